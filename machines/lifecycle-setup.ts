@@ -1,0 +1,111 @@
+// The named guards and actions of the lifecycle machine.
+import { assertEvent, assign, setup } from 'xstate';
+import type { LifecycleContext, LifecycleEvent, Phase, Route, Tag, TicketContext } from './vocabulary.ts';
+
+export const NO_TICKET: TicketContext = {
+  route: null,
+  base: null,
+  lintedSpec: null,
+  risks: [],
+  approvedSpec: null,
+  freeze: null,
+  green: null,
+  reviewed: null,
+  accepted: null,
+  findings: [],
+  dismissals: [],
+  failedReviews: 0,
+  rejection: null,
+  waivers: [],
+  block: null,
+  cause: null,
+};
+
+/** The context without the evidence that `phase` and later phases produced. */
+function evidenceBefore(phase: Phase, context: TicketContext): Partial<TicketContext> {
+  return {
+    ...(phase <= 'P1' && { lintedSpec: null, risks: [], approvedSpec: null }),
+    ...(phase <= 'P3' && { freeze: null }),
+    ...(phase <= 'P4' && { green: null }),
+    ...(phase <= 'P5' && { reviewed: null }),
+    accepted: null,
+    block: null,
+    waivers: context.waivers.filter((waiver) => waiver.phase < phase),
+  };
+}
+
+export const lifecycleSetup = setup({
+  types: { context: {} as LifecycleContext, events: {} as LifecycleEvent, tags: {} as Tag },
+  guards: {
+    routeIs: ({ event }, routes: readonly Route[]) => event.type === 'person.triaged' && routes.includes(event.route),
+    isTrivialAndFrozen: ({ event }) =>
+      event.type === 'person.triaged' && event.route === 'trivial' && event.freeze !== undefined,
+    isLintedSpec: ({ context, event }) => event.type === 'person.approved' && event.spec === context.lintedSpec,
+    hasApprovedSpec: ({ context }) => context.approvedSpec !== null,
+    hasSlices: ({ event }) => event.type === 'gate.planned' && event.slices > 0,
+    isGreenRevision: ({ context, event }) => event.type === 'review.dry' && event.revision === context.green,
+    isReviewedRevision: ({ context, event }) => event.type === 'person.accepted' && event.revision === context.reviewed,
+    reachesReviewCap: ({ context, event }) =>
+      event.type === 'review.found' && context.failedReviews + 1 >= event.maxRounds,
+    isOpenFinding: ({ context, event }) =>
+      event.type === 'person.dismissed' && context.findings.some(({ id }) => id === event.finding),
+    goesBackTo: ({ event }, phase: Phase) => event.type === 'person.rolledBack' && event.to === phase,
+    wasBlockedIn: ({ context }, phase: Phase) => context.block?.phase === phase,
+    goesBackToReached: ({ context, event }, phase: Phase) =>
+      event.type === 'person.rolledBack' && event.to === phase && phase <= (context.block?.phase ?? 'P0'),
+    wasBeneathDeny: ({ context }, health: LifecycleContext['beneathDeny']) => context.beneathDeny === health,
+  },
+  actions: {
+    forgetTicket: assign(NO_TICKET),
+    keepCause: assign(({ event }) => {
+      assertEvent(event, 'ticket.broke');
+      return { cause: event.cause };
+    }),
+    keepRoute: assign(({ context, event }) => {
+      assertEvent(event, 'person.triaged');
+      return { ...evidenceBefore('P0', context), route: event.route };
+    }),
+    markRoute: assign((_, route: 'adopted' | 'slice') => ({ route })),
+    // A ticket begins once: a second triage must not hide earlier work from the review.
+    keepBase: assign(({ context, event }) => ({ base: context.base ?? ('base' in event ? event.base : null) })),
+    keepFreeze: assign(({ context, event }) => ({ freeze: ('freeze' in event && event.freeze) || context.freeze })),
+    keepLintedSpec: assign(({ event }) => {
+      assertEvent(event, 'gate.specClean');
+      return { lintedSpec: event.spec, risks: event.risks };
+    }),
+    approveSpec: assign(({ context }) => ({ approvedSpec: context.lintedSpec })),
+    keepGreen: assign(({ event }) => {
+      assertEvent(event, 'gate.green');
+      return { green: event.revision };
+    }),
+    keepDryReview: assign(({ context }) => ({ reviewed: context.green, findings: [], failedReviews: 0 })),
+    keepFindings: assign(({ context, event }) => {
+      assertEvent(event, 'review.found');
+      return { findings: event.findings, failedReviews: context.failedReviews + 1 };
+    }),
+    dropStaleEvidence: assign({ green: null, reviewed: null, accepted: null }),
+    keepWaivers: assign(({ context, event }) => {
+      assertEvent(event, 'person.waived');
+      return { waivers: [...context.waivers, ...event.waivers] };
+    }),
+    dismissFinding: assign(({ context, event }) => {
+      assertEvent(event, 'person.dismissed');
+      const dismissed = context.findings.filter(({ id }) => id === event.finding);
+      return {
+        findings: context.findings.filter(({ id }) => id !== event.finding),
+        dismissals: [...context.dismissals, ...dismissed.map((finding) => ({ finding, reason: event.reason }))],
+      };
+    }),
+    accept: assign(({ context }) => ({ accepted: context.reviewed, rejection: null })),
+    keepRejection: assign(({ event }) => {
+      assertEvent(event, 'person.rejected');
+      return { rejection: event.comment };
+    }),
+    block: assign(({ event }, phase: Phase) => ({
+      block: { phase, reason: event.type === 'model.blocked' ? event.reason : 'the review reached its cap of rounds' },
+    })),
+    unblock: assign({ block: null, failedReviews: 0 }),
+    voidEvidenceFrom: assign(({ context }, phase: Phase) => ({ ...evidenceBefore(phase, context), failedReviews: 0 })),
+    rememberHealth: assign((_, beneathDeny: LifecycleContext['beneathDeny']) => ({ beneathDeny })),
+  },
+});

@@ -1,0 +1,241 @@
+// One parallel machine: where the ticket stands, and how fit the pi session is.
+import { lifecycleSetup, NO_TICKET } from './lifecycle-setup.ts';
+import { HEALTH_META, TICKET_META } from './meta.ts';
+import { PHASE_NAMES, PHASES, type Phase } from './vocabulary.ts';
+
+const phasesBefore = (phase: Phase): Phase[] => PHASES.filter((earlier) => earlier < phase);
+
+const rollbackTo = (phase: Phase) =>
+  ({
+    guard: { type: 'goesBackTo', params: phase },
+    target: PHASE_NAMES[phase],
+    actions: { type: 'voidEvidenceFrom', params: phase },
+  }) as const;
+
+/** The ways out that every working state of a phase has. */
+const exitsOf = (phase: Phase) =>
+  ({
+    'model.blocked': { target: 'blocked', actions: { type: 'block', params: phase } },
+    'person.rolledBack': phasesBefore(phase).map(rollbackTo),
+  }) as const;
+
+const specChanged = {
+  guard: 'hasApprovedSpec',
+  target: 'interrogate',
+  actions: { type: 'voidEvidenceFrom', params: 'P1' },
+} as const;
+const codeChanged = { target: 'build', actions: 'dropStaleEvidence' } as const;
+const waived = { actions: 'keepWaivers' } as const;
+const dismissed = { guard: 'isOpenFinding', actions: 'dismissFinding' } as const;
+
+export const lifecycleMachine = lifecycleSetup.createMachine({
+  id: 'adlc',
+  type: 'parallel',
+  context: { ...NO_TICKET, beneathDeny: 'ok' },
+  states: {
+    ticket: {
+      initial: 'inert',
+      on: {
+        'ticket.broke': { target: '.broken', actions: 'keepCause' },
+        'person.closed': { target: '.inert', actions: 'forgetTicket' },
+        'person.completed': { target: '.done' },
+      },
+      states: {
+        inert: {
+          meta: TICKET_META.inert,
+          on: {
+            'ticket.opened': { target: 'triage' },
+            'ticket.adopted': {
+              target: 'build',
+              actions: [{ type: 'markRoute', params: 'adopted' }, 'keepBase', 'keepFreeze'],
+            },
+            'person.sliced': { target: 'queued', actions: { type: 'markRoute', params: 'slice' } },
+          },
+        },
+        broken: { meta: TICKET_META.broken, tags: ['locked'] },
+        triage: {
+          meta: TICKET_META.triage,
+          tags: ['enforcing'],
+          on: {
+            'person.triaged': [
+              {
+                guard: 'isTrivialAndFrozen',
+                target: 'build',
+                actions: ['keepRoute', 'keepBase', 'keepFreeze'],
+              },
+              { guard: { type: 'routeIs', params: ['bounded'] }, target: 'rail', actions: ['keepRoute', 'keepBase'] },
+              {
+                guard: { type: 'routeIs', params: ['substantial', 'architectural'] },
+                target: 'interrogate',
+                actions: ['keepRoute', 'keepBase'],
+              },
+            ],
+          },
+        },
+        interrogate: {
+          meta: TICKET_META.interrogate,
+          tags: ['enforcing'],
+          on: {
+            ...exitsOf('P1'),
+            'gate.specClean': { target: 'approval', actions: 'keepLintedSpec' },
+            'person.waived': waived,
+          },
+        },
+        approval: {
+          meta: TICKET_META.approval,
+          tags: ['enforcing'],
+          on: {
+            ...exitsOf('P1'),
+            'person.approved': { guard: 'isLintedSpec', target: 'decompose', actions: 'approveSpec' },
+            'spec.changed': { target: 'interrogate', actions: specChanged.actions },
+          },
+        },
+        decompose: {
+          meta: TICKET_META.decompose,
+          tags: ['enforcing'],
+          on: {
+            ...exitsOf('P2'),
+            'gate.planned': [{ guard: 'hasSlices', target: 'sliced' }, { target: 'rail' }],
+            'spec.changed': specChanged,
+            'person.waived': waived,
+          },
+        },
+        sliced: {
+          meta: TICKET_META.sliced,
+          tags: ['enforcing'],
+          on: {
+            'gate.slicesDone': { target: 'build', actions: 'keepFreeze' },
+            'spec.changed': specChanged,
+            'person.rolledBack': phasesBefore('P3').map(rollbackTo),
+          },
+        },
+        queued: {
+          meta: TICKET_META.queued,
+          tags: ['enforcing'],
+          on: {
+            'gate.predecessorsDone': { target: 'rail', actions: 'keepBase' },
+            'person.rolledBack': rollbackTo('P0'),
+          },
+        },
+        rail: {
+          meta: TICKET_META.rail,
+          tags: ['enforcing'],
+          on: {
+            ...exitsOf('P3'),
+            'gate.railsRed': { target: 'build', actions: 'keepFreeze' },
+            'spec.changed': specChanged,
+            'person.waived': waived,
+          },
+        },
+        build: {
+          meta: TICKET_META.build,
+          tags: ['enforcing', 'railsFrozen', 'builds'],
+          on: {
+            ...exitsOf('P4'),
+            'gate.green': { target: 'prosecute', actions: 'keepGreen' },
+            'spec.changed': specChanged,
+            'person.waived': { actions: ['keepWaivers', 'keepFreeze'] },
+            'person.dismissed': dismissed,
+            // With --files, a build can also start over.
+            'person.rolledBack': phasesBefore('P5').map(rollbackTo),
+          },
+        },
+        prosecute: {
+          meta: TICKET_META.prosecute,
+          tags: ['enforcing', 'railsFrozen', 'boundToRevision'],
+          on: {
+            ...exitsOf('P5'),
+            'review.dry': { guard: 'isGreenRevision', target: 'integrate', actions: 'keepDryReview' },
+            'review.found': [
+              {
+                guard: 'reachesReviewCap',
+                target: 'blocked',
+                actions: ['keepFindings', 'dropStaleEvidence', { type: 'block', params: 'P4' }],
+              },
+              { target: 'build', actions: ['keepFindings', 'dropStaleEvidence'] },
+            ],
+            'code.changed': codeChanged,
+            'spec.changed': specChanged,
+            'person.dismissed': dismissed,
+          },
+        },
+        integrate: {
+          meta: TICKET_META.integrate,
+          tags: ['enforcing', 'railsFrozen', 'boundToRevision', 'reviewed'],
+          on: {
+            'person.accepted': { guard: 'isReviewedRevision', target: 'distill', actions: 'accept' },
+            'person.rejected': { target: 'build', actions: ['keepRejection', 'dropStaleEvidence'] },
+            'code.changed': codeChanged,
+            'spec.changed': specChanged,
+            'person.rolledBack': phasesBefore('P6').map(rollbackTo),
+          },
+        },
+        distill: {
+          meta: TICKET_META.distill,
+          tags: ['enforcing', 'railsFrozen', 'boundToRevision', 'reviewed'],
+          on: {
+            ...exitsOf('P7'),
+            'gate.distilled': { target: 'done' },
+            'code.changed': codeChanged,
+            'spec.changed': specChanged,
+          },
+        },
+        blocked: {
+          meta: TICKET_META.blocked,
+          tags: ['enforcing'],
+          on: {
+            'person.resumed': (['P1', 'P2', 'P3', 'P4', 'P5', 'P7'] as const).map(
+              (phase) =>
+                ({
+                  guard: { type: 'wasBlockedIn', params: phase },
+                  target: PHASE_NAMES[phase],
+                  actions: 'unblock',
+                }) as const,
+            ),
+            'person.rolledBack': phasesBefore('P7').map((phase) => ({
+              ...rollbackTo(phase),
+              guard: { type: 'goesBackToReached', params: phase } as const,
+            })),
+            'person.dismissed': dismissed,
+          },
+        },
+        done: { meta: TICKET_META.done, tags: ['finished'] },
+      },
+    },
+    health: {
+      initial: 'ok',
+      states: {
+        ok: {
+          meta: HEALTH_META.ok,
+          on: { 'context.degraded': { target: 'degraded' }, 'handoff.denied': { target: 'denied' } },
+        },
+        degraded: {
+          meta: HEALTH_META.degraded,
+          tags: ['unfit'],
+          entry: { type: 'rememberHealth', params: 'degraded' },
+          on: { 'person.overrode': { target: 'overridden' }, 'handoff.denied': { target: 'denied' } },
+        },
+        overridden: {
+          meta: HEALTH_META.overridden,
+          entry: { type: 'rememberHealth', params: 'overridden' },
+          on: { 'handoff.denied': { target: 'denied' } },
+        },
+        denied: {
+          meta: HEALTH_META.denied,
+          tags: ['denied'],
+          on: {
+            'context.degraded': {
+              guard: { type: 'wasBeneathDeny', params: 'ok' },
+              actions: { type: 'rememberHealth', params: 'degraded' },
+            },
+            'handoff.resumed': [
+              { guard: { type: 'wasBeneathDeny', params: 'degraded' }, target: 'degraded' },
+              { guard: { type: 'wasBeneathDeny', params: 'overridden' }, target: 'overridden' },
+              { target: 'ok' },
+            ],
+          },
+        },
+      },
+    },
+  },
+});

@@ -1,0 +1,149 @@
+// What each state means: its write policy, its gate, and its words for the model and the person.
+import type { HealthMeta, TicketMeta } from './vocabulary.ts';
+
+export const TICKET_META = {
+  inert: {
+    pill: '',
+    writes: 'anything',
+    doctrine: '',
+    next: ['/adlc-ticket new <request> drafts a ticket; /adlc-ticket picks one'],
+  },
+  broken: {
+    pill: 'broken',
+    writes: 'nothing',
+    doctrine: 'The active ticket cannot be loaded, so every tool call is blocked. Tell the person the cause and stop.',
+    next: ['Fix the cause, or deactivate the ticket with /adlc-ticket off', 'adlc-pi doctor checks every store'],
+  },
+  triage: {
+    phase: 'P0',
+    pill: 'P0 triage',
+    writes: 'nothing',
+    decision: 'triage',
+    doctrine: 'The person has not confirmed a route. Read what you need, recommend a route, and stop.',
+    next: ['Confirm a route: /adlc-triage <route> (or adlc-pi triage <route>)'],
+  },
+  interrogate: {
+    phase: 'P1',
+    pill: 'P1 interrogate',
+    writes: 'spec',
+    gate: 'spec',
+    doctrine:
+      'Ask the person what the code cannot tell you, then write the spec. Under a heading "Acceptance criteria", each list item must name how it is checked: a test file, or a command in backticks. Then call adlc_advance.',
+    next: ['The model writes the spec, then calls adlc_advance'],
+  },
+  approval: {
+    phase: 'P1',
+    pill: 'P1 awaits approval',
+    writes: 'spec',
+    decision: 'approve',
+    waiting: 'approval',
+    doctrine: 'The spec waits for the person. Sum it up in a few lines, ask them to run /adlc-approve-spec, and stop.',
+    next: ['Approve the spec: /adlc-approve-spec (or adlc-pi approve-spec)'],
+  },
+  decompose: {
+    phase: 'P2',
+    pill: 'P2 decompose',
+    writes: 'nothing',
+    gate: 'plan',
+    doctrine:
+      'If one fresh session can build this ticket, call adlc_advance. If not, first draft each slice with adlc_ticket, naming in `after` the slices that it needs.',
+    next: ['The model drafts slices if any are needed, then calls adlc_advance'],
+  },
+  sliced: {
+    phase: 'P2',
+    pill: 'P2 awaits slices',
+    writes: 'nothing',
+    gate: 'slices',
+    waiting: 'slices',
+    doctrine: 'This ticket waits for its slices. Call adlc_advance to see which is next.',
+    next: ['Finish the slices: /adlc-ticket picks one', 'Then /adlc-next (or adlc-pi next)'],
+  },
+  queued: {
+    phase: 'P2',
+    pill: 'P2 queued',
+    writes: 'nothing',
+    gate: 'predecessors',
+    waiting: 'slices',
+    doctrine: 'This slice starts once its predecessors are done. Call adlc_advance to check.',
+    next: ['Finish the slices before this one: /adlc-ticket picks one', 'Then /adlc-next (or adlc-pi next)'],
+  },
+  rail: {
+    phase: 'P3',
+    pill: 'P3 rail',
+    writes: 'rails',
+    gate: 'rails',
+    doctrine:
+      'Write the tests (the rails) from the ticket and the spec, and no implementation. They must fail now, and fail for a wrong implementation too. Then call adlc_advance, which freezes them.',
+    next: ['The model writes failing tests, then calls adlc_advance'],
+  },
+  build: {
+    phase: 'P4',
+    pill: 'P4 build',
+    writes: 'scope',
+    gate: 'build',
+    doctrine:
+      'Make the frozen rails pass with a real implementation inside the scope. Do not special-case test inputs, silence checks or change how tests run. Then call adlc_advance, which runs the tests.',
+    next: ['The model builds, then calls adlc_advance', '/adlc-next (or adlc-pi next) runs the gate now'],
+  },
+  prosecute: {
+    phase: 'P5',
+    pill: 'P5 prosecute',
+    writes: 'nothing',
+    gate: 'review',
+    doctrine: 'Call adlc_prosecute. Fresh reviewers attack the change; a finding that survives reopens the build.',
+    next: ['The model calls adlc_prosecute', '/adlc-next runs the review now'],
+  },
+  integrate: {
+    phase: 'P6',
+    pill: 'P6 awaits acceptance',
+    writes: 'nothing',
+    decision: 'accept',
+    waiting: 'acceptance',
+    doctrine:
+      'The result waits for the person. Say what changed in a few lines, ask them to run /adlc-accept, and stop.',
+    next: ['Accept or reject the result: /adlc-accept (or adlc-pi accept)'],
+  },
+  distill: {
+    phase: 'P7',
+    pill: 'P7 distill',
+    writes: 'lessons',
+    gate: 'distill',
+    doctrine: 'Call adlc_advance. It completes the ticket, or names the recurring findings that still need a lesson.',
+    next: ['The model calls adlc_advance', '/adlc-next (or adlc-pi next) completes the ticket now'],
+  },
+  blocked: {
+    pill: 'blocked',
+    writes: 'nothing',
+    decision: 'resume',
+    waiting: 'blocked',
+    doctrine: 'The ticket is blocked until the person decides. Answer their questions and change nothing.',
+    next: ['Resume: /adlc-next (or adlc-pi next)', 'Go back: /adlc-rollback <phase> (or adlc-pi rollback <phase>)'],
+  },
+  done: {
+    phase: 'done',
+    pill: 'done',
+    writes: 'anything',
+    doctrine: '',
+    next: ['Commit the work together with .adlc/', '/adlc-ticket new <request> starts the next ticket'],
+  },
+} as const satisfies Record<string, TicketMeta>;
+
+export const HEALTH_META = {
+  ok: { health: 'ok', doctrine: '', next: [] },
+  degraded: {
+    health: 'degraded',
+    doctrine:
+      'This session has lost context. Read a file again before you rely on it. A high-risk ticket cannot be built here.',
+    next: ['/adlc-handoff moves the work to a fresh session', '/adlc-override <reason> lets a high-risk build go on'],
+  },
+  overridden: {
+    health: 'overridden',
+    doctrine: 'This session has lost context, and the person let it go on. Read a file again before you rely on it.',
+    next: [],
+  },
+  denied: {
+    health: 'handoff-denied',
+    doctrine: 'Only read-only tools work in this session. Ask the person to run /adlc-handoff, and stop.',
+    next: ['/adlc-handoff moves the work to a fresh session'],
+  },
+} as const satisfies Record<string, HealthMeta>;

@@ -1,0 +1,160 @@
+// The words that the machines and their readers share.
+
+export const PHASES = ['P0', 'P1', 'P2', 'P3', 'P4', 'P5', 'P6', 'P7'] as const;
+export type Phase = (typeof PHASES)[number];
+
+export const PHASE_NAMES: Readonly<Record<Phase, string>> = {
+  P0: 'triage',
+  P1: 'interrogate',
+  P2: 'decompose',
+  P3: 'rail',
+  P4: 'build',
+  P5: 'prosecute',
+  P6: 'integrate',
+  P7: 'distill',
+};
+
+export const ROUTES = ['trivial', 'bounded', 'substantial', 'architectural'] as const;
+export type Route = (typeof ROUTES)[number];
+
+export type Health = 'ok' | 'degraded' | 'overridden' | 'handoff-denied';
+export type Waiting = 'approval' | 'acceptance' | 'slices' | 'blocked';
+export type WritePolicy = 'anything' | 'nothing' | 'spec' | 'rails' | 'scope' | 'lessons';
+/** The check that the engine runs to leave a state. */
+export type GateName = 'spec' | 'plan' | 'predecessors' | 'slices' | 'rails' | 'build' | 'review' | 'distill';
+/** What the person decides to leave a state. */
+export type Decision = 'triage' | 'approve' | 'accept' | 'resume';
+
+export type Tag =
+  /** A ticket is active and its write policy applies. */
+  | 'enforcing'
+  /** Every tool call is blocked. */
+  | 'locked'
+  | 'finished'
+  | 'railsFrozen'
+  | 'builds'
+  /** The state rests on evidence for one revision of the code. */
+  | 'boundToRevision'
+  | 'reviewed'
+  | 'denied'
+  /** A high-risk ticket cannot build. */
+  | 'unfit';
+
+export interface TicketMeta {
+  readonly phase?: Phase | 'done';
+  readonly pill: string;
+  readonly writes: WritePolicy;
+  readonly gate?: GateName;
+  readonly decision?: Decision;
+  readonly waiting?: Waiting;
+  /** What the model is told to do. */
+  readonly doctrine: string;
+  /** What the person is told, most useful first. */
+  readonly next: readonly string[];
+}
+
+export interface HealthMeta {
+  readonly health: Health;
+  readonly doctrine: string;
+  readonly next: readonly string[];
+}
+
+/** The files of the work tree at one moment: a commit, plus a locally kept record of what differed from it. */
+export interface Checkpoint {
+  readonly commit: string | null;
+  readonly overlay: string | null;
+  /** Seconds since the epoch. */
+  readonly at: number;
+}
+
+export interface Freeze {
+  readonly globs: readonly string[];
+  /** Path to content hash. */
+  readonly rails: Readonly<Record<string, string>>;
+  readonly runner: Readonly<Record<string, string>>;
+  readonly commit: string | null;
+  /** Names the locally kept list of the tests that ran, where the runner gave one. */
+  readonly tests?: string;
+}
+
+export interface Waiver {
+  readonly key: string;
+  readonly text: string;
+  readonly phase: Phase;
+}
+
+export type Severity = 'critical' | 'high' | 'medium' | 'low';
+
+export interface OpenFinding {
+  readonly id: string;
+  readonly lens: string;
+  readonly severity: Severity;
+  readonly file: string;
+  readonly line: number;
+  readonly title: string;
+  readonly advice: string;
+  readonly verified: boolean;
+}
+
+export interface Dismissal {
+  readonly finding: OpenFinding;
+  readonly reason: string;
+}
+
+export interface TicketContext {
+  readonly route: Route | 'adopted' | 'slice' | null;
+  readonly base: Checkpoint | null;
+  readonly lintedSpec: string | null;
+  readonly risks: readonly string[];
+  readonly approvedSpec: string | null;
+  readonly freeze: Freeze | null;
+  readonly green: string | null;
+  readonly reviewed: string | null;
+  readonly accepted: string | null;
+  readonly findings: readonly OpenFinding[];
+  readonly dismissals: readonly Dismissal[];
+  readonly failedReviews: number;
+  readonly rejection: string | null;
+  readonly waivers: readonly Waiver[];
+  readonly block: { readonly phase: Phase; readonly reason: string } | null;
+  readonly cause: string | null;
+}
+
+export interface LifecycleContext extends TicketContext {
+  /** What health returns to when a deny is lifted. */
+  readonly beneathDeny: Exclude<Health, 'handoff-denied'>;
+}
+
+/** Only events named `person.*` carry authority; the model can cause any of the others. */
+export type TicketEvent =
+  | { type: 'ticket.opened' }
+  | { type: 'ticket.adopted'; base: Checkpoint; freeze: Freeze }
+  | { type: 'ticket.broke'; cause: string }
+  | { type: 'person.closed' }
+  | { type: 'person.completed' }
+  | { type: 'person.sliced' }
+  | { type: 'person.triaged'; route: Route; base: Checkpoint; freeze?: Freeze }
+  | { type: 'gate.specClean'; spec: string; risks: readonly string[] }
+  | { type: 'person.approved'; spec: string }
+  | { type: 'spec.changed' }
+  | { type: 'gate.planned'; slices: number }
+  | { type: 'gate.predecessorsDone'; base: Checkpoint }
+  | { type: 'gate.slicesDone'; freeze: Freeze }
+  | { type: 'gate.railsRed'; freeze: Freeze }
+  | { type: 'gate.green'; revision: string }
+  | { type: 'review.dry'; revision: string }
+  | { type: 'review.found'; findings: readonly OpenFinding[]; maxRounds: number }
+  | { type: 'code.changed' }
+  | { type: 'person.waived'; waivers: readonly Waiver[]; freeze?: Freeze }
+  | { type: 'person.dismissed'; finding: string; reason: string }
+  | { type: 'person.accepted'; revision: string }
+  | { type: 'person.rejected'; comment: string }
+  | { type: 'gate.distilled' }
+  | { type: 'model.blocked'; reason: string }
+  | { type: 'person.resumed' }
+  | { type: 'person.rolledBack'; to: Phase };
+
+export type HealthEvent =
+  { type: 'context.degraded' } | { type: 'person.overrode' } | { type: 'handoff.denied' } | { type: 'handoff.resumed' };
+
+export type LifecycleEvent = TicketEvent | HealthEvent;

@@ -1,0 +1,108 @@
+import { randomBytes } from 'node:crypto';
+import * as fs from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { AdlcError, isMissing } from './errors.ts';
+import { parseJson } from './json.ts';
+
+export const MIB = 1024 * 1024;
+export const MAX_TEXT_BYTES = 32 * MIB;
+
+const utf8 = new TextDecoder('utf-8', { fatal: true });
+
+function unlessMissing<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch (error) {
+    if (isMissing(error)) return undefined;
+    throw error;
+  }
+}
+
+const QUIETLY = { throwIfNoEntry: false } as const;
+export const lstat = (path: string): fs.Stats | undefined => unlessMissing(() => fs.lstatSync(path, QUIETLY));
+export const stat = (path: string): fs.Stats | undefined => unlessMissing(() => fs.statSync(path, QUIETLY));
+export const readBytes = (path: string): Buffer | undefined => unlessMissing(() => fs.readFileSync(path));
+
+export function listDir(path: string): fs.Dirent[] {
+  return stat(path)?.isDirectory() ? (unlessMissing(() => fs.readdirSync(path, { withFileTypes: true })) ?? []) : [];
+}
+
+export const listNames = (path: string): string[] =>
+  listDir(path)
+    .map(({ name }) => name)
+    .sort();
+
+export function readRange(path: string, start: number, end: number): Buffer {
+  const bytes = Buffer.allocUnsafe(Math.max(0, end - start));
+  const file = fs.openSync(path, 'r');
+  try {
+    return bytes.subarray(0, fs.readSync(file, bytes, 0, bytes.length, start));
+  } finally {
+    fs.closeSync(file);
+  }
+}
+
+/** Changes whenever the file does. */
+export function stampOf(path: string): string {
+  const stats = stat(path);
+  return stats ? `${stats.ino}:${stats.size}:${stats.ctimeMs}` : '-';
+}
+
+export function decode(bytes: Uint8Array, name: string): string {
+  try {
+    return utf8.decode(bytes);
+  } catch {
+    throw new AdlcError(`${name} is not UTF-8 text. Save it as UTF-8.`);
+  }
+}
+
+/** `name` is what errors call the file. Undefined when there is no such file. */
+export function readText(path: string, name: string = path): string | undefined {
+  const stats = stat(path);
+  if (!stats) return undefined;
+  if (stats.isDirectory()) throw new AdlcError(`${name} is a folder, not a file.`);
+  if (stats.size > MAX_TEXT_BYTES) throw new AdlcError(`${name} is larger than ${MAX_TEXT_BYTES / MIB} MiB.`);
+  const bytes = readBytes(path);
+  return bytes && decode(bytes, name);
+}
+
+export function requireText(path: string, name: string = path): string {
+  const text = readText(path, name);
+  if (text === undefined) throw new AdlcError(`${name} does not exist.`);
+  return text;
+}
+
+export function readJson(path: string, name: string = path): unknown {
+  const text = readText(path, name);
+  return text === undefined ? undefined : parseJson(text, name);
+}
+
+export const requireJson = (path: string, name: string = path): unknown => parseJson(requireText(path, name), name);
+
+export interface WriteOptions {
+  readonly mode?: number;
+  /** Where the temporary file goes, for folders that may hold nothing else. */
+  readonly stageIn?: string;
+  /** False skips the fsync, for files that need not survive a power cut. */
+  readonly durable?: boolean;
+}
+
+export const tempNameFor = (path: string, folder: string = dirname(path)): string =>
+  join(folder, `.${basename(path).slice(0, 64)}.tmp-${randomBytes(6).toString('hex')}`);
+
+/** Replaces the path itself, never a symlink's target. */
+export function writeAtomic(path: string, data: string | Uint8Array, options: WriteOptions = {}): void {
+  fs.mkdirSync(dirname(path), { recursive: true });
+  const temp = tempNameFor(path, options.stageIn);
+  try {
+    fs.writeFileSync(temp, data, { flag: 'wx', mode: options.mode, flush: options.durable ?? true });
+    if (options.mode !== undefined) fs.chmodSync(temp, options.mode);
+    fs.renameSync(temp, path);
+  } catch (error) {
+    fs.rmSync(temp, { force: true });
+    throw error;
+  }
+}
+
+export const remove = (path: string): void =>
+  void unlessMissing(() => fs.rmSync(path, { recursive: true, force: true }));

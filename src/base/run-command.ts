@@ -1,0 +1,106 @@
+import { spawn, spawnSync } from 'node:child_process';
+import { attempt } from './errors.ts';
+import { MIB } from './files.ts';
+
+const MAX_OUTPUT_BYTES = 32 * MIB;
+/** How long a finished command's background jobs may hold its output open. */
+const DRAIN_MS = 250;
+
+export interface CommandResult {
+  readonly command: string;
+  readonly ending: 'exited' | 'timed out' | 'aborted' | 'killed';
+  readonly code: number | null;
+  /** Both streams, in order of arrival. Past the limit only the end is kept. */
+  readonly output: string;
+  readonly truncated: boolean;
+}
+
+export interface CommandOptions {
+  readonly cwd: string;
+  readonly timeoutSeconds: number;
+  readonly env?: NodeJS.ProcessEnv;
+  readonly signal?: AbortSignal;
+  readonly onOutput?: (text: string) => void;
+}
+
+function killTree(pid: number | undefined): void {
+  if (pid === undefined) return;
+  if (process.platform === 'win32') spawnSync('taskkill', ['/pid', String(pid), '/t', '/f']);
+  else attempt(() => process.kill(-pid, 'SIGKILL'));
+}
+
+/** Runs a shell command in its own process group, which ends with it. */
+export function runCommand(command: string, options: CommandOptions): Promise<CommandResult> {
+  const { cwd, signal } = options;
+  if (signal?.aborted) return Promise.resolve({ command, ending: 'aborted', code: null, output: '', truncated: false });
+  const env = { ...process.env, ADLC_MANIFEST_KEY: undefined, NODE_TEST_CONTEXT: undefined, ...options.env };
+  const child = spawn(command, {
+    cwd,
+    env,
+    shell: true,
+    detached: process.platform !== 'win32',
+    stdio: ['ignore', 'pipe', 'pipe'],
+  });
+  const chunks: string[] = [];
+  let size = 0;
+  let truncated = false;
+  let stopped: CommandResult['ending'] | undefined;
+  const kill = (): void => killTree(child.pid);
+  const stop = (ending: CommandResult['ending']) => (): void => {
+    stopped = ending;
+    kill();
+  };
+  const onAbort = stop('aborted');
+  const timer = setTimeout(stop('timed out'), options.timeoutSeconds * 1000);
+  signal?.addEventListener('abort', onAbort);
+  process.once('exit', kill);
+  for (const stream of [child.stdout, child.stderr]) {
+    stream.setEncoding('utf8').on('data', (text: string) => {
+      chunks.push(text);
+      for (size += text.length; size > MAX_OUTPUT_BYTES; truncated = true) size -= chunks.shift()?.length ?? size;
+      options.onOutput?.(text);
+    });
+  }
+  return new Promise((resolve, reject) => {
+    const release = (): void => {
+      clearTimeout(timer);
+      signal?.removeEventListener('abort', onAbort);
+      process.off('exit', kill);
+    };
+    child.on('error', (error) => {
+      release();
+      reject(error);
+    });
+    child.on('exit', () => {
+      release();
+      const cut = setTimeout(() => {
+        child.stdout.destroy();
+        child.stderr.destroy();
+      }, DRAIN_MS);
+      child.on('close', (code) => {
+        clearTimeout(cut);
+        kill();
+        // A shell reports a child that a signal ended as 128 plus the signal's number.
+        const signalled = code === null || [129, 130, 131, 134, 137, 139, 143].includes(code);
+        resolve({
+          command,
+          ending: stopped ?? (signalled ? 'killed' : 'exited'),
+          code,
+          output: chunks.join(''),
+          truncated,
+        });
+      });
+    });
+  });
+}
+
+export const succeeded = (result: CommandResult): boolean => result.ending === 'exited' && result.code === 0;
+
+/** The command ran and said no. A time-out, a signal or a missing program says nothing. */
+export const failedCleanly = (result: CommandResult): boolean =>
+  result.ending === 'exited' && ![0, 126, 127].includes(result.code ?? 0);
+
+export function describeEnding({ command, ending, code }: CommandResult): string {
+  if (ending !== 'exited') return `\`${command}\` ${ending === 'timed out' ? ending : `was ${ending}`}`;
+  return `\`${command}\` ${code === 126 || code === 127 ? `could not be run (exit ${code})` : `exited ${code}`}`;
+}

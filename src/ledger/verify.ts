@@ -1,0 +1,43 @@
+import { listNames } from '../base/files.ts';
+import { SEGMENTS } from '../workspace/layout.ts';
+import { at, type Workspace } from '../workspace/workspace.ts';
+import type { Break } from './chain.ts';
+import { chainsOf, describeBreak, readLedger, SEGMENT_NAME } from './ledger.ts';
+
+export interface Verification {
+  readonly valid: boolean;
+  readonly message: string;
+  readonly count: number;
+  readonly segments: number;
+  readonly signed: boolean;
+  readonly break: Break | null;
+}
+
+/** With a key, every entry needs a good signature; `lenient` excuses those before a chain's first signed one. */
+export function verifyLedger(ws: Workspace, lenient = false): Verification {
+  const ledger = readLedger(ws);
+  const chains = chainsOf(ledger);
+  const unsigned = chains.find((chain) => chain.firstUnsignedLine !== undefined);
+  const foreign = listNames(at(ws, SEGMENTS)).find((name) => name.endsWith('.jsonl') && !SEGMENT_NAME.test(name));
+  const faults: (Break | undefined | false)[] = [
+    ledger.break,
+    foreign !== undefined && {
+      segment: foreign,
+      lineNo: 1,
+      reason: 'the file is not named like a segment, so no reader sees it',
+    },
+    ws.key !== undefined &&
+      !lenient &&
+      unsigned && {
+        segment: unsigned.name,
+        lineNo: unsigned.firstUnsignedLine ?? 1,
+        reason: 'it is unsigned (--allow-legacy-unsigned excuses entries from before signing began)',
+      },
+  ];
+  const fault = faults.find(Boolean) || null;
+  const count = chains.reduce((sum, chain) => sum + chain.entries.length, 0);
+  const segments = ledger.segments.length;
+  const signed = !fault && ws.key !== undefined && !unsigned && count > 0;
+  const summary = `manifest ok${signed ? ', signed' : ''} (${count} entries${segments > 0 ? `, ${segments} segments` : ''})`;
+  return { valid: !fault, message: fault ? describeBreak(fault) : summary, count, segments, signed, break: fault };
+}

@@ -1,0 +1,156 @@
+// Changing the ticket store. Each change rereads the store under the writer's lock.
+import { randomUUID } from 'node:crypto';
+import { hostname } from 'node:os';
+import { dirname } from 'node:path';
+import { AdlcError, attempt } from '../base/errors.ts';
+import { lstat } from '../base/files.ts';
+import { byBytes, sortKeys } from '../base/hash.ts';
+import { pretty } from '../base/json.ts';
+import { withLock } from '../base/lock.ts';
+import { ulid } from '../base/ulid.ts';
+import { append } from '../ledger/append.ts';
+import { writeProtected } from '../workspace/authority.ts';
+import { LEGACY_ARCHIVE, SHARDED_ARCHIVE } from '../workspace/layout.ts';
+import { at, type Workspace } from '../workspace/workspace.ts';
+import { validateGraph } from './graph.ts';
+import { pointAt, readPointer } from './pointer.ts';
+import { ARCHIVE_FORMAT, findTicket, isLegacy, loadStore, readTickets, STORE_MARKER, type Store } from './store.ts';
+import {
+  isCompleted,
+  rejectMisspellings,
+  shardName,
+  storeHash,
+  type Ticket,
+  ticketHash,
+  validateTicket,
+} from './ticket.ts';
+
+export const mintId = (): string => `T-${ulid()}`;
+
+export const spell = (value: unknown): string => pretty(sortKeys(value, byBytes));
+
+export interface TicketChange {
+  readonly operation: 'create' | 'update' | 'complete' | 'archive';
+  readonly ticket: Ticket;
+  /** Other tickets that gain an edge to this one. */
+  readonly predecessors?: readonly string[];
+}
+
+export interface Plan {
+  readonly store: Store;
+  readonly tickets: readonly Ticket[];
+  /** The ways in which the change loosens the ticket. */
+  readonly sensitive: readonly string[];
+}
+
+const archivePathOf = (store: Store): string => (isLegacy(store.path) ? LEGACY_ARCHIVE : SHARDED_ARCHIVE);
+
+export function loadArchive(ws: Workspace, store: Store): Store {
+  const path = archivePathOf(store);
+  return lstat(at(ws, path)) ? readTickets(ws, path, ARCHIVE_FORMAT) : { path, tickets: [] };
+}
+
+export function loosenings(before: Ticket, after: Ticket): string[] {
+  const missingFrom =
+    (list: readonly string[] = []) =>
+    (glob: string): boolean =>
+      !list.includes(glob);
+  const opensScope = Boolean(before.scope?.length) && !after.scope?.length;
+  return [
+    ...(before.rails ?? []).filter(missingFrom(after.rails)).map((glob) => `removes the rail ${glob}`),
+    ...(before.scope?.length ? (after.scope ?? []) : [])
+      .filter(missingFrom(before.scope))
+      .map((glob) => `adds ${glob} to the scope`),
+    ...(opensScope ? ['empties the scope, which allows every file'] : []),
+  ];
+}
+
+/** Checks a change against the store as it is now, and writes nothing. */
+export function planChange(ws: Workspace, { operation, ticket, predecessors = [] }: TicketChange): Plan {
+  const store = loadStore(ws);
+  rejectMisspellings(validateTicket(ticket, 'The new ticket'), 'The new ticket');
+  const before = operation === 'create' ? undefined : findTicket(store, ticket.id);
+  if (!before && [...store.tickets, ...loadArchive(ws, store).tickets].some(({ id }) => id === ticket.id)) {
+    throw new AdlcError(`Ticket ${ticket.id} exists already, in the store or its archive.`);
+  }
+  for (const id of predecessors) findTicket(store, id);
+  const tickets = (before ? store.tickets : [...store.tickets, ticket]).flatMap((other) => {
+    if (other.id === ticket.id) return operation === 'archive' ? [] : [ticket];
+    return predecessors.includes(other.id)
+      ? [{ ...other, edges: [...(other.edges ?? []), { to: ticket.id }] }]
+      : [other];
+  });
+  validateGraph(tickets, `After this change, ${store.path}`);
+  const flipsCompleted = before && operation === 'update' && isCompleted(before) !== isCompleted(ticket);
+  return {
+    store,
+    tickets,
+    sensitive: [...(before ? loosenings(before, ticket) : []), ...(flipsCompleted ? ['changes "completed"'] : [])],
+  };
+}
+
+function save(ws: Workspace, store: Store, tickets: readonly Ticket[]): void {
+  if (isLegacy(store.path)) {
+    writeProtected(ws, store.path, spell({ ...store.envelope, tickets }));
+    return;
+  }
+  const options = { stageIn: dirname(at(ws, store.path)) };
+  const known = new Set(store.tickets);
+  const kept = new Set(tickets.map(({ id }) => id));
+  // A new ticket is last in the list and is written first, so that a crash leaves no edge to a missing one.
+  for (const ticket of tickets.filter((candidate) => !known.has(candidate)).reverse()) {
+    writeProtected(ws, `${store.path}/${shardName(ticket.id)}`, spell(ticket), options);
+  }
+  for (const { id } of store.tickets)
+    if (!kept.has(id)) writeProtected(ws, `${store.path}/${shardName(id)}`, undefined);
+}
+
+function addToArchive(ws: Workspace, store: Store, ticket: Ticket, reason: string): void {
+  const archive = loadArchive(ws, store);
+  if (!isLegacy(archive.path) && archive.tickets.length === 0) {
+    writeProtected(ws, `${archive.path}/${STORE_MARKER}`, spell({ format: ARCHIVE_FORMAT, version: 1 }));
+  }
+  const _adlcArchive = {
+    version: 1,
+    archivedAt: new Date().toISOString(),
+    reason,
+    ticketHash: ticketHash(ticket),
+    sourceStoreHash: storeHash(store.tickets),
+    sourceRevision: ws.env.ADLC_REVISION ?? null,
+  };
+  save(ws, archive, [...archive.tickets.filter(({ id }) => id !== ticket.id), { ...ticket, _adlcArchive }]);
+}
+
+export function applyChange(ws: Workspace, change: TicketChange, reason = 'archived'): Plan {
+  const { operation, ticket } = change;
+  const transactionId = randomUUID();
+  const owner = {
+    version: 1,
+    pid: process.pid,
+    hostname: hostname(),
+    startedAt: new Date().toISOString(),
+    command: `ticket ${operation}`,
+    transactionId,
+  };
+  const apply = (): Plan => {
+    const plan = planChange(ws, change);
+    if (operation === 'complete' || operation === 'archive' || plan.sensitive.length > 0) {
+      const hashes = { ticketHash: ticketHash(ticket), storeHash: storeHash(plan.tickets) };
+      const data = {
+        operation,
+        action: 'apply',
+        transactionId,
+        revision: ws.env.ADLC_REVISION ?? null,
+        ...hashes,
+        bindingScope: 'ticket',
+      };
+      append(ws, [{ gate: `ticket-${operation}`, ticket: ticket.id, data }]);
+    }
+    if (operation === 'archive') addToArchive(ws, plan.store, ticket, reason);
+    save(ws, plan.store, plan.tickets);
+    const isActive = attempt(() => readPointer(ws)).value?.id === ticket.id;
+    if (isActive) pointAt(ws, operation === 'archive' || isCompleted(ticket) ? undefined : ticket);
+    return plan;
+  };
+  return withLock(at(ws, '.adlc/tickets.lock'), apply, { ownerFile: 'owner.json', owner });
+}

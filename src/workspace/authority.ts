@@ -1,0 +1,87 @@
+// Telling the person from the model, whose shell can start pi or adlc-pi too.
+import { appendFileSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { AdlcError, attempt } from '../base/errors.ts';
+import { listNames, lstat, readBytes, remove, type WriteOptions, writeAtomic } from '../base/files.ts';
+import { sha256 } from '../base/hash.ts';
+import { isRunning, PROCESS_TAG } from '../base/liveness.ts';
+import { at, localPath, type Workspace } from './workspace.ts';
+
+/** Inherited by whatever a model's call starts, so it also marks background jobs that outlive the call. */
+export const CALL_MARK = 'ADLC_PI_MODEL_CALL';
+
+let nextCall = 0;
+const inheritedMark = process.env[CALL_MARK];
+const openCalls = new Set<string>();
+
+/** Marks a model's call, or code that the model wrote, as running. Returns the function that ends the mark. */
+export function beginCall(ws: Workspace): () => void {
+  const marker = localPath(ws, 'calls', `${PROCESS_TAG}.${nextCall++}`);
+  const create = (): void => writeFileSync(marker, '');
+  if (attempt(create).error) {
+    mkdirSync(localPath(ws, 'calls'), { recursive: true });
+    create();
+  }
+  openCalls.add(marker);
+  process.env[CALL_MARK] = ws.local;
+  return () => {
+    openCalls.delete(marker);
+    if (openCalls.size === 0 && inheritedMark === undefined) delete process.env[CALL_MARK];
+    else if (openCalls.size === 0) process.env[CALL_MARK] = inheritedMark;
+    rmSync(marker, { force: true });
+  };
+}
+
+export const isCallInFlight = (ws: Workspace): boolean =>
+  process.env[CALL_MARK] === ws.local || listNames(localPath(ws, 'calls')).some(isRunning);
+
+export function requirePerson(ws: Workspace, step: string): void {
+  if (!isCallInFlight(ws)) return;
+  throw new AdlcError(
+    `Only the person may ${step}, and a model's tool call is running in this checkout. If you are the person, try again when it has ended.`,
+  );
+}
+
+// A pi leaves a receipt for each protected thing that it writes. Another pi, which finds that thing changed during
+// its own model's call, honours the receipts of the processes that were running before that call began.
+
+const receipted = new WeakSet<Workspace>();
+const receiptsOf = (ws: Workspace, tag: string): string => localPath(ws, 'receipts', tag);
+
+export function startIssuingReceipts(ws: Workspace): void {
+  if (receipted.has(ws)) return;
+  for (const folder of ['receipts', 'calls', 'sessions', 'spill']) {
+    for (const name of listNames(localPath(ws, folder))) if (!isRunning(name)) remove(localPath(ws, folder, name));
+  }
+  mkdirSync(localPath(ws, 'receipts'), { recursive: true });
+  appendFileSync(receiptsOf(ws, PROCESS_TAG), '');
+  receipted.add(ws);
+}
+
+export const fileReceipt = (path: string, bytes: string | Uint8Array | undefined): string =>
+  sha256(`${path}\0${bytes === undefined ? 'removed' : sha256(bytes)}`);
+
+export function issueReceipts(ws: Workspace, receipts: readonly string[]): void {
+  if (!receipted.has(ws)) return;
+  mkdirSync(localPath(ws, 'receipts'), { recursive: true });
+  appendFileSync(receiptsOf(ws, PROCESS_TAG), receipts.map((receipt) => `${receipt}\n`).join(''));
+}
+
+/** Notes which pi processes run now. The function returned gives the receipts that they have issued since. */
+export function watchReceipts(ws: Workspace): () => Set<string> {
+  const marks = listNames(localPath(ws, 'receipts')).map(
+    (tag) => [receiptsOf(ws, tag), lstat(receiptsOf(ws, tag))?.size] as const,
+  );
+  return () => new Set(marks.flatMap(([path, size]) => readBytes(path)?.toString('latin1', size).split('\n') ?? []));
+}
+
+/** Writes one of the files that the model may not; `undefined` removes it. */
+export function writeProtected(
+  ws: Workspace,
+  path: string,
+  data: string | Uint8Array | undefined,
+  options?: WriteOptions,
+): void {
+  issueReceipts(ws, [fileReceipt(path, data)]);
+  if (data === undefined) remove(at(ws, path));
+  else writeAtomic(at(ws, path), data, options);
+}

@@ -1,0 +1,116 @@
+// The files as they were when a phase began, uncommitted ones included, and what has changed since.
+import { readlinkSync } from 'node:fs';
+import type { Checkpoint } from '../../machines/vocabulary.ts';
+import { lstat, MIB, readBytes, writeAtomic } from '../base/files.ts';
+import { commitOf, forkPoint, objectSizes, readObjects } from './git.ts';
+import { isOurs } from './layout.ts';
+import { keepByDigest, readByDigest } from './local-state.ts';
+import { isCodeIn } from './revision.ts';
+import { blobOf, changedPaths, commitTree, modeOf, SUBMODULE, type Tree, workTree } from './tree.ts';
+import { filesBroughtBy, upstreamTips } from './upstream.ts';
+import { at, localPath, type Workspace } from './workspace.ts';
+
+/** What one checkpoint copies of the uncommitted files. The rest are known by hash alone. */
+export const CHECKPOINT_LIMITS = { fileBytes: 8 * MIB, totalBytes: 64 * MIB, files: 2000 } as const;
+
+type Overlay = [path: string, entry: string | null][];
+
+const copyPath = (ws: Workspace, entry: string): string => localPath(ws, 'blobs', blobOf(entry));
+
+/** A file's bytes, or a symlink's target; undefined for anything else, and past `maxBytes`. */
+export function readFromDisk(ws: Workspace, path: string, maxBytes: number): Buffer | undefined {
+  const stats = lstat(at(ws, path));
+  if (stats?.isSymbolicLink()) return readlinkSync(at(ws, path), 'buffer');
+  return stats?.isFile() && stats.size <= maxBytes ? readBytes(at(ws, path)) : undefined;
+}
+
+function copyUncommitted(ws: Workspace, overlay: Overlay, committed: Tree): void {
+  let { totalBytes, files }: { totalBytes: number; files: number } = CHECKPOINT_LIMITS;
+  const trackedFirst = overlay.toSorted(([a], [b]) => Number(committed.has(b)) - Number(committed.has(a)));
+  for (const [path, entry] of trackedFirst) {
+    if (files-- <= 0) return;
+    if (entry === null || lstat(copyPath(ws, entry))) continue;
+    const bytes = readFromDisk(ws, path, Math.min(totalBytes, CHECKPOINT_LIMITS.fileBytes));
+    if (bytes) writeAtomic(copyPath(ws, entry), bytes, { durable: false });
+    totalBytes -= bytes?.length ?? 0;
+  }
+}
+
+/** Uncommitted paths for which `asCommitted` holds are recorded as HEAD has them. */
+export async function takeCheckpoint(
+  ws: Workspace,
+  tree?: Tree,
+  asCommitted?: (path: string) => boolean,
+): Promise<Checkpoint> {
+  const time = Math.floor(Date.now() / 1000);
+  const commit = commitOf(ws, 'HEAD');
+  const [committed, current] = await Promise.all([commitTree(ws, commit), tree ?? workTree(ws)]);
+  const uncommitted = changedPaths(committed, current).filter((path) => !isOurs(path) && !asCommitted?.(path));
+  const overlay: Overlay = uncommitted.map((path) => [path, current.get(path) ?? null]);
+  copyUncommitted(ws, overlay, committed);
+  return { commit, overlay: overlay.length > 0 ? keepByDigest(ws, overlay) : null, at: time };
+}
+
+export interface Baseline {
+  readonly tree: Tree;
+  /** The paths that upstream commits have moved since the checkpoint. */
+  readonly upstream: ReadonlySet<string>;
+  /** False in a clone other than the one that took the checkpoint, which lacks its uncommitted part. */
+  readonly complete: boolean;
+}
+
+export async function baselineOf(
+  ws: Workspace,
+  checkpoint: Checkpoint,
+  branches: ReadonlySet<string>,
+): Promise<Baseline> {
+  const commit = checkpoint.commit && (commitOf(ws, checkpoint.commit) ?? forkPoint(ws));
+  const tree = await commitTree(ws, commit);
+  const put = (path: string, entry: string | null | undefined): unknown =>
+    entry ? tree.set(path, entry) : tree.delete(path);
+  const overlay = checkpoint.overlay === null ? [] : readByDigest<Overlay>(ws, checkpoint.overlay);
+  for (const [path, entry] of overlay ?? []) put(path, entry);
+  const upstream = new Set<string>();
+  for (const tip of upstreamTips(ws, checkpoint.at, branches)) {
+    const [theirs, paths] = await Promise.all([commitTree(ws, tip), filesBroughtBy(ws, tip, commit)]);
+    for (const path of paths) {
+      put(path, theirs.get(path));
+      upstream.add(path);
+    }
+  }
+  return { tree, upstream, complete: overlay !== undefined && commit === checkpoint.commit };
+}
+
+export const codeChanges = (ws: Workspace, before: Tree, after: Tree): string[] =>
+  changedPaths(before, after).filter(isCodeIn(ws));
+
+/** The bytes that a tree has for each path. Those that are too large, or were not kept, are left out. */
+export async function readFromTree(
+  ws: Workspace,
+  tree: Tree,
+  paths: readonly string[],
+  maxBytes: number,
+): Promise<Map<string, Buffer>> {
+  const contents = new Map<string, Buffer>();
+  const inGit: [path: string, id: string][] = [];
+  for (const path of paths) {
+    const entry = tree.get(path);
+    if (entry === undefined || modeOf(entry) === SUBMODULE) continue;
+    const copy = readBytes(copyPath(ws, entry));
+    if (!copy) inGit.push([path, blobOf(entry)]);
+    else if (copy.length <= maxBytes) contents.set(path, copy);
+  }
+  const ids = inGit.map(([, id]) => id);
+  const sizes = await objectSizes(ws, ids);
+  const objects = await readObjects(
+    ws,
+    ids.filter((_, position) => (sizes[position] ?? Number.NaN) <= maxBytes),
+  );
+  for (const [path, id] of inGit) {
+    const bytes = objects.get(id);
+    if (bytes) contents.set(path, bytes);
+  }
+  return contents;
+}
+
+export const hasLocalCopy = (ws: Workspace, entry: string): boolean => lstat(copyPath(ws, entry)) !== undefined;

@@ -1,0 +1,74 @@
+import { realpathSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import { attempt } from '../base/errors.ts';
+import { lstat, readText } from '../base/files.ts';
+import { ADLC } from './layout.ts';
+
+export interface Workspace {
+  readonly root: string;
+  /** This work tree's own git folder; null outside a repository. */
+  readonly gitDir: string | null;
+  /** State that belongs to this checkout alone. Inside the git folder, it outlives `git clean` and `.adlc/`. */
+  readonly local: string;
+  readonly env: Readonly<NodeJS.ProcessEnv>;
+  readonly key: string | undefined;
+  readonly ignoresCase: boolean;
+  /** A `.adlc` folder between the starting folder and the root, where it has no effect. */
+  readonly misplaced?: string;
+}
+
+function gitDirAt(folder: string): string | undefined {
+  const dotGit = join(folder, '.git');
+  if (!lstat(dotGit)?.isFile()) return lstat(join(dotGit, 'HEAD')) && dotGit;
+  const target = /^gitdir: (.+)$/m.exec(readText(dotGit) ?? '')?.[1];
+  return target && resolve(folder, target.trim());
+}
+
+function foldersUpFrom(start: string): string[] {
+  return dirname(start) === start ? [start] : [start, ...foldersUpFrom(dirname(start))];
+}
+
+function ignoresCase(root: string): boolean {
+  const name = lstat(join(root, '.git')) ? '.git' : ADLC;
+  const upper = lstat(join(root, name.toUpperCase()));
+  return upper !== undefined && upper.ino === lstat(join(root, name))?.ino;
+}
+
+export function openWorkspace(
+  cwd: string,
+  env: NodeJS.ProcessEnv = process.env,
+  key: string | undefined = env.ADLC_MANIFEST_KEY,
+): Workspace {
+  const start = attempt(() => realpathSync.native(cwd)).value ?? resolve(cwd);
+  const folders = foldersUpFrom(start);
+  const nearestAdlc = folders.find((folder) => lstat(join(folder, ADLC)));
+  const root = folders.find(gitDirAt) ?? nearestAdlc ?? start;
+  const gitDir = gitDirAt(root) ?? null;
+  return {
+    root,
+    gitDir,
+    local: gitDir ? join(gitDir, 'adlc-pi') : join(root, ADLC, 'local'),
+    env,
+    key: key || undefined,
+    ignoresCase: ignoresCase(root),
+    ...(nearestAdlc && nearestAdlc.length > root.length && { misplaced: join(nearestAdlc, ADLC) }),
+  };
+}
+
+/** The absolute form of a repository path. */
+export const at = (ws: Workspace, path: string): string => resolve(ws.root, path);
+
+export const localPath = (ws: Workspace, ...parts: readonly string[]): string => join(ws.local, ...parts);
+
+/** One value for each workspace, computed again only when `stamp` changes. */
+export function cachedBy<T>(stamp: (ws: Workspace) => string, compute: (ws: Workspace) => T): (ws: Workspace) => T {
+  const cache = new WeakMap<Workspace, { stamp: string; value: T }>();
+  return (ws) => {
+    const now = stamp(ws);
+    const known = cache.get(ws);
+    if (known?.stamp === now) return known.value;
+    const value = compute(ws);
+    cache.set(ws, { stamp: now, value });
+    return value;
+  };
+}
