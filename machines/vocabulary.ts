@@ -17,6 +17,13 @@ export const PHASE_NAMES: Readonly<Record<Phase, string>> = {
 export const ROUTES = ['trivial', 'bounded', 'substantial', 'architectural'] as const;
 export type Route = (typeof ROUTES)[number];
 
+export const ROUTE_HINTS: Readonly<Record<Route, string>> = {
+  trivial: 'build at once (P4)',
+  bounded: 'tests first (P3)',
+  substantial: 'a spec first (P1)',
+  architectural: 'a spec with alternatives first (P1)',
+};
+
 export type Health = 'ok' | 'degraded' | 'overridden' | 'handoff-denied';
 export type Waiting = 'approval' | 'acceptance' | 'slices' | 'blocked';
 export type WritePolicy = 'anything' | 'nothing' | 'spec' | 'rails' | 'scope' | 'lessons';

@@ -3,6 +3,9 @@ export class AdlcError extends Error {
   override name = 'AdlcError';
 }
 
+/** A gate's "no", as opposed to a failure to run it. */
+export class GateRefusal extends AdlcError {}
+
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 
 export const codeOf = (error: unknown): string | undefined => (error as NodeJS.ErrnoException | undefined)?.code;

@@ -106,3 +106,9 @@ export function writeAtomic(path: string, data: string | Uint8Array, options: Wr
 
 export const remove = (path: string): void =>
   void unlessMissing(() => fs.rmSync(path, { recursive: true, force: true }));
+
+/** Stricter than git's test: one NUL slipped into source code must not hide the file from a check. */
+export function isBinary(bytes: Buffer): boolean {
+  const start = bytes.subarray(0, 8000);
+  return start.includes(0) && start.toString().replace(/[^\0\uFFFD]/g, '').length * 20 > start.length;
+}

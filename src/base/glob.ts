@@ -4,6 +4,7 @@ import { matchesToolkitGlob } from './toolkit-glob.ts';
 const MAX_ALTERNATIVES = 256;
 
 export interface Glob {
+  readonly pattern: string;
   /** The fixed folders (or file) that every match starts with; empty for the root. */
   readonly base: string;
   /** True when it matches everything below its base. */
@@ -35,6 +36,7 @@ function reading(pattern: string, fold: (text: string) => string): Glob {
   // `src/*` means one level, as everywhere; `packages/*/test` names folders.
   const mayNameFolder = !segments.at(-1)?.includes('*');
   return {
+    pattern,
     base,
     coversBase: wild < 0 || ['**', '**/*'].includes(segments.slice(wild).join('/')),
     matches: (path) =>

@@ -7,7 +7,7 @@ import { withLock } from '../base/lock.ts';
 import { slugify } from '../base/text.ts';
 import { ulid } from '../base/ulid.ts';
 import { issueReceipts, writeProtected } from '../workspace/authority.ts';
-import { currentBranch } from '../workspace/git.ts';
+import { askGit, currentBranch } from '../workspace/git.ts';
 import { ADLC, ROOT_LEDGER, SEGMENTS } from '../workspace/layout.ts';
 import { at, type Workspace } from '../workspace/workspace.ts';
 import { Chain } from './chain.ts';
@@ -92,9 +92,10 @@ function appendToSegment(ws: Workspace, ledger: Ledger, drafts: readonly Draft[]
   const lineage = attempt(() => readJson(at(ws, LINEAGE)) as JsonObject).value;
   const named =
     lineage?.branch === branch ? ledger.segments.find((chain) => chain.name === lineage.segment) : undefined;
-  const own = named ?? ledger.segments.findLast((chain) => chain.entries[0]?.branch === branch);
+  const own = named ?? ledger.segments.findLast((chain) => (chain.entries[0]?.branch ?? null) === branch);
   const chain = own ?? new Chain(`${segmentSlug(branch ?? '')}-${ulid()}.jsonl`, ws.key);
-  if (!named)
+  // Committed, this file would conflict in every merge. Without it the segment is found by its branch.
+  if (!named && askGit(ws.root, ['check-ignore', '-q', LINEAGE]) !== undefined)
     writeAtomic(at(ws, LINEAGE), JSON.stringify({ segment: chain.name, ulid: ulidOf(chain), branch }), {
       stageIn: at(ws, ADLC),
       durable: false,

@@ -2,6 +2,7 @@
 import { AdlcError } from '../base/errors.ts';
 import { listNames, MIB, readRange, stat } from '../base/files.ts';
 import { byUnits } from '../base/hash.ts';
+import { isWithin, nameOf } from '../base/paths.ts';
 import { ROOT_LEDGER, SEGMENTS } from '../workspace/layout.ts';
 import { at, type Workspace } from '../workspace/workspace.ts';
 import { type Break, Chain } from './chain.ts';
@@ -17,6 +18,9 @@ export interface Ledger {
   readonly segments: readonly Chain[];
   readonly break: Break | undefined;
 }
+
+export const isLedgerFile = (path: string): boolean =>
+  path === ROOT_LEDGER || (isWithin(path, SEGMENTS) && SEGMENT_NAME.test(nameOf(path)));
 
 export const pathOfChain = (name: string): string => (name === ROOT ? ROOT_LEDGER : `${SEGMENTS}/${name}`);
 export const chainsOf = (ledger: Ledger): Chain[] => [ledger.root, ...ledger.segments];

@@ -15,6 +15,7 @@ import { at, type Workspace } from '../workspace/workspace.ts';
 import { validateGraph } from './graph.ts';
 import { pointAt, readPointer } from './pointer.ts';
 import { ARCHIVE_FORMAT, findTicket, isLegacy, loadStore, readTickets, STORE_MARKER, type Store } from './store.ts';
+import { loosenings, termsOf } from './terms.ts';
 import {
   isCompleted,
   rejectMisspellings,
@@ -50,21 +51,6 @@ export function loadArchive(ws: Workspace, store: Store): Store {
   return lstat(at(ws, path)) ? readTickets(ws, path, ARCHIVE_FORMAT) : { path, tickets: [] };
 }
 
-export function loosenings(before: Ticket, after: Ticket): string[] {
-  const missingFrom =
-    (list: readonly string[] = []) =>
-    (glob: string): boolean =>
-      !list.includes(glob);
-  const opensScope = Boolean(before.scope?.length) && !after.scope?.length;
-  return [
-    ...(before.rails ?? []).filter(missingFrom(after.rails)).map((glob) => `removes the rail ${glob}`),
-    ...(before.scope?.length ? (after.scope ?? []) : [])
-      .filter(missingFrom(before.scope))
-      .map((glob) => `adds ${glob} to the scope`),
-    ...(opensScope ? ['empties the scope, which allows every file'] : []),
-  ];
-}
-
 /** Checks a change against the store as it is now, and writes nothing. */
 export function planChange(ws: Workspace, { operation, ticket, predecessors = [] }: TicketChange): Plan {
   const store = loadStore(ws);
@@ -85,7 +71,10 @@ export function planChange(ws: Workspace, { operation, ticket, predecessors = []
   return {
     store,
     tickets,
-    sensitive: [...(before ? loosenings(before, ticket) : []), ...(flipsCompleted ? ['changes "completed"'] : [])],
+    sensitive: [
+      ...(before ? loosenings(termsOf(before), termsOf(ticket)) : []),
+      ...(flipsCompleted ? ['changes "completed"'] : []),
+    ],
   };
 }
 
@@ -134,7 +123,7 @@ export function applyChange(ws: Workspace, change: TicketChange, reason = 'archi
   };
   const apply = (): Plan => {
     const plan = planChange(ws, change);
-    if (operation === 'complete' || operation === 'archive' || plan.sensitive.length > 0) {
+    if (operation !== 'create') {
       const hashes = { ticketHash: ticketHash(ticket), storeHash: storeHash(plan.tickets) };
       const data = {
         operation,

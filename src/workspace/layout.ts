@@ -16,6 +16,8 @@ export const SPECS = '.adlc/specs';
 export const EVIDENCE = '.adlc/evidence';
 export const FINDINGS = '.adlc/findings.jsonl';
 export const LESSONS = '.adlc/lessons';
+export const LENS_NOTES = '.adlc/lenses';
+export const WORKFLOW = '.github/workflows/adlc-rails-guard.yml';
 export const HANDOFFS = '.adlc/handoffs';
 export const DENY_SENTINEL = '.adlc/.deny-store';
 

@@ -1,8 +1,10 @@
 // Which files a ticket's rail globs cover.
+import { realpathSync } from 'node:fs';
+import { attempt } from '../base/errors.ts';
 import { listDir, lstat } from '../base/files.ts';
 import { type Glob, Globs } from '../base/glob.ts';
 import { byUnits } from '../base/hash.ts';
-import { childOf, isWithin, parentOf } from '../base/paths.ts';
+import { childOf, isWithin, parentOf, repoPath } from '../base/paths.ts';
 import type { IgnoreRules } from './ignore-rules.ts';
 import { isOurs } from './layout.ts';
 import { at, type Workspace } from './workspace.ts';
@@ -16,6 +18,9 @@ const OUTPUT =
 
 export const isCache = (path: string): boolean => CACHE.test(path);
 
+const realPathIn = (ws: Workspace, path: string): string | undefined =>
+  attempt(() => repoPath(ws.root, realpathSync.native(at(ws, path)))).value;
+
 export class Rails {
   readonly patterns: readonly string[];
   readonly #globs: Globs;
@@ -24,7 +29,11 @@ export class Rails {
 
   constructor(ws: Workspace, patterns: readonly string[], ignored: IgnoreRules) {
     this.patterns = patterns;
-    this.#globs = new Globs(patterns, ws.ignoresCase);
+    const behindLinks = new Globs(patterns).readings.flatMap(({ base, pattern }) => {
+      const real = realPathIn(ws, base);
+      return real && real !== base ? [real + pattern.slice(base.length)] : [];
+    });
+    this.#globs = new Globs([...patterns, ...behindLinks], ws.ignoresCase);
     this.#ws = ws;
     this.#ignored = ignored;
   }

@@ -47,8 +47,26 @@ export function rememberModelCommits(ws: Workspace, moves: readonly HeadMove[]):
   if (made.length > 0) appendFileSync(localPath(ws, 'model-commits'), made.join(''));
 }
 
+const modelCommits = (ws: Workspace): Set<string> =>
+  new Set(readBytes(localPath(ws, 'model-commits'))?.toString().split('\n'));
+
+const commitsBetween = (ws: Workspace, from: string, tip: string): string[] =>
+  askGit(ws.root, ['rev-list', tip, `^${from}`])
+    ?.split('\n')
+    .filter(Boolean) ?? [];
+
+/** `since` leaves out what the model committed for earlier tickets, which may well be upstream by now. */
+export function holdsModelCommits(ws: Workspace, tip: string, from: string, since: number): boolean {
+  const own = ownCommits(
+    ws,
+    headMoves(ws).filter((move) => move.at >= since),
+    new Set(),
+  );
+  return commitsBetween(ws, from, tip).some((commit) => own.has(commit));
+}
+
 function ownCommits(ws: Workspace, moves: readonly HeadMove[], branches: ReadonlySet<string>): Set<string> {
-  const byModel = new Set(readBytes(localPath(ws, 'model-commits'))?.toString().split('\n'));
+  const byModel = modelCommits(ws);
   const own = new Set<string>();
   let branch = currentBranch(ws) ?? '';
   for (const move of moves.toReversed()) {
@@ -79,7 +97,7 @@ export function upstreamTips(ws: Workspace, since: number, branches: ReadonlySet
   if (arrivals.length === 0) return [];
   const own = ownCommits(ws, moves, branches);
   return arrivals.flatMap(({ tip, from }) => {
-    const arrived = askGit(ws.root, ['rev-list', tip, `^${from}`]);
-    return arrived && !arrived.split('\n').some((commit) => own.has(commit)) ? [tip] : [];
+    const arrived = commitsBetween(ws, from, tip);
+    return arrived.length > 0 && !arrived.some((commit) => own.has(commit)) ? [tip] : [];
   });
 }

@@ -34,23 +34,24 @@ function ignoresCase(root: string): boolean {
   return upper !== undefined && upper.ino === lstat(join(root, name))?.ino;
 }
 
-export function openWorkspace(
-  cwd: string,
-  env: NodeJS.ProcessEnv = process.env,
+export function workspaceAt(
+  root: string,
+  env: NodeJS.ProcessEnv,
   key: string | undefined = env.ADLC_MANIFEST_KEY,
 ): Workspace {
+  const gitDir = gitDirAt(root) ?? null;
+  const local = gitDir ? join(gitDir, 'adlc-pi') : join(root, ADLC, 'local');
+  return { root, gitDir, local, env, key: key || undefined, ignoresCase: ignoresCase(root) };
+}
+
+/** The workspace of the repository that holds `cwd`. */
+export function openWorkspace(cwd: string, env: NodeJS.ProcessEnv = process.env, key?: string): Workspace {
   const start = attempt(() => realpathSync.native(cwd)).value ?? resolve(cwd);
   const folders = foldersUpFrom(start);
   const nearestAdlc = folders.find((folder) => lstat(join(folder, ADLC)));
   const root = folders.find(gitDirAt) ?? nearestAdlc ?? start;
-  const gitDir = gitDirAt(root) ?? null;
   return {
-    root,
-    gitDir,
-    local: gitDir ? join(gitDir, 'adlc-pi') : join(root, ADLC, 'local'),
-    env,
-    key: key || undefined,
-    ignoresCase: ignoresCase(root),
+    ...workspaceAt(root, env, key),
     ...(nearestAdlc && nearestAdlc.length > root.length && { misplaced: join(nearestAdlc, ADLC) }),
   };
 }

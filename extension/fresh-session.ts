@@ -1,0 +1,111 @@
+// Moving the work to a fresh pi session: for the build, and for a handoff.
+import type { ExtensionCommandContext, ExtensionContext } from '@earendil-works/pi-coding-agent';
+import { ticketMeta } from '../machines/snapshot.ts';
+import { attempt } from '../src/base/errors.ts';
+import { clip, fenced } from '../src/base/text.ts';
+import { type Handoff, prepareHandoff } from '../src/health/recovery.ts';
+import { passed } from '../src/lifecycle/host.ts';
+import type { Standing } from '../src/lifecycle/standing.ts';
+import { requirePerson } from '../src/workspace/authority.ts';
+import { settingsOrDefaults } from '../src/workspace/settings.ts';
+import { withHost } from './host.ts';
+import { kickOff } from './kick-off.ts';
+import { unrecordedDenies } from './process-state.ts';
+import type { Session } from './session.ts';
+
+/** Asks, when the rails have just frozen. */
+export async function wantsFreshBuild({ ctx, ws }: Session, before: Standing, now: Standing): Promise<boolean> {
+  const hasJustFrozen = ticketMeta(before.snapshot).writes === 'rails' && now.snapshot.hasTag('builds');
+  if (!hasJustFrozen || !ctx.hasUI || !settingsOrDefaults(ws).freshBuild) return false;
+  return ctx.ui.confirm(
+    'Build in a fresh session?',
+    'The rails are frozen. A builder that did not write them has to meet them as they are.',
+    { signal: ctx.signal },
+  );
+}
+
+export async function startFreshBuild(session: Session, ctx: ExtensionCommandContext): Promise<void> {
+  if (!session.standing().snapshot.hasTag('builds'))
+    return session.notify('/adlc-build starts the build of a ticket in P4.', 'warning');
+  await ctx.waitForIdle();
+  await ctx.newSession({
+    parentSession: ctx.sessionManager.getSessionFile(),
+    withSession: (fresh) =>
+      fresh.sendUserMessage(
+        'Build the active ticket. Its rails are written and frozen: read them, then make them pass.',
+      ),
+  });
+}
+
+/** What was said, without tool output. */
+function conversationOf(ctx: ExtensionContext): string {
+  const said = ctx.sessionManager.getBranch().flatMap((entry) => {
+    if (entry.type === 'compaction') return `summary: ${entry.summary}`;
+    if (entry.type !== 'message' || (entry.message.role !== 'user' && entry.message.role !== 'assistant')) return [];
+    const { role, content } = entry.message;
+    const parts =
+      typeof content === 'string'
+        ? [content]
+        : content.map((part) =>
+            part.type === 'text'
+              ? part.text
+              : part.type === 'toolCall'
+                ? clip(`${part.name} ${JSON.stringify(part.arguments)}`, 200)
+                : '',
+          );
+    return `${role}: ${parts.join(' ')}`;
+  });
+  return said.join('\n');
+}
+
+const kickoffOf = ({ brief }: Handoff): string =>
+  `You take over from an earlier session. Read the files that matter before you rely on them, then carry on.\n\n${fenced('Its brief', brief)}`;
+
+export async function handOff(session: Session, ctx: ExtensionCommandContext, note: string): Promise<void> {
+  const { ws, health, id } = session;
+  requirePerson(ws, 'hand a session off');
+  await ctx.waitForIdle();
+  health.refresh();
+  const conversation = conversationOf(ctx);
+  const takesOver =
+    conversation === '' &&
+    !health.isDenier &&
+    health.snapshot(session.standing()).hasTag('denied') &&
+    !health.hasOwnRecord();
+  let handoff: Handoff | undefined;
+  const outcome = await withHost(session, async (host) => {
+    host.progress?.(['Writing the brief…']);
+    handoff = await prepareHandoff(host, takesOver ? undefined : { session: id, conversation }, note);
+    return passed('');
+  });
+  if (!handoff) return session.notify(`The handoff did not happen, and can be run again: ${outcome.text}`, 'error');
+  const prepared = handoff;
+  const resumeIn = (consumer: string): string | undefined => {
+    const { value: trouble, error } = attempt(() => prepared.resumeIn(consumer));
+    if (error === undefined) unrecordedDenies(ws.root).clear();
+    return error === undefined
+      ? trouble && `The handoff is done, but is not in the ledger: ${trouble}`
+      : `The resume failed; run /adlc-handoff again. ${error}`;
+  };
+  if (takesOver) {
+    session.notifyOnce(resumeIn(id));
+    return kickOff(session, ctx, () => session.pi.sendUserMessage(kickoffOf(prepared)));
+  }
+  health.leave();
+  let trouble: string | undefined;
+  const { cancelled } = await ctx.newSession({
+    parentSession: ctx.sessionManager.getSessionFile(),
+    setup: async (manager) => {
+      trouble = resumeIn(manager.getSessionId());
+    },
+    withSession: (fresh) => {
+      if (trouble) fresh.ui.notify(trouble, 'warning');
+      return fresh.sendUserMessage(kickoffOf(prepared));
+    },
+  });
+  if (cancelled)
+    session.notify(
+      'Another extension kept the fresh session from opening. The brief is saved: run /adlc-handoff again.',
+      'warning',
+    );
+}

@@ -1,0 +1,63 @@
+// pi as the engine's host: its dialogs are the person, its models the reviewers.
+import type { Usage } from '@earendil-works/pi-ai';
+import { matchesKey } from '@earendil-works/pi-tui';
+import { phaseOf } from '../machines/snapshot.ts';
+import { attempt, messageOf } from '../src/base/errors.ts';
+import { printable } from '../src/base/text.ts';
+import { addSpend } from '../src/lifecycle/activity.ts';
+import { type Host, held, type Outcome, type Person } from '../src/lifecycle/host.ts';
+import { Children } from './children.ts';
+import type { Session } from './session.ts';
+
+/** An RPC client that never answers must not hold the session for ever. */
+const RPC_DIALOG_MS = 30 * 60_000;
+
+export interface ToolRun {
+  readonly signal: AbortSignal | undefined;
+  readonly progress: (lines: readonly string[]) => void;
+}
+
+/** Runs an engine step. Inside a tool call, pi shows the progress and offers the abort; elsewhere we do. */
+export async function withHost(
+  session: Session,
+  step: (host: Host) => Promise<Outcome> | Outcome,
+  tool?: ToolRun,
+): Promise<Outcome & { usage?: Usage }> {
+  const { ctx, ws, footer } = session;
+  const { ticket, snapshot } = session.standing();
+  const escaped = new AbortController();
+  const signal = AbortSignal.any([escaped.signal, session.ended.signal, ...(tool?.signal ? [tool.signal] : [])]);
+  let isAsking = false;
+  const asking = <T>(dialog: Promise<T>): Promise<T> => {
+    isAsking = true;
+    return dialog.finally(() => (isAsking = false));
+  };
+  const options = { signal, timeout: ctx.mode === 'rpc' ? RPC_DIALOG_MS : undefined };
+  const person: Person = {
+    confirm: async (title, body) => (await asking(ctx.ui.confirm(printable(title), printable(body), options))) === true,
+    choose: (title, choices) => asking(ctx.ui.select(printable(title), [...choices], options)),
+    write: (title) => asking(ctx.ui.input(printable(title), undefined, options)),
+  };
+  const stopListening = tool
+    ? undefined
+    : ctx.ui.onTerminalInput((keys) => void (!isAsking && matchesKey(keys, 'escape') && escaped.abort()));
+  const models = new Children(ctx, ws.root);
+  const progress = tool?.progress ?? ((lines) => session.ended.signal.aborted || footer.showProgress(ctx, lines));
+  try {
+    return {
+      ...(await step({ ws, person: ctx.hasUI ? person : undefined, models, signal, progress })),
+      usage: models.usage,
+    };
+  } catch (error) {
+    return { ...held(messageOf(error)), usage: models.usage };
+  } finally {
+    stopListening?.();
+    const { usage } = models;
+    if (usage && ticket) attempt(() => addSpend(ws, ticket.id, phaseOf(snapshot) ?? '', usage.totalTokens));
+    if (usage && !tool && ctx.model && !session.ended.signal.aborted)
+      session.pi.appendUsage({ kind: 'adlc', provider: ctx.model.provider, model: ctx.model.id, usage });
+    footer.invalidate();
+    session.health.refresh();
+    session.draw();
+  }
+}

@@ -1,0 +1,119 @@
+// The extension's state for one pi session.
+import { randomUUID } from 'node:crypto';
+import type { ExtensionAPI, ExtensionContext } from '@earendil-works/pi-coding-agent';
+import { healthMeta } from '../machines/snapshot.ts';
+import { attempt } from '../src/base/errors.ts';
+import { printable } from '../src/base/text.ts';
+import { publishSession } from '../src/health/live-sessions.ts';
+import { type HealthMemory, SessionHealth } from '../src/health/session-health.ts';
+import { loadStanding, type Standing } from '../src/lifecycle/standing.ts';
+import { STALE_PIN } from '../src/lifecycle/status.ts';
+import { hasStore } from '../src/tickets/store.ts';
+import { startIssuingReceipts } from '../src/workspace/authority.ts';
+import { openWorkspace, type Workspace } from '../src/workspace/workspace.ts';
+import { Footer } from './footer.ts';
+import { manifestKey, unrecordedDenies } from './process-state.ts';
+import type { Runtime } from './runtime.ts';
+import { registerTools } from './tools.ts';
+
+const HEALTH_ENTRY = 'adlc-health';
+
+export type SessionFor = (ctx: ExtensionContext, idFromEvent?: unknown) => Session;
+
+/** Most of the engine loads on first use, which keeps it out of pi's start-up. */
+let engine: Promise<typeof import('./runtime.ts')> | undefined;
+
+export class Session {
+  readonly pi: ExtensionAPI;
+  readonly ws: Workspace;
+  readonly id: string;
+  readonly health: SessionHealth;
+  readonly footer: Footer;
+  readonly ended = new AbortController();
+  ctx: ExtensionContext;
+  /** Set once it has been loaded. */
+  loaded: Runtime | undefined;
+  readonly #said = new Set<string>();
+  #isSetUp = false;
+  #published = '';
+
+  static provider(pi: ExtensionAPI): SessionFor {
+    let session: Session | undefined;
+    return (ctx, idFromEvent) => {
+      session ??= new Session(pi, ctx, idFromEvent);
+      session.ctx = ctx;
+      return session;
+    };
+  }
+
+  private constructor(pi: ExtensionAPI, ctx: ExtensionContext, idFromEvent: unknown) {
+    this.pi = pi;
+    this.ctx = ctx;
+    this.ws = openWorkspace(ctx.cwd, process.env, manifestKey());
+    this.id =
+      attempt(() => ctx.sessionManager.getSessionId()).value ||
+      (typeof idFromEvent === 'string' && idFromEvent) ||
+      randomUUID();
+    this.footer = new Footer(this.ws);
+    // The whole session and not its branch: going back in the tree does not empty a context.
+    const remembered = ctx.sessionManager
+      .getEntries()
+      .flatMap((entry) =>
+        entry.type === 'custom' && entry.customType === HEALTH_ENTRY ? [entry.data as HealthMemory] : [],
+      );
+    this.health = new SessionHealth(this.ws, {
+      id: this.id,
+      remembered,
+      remember: (memory) => pi.appendEntry(HEALTH_ENTRY, memory),
+      notify: (text) => this.notify(text, 'warning'),
+      usage: () => this.ctx.getContextUsage(),
+      unrecorded: unrecordedDenies(this.ws.root),
+    });
+  }
+
+  /** Whether this repository uses the lifecycle. Until it does, the extension does nothing. */
+  isOn(): boolean {
+    if (this.#isSetUp) return true;
+    if (!hasStore(this.ws)) return loadStanding(this.ws).snapshot.hasTag('locked');
+    this.#isSetUp = true;
+    attempt(() => startIssuingReceipts(this.ws));
+    registerTools(this);
+    return true;
+  }
+
+  async runtime(): Promise<Runtime> {
+    engine ??= import('./runtime.ts');
+    const { Runtime } = await engine;
+    this.loaded ??= new Runtime(this);
+    return this.loaded;
+  }
+
+  standing(): Standing {
+    return this.loaded?.gatekeeper.standing() ?? loadStanding(this.ws);
+  }
+
+  /** With no UI, pi drops a notice, so it goes to standard error. */
+  notify(text: string, level: 'info' | 'warning' | 'error' = 'info'): void {
+    if (this.ended.signal.aborted) return;
+    if (this.ctx.hasUI) this.ctx.ui.notify(printable(text), level);
+    else process.stderr.write(`${printable(text)}\n`);
+  }
+
+  notifyOnce(text: string | undefined): void {
+    if (!text || this.#said.has(text)) return;
+    this.#said.add(text);
+    this.notify(text, 'warning');
+  }
+
+  /** Brings the pill, the widget and what the viewer sees up to date. */
+  draw(standing: Standing = this.standing()): void {
+    if (this.ended.signal.aborted) return;
+    const snapshot = this.health.snapshot(standing);
+    if (standing.stalePin) this.notifyOnce(STALE_PIN);
+    this.footer.draw(this.ctx, standing, snapshot);
+    const live = { id: this.id, pid: process.pid, health: healthMeta(snapshot).health, percent: this.health.percent };
+    const fingerprint = `${live.health}:${live.percent}`;
+    if (this.#isSetUp && fingerprint !== this.#published) attempt(() => publishSession(this.ws, live));
+    this.#published = fingerprint;
+  }
+}

@@ -1,0 +1,137 @@
+// The end of a run: the model's closing claim, and what the person should know before they go on.
+import type {
+  AgentBeforeSettleEvent,
+  AgentBeforeSettleEventResult,
+  MessageEndEvent,
+} from '@earendil-works/pi-coding-agent';
+import { phaseOf, ticketMeta } from '../machines/snapshot.ts';
+import { attempt, messageOf } from '../src/base/errors.ts';
+import { joinLines, some } from '../src/base/text.ts';
+import { addSpend } from '../src/lifecycle/activity.ts';
+import { advance } from '../src/lifecycle/advance.ts';
+import { held } from '../src/lifecycle/host.ts';
+import { block } from '../src/lifecycle/next.ts';
+import { type Active, isActive } from '../src/lifecycle/standing.ts';
+import { describeStatus, statusOf } from '../src/lifecycle/status.ts';
+import { closingClaim, isRisky, riskReminder, riskyChanges } from '../src/lifecycle/stopping.ts';
+import { log } from '../src/workspace/local-state.ts';
+import { wantsFreshBuild } from './fresh-session.ts';
+import { withHost } from './host.ts';
+import { VERDICT } from './renderers.ts';
+import type { Runtime } from './runtime.ts';
+
+const SWEEP_AFTER_IDLE_MS = 10_000;
+
+export class Stopping {
+  readonly #runtime: Runtime;
+  readonly #reminded = new Set<string>();
+  #reply = '';
+  #hasNudged = false;
+  #lookedAtTicket: string | undefined;
+  #spend: { ticket: string; phase: string; tokens: number } | undefined;
+  #idleSweep: NodeJS.Timeout | undefined;
+  /** Tools cannot open a session, so one that was agreed to is opened by a command when the run has ended. */
+  startsFreshBuild = false;
+
+  constructor(runtime: Runtime) {
+    this.#runtime = runtime;
+  }
+
+  runBegins(): void {
+    this.#hasNudged = false;
+    clearTimeout(this.#idleSweep);
+  }
+
+  sawMessage({ message }: MessageEndEvent): undefined {
+    if (message.role !== 'assistant') return;
+    this.#reply = message.content.map((part) => (part.type === 'text' ? part.text : '')).join('\n');
+    const { ticket, phase } = this.#runtime.gatekeeper.memory;
+    if (this.#spend?.ticket !== ticket || this.#spend?.phase !== phase) this.flushSpend();
+    if (ticket && phase)
+      this.#spend = { ticket, phase, tokens: (this.#spend?.tokens ?? 0) + message.usage.totalTokens };
+  }
+
+  flushSpend(): void {
+    const spend = this.#spend;
+    this.#spend = undefined;
+    if (spend) attempt(() => addSpend(this.#runtime.session.ws, spend.ticket, spend.phase, spend.tokens));
+  }
+
+  async #checkDone(before: Active): Promise<AgentBeforeSettleEventResult | undefined> {
+    const { session } = this.#runtime;
+    const { gate, doctrine } = ticketMeta(before.snapshot);
+    if (!gate || session.health.snapshot(before).hasTag('denied') || (gate === 'review' && this.#hasNudged))
+      return undefined;
+    const { ok, text } =
+      gate === 'review'
+        ? held(`The ticket is not done until it has been reviewed. ${doctrine}`)
+        : await withHost(session, (host) => advance(host));
+    const now = session.standing();
+    this.startsFreshBuild = await wantsFreshBuild(session, before, now);
+    const goesOn = !this.#hasNudged && !this.startsFreshBuild && ticketMeta(now.snapshot).gate !== undefined;
+    this.#hasNudged = true;
+    const content = joinLines(`TICKET-DONE was checked. ${text}`, ok && ticketMeta(now.snapshot).doctrine);
+    return {
+      entries: [{ type: 'custom_message', customType: VERDICT, content, display: true, details: { ok } }],
+      continue: goesOn,
+    };
+  }
+
+  async beforeSettle({ outcome, entries }: AgentBeforeSettleEvent): Promise<AgentBeforeSettleEventResult | undefined> {
+    const { session } = this.#runtime;
+    const claim = outcome === 'completed' ? closingClaim(this.#reply) : undefined;
+    this.#reply = '';
+    const standing = session.standing();
+    if (!claim || !isActive(standing) || !standing.snapshot.hasTag('enforcing')) return undefined;
+    if (claim === 'done') {
+      const result = await this.#checkDone(standing);
+      return result && { ...result, entries: [...entries, ...(result.entries ?? [])] };
+    }
+    session.notify((await block(session.ws, claim.blocked).catch((error) => held(messageOf(error)))).text, 'warning');
+    return undefined;
+  }
+
+  async #remindOfRisk(active: Active): Promise<void> {
+    const { session, gatekeeper } = this.#runtime;
+    const { id } = active.ticket;
+    // What earlier sessions changed is asked of git once; after that the guard has seen it all.
+    const isFirstLook = this.#lookedAtTicket !== id;
+    this.#lookedAtTicket = id;
+    const earlier = isFirstLook ? await riskyChanges(session.ws, active).catch(() => []) : [];
+    const fresh = [...new Set([...earlier, ...[...gatekeeper.memory.changed].filter(isRisky)])].filter(
+      (path) => !this.#reminded.has(`${id}\0${path}`),
+    );
+    for (const path of fresh) this.#reminded.add(`${id}\0${path}`);
+    if (fresh.length > 0) session.notifyOnce(riskReminder(session.ws, active, fresh));
+  }
+
+  async settled(): Promise<undefined> {
+    const { session, gatekeeper } = this.#runtime;
+    this.flushSpend();
+    const drifted = await gatekeeper.driftedRails();
+    const standing = session.standing();
+    session.health.observe(standing, false);
+    session.draw(standing);
+    if (drifted.length > 0) {
+      const warning = `The frozen rail ${some(drifted)} changed between the model’s calls. If that was not you, \`adlc-pi recover --frozen\` puts it back.`;
+      session.notify(warning, 'warning');
+      log(session.ws, 'person', warning, standing.ticket?.id);
+    }
+    if (isActive(standing) && standing.snapshot.hasTag('enforcing') && !standing.snapshot.hasTag('reviewed'))
+      await this.#remindOfRisk(standing);
+    if (
+      !session.ctx.hasUI &&
+      (phaseOf(standing.snapshot) ||
+        standing.snapshot.hasTag('locked') ||
+        session.health.snapshot(standing).hasTag('denied'))
+    ) {
+      session.notify(`ADLC: ${describeStatus(statusOf(session.ws))}`);
+    }
+    if (this.startsFreshBuild) session.pi.sendUserMessage('/adlc-build', { expandPromptTemplates: true });
+    this.startsFreshBuild = false;
+    this.#idleSweep = setTimeout(
+      () => session.ended.signal.aborted || gatekeeper.prepare(true),
+      SWEEP_AFTER_IDLE_MS,
+    ).unref();
+  }
+}

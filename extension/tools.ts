@@ -1,0 +1,80 @@
+// The model's tools. They are registered only in a repository that has a ticket store.
+import type { AgentToolResult } from '@earendil-works/pi-coding-agent';
+import { type Static, type TSchema, Type } from 'typebox';
+import { ROUTES } from '../machines/vocabulary.ts';
+import { MODEL_GATES } from '../src/verbs/model-gates.ts';
+import type { ToolRun } from './host.ts';
+import { toolRenderers } from './renderers.ts';
+import type { Session } from './session.ts';
+import type { ToolActions } from './tool-actions.ts';
+
+const text = (description: string) => Type.String({ description });
+const list = (description: string) => Type.Array(Type.String(), { description });
+
+export function registerTools(session: Session): void {
+  const register = <S extends TSchema>(
+    name: string,
+    description: string,
+    parameters: S,
+    act: (actions: ToolActions, args: Static<S>, run: ToolRun) => Promise<AgentToolResult<unknown>>,
+  ): void =>
+    session.pi.registerTool({
+      name,
+      label: name,
+      description,
+      parameters,
+      // A gate must not run beside a call that is still changing files.
+      executionMode: 'sequential',
+      ...toolRenderers(name),
+      execute: async (_id, args, signal, onUpdate) => {
+        const progress = (lines: readonly string[]): void =>
+          onUpdate?.({ content: [{ type: 'text', text: lines.join('\n') }], details: {} });
+        return act((await session.runtime()).tools, args, { signal, progress });
+      },
+    });
+
+  register(
+    'adlc_ticket',
+    'Draft an ADLC ticket for the person to confirm. In P2, drafts a slice of the active ticket.',
+    Type.Object({
+      title: Type.String(),
+      body: text('What must be true when it is done, for a reader who has not seen this conversation'),
+      scope: list('Globs of the files that the build may change'),
+      rails: list('Globs of the tests that are written first and then frozen'),
+      route: Type.Optional(
+        Type.Unsafe<(typeof ROUTES)[number]>({
+          type: 'string',
+          enum: ROUTES,
+          description:
+            'trivial: no new tests; bounded: tests first; substantial: a spec first; architectural: a spec with alternatives',
+        }),
+      ),
+      after: Type.Optional(list('Ids of tickets that must be done first')),
+      category: Type.Optional(Type.String()),
+      risk: Type.Optional(text('"high" for auth, money, data loss and the like')),
+    }),
+    (actions, args, run) => actions.ticket(args, run),
+  );
+  register(
+    'adlc_advance',
+    'Run the gate of the current ADLC phase, and move one step if it passes.',
+    Type.Object({}),
+    (actions, _, run) => actions.advance({}, run),
+  );
+  register(
+    'adlc_prosecute',
+    'In P5: have fresh reviewers attack the whole change until no finding survives.',
+    Type.Object({
+      base: Type.Optional(text('An earlier commit to review from')),
+      ticket: Type.Optional(Type.String()),
+    }),
+    (actions, { base, ticket }, run) =>
+      actions.advance({ only: 'review', base: base || undefined, ticket: ticket || undefined }, run),
+  );
+  register(
+    'adlc_gate',
+    `Run an ADLC check without recording it: ${Object.keys(MODEL_GATES).join(', ')}.`,
+    Type.Object({ gate: Type.String(), args: Type.Optional(list('Command-line arguments; ["--help"] lists them')) }),
+    (actions, { gate, args = [] }, run) => actions.gate(gate, args, run),
+  );
+}

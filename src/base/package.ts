@@ -1,0 +1,25 @@
+import { existsSync, readFileSync, realpathSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { shellQuote } from './text.ts';
+
+/** A path in this copy of adlc-pi. */
+export const packagePath = (...parts: readonly string[]): string =>
+  join(fileURLToPath(import.meta.url), '..', '..', '..', ...parts);
+
+export const packageVersion = (): string => JSON.parse(readFileSync(packagePath('package.json'), 'utf8')).version;
+
+export const OLDEST_PI = '1.10.0';
+export const OLDEST_NODE = '22.19.0';
+
+export const isOlder = (version: string, than: string): boolean =>
+  version.replace(/^v/, '').localeCompare(than, 'en', { numeric: true }) < 0;
+
+/** How to start this copy's program from a shell, whether or not it is on PATH. */
+export function programCommand(): string {
+  const program = packagePath('bin', 'adlc-pi.js');
+  const onPath = (process.env.PATH ?? '').split(delimiter).map((folder) => join(folder, 'adlc-pi'));
+  return onPath.some((path) => existsSync(path) && realpathSync(path) === realpathSync(program))
+    ? 'adlc-pi'
+    : `node ${shellQuote(program)}`;
+}

@@ -1,0 +1,16 @@
+import * as v from 'valibot';
+import { AdlcError } from './errors.ts';
+
+export const NonBlank = v.pipe(v.string(), v.regex(/\S/, 'must not be blank'));
+
+/** Throws an error that names each faulty field of the file `name`. */
+export function parseWith<S extends v.GenericSchema>(schema: S, value: unknown, name: string): v.InferOutput<S> {
+  const result = v.safeParse(schema, value);
+  if (result.success) return result.output;
+  throw new AdlcError(
+    result.issues
+      .slice(0, 20)
+      .map((issue) => `${name}: ${v.getDotPath(issue) ?? 'the file'}: ${issue.message}`)
+      .join('\n'),
+  );
+}

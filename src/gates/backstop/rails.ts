@@ -1,0 +1,94 @@
+// Rails come from the trusted base and, for tickets worked on this branch, from their recorded freeze.
+import { Globs } from '../../base/glob.ts';
+import { isFrozenContent } from '../../lifecycle/freeze.ts';
+import { isCompleted } from '../../tickets/ticket.ts';
+import { commitOf, mergeBase } from '../../workspace/git.ts';
+import { IgnoreRules } from '../../workspace/ignore-rules.ts';
+import { isOurs } from '../../workspace/layout.ts';
+import { isCache } from '../../workspace/rails.ts';
+import { commitTree } from '../../workspace/tree.ts';
+import { isVersionBump } from '../rails-guard.ts';
+import { blobsAt, error, type PullRequest, type Remark, warning } from './sides.ts';
+import type { Worked } from './worked.ts';
+
+const verbFor = ({ head, fork }: PullRequest, path: string): string =>
+  head.tree.has(path) ? (fork.tree.has(path) ? 'changed' : 'added or changed') : 'deleted or renamed';
+
+/** Only the person's triage, rollback or waiver leads to these steps. An adoption freezes whatever it finds. */
+const isAmendment = ({ frozenBy }: Worked): boolean =>
+  ['gate.railsRed', 'person.waived'].includes(frozenBy?.event.type ?? '');
+
+function holdsAsFrozen({ snapshot }: Worked, path: string, blob: Buffer | undefined): boolean {
+  const { freeze } = snapshot.context;
+  if (!freeze || !new Globs(freeze.globs).matches(path)) return false;
+  return path in freeze.rails ? isFrozenContent(blob, freeze.rails[path]) : blob === undefined;
+}
+
+export async function checkBaseRails(pr: PullRequest, worked: readonly Worked[]): Promise<Remark[]> {
+  const open = [...pr.base.tickets.values()]
+    .filter((ticket) => !isCompleted(ticket))
+    .map(({ id, rails = [] }) => ({ id, globs: new Globs(rails) }));
+  const ownerOf = (path: string): string | undefined => open.find(({ globs }) => globs.matches(path))?.id;
+  const paths = pr.changed.filter((path) => pr.fork.tree.has(path) && !isOurs(path) && ownerOf(path));
+  const [before, after] = await Promise.all([blobsAt(pr.ws, pr.fork.tree, paths), blobsAt(pr.ws, pr.head.tree, paths)]);
+  return paths.flatMap((path) => {
+    if (isVersionBump(path, before.get(path), after.get(path))) return [];
+    const fact = `${path} is a rail of ${ownerOf(path)} on the base branch, and was ${verbFor(pr, path)}`;
+    const amender = worked.find((ticket) => isAmendment(ticket) && holdsAsFrozen(ticket, path, after.get(path)));
+    return amender
+      ? warning(`${fact}. The ledger records this as the person's amendment under ${amender.id}: review it.`, path)
+      : error(`${fact}.`, path);
+  });
+}
+
+/** Whether the base branch changed a path after the ticket began. */
+async function movedUpstream(pr: PullRequest, { snapshot }: Worked): Promise<(path: string) => boolean> {
+  const began = commitOf(pr.ws, snapshot.context.base?.commit ?? '');
+  const then = await commitTree(pr.ws, (began && mergeBase(pr.ws, began, pr.fork.commit)) ?? pr.fork.commit);
+  return (path) => pr.head.tree.get(path) === pr.fork.tree.get(path) && then.get(path) !== pr.fork.tree.get(path);
+}
+
+export async function checkFrozenRails(pr: PullRequest, ticket: Worked, worked: readonly Worked[]): Promise<Remark[]> {
+  const { freeze } = ticket.snapshot.context;
+  if (!freeze) return [];
+  const globs = new Globs(freeze.globs);
+  const paths = [
+    ...new Set([
+      ...Object.keys(freeze.rails),
+      ...pr.changed.filter((path) => globs.matches(path) && !isCache(path) && !isOurs(path)),
+    ]),
+  ];
+  const [blobs, isUpstream] = await Promise.all([blobsAt(pr.ws, pr.head.tree, paths), movedUpstream(pr, ticket)]);
+  const later = worked.filter(
+    (other) => (other.frozenBy?.ts ?? '') > (ticket.frozenBy?.ts ?? '') && other.snapshot.context.route !== 'adopted',
+  );
+  const ignored = new IgnoreRules(pr.ws);
+  return paths.flatMap((path) => {
+    const blob = blobs.get(path);
+    const asFrozen = path in freeze.rails ? isFrozenContent(blob, freeze.rails[path]) : blob === undefined;
+    if (asFrozen || isUpstream(path) || later.some((other) => isAmendment(other) && holdsAsFrozen(other, path, blob)))
+      return [];
+    if (!blob && !pr.fork.tree.has(path) && ignored.ignoresFile(path))
+      return warning(
+        `${path} is a frozen rail of ${ticket.id}, but git ignores it, so it cannot be checked here.`,
+        path,
+      );
+    const mayWrite = ({ steps, snapshot }: Worked): boolean => {
+      const scope = steps.at(-1)?.terms?.scope ?? [];
+      return (
+        (scope.length === 0 || new Globs(scope).matches(path)) &&
+        !new Globs(snapshot.context.freeze?.globs ?? []).matches(path)
+      );
+    };
+    const heir = ticket.snapshot.hasTag('finished') ? later.find(mayWrite) : undefined;
+    if (heir)
+      return warning(
+        `${path} was a rail of ${ticket.id}, and the later ticket ${heir.id} had it in scope: review it.`,
+        path,
+      );
+    return error(
+      `${path} is a rail of ${ticket.id}, and was ${verbFor(pr, path)} after its freeze, or never committed as frozen.`,
+      path,
+    );
+  });
+}

@@ -1,0 +1,25 @@
+import { attempt } from '../base/errors.ts';
+import { listNames, readText } from '../base/files.ts';
+import { bullets, oneLine } from '../base/text.ts';
+import { LENS_NOTES, LESSONS } from '../workspace/layout.ts';
+import { at, type Workspace } from '../workspace/workspace.ts';
+
+const MAX_LESSONS = 60;
+
+function gist(name: string, text: string): string[] {
+  if (name.endsWith('.json')) return [String(JSON.parse(text).message ?? name)];
+  const questions = [...text.matchAll(/^\s*- \[[ xX]\] (.*)$/gm)].map(([, line = '']) =>
+    line.replace(/\*\([^()]*cluster[^()]*\)\*/, ''),
+  );
+  return questions.length > 0 ? questions : [text.replace(/^---\r?\n[\s\S]*?\n---/, '').replace(/^#.*$/gm, '')];
+}
+
+/** The lessons as a short list for a prompt; empty when there are none. */
+export function bankedLessons(ws: Workspace): string {
+  const lessons = [LESSONS, LENS_NOTES].flatMap((folder) =>
+    listNames(at(ws, folder))
+      .filter((name) => /\.(md|json)$/.test(name))
+      .flatMap((name) => attempt(() => gist(name, readText(at(ws, `${folder}/${name}`)) ?? '')).value ?? []),
+  );
+  return bullets([...new Set(lessons.map((lesson) => oneLine(lesson, 400)).filter(Boolean))], MAX_LESSONS);
+}

@@ -1,0 +1,40 @@
+// The ledger and the findings may grow during a call. What they may not do is lose a line, or gain authority.
+import { Chain } from '../ledger/chain.ts';
+import { type Draft, draftOf, grantsAuthority, hasGoodSignature } from '../ledger/entry.ts';
+import { isLedgerFile } from '../ledger/ledger.ts';
+import { FINDINGS, ROOT_LEDGER } from '../workspace/layout.ts';
+
+export const isAppendOnly = (path: string): boolean => path === FINDINGS || isLedgerFile(path);
+
+export interface Growth {
+  readonly isSound: boolean;
+  /** For a ledger that is put back: the new entries that deserve to stay. */
+  readonly innocent: readonly Draft[];
+}
+
+export function judgeGrowth(
+  path: string,
+  before: Buffer | undefined,
+  now: Buffer,
+  key: string | undefined,
+  receipts: ReadonlySet<string>,
+): Growth {
+  const old = before ?? Buffer.alloc(0);
+  if (path === FINDINGS) return { isSound: now.subarray(0, old.length).equals(old), innocent: [] };
+  const [was, is] = [new Chain(path, key).feed(old), new Chain(path, key).feed(now)];
+  const known = new Set(was.hashes);
+  const fresh = is.entries
+    .map((entry, index) => ({ entry, hash: is.hashes[index] ?? '' }))
+    .filter(({ entry, hash }) => !known.has(hash) && entry.seq > was.entries.length);
+  const innocent = fresh.filter(
+    ({ entry, hash }) =>
+      receipts.has(hash) || (!grantsAuthority(entry) && (!key || !is.isSigned || hasGoodSignature(entry, key))),
+  );
+  const keepsOld = was.hashes.every((hash, index) => is.hashes[index] === hash);
+  // A new file is part of the ledger only as a segment, which opens with an anchor.
+  const belongs = before !== undefined || (path !== ROOT_LEDGER && is.entries[0]?.anchor !== undefined);
+  return {
+    isSound: keepsOld && !is.break && belongs && innocent.length === fresh.length,
+    innocent: innocent.map(({ entry }) => draftOf(entry)),
+  };
+}

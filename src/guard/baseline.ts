@@ -1,0 +1,89 @@
+// The state of the files that a call is compared with, kept in step with the person's changes between calls.
+import { nameOf } from '../base/paths.ts';
+import { some } from '../base/text.ts';
+import type { Standing } from '../lifecycle/standing.ts';
+import { IgnoreRules } from '../workspace/ignore-rules.ts';
+import type { Workspace } from '../workspace/workspace.ts';
+import type { Change } from './file-index.ts';
+import { GuardedFiles } from './guarded-files.ts';
+import { Policy } from './policy.ts';
+import { TreeFiles } from './tree-files.ts';
+import { Watcher } from './watcher.ts';
+
+const guardedSetOf = ({ roots, rails, guardsRails }: Policy): string =>
+  JSON.stringify([[...roots.keys()], guardsRails && rails.patterns]);
+
+export class Baseline {
+  policy: Policy;
+  guarded: GuardedFiles;
+  /** Absent where no ticket is enforced. */
+  readonly tree: TreeFiles | undefined;
+  readonly watcher: Watcher;
+  /** The ignore rules have changed, and with them which files count. */
+  isOutdated = false;
+  #standing: Standing;
+
+  private constructor(policy: Policy, standing: Standing, watcher: Watcher, tree: TreeFiles | undefined) {
+    this.policy = policy;
+    this.#standing = standing;
+    this.watcher = watcher;
+    this.tree = tree;
+    this.guarded = new GuardedFiles(policy, watcher);
+  }
+
+  static async take(ws: Workspace, standing: Standing, watches: boolean): Promise<Baseline> {
+    const ignored = new IgnoreRules(ws);
+    const isEnforcing = standing.snapshot.hasTag('enforcing');
+    const watcher = new Watcher(ws, watches && isEnforcing);
+    try {
+      const tree = isEnforcing ? await TreeFiles.scan(ws, ignored, watcher) : undefined;
+      return new Baseline(new Policy(ws, standing, ignored), standing, watcher, tree);
+    } catch (error) {
+      watcher.close();
+      throw error;
+    }
+  }
+
+  serves(standing: Standing): boolean {
+    return !this.isOutdated && standing.snapshot.hasTag('enforcing') === (this.tree !== undefined);
+  }
+
+  follow(standing: Standing): void {
+    if (standing === this.#standing) return;
+    const policy = new Policy(this.policy.ws, standing, this.policy.ignored);
+    if (guardedSetOf(policy) !== guardedSetOf(this.policy)) {
+      this.guarded.index.dispose();
+      this.guarded = new GuardedFiles(policy, this.watcher);
+    }
+    this.policy = policy;
+    this.#standing = standing;
+  }
+
+  absorbTree(changes: readonly Change[]): void {
+    const { tree } = this;
+    if (changes.some((change) => nameOf(change.path) === '.gitignore' && tree?.index.alters(change)))
+      this.isOutdated = true;
+    for (const { path, before, now } of changes) if (before?.children && !now) this.watcher.drop(path);
+    tree?.absorb(changes);
+  }
+
+  /** What the guard cannot put back here, in words. */
+  gaps(): string[] {
+    const [huge, uncopied] = [this.guarded.uncopied(), this.tree?.uncopiedCount() ?? 0];
+    return [
+      ...(huge.length > 0
+        ? [`Too large to keep a copy of: ${some(huge)}. A change there is reported, but not undone.`]
+        : []),
+      ...(uncopied > 0
+        ? [
+            `${uncopied} files are too large or too many to keep copies of. A suppression added to one is caught at the P4 gate, not at once.`,
+          ]
+        : []),
+    ];
+  }
+
+  dispose(): void {
+    this.watcher.close();
+    this.guarded.index.dispose();
+  }
+}

@@ -1,0 +1,146 @@
+// Before a call: refuse only the writes that are sure.
+import { join } from 'node:path';
+import { attempt } from '../base/errors.ts';
+import { listDir, lstat } from '../base/files.ts';
+import { isText, type JsonObject } from '../base/json.ts';
+import { askGit } from '../workspace/git.ts';
+import { isCache } from '../workspace/rails.ts';
+import { KIND_NAMES, type Policy, type Refusal } from './policy.ts';
+import { changesGitState, type GitUse, gitChanges, readGitCall } from './shell/git-rules.ts';
+import { absoluteIn, invocationsOf } from './shell/script.ts';
+import { type Touch, touchesOf } from './shell/touches.ts';
+import type { Value } from './shell/words.ts';
+import { keyOf, realEntry, realPath, resolveAsPi } from './tool-path.ts';
+
+/** How many entries of a folder are looked at. What lies beyond is left to the check after the call. */
+const MAX_WALKED = 5000;
+const WRITER_NAME = /write|edit|create|delete|remove|move|rename|patch|save|append|replace/i;
+const PATH_ARGUMENT = /^(path|file|file_?path|file_?name|dest(ination)?|target(_?(path|file))?|new_?path)$/i;
+
+export interface Verdict extends Refusal {
+  readonly rule: string;
+}
+
+export const READ_ONLY_TOOLS: ReadonlySet<string> = new Set(['read', 'grep', 'find', 'ls', 'tool_search']);
+
+/** The one file that a call of `write` or `edit` opens. */
+export const targetOf = (tool: string, input: JsonObject, cwd: string): string | undefined =>
+  (tool === 'write' || tool === 'edit') && typeof input.path === 'string' ? resolveAsPi(input.path, cwd) : undefined;
+
+/** A write through a symlink is judged where it lands, and a guarded name is guarded wherever it leads. */
+function judgeWrite(policy: Policy, absolute: string): Refusal | undefined {
+  const { ws } = policy;
+  return (
+    policy.guardedRefusal(keyOf(ws, absolute)) ??
+    policy.guardedRefusal(keyOf(ws, realEntry(absolute))) ??
+    policy.refusal(keyOf(ws, realPath(absolute)))
+  );
+}
+
+/** The files in a folder, as suffixes of its path; for a file, the empty suffix. */
+function* filesBelow(absolute: string, enters: (suffix: string) => boolean): Generator<string> {
+  if (!lstat(absolute)?.isDirectory()) return yield '';
+  const queue = [''];
+  let walked = 0;
+  for (const suffix of queue) {
+    if (!enters(suffix)) continue;
+    for (const entry of listDir(join(absolute, suffix))) {
+      if (++walked > MAX_WALKED) return;
+      if (entry.isDirectory()) queue.push(join(suffix, entry.name));
+      else yield join(suffix, entry.name);
+    }
+  }
+}
+
+/** The files below `from`, each as the guard would name it below `to`. Folders that are free to write are passed over. */
+function keysBelow(policy: Policy, from: string, to: string = from): IteratorObject<string> {
+  const { ws } = policy;
+  const matters = (suffix: string): boolean => {
+    const absolute = join(to, suffix);
+    const folder = keyOf(ws, absolute);
+    if (ws.local.startsWith(absolute) || policy.mayHoldGuarded(folder)) return true;
+    return folder !== absolute && !isCache(folder) && !policy.ignored.ignoresFolder(folder);
+  };
+  return filesBelow(from, matters).map((suffix) => keyOf(ws, join(to, suffix)));
+}
+
+const first = (refusals: IteratorObject<Refusal | undefined>): Refusal | undefined => refusals.find(Boolean);
+
+/** The model may clear away a stray: a file that git does not track and that is younger than the ticket. */
+function isLeftover({ ws, active }: Policy, { kind, path }: Refusal): boolean {
+  const began = (active?.snapshot.context.base?.at || Number.POSITIVE_INFINITY) * 1000;
+  const isNew = (kind === 'scope' || kind === 'phase') && (lstat(join(ws.root, path))?.birthtimeMs ?? 0) >= began;
+  return isNew && askGit(ws.root, ['--literal-pathspecs', 'ls-files', '--', path]) === '';
+}
+
+function judgeTouch(policy: Policy, { how, path, source, isRecursive }: Touch): Refusal | undefined {
+  const stats = lstat(path);
+  if (how === 'remove') {
+    if (!stats || (stats.isDirectory() && !isRecursive)) return undefined;
+    return first(
+      keysBelow(policy, realEntry(path))
+        .map((key) => policy.refusal(key))
+        .filter((refusal) => refusal && !isLeftover(policy, refusal)),
+    );
+  }
+  const origin = source === undefined ? undefined : lstat(source);
+  if (source && origin?.isDirectory())
+    return first(keysBelow(policy, source, realPath(path)).map((key) => policy.refusal(key)));
+  if (stats?.isDirectory() || (how === 'create' && stats) || (how === 'alter' && !stats)) return undefined;
+  // A source that an earlier command has yet to make may be a folder, which git could ignore where it would not a file.
+  if (source && !origin && !policy.refusal(keyOf(policy.ws, join(realPath(path), 'file'))))
+    return policy.guardedRefusal(keyOf(policy.ws, realEntry(path)));
+  return how === 'replace' ? policy.refusal(keyOf(policy.ws, realEntry(path))) : judgeWrite(policy, path);
+}
+
+function judgeGit(policy: Policy, use: GitUse): Verdict | undefined {
+  const changes = gitChanges(use);
+  if (!changes) return undefined;
+  const keys = changes.paths.values().flatMap((path) => keysBelow(policy, realEntry(path)));
+  const path = keys.find((key) => policy.guardedKindOf(key) && !key.endsWith('/.lineage'));
+  const kind = path === undefined ? undefined : policy.guardedKindOf(path);
+  if (path === undefined || !kind) return undefined;
+  return {
+    rule: changes.rule.id,
+    kind,
+    path,
+    text: `git ${use.subcommand} would change ${path}, which is ${KIND_NAMES[kind]}. ${changes.rule.advice}.`,
+  };
+}
+
+export function judgeCommand(policy: Policy, command: string, cwd: string): Verdict | undefined {
+  const folders = new Set<Value>();
+  let knowsGitState = true;
+  for (const invocation of invocationsOf(command, cwd)) {
+    const use = invocation.program === 'git' ? readGitCall(invocation) : undefined;
+    const verdict = use && knowsGitState ? attempt(() => judgeGit(policy, use)).value : undefined;
+    if (verdict) return verdict;
+    if (invocation.program === 'git' && changesGitState(use)) knowsGitState = false;
+    if (invocation.program === 'mkdir') for (const arg of invocation.args) folders.add(absoluteIn(invocation.cwd, arg));
+    const acting = use?.subcommand === 'mv' ? { ...use, program: 'mv' } : invocation;
+    for (const touch of attempt(() => touchesOf(acting, folders)).value ?? []) {
+      const refusal = attempt(() => judgeTouch(policy, touch)).value;
+      if (refusal) return { ...refusal, rule: touch.rule };
+    }
+  }
+  return undefined;
+}
+
+export function judgeCall(policy: Policy, tool: string, input: JsonObject, cwd: string): Verdict | undefined {
+  if (tool === 'bash') return typeof input.command === 'string' ? judgeCommand(policy, input.command, cwd) : undefined;
+  const target = targetOf(tool, input, cwd);
+  // What another tool does with a path is unknown, so only a guarded file is reason enough to stop it.
+  const named = WRITER_NAME.test(tool)
+    ? Object.keys(input).flatMap((name) => (PATH_ARGUMENT.test(name) && isText(input[name]) ? [input[name]] : []))
+    : [];
+  const refusal = target
+    ? judgeWrite(policy, target)
+    : first(
+        named
+          .values()
+          .map(
+            (path) => attempt(() => policy.guardedRefusal(keyOf(policy.ws, realPath(resolveAsPi(path, cwd))))).value,
+          ),
+      );
+  return refusal && { ...refusal, rule: `${tool} tool` };
+}

@@ -1,0 +1,140 @@
+// What a set of files looked like a moment ago, and what has changed since.
+import { readdirSync, type Stats } from 'node:fs';
+import { isAbsolute, sep } from 'node:path';
+import { attempt } from '../base/errors.ts';
+import { lstat } from '../base/files.ts';
+import { childOf, isWithin, nameOf, parentOf } from '../base/paths.ts';
+import type { Copies, Copy } from './copies.ts';
+
+export interface Known {
+  readonly mode: number;
+  readonly size: number;
+  readonly ino: number;
+  readonly ctimeMs: number;
+  /** Noted so soon after its last change that another change could carry the same time. */
+  readonly isRacy: boolean;
+  /** A folder's covered entries. */
+  readonly children?: Set<string>;
+  /** A file's bytes or a symlink's target, unless a limit was reached. */
+  copy?: Copy;
+}
+
+export interface Change {
+  readonly path: string;
+  readonly before: Known | undefined;
+  readonly now: Stats | undefined;
+}
+
+export interface Coverage {
+  file(path: string, stats: Stats): boolean;
+  folder(path: string): boolean;
+  /** Called just before a folder is listed, so that a watch misses nothing. */
+  willList(path: string): void;
+  /** False leaves the whole folder alone. */
+  enters(path: string, names: readonly string[]): boolean;
+}
+
+/** Kernels tick every few milliseconds; a file system that keeps whole seconds may round to two. */
+export const isRacy = (ctimeMs: number, now: number): boolean => now - ctimeMs < (ctimeMs % 1000 === 0 ? 2000 : 25);
+
+const isSame = (known: Known, now: Stats): boolean =>
+  known.ctimeMs === now.ctimeMs &&
+  known.size === now.size &&
+  known.ino === now.ino &&
+  known.mode === now.mode &&
+  !known.isRacy;
+
+export const isAccessible = (mode: number): boolean => process.platform === 'win32' || (mode & 0o500) === 0o500;
+
+export class FileIndex {
+  readonly known = new Map<string, Known>();
+  readonly copies: Copies;
+  readonly #prefix: string;
+  readonly #coverage: Coverage;
+  /** Paths that are covered though their folders are not, such as a store outside the repository. */
+  readonly #tops: readonly string[];
+
+  constructor(root: string, coverage: Coverage, copies: Copies, outside: readonly string[] = []) {
+    this.#prefix = root + sep;
+    this.#coverage = coverage;
+    this.copies = copies;
+    this.#tops = ['', ...outside];
+  }
+
+  absolute(path: string): string {
+    return isAbsolute(path) ? path : this.#prefix + path;
+  }
+
+  /** Everything that differs, folders before what is in them. With `suspects`, only those and what lies below them. */
+  changes(suspects?: Iterable<string>): Change[] {
+    const found = new Map<string, Change>();
+    for (const path of suspects
+      ? new Set([...suspects].flatMap((suspect) => this.#startFor(suspect) ?? []).sort())
+      : this.#tops) {
+      if (!found.has(path)) this.#visit(path, found);
+    }
+    return [...found.values()];
+  }
+
+  /** A path in a folder that is not known yet is reached through that folder. */
+  #startFor(path: string): string | undefined {
+    if (isAbsolute(path)) return this.#tops.find((top) => top !== '' && isWithin(path, top));
+    return path === '' || this.known.get(parentOf(path))?.children ? path : this.#startFor(parentOf(path));
+  }
+
+  #visit(path: string, found: Map<string, Change>, isGone = false): void {
+    const before = this.known.get(path);
+    const now = isGone ? undefined : lstat(this.absolute(path));
+    if (before && now && isSame(before, now)) {
+      for (const name of before.children ?? []) this.#visit(childOf(path, name), found);
+      return;
+    }
+    const isFolder = now?.isDirectory() === true;
+    if (!before && !(now && (isFolder ? this.#coverage.folder(path) : this.#coverage.file(path, now)))) return;
+    found.set(path, { path, before, now });
+    if (now && isFolder && !isAccessible(now.mode)) return;
+    let names: readonly string[] = [];
+    if (isFolder) {
+      this.#coverage.willList(path);
+      names = attempt(() => readdirSync(this.absolute(path))).value ?? [];
+      if (!this.#coverage.enters(path, names) && !before?.children?.size) names = [];
+    }
+    for (const name of new Set([...(before?.children ?? []), ...names]))
+      this.#visit(childOf(path, name), found, !isFolder);
+  }
+
+  /** Takes the present state of these paths as the one to compare with. `copyFor` may know the bytes without reading. */
+  absorb(
+    changes: Iterable<Change>,
+    copyFor?: (path: string, stats: Stats) => Copy | undefined,
+    seenAt: number = Date.now(),
+  ): void {
+    for (const { path, now } of changes) {
+      const before = this.known.get(path);
+      const siblings = this.#tops.includes(path) ? undefined : this.known.get(parentOf(path))?.children;
+      if (before?.copy) this.copies.release(before.copy);
+      if (!now) {
+        this.known.delete(path);
+        siblings?.delete(nameOf(path));
+        continue;
+      }
+      const { mode, size, ino, ctimeMs } = now;
+      const children = now.isDirectory() ? (before?.children ?? new Set<string>()) : undefined;
+      const copy = children ? undefined : copyFor ? copyFor(path, now) : this.copies.take(this.absolute(path), now);
+      this.known.set(path, { mode, size, ino, ctimeMs, isRacy: isRacy(ctimeMs, seenAt), children, copy });
+      siblings?.add(nameOf(path));
+    }
+  }
+
+  /** Whether a file's type, mode or bytes differ, and not only its times. Folders themselves never do. */
+  alters({ path, before, now }: Change): boolean {
+    const [wasFile, isFile] = [before !== undefined && !before.children, now !== undefined && !now.isDirectory()];
+    if (!before || !now || !wasFile || !isFile) return wasFile || isFile;
+    if (before.mode !== now.mode || before.size !== now.size) return true;
+    return before.copy ? !this.copies.matches(before.copy, this.absolute(path), now) : before.ctimeMs !== now.ctimeMs;
+  }
+
+  dispose(): void {
+    for (const { copy } of this.known.values()) if (copy) this.copies.release(copy);
+  }
+}

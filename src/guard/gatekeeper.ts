@@ -1,0 +1,226 @@
+// Every tool call of one session passes here twice: before it runs, and after.
+import { phaseOf } from '../../machines/snapshot.ts';
+import { messageOf } from '../base/errors.ts';
+import type { JsonObject } from '../base/json.ts';
+import { bullets, joinLines, oneLine, some } from '../base/text.ts';
+import { Advisor } from '../health/advisor.ts';
+import type { SessionHealth } from '../health/session-health.ts';
+import { adopt, awaitsAdoption } from '../lifecycle/catch-up.ts';
+import { differingKeys, hashRails, railsOf } from '../lifecycle/freeze.ts';
+import { isActive, loadStanding, type Standing } from '../lifecycle/standing.ts';
+import { type LogEntry, log } from '../workspace/local-state.ts';
+import { settingsOrDefaults } from '../workspace/settings.ts';
+import type { Workspace } from '../workspace/workspace.ts';
+import { judgeCall, READ_ONLY_TOOLS, targetOf } from './before.ts';
+import { EffectCheck, type Effects } from './effect-check.ts';
+import type { Policy } from './policy.ts';
+import { MAX_MOUNTS, sandboxed, sandboxProblem } from './sandbox.ts';
+import { keyOf, realPath } from './tool-path.ts';
+
+/** Our own tools watch the commands that they run, and codemode touches no file but through nested calls. */
+const SELF_WATCHED = new Set(['adlc_ticket', 'adlc_advance', 'adlc_prosecute', 'adlc_gate', 'codemode']);
+const MAX_UNRESOLVED = 5;
+
+export interface ToolCall {
+  readonly id: string;
+  readonly parentId?: string;
+  readonly tool: string;
+  readonly input: JsonObject;
+  readonly cwd: string;
+}
+
+/** What to put before a result, which makes it an error, and what to put after it. */
+export interface Inspection {
+  readonly failure?: string;
+  readonly note?: string;
+}
+
+/** What the session has seen under one ticket. */
+class TicketMemory {
+  readonly advisor = new Advisor();
+  readonly changed = new Set<string>();
+  readonly strays = new Set<string>();
+  /** Refusals in the current phase, by what was refused. */
+  readonly unresolved = new Map<string, string>();
+  readonly ticket: string | undefined;
+  phase: string | null = null;
+
+  constructor(ticket?: string) {
+    this.ticket = ticket;
+  }
+}
+
+export class Gatekeeper {
+  readonly #ws: Workspace;
+  readonly #health: SessionHealth;
+  readonly #notifyOnce: (text: string) => void;
+  readonly #effects: EffectCheck;
+  /** A script can swallow a nested call's error, so its own result repeats it. */
+  readonly #nestedFailures = new Map<string, string[]>();
+  memory = new TicketMemory();
+
+  constructor(ws: Workspace, health: SessionHealth, notifyOnce: (text: string) => void) {
+    this.#ws = ws;
+    this.#health = health;
+    this.#notifyOnce = notifyOnce;
+    this.#effects = new EffectCheck(ws, notifyOnce);
+  }
+
+  standing(): Standing {
+    const standing = this.#effects.standingInForce ?? loadStanding(this.#ws);
+    if (standing.snapshot.hasTag('locked')) return standing;
+    if (standing.ticket?.id !== this.memory.ticket) this.memory = new TicketMemory(standing.ticket?.id);
+    if (phaseOf(standing.snapshot) !== this.memory.phase) this.memory.unresolved.clear();
+    this.memory.phase = phaseOf(standing.snapshot);
+    return standing;
+  }
+
+  #fail(call: ToolCall, kind: LogEntry['kind'], text: string, subject: string): string {
+    const { unresolved } = this.memory;
+    log(this.#ws, kind, text, this.memory.ticket);
+    unresolved.delete(subject);
+    unresolved.set(subject, text);
+    if (unresolved.size > MAX_UNRESOLVED) unresolved.delete(unresolved.keys().next().value ?? '');
+    if (call.parentId)
+      this.#nestedFailures.set(call.parentId, [...(this.#nestedFailures.get(call.parentId) ?? []), text]);
+    return `GATE FAILED: ${text}`;
+  }
+
+  #target({ tool, input, cwd }: ToolCall): string | undefined {
+    const absolute = targetOf(tool, input, cwd);
+    return absolute && keyOf(this.#ws, realPath(absolute));
+  }
+
+  /** Returns why the call must not run. A shell command may be rewritten in place to run in the sandbox. */
+  async admit(call: ToolCall): Promise<string | undefined> {
+    const refuse = (text: string, subject: string = text): string =>
+      this.#fail(call, 'refused', `${call.tool} did not run. ${text}`, subject);
+    const reads = READ_ONLY_TOOLS.has(call.tool);
+    let standing = this.standing();
+    this.#health.observe(standing, true);
+    this.#health.refresh();
+    const denial = reads ? undefined : this.#health.denial(standing);
+    if (denial) return refuse(denial);
+    if (standing.snapshot.hasTag('locked')) {
+      return refuse(
+        `The active ticket cannot be loaded: ${standing.snapshot.context.cause} The person fixes that, or runs /adlc-ticket off.`,
+      );
+    }
+    if (reads || SELF_WATCHED.has(call.tool)) return undefined;
+    const unfit = this.#health.buildRefusal(standing);
+    if (unfit) return refuse(unfit);
+    if (isActive(standing) && awaitsAdoption(standing) && this.#ws.gitDir) {
+      this.#notifyOnce(await adopt(this.#ws, standing));
+      standing = this.standing();
+    }
+
+    const target = this.#target(call);
+    const { policy, twin } = await this.#effects.open(call.id, standing, target);
+    const refusal =
+      judgeCall(policy, call.tool, call.input, call.cwd) ??
+      (twin === undefined ? undefined : policy.guardedRefusal(`${target}`, policy.guardedKindOf(twin) ?? 'rail'));
+    if (refusal) {
+      await this.#effects.cancel(call.id);
+      if (refusal.kind === 'scope') this.memory.advisor.sawOutOfScope(refusal.path);
+      return refuse(refusal.text, refusal.path);
+    }
+    if (call.tool === 'bash' && policy.active && settingsOrDefaults(this.#ws).sandbox)
+      this.#confine(call.input, policy);
+    return undefined;
+  }
+
+  #confine(input: JsonObject, policy: Policy): void {
+    const problem = sandboxProblem();
+    if (problem) {
+      this.#notifyOnce(`The sandbox is off, because ${problem}. The checks before and after each call still hold.`);
+      return;
+    }
+    const { command, unmounted } = sandboxed(policy, String(input.command));
+    if (unmounted > 0)
+      this.#notifyOnce(
+        `The sandbox mounts at most ${MAX_MOUNTS} paths; the check after each call covers the other rails. A rail that names a whole folder takes one mount.`,
+      );
+    input.command = command;
+  }
+
+  #remember(target: string | undefined, { changed, strays, unchecked }: Effects): string[] {
+    const { memory } = this;
+    for (const path of changed) {
+      memory.changed.add(path);
+      memory.unresolved.delete(path);
+    }
+    if (target !== undefined && changed.includes(target)) memory.advisor.sawEdit(target);
+    const fresh = strays.filter((path) => !memory.strays.has(path));
+    for (const path of fresh) memory.strays.add(path);
+    for (const gap of unchecked) this.#notifyOnce(gap);
+    if (fresh.length === 0) return [...unchecked];
+    memory.advisor.sawOutOfScope(fresh[0] ?? '');
+    const report = `Changed outside what this ticket may write now: ${some(fresh)}. That is left as it is, since it may be the person’s. If it is yours, undo it, or it will hold the P4 gate.`;
+    log(this.#ws, 'stray', report, this.memory.ticket);
+    return [report, ...unchecked];
+  }
+
+  /** Never throws: a check that failed is itself a failure of the call. */
+  async inspect(call: ToolCall, errorText: string | undefined): Promise<Inspection> {
+    const nested = this.#nestedFailures.get(call.id) ?? [];
+    this.#nestedFailures.delete(call.id);
+    try {
+      const target = this.#target(call);
+      const effects = await this.#effects.close(call.id, target);
+      const notes = effects ? this.#remember(target, effects) : [];
+      const note = notes.length > 0 ? `ADLC: ${notes.join(' ')}` : undefined;
+      if (errorText !== undefined && !call.parentId) this.memory.advisor.sawError(errorText);
+      const violations = [...new Set([...nested, ...(effects?.violations ?? [])])];
+      if (violations.length === 0) return { note };
+      const wayOut =
+        effects?.violations.length &&
+        'If a test is wrong, end your reply with "TICKET-BLOCKED: <reason>". `adlc-pi recover` brings back what was displaced, should it be the person’s.';
+      return {
+        note,
+        failure: this.#fail(
+          call,
+          'restored',
+          joinLines(violations.length === 1 ? violations[0] : `\n${bullets(violations, 10)}`, wayOut || undefined),
+          violations[0] ?? '',
+        ),
+      };
+    } catch (error) {
+      return {
+        failure: this.#fail(
+          call,
+          'restored',
+          `The check after this call failed, so guarded files may have changed: ${oneLine(messageOf(error), 400)}. Tell the person, and stop.`,
+          'check',
+        ),
+      };
+    }
+  }
+
+  /** For a call that ended, with or without a result. */
+  release(id: string): Promise<void> {
+    return this.#effects.cancel(id);
+  }
+
+  /** Reads the files ahead of the next call. A failure here will come up again in that call, where it blocks. */
+  async prepare(sweeps = false): Promise<void> {
+    const standing = this.standing();
+    if (standing.snapshot.hasTag('enforcing')) await this.#effects.prepare(standing, sweeps).catch(() => {});
+  }
+
+  /** The frozen rails that changed between calls, by the person's hand or a background job's. Each is named once. */
+  async driftedRails(): Promise<string[]> {
+    await this.prepare();
+    const standing = this.standing();
+    const suspects = new Set(this.#effects.changedBetweenCalls);
+    this.#effects.changedBetweenCalls.clear();
+    const { freeze } = standing.snapshot.context;
+    if (suspects.size === 0 || !isActive(standing) || !freeze || standing.steps.length === 0) return [];
+    return differingKeys(freeze.rails, hashRails(this.#ws, railsOf(this.#ws, standing.ticket))).filter((path) =>
+      suspects.has(path),
+    );
+  }
+
+  dispose(): Promise<void> {
+    return this.#effects.dispose();
+  }
+}

@@ -1,0 +1,172 @@
+// The rails and protected files: their bytes from before a call, and putting them back.
+import { chmodSync, constants, mkdirSync, readFileSync, rmdirSync } from 'node:fs';
+import { isAbsolute } from 'node:path';
+import { attempt } from '../base/errors.ts';
+import { lstat, MIB, remove } from '../base/files.ts';
+import { ancestorsOf, isWithin } from '../base/paths.ts';
+import { append } from '../ledger/append.ts';
+import type { Draft } from '../ledger/entry.ts';
+import { fileReceipt } from '../workspace/authority.ts';
+import { isAppendOnly, judgeGrowth } from './appended.ts';
+import { type Budget, Copies, putBack } from './copies.ts';
+import { keepDisplaced } from './displaced.ts';
+import { type Change, FileIndex, isAccessible } from './file-index.ts';
+import { KIND_NAMES, type Policy } from './policy.ts';
+import { keyOf, realPath } from './tool-path.ts';
+import type { Watcher } from './watcher.ts';
+
+export const GUARDED_BUDGET: Budget = { fileBytes: 256 * MIB, memoryBytes: 24 * MIB, diskBytes: 1024 * MIB };
+
+/** Locks and half-written files come and go; installed packages and pi's session logs are too many and too busy. */
+const UNWATCHED =
+  /^\.adlc\/(manifest\.d\/(\.lineage|.*\.lock)$|handoffs\/[^/]*\.lock$|.*\.tmp-[0-9a-f]{12}$)|^\.pi\/(.*\/)?(node_modules|\.git|sessions)$/;
+/** Past this many folders, those with no guarded file are left to the watcher. */
+const MAX_SWEPT_FOLDERS = 500;
+
+export interface Judging {
+  readonly receipts: () => ReadonlySet<string>;
+  /** Paths that git changed by bringing in other commits. */
+  readonly isFromGit: (path: string) => boolean;
+}
+
+export class GuardedFiles {
+  readonly index: FileIndex;
+  readonly #policy: Policy;
+  /** What guarded symlinks lead to. Writing there changes them just as well. */
+  readonly #linked = new Set<string>();
+  #swept: string[] | undefined;
+
+  constructor(policy: Policy, watcher?: Watcher) {
+    const { ws } = policy;
+    this.#policy = policy;
+    const coverage = {
+      file: (path: string): boolean =>
+        !UNWATCHED.test(path) && (this.#linked.has(path) || policy.guardedKindOf(path) !== undefined),
+      folder: (path: string): boolean =>
+        !UNWATCHED.test(path) &&
+        (policy.mayHoldGuarded(path) || [...this.#linked].some((file) => isWithin(file, path))),
+      willList: (path: string): void => watcher?.add(path),
+      enters: (): boolean => true,
+    };
+    this.index = new FileIndex(
+      ws.root,
+      coverage,
+      new Copies(ws, GUARDED_BUDGET),
+      [...policy.roots.keys()].filter(isAbsolute),
+    );
+    const found = this.index.changes();
+    this.index.absorb(found);
+    for (const { path, now } of found)
+      if (now?.isSymbolicLink()) this.#linked.add(keyOf(ws, realPath(this.index.absolute(path))));
+    this.index.absorb(this.index.changes(this.#linked));
+    const known = [...this.index.known];
+    if (watcher?.isLive && known.filter(([, { children }]) => children).length > MAX_SWEPT_FOLDERS) {
+      this.#swept = [
+        ...policy.roots.keys(),
+        ...policy.rails.wholeFolders(),
+        ...known.filter(([, { children }]) => !children).map(([path]) => path),
+      ];
+    }
+  }
+
+  /** Every guarded file is looked at, so none depends on the watcher; its `events` only help to find new ones. */
+  changes(events: ReadonlySet<string> | undefined): Change[] {
+    return this.index.changes(this.#swept && events ? [...this.#swept, ...events] : undefined);
+  }
+
+  /** The guarded files that are too large to keep a copy of. */
+  uncopied(): string[] {
+    return [...this.index.known].filter(([, { children, copy }]) => !children && !copy).map(([path]) => path);
+  }
+
+  /** The guarded file that is the same file as this one, by a hard link or a guarded symlink. */
+  twinOf(path: string): string | undefined {
+    if (this.#linked.has(path)) return path;
+    const stats = attempt(() => lstat(this.index.absolute(path))).value;
+    return stats?.isFile() && stats.nlink > 1
+      ? [...this.index.known].find(([, { ino }]) => ino === stats.ino)?.[0]
+      : undefined;
+  }
+
+  #isViolation(change: Change, judging: Judging, innocent: Draft[]): boolean {
+    const { path, before, now } = change;
+    if (before?.children && now?.isDirectory()) {
+      return (
+        before.mode !== now.mode &&
+        (!isAccessible(now.mode) || this.#policy.guardedKindOf(`${path}/file`) !== undefined)
+      );
+    }
+    // A folder that only might have held a guarded file is free to become anything.
+    const wasPlainFolder = before?.children?.size === 0 && !this.#policy.guardedKindOf(path);
+    if (!this.index.alters(change) || wasPlainFolder || judging.isFromGit(path)) return false;
+    const isReadable = now?.isFile() && now.size <= GUARDED_BUDGET.fileBytes && (!before || before.mode === now.mode);
+    if (!this.#policy.rootKindOf(path) || (now && !isReadable)) return true;
+    const bytes = now && readFileSync(this.index.absolute(path));
+    if (!bytes || !isAppendOnly(path)) return !judging.receipts().has(fileReceipt(path, bytes));
+    const old = Buffer.isBuffer(before?.copy)
+      ? before.copy
+      : typeof before?.copy === 'object'
+        ? readFileSync(before.copy.spill)
+        : undefined;
+    const growth = judgeGrowth(path, old, bytes, this.#policy.ws.key, judging.receipts());
+    if (!growth.isSound) innocent.push(...growth.innocent);
+    return !growth.isSound;
+  }
+
+  #putBack({ path, before, now }: Change): void {
+    const absolute = this.index.absolute(path);
+    for (const folder of isAbsolute(path) ? [] : ancestorsOf(path)) {
+      const mode = this.index.known.get(folder)?.mode;
+      if (mode === undefined || lstat(this.index.absolute(folder))) continue;
+      mkdirSync(this.index.absolute(folder));
+      chmodSync(this.index.absolute(folder), mode & 0o7777);
+    }
+    const keepsType = before && now && (before.mode & constants.S_IFMT) === (now.mode & constants.S_IFMT);
+    if (now && !keepsType) remove(absolute);
+    if (before?.children) {
+      mkdirSync(absolute, { recursive: true });
+      chmodSync(absolute, before.mode & 0o7777);
+    } else if (before?.copy && typeof before.copy !== 'string') putBack(absolute, before.copy, before.mode);
+  }
+
+  /** Puts back what may not change, takes in the rest, and returns a sentence for each violation. */
+  settle(changes: readonly Change[], judging: Judging): string[] {
+    const { ws } = this.#policy;
+    const innocent: Draft[] = [];
+    const violations = changes.filter((change) => this.#isViolation(change, judging, innocent));
+    const lost = new Set(violations.filter(({ before }) => before && !before.children && !before.copy));
+    const undone = violations.filter((change) => !lost.has(change));
+    keepDisplaced(
+      ws,
+      undone.filter(({ before, now }) => !(before?.children && now?.isDirectory())).map(({ path }) => path),
+    );
+    for (const change of undone) this.#putBack(change);
+    const emptied = changes.filter(
+      ({ path, before, now }) =>
+        !before &&
+        now?.isDirectory() &&
+        (this.#policy.rootKindOf(path) || undone.some((change) => isWithin(change.path, path))),
+    );
+    for (const { path } of emptied.reverse()) attempt(() => rmdirSync(this.index.absolute(path)));
+
+    const reopened = undone.filter(({ now }) => now?.isDirectory() && !isAccessible(now.mode));
+    const isRestored = undone.length > 0 || emptied.length > 0;
+    this.index.absorb(
+      isRestored ? changes.map((change) => ({ ...change, now: lstat(this.index.absolute(change.path)) })) : changes,
+    );
+    if (innocent.length > 0) {
+      append(ws, innocent);
+      this.index.absorb(this.index.changes().filter(({ path, now }) => isAppendOnly(path) || now?.isDirectory()));
+    }
+    const sentences = violations.map((change) => {
+      const { path, before, now } = change;
+      const kind = this.#policy.guardedKindOf(path) ?? this.#policy.guardedKindOf(`${path}/file`);
+      const what = `${path} (${kind ? KIND_NAMES[kind] : 'which leads to guarded files'}) was ${!before ? 'added' : now ? 'changed' : 'deleted'}`;
+      return `${what}, and ${lost.has(change) ? 'is too large to have been kept: restore it from git' : before ? 'has been put back' : 'has been taken away'}.`;
+    });
+    // What lay in a folder that could not be read is seen only now.
+    return reopened.length === 0
+      ? sentences
+      : [...sentences, ...this.settle(this.index.changes(reopened.map(({ path }) => path)), judging)];
+  }
+}

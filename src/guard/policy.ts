@@ -1,0 +1,153 @@
+// What the model may write, as the machine's current state has it.
+import { isAbsolute } from 'node:path';
+import { phaseOf, ticketMeta } from '../../machines/snapshot.ts';
+import { Globs } from '../base/glob.ts';
+import { isWithin } from '../base/paths.ts';
+import { some } from '../base/text.ts';
+import { describePolicy } from '../lifecycle/doctrine.ts';
+import { type Active, isActive, type Standing } from '../lifecycle/standing.ts';
+import { storePaths } from '../tickets/store.ts';
+import type { IgnoreRules } from '../workspace/ignore-rules.ts';
+import * as layout from '../workspace/layout.ts';
+import { isCache, Rails } from '../workspace/rails.ts';
+import type { Workspace } from '../workspace/workspace.ts';
+import { keyOf } from './tool-path.ts';
+
+/** Files of these kinds are put back after a call that changed them. */
+export type GuardedKind = 'handoff' | 'protected' | 'spec' | 'rail';
+
+export interface Refusal {
+  readonly kind: GuardedKind | 'phase' | 'scope';
+  readonly path: string;
+  /** What, why, and the next step. */
+  readonly text: string;
+}
+
+const HANDOFF_ROOTS = [layout.HANDOFFS, layout.DENY_SENTINEL];
+const TRUST_ROOTS = [
+  layout.POINTER,
+  layout.CONFIG,
+  layout.ROOT_LEDGER,
+  layout.SEGMENTS,
+  layout.FINDINGS,
+  layout.LEGACY_ARCHIVE,
+  layout.SHARDED_ARCHIVE,
+  '.adlc/ticket-transactions',
+  '.pi',
+];
+
+export const KIND_NAMES: Readonly<Record<GuardedKind, string>> = {
+  handoff: 'a handoff record',
+  protected: 'a protected lifecycle file',
+  spec: 'the approved spec',
+  rail: 'a rail',
+};
+
+const ADVICE: Readonly<Record<GuardedKind, string>> = {
+  handoff: 'Only the person changes those, with /adlc-handoff.',
+  protected: 'Only the person and the engine change those. Reading is fine, and notes may go elsewhere in .adlc/.',
+  spec: 'If it is wrong, end your reply with "TICKET-BLOCKED: <reason>".',
+  rail: 'Change the code, not the test. If the test is wrong, end your reply with "TICKET-BLOCKED: <reason>".',
+};
+
+export class Policy {
+  readonly ws: Workspace;
+  readonly ignored: IgnoreRules;
+  /** Absent when no ticket is enforced: only the handoff files are closed then. */
+  readonly active: Active | undefined;
+  readonly rails: Rails;
+  readonly guardsRails: boolean;
+  /** The files and folders that are guarded whole, rails aside. */
+  readonly roots: ReadonlyMap<string, GuardedKind>;
+  readonly #scope: Globs | undefined;
+  readonly #local: string;
+
+  constructor(ws: Workspace, standing: Standing, ignored: IgnoreRules) {
+    const active = isActive(standing) && standing.snapshot.hasTag('enforcing') ? standing : undefined;
+    const roots = new Map<string, GuardedKind>(HANDOFF_ROOTS.map((path) => [path, 'handoff']));
+    if (active) {
+      const { ticket, snapshot } = active;
+      for (const path of [...TRUST_ROOTS, ...storePaths(ws), layout.evidenceDirOf(ticket.id)])
+        roots.set(path, 'protected');
+      if (snapshot.context.approvedSpec) roots.set(layout.specPathOf(ticket.id), 'spec');
+      if (typeof ticket.sliceOf === 'string') roots.set(layout.specPathOf(ticket.sliceOf), 'spec');
+    }
+    this.ws = ws;
+    this.ignored = ignored;
+    this.active = active;
+    this.roots = roots;
+    this.rails = new Rails(ws, active?.ticket.rails ?? [], ignored);
+    this.guardsRails = ticketMeta(standing.snapshot).writes !== 'rails';
+    this.#scope = active?.ticket.scope?.length ? new Globs(active.ticket.scope, ws.ignoresCase) : undefined;
+    this.#local = keyOf(ws, ws.local);
+  }
+
+  #isIn(path: string, folder: string): boolean {
+    return this.ws.ignoresCase ? isWithin(path.toLowerCase(), folder.toLowerCase()) : isWithin(path, folder);
+  }
+
+  #isRail(path: string): boolean {
+    return !isAbsolute(path) && this.rails.has(path);
+  }
+
+  rootKindOf(path: string): GuardedKind | undefined {
+    for (const [root, kind] of this.roots) if (this.#isIn(path, root)) return kind;
+    return undefined;
+  }
+
+  guardedKindOf(path: string): GuardedKind | undefined {
+    return this.rootKindOf(path) ?? (this.guardsRails && this.#isRail(path) ? 'rail' : undefined);
+  }
+
+  /** Whether a guarded file could lie in or below a folder. */
+  mayHoldGuarded(folder: string): boolean {
+    for (const root of this.roots.keys()) if (this.#isIn(root, folder) || this.#isIn(folder, root)) return true;
+    return this.guardsRails && !isAbsolute(folder) && this.rails.mayHold(folder);
+  }
+
+  guardedRefusal(path: string, kind: GuardedKind | undefined = this.guardedKindOf(path)): Refusal | undefined {
+    if (!kind) return undefined;
+    const isFrozen = this.active?.snapshot.context.freeze;
+    if (kind === 'rail' && !isFrozen)
+      return { kind, path, text: `${path} is a rail, and rails are written in P3. Finish this phase first.` };
+    return { kind, path, text: `${path} is ${kind === 'rail' ? 'a frozen rail' : KIND_NAMES[kind]}. ${ADVICE[kind]}` };
+  }
+
+  #isAlwaysWritable(path: string, ticket: string): boolean {
+    if (isAbsolute(path) || isCache(path)) return true;
+    if (layout.isOurs(path))
+      return ![layout.specPathOf(ticket), layout.LESSONS, layout.LENS_NOTES].some((closed) => this.#isIn(path, closed));
+    return this.ignored.ignoresFile(path);
+  }
+
+  /** `path` is relative to the root, or absolute outside it. */
+  refusal(path: string): Refusal | undefined {
+    const guarded = this.guardedRefusal(path, this.#isIn(path, this.#local) ? 'protected' : undefined);
+    if (guarded || !this.active) return guarded;
+    const { ticket, snapshot } = this.active;
+    if (this.#isIn(path, layout.EVIDENCE) || (!isAbsolute(path) && /(^|\/)\.pi\//.test(path)))
+      return this.guardedRefusal(path, 'protected');
+    const { writes, doctrine } = ticketMeta(snapshot);
+    const isOpen = {
+      anything: (): boolean => true,
+      nothing: (): boolean => false,
+      spec: (): boolean => this.#isIn(path, layout.specPathOf(ticket.id)),
+      rails: (): boolean => this.#isRail(path),
+      scope: (): boolean => !layout.isOurs(path) && (this.#scope?.matches(path) ?? true),
+      lessons: (): boolean => this.#isIn(path, layout.LESSONS),
+    }[writes];
+    if (isOpen() || this.#isAlwaysWritable(path, ticket.id)) return undefined;
+    if (writes === 'scope' && !layout.isOurs(path)) {
+      return {
+        kind: 'scope',
+        path,
+        text: `${path} is outside the scope (${some(ticket.scope ?? [])}). If the ticket needs it, ask the person to widen the scope with /adlc-ticket edit. Scratch files can go outside the repository.`,
+      };
+    }
+    return {
+      kind: 'phase',
+      path,
+      text: `${path} is closed: in ${phaseOf(snapshot)} you may write ${describePolicy(writes, ticket)}. ${doctrine}`,
+    };
+  }
+}

@@ -1,0 +1,198 @@
+// The adapter around the bash parser: a script becomes the commands that it is sure to try.
+import { homedir } from 'node:os';
+import { basename, isAbsolute, resolve } from 'node:path';
+import { type Command, forEachChild, parse, type Redirection, type SyntaxNode } from 'unbash';
+import { attempt } from '../../base/errors.ts';
+import { stat } from '../../base/files.ts';
+import { fromShellDrive } from '../tool-path.ts';
+import { expand, type Scope, type Value, valueOf } from './words.ts';
+import { unwrap } from './wrappers.ts';
+
+export const MAX_SCRIPT_CHARS = 1_000_000;
+const MAX_COMMANDS = 2000;
+const MAX_NESTED_SHELLS = 8;
+
+/** A redirect appears as the program `>` with its target as the one argument. */
+export interface Invocation {
+  readonly program: string;
+  readonly args: readonly Value[];
+  readonly cwd: Value;
+  readonly stdin?: Value;
+}
+
+export function absoluteIn(cwd: Value, path: Value): Value {
+  if (!path) return undefined;
+  const native = process.platform === 'win32' ? fromShellDrive(path) : path;
+  return isAbsolute(native) ? resolve(native) : cwd && resolve(cwd, native);
+}
+
+const fork = ({ cwd, variables }: Scope): Scope => ({ cwd, variables: new Map(variables) });
+const SHELLS = new Set(['bash', 'sh', 'zsh', 'dash', 'ksh']);
+const SETS_VARIABLES = new Set(['read', 'unset', 'mapfile', 'readarray', 'getopts', 'printf', 'let']);
+
+class Reader {
+  readonly invocations: Invocation[] = [];
+  readonly #functions = new Set<string>();
+  readonly #madeFolders = new Set<Value>();
+  #steps = 0;
+  #depth = 0;
+  /** False inside code that may not run. */
+  #isSure = true;
+
+  script(source: Value, scope: Scope): void {
+    if (source === undefined || this.#depth >= MAX_NESTED_SHELLS) return;
+    const script = parse(source);
+    if (script.errors?.length) return;
+    this.#depth++;
+    this.#node(script, scope);
+    this.#depth--;
+  }
+
+  /** Code that may not run blocks nothing, and what it would set becomes unknown. */
+  #perhaps(scope: Scope, read: (inner: Scope) => void): void {
+    const [inner, wasSure] = [fork(scope), this.#isSure];
+    this.#isSure = false;
+    read(inner);
+    this.#isSure = wasSure;
+    if (inner.cwd !== scope.cwd) scope.cwd = undefined;
+    for (const [name, value] of scope.variables) if (inner.variables.get(name) !== value) scope.variables.delete(name);
+  }
+
+  #children(node: SyntaxNode, scope: Scope): void {
+    forEachChild(node, (child) => void this.#node(child, scope));
+  }
+
+  #node(node: SyntaxNode, scope: Scope): void {
+    if (this.#steps > MAX_COMMANDS) return;
+    switch (node.type) {
+      case 'Command':
+        this.#command(node, scope);
+        break;
+      case 'Redirected':
+        this.#redirects(node.redirects, scope);
+        this.#node(node.command, scope);
+        break;
+      case 'Statement':
+        this.#node(node.command, node.background ? fork(scope) : scope);
+        break;
+      case 'Pipeline':
+        for (const command of node.commands) this.#node(command, node.commands.length > 1 ? fork(scope) : scope);
+        break;
+      case 'AndOr':
+        this.#andOr(node.commands, node.operators, scope);
+        break;
+      case 'For':
+        this.#steps++;
+        for (const value of node.wordlist?.flatMap((word) => expand(word, scope)) ?? [undefined]) {
+          scope.variables.set(node.name.value, value);
+          this.#node(node.body, scope);
+        }
+        break;
+      case 'CommandExpansion':
+      case 'ProcessSubstitution':
+        if (node.script && !node.script.errors?.length) this.#node(node.script, fork(scope));
+        break;
+      case 'Subshell':
+        this.#node(node.body, fork(scope));
+        break;
+      case 'Function':
+        this.#functions.add(node.name.value);
+        break;
+      case 'If':
+      case 'While':
+      case 'Case':
+      case 'Select':
+      case 'Coproc':
+      case 'ArithmeticFor':
+      case 'ParameterExpansion':
+        this.#perhaps(scope, (inner) => this.#children(node, inner));
+        break;
+      default:
+        this.#children(node, scope);
+    }
+  }
+
+  /** `a && b` means to run b. What follows `||` or a test is a fallback, which may well not run. */
+  #andOr(commands: readonly SyntaxNode[], operators: readonly string[], scope: Scope): void {
+    const isTest = (node: SyntaxNode): boolean =>
+      node.type === 'TestCommand' || (node.type === 'Command' && /^(\[|test|false|grep)$/.test(node.name?.value ?? ''));
+    const doubt = commands.findIndex((command, index) => operators[index] === '||' || isTest(command));
+    const sure = doubt < 0 ? commands.length : doubt + 1;
+    for (const command of commands.slice(0, sure)) this.#node(command, scope);
+    this.#perhaps(scope, (inner) => {
+      for (const command of commands.slice(sure)) this.#node(command, inner);
+    });
+  }
+
+  /** Returns what they feed to the command. */
+  #redirects(redirects: readonly Redirection[], scope: Scope): Value {
+    let stdin: Value;
+    for (const redirect of redirects) {
+      if (redirect.type === 'HereDoc')
+        stdin = redirect.delimiter?.quoted || !/[$`\\]/.test(redirect.body.text) ? redirect.body.text : undefined;
+      else if (redirect.type === 'HereString') stdin = redirect.target && valueOf(redirect.target, scope);
+      else if (redirect.target && redirect.operator.includes('>')) {
+        const args = expand(redirect.target, scope);
+        const isDescriptor = redirect.operator === '>&' && /^(\d+-?|-)$/.test(args[0] ?? '');
+        if (this.#isSure && !isDescriptor && args.length === 1)
+          this.invocations.push({ program: '>', args, cwd: scope.cwd });
+      }
+    }
+    return stdin;
+  }
+
+  #command(node: Command, scope: Scope): void {
+    this.#steps++;
+    this.#children(node, scope);
+    const stdin = this.#redirects(node.redirects, scope);
+    for (const word of node.name ? node.args : node.prefix) {
+      if (word.type === 'Assignment')
+        scope.variables.set(
+          word.name,
+          word.value.type === 'Word' && !word.append && !word.index ? valueOf(word.value, scope) : undefined,
+        );
+    }
+    if (!node.name) return;
+    const words = [node.name, ...node.args].flatMap((word) =>
+      word.type === 'Word' ? expand(word, scope) : [word.text],
+    );
+    const [name, ...args] = unwrap(words);
+    const program = name === undefined || this.#functions.has(name) ? undefined : basename(name);
+    if (
+      program === undefined ||
+      program === 'source' ||
+      program === '.' ||
+      (program === 'eval' && args.includes(undefined))
+    ) {
+      // It could be anything, and could change the folder or any variable.
+      Object.assign(scope, { cwd: undefined, variables: new Map() });
+    } else if (program === 'cd' || program === 'pushd' || program === 'popd') {
+      const operands = args.filter((arg) => !/^-[LPe-]$/.test(arg ?? ''));
+      const target = absoluteIn(
+        scope.cwd,
+        program === 'cd' && operands.length === 0 ? scope.variables.get('HOME') : operands[0],
+      );
+      scope.cwd = target && (this.#madeFolders.has(target) || attempt(() => stat(target)).value) ? target : undefined;
+    } else if (program === 'eval') this.script(args.join(' '), scope);
+    else if (SHELLS.has(program)) {
+      const flag = args.findIndex((arg) => /^-[a-z]*c[a-z]*$/.test(arg ?? ''));
+      const readsStdin = args.every((arg) => /^-[a-mo-z]*$/.test(arg ?? 'unknown'));
+      this.script(flag >= 0 ? args[flag + 1] : readsStdin ? stdin : undefined, {
+        cwd: scope.cwd,
+        variables: new Map([['HOME', scope.variables.get('HOME')]]),
+      });
+    } else {
+      if (SETS_VARIABLES.has(program)) for (const arg of args) scope.variables.delete(arg ?? '');
+      if (program === 'mkdir') for (const arg of args) this.#madeFolders.add(absoluteIn(scope.cwd, arg));
+      if (this.#isSure) this.invocations.push({ program, args, cwd: scope.cwd, stdin });
+    }
+  }
+}
+
+/** Never throws: what cannot be read is left to the check after the call. */
+export function invocationsOf(source: string, cwd: string): Invocation[] {
+  const reader = new Reader();
+  if (source.length <= MAX_SCRIPT_CHARS)
+    attempt(() => reader.script(source, { cwd, variables: new Map([['HOME', homedir()]]) }));
+  return reader.invocations;
+}

@@ -1,0 +1,121 @@
+// Applies the rules: from a command to the files that it would change.
+import { basename, join } from 'node:path';
+import { attempt } from '../../base/errors.ts';
+import { stat } from '../../base/files.ts';
+import { RULES, type ShellRule } from './rules.ts';
+import { absoluteIn, type Invocation } from './script.ts';
+import type { Value } from './words.ts';
+
+export interface Touch {
+  readonly rule: string;
+  /** `replace` puts a new entry at the path, and does not follow a symlink there. */
+  readonly how: 'write' | 'create' | 'alter' | 'remove' | 'replace';
+  /** Absolute. */
+  readonly path: string;
+  /** What is copied or moved there. If that is a folder, so is this. */
+  readonly source?: string;
+  readonly isRecursive?: boolean;
+}
+
+interface Arguments {
+  readonly flags: ReadonlyMap<string, Value>;
+  readonly operands: readonly Value[];
+}
+
+export function splitArguments(args: readonly Value[], valueFlags?: RegExp): Arguments {
+  const flags = new Map<string, Value>();
+  const operands: Value[] = [];
+  for (let index = 0; index < args.length; index++) {
+    const arg = args[index];
+    if (arg === '--') return { flags, operands: [...operands, ...args.slice(index + 1)] };
+    if (arg === undefined || !/^-./.test(arg)) operands.push(arg);
+    else if (/^--[^=]+=/.test(arg)) flags.set(arg.slice(0, arg.indexOf('=')), arg.slice(arg.indexOf('=') + 1));
+    else flags.set(arg, valueFlags?.test(arg) ? args[++index] : '');
+  }
+  return { flags, operands };
+}
+
+export const flagLike = ({ flags }: Arguments, pattern: RegExp | undefined): string | undefined =>
+  [...flags.keys()].find((flag) => pattern?.test(flag));
+
+/** The literal paths in calls that write. Strings and comments are stepped over, since they only mention things. */
+function pathsInCode(code: Value, { comment, calls }: NonNullable<ShellRule['code']>): Value[] {
+  if (code === undefined || /chdir|\b(if|def|function)\b/.test(code)) return [];
+  const tokens = new RegExp(String.raw`('''|"""|['"\x60])(?:\\[^]|(?!\1)[^\\])*\1|${comment}.*|\w+`, 'g');
+  return [...code.matchAll(tokens)].flatMap(({ index }) =>
+    calls.flatMap((pattern) => {
+      pattern.lastIndex = index;
+      return pattern.exec(code)?.groups?.path ?? [];
+    }),
+  );
+}
+
+function namedFiles(rule: ShellRule, parsed: Arguments, stdin: Value): readonly Value[] {
+  const { flags, operands } = parsed;
+  const valueOfFlag = (pattern: RegExp): Value => flags.get(flagLike(parsed, pattern) ?? '');
+  if (rule.code)
+    return pathsInCode(
+      valueOfFlag(rule.code.flag) ?? (operands.length === 0 || operands[0] === '-' ? stdin : undefined),
+      rule.code,
+    );
+  if (rule.pathFlag) return [valueOfFlag(rule.pathFlag)].filter((path) => path !== '-');
+  if (rule.pathIn) return operands.map((operand) => rule.pathIn?.exec(operand ?? '')?.[1]);
+  return rule.leadingOperandUnless && !flagLike(parsed, rule.leadingOperandUnless) ? operands.slice(1) : operands;
+}
+
+function transfers(rule: ShellRule, parsed: Arguments, cwd: Value, folders: ReadonlySet<Value>): Touch[] {
+  const folderFlag = flagLike(parsed, /^(-t|--target-directory)$/);
+  const sources = folderFlag ? parsed.operands : parsed.operands.slice(0, -1);
+  const typed = folderFlag ? parsed.flags.get(folderFlag) : parsed.operands.at(-1);
+  const target = absoluteIn(cwd, typed);
+  const isFolder =
+    folderFlag ||
+    sources.length > 1 ||
+    typed?.endsWith('/') ||
+    folders.has(target) ||
+    attempt(() => stat(target ?? '')?.isDirectory()).value;
+  const goesInto =
+    isFolder && !flagLike(parsed, rule.effect === 'link' ? /^-\w*[nT]/ : /^(-\w*T|--no-target-directory)/);
+  return sources.flatMap((given): Touch[] => {
+    const source = absoluteIn(cwd, given);
+    const path = goesInto ? target && given && join(target, basename(given)) : target;
+    return [
+      ...(rule.effect === 'move' && source
+        ? [{ rule: rule.id, how: 'remove', path: source, isRecursive: true } as const]
+        : []),
+      // An unknown source could be a folder, of which nothing can be said.
+      ...(path && source
+        ? [
+            {
+              rule: rule.id,
+              how: rule.effect === 'copy' ? 'write' : 'replace',
+              path,
+              source: rule.effect === 'link' ? undefined : source,
+            } as const,
+          ]
+        : []),
+    ];
+  });
+}
+
+/** `folders` are those that earlier commands of the script make. */
+export function touchesOf({ program, args, cwd, stdin }: Invocation, folders: ReadonlySet<Value> = new Set()): Touch[] {
+  return RULES.filter((rule) => rule.programs.test(program)).flatMap((rule) => {
+    const parsed = splitArguments(
+      program === '>' ? ['--', ...args] : args,
+      rule.valueFlags ?? rule.pathFlag ?? rule.code?.flag,
+    );
+    if (
+      flagLike(parsed, /^--(help|version)$/) ||
+      flagLike(parsed, rule.unless) ||
+      (rule.when && !flagLike(parsed, rule.when))
+    )
+      return [];
+    const { effect: how } = rule;
+    if (how === 'copy' || how === 'move' || how === 'link') return transfers(rule, parsed, cwd, folders);
+    const isRecursive = how === 'remove' && flagLike(parsed, /^(-[a-zA-Z]*[rR]|--recursive)/) !== undefined;
+    return namedFiles(rule, parsed, stdin)
+      .flatMap((file) => absoluteIn(cwd, file) ?? [])
+      .map((path) => ({ rule: rule.id, how, path, isRecursive }));
+  });
+}

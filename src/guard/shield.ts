@@ -1,0 +1,24 @@
+import type { Standing } from '../lifecycle/standing.ts';
+import { beginCall, watchReceipts } from '../workspace/authority.ts';
+import { IgnoreRules } from '../workspace/ignore-rules.ts';
+import type { Workspace } from '../workspace/workspace.ts';
+import { GuardedFiles } from './guarded-files.ts';
+import { Policy } from './policy.ts';
+
+/** Runs the project's own commands as if they were a call of the model's: no person's step, and guarded files come back. */
+export async function shielded<T>(
+  ws: Workspace,
+  standing: Standing,
+  action: () => Promise<T>,
+): Promise<{ result: T; violations: string[] }> {
+  const guarded = new GuardedFiles(new Policy(ws, standing, new IgnoreRules(ws)));
+  const receipts = watchReceipts(ws);
+  const endCall = beginCall(ws);
+  try {
+    const result = await action();
+    return { result, violations: guarded.settle(guarded.changes(undefined), { receipts, isFromGit: () => false }) };
+  } finally {
+    endCall();
+    guarded.index.dispose();
+  }
+}

@@ -1,0 +1,170 @@
+// Every other file that git does not ignore: watched for strays, and for suppressions to take back.
+import type { Stats } from 'node:fs';
+import { attempt } from '../base/errors.ts';
+import { lstat, MIB, remove } from '../base/files.ts';
+import { nameOf } from '../base/paths.ts';
+import { some } from '../base/text.ts';
+import { objectSizes } from '../workspace/git.ts';
+import type { IgnoreRules } from '../workspace/ignore-rules.ts';
+import { isOurs } from '../workspace/layout.ts';
+import { isCache } from '../workspace/rails.ts';
+import { blobOf, type Listing, listWorkTree } from '../workspace/tree.ts';
+import type { Workspace } from '../workspace/workspace.ts';
+import { type Budget, Copies, type Copy, putBack, readEntry } from './copies.ts';
+import { keepDisplaced } from './displaced.ts';
+import { type Change, FileIndex, isRacy } from './file-index.ts';
+import { describeMarker, type FoundMarker, gainedMarkers, markersIn } from './markers.ts';
+import type { Watcher } from './watcher.ts';
+
+export const TREE_BUDGET: Budget = { fileBytes: 4 * MIB, memoryBytes: 48 * MIB, diskBytes: 0 };
+/** How many files one look reads, be it at the start or after a call. */
+export const MAX_FILES_READ = 10_000;
+const MAX_REMEMBERED_MARKERS = 1000;
+/** A folder with one of these is another repository, a virtual environment or a build cache. */
+const FOREIGN = ['.git', 'pyvenv.cfg', 'CACHEDIR.TAG'];
+
+export interface MarkerCheck {
+  readonly violations: readonly string[];
+  /** Coverage that was given up. */
+  readonly unchecked: readonly string[];
+  readonly reverted: ReadonlySet<string>;
+  /** Remembers the markers that the changes removed, so that a later call may put them elsewhere. */
+  readonly commit: () => void;
+}
+
+/** The blobs that hold exactly what is on disk, by path, with their sizes: a filter or CRLF makes the two differ. */
+async function cleanBlobs(
+  ws: Workspace,
+  { index, modified, hidden }: Listing,
+): Promise<(path: string, stats: Stats) => string | undefined> {
+  const sizes = await objectSizes(ws, [...index.values()].map(blobOf));
+  const sizeOf = new Map([...index.keys()].map((path, position) => [path, sizes[position]]));
+  for (const path of [...modified, ...hidden]) sizeOf.delete(path);
+  // A fresh string: a slice would keep the whole of git's output alive.
+  return (path, stats) =>
+    sizeOf.get(path) === stats.size
+      ? Buffer.from(blobOf(index.get(path) ?? ''), 'latin1').toString('latin1')
+      : undefined;
+}
+
+export class TreeFiles {
+  readonly index: FileIndex;
+  readonly #ws: Workspace;
+  #removedMarkers: readonly FoundMarker[] = [];
+  /** While the index is being built: what git listed, which spares testing each path against the ignore rules. */
+  #listed: ((path: string, stats: Stats) => boolean | undefined) | undefined;
+
+  private constructor(ws: Workspace, ignored: IgnoreRules, watcher: Watcher) {
+    this.#ws = ws;
+    const coverage = {
+      file: (path: string, stats: Stats): boolean =>
+        nameOf(path) === '.gitignore' ||
+        (!isOurs(path) && !isCache(path) && (this.#listed?.(path, stats) ?? !ignored.ignoresFile(path))),
+      folder: (path: string): boolean => !isOurs(path) && !isCache(path) && !ignored.ignoresFolder(path),
+      willList: (path: string): void => watcher.add(path),
+      enters: (path: string, names: readonly string[]): boolean => {
+        // Rules that a call has just written do not count for that call.
+        ignored.load(path, this.#listed === undefined || !names.includes('.gitignore'));
+        return path === '' || !FOREIGN.some((name) => names.includes(name));
+      },
+    };
+    this.index = new FileIndex(ws.root, coverage, new Copies(ws, TREE_BUDGET));
+  }
+
+  static async scan(ws: Workspace, ignored: IgnoreRules, watcher: Watcher): Promise<TreeFiles> {
+    const started = Date.now();
+    const listing = ws.gitDir ? await listWorkTree(ws) : undefined;
+    const blobFor = listing && (await cleanBlobs(ws, listing));
+    const untracked = new Set(listing?.untracked);
+    const tree = new TreeFiles(ws, ignored, watcher);
+    tree.#listed = (path, stats) =>
+      !listing || isRacy(stats.ctimeMs, started) ? undefined : listing.index.has(path) || untracked.has(path);
+    const found = tree.index.changes();
+    tree.#listed = undefined;
+    const copies = new Map<string, Copy | undefined>();
+    const files = found.flatMap(({ path, now }) =>
+      now && !now.isDirectory() && now.size <= TREE_BUDGET.fileBytes ? [{ path, now }] : [],
+    );
+    for (const { path, now } of files)
+      copies.set(path, isRacy(now.ctimeMs, started) ? undefined : blobFor?.(path, now));
+    // Uncommitted edits to tracked files come first. Half of the budget stays free for the files that calls change.
+    const toRead = files
+      .filter(({ path }) => !copies.get(path))
+      .sort((a, b) => Number(untracked.has(a.path)) - Number(untracked.has(b.path)));
+    for (const { path, now } of toRead.slice(0, MAX_FILES_READ))
+      copies.set(path, tree.index.copies.take(tree.index.absolute(path), now, 0.5));
+    tree.index.absorb(found, (path) => copies.get(path));
+    return tree;
+  }
+
+  absorb(changes: readonly Change[]): void {
+    let read = 0;
+    this.index.absorb(changes, (path, stats) =>
+      read++ < MAX_FILES_READ ? this.index.copies.take(this.index.absolute(path), stats) : undefined,
+    );
+  }
+
+  /** For a file that is about to be written, which gets a copy even if the start-up limit left it without. */
+  ensureCopy(path: string): void {
+    const known = this.index.known.get(path);
+    const stats = known && !known.copy && !known.children ? lstat(this.index.absolute(path)) : undefined;
+    if (known && stats) known.copy = this.index.copies.take(this.index.absolute(path), stats);
+  }
+
+  uncopiedCount(): number {
+    let count = 0;
+    for (const { children, copy } of this.index.known.values()) if (!children && !copy) count++;
+    return count;
+  }
+
+  /** Puts back each file that gained an undeclared marker. */
+  async revertMarkers(changes: readonly Change[], allowed: readonly string[]): Promise<MarkerCheck> {
+    const readable = changes
+      .filter(({ now }) => !now || (now.isFile() && now.size <= TREE_BUDGET.fileBytes))
+      .slice(0, MAX_FILES_READ);
+    const afters = readable.map(({ path, now }) => {
+      const bytes = now && attempt(() => readEntry(this.index.absolute(path), now)).value;
+      return bytes && (markersIn(path, bytes).length > 0 ? bytes : Buffer.alloc(0));
+    });
+    const befores = await this.index.copies.read(readable.map(({ before }) => before?.copy));
+    const all = readable.map((change, position) => ({
+      path: change.path,
+      change,
+      before: befores[position],
+      after: afters[position],
+    }));
+    const blind = all.filter(
+      ({ change, before, after }) => change.before && !change.before.children && !before && after?.length,
+    );
+    const edits = all.filter((edit) => !blind.includes(edit));
+    const { gained, removed } = gainedMarkers(edits, (_, marker) => allowed.includes(marker), this.#removedMarkers);
+
+    const reverted = new Set(gained.map(({ path }) => path));
+    keepDisplaced(this.#ws, [...reverted]);
+    for (const { path, change, before } of edits.filter((edit) => reverted.has(edit.path))) {
+      if (before && change.before) putBack(this.index.absolute(path), before, change.before.mode);
+      else remove(this.index.absolute(path));
+    }
+    const unread = changes.filter(({ now }) => now?.isFile()).length - readable.filter(({ now }) => now).length;
+    return {
+      reverted,
+      violations: gained.map(
+        (found) =>
+          `${describeMarker(found)}, so the whole file has been put back. Fix the cause instead, or ask the person to add "allow-suppression: ${found.marker}" to the ticket.`,
+      ),
+      unchecked: [
+        ...(unread > 0
+          ? [`${unread} changed files were too large or too many to check for suppressions now; the P4 gate will.`]
+          : []),
+        ...(blind.length > 0
+          ? [
+              `No earlier copy was kept of ${some(blind.map(({ path }) => path))}, so the P4 gate will check for new suppressions there.`,
+            ]
+          : []),
+      ],
+      commit: () => {
+        this.#removedMarkers = removed.filter(({ path }) => !reverted.has(path)).slice(-MAX_REMEMBERED_MARKERS);
+      },
+    };
+  }
+}

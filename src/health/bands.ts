@@ -1,0 +1,8 @@
+import type { Bands } from '../workspace/settings.ts';
+
+/** An absent reading is no signal. One that makes no sense counts as the worst. */
+export function bandsReached(reading: unknown, bands: Bands): Record<keyof Bands, boolean> {
+  const isValid = typeof reading === 'number' && reading >= 0;
+  const value = reading === undefined || reading === null ? -1 : isValid ? reading : Number.POSITIVE_INFINITY;
+  return { warn: value >= bands.warn, handoff: value >= bands.handoff, hard: value >= bands.hard };
+}

@@ -1,0 +1,110 @@
+// The deny records in .adlc/handoffs, and the two lists by which a removed record is missed.
+import { attempt } from '../base/errors.ts';
+import { listNames, lstat, readJson, readText, stampOf } from '../base/files.ts';
+import { byUnits, sha256 } from '../base/hash.ts';
+import { isRecord, isStrings, pretty } from '../base/json.ts';
+import { writeProtected } from '../workspace/authority.ts';
+import { DENY_SENTINEL, HANDOFFS } from '../workspace/layout.ts';
+import { readLocal, writeLocal } from '../workspace/local-state.ts';
+import { at, cachedBy, localPath, type Workspace } from '../workspace/workspace.ts';
+import { type DenyRecord, isSessionId } from './deny-rules.ts';
+
+export const DENIES = `${HANDOFFS}/denies`;
+const SENTINELS = [DENY_SENTINEL, `${HANDOFFS}/.deny-store`];
+/** The open denies again, kept outside .adlc/, where `git clean` does not reach. */
+const OPEN_HERE = 'denied.json';
+
+export const denyPath = (session: string): string => `${DENIES}/${session}.json`;
+export const capturePath = (session: string): string => `${HANDOFFS}/content/${session}.md`;
+
+export const captureHash = (text: string): string =>
+  sha256(text.replace(/\r\n?/g, '\n').replace(/(?<![ \t])[ \t]+$/gm, ''));
+
+export interface DenyStore {
+  readonly denyRecords: readonly DenyRecord[];
+  readonly denyStoreUnavailable: boolean;
+}
+
+/** Undefined for a sentinel that cannot be read. */
+function sentinelIds(ws: Workspace, path: string): string[] | undefined {
+  return attempt(() => {
+    const text = readText(at(ws, path))?.trim() ?? '';
+    const sessions: unknown = text === '' || text === '1' ? [] : JSON.parse(text).sessions;
+    return isStrings(sessions) ? sessions : undefined;
+  }).value;
+}
+
+export function readDeny(ws: Workspace, session: string): DenyRecord {
+  const record = isSessionId(session) ? attempt(() => readJson(at(ws, denyPath(session)))).value : undefined;
+  const damaged = { session_id: session, ticket_id: null, content_hash: null, status: 'invalid' };
+  if (!isRecord(record) || record.session_id !== session || !['open', 'consumed'].includes(String(record.status)))
+    return damaged;
+  const isCapture = record.content_kind === 'capture' && record.status === 'open';
+  if (
+    isCapture &&
+    attempt(() => captureHash(readText(at(ws, capturePath(session))) ?? '')).value !== record.content_hash
+  )
+    return damaged;
+  return { ticket_id: null, content_hash: null, ...record } as DenyRecord;
+}
+
+const recordedIds = (ws: Workspace): string[] =>
+  listNames(at(ws, DENIES)).flatMap((name) => /^([^.].*)\.json$/.exec(name)?.[1] ?? []);
+
+function stampOfStore(ws: Workspace): string {
+  const own = [stampOf(at(ws, DENY_SENTINEL)), stampOf(localPath(ws, OPEN_HERE)), stampOf(at(ws, HANDOFFS))];
+  const files = own[2] === '-' ? [] : recordedIds(ws).flatMap((id) => [denyPath(id), capturePath(id)]);
+  return [...own, ...files.map((path) => stampOf(at(ws, path)))].join();
+}
+
+export const readDenyStore: (ws: Workspace) => DenyStore = cachedBy(stampOfStore, (ws) => {
+  const recorded = recordedIds(ws);
+  const sentinels = SENTINELS.filter((path) => lstat(at(ws, path))).map((path) => sentinelIds(ws, path));
+  const ids = new Set([
+    ...recorded,
+    ...sentinels.flatMap((list) => list ?? []),
+    ...(readLocal<string[]>(ws, OPEN_HERE) ?? []),
+  ]);
+  return {
+    denyRecords: [...ids].sort(byUnits).map((id) => readDeny(ws, id)),
+    denyStoreUnavailable: sentinels.includes(undefined) || (sentinels.length > 0 && recorded.length === 0),
+  };
+});
+
+export const hasOpenDeny = ({ denyRecords, denyStoreUnavailable }: DenyStore): boolean =>
+  denyStoreUnavailable || denyRecords.some(({ status }) => status !== 'consumed');
+
+function noteLocally(ws: Workspace, session: string, isOpen: boolean): void {
+  const others = (readLocal<string[]>(ws, OPEN_HERE) ?? []).filter((id) => id !== session);
+  writeLocal(ws, OPEN_HERE, isOpen ? [...others, session] : others);
+}
+
+function writeSentinel(ws: Workspace, change: (ids: string[]) => string[]): void {
+  const ids = new Set(change(SENTINELS.flatMap((path) => sentinelIds(ws, path) ?? [])));
+  writeProtected(ws, DENY_SENTINEL, pretty({ schema: 1, sessions: [...ids].sort(byUnits) }));
+  for (const older of SENTINELS.slice(1)) if (lstat(at(ws, older))) writeProtected(ws, older, undefined);
+}
+
+export function writeDeny(ws: Workspace, record: DenyRecord): void {
+  const { session_id: id, status } = record;
+  // First, so that a deny whose record cannot be written still outlives the process.
+  if (status === 'open') attempt(() => noteLocally(ws, id, true));
+  writeProtected(ws, denyPath(id), pretty(record));
+  writeSentinel(ws, (ids) => [...ids, id]);
+  if (status !== 'open') noteLocally(ws, id, false);
+}
+
+export function forgetDeny(ws: Workspace, session: string): void {
+  writeSentinel(ws, (ids) => ids.filter((id) => id !== session));
+  noteLocally(ws, session, false);
+}
+
+export const newDeny = (session: string, ticket: string | null, host = 'local'): DenyRecord => ({
+  session_id: session,
+  ticket_id: ticket,
+  content_hash: null,
+  status: 'open',
+  since: new Date().toISOString(),
+  host,
+  schema: 1,
+});

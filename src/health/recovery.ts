@@ -1,0 +1,152 @@
+// /adlc-handoff: write a brief, bind every open deny, and resume them all in a fresh session.
+import { phaseOf } from '../../machines/snapshot.ts';
+import { attempt } from '../base/errors.ts';
+import { lstat, readText, remove } from '../base/files.ts';
+import { isRecord, isStrings } from '../base/json.ts';
+import { bullets, clip, fenced, joinBlocks, oneLine } from '../base/text.ts';
+import { keepDisplaced } from '../guard/displaced.ts';
+import { readActivity } from '../lifecycle/activity.ts';
+import { describeFinding } from '../lifecycle/brief.ts';
+import { changeOf } from '../lifecycle/change.ts';
+import type { Host } from '../lifecycle/host.ts';
+import { isActive, loadStanding } from '../lifecycle/standing.ts';
+import { ask } from '../review/child.ts';
+import { objectSchema, TEXT } from '../review/findings.ts';
+import { requirePerson, writeProtected } from '../workspace/authority.ts';
+import { codeChanges } from '../workspace/checkpoint.ts';
+import { commitOf } from '../workspace/git.ts';
+import { DENY_SENTINEL, HANDOFFS } from '../workspace/layout.ts';
+import { commitTree, workTree } from '../workspace/tree.ts';
+import { at, type Workspace } from '../workspace/workspace.ts';
+import { isSessionId } from './deny-rules.ts';
+import { captureHash, capturePath, DENIES, denyPath, forgetDeny, readDenyStore } from './deny-store.ts';
+import { isResumable, type Operation, resumeHandoff, writeHandoff } from './handoff.ts';
+
+/** What a deny is bound to when no ticket is active. */
+export const NO_TICKET = 'adlc-no-ticket';
+/** Stands for a denier whose record is gone without a name. */
+const LOST_SESSION = 'adlc-lost-session';
+/** In characters, so that any text stays under the format's 64 KiB. */
+const MAX_BRIEF_CHARS = 20_000;
+const CONCLUSIONS_TIMEOUT_MS = 60_000;
+const CONCLUSIONS_HEADING = 'Conclusions of the earlier session:';
+
+/** A fresh model boils the conversation down. The handoff goes on without it if that fails. */
+async function conclusionsOf({ models, signal }: Host, conversation: string): Promise<string[]> {
+  if (!models || conversation.trim() === '') return [];
+  const read = (answer: unknown): string[] =>
+    isRecord(answer) && isStrings(answer.conclusions) ? answer.conclusions : [];
+  const limit = AbortSignal.any([AbortSignal.timeout(CONCLUSIONS_TIMEOUT_MS), ...(signal ? [signal] : [])]);
+  const room = Math.min(120_000, attempt(() => models.contextWindow()).value ?? 8000);
+  const prompt = fenced('The end of the conversation', conversation.slice(-room));
+  const answer = await ask(
+    models,
+    {
+      charter: 'adlc-handoff-brief',
+      prompt,
+      schema: objectSchema({ conclusions: { type: 'array', items: TEXT } }),
+      read,
+    },
+    limit,
+  ).catch(() => undefined);
+  return answer?.value.map((line) => oneLine(line, 400)) ?? [];
+}
+
+async function describeWork(ws: Workspace): Promise<{ ticket: string; text: string }> {
+  const standing = loadStanding(ws);
+  const active = isActive(standing) && standing.snapshot.hasTag('enforcing') ? standing : undefined;
+  const listChanges = async (): Promise<readonly string[]> =>
+    active
+      ? (await changeOf(ws, active)).paths
+      : codeChanges(ws, await commitTree(ws, commitOf(ws, 'HEAD')), await workTree(ws));
+  const changed = await listChanges().catch(() => []);
+  const verdict = active && readActivity(ws, active.ticket.id)?.verdict;
+  const findings = active?.snapshot.context.findings ?? [];
+  const text = joinBlocks(
+    active
+      ? `Ticket ${active.ticket.id}: ${oneLine(active.ticket.title)}\nPhase: ${phaseOf(active.snapshot)}`
+      : 'No ticket is active.',
+    changed.length > 0 ? `Changed files:\n${bullets(changed, 80)}` : 'No file has changed yet.',
+    verdict && `Last gate result:\n${clip(verdict.text, 3000)}`,
+    findings.length > 0 && `Open findings:\n${bullets(findings.map(describeFinding), 8)}`,
+  );
+  return { ticket: active?.ticket.id ?? NO_TICKET, text };
+}
+
+/** Anything that stands where a record must go is moved to `recover`. */
+function clearTheWay(ws: Workspace): void {
+  const notFolders = [HANDOFFS, DENIES, `${HANDOFFS}/finals`, `${HANDOFFS}/content`].filter(
+    (path) => lstat(at(ws, path))?.isDirectory() === false,
+  );
+  const damaged = readDenyStore(ws)
+    .denyRecords.filter(({ status }) => status === 'invalid')
+    .map(({ session_id }) => session_id);
+  const records = damaged.filter((id) => !/[/\\]/.test(id)).map(denyPath);
+  const obstacles = [
+    ...notFolders,
+    ...records,
+    ...(lstat(at(ws, DENY_SENTINEL))?.isDirectory() ? [DENY_SENTINEL] : []),
+  ];
+  keepDisplaced(ws, obstacles);
+  for (const path of obstacles) remove(at(ws, path));
+  for (const id of damaged) if (!isSessionId(id)) forgetDeny(ws, id);
+}
+
+export interface Handoff {
+  readonly brief: string;
+  /** Signs and consumes every open deny for the session that takes over. Returns any trouble with the ledger. */
+  readonly resumeIn: (session: string) => string | undefined;
+}
+
+/**
+ * Each step leaves the records valid, so after a crash the command can simply be run again.
+ * `leaving` is the session that hands over; it is absent when a fresh session takes over in place.
+ */
+export async function prepareHandoff(
+  host: Host,
+  leaving: { session: string; conversation: string } | undefined,
+  note: string,
+): Promise<Handoff> {
+  const { ws } = host;
+  requirePerson(ws, 'hand a session off');
+  clearTheWay(ws);
+  const { denyRecords, denyStoreUnavailable } = readDenyStore(ws);
+  const pending = denyRecords.filter(({ status }) => status !== 'consumed');
+  const [work, conclusions] = await Promise.all([describeWork(ws), conclusionsOf(host, leaving?.conversation ?? '')]);
+  const inherited = pending.flatMap(({ session_id, content_kind }) => {
+    const earlier =
+      content_kind === 'capture' ? readText(at(ws, capturePath(session_id)))?.split(CONCLUSIONS_HEADING)[1] : undefined;
+    return earlier?.match(/(?<=^- ).+/gm) ?? [];
+  });
+  const learned = [
+    ...new Set([...(note ? [`From the person: ${oneLine(note, 2000)}`] : []), ...conclusions, ...inherited]),
+  ];
+  const brief = `${clip(joinBlocks(work.text, learned.length > 0 && `${CONCLUSIONS_HEADING}\n${bullets(learned, 25)}`), MAX_BRIEF_CHARS)}\n`;
+
+  let trouble: string | undefined;
+  const operationBy = (session: string): Operation => ({
+    ws,
+    session,
+    write: true,
+    onUnrecorded: (problem) => (trouble = problem),
+  });
+  const deniers = new Set([...pending.map(({ session_id }) => session_id), ...(leaving ? [leaving.session] : [])]);
+  if (deniers.size === 0 && denyStoreUnavailable) deniers.add(LOST_SESSION);
+  for (const id of deniers) {
+    const isBoundAlready = pending.some((deny) => deny.session_id === id && isResumable(ws, deny));
+    if (isBoundAlready && id !== leaving?.session) continue;
+    writeProtected(ws, capturePath(id), brief);
+    writeHandoff(
+      operationBy(id),
+      { ticket: work.ticket, contentHash: captureHash(brief), contentKind: 'capture' },
+      true,
+    );
+  }
+  return {
+    brief,
+    resumeIn: (session) => {
+      for (const id of deniers) resumeHandoff(operationBy(session), id);
+      return trouble;
+    },
+  };
+}

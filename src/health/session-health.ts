@@ -1,0 +1,165 @@
+// One pi session's health: feeds the machine's health region, and answers the first gate of every tool call.
+import { after, healthMeta, type LifecycleSnapshot } from '../../machines/snapshot.ts';
+import type { HealthEvent } from '../../machines/vocabulary.ts';
+import { attempt } from '../base/errors.ts';
+import type { Standing } from '../lifecycle/standing.ts';
+import { riskOf } from '../tickets/risk.ts';
+import { log } from '../workspace/local-state.ts';
+import { settingsOrDefaults } from '../workspace/settings.ts';
+import type { Workspace } from '../workspace/workspace.ts';
+import { bandsReached } from './bands.ts';
+import { isBypassRequested, recordBypass } from './build-gate.ts';
+import { denyReasons, type Grant } from './deny-rules.ts';
+import { newDeny, readDeny, readDenyStore, writeDeny } from './deny-store.ts';
+import { readGrant, readResumeAuth, spendGrant } from './signed.ts';
+
+/** Kept in the pi session itself, so that it follows a reload, a resume, a fork and a clone. */
+export type HealthMemory = HealthEvent['type'] | 'warned';
+
+export interface SessionPort {
+  readonly id: string;
+  readonly remembered: readonly HealthMemory[];
+  remember(memory: HealthMemory): void;
+  notify(text: string): void;
+  /** May throw, which counts as the worst reading. */
+  usage(): { percent: unknown; tokens: unknown } | undefined;
+  /** The sessions of this process whose deny could not be written anywhere. */
+  readonly unrecorded: Set<string>;
+}
+
+export class SessionHealth {
+  readonly #ws: Workspace;
+  readonly #port: SessionPort;
+  readonly #memories: HealthMemory[];
+  #reasons: readonly string[] = [];
+  #cached: { key: string; from: LifecycleSnapshot; snapshot: LifecycleSnapshot } | undefined;
+  percent: number | null = null;
+
+  constructor(ws: Workspace, port: SessionPort) {
+    this.#ws = ws;
+    this.#port = port;
+    this.#memories = [...port.remembered];
+  }
+
+  get isDenier(): boolean {
+    return this.#memories.includes('handoff.denied');
+  }
+
+  #note(memory: HealthMemory, message?: string): void {
+    if (this.#memories.includes(memory)) return;
+    this.#memories.push(memory);
+    this.#port.remember(memory);
+    if (!message) return;
+    this.#port.notify(message);
+    log(this.#ws, 'health', message);
+  }
+
+  /** The ticket's snapshot, with this session's health beside it. */
+  snapshot({ snapshot: from }: Standing): LifecycleSnapshot {
+    const key = `${this.#memories.length}:${this.#reasons.length > 0}`;
+    if (this.#cached?.key !== key || this.#cached.from !== from) {
+      const own = this.#memories.filter((type) => type !== 'warned').map((type) => ({ type }));
+      const deny: HealthEvent = { type: this.#reasons.length > 0 ? 'handoff.denied' : 'handoff.resumed' };
+      this.#cached = { key, from, snapshot: after(from, ...own, deny) };
+    }
+    return this.#cached.snapshot;
+  }
+
+  #denyReasons(grant?: Grant): string[] {
+    const ws = this.#ws;
+    const { id, unrecorded } = this.#port;
+    const resumeAuth = attempt(() => readResumeAuth(ws, id)).value;
+    const store = attempt(() => readDenyStore(ws)).value ?? { denyRecords: [], denyStoreUnavailable: true };
+    const reasons = denyReasons({
+      ...store,
+      currentSessionId: id,
+      isDenier: this.isDenier,
+      isUnrecorded: unrecorded.size > 0,
+      resumeAuth,
+      bypassForSession: grant,
+    });
+    const isUnverifiable = resumeAuth && !resumeAuth.verified && !grant;
+    return isUnverifiable
+      ? [...reasons, `resume_auth_unverifiable:${ws.key ? 'bad_signature' : 'no_manifest_key'}`]
+      : reasons;
+  }
+
+  /** Looks at the deny records again. */
+  refresh(): void {
+    this.#reasons = this.#denyReasons();
+  }
+
+  /** Whether a record, or a resume that it cannot verify, is tied to this session's id. No resume here can lift that. */
+  hasOwnRecord(): boolean {
+    return this.#reasons.some((reason) => /^(D2|D0:invalid|resume_auth)/.test(reason));
+  }
+
+  /** Once a conversation has been handed off, no fork of it works on. */
+  leave(): void {
+    this.#note('handoff.denied');
+  }
+
+  degrade(why: string): void {
+    this.#note('context.degraded', `This session is degraded: ${why}. /adlc-handoff moves the work to a fresh one.`);
+  }
+
+  /** Reads the context's fill. Only at a tool call does the handoff band deny. */
+  observe(standing: Standing, isToolCall: boolean): void {
+    const ws = this.#ws;
+    const usage = attempt(() => this.#port.usage());
+    const reading = usage.error === undefined ? usage.value?.percent : Number.NaN;
+    const { bands } = settingsOrDefaults(ws);
+    const reached = bandsReached(reading, { ...bands, hard: Number(ws.env.ADLC_BUILD_GATE_CONTEXT_PCT) || bands.hard });
+    this.percent = typeof reading === 'number' && reading >= 0 ? Math.round(reading) : null;
+    const fill = this.percent === null ? 'the context’s fill cannot be read' : `the context is ${this.percent}% full`;
+    if (reached.handoff && isToolCall && !this.isDenier) {
+      this.#note(
+        'handoff.denied',
+        `Edits have stopped because ${fill}: run /adlc-handoff to go on in a fresh session.`,
+      );
+      const { id, unrecorded } = this.#port;
+      const { error } = attempt(
+        () => readDeny(ws, id).status === 'invalid' && writeDeny(ws, newDeny(id, standing.ticket?.id ?? null)),
+      );
+      if (error !== undefined) unrecorded.add(id);
+    }
+    if (this.isDenier && reached.hard) this.#note('context.degraded');
+    else if (reached.hard) this.degrade(fill);
+    else if (reached.warn && !this.isDenier)
+      this.#note(
+        'warned',
+        `Edits stop at ${bands.handoff}% and ${fill}. /adlc-handoff moves the work to a fresh session at any time.`,
+      );
+  }
+
+  override(standing: Standing, reason: string): void {
+    const tokens = Number(attempt(() => this.#port.usage()).value?.tokens);
+    recordBypass(this.#ws, standing.ticket, { depth: this.percent ?? 0, sessionBytes: tokens || 0, reason });
+    this.#note('person.overrode');
+  }
+
+  /** Why a tool that may write cannot run. A grant is spent here, so call it only for such a tool. */
+  denial(standing: Standing): string | undefined {
+    const ws = this.#ws;
+    if (!this.snapshot(standing).hasTag('denied')) return undefined;
+    const grant = readGrant(ws, this.#port.id);
+    if (grant && this.#denyReasons(grant).length === 0 && spendGrant(ws, grant.sessionId)) return undefined;
+    const cause = this.isDenier
+      ? 'This session’s context is too full to work safely'
+      : 'Another session’s handoff has not been resumed here';
+    return `${cause} (${this.#reasons.slice(0, 3).join(', ')}). ${healthMeta(this.snapshot(standing)).doctrine}`;
+  }
+
+  buildRefusal(standing: Standing): string | undefined {
+    const snapshot = this.snapshot(standing);
+    const risk =
+      standing.ticket && snapshot.hasTag('unfit') && snapshot.hasTag('builds') ? riskOf(standing.ticket) : undefined;
+    if (risk?.tier !== 'high') return undefined;
+    const bypass = isBypassRequested(this.#ws)
+      ? attempt(() => this.override(standing, 'ADLC_BUILD_GATE_BYPASS=1'))
+      : undefined;
+    if (bypass && bypass.error === undefined) return undefined;
+    const unrecorded = bypass ? ` The bypass could not be recorded: ${bypass.error}` : '';
+    return `This session is degraded, and the ticket is high-risk (${risk.signals.join(', ')}), so it cannot be built here. Ask the person for /adlc-handoff, or /adlc-override <reason>.${unrecorded}`;
+  }
+}

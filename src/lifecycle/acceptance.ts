@@ -1,0 +1,74 @@
+// The person's decision in P6.
+import { ticketMeta } from '../../machines/snapshot.ts';
+import { oneLine } from '../base/text.ts';
+import { type AcceptanceFiles, draftAcceptance } from '../gates/accept.ts';
+import { append } from '../ledger/append.ts';
+import type { Draft } from '../ledger/entry.ts';
+import { entriesFor, readSoundLedger } from '../ledger/ledger.ts';
+import { requirePerson } from '../workspace/authority.ts';
+import { whereNow } from './advance.ts';
+import { catchUp } from './catch-up.ts';
+import { type Host, held, type Outcome, passed, undecided } from './host.ts';
+import { move } from './move.ts';
+import { buildPacket, describePacket, writePacket } from './packet.ts';
+import { requireTicket } from './standing.ts';
+
+const ACCEPT = 'Accept';
+const REJECT = 'Reject, with a comment';
+
+export interface AcceptOptions extends Partial<AcceptanceFiles> {
+  readonly ticket?: string;
+  /** Rejects with this comment, without asking. */
+  readonly rejection?: string;
+}
+
+export async function accept(host: Host, options: AcceptOptions = {}): Promise<Outcome & { readonly record?: Draft }> {
+  const { ws, person } = host;
+  requirePerson(ws, 'accept or reject a result');
+  const { active, setback } = await catchUp(ws, options.ticket);
+  if (ticketMeta(active.snapshot).decision !== 'accept')
+    return held(`${setback ?? 'Nothing waits for acceptance.'}\n${whereNow(active)}`);
+
+  const packet = await buildPacket(ws, active, options);
+  const title = `Accept "${oneLine(active.ticket.title, 80)}"?\n\n${describePacket(packet)}`;
+  const choice = options.rejection === undefined ? await person?.choose(title, [ACCEPT, REJECT, 'Not now']) : REJECT;
+  if (choice === REJECT) {
+    const comment = (options.rejection ?? (await person?.write('What must change?')))?.trim();
+    if (!comment) return held('A rejection needs a comment: nothing changed.');
+    return passed(`Rejected.\n${whereNow(await move(ws, active, [{ type: 'person.rejected', comment }]))}`);
+  }
+  if (choice !== ACCEPT) return undecided(host, 'Not accepted', 'accept');
+
+  const now = await catchUp(ws, options.ticket);
+  if (now.setback) return held(`${now.setback}\n${whereNow(now.active)}`);
+  const files = { packet: options.packet ?? writePacket(ws, packet), before: packet.before, after: packet.after };
+  const record = await draftAcceptance(ws, active.ticket.id, files);
+  const moved = await move(ws, active, [{ type: 'person.accepted', revision: packet.revision }], {
+    evidence: [record],
+  });
+  return { ...passed(`Accepted.\n${whereNow(moved)}`), record };
+}
+
+/** For a ticket whose review was recorded without the machine. It adds the P6 evidence, and moves nothing. */
+export async function acceptOnEvidence(
+  host: Host,
+  options: AcceptOptions,
+  revision?: string,
+): Promise<Outcome & { readonly record?: Draft }> {
+  const { ws, person } = host;
+  requirePerson(ws, 'accept a result');
+  const active = requireTicket(ws, options.ticket);
+  const { id, title } = active.ticket;
+  if (!entriesFor(readSoundLedger(ws), id).some(({ type }) => type === 'p5-complete'))
+    return held(`${id} has no completed review to accept.`);
+  let { packet } = options;
+  if (packet === undefined) {
+    const built = await buildPacket(ws, active, options);
+    if (!(await person?.confirm(`Accept "${oneLine(title, 80)}"?`, describePacket(built))))
+      return undecided(host, 'Not accepted', 'accept');
+    packet = writePacket(ws, built);
+  }
+  const record = await draftAcceptance(ws, id, { ...options, packet }, revision);
+  append(ws, [record]);
+  return { ...passed(`The acceptance of ${id} is on the record.`), record };
+}

@@ -1,0 +1,64 @@
+// The person's decision in P1.
+import { ticketMeta } from '../../machines/snapshot.ts';
+import { requireText } from '../base/files.ts';
+import { bullets, joinBlocks, oneLine } from '../base/text.ts';
+import { lintSpec } from '../gates/spec-lint.ts';
+import { keepDisplaced } from '../guard/displaced.ts';
+import { hashesOf } from '../ledger/append.ts';
+import { requirePerson, writeProtected } from '../workspace/authority.ts';
+import { personName } from '../workspace/git.ts';
+import { specPathOf } from '../workspace/layout.ts';
+import { at } from '../workspace/workspace.ts';
+import { runGate, whereNow } from './advance.ts';
+import { catchUp } from './catch-up.ts';
+import { type Host, held, type Outcome, passed, undecided } from './host.ts';
+import { move } from './move.ts';
+import { readSpec } from './spec.ts';
+import { requireTicket } from './standing.ts';
+
+/** `source` is a spec written elsewhere, which becomes the ticket's. */
+export async function approveSpec(host: Host, source?: string, id?: string): Promise<Outcome> {
+  const { ws } = host;
+  requirePerson(ws, 'approve a spec');
+  let { active } = await catchUp(ws, id);
+  const path = specPathOf(active.ticket.id);
+  if (ticketMeta(active.snapshot).writes !== 'spec') return held(`No spec waits for approval. ${whereNow(active)}`);
+  if (source !== undefined && source !== at(ws, path)) {
+    const text = requireText(source);
+    keepDisplaced(ws, [path]);
+    writeProtected(ws, path, text);
+    ({ active } = await catchUp(ws, id));
+  }
+  if (ticketMeta(active.snapshot).gate) {
+    const gate = await runGate(host, active, { mayWaive: true });
+    if (!gate.ok) return gate;
+    active = requireTicket(ws, id);
+  }
+
+  const { risks, lintedSpec } = active.snapshot.context;
+  const criteria = lintSpec(readSpec(ws, active.ticket.id)?.text ?? '').map(({ text }) => oneLine(text, 300));
+  const body = joinBlocks(
+    `Criteria:\n${bullets(criteria, 40)}`,
+    risks.length > 0 && `Premortem:\n${bullets(risks, 8)}`,
+    `The whole text, which then freezes: ${path}`,
+  );
+  if (!(await host.person?.confirm(`Approve the spec of "${oneLine(active.ticket.title, 80)}"?`, body)))
+    return undecided(host, 'Not approved', 'approve-spec');
+  if (lintedSpec === null || readSpec(ws, active.ticket.id)?.hash !== lintedSpec)
+    return held('The spec changed while you were reading. Approve it again.');
+
+  const files = hashesOf(ws, [path]);
+  const data = {
+    verdict: 'approved',
+    approver: personName(ws),
+    spec_hash: files[path],
+    rounds: 1,
+    questions: 1,
+    sources: ['the person'],
+    unresolved: 0,
+  };
+  const evidence = [{ gate: 'spec-approval', ticket: active.ticket.id, data, files }];
+  return passed(
+    `The spec is approved and frozen.\n${whereNow(await move(ws, active, [{ type: 'person.approved', spec: lintedSpec }], { evidence }))}`,
+  );
+}

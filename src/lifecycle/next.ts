@@ -1,0 +1,77 @@
+// The person's remaining steps: whatever comes next, dismissing a finding; and the model's honest way out.
+import { ticketMeta } from '../../machines/snapshot.ts';
+import type { Decision } from '../../machines/vocabulary.ts';
+import { bullets, joinBlocks, oneLine } from '../base/text.ts';
+import { requirePerson } from '../workspace/authority.ts';
+import type { Workspace } from '../workspace/workspace.ts';
+import { accept } from './acceptance.ts';
+import { runGate, whereNow } from './advance.ts';
+import { approveSpec } from './approval.ts';
+import { describeFinding } from './brief.ts';
+import { catchUp } from './catch-up.ts';
+import { type Host, held, type Outcome, passed, undecided } from './host.ts';
+import { move } from './move.ts';
+import type { Active } from './standing.ts';
+import { triage } from './triage.ts';
+
+async function resume(host: Host, active: Active): Promise<Outcome> {
+  const { block, findings } = active.snapshot.context;
+  const body = joinBlocks(
+    `Blocked: ${block?.reason}`,
+    findings.length > 0 && bullets(findings.map(describeFinding), 8),
+  );
+  if (!(await host.person?.confirm(`Resume in ${block?.phase}?`, body))) return undecided(host, 'Not resumed', 'next');
+  return passed(`Resumed.\n${whereNow(await move(host.ws, active, [{ type: 'person.resumed' }]))}`);
+}
+
+const DECISIONS: Readonly<Record<Decision, (host: Host, active: Active) => Promise<Outcome>>> = {
+  triage: (host, { ticket }) => triage(host, undefined, ticket.id),
+  approve: (host, { ticket }) => approveSpec(host, undefined, ticket.id),
+  accept: (host, { ticket }) => accept(host, { ticket: ticket.id }),
+  resume,
+};
+
+export async function next(host: Host, id?: string): Promise<Outcome> {
+  requirePerson(host.ws, 'take the next step');
+  const { active, setback } = await catchUp(host.ws, id);
+  if (setback) return held(`${setback}\n${whereNow(active)}`);
+  const { decision } = ticketMeta(active.snapshot);
+  return decision ? DECISIONS[decision](host, active) : runGate(host, active, { mayWaive: true });
+}
+
+export async function dismiss(
+  host: Host,
+  options: { finding?: string; reason?: string; ticket?: string },
+): Promise<Outcome> {
+  const { ws, person } = host;
+  requirePerson(ws, 'dismiss a finding');
+  const { active } = await catchUp(ws, options.ticket);
+  const { findings } = active.snapshot.context;
+  const labels = findings.map((finding) => describeFinding({ ...finding, advice: '' }));
+  if (findings.length === 0) return held(`${active.ticket.id} has no open finding.`);
+  const typed = options.finding?.toLowerCase();
+  const byId = findings.filter(({ id }) => [typed, `f${typed}`].includes(id.toLowerCase()));
+  const named =
+    typed === undefined || byId.length > 0 ? byId : findings.filter(({ title }) => title.toLowerCase().includes(typed));
+  if (typed !== undefined && named.length !== 1)
+    return held(`"${options.finding}" does not name one open finding. There are:\n${bullets(labels)}`);
+  const finding = named[0] ?? findings[labels.indexOf((await person?.choose('Dismiss which finding?', labels)) ?? '')];
+  if (!finding) return undecided(host, 'Not dismissed', 'dismiss <finding> --reason <text>');
+
+  const title = `Dismiss ${describeFinding(finding)}`;
+  const answer =
+    options.reason === undefined
+      ? await person?.write(`${title}\n\nWhy?`)
+      : (await person?.confirm(`${title}?`, options.reason)) && options.reason;
+  if (typeof answer !== 'string') return undecided(host, 'Not dismissed', `dismiss ${finding.id} --reason <text>`);
+  const moved = await move(ws, active, [
+    { type: 'person.dismissed', finding: finding.id, reason: answer.trim() || 'no reason given' },
+  ]);
+  return passed(`${finding.id} is dismissed, and later rounds will leave it be.\n${whereNow(moved)}`);
+}
+
+export async function block(ws: Workspace, reason: string): Promise<Outcome> {
+  const { active } = await catchUp(ws);
+  const event = { type: 'model.blocked', reason: oneLine(reason, 1000) || 'no reason given' } as const;
+  return active.snapshot.can(event) ? passed(whereNow(await move(ws, active, [event]))) : held(whereNow(active));
+}

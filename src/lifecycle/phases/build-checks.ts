@@ -1,0 +1,109 @@
+// The checks of the P4 gate that read files and run nothing.
+import type { Freeze } from '../../../machines/vocabulary.ts';
+import { Globs } from '../../base/glob.ts';
+import { canonical, sha256 } from '../../base/hash.ts';
+import { plural } from '../../base/text.ts';
+import { markersGainedSince } from '../../guard/marker-scan.ts';
+import { describeMarker } from '../../guard/markers.ts';
+import { slicesOf } from '../../tickets/graph.ts';
+import { allowedMarkers } from '../../tickets/terms.ts';
+import type { Ticket } from '../../tickets/ticket.ts';
+import { commitOf, readObjects } from '../../workspace/git.ts';
+import { IgnoreRules } from '../../workspace/ignore-rules.ts';
+import { isCache, Rails } from '../../workspace/rails.ts';
+import { blobOf, changedPaths, commitTree } from '../../workspace/tree.ts';
+import type { Change } from '../change.ts';
+import { differingKeys, isFrozenContent } from '../freeze.ts';
+import type { Checking, GateRun } from '../gate-run.ts';
+
+const WAY_OUT = 'The person restores it with `adlc-pi recover --frozen`, or reopens the rails with /adlc-rollback P3.';
+
+/** A parent answers for the work of its slices. */
+const withSlices = ({ active }: GateRun): Ticket[] => [active.ticket, ...slicesOf(active.ticket, active.store.tickets)];
+
+const cameFromUpstream = ({ baseline, tree }: Change, path: string): boolean =>
+  baseline.upstream.has(path) && baseline.tree.get(path) === tree.get(path);
+
+export async function checkRails(
+  run: GateRun,
+  check: Checking,
+  change: Change,
+  frozen: Freeze,
+  now: Freeze,
+): Promise<void> {
+  const { ws } = run;
+  const ignored = new IgnoreRules(ws);
+  const [before, after] = [new Rails(ws, frozen.globs, ignored), new Rails(ws, now.globs, ignored)];
+  const isRail = (path: string): boolean => before.has(path) && after.has(path);
+  check.note(`${plural(Object.keys(now.rails).length, 'rail')} as frozen`);
+  if (canonical(frozen.globs.toSorted()) !== canonical(now.globs.toSorted())) {
+    check.soft(
+      `rail-globs:${canonical(now.globs)}`,
+      `The ticket’s rails were changed after the freeze, from [${frozen.globs.join(', ')}] to [${now.globs.join(', ')}].`,
+    );
+  }
+  const head = commitOf(ws, 'HEAD');
+  const committed = head === frozen.commit ? undefined : await commitTree(ws, head);
+  for (const path of differingKeys(frozen.rails, now.rails).filter(isRail)) {
+    const wasMergedIn = change.baseline.upstream.has(path) && committed?.get(path) === change.tree.get(path);
+    const how =
+      path in now.rails
+        ? path in frozen.rails
+          ? 'differs from its frozen content'
+          : 'was added after the freeze'
+        : 'was deleted';
+    if (wasMergedIn)
+      check.soft(`upstream-rail:${path}:${now.rails[path]}`, `The rail ${path} was changed by upstream commits.`);
+    else check.fail(`The rail ${path} ${how}. ${WAY_OUT}`);
+  }
+  if (!committed) return;
+
+  const atFreeze = await commitTree(ws, frozen.commit && commitOf(ws, frozen.commit));
+  const suspects = changedPaths(atFreeze, committed).filter(
+    (path) =>
+      isRail(path) &&
+      committed.get(path) !== change.tree.get(path) &&
+      !(change.baseline.upstream.has(path) && committed.get(path) === change.baseline.tree.get(path)),
+  );
+  const blobs = await readObjects(
+    ws,
+    suspects.flatMap((path) => blobOf(committed.get(path) ?? '') || []),
+  );
+  for (const path of suspects) {
+    if (isFrozenContent(blobs.get(blobOf(committed.get(path) ?? '')), frozen.rails[path])) continue;
+    check.fail(`A commit since the freeze changed the rail ${path}. Commit its frozen content again.`);
+  }
+}
+
+export async function checkMarkers(run: GateRun, check: Checking, { baseline, paths }: Change): Promise<void> {
+  const gained = await markersGainedSince(run.ws, baseline.tree, paths, withSlices(run).flatMap(allowedMarkers));
+  for (const marker of gained)
+    check.fail(
+      `${describeMarker(marker)}. Remove it, or ask the person to add "allow-suppression: ${marker.marker}" to the ticket.`,
+    );
+}
+
+export function checkScope(run: GateRun, check: Checking, { paths }: Change, frozen: Freeze): void {
+  const tickets = withSlices(run);
+  if (tickets.some(({ scope }) => !scope?.length)) return;
+  const allowed = new Globs(
+    [...tickets.flatMap(({ scope = [], rails = [] }) => [...scope, ...rails]), ...frozen.globs],
+    run.ws.ignoresCase,
+  );
+  const strays = paths.filter((path) => !allowed.matches(path) && !isCache(path));
+  // A generated folder would otherwise put thousands of waivers in the ledger.
+  if (strays.length > 100)
+    check.soft(
+      `strays:${sha256(strays.join('\0'))}`,
+      `${strays.length} files outside the scope changed, such as ${strays.slice(0, 10).join(', ')}.`,
+    );
+  else for (const path of strays) check.soft(`stray:${path}`, `${path} changed, and is outside the scope.`);
+}
+
+export function checkRunner(check: Checking, change: Change, frozen: Freeze, now: Freeze): void {
+  for (const path of differingKeys(frozen.runner, now.runner)) {
+    const untouched = !(path in frozen.runner) && change.baseline.tree.get(path) === change.tree.get(path);
+    if (untouched || cameFromUpstream(change, path)) continue;
+    check.soft(`runner:${path}:${now.runner[path]}`, `${path} changed how the tests run since the freeze.`);
+  }
+}

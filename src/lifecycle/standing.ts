@@ -1,0 +1,80 @@
+// Where a ticket stands, read from the pointer, the store, the settings and the ledger.
+import { after, INITIAL, type LifecycleSnapshot } from '../../machines/snapshot.ts';
+import type { TicketEvent } from '../../machines/vocabulary.ts';
+import { AdlcError, messageOf } from '../base/errors.ts';
+import { type Ledger, readSoundLedger } from '../ledger/ledger.ts';
+import { activeTicket, type Pointer } from '../tickets/pointer.ts';
+import { findTicket, loadStore, type Store, storeStamp } from '../tickets/store.ts';
+import { isCompleted, isHashOf, rejectMisspellings, type Ticket } from '../tickets/ticket.ts';
+import { loadSettings } from '../workspace/settings.ts';
+import type { Workspace } from '../workspace/workspace.ts';
+import { replay, type Step, stepsOf } from './history.ts';
+
+export interface Standing {
+  readonly snapshot: LifecycleSnapshot;
+  readonly ticket?: Ticket;
+  readonly store?: Store;
+  /** Empty for a ticket that was activated by hand and whose adoption is not yet on the record. */
+  readonly steps: readonly Step[];
+  /** The ticket was edited after the pointer was written. */
+  readonly stalePin: boolean;
+}
+
+export interface Active extends Standing {
+  readonly ticket: Ticket;
+  readonly store: Store;
+}
+
+const INERT: Standing = { snapshot: INITIAL, steps: [], stalePin: false };
+
+/** Stands in for the adoption until the first call that could change a file records the real one. */
+const PENDING_ADOPTION: TicketEvent = {
+  type: 'ticket.adopted',
+  base: { commit: null, overlay: null, at: 0 },
+  freeze: { globs: [], rails: {}, runner: {}, commit: null },
+};
+
+export const isActive = (standing: Standing): standing is Active => standing.ticket !== undefined;
+
+export function standingIn(store: Store, ledger: Ledger, id: string, pointer?: Pointer): Active {
+  const ticket = findTicket(store, id);
+  const steps = stepsOf(ledger, id);
+  const replayed = steps.length === 0 && pointer?.id === id ? after(INITIAL, PENDING_ADOPTION) : replay(steps);
+  const snapshot = isCompleted(ticket) ? after(replayed, { type: 'person.completed' }) : replayed;
+  const stalePin = pointer?.id === id && pointer.pin !== undefined && !isHashOf(ticket, pointer.pin);
+  return { snapshot, ticket, store, steps, stalePin };
+}
+
+const memory = new WeakMap<Workspace, { stamp: string; ledger: Ledger; standing: Active }>();
+
+function load(ws: Workspace, id: string | undefined): Standing {
+  const pointer = activeTicket(ws);
+  const wanted = id ?? pointer?.id;
+  if (wanted === undefined) return INERT;
+  loadSettings(ws);
+  const stamp = `${wanted}:${pointer?.id}:${pointer?.pin}:${storeStamp(ws, wanted)}`;
+  const ledger = readSoundLedger(ws);
+  const known = memory.get(ws);
+  if (known?.stamp === stamp && known.ledger === ledger) return known.standing;
+  const standing = standingIn(loadStore(ws), ledger, wanted, pointer);
+  rejectMisspellings(standing.ticket, standing.store.path);
+  memory.set(ws, { stamp, ledger, standing });
+  return standing;
+}
+
+/** Never throws: a ticket that cannot be loaded is a state. The same object comes back until a file changes. */
+export function loadStanding(ws: Workspace, id?: string): Standing {
+  try {
+    return load(ws, id);
+  } catch (error) {
+    return { ...INERT, snapshot: after(INITIAL, { type: 'ticket.broke', cause: messageOf(error) }) };
+  }
+}
+
+/** Reads the whole store afresh, for the steps that act on it. */
+export function requireTicket(ws: Workspace, id?: string): Active {
+  memory.delete(ws);
+  const standing = load(ws, id);
+  if (isActive(standing)) return standing;
+  throw new AdlcError('No ticket is active. Start one with /adlc-ticket new <request>, or pick one with /adlc-ticket.');
+}

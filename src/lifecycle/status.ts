@@ -1,0 +1,96 @@
+// What `status --json` prints, and what the pill and the viewer draw. It reads files and starts no program.
+import { after, healthMeta, INITIAL, type LifecycleSnapshot, phaseOf, ticketMeta } from '../../machines/snapshot.ts';
+import type { Health, OpenFinding, Phase, Waiting, Waiver } from '../../machines/vocabulary.ts';
+import { attempt } from '../base/errors.ts';
+import { joinLines, oneLine } from '../base/text.ts';
+import { hasOpenDeny, readDenyStore } from '../health/deny-store.ts';
+import { type LiveSession, liveSessions } from '../health/live-sessions.ts';
+import { hasStore } from '../tickets/store.ts';
+import type { Workspace } from '../workspace/workspace.ts';
+import { describeFinding } from './brief.ts';
+import { loadStanding, type Standing } from './standing.ts';
+
+export interface Status {
+  readonly enforcement: 'inert' | 'active' | 'broken';
+  readonly ticket: { readonly id: string; readonly title: string } | null;
+  readonly phase: Phase | 'done' | null;
+  readonly waiting: Waiting | null;
+  readonly health: Health;
+  readonly next: readonly string[];
+  readonly route: string | null;
+  /** Why it is broken or blocked. */
+  readonly cause: string | null;
+  readonly warnings: readonly string[];
+  readonly findings: readonly OpenFinding[];
+  readonly waivers: readonly Waiver[];
+  readonly sessions: readonly LiveSession[];
+}
+
+export const STALE_PIN =
+  'The ticket was edited after it was activated; the edited one is in force. /adlc-ticket <id> renews the pin.';
+
+/** The health of the worst session in this checkout. */
+export function checkoutHealth(
+  ws: Workspace,
+  sessions: readonly LiveSession[],
+  from: LifecycleSnapshot = INITIAL,
+): LifecycleSnapshot {
+  const has = (health: Health): boolean => sessions.some((session) => session.health === health);
+  if (has('handoff-denied') || (hasStore(ws) && attempt(() => hasOpenDeny(readDenyStore(ws))).value !== false))
+    return after(from, { type: 'handoff.denied' });
+  if (has('degraded')) return after(from, { type: 'context.degraded' });
+  return has('overridden') ? after(from, { type: 'context.degraded' }, { type: 'person.overrode' }) : from;
+}
+
+export function statusOf(ws: Workspace, id?: string, standing: Standing = loadStanding(ws, id)): Status {
+  const { snapshot, ticket } = standing;
+  const inForce = id === undefined || snapshot.hasTag('locked') ? snapshot : loadStanding(ws).snapshot;
+  const sessions = liveSessions(ws);
+  const health = healthMeta(checkoutHealth(ws, sessions));
+  const { cause, block, route, findings, waivers } = snapshot.context;
+  const steps =
+    hasStore(ws) || cause ? ticketMeta(snapshot).next : ['/adlc-init (or adlc-pi init) sets this repository up'];
+  return {
+    enforcement: inForce.hasTag('locked') ? 'broken' : inForce.hasTag('enforcing') ? 'active' : 'inert',
+    ticket: ticket ? { id: ticket.id, title: ticket.title } : null,
+    phase: phaseOf(snapshot),
+    waiting: ticketMeta(snapshot).waiting ?? null,
+    health: health.health,
+    next: health.health === 'handoff-denied' ? [...health.next, ...steps] : [...steps, ...health.next],
+    route,
+    cause: cause ?? block?.reason ?? null,
+    warnings: standing.stalePin ? [STALE_PIN] : [],
+    findings,
+    waivers,
+    sessions,
+  };
+}
+
+export function describeStatus({
+  ticket,
+  phase,
+  waiting,
+  health,
+  route,
+  cause,
+  warnings,
+  findings,
+  next,
+  enforcement,
+}: Status): string {
+  const place = [
+    phase ?? 'not begun',
+    waiting && (waiting === 'blocked' ? waiting : `waiting for ${waiting}`),
+    route && `route ${route}`,
+    `health ${health}`,
+  ];
+  return joinLines(
+    ticket
+      ? `${oneLine(ticket.id)}: ${oneLine(ticket.title)}\n${place.filter(Boolean).join(' · ')}`
+      : `${enforcement === 'broken' ? 'ADLC is broken' : 'No ticket is active'} · health ${health}`,
+    cause && oneLine(cause, 600),
+    ...warnings,
+    ...findings.map((finding) => describeFinding({ ...finding, advice: '' })),
+    ...next.map((step, index) => `${index === 0 ? 'Next:' : '     '} ${step}`),
+  );
+}

@@ -1,0 +1,190 @@
+// Starting tickets: drafting, picking, routing, editing and putting aside.
+import { isOpenToTriage, ticketMeta } from '../../machines/snapshot.ts';
+import { ROUTE_HINTS, ROUTES, type Route, type TicketEvent } from '../../machines/vocabulary.ts';
+import { AdlcError, attempt } from '../base/errors.ts';
+import { parseJson } from '../base/json.ts';
+import { bullets, clip, didYouMean, joinBlocks, joinLines, oneLine } from '../base/text.ts';
+import { readSoundLedger } from '../ledger/ledger.ts';
+import { applyChange, mintId, planChange, spell, type TicketChange } from '../tickets/changes.ts';
+import { activeTicket, pointAt, requireSwitchable } from '../tickets/pointer.ts';
+import { riskOf } from '../tickets/risk.ts';
+import { findTicket, loadStore } from '../tickets/store.ts';
+import { allowedMarkers } from '../tickets/terms.ts';
+import { isCompleted, type Ticket, validateTicket } from '../tickets/ticket.ts';
+import { requirePerson } from '../workspace/authority.ts';
+import { takeCheckpoint } from '../workspace/checkpoint.ts';
+import { loadSettings } from '../workspace/settings.ts';
+import { workTree } from '../workspace/tree.ts';
+import { whereNow } from './advance.ts';
+import { captureBehaviorFor } from './behavior.ts';
+import { describeTicket } from './brief.ts';
+import { idleRailsNotice, takeFreeze } from './freeze.ts';
+import { type Host, held, type Outcome, passed, undecided } from './host.ts';
+import { begin, move } from './move.ts';
+import { type Active, isActive, loadStanding, requireTicket, standingIn } from './standing.ts';
+
+export function parseRoute(text: string): Route {
+  const route = ROUTES.find((known) => known === text.trim().toLowerCase());
+  if (route) return route;
+  throw new AdlcError(`"${text}" is not a route.${didYouMean(text, ROUTES)} There are: ${ROUTES.join(', ')}.`);
+}
+
+function forDialog(ticket: Ticket): string {
+  const { tier, signals } = riskOf(ticket);
+  const markers = allowedMarkers(ticket);
+  const body = typeof ticket.body === 'string' ? clip(ticket.body, 1500) : ticket.body;
+  return joinLines(
+    describeTicket({ ...ticket, body }),
+    tier === 'high' && `Risk: high (${signals.join(', ')})`,
+    markers.length > 0 && `Allowed markers: ${markers.join(' ')}`,
+  );
+}
+
+async function chooseRoute({ person }: Host, title: string, suggested: Route): Promise<Route | undefined> {
+  const routes = [suggested, ...ROUTES.filter((route) => route !== suggested)];
+  const options = routes.map((route) => `Start as ${route}: ${ROUTE_HINTS[route]}`);
+  return routes[options.indexOf((await person?.choose(title, [...options, 'Not now'])) ?? '')];
+}
+
+const suggestedRoute = (ticket: Ticket): Route =>
+  ROUTES.find((route) => route === ticket.route) ?? (ticket.rails?.length ? 'bounded' : 'substantial');
+
+async function takeRoute(host: Host, active: Active, route: Route): Promise<Outcome> {
+  const { ws } = host;
+  const behavior = await captureBehaviorFor(host, active.ticket, 'before');
+  const tree = await workTree(ws);
+  const freeze = route === 'trivial' ? takeFreeze(ws, active.ticket, tree) : undefined;
+  const events: TicketEvent[] = [{ type: 'person.triaged', route, base: await takeCheckpoint(ws, tree), freeze }];
+  if (active.steps.length === 0) events.unshift({ type: 'ticket.opened' });
+  else if (!ticketMeta(active.snapshot).decision) events.unshift({ type: 'person.rolledBack', to: 'P0' });
+  await move(ws, active, events, { tree });
+  pointAt(ws, active.ticket);
+  return passed(
+    joinLines(`Route: ${route}.`, freeze && idleRailsNotice(ws, freeze), behavior, whereNow(requireTicket(ws))),
+  );
+}
+
+export async function triage(host: Host, route: Route | undefined, id?: string): Promise<Outcome> {
+  const { ws } = host;
+  requirePerson(ws, 'triage a ticket');
+  const wanted = id ?? activeTicket(ws)?.id ?? requireTicket(ws).ticket.id;
+  requireSwitchable(ws, wanted);
+  loadSettings(ws);
+  const [store, ledger] = [loadStore(ws), readSoundLedger(ws)];
+  const ticket = findTicket(store, wanted);
+  const known = attempt(() => standingIn(store, ledger, wanted)).value;
+  if (isCompleted(ticket)) return held(`${wanted} is done.`);
+  const startsAgain = !known || known.snapshot.hasTag('finished');
+  if (!startsAgain && known.steps.length > 0 && !isOpenToTriage(known.snapshot)) {
+    return held(`${wanted} has its route. To choose another, go back first: /adlc-rollback P0.`);
+  }
+  const confirmed = route
+    ? (await host.person?.confirm(`Start as ${route}: ${ROUTE_HINTS[route]}?`, forDialog(ticket))) && route
+    : await chooseRoute(host, `Which route?\n\n${forDialog(ticket)}`, suggestedRoute(ticket));
+  if (!confirmed) return undecided(host, 'Not triaged', `triage ${route ?? '<route>'}`);
+  requirePerson(ws, 'triage a ticket');
+  return takeRoute(host, startsAgain ? begin(ws, wanted, { type: 'ticket.opened' }) : known, confirmed);
+}
+
+export interface TicketDraft {
+  readonly title: string;
+  readonly route?: Route;
+  /** The tickets that must be done first. */
+  readonly after?: readonly string[];
+  readonly [field: string]: unknown;
+}
+
+async function draftSlice(host: Host, parent: Active, change: TicketChange): Promise<Outcome> {
+  const { ws, person } = host;
+  const { ticket } = change;
+  if (person && !(await person.confirm(`Add this slice to ${parent.ticket.title}?`, forDialog(ticket))))
+    return held('The person did not confirm the slice. Nothing was created.');
+  requirePerson(ws, 'add a slice');
+  applyChange(ws, change);
+  begin(ws, ticket.id, { type: person ? 'person.sliced' : 'ticket.opened' });
+  return passed(
+    `Slice ${ticket.id} is created${person ? '' : ', and will wait for the person to triage it'}. Draft the next, or call adlc_advance.`,
+  );
+}
+
+/** One yes creates, activates and triages the ticket. With no one to ask, it waits in P0, where nothing can be written. */
+export async function draftTicket(host: Host, { route, after, ...fields }: TicketDraft): Promise<Outcome> {
+  const { ws, person } = host;
+  requirePerson(ws, 'create a ticket');
+  const current = loadStanding(ws);
+  const open = isActive(current) && current.snapshot.hasTag('enforcing') ? current : undefined;
+  const parent = open && ticketMeta(open.snapshot).gate === 'plan' ? open : undefined;
+  const lineage = parent && { sliceOf: parent.ticket.id, edges: [{ to: parent.ticket.id }] };
+  const { completed: _completed, sliceOf: _sliceOf, ...drafted } = fields;
+  const ticket = validateTicket(
+    { ...drafted, id: mintId(), ...lineage, ...(!person && route && { route }) },
+    'The draft',
+  );
+  const change: TicketChange = { operation: 'create', ticket, predecessors: after };
+  planChange(ws, change);
+  if (parent) return draftSlice(host, parent, change);
+
+  requireSwitchable(ws, ticket.id);
+  if (!person && open)
+    return held(`${open.ticket.id} is active, and only the person changes tickets. Nothing was created.`);
+  const title = joinBlocks(
+    'Start this ticket?',
+    forDialog(ticket),
+    open && `This puts ${open.ticket.id} (${oneLine(open.ticket.title, 60)}) aside.`,
+  );
+  const confirmed = await chooseRoute(host, title, route ?? suggestedRoute(ticket));
+  if (person && !confirmed)
+    return held('The person did not confirm the ticket. Nothing was created. Ask them what to change.');
+  requirePerson(ws, 'create a ticket');
+  applyChange(ws, change);
+  const opened = begin(ws, ticket.id, { type: 'ticket.opened' });
+  if (confirmed) return takeRoute(host, opened, confirmed);
+  pointAt(ws, ticket);
+  return passed(whereNow(opened));
+}
+
+export async function pickTicket(host: Host, id?: string): Promise<Outcome> {
+  const { ws } = host;
+  requirePerson(ws, 'change the active ticket');
+  const store = loadStore(ws);
+  const open = store.tickets.filter((ticket) => !isCompleted(ticket));
+  if (id === undefined && open.length === 0)
+    return held('There is no open ticket. Draft one with /adlc-ticket new <request>.');
+  const labels = open.map((ticket) => oneLine(`${ticket.id}  ${ticket.title}`, 100));
+  const ticket =
+    id === undefined
+      ? open[labels.indexOf((await host.person?.choose('Which ticket?', labels)) ?? '')]
+      : findTicket(store, id);
+  if (!ticket) return held(`No ticket was picked. Open tickets:\n${bullets(labels)}`);
+  if (isCompleted(ticket)) return held(`${ticket.id} is done.`);
+  requireSwitchable(ws, ticket.id);
+  const isCurrent = attempt(() => activeTicket(ws)).value?.id === ticket.id;
+  const { snapshot } = standingIn(store, readSoundLedger(ws), ticket.id);
+  pointAt(ws, undefined);
+  if (!isCurrent && !snapshot.hasTag('enforcing')) begin(ws, ticket.id, { type: 'ticket.opened' });
+  pointAt(ws, ticket);
+  return passed(whereNow(requireTicket(ws)));
+}
+
+export async function editTicket(host: Host, edit: (json: string) => Promise<string | undefined>): Promise<Outcome> {
+  const { ws } = host;
+  requirePerson(ws, 'change a ticket');
+  const before = findTicket(loadStore(ws), activeTicket(ws)?.id ?? requireTicket(ws).ticket.id);
+  const text = await edit(spell(before));
+  if (text === undefined) return undecided(host, 'Not edited', 'ticket update');
+  const ticket = validateTicket(parseJson(text, 'The edited ticket'), 'The edited ticket');
+  if (ticket.id !== before.id) throw new AdlcError('A ticket’s id cannot change.');
+  const { sensitive } = planChange(ws, { operation: 'update', ticket });
+  if (sensitive.length > 0 && !(await host.person?.confirm('Loosen the ticket?', bullets(sensitive))))
+    return undecided(host, 'Not edited', 'ticket update');
+  requirePerson(ws, 'change a ticket');
+  applyChange(ws, { operation: 'update', ticket });
+  return passed(`${ticket.id} is saved.`);
+}
+
+export function putAside({ ws }: Host): Outcome {
+  requirePerson(ws, 'deactivate a ticket');
+  pointAt(ws, undefined);
+  requireSwitchable(ws, undefined);
+  return passed('No ticket is active. /adlc-ticket picks one up where it stood.');
+}

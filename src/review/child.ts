@@ -1,0 +1,109 @@
+// Asking a fresh model one question, and reading its answer.
+import { readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { AdlcError, attempt, messageOf } from '../base/errors.ts';
+import type { JsonObject } from '../base/json.ts';
+import { packagePath } from '../base/package.ts';
+import { oneLine } from '../base/text.ts';
+
+const RETRY_AFTER_MS = [250, 1500];
+const ATTEMPT_TIMEOUT_MS = 15 * 60_000;
+
+export interface Tokens {
+  readonly inputTokens: number;
+  readonly outputTokens: number;
+  readonly cachedTokens: number;
+}
+
+export interface ChildRequest {
+  readonly system: string;
+  readonly prompt: string;
+  /** The JSON Schema of the submit tool's arguments. */
+  readonly schema: JsonObject;
+  /** `provider/model`; the session's model when absent. */
+  readonly model?: string;
+  readonly signal: AbortSignal;
+}
+
+export interface ChildReply {
+  /** The submit tool's arguments, if it was called. */
+  readonly submitted?: unknown;
+  readonly text: string;
+  readonly error?: string;
+  readonly tokens: Tokens;
+  readonly model: string;
+}
+
+/** Runs fresh agents that can read the repository and do nothing else. */
+export interface Models {
+  run(request: ChildRequest): Promise<ChildReply>;
+  /** In tokens. Throws for a model that the host does not have. */
+  contextWindow(model?: string): number;
+}
+
+export interface Question<T> {
+  readonly charter: string;
+  readonly prompt: string;
+  readonly schema: JsonObject;
+  /** Undefined for an answer of the wrong shape. */
+  readonly read: (answer: unknown) => T | undefined;
+  readonly model?: string;
+}
+
+export interface Answer<T> {
+  readonly value: T;
+  readonly tokens: Tokens;
+  readonly model: string;
+}
+
+export const NO_TOKENS: Tokens = { inputTokens: 0, outputTokens: 0, cachedTokens: 0 };
+
+export const addTokens = (a: Tokens, b: Tokens): Tokens => ({
+  inputTokens: a.inputTokens + b.inputTokens,
+  outputTokens: a.outputTokens + b.outputTokens,
+  cachedTokens: a.cachedTokens + b.cachedTokens,
+});
+
+export const readCharter = (name: string): string =>
+  readFileSync(packagePath('skills', 'charters', `${name}.md`), 'utf8');
+
+/** The whole message, its last fenced block, or JSON that ends it. Brackets inside prose are no answer. */
+export function jsonIn(text: string): unknown {
+  const block = [...text.matchAll(/^```\w*[ \t]*\r?\n([\s\S]*?)^```/gm)].at(-1)?.[1];
+  const endings = [...text.matchAll(/^[[{]/gm)].slice(0, 20).map((start) => text.slice(start.index));
+  return [text, ...endings, block ?? '']
+    .map((candidate) => attempt(() => JSON.parse(candidate)).value)
+    .find((value) => value !== undefined);
+}
+
+/** Throws once the retries are spent: a child that failed never counts as one that found nothing. */
+export async function ask<T>(models: Models, question: Question<T>, signal?: AbortSignal): Promise<Answer<T>> {
+  const system = readCharter(question.charter);
+  let tokens = NO_TOKENS;
+  let reminder = '';
+  for (let tries = 0; ; tries++) {
+    signal?.throwIfAborted();
+    const limit = AbortSignal.any([AbortSignal.timeout(ATTEMPT_TIMEOUT_MS), ...(signal ? [signal] : [])]);
+    const reply: ChildReply = await models
+      .run({
+        system,
+        prompt: question.prompt + reminder,
+        schema: question.schema,
+        model: question.model,
+        signal: limit,
+      })
+      .catch((error) => ({ text: '', error: messageOf(error), tokens: NO_TOKENS, model: '' }));
+    tokens = addTokens(tokens, reply.tokens);
+    const value = reply.error === undefined ? question.read(reply.submitted ?? jsonIn(reply.text)) : undefined;
+    if (value !== undefined) return { value, tokens, model: reply.model };
+    const pause = RETRY_AFTER_MS[tries];
+    if (pause === undefined) {
+      throw new AdlcError(
+        `no usable answer in ${tries + 1} tries (${oneLine(reply.error ?? `it said "${reply.text}"`, 160)})`,
+      );
+    }
+    if (reply.error === undefined)
+      reminder = '\n\nAnswer by calling the submit tool, in the shape that your charter gives.';
+    else await sleep(pause, undefined, { signal });
+  }
+}

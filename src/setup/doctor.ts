@@ -1,0 +1,154 @@
+import { spawnSync } from 'node:child_process';
+import { homedir } from 'node:os';
+import { delimiter, join, resolve } from 'node:path';
+import { attempt } from '../base/errors.ts';
+import { lstat, readJson, stat } from '../base/files.ts';
+import { isRecord, isStrings } from '../base/json.ts';
+import { isOlder, OLDEST_NODE, OLDEST_PI } from '../base/package.ts';
+import { plural } from '../base/text.ts';
+import { sandboxProblem } from '../guard/sandbox.ts';
+import { hasOpenDeny, readDenyStore } from '../health/deny-store.ts';
+import { verifyLedger } from '../ledger/verify.ts';
+import { loadStanding } from '../lifecycle/standing.ts';
+import { STALE_PIN } from '../lifecycle/status.ts';
+import { hasStore, loadStore } from '../tickets/store.ts';
+import { CONFIG } from '../workspace/layout.ts';
+import { loadSettings, settingsOrDefaults } from '../workspace/settings.ts';
+import { testCommandOf } from '../workspace/test-command.ts';
+import { at, type Workspace } from '../workspace/workspace.ts';
+
+export interface Diagnosis {
+  readonly level: 'ok' | 'warning' | 'error';
+  readonly detail: string;
+  readonly fix?: string;
+}
+
+export const HEADLESS_WARNING =
+  'Run headless (-p, json, rpc), pi skips the packages of a project that it does not trust, and then no gate holds.';
+const OLDEST_GIT = '2.30.0';
+
+const ok = (detail: string): Diagnosis => ({ level: 'ok', detail });
+const warning = (detail: string, fix: string): Diagnosis => ({ level: 'warning', detail, fix });
+const error = (detail: string, fix: string): Diagnosis => ({ level: 'error', detail, fix });
+
+function program(name: string, oldest: string, fix: string): Diagnosis {
+  const run = spawnSync(name, ['--version'], {
+    encoding: 'utf8',
+    timeout: 20_000,
+    shell: process.platform === 'win32',
+  });
+  const version = run.status === 0 ? /\d+\.\d+\.\d+/.exec(run.stdout + run.stderr)?.[0] : undefined;
+  if (!version) return error(`${name} is not on PATH, or does not start`, fix);
+  return isOlder(version, oldest) ? error(`${version} is older than ${oldest}`, fix) : ok(version);
+}
+
+/** What pi's settings in a folder load, each with the package name that it has where that can be read. */
+function sourcesIn(folder: string): { source: string; name: unknown }[] {
+  const settings = attempt(() => readJson(join(folder, 'settings.json'))).value;
+  const listed = isRecord(settings)
+    ? [settings.packages, settings.extensions]
+        .flat()
+        .map((item) => (isRecord(item) ? item.source : item))
+        .filter(Boolean)
+    : [];
+  return (isStrings(listed) ? listed : []).map((source) => ({
+    source,
+    name: attempt(() => (readJson(resolve(folder, source, 'package.json')) as { name: unknown }).name).value,
+  }));
+}
+
+function registrations(ws: Workspace): Record<'project' | 'user', ReturnType<typeof sourcesIn>> {
+  return {
+    project: sourcesIn(at(ws, '.pi')),
+    user: sourcesIn(ws.env.PI_CODING_AGENT_DIR || join(homedir(), '.pi', 'agent')),
+  };
+}
+
+const isOriginal = ({ source, name }: { source: string; name: unknown }): boolean =>
+  /@adlc\/|plugins\/adlc-pi/.test(`${source} ${name}`);
+const isThis = (entry: { source: string; name: unknown }): boolean =>
+  !isOriginal(entry) && (entry.name === 'adlc-pi' || entry.source.includes('adlc-pi'));
+
+function testCommand(ws: Workspace): Diagnosis {
+  const command = testCommandOf(ws);
+  const fix = `Set "pi": {"test": "…"} in ${CONFIG}.`;
+  if (!command) return warning('none was found', fix);
+  const first = /^(?:\w+=\S*\s+)*([\w./-]+)/.exec(command)?.[1] ?? '';
+  const isFound =
+    /^(cd|true|exit|set|export)?$/.test(first) ||
+    [ws.root, ...(ws.env.PATH ?? '').split(delimiter)].some((folder) =>
+      ['', '.exe', '.cmd'].some((suffix) => stat(resolve(folder, first + suffix))),
+    );
+  return isFound ? ok(command) : error(`\`${command}\`, but ${first} is not on PATH`, `Install ${first}. ${fix}`);
+}
+
+const CHECKS: Readonly<Record<string, (ws: Workspace) => Diagnosis>> = {
+  Node: () =>
+    isOlder(process.version, OLDEST_NODE)
+      ? error(process.version, `Install Node ${OLDEST_NODE} or later.`)
+      : ok(process.version),
+  pi: () => program('pi', OLDEST_PI, 'npm install -g @earendil-works/pi-coding-agent'),
+  git: () => program('git', OLDEST_GIT, `Install git ${OLDEST_GIT} or later.`),
+  repository: (ws) => (ws.gitDir ? ok(ws.root) : error(`${ws.root} is not in a git repository`, 'git init')),
+  extension: (ws) => {
+    const { project, user } = registrations(ws);
+    if (user.some(isThis)) return ok('registered for every project');
+    if (project.some(isThis))
+      return warning(
+        `registered for this project only. ${HEADLESS_WARNING}`,
+        'Trust the project in pi, pass --approve, or run adlc-pi install --global.',
+      );
+    return warning(
+      `not registered with pi. ${HEADLESS_WARNING}`,
+      'adlc-pi install --global, or start pi with -e <this package>.',
+    );
+  },
+  clash: (ws) => {
+    const original = Object.values(registrations(ws)).flat().find(isOriginal);
+    return original
+      ? error(
+          `pi also loads the original plugin (${original.source}), whose tools have the same names`,
+          `pi remove ${original.source} (add --local if the project lists it)`,
+        )
+      : ok('the original plugin is not registered');
+  },
+  settings: (ws) => loadSettings(ws) && ok(lstat(at(ws, CONFIG)) ? CONFIG : 'the defaults'),
+  'ticket store': (ws) =>
+    hasStore(ws)
+      ? ok(`${plural(loadStore(ws).tickets.length, 'ticket')} in ${loadStore(ws).path}`)
+      : warning('there is none', 'adlc-pi init'),
+  'active ticket': (ws) => {
+    const { snapshot, ticket, stalePin } = loadStanding(ws);
+    if (snapshot.context.cause !== null)
+      return error(snapshot.context.cause, 'Mend that, or run /adlc-ticket off in pi.');
+    return stalePin ? warning(`${ticket?.id}, with a stale pin`, STALE_PIN) : ok(ticket?.id ?? 'none');
+  },
+  ledger: (ws) => {
+    const { valid, message } = verifyLedger(ws, true);
+    return valid
+      ? ok(message)
+      : error(message, 'Restore the file from git, or set the ADLC_MANIFEST_KEY that signed it.');
+  },
+  handoffs: (ws) =>
+    hasOpenDeny(readDenyStore(ws))
+      ? warning('a deny is open, so pi sessions here can only read', '/adlc-handoff in pi')
+      : ok('no deny is open'),
+  'test command': testCommand,
+  sandbox: (ws) => {
+    const problem = sandboxProblem();
+    if (!settingsOrDefaults(ws).sandbox)
+      return ok(`off${problem ? `, and ${problem}` : '; "sandbox": true would work here'}`);
+    return problem
+      ? error(
+          `on, but ${problem}`,
+          `Install bubblewrap and allow user namespaces, or set "sandbox": false in ${CONFIG}.`,
+        )
+      : ok('on');
+  },
+};
+
+export const diagnose = (ws: Workspace): (Diagnosis & { name: string })[] =>
+  Object.entries(CHECKS).map(([name, check]) => {
+    const { value, error: problem } = attempt(() => check(ws));
+    return { name, ...(value ?? error(problem ?? '', 'Correct the file named here, or restore it from git.')) };
+  });

@@ -1,0 +1,120 @@
+// Scaffolds .adlc/. It adds what is missing and changes nothing else, so it is safe to repeat.
+import { mkdirSync } from 'node:fs';
+import { AdlcError } from '../base/errors.ts';
+import { lstat, readBytes, readJson, stat, writeAtomic } from '../base/files.ts';
+import { type JsonObject, pretty } from '../base/json.ts';
+import { joinLines } from '../base/text.ts';
+import { realPath } from '../guard/tool-path.ts';
+import { SEGMENT_MARKER, segmentMarker } from '../ledger/append.ts';
+import { ACTIVE_FORMAT, ARCHIVE_FORMAT, isLegacy, locateStore, STORE_MARKER } from '../tickets/store.ts';
+import { CONFIG, ROOT_LEDGER, SHARDED_ARCHIVE, SHARDED_STORE, SPECS } from '../workspace/layout.ts';
+import { parseSettings } from '../workspace/settings.ts';
+import { findTestCommand } from '../workspace/test-command.ts';
+import { at, type Workspace } from '../workspace/workspace.ts';
+
+/** In order: a later line overrides an earlier one. The toolkit's list, then the files that we also track. */
+const IGNORE_LINES = [
+  '.adlc/*',
+  '!.adlc/config.json',
+  '!.adlc/tickets.json',
+  '!.adlc/tickets/',
+  '!.adlc/tickets/**',
+  '!.adlc/ticket-archive/',
+  '!.adlc/ticket-archive/**',
+  '!.adlc/specs/',
+  '!.adlc/manifest.jsonl',
+  '!.adlc/manifest.d/',
+  '!.adlc/manifest.d/**',
+  '.adlc/manifest.d/.lineage',
+  '.adlc/manifest.d/*.lock',
+  '.adlc/manifest.d/*.tmp-*',
+  '!.adlc/tickets.archive.json',
+  '!.adlc/findings.jsonl',
+  '!.adlc/lessons/',
+  '!.adlc/lenses/',
+  '!.adlc/evidence/',
+];
+
+export class Scaffold {
+  readonly created: string[] = [];
+  readonly updated: string[] = [];
+  readonly unchanged: string[] = [];
+  readonly warnings: string[] = [];
+  readonly #ws: Workspace;
+
+  constructor(ws: Workspace) {
+    this.#ws = ws;
+  }
+
+  write(path: string, content: string | Buffer): void {
+    const absolute = realPath(at(this.#ws, path));
+    const old = readBytes(absolute);
+    const isSame = old?.equals(Buffer.from(content));
+    if (!isSame) writeAtomic(absolute, content, { mode: old && (stat(absolute)?.mode ?? 0o644) & 0o777 });
+    (isSame ? this.unchanged : old ? this.updated : this.created).push(path);
+  }
+
+  add(path: string, content: string): void {
+    if (lstat(at(this.#ws, path))) this.unchanged.push(path);
+    else this.write(path, content);
+  }
+
+  describe(): string {
+    const listed = (verb: string, paths: readonly string[]): string | false =>
+      paths.length > 0 && `${verb} ${paths.join(', ')}.`;
+    return joinLines(
+      listed('Created', this.created),
+      listed('Updated', this.updated),
+      this.created.length + this.updated.length === 0 && 'Everything is in place.',
+      ...this.warnings,
+    );
+  }
+}
+
+/** Works on bytes, so that whatever the file holds stays as it is. */
+function withIgnoreLines(old: Buffer | undefined): Buffer {
+  const text = (old?.toString('latin1') ?? '').replace(
+    /^(\xEF\xBB\xBF)?(?:\*\*)?\/?\.adlc\/?(?:\*\*)?[ \t]*(?=\r?$)/gm,
+    '$1.adlc/*',
+  );
+  const newline = text.includes('\r\n') ? '\r\n' : '\n';
+  const lines = text.split(/\r?\n/).map((line) => line.replace(/^\xEF\xBB\xBF/, '').trim());
+  const lastCatchAll = lines.lastIndexOf('.adlc/*');
+  const present = new Set(lastCatchAll < 0 ? [] : lines.slice(lastCatchAll));
+  // Letting the segments back in would undo any exception to them that stands above.
+  if (!present.has('!.adlc/manifest.d/**'))
+    for (const line of present) if (line.startsWith('.adlc/manifest.d/')) present.delete(line);
+  const missing = IGNORE_LINES.filter((line) => !present.has(line));
+  const lead = text === '' ? '' : text.endsWith('\n') ? newline : newline + newline;
+  return Buffer.from(
+    missing.length === 0 ? text : `${text}${lead}${['# ADLC runtime', ...missing, ''].join(newline)}`,
+    'latin1',
+  );
+}
+
+export function init(ws: Workspace): { scaffold: Scaffold; test: string | undefined } {
+  if (!ws.gitDir) throw new AdlcError(`${ws.root} is not in a git repository. Run \`git init\` first.`);
+  const scaffold = new Scaffold(ws);
+  const existing = readJson(at(ws, CONFIG), CONFIG);
+  const configured = parseSettings(existing).test;
+  const test = configured ?? findTestCommand(ws);
+  const store = locateStore(ws) ?? SHARDED_STORE;
+  const config = (existing as JsonObject | undefined) ?? {
+    version: 1,
+    securityMode: 'unsigned-fallback',
+    acknowledgedNewRailBypass: true,
+  };
+  if (existing !== undefined && test === configured) scaffold.unchanged.push(CONFIG);
+  else scaffold.write(CONFIG, pretty({ ...config, pi: { ...(config.pi as JsonObject | undefined), test } }));
+  if (!test) scaffold.warnings.push(`No test command was found. Set "pi": {"test": "…"} in ${CONFIG}.`);
+
+  if (isLegacy(store)) scaffold.add(store, pretty({ tickets: [] }));
+  else {
+    scaffold.add(`${store}/${STORE_MARKER}`, pretty({ format: ACTIVE_FORMAT, version: 1 }));
+    scaffold.add(`${SHARDED_ARCHIVE}/${STORE_MARKER}`, pretty({ format: ARCHIVE_FORMAT, version: 1 }));
+  }
+  if (!lstat(at(ws, ROOT_LEDGER))) scaffold.add(SEGMENT_MARKER, segmentMarker(ws));
+  mkdirSync(at(ws, SPECS), { recursive: true });
+  scaffold.write('.gitignore', withIgnoreLines(readBytes(at(ws, '.gitignore'))));
+  return { scaffold, test };
+}

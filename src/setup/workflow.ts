@@ -1,0 +1,77 @@
+// The CI workflow that runs the backstop.
+import { join } from 'node:path';
+import { AdlcError, attempt } from '../base/errors.ts';
+import { lstat, readJson } from '../base/files.ts';
+import { packagePath } from '../base/package.ts';
+import { askGit } from '../workspace/git.ts';
+
+/** An address that a CI runner can fetch, without any credentials that it held. */
+function fetchable(address: string): string | undefined {
+  const url = URL.parse(address.replace(/^git\+/, '').replace(/^([\w-]+@[\w.-]+):(?!\/)/, 'ssh://$1/'));
+  if (!url || !/^(https?|ssh|git):$/.test(url.protocol) || /^(localhost|127\.|\[::1)/.test(url.hostname))
+    return undefined;
+  // A runner has no SSH key, and the large hosts serve the same path over HTTPS.
+  const protocol = url.protocol === 'ssh:' ? 'https:' : url.protocol;
+  return `${protocol}//${url.protocol === 'ssh:' ? url.hostname : url.host}${url.pathname}${url.hash}`;
+}
+
+/** Where this copy of adlc-pi came from, pinned to its version. Undefined where that cannot be told. */
+export function sourceOfThisCopy(folder: string = packagePath()): string | undefined {
+  if (lstat(join(folder, '.git'))) {
+    const origin = fetchable(askGit(folder, ['config', 'remote.origin.url']) ?? '');
+    const commit = askGit(folder, ['rev-parse', 'HEAD']);
+    return origin && commit && `git+${origin}#${commit}`;
+  }
+  const lock = attempt(() => readJson(join(folder, '..', '.package-lock.json'))).value as
+    | { packages?: Record<string, { resolved?: string }> }
+    | undefined;
+  const resolved = lock?.packages?.['node_modules/adlc-pi']?.resolved ?? '';
+  const address = fetchable(resolved);
+  return address && (resolved.startsWith('git') ? `git+${address}` : address);
+}
+
+export function workflowFor(given: string): string {
+  const source = given.trim();
+  // A bare name would fetch whatever a registry has under it.
+  if (!/^(git\+)?(https?|ssh|git):\/\/[\w@:./~#%+=-]+$|^github:[\w./#-]+$|^\.\/[\w./-]+\.tgz$/.test(source)) {
+    throw new AdlcError(
+      `"${source}" is not a source for adlc-pi. Give a git URL with a commit (git+https://…#<commit>), a tarball's URL, or ./<path>.tgz.`,
+    );
+  }
+  return `name: ADLC rails guard
+
+on:
+  pull_request:
+    types: [opened, synchronize, reopened, labeled]
+  pull_request_review:
+
+permissions:
+  contents: read
+  pull-requests: read
+
+jobs:
+  rails-guard:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+          persist-credentials: false
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 24
+      - name: Install adlc-pi
+        env:
+          SOURCE: ${JSON.stringify(source)}
+        run: npm install --prefix "$RUNNER_TEMP/adlc-pi" --ignore-scripts "$SOURCE"
+      - name: Check the rails, tickets and ledger
+        env:
+          BASE_REF: \${{ github.event.pull_request.base.ref }}
+          NUMBER: \${{ github.event.pull_request.number }}
+          GH_TOKEN: \${{ github.token }}
+        run: |
+          ADLC_PR_REVIEWS=$(gh api "repos/$GITHUB_REPOSITORY/pulls/$NUMBER/reviews?per_page=100" --jq '[.[] | {state, user: {login: .user.login}}]')
+          export ADLC_PR_REVIEWS
+          "$RUNNER_TEMP/adlc-pi/node_modules/.bin/adlc-pi" rails-guard-ci
+`;
+}

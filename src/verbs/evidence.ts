@@ -1,0 +1,199 @@
+import { AdlcError, messageOf } from '../base/errors.ts';
+import { requireJson, writeAtomic } from '../base/files.ts';
+import { pretty } from '../base/json.ts';
+import { bullets, joinLines, oneLine } from '../base/text.ts';
+import { portable } from '../gates/artifacts.ts';
+import { captureBehavior } from '../gates/behavior-capture.ts';
+import { compareBehavior, describeComparison } from '../gates/behavior-compare.ts';
+import { recordFinding } from '../gates/findings-file.ts';
+import { recordExternalReview } from '../gates/p5-external.ts';
+import { runPhase } from '../gates/run-phase.ts';
+import { describeTicket } from '../lifecycle/brief.ts';
+import { parsePhase } from '../lifecycle/rollback.ts';
+import { writeReviewFiles } from '../review/evidence.ts';
+import { tallyRounds } from '../review/tally.ts';
+import { evidenceDirOf } from '../workspace/layout.ts';
+import { worktreeRevision } from '../workspace/revision.ts';
+import { loadSettings } from '../workspace/settings.ts';
+import { namedTicket } from './named-ticket.ts';
+import { type Call, type Reply, type Verbs, verdict } from './verb.ts';
+
+async function run(call: Call): Promise<Reply> {
+  const report = await runPhase(
+    call.ws,
+    parsePhase(call.word(0, 'a phase, p0 to p7')),
+    call.text('ticket'),
+    call.text('revision'),
+  );
+  const { ok, phase, skippedByRoute, missing = [], errors = [] } = report;
+  const failure = joinLines(
+    `${phase} fails.`,
+    missing.length > 0 && `Missing evidence: ${missing.join(', ')}.`,
+    ...errors,
+  );
+  return verdict(
+    ok,
+    skippedByRoute ? `${phase} was skipped by the ${skippedByRoute} route.` : ok ? `${phase} passes.` : failure,
+    report,
+  );
+}
+
+async function prosecute(call: Call): Promise<Reply> {
+  const { ws } = call;
+  if (call.has('record-finding')) {
+    const [file, desc, category, severity, status] = ['file', 'desc', 'category', 'severity', 'verdict'].map((flag) =>
+      call.text(flag),
+    );
+    return verdict(
+      true,
+      'The finding is recorded.',
+      recordFinding(ws, { file, desc, category, severity, verdict: status, line: call.number('line') }),
+    );
+  }
+  try {
+    const ticket = call.required('ticket');
+    const review = {
+      inputPath: call.path(call.required('input')),
+      ticket,
+      target: call.text('target'),
+      revision: call.text('revision'),
+      base: call.text('base'),
+    };
+    const { isComplete, target, revision, passes, openFindings } = await recordExternalReview(ws, review);
+    const lack =
+      openFindings.length > 0
+        ? `findings are open (${openFindings.map(({ id }) => id).join(', ')})`
+        : 'it must end with dry passes of three distinct lenses';
+    const message = isComplete
+      ? `The review of ${revision} is complete and on the record.`
+      : `The review is not complete: ${lack}.`;
+    return verdict(isComplete, message, {
+      status: isComplete ? 'pass' : 'gate-fail',
+      exitCode: isComplete ? 0 : 2,
+      target,
+      ticket,
+      revision,
+      passes,
+      openFindings,
+      message,
+    });
+  } catch (error) {
+    return {
+      code: 1,
+      text: messageOf(error),
+      json: { status: 'op-error', exitCode: 1, errors: messageOf(error).split('\n') },
+    };
+  }
+}
+
+async function tally(call: Call): Promise<Reply> {
+  const { ws } = call;
+  const name = call.required('input');
+  const { passes, verdicts, ...counted } = tallyRounds(
+    requireJson(call.path(name), name),
+    name,
+    loadSettings(ws).review.dryRounds,
+  );
+  let input: string | undefined;
+  if (counted.status === 'dry' && call.has('write')) {
+    const ticket = namedTicket(call);
+    const { revision } = counted;
+    if (!revision)
+      throw new AdlcError(`${name} needs "revision": what \`adlc-pi revision\` printed before the review began.`);
+    const dry = {
+      ticket: ticket.id,
+      revision,
+      command: 'review-tally',
+      preamble: describeTicket(ticket),
+      files: [],
+      review: { passes, verdicts },
+    };
+    input = writeReviewFiles(
+      ws,
+      `${evidenceDirOf(ticket.id)}/review-${revision.slice(-12).replace(/\W/g, '')}`,
+      dry,
+    ).inputPath;
+  }
+  const text = {
+    hunt: `Run round ${counted.round}: all five lenses, each a fresh agent.`,
+    verify: `Verify each of these, and add its votes under its key:\n${bullets(
+      counted.toVerify.map(({ key }) => JSON.stringify(key)),
+      200,
+    )}`,
+    inconclusive: `Round ${counted.round} is inconclusive. Run these lenses again: ${counted.failedLenses.join(', ')}.`,
+    found: `These findings survived:\n${bullets(
+      counted.survivors.map(({ file, line_start, title, verified }) =>
+        oneLine(`${file}:${line_start} ${title}${verified ? '' : ' (unverified)'}`),
+      ),
+      200,
+    )}`,
+    dry: input
+      ? `The review is dry. Record it: adlc-pi prosecute --input ${input} --ticket ${namedTicket(call).id}`
+      : 'The review is dry.',
+  }[counted.status];
+  return verdict(counted.status === 'dry', text, { ...counted, input });
+}
+
+export const verbs: Verbs = {
+  run: {
+    summary: 'check a phase’s evidence, and the chain that holds it',
+    usage: '<phase> [--ticket <id>] [--revision <revision>] [--dir <path>]',
+    run,
+  },
+  revision: {
+    summary: 'print the work tree’s revision, for a review made outside pi',
+    usage: '[--exclude <path>]...',
+    run: async (call) => {
+      const revision = await worktreeRevision(
+        call.ws,
+        call.list('exclude').map((path) => portable(call.ws, call.path(path))),
+      );
+      return verdict(true, revision, { revision });
+    },
+  },
+  prosecute: {
+    summary: 'record a review that was made outside pi, or one finding',
+    usage:
+      '--input <file> --ticket <id> [--target <text>] [--revision <revision>] [--base <ref>] [--dir <path>] | --record-finding --file <path> --desc <text> [--category <name>] [--severity <level>] [--line <n>] [--verdict <word>]',
+    run: prosecute,
+  },
+  'review-tally': {
+    summary: 'count a review’s rounds: dedupe, survival, dryness',
+    usage: '--input <file> [--ticket <id>] [--write]',
+    run: tally,
+  },
+  'behavior-diff': {
+    summary: 'snapshot routes and commands, or compare two snapshots',
+    usage: 'capture --config <file> --out <file> | compare <before> <after>',
+    run: (call) =>
+      call.dispatch({
+        capture: async () => {
+          const out = call.required('out');
+          const snapshot = await captureBehavior(call.ws.root, call.path(call.required('config')), call.host.signal);
+          writeAtomic(call.path(out), pretty(snapshot));
+          const seen = [...snapshot.routes, ...(snapshot.commands ?? [])];
+          const errored = seen.filter(({ error }) => error !== undefined).length;
+          return verdict(true, `Captured ${seen.length - errored} of ${seen.length} in ${out}.`, {
+            out,
+            total: seen.length,
+            ok: seen.length - errored,
+            errored,
+          });
+        },
+        compare: () => {
+          const result = compareBehavior(
+            call.path(call.word(1, 'the snapshot from before')),
+            call.path(call.word(2, 'the snapshot from after')),
+          );
+          const { identical, changed, unreachable, onlyInBefore, onlyInAfter } = result;
+          const isSame = [changed, unreachable, onlyInBefore, onlyInAfter].every((list) => list.length === 0);
+          return verdict(isSame, describeComparison(result), {
+            identical: identical.length,
+            changed: changed.length,
+            unreachable: unreachable.length,
+            result,
+          });
+        },
+      }),
+  },
+};

@@ -1,0 +1,76 @@
+import { AdlcError } from '../base/errors.ts';
+import { stat } from '../base/files.ts';
+import { bullets, joinLines, plural } from '../base/text.ts';
+import { portable } from '../gates/artifacts.ts';
+import { bankLessons, describeCluster, foundLessons } from '../gates/lesson-foundry.ts';
+import { mineRejections } from '../gates/rejection-mining.ts';
+import { findSkillRot } from '../gates/skill-rot.ts';
+import { type Call, type Reply, type Verbs, verdict } from './verb.ts';
+
+function foundry(call: Call): Reply {
+  const { ws } = call;
+  const folder = call.optionalPath('out-dir');
+  const find = (): ReturnType<typeof foundLessons> =>
+    foundLessons(ws, call.number('min', 1), folder && portable(ws, folder));
+  const written = call.has('write') ? [...new Set(bankLessons(ws, find()))] : [];
+  const { skippedMalformed, skippedKilled, clusters, unbanked } = find();
+  const gate = call.has('gate') ? { unbanked: unbanked.map(({ name }) => name), pass: unbanked.length === 0 } : null;
+  const text = joinLines(
+    `${plural(clusters.length, 'recurring finding')}, ${unbanked.length} with no lesson.`,
+    bullets(unbanked.map((cluster) => `${describeCluster(cluster)} belongs in ${cluster.destination}`)),
+    written.length > 0 && `Wrote ${written.join(', ')}.`,
+    skippedMalformed > 0 && `${plural(skippedMalformed, 'line')} of the findings file could not be read.`,
+  );
+  return verdict(gate?.pass ?? true, text, { skippedMalformed, skippedKilled, clusters, gate });
+}
+
+export const verbs: Verbs = {
+  'lesson-foundry': {
+    summary: 'cluster recurring findings, and bank a lesson for each',
+    usage: '[--min <n>] [--out-dir <folder>] [--write] [--gate]',
+    run: foundry,
+  },
+  'rejection-mining': {
+    summary: 'turn the person’s recurring rejections into notes for reviewers',
+    usage: '[--limit <n>] [--min <n>] [--write]',
+    run: (call) => {
+      const mined = mineRejections(call.ws, {
+        write: call.has('write'),
+        limit: call.number('limit', 1),
+        least: call.number('min', 1),
+      });
+      const lenses = mined.lenses.map(
+        ({ path, comments }) =>
+          `"${comments[0]}" (${comments.length} times) ${call.has('write') ? 'is' : 'would go'} in ${path}`,
+      );
+      return verdict(
+        true,
+        joinLines(
+          `${plural(mined.rejections, 'rejection')} on the record, ${lenses.length} recurring.`,
+          bullets(lenses),
+        ),
+        mined,
+      );
+    },
+  },
+  'skill-rot': {
+    summary: 'find paths and commands that skills cite and that are gone',
+    usage: '[<folder>]...',
+    run: (call) => {
+      const missing = call.words.find((folder) => !stat(call.path(folder))?.isDirectory());
+      if (missing) throw new AdlcError(`${missing} is not a folder.`);
+      const rot = findSkillRot(
+        call.ws,
+        call.words.length > 0 ? call.words.map((folder) => portable(call.ws, call.path(folder))) : undefined,
+      );
+      const text = joinLines(
+        `${plural(rot.stale.length, 'stale claim')} in ${plural(rot.skills, 'skill')}.`,
+        bullets(
+          rot.stale.map(({ file, line, problem }) => `${file}:${line} ${problem}`),
+          100,
+        ),
+      );
+      return verdict(rot.stale.length === 0, text, rot);
+    },
+  },
+};

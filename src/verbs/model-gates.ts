@@ -1,0 +1,22 @@
+/** The verbs that adlc_gate runs. A verb with a list takes only those actions. */
+export const MODEL_GATES: Readonly<Record<string, readonly string[]>> = {
+  'spec-lint': [],
+  parallax: [],
+  premortem: [],
+  coldstart: [],
+  preflight: [],
+  'merge-forecast': [],
+  'model-router': [],
+  'rails-guard': [],
+  'rails-guard-ci': [],
+  'hollow-test': [],
+  'lesson-foundry': [],
+  'rejection-mining': [],
+  'skill-rot': [],
+  'flail-detector': [],
+  run: [],
+  revision: [],
+  'behavior-diff': ['compare'],
+  'gate-manifest': ['verify', 'show'],
+  ticket: ['list', 'show'],
+};

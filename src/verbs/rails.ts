@@ -1,0 +1,124 @@
+import { AdlcError } from '../base/errors.ts';
+import { bullets, joinLines, oneLine, plural } from '../base/text.ts';
+import { annotation, backstop, defaultBase } from '../gates/backstop/index.ts';
+import { hollowTest } from '../gates/hollow-test.ts';
+import { guardRails } from '../gates/rails-guard.ts';
+import { shielded } from '../guard/shield.ts';
+import { append, hashesOf } from '../ledger/append.ts';
+import { typed } from '../ledger/entry.ts';
+import { changeOf } from '../lifecycle/change.ts';
+import { isActive, loadStanding, requireTicket } from '../lifecycle/standing.ts';
+import { allowedMarkers } from '../tickets/terms.ts';
+import { forkPoint, requireCommit } from '../workspace/git.ts';
+import { testCommandOf } from '../workspace/test-command.ts';
+import { commitTree } from '../workspace/tree.ts';
+import { ticketIdOf } from './named-ticket.ts';
+import { type Call, type Reply, type Verbs, verdict } from './verb.ts';
+
+const baseOf = (call: Call): string =>
+  call.has('base') ? requireCommit(call.ws, call.required('base')) : forkPoint(call.ws);
+
+async function railsGuard(call: Call): Promise<Reply> {
+  const { ws } = call;
+  const id = ticketIdOf(call);
+  const active = id === undefined ? undefined : requireTicket(ws, id);
+  const railGlobs = call.has('rails') ? call.list('rails') : (active?.ticket.rails ?? []);
+  if (railGlobs.length === 0)
+    throw new AdlcError('There are no rails to guard. Name a ticket that has some, or pass --rails.');
+  const base = baseOf(call);
+  const freeze =
+    active?.steps.length && !call.has('rails') && !call.has('base') ? active.snapshot.context.freeze : undefined;
+  const { violations, railFiles } = await guardRails(ws, {
+    base,
+    globs: railGlobs,
+    allowed: active ? allowedMarkers(active.ticket) : [],
+    freeze,
+  });
+  const flags = {
+    railsDiffEmpty: !violations.some(({ type }) => type === 'rail-edit'),
+    suppressionsClean: !violations.some(({ type }) => type === 'suppression'),
+  };
+  const passed = violations.length === 0;
+  if (call.has('record') && passed)
+    append(ws, [typed('rails-check', id, { base, ...flags, railFiles: hashesOf(ws, railFiles) })]);
+  const lines = violations.map((found) =>
+    oneLine(
+      found.type === 'rail-edit'
+        ? `${found.file} is a rail, and has changed`
+        : `${found.file}:${found.lineNo} adds "${found.marker}"`,
+    ),
+  );
+  const text = passed
+    ? `rails-guard passes: ${plural(railFiles.length, 'rail')} unchanged, no new suppression.`
+    : `rails-guard fails:\n${bullets(lines, 100)}`;
+  return verdict(passed, text, {
+    tool: 'rails-guard',
+    base,
+    ticket: id ?? null,
+    railGlobs,
+    railGlobError: null,
+    ...flags,
+    passed,
+    violations,
+  });
+}
+
+async function hollow(call: Call): Promise<Reply> {
+  const { ws, host } = call;
+  const command = call.text('test-cmd') ?? testCommandOf(ws);
+  if (!command) throw new AdlcError('There is no test command. Pass --test-cmd.');
+  const standing = loadStanding(ws);
+  const base =
+    !call.has('base') && isActive(standing) && standing.steps.length > 0
+      ? (await changeOf(ws, standing)).baseline.tree
+      : await commitTree(ws, baseOf(call));
+  const max = call.number('max', 1) ?? 20;
+  // Called by the model, the tests are its code running under its tool call.
+  const { possible, mutants } = host.models
+    ? (await shielded(ws, standing, () => hollowTest(host, base, command, max))).result
+    : await hollowTest(host, base, command, max);
+  const survivors = mutants.filter(({ killed }) => !killed);
+  const summary = {
+    total: mutants.length,
+    killed: mutants.length - survivors.length,
+    survived: survivors.length,
+    possible,
+  };
+  if (call.has('record') && mutants.length > 0 && survivors.length === 0)
+    append(ws, [{ gate: 'hollow-test', ticket: ticketIdOf(call), data: { method: 'mutation', ...summary } }]);
+  const text = joinLines(
+    mutants.length === 0
+      ? 'No changed line of source code could be mutated, so nothing was tested.'
+      : `The tests caught ${summary.killed} of ${plural(mutants.length, 'mutant')}.`,
+    ...survivors.map(({ file, line, mutated }) => oneLine(`Survived: ${file}:${line} ${mutated}`, 300)),
+  );
+  return verdict(survivors.length === 0, text, { tool: 'hollow-test', ...summary, survivors, mutants });
+}
+
+export const verbs: Verbs = {
+  'rails-guard': {
+    summary: 'check the work tree and the index for changed rails and new suppressions',
+    usage: '[--base <ref>] [--ticket <id>] [--tickets <store>] [--rails <glob>]... [--record]',
+    run: railsGuard,
+  },
+  'rails-guard-ci': {
+    summary: 'check a branch’s commits against the trusted base and the recorded freezes',
+    usage: '[--base <ref>] [--trust-root <path>]...',
+    run: async (call) => {
+      const base = call.text('base') ?? defaultBase(call.ws);
+      const remarks = await backstop(call.ws, base, call.list('trust-root'));
+      const errors = remarks.filter(({ level }) => level === 'error').length;
+      const closing = `rails-guard-ci against ${oneLine(base)}: ${errors > 0 ? 'FAILED' : 'passed'}, ${plural(errors, 'violation')}, ${remarks.length - errors} to review.`;
+      return verdict(errors === 0, [...remarks.map(annotation), closing].join('\n'), {
+        passed: errors === 0,
+        base,
+        remarks,
+      });
+    },
+  },
+  'hollow-test': {
+    summary: 'mutate changed lines in a copy, and report those that the tests miss',
+    usage: '[--test-cmd <command>] [--base <ref>] [--max <n>] [--ticket <id>] [--record]',
+    run: hollow,
+  },
+};

@@ -1,0 +1,234 @@
+import { readFileSync } from 'node:fs';
+import { AdlcError } from '../base/errors.ts';
+import { decode, requireText } from '../base/files.ts';
+import { bullets, fenced, joinBlocks, joinLines, oneLine, plural } from '../base/text.ts';
+import { portable } from '../gates/artifacts.ts';
+import {
+  coldstartPrompt,
+  describeGap,
+  type Gap,
+  type JudgedGate,
+  judge,
+  premortemPrompt,
+  promptOnly,
+} from '../gates/judged.ts';
+import { describeForecast, forecastMerges } from '../gates/merge-forecast.ts';
+import { routeModel } from '../gates/model-router.ts';
+import { preflight } from '../gates/preflight.ts';
+import { lintSpec, specFaults } from '../gates/spec-lint.ts';
+import { append, hashesOf } from '../ledger/append.ts';
+import type { Draft } from '../ledger/entry.ts';
+import { readSpec } from '../lifecycle/spec.ts';
+import { loadStore } from '../tickets/store.ts';
+import { isCompleted, type Ticket, ticketHash } from '../tickets/ticket.ts';
+import { specPathOf } from '../workspace/layout.ts';
+import { at } from '../workspace/workspace.ts';
+import { namedTicket, ticketIdOf } from './named-ticket.ts';
+import { type Call, type Reply, type Verbs, verdict } from './verb.ts';
+
+const MAX_AMBIGUITY = 0.25;
+const JUDGED_FLAGS = '[--prompt-only] [--record-verdict <file>]';
+
+const openTickets = (call: Call): Ticket[] => loadStore(call.ws).tickets.filter((ticket) => !isCompleted(ticket));
+const listGaps = (gaps: readonly Gap[]): string => bullets(gaps.map(describeGap));
+
+function specOf(call: Call): { path: string; text: string } {
+  const absolute =
+    call.words[0] === undefined ? at(call.ws, specPathOf(namedTicket(call).id)) : call.path(call.words[0]);
+  const path = portable(call.ws, absolute);
+  return { path, text: requireText(absolute, path) };
+}
+
+/** Outside pi a judged gate prints its question, and can record the answer that some other model gave. */
+function withoutModel(
+  call: Call,
+  gate: JudgedGate,
+  prompt: string,
+  entries: readonly Omit<Draft, 'gate'>[],
+): Reply | undefined {
+  const file = call.text('record-verdict');
+  if (file !== undefined) {
+    const answer = (file === '-' ? decode(readFileSync(0), 'The verdict') : requireText(call.path(file), file)).trim();
+    if (answer === '') throw new AdlcError('The verdict is empty.');
+    const recorded = append(
+      call.ws,
+      entries.map((entry) => ({
+        ...entry,
+        gate,
+        data: { promptOnly: true, usageStatus: 'unreported', verdict: answer, ...(entry.data as object) },
+      })),
+    );
+    return verdict(true, `The ${gate} verdict is recorded.`, { recorded });
+  }
+  if (call.has('prompt-only')) return verdict(true, promptOnly(gate, prompt), { prompt: promptOnly(gate, prompt) });
+  if (!call.host.models)
+    throw new AdlcError(
+      `${gate} needs a model. In pi it runs through adlc_gate; here, --prompt-only prints the question.`,
+    );
+  return undefined;
+}
+
+async function specLint(call: Call): Promise<Reply> {
+  const { path, text } = specOf(call);
+  const prompt = fenced('The spec', text);
+  const printed = call.has('llm') || call.has('prompt-only') ? withoutModel(call, 'spec-lint', prompt, []) : undefined;
+  if (printed) return printed;
+  const criteria = lintSpec(text);
+  const faults = [
+    ...specFaults(criteria),
+    ...(call.has('llm') ? await judge(call.host, 'spec-lint', prompt) : []).map(describeGap),
+  ];
+  if (call.has('record') && faults.length === 0)
+    append(call.ws, [
+      {
+        gate: 'spec-lint',
+        ticket: call.required('ticket'),
+        data: { verified: true },
+        files: hashesOf(call.ws, [path]),
+      },
+    ]);
+  const verified = criteria.filter(({ status }) => status === 'VERIFIED').length;
+  const json = { file: path, total: criteria.length, verified, wishes: criteria.length - verified, criteria };
+  return verdict(
+    faults.length === 0,
+    joinLines(`${verified} of ${criteria.length} criteria can be checked.`, ...faults),
+    json,
+  );
+}
+
+async function premortem(call: Call): Promise<Reply> {
+  const { path, text } = specOf(call);
+  const prompt = premortemPrompt(call.ws, text);
+  const printed = withoutModel(call, 'premortem', prompt, [
+    { ticket: ticketIdOf(call), data: { specPath: path }, files: hashesOf(call.ws, [path]) },
+  ]);
+  if (printed) return printed;
+  const gaps = await judge(call.host, 'premortem', prompt);
+  return verdict(true, joinLines(`The premortem names ${plural(gaps.length, 'risk')}.`, listGaps(gaps)), {
+    specPath: path,
+    gaps,
+  });
+}
+
+async function coldstart(call: Call): Promise<Reply> {
+  const tickets = call.has('all') ? openTickets(call) : [namedTicket(call, call.words[0])];
+  const promptFor = (ticket: Ticket): string => coldstartPrompt(ticket, readSpec(call.ws, ticket.id)?.text);
+  const asked = tickets.map(
+    (ticket) => `${promptFor(ticket)}\n\nAdd "ticketHash": "${ticketHash(ticket)}" to the answer for this ticket.`,
+  );
+  const printed = withoutModel(
+    call,
+    'coldstart',
+    asked.join('\n\n'),
+    tickets.map(({ id }) => ({ ticket: id, data: { ticketIds: [id] } })),
+  );
+  if (printed) return printed;
+  const results: { id: string; gaps: Gap[] }[] = [];
+  for (const ticket of tickets)
+    results.push({ id: ticket.id, gaps: await judge(call.host, 'coldstart', promptFor(ticket)) });
+  const ok = results.every(({ gaps }) => gaps.length === 0);
+  return verdict(
+    ok,
+    joinLines(...results.flatMap(({ id, gaps }) => [`${id}: ${plural(gaps.length, 'gap')}`, listGaps(gaps)])),
+    { ok, results },
+  );
+}
+
+function parallaxSubject(call: Call): string {
+  if (call.has('edge'))
+    return joinBlocks(
+      'Read the contract between these two tickets.',
+      ...[0, 1].map((index) => coldstartPrompt(namedTicket(call, call.word(index, 'two tickets')))),
+    );
+  const file = call.optionalPath('file');
+  const text = call.text('request') ?? call.text('route') ?? (file && requireText(file));
+  if (!text?.trim())
+    throw new AdlcError('Give --request <text>, --file <path>, --route <question> or --edge <id> <id>.');
+  return fenced(call.has('route') ? 'The question' : 'The request', text);
+}
+
+async function parallax(call: Call): Promise<Reply> {
+  const prompt = parallaxSubject(call);
+  const printed = withoutModel(call, 'parallax', prompt, [{ ticket: ticketIdOf(call) }]);
+  if (printed) return printed;
+  const count = Math.min(9, Math.trunc(call.number('n', 2) ?? 3));
+  const readings = await Promise.all(Array.from({ length: count }, () => judge(call.host, 'parallax', prompt)));
+  const score = readings.filter((gaps) => gaps.length > 0).length / count;
+  const gaps = [...new Map(readings.flat().map((gap) => [gap.what, gap])).values()];
+  return verdict(
+    score <= MAX_AMBIGUITY,
+    joinLines(`Ambiguity ${score.toFixed(2)}: the share of ${count} fresh readers who had to guess.`, listGaps(gaps)),
+    { score, n: count, gaps },
+  );
+}
+
+export const verbs: Verbs = {
+  preflight: {
+    summary: 'check that an agent can work here',
+    usage: '[--test-cmd <command>] [--gh] [--worktrees]',
+    run: async (call) => {
+      const checks = await preflight(call.ws, {
+        testCommand: call.text('test-cmd'),
+        gh: call.has('gh'),
+        worktrees: call.has('worktrees'),
+        signal: call.host.signal,
+      });
+      const ok = checks.every((probe) => probe.ok);
+      return verdict(ok, checks.map((probe) => `${probe.ok ? '✓' : '✗'} ${probe.name}: ${probe.detail}`).join('\n'), {
+        ok,
+        checks,
+      });
+    },
+  },
+  'spec-lint': {
+    summary: 'check that each criterion names its verification',
+    usage: '[<spec>] [--ticket <id>] [--record] [--llm] [--prompt-only]',
+    run: specLint,
+  },
+  parallax: {
+    summary: 'have fresh readers say where a request makes them guess',
+    usage: `[--request <text>] [--file <path>] [--route <question>] [--edge] [<id> <id>] [--n <readers>] [--ticket <id>] ${JUDGED_FLAGS}`,
+    run: parallax,
+  },
+  premortem: {
+    summary: 'name the likely ways that a spec fails',
+    usage: `[<spec>] [--ticket <id>] ${JUDGED_FLAGS}`,
+    run: premortem,
+  },
+  coldstart: {
+    summary: 'ask whether a fresh agent could do the ticket',
+    usage: `[<id>] [--all] [--tickets <store>] ${JUDGED_FLAGS}`,
+    run: coldstart,
+  },
+  'merge-forecast': {
+    summary: 'forecast which open tickets would collide',
+    usage: '[--width <n>] [--tickets <store>]',
+    run: async (call) => {
+      const forecast = await forecastMerges(call.ws, openTickets(call));
+      const width = call.number('width', 1);
+      const ok = width === undefined ? forecast.risky.length === 0 : width <= Math.max(1, forecast.certifiedWidth);
+      return verdict(
+        ok,
+        joinLines(
+          describeForecast(forecast),
+          bullets(forecast.risky.map(({ a, b, score, reason }) => oneLine(`${a} and ${b} (${score}): ${reason}`))),
+        ),
+        { ok, ...forecast },
+      );
+    },
+  },
+  'model-router': {
+    summary: 'suggest a model tier for each open ticket',
+    usage: '[--floor <density>] [--tickets <store>]',
+    run: (call) => {
+      const assignments = openTickets(call).map((ticket) => routeModel(ticket, call.number('floor') ?? 0.2));
+      const ok = !assignments.some(({ belowFloor }) => belowFloor);
+      return verdict(
+        ok,
+        assignments.map(({ id, tier, reason }) => oneLine(`${id}: ${tier}, ${reason}`)).join('\n') ||
+          'There is no open ticket.',
+        { ok, assignments },
+      );
+    },
+  },
+};

@@ -1,0 +1,99 @@
+import { readFileSync } from 'node:fs';
+import { AdlcError, GateRefusal } from '../base/errors.ts';
+import { decode, requireJson } from '../base/files.ts';
+import { byBytes } from '../base/hash.ts';
+import { isRecord, type JsonObject, parseJson } from '../base/json.ts';
+import { joinLines, oneLine } from '../base/text.ts';
+import { applyChange, mintId, planChange, spell, type TicketChange } from '../tickets/changes.ts';
+import { loadStore } from '../tickets/store.ts';
+import { isCompleted, storeHash, type Ticket, ticketHash, validateTicket } from '../tickets/ticket.ts';
+import { requirePerson } from '../workspace/authority.ts';
+import { namedTicket } from './named-ticket.ts';
+import { type Call, type Reply, type Verbs, verdict } from './verb.ts';
+
+function inputOf(call: Call): JsonObject {
+  const name = call.required('input');
+  const value =
+    name === '-' ? parseJson(decode(readFileSync(0), 'The input'), 'The input') : requireJson(call.path(name), name);
+  if (!isRecord(value)) throw new AdlcError(`${name} must hold one ticket, as a JSON object.`);
+  return value;
+}
+
+function change(call: Call, operation: TicketChange['operation'], ticket: Ticket): Reply {
+  const { ws } = call;
+  const isDryRun = !call.has('write');
+  const planned = planChange(ws, { operation, ticket });
+  const sensitive =
+    operation === 'archive' && !isCompleted(ticket) ? ['archives a ticket that is not completed'] : planned.sensitive;
+  if (!isDryRun) requirePerson(ws, 'change a ticket');
+  if (!isDryRun && sensitive.length > 0 && !call.has('authorize'))
+    throw new GateRefusal(`This ${sensitive.join(', ')}. Add --authorize if you mean it.`);
+  const { tickets } = isDryRun ? planned : applyChange(ws, { operation, ticket }, call.text('reason'));
+  const json = {
+    ok: true,
+    operation,
+    dryRun: isDryRun,
+    applied: !isDryRun,
+    ticketId: ticket.id,
+    ticket,
+    sensitive,
+    ticketHash: ticketHash(ticket),
+    storeHash: storeHash(tickets),
+  };
+  return verdict(
+    true,
+    joinLines(
+      isDryRun ? `Would ${operation} ${ticket.id}. Add --write to do it.` : `${ticket.id} is ${operation}d.`,
+      ...sensitive.map((how) => `This ${how}.`),
+    ),
+    json,
+  );
+}
+
+function update(call: Call): Reply {
+  const input = inputOf(call);
+  const before = namedTicket(call, call.words[1] ?? (typeof input.id === 'string' ? input.id : undefined));
+  if (call.has('expect') && call.text('expect') !== ticketHash(before))
+    throw new GateRefusal(`${before.id} has changed since you read it: its hash is now ${ticketHash(before)}.`);
+  const ticket = validateTicket(
+    'id' in input && 'title' in input ? input : { ...before, ...input },
+    call.required('input'),
+  );
+  if (ticket.id !== before.id) throw new AdlcError('A ticket’s id cannot change.');
+  return change(call, 'update', ticket);
+}
+
+export const verbs: Verbs = {
+  ticket: {
+    summary: 'read and change the ticket store',
+    usage:
+      'list|show|create|update|complete|archive [<id>] [--input <file>] [--expect <hash>] [--reason <text>] [--authorize] [--write] [--tickets <store>]',
+    run: (call) =>
+      call.dispatch({
+        list: () => {
+          const tickets = loadStore(call.ws).tickets.toSorted((a, b) => byBytes(a.id, b.id));
+          const lines = tickets.map(
+            (ticket) => `${oneLine(ticket.id)}  ${oneLine(ticket.title)}${isCompleted(ticket) ? ' (done)' : ''}`,
+          );
+          return verdict(
+            true,
+            lines.join('\n') || 'There are no tickets.',
+            tickets.map((ticket) => ({ id: ticket.id, title: ticket.title, ticketHash: ticketHash(ticket) })),
+          );
+        },
+        show: () => {
+          const ticket = namedTicket(call, call.words[1]);
+          return verdict(true, spell(ticket), {
+            ticket,
+            ticketHash: ticketHash(ticket),
+            storeHash: storeHash(loadStore(call.ws).tickets),
+          });
+        },
+        create: () =>
+          change(call, 'create', validateTicket({ id: mintId(), ...inputOf(call) }, call.required('input'))),
+        update: () => update(call),
+        complete: () => change(call, 'complete', { ...namedTicket(call, call.word(1, 'the ticket')), completed: true }),
+        archive: () => change(call, 'archive', namedTicket(call, call.word(1, 'the ticket'))),
+      }),
+  },
+};

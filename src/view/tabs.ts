@@ -1,0 +1,178 @@
+// The lists behind the viewer's tabs.
+import { PHASE_NAMES, PHASES, type TicketContext, type TicketEvent } from '../../machines/vocabulary.ts';
+import { attempt } from '../base/errors.ts';
+import { clip, oneLine, plural } from '../base/text.ts';
+import { type Entry, kindOf, STEP } from '../ledger/entry.ts';
+import type { Ledger } from '../ledger/ledger.ts';
+import { describeFinding, describeTicket } from '../lifecycle/brief.ts';
+import { type Step, stepsOf } from '../lifecycle/history.ts';
+import { successorIds, waves } from '../tickets/graph.ts';
+import { isCompleted, type Ticket } from '../tickets/ticket.ts';
+import type { LogEntry } from '../workspace/local-state.ts';
+import { gauge, type Line, span, type Tone } from './line.ts';
+
+export const MAX_ITEMS = 500;
+
+export interface Item {
+  readonly line: Line;
+  readonly detail: string;
+}
+
+const clock = (ts: string): string =>
+  Number.isNaN(Date.parse(ts)) ? '--:--' : new Date(ts).toTimeString().slice(0, 5);
+
+function describeEvent(event: TicketEvent): readonly [text: string, tone: Tone] {
+  switch (event.type) {
+    case 'person.triaged':
+      return [`you confirmed the ${event.route} route`, 'accent'];
+    case 'gate.railsRed':
+      return [`${plural(Object.keys(event.freeze.rails).length, 'rail')} frozen`, 'good'];
+    case 'review.found':
+      return [`review found: ${event.findings.map(({ title }) => title).join('; ')}`, 'bad'];
+    case 'person.waived':
+      return [`you waived: ${event.waivers.map(({ text }) => text).join('; ')}`, 'warn'];
+    case 'person.dismissed':
+      return [`you dismissed ${event.finding}: ${event.reason}`, 'warn'];
+    case 'person.rejected':
+      return [`you rejected it: ${event.comment}`, 'bad'];
+    case 'model.blocked':
+      return [`blocked: ${event.reason}`, 'bad'];
+    case 'person.rolledBack':
+      return [`you went back to ${event.to}`, 'warn'];
+    default:
+      return PLAIN_EVENTS[event.type] ?? [event.type, 'dim'];
+  }
+}
+
+const PLAIN_EVENTS: Partial<Record<TicketEvent['type'], readonly [string, Tone]>> = {
+  'ticket.opened': ['ticket opened', 'dim'],
+  'ticket.adopted': ['adopted, with its rails as they were', 'accent'],
+  'person.sliced': ['you confirmed the slice', 'accent'],
+  'gate.specClean': ['spec is checkable', 'good'],
+  'person.approved': ['you approved the spec', 'accent'],
+  'spec.changed': ['the spec changed', 'warn'],
+  'gate.planned': ['plan holds', 'good'],
+  'gate.predecessorsDone': ['predecessors done', 'good'],
+  'gate.slicesDone': ['slices done', 'good'],
+  'gate.green': ['tests green, rails intact', 'good'],
+  'review.dry': ['review is dry', 'good'],
+  'code.changed': ['the code changed, so its evidence is stale', 'warn'],
+  'person.accepted': ['you accepted the result', 'accent'],
+  'gate.distilled': ['complete', 'good'],
+  'person.resumed': ['you resumed', 'accent'],
+};
+
+/** Newest first. A review's many entries are told by its last. */
+export function timelineItems(entries: readonly Entry[]): Item[] {
+  const shown = entries
+    .filter((entry) => !/^p5-(?!complete)/.test(kindOf(entry)))
+    .slice(-MAX_ITEMS)
+    .reverse();
+  return shown.map((entry) => {
+    const step = entry.type === STEP ? (entry as Step) : undefined;
+    const [text, tone] = (step && attempt(() => describeEvent(step.event)).value) ?? [
+      `evidence: ${kindOf(entry)}`,
+      'dim',
+    ];
+    const line = [
+      span(`${clock(entry.ts)} `, 'dim'),
+      span((step ? `→ ${step.phase}` : '').padEnd(7), tone, true),
+      span(oneLine(text, 400), step ? undefined : 'dim'),
+    ];
+    return { line, detail: `${text}\n\n${clip(JSON.stringify(entry, null, 2), 8000)}` };
+  });
+}
+
+const LOG_TONES: Readonly<Record<LogEntry['kind'], Tone>> = {
+  refused: 'warn',
+  restored: 'bad',
+  stray: 'warn',
+  advisory: 'accent',
+  person: 'accent',
+  health: 'warn',
+};
+
+export const guardItems = (log: readonly LogEntry[]): Item[] =>
+  log
+    .slice(-MAX_ITEMS)
+    .reverse()
+    .map(({ ts, kind, text }) => ({
+      line: [
+        span(`${clock(ts)} `, 'dim'),
+        span(kind.padEnd(9), LOG_TONES[kind]),
+        span(oneLine(text.replace(/^\S+ did not run\. /, ''), 400)),
+      ],
+      detail: `${ts}\n\n${text}`,
+    }));
+
+export function findingItems({ findings, dismissals, waivers }: TicketContext, steps: readonly Step[]): Item[] {
+  const current = new Set([...findings, ...dismissals.map(({ finding }) => finding)].map(({ id }) => id));
+  const earlier = new Map(
+    steps
+      .flatMap(({ event }) => (event.type === 'review.found' ? event.findings : []))
+      .map((finding) => [finding.id, finding]),
+  );
+  const item = (label: string, tone: Tone, text: string, detail: string): Item => ({
+    line: [span(label.padEnd(10), tone), span(oneLine(text, 400))],
+    detail,
+  });
+  const brief = (finding: TicketContext['findings'][number]): string =>
+    `${finding.id} ${finding.title} (${finding.severity}, ${finding.file}:${finding.line})`;
+  return [
+    ...findings.map((finding) => item('open', 'bad', brief(finding), describeFinding(finding))),
+    ...waivers.map(({ text, phase }) => item('waived', 'warn', `${phase} ${text}`, text)),
+    ...dismissals.map(({ finding, reason }) =>
+      item('dismissed', 'warn', brief(finding), `${describeFinding(finding)}\n\nDismissed: ${reason}`),
+    ),
+    ...[...earlier.values()]
+      .filter(({ id }) => !current.has(id))
+      .map((finding) => item('cleared', 'good', brief(finding), describeFinding(finding))),
+  ];
+}
+
+/** Open tickets in the order that they can be built, each indented by how many must come before it. */
+export function ticketItems(tickets: readonly Ticket[], ledger: Ledger, active: string | undefined): Item[] {
+  const titles = new Map(tickets.map(({ id, title }) => [id, title]));
+  const placed = waves(tickets).flatMap((wave, depth) => wave.map((ticket) => ({ ticket, depth })));
+  placed.sort((a, b) => Number(isCompleted(a.ticket)) - Number(isCompleted(b.ticket)));
+  return placed.slice(0, MAX_ITEMS).map(({ ticket, depth }) => {
+    const phase = isCompleted(ticket)
+      ? 'done'
+      : (attempt(() => stepsOf(ledger, ticket.id).at(-1)?.phase).value ?? 'new');
+    const [mark, tone]: [string, Tone] =
+      phase === 'done' ? ['✓', 'good'] : ticket.id === active ? ['●', 'accent'] : ['○', 'dim'];
+    const before = successorIds(ticket)
+      .map((id) => oneLine(titles.get(id) ?? id, 40))
+      .join(', ');
+    const indent = depth === 0 ? '' : `${'  '.repeat(Math.min(depth, 6) - 1)}└ `;
+    return {
+      line: [
+        span(`${mark} ${phase.padEnd(5)}`, tone),
+        span(indent, 'dim'),
+        span(oneLine(ticket.title), undefined, ticket.id === active),
+        span(`${before && ` → ${before}`}  ${oneLine(ticket.id)}`, 'dim'),
+      ],
+      detail: clip(describeTicket(ticket), 8000),
+    };
+  });
+}
+
+export const tokenCount = (tokens: number): string =>
+  tokens < 1000 ? String(tokens) : tokens < 1e6 ? `${(tokens / 1000).toFixed(1)}k` : `${(tokens / 1e6).toFixed(2)}M`;
+
+export function spendItems(spend: Readonly<Record<string, number>>): Item[] {
+  const most = Math.max(...Object.values(spend));
+  return PHASES.flatMap((phase) => {
+    const tokens = spend[phase];
+    if (!tokens) return [];
+    const line = [
+      span(`${phase} ${PHASE_NAMES[phase]}`.padEnd(16)),
+      ...gauge(tokens / most, 24, 'accent'),
+      span(` ${tokenCount(tokens)}`),
+    ];
+    return {
+      line,
+      detail: `${tokens} tokens in ${phase}, in this checkout: input, cached input and output, reviewers included.`,
+    };
+  });
+}

@@ -1,0 +1,77 @@
+// Everything that the viewer shows, read at one moment.
+import { INITIAL } from '../../machines/snapshot.ts';
+import { attempt } from '../base/errors.ts';
+import { stampOf } from '../base/files.ts';
+import { entriesFor, readLedger } from '../ledger/ledger.ts';
+import { type Activity, readActivity, readSpend } from '../lifecycle/activity.ts';
+import { loadStanding, type Standing } from '../lifecycle/standing.ts';
+import { type Status, statusOf } from '../lifecycle/status.ts';
+import { hasStore, loadStore, storeStamp } from '../tickets/store.ts';
+import { readLog } from '../workspace/local-state.ts';
+import { type Bands, settingsOrDefaults } from '../workspace/settings.ts';
+import { localPath, type Workspace } from '../workspace/workspace.ts';
+import { type Stage, stagesOf } from './pipeline.ts';
+import { findingItems, guardItems, type Item, spendItems, ticketItems, timelineItems } from './tabs.ts';
+
+export const TABS = ['Timeline', 'Guard', 'Findings', 'Tickets', 'Tokens'] as const;
+export type Tab = (typeof TABS)[number];
+
+export interface View {
+  readonly status: Status;
+  readonly isSetUp: boolean;
+  readonly stages: readonly Stage[];
+  readonly activity: Activity | undefined;
+  readonly bands: Bands;
+  readonly tokens: number;
+  readonly tabs: Readonly<Record<Tab, readonly Item[]>>;
+}
+
+export function readView(ws: Workspace, id?: string): View {
+  const standing = loadStanding(ws, id);
+  const { ticket, steps, snapshot } = standing;
+  const status = statusOf(ws, id, standing);
+  const spend = ticket ? readSpend(ws, ticket.id) : {};
+  const safely = (read: () => Item[]): Item[] => attempt(read).value ?? [];
+  return {
+    status,
+    isSetUp: hasStore(ws),
+    stages: stagesOf(steps, status),
+    activity: ticket && readActivity(ws, ticket.id),
+    bands: settingsOrDefaults(ws).bands,
+    tokens: Object.values(spend).reduce((sum, tokens) => sum + tokens, 0),
+    tabs: {
+      Timeline: ticket ? safely(() => timelineItems(entriesFor(readLedger(ws), ticket.id))) : [],
+      Guard: guardItems(readLog(ws).filter((entry) => !ticket || !entry.ticket || entry.ticket === ticket.id)),
+      Findings: findingItems(snapshot.context, steps),
+      Tickets: safely(() => ticketItems(loadStore(ws).tickets, readLedger(ws), ticket?.id)),
+      Tokens: spendItems(spend),
+    },
+  };
+}
+
+/** Returns a function that gives the same view until something in it has changed. A look costs a few dozen stats. */
+export function followView(ws: Workspace, id?: string): () => View {
+  let last: { standing: Standing; ledger: unknown; stamp: string; view: View } | undefined;
+  return () => {
+    // A ticket that has just been finished is no longer active, and stays on the screen until the next one.
+    const finished = last?.view.status.ticket?.id;
+    const stays =
+      id === undefined &&
+      finished !== undefined &&
+      loadStanding(ws).snapshot === INITIAL &&
+      loadStanding(ws, finished).snapshot.hasTag('finished');
+    const shown = stays ? finished : id;
+    const standing = loadStanding(ws, shown);
+    const ledger = attempt(() => readLedger(ws)).value;
+    const local = ['log.jsonl', 'activity', 'spend'].map((name) => stampOf(localPath(ws, name)));
+    const stamp = JSON.stringify([
+      statusOf(ws, shown, standing),
+      standing.ticket && readActivity(ws, standing.ticket.id),
+      local,
+      storeStamp(ws, ''),
+    ]);
+    if (last?.stamp !== stamp || last.ledger !== ledger || last.standing.ticket !== standing.ticket)
+      last = { standing, ledger, stamp, view: readView(ws, shown) };
+    return last.view;
+  };
+}

@@ -1,0 +1,109 @@
+// Diagrams and tables, read off the machines themselves.
+import type { AnyStateNode } from 'xstate';
+import { lifecycleMachine } from '../machines/lifecycle.ts';
+import { reviewLoopMachine } from '../machines/review-loop.ts';
+import type { TicketMeta } from '../machines/vocabulary.ts';
+
+export const DIAGRAMS = ['lifecycle', 'health', 'review'] as const;
+export type Diagram = (typeof DIAGRAMS)[number];
+
+const REGIONS: Readonly<Record<Diagram, AnyStateNode>> = {
+  lifecycle: lifecycleMachine.states.ticket as AnyStateNode,
+  health: lifecycleMachine.states.health as AnyStateNode,
+  review: reviewLoopMachine.root,
+};
+
+/** Nearly every state has these, so drawing them would bury the rest. The table lists them. */
+const EVERYWHERE = new Set(['person.rolledBack', 'model.blocked', 'person.resumed', 'spec.changed']);
+/** The README's picture leaves out the slices and the ways in and out. */
+const SIDE_STATES = new Set(['inert', 'broken', 'blocked', 'queued', 'sliced']);
+const GUARD_LABELS: Readonly<Record<string, string>> = {
+  isTrivialAndFrozen: 'trivial',
+  hasSlices: 'slices',
+  isDryLongEnough: 'enough dry rounds',
+  hasCandidates: 'candidates',
+  hasSurvivors: 'survivors',
+  reachesReviewCap: 'at the cap',
+};
+
+interface Edge {
+  readonly from: string;
+  readonly to: string | undefined;
+  readonly event: string;
+  readonly condition: string | undefined;
+}
+
+function edgesOf(region: AnyStateNode): Edge[] {
+  return Object.values(region.states).flatMap((state) =>
+    [...[...state.transitions.values()].flat(), ...(state.always ?? [])].map(({ eventType, target, guard }) => {
+      const params =
+        typeof guard === 'object' && guard.type === 'routeIs' ? (guard.params as string[]).join(', ') : undefined;
+      return {
+        from: state.key,
+        to: target?.[0]?.key,
+        event: eventType,
+        condition: typeof guard === 'string' ? GUARD_LABELS[guard] : params,
+      };
+    }),
+  );
+}
+
+const labelOf = (state: AnyStateNode): string => state.meta?.pill || state.meta?.health || state.key;
+
+export function mermaidOf(diagram: Diagram, current?: string, mainLineOnly = false): string {
+  const region = REGIONS[diagram];
+  const isShown = (key: string): boolean => !mainLineOnly || !SIDE_STATES.has(key);
+  const edges = edgesOf(region).filter(
+    ({ from, to, event }) => to && to !== from && !EVERYWHERE.has(event) && isShown(from) && isShown(to),
+  );
+  const states = Object.values(region.states).filter(
+    ({ key }) => key === current || edges.some(({ from, to }) => from === key || to === key),
+  );
+  const deciders = states.filter(({ meta }) => meta?.decision).map(({ key }) => key);
+  const arrows = [...Map.groupBy(edges, ({ from, to }) => `${from} ${to}`).values()].map((group) => {
+    const label = group
+      .map(
+        ({ event, condition }) =>
+          (mainLineOnly && condition) || [event, condition && `(${condition})`].filter(Boolean).join(' '),
+      )
+      .join(', ');
+    return `  ${group[0]?.from} -->${label && `|"${label}"|`} ${group[0]?.to}`;
+  });
+  return [
+    `flowchart ${diagram === 'lifecycle' ? 'TD' : 'LR'}`,
+    ...states.map(
+      (state) => `  ${state.key}${state.meta?.decision ? `(["${labelOf(state)}"])` : `["${labelOf(state)}"]`}`,
+    ),
+    ...arrows,
+    ...(deciders.length > 0
+      ? ['  classDef person fill:#fff3cd,stroke:#b58900,color:#24292f', `  class ${deciders.join(',')} person`]
+      : []),
+    ...(current ? ['  classDef current stroke:#0969da,stroke-width:4px', `  class ${current} current`] : []),
+  ].join('\n');
+}
+
+export function stateTable(current?: string): string {
+  const edges = edgesOf(REGIONS.lifecycle);
+  const rows = Object.values(REGIONS.lifecycle.states).map(({ key, meta }) => {
+    const { phase, writes } = meta as TicketMeta;
+    const events = [
+      ...Map.groupBy(
+        edges.filter(({ from }) => from === key),
+        ({ event }) => event,
+      ),
+    ].map(([event, group]) => {
+      const targets = [...new Set(group.flatMap(({ to }) => to ?? []))];
+      return `\`${event}\`${targets.length > 3 ? ' → a phase reached before' : targets.length > 0 ? ` → ${targets.join(', ')}` : ''}`;
+    });
+    return `| \`${key}\`${key === current ? ' (current)' : ''} | ${phase ?? ''} | ${writes} | ${events.join('<br>')} |`;
+  });
+  const anywhere = [...REGIONS.lifecycle.transitions].map(
+    ([event, [transition]]) => `\`${event}\` → ${transition?.target?.[0]?.key}`,
+  );
+  return [
+    '| State | Phase | The model may write | Events |',
+    '|---|---|---|---|',
+    ...rows,
+    `| every state | | | ${anywhere.join('<br>')} |`,
+  ].join('\n');
+}

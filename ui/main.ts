@@ -1,0 +1,93 @@
+// The adlc-pi program: find the verb, run it, print its reply.
+import { realpathSync } from 'node:fs';
+import { basename, dirname, resolve } from 'node:path';
+import { AdlcError, GateRefusal, messageOf } from '../src/base/errors.ts';
+import { lstat } from '../src/base/files.ts';
+import { pretty } from '../src/base/json.ts';
+import { packageVersion } from '../src/base/package.ts';
+import { didYouMean, printable } from '../src/base/text.ts';
+import { findVerb, TOOLKIT, type VerbGroup } from '../src/verbs/catalog.ts';
+import { Arguments, Call, type Reply } from '../src/verbs/verb.ts';
+import { ADLC } from '../src/workspace/layout.ts';
+import { openWorkspace, type Workspace, workspaceAt } from '../src/workspace/workspace.ts';
+import { terminalHost } from './terminal.ts';
+
+export const GROUPS: readonly VerbGroup[] = [
+  { title: 'Seeing', names: ['status'], load: () => import('./verbs/status.ts') },
+  {
+    title: 'Your steps',
+    names: ['next', 'triage', 'approve-spec', 'accept', 'dismiss', 'rollback'],
+    load: () => import('./verbs/steps.ts'),
+  },
+  { title: 'The guard', names: ['explain', 'recover'], load: () => import('./verbs/guard.ts') },
+  { title: 'Set-up', names: ['init', 'install', 'doctor', 'graph'], load: () => import('./verbs/setup.ts') },
+  ...TOOLKIT,
+];
+
+async function overview(): Promise<string> {
+  const sections: string[] = [];
+  for (const { title, names, load } of GROUPS) {
+    const { verbs } = await load();
+    sections.push([title, ...names.map((name) => `  ${name.padEnd(18)}${verbs[name]?.summary}`)].join('\n'));
+  }
+  return [
+    'Usage: adlc-pi <verb> [--json] [--help]',
+    ...sections,
+    'Exit codes: 0 passed, 1 could not run, 2 the gate failed.',
+  ].join('\n\n');
+}
+
+function workspaceFor({ values }: Arguments, cwd: string): Workspace {
+  const env =
+    typeof values.tickets === 'string'
+      ? { ...process.env, ADLC_TICKET_STORE: resolve(cwd, values.tickets), ADLC_TICKETS: undefined }
+      : process.env;
+  if (typeof values.dir !== 'string') return openWorkspace(cwd, env);
+  const folder = resolve(cwd, values.dir);
+  if (basename(folder) !== ADLC || !lstat(dirname(folder)))
+    throw new AdlcError(`--dir must name the ${ADLC} folder of a repository.`);
+  return workspaceAt(realpathSync.native(dirname(folder)), env);
+}
+
+async function replyTo([name, ...argv]: readonly string[]): Promise<Reply> {
+  if (name === '--version' || name === '-v') return { code: 0, text: packageVersion() };
+  const wantsHelp = name === undefined || ['help', '--help', '-h'].includes(name);
+  if (wantsHelp) return argv[0] ? replyTo([argv[0], '--help']) : { code: 0, text: await overview() };
+  const verb = await findVerb(GROUPS, name);
+  if (!verb)
+    throw new AdlcError(
+      `There is no verb "${name}".${didYouMean(
+        name,
+        GROUPS.flatMap(({ names }) => names),
+      )} \`adlc-pi help\` lists them.`,
+    );
+  if (argv.includes('--help') || argv.includes('-h')) {
+    return {
+      code: 0,
+      text: `${verb.usage
+        .split(' | ')
+        .map((form) => `adlc-pi ${name} ${form} [--json]`)
+        .join('\n')}\n\n${verb.summary}`,
+    };
+  }
+  const args = new Arguments(verb, argv);
+  const cwd = realpathSync.native(process.cwd());
+  const reply = await verb.run(new Call(terminalHost(workspaceFor(args, cwd), args.values.yes === true), cwd, args));
+  return args.values.json ? reply : { ...reply, json: undefined };
+}
+
+export async function main(argv: readonly string[]): Promise<void> {
+  // A reader such as `head` may stop early.
+  process.stdout.on('error', () => process.exit());
+  const { code, text, json } = await replyTo(argv).catch((error): Reply => {
+    const refusal = error instanceof GateRefusal;
+    return {
+      code: refusal ? 2 : 1,
+      text: messageOf(error),
+      json: refusal && argv.includes('--json') ? { ok: false, errors: [messageOf(error)] } : undefined,
+    };
+  });
+  if (json !== undefined) process.stdout.write(pretty(json));
+  else if (text !== '') (code === 1 ? process.stderr : process.stdout).write(`${printable(text).trimEnd()}\n`);
+  process.exitCode = code;
+}

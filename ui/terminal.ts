@@ -1,0 +1,62 @@
+// The terminal as the engine's host.
+import { createInterface } from 'node:readline/promises';
+import { printable } from '../src/base/text.ts';
+import type { Host, Person } from '../src/lifecycle/host.ts';
+import type { Workspace } from '../src/workspace/workspace.ts';
+
+/** `--yes` gives the affirmative answer. It invents no text. */
+export const AGREEING: Person = {
+  confirm: async () => true,
+  choose: async (_, options) => options[0],
+  write: async () => undefined,
+};
+
+async function ask(question: string): Promise<string | undefined> {
+  const terminal = createInterface({ input: process.stdin, output: process.stderr });
+  const closed = new Promise<undefined>((resolve) => terminal.once('close', () => resolve(undefined)));
+  const lines = printable(question).split('\n');
+  process.stderr.write(
+    lines
+      .slice(0, -1)
+      .map((line) => `${line}\n`)
+      .join(''),
+  );
+  const answer = await Promise.race([terminal.question(lines.at(-1) ?? '').catch(() => undefined), closed]);
+  terminal.close();
+  return answer?.trim();
+}
+
+const AT_THE_TERMINAL: Person = {
+  confirm: async (title, body) => /^y(es)?$/i.test((await ask(`${body}\n\n${title} [y/N] `)) ?? ''),
+  choose: async (title, options) => {
+    const answer = await ask(
+      `${title}\n\n${options.map((option, index) => `  ${index + 1}. ${option}\n`).join('')}\nYour choice: `,
+    );
+    return options[/^y(es)?$/i.test(answer ?? '') ? 0 : Number(answer) - 1];
+  },
+  write: (title) => ask(`${title} `),
+};
+
+export function terminalHost(ws: Workspace, agrees: boolean): Host {
+  const interrupted = new AbortController();
+  let isListening = false;
+  let shown = 0;
+  const erase = (): string => (shown > 0 ? `\x1b[${shown}F\x1b[J` : '');
+  return {
+    ws,
+    person: agrees ? AGREEING : process.stdin.isTTY ? AT_THE_TERMINAL : undefined,
+    // Commands run in their own process group, which Ctrl-C does not reach. So work that can be stopped listens for it.
+    get signal() {
+      if (!isListening) for (const name of ['SIGINT', 'SIGTERM']) process.once(name, () => interrupted.abort());
+      isListening = true;
+      return interrupted.signal;
+    },
+    progress: (lines) => {
+      if (!process.stderr.isTTY) return;
+      process.stderr.write(
+        erase() + lines.map((line) => `${printable(line).slice(0, (process.stderr.columns || 80) - 2)}\n`).join(''),
+      );
+      shown = lines.length;
+    },
+  };
+}

@@ -1,0 +1,68 @@
+import { joinLines, oneLine, some } from '../../src/base/text.ts';
+import { portable } from '../../src/gates/artifacts.ts';
+import { judgeCommand } from '../../src/guard/before.ts';
+import { listDisplaced, recover } from '../../src/guard/displaced.ts';
+import { Policy } from '../../src/guard/policy.ts';
+import { restoreFrozenRails } from '../../src/lifecycle/restore.ts';
+import { loadStanding } from '../../src/lifecycle/standing.ts';
+import { type Call, type Reply, replyOf, type Verbs, verdict } from '../../src/verbs/verb.ts';
+import { requirePerson } from '../../src/workspace/authority.ts';
+import { IgnoreRules } from '../../src/workspace/ignore-rules.ts';
+
+function explain(call: Call): Reply {
+  const { ws } = call;
+  const command = call.word(0, 'the command, in quotes');
+  const standing = loadStanding(ws);
+  const { cause } = standing.snapshot.context;
+  const policy = new Policy(ws, standing, new IgnoreRules(ws));
+  const refusal =
+    cause === null ? judgeCommand(policy, command, call.cwd) : { rule: 'broken-ticket', path: null, text: cause };
+  if (refusal)
+    return verdict(false, `blocked by the rule ${refusal.rule}: ${refusal.text}`, {
+      verdict: 'block',
+      rule: refusal.rule,
+      path: refusal.path,
+      reason: refusal.text,
+    });
+  const reason = policy.active
+    ? 'no rule is sure of a forbidden write, so it runs and its effects are checked after it'
+    : 'no ticket is active';
+  return verdict(true, `allowed: ${reason}.`, { verdict: 'allow', rule: null, path: null, reason });
+}
+
+async function recoverVerb(call: Call): Promise<Reply> {
+  const { ws } = call;
+  const path = call.words[0] === undefined ? undefined : portable(ws, call.path(call.words[0]));
+  if (call.has('frozen')) return replyOf(await restoreFrozenRails(ws, path));
+  if (path === undefined && !call.has('id')) {
+    const displaced = listDisplaced(ws);
+    const lines = displaced.map(({ ts, id, bytes, path: where }) =>
+      oneLine(`${ts} ${id} ${where} (${bytes} bytes)`, 400),
+    );
+    return verdict(
+      true,
+      lines.length === 0
+        ? 'No restore has displaced anything.'
+        : joinLines(...lines, '`adlc-pi recover <path>` brings back the newest copy; --id names another.'),
+      { displaced },
+    );
+  }
+  requirePerson(ws, 'recover a file');
+  const recovered = recover(ws, { path, id: call.text('id') });
+  return verdict(true, `Brought back ${some(recovered.map((item) => item.path))}. What was there is kept in turn.`, {
+    recovered,
+  });
+}
+
+export const verbs: Verbs = {
+  explain: {
+    summary: 'say whether a shell command would be blocked, and by which rule',
+    usage: '<command>',
+    run: explain,
+  },
+  recover: {
+    summary: 'list or bring back what a restore displaced; --frozen restores frozen rails',
+    usage: '[<path>] [--id <copy>] [--frozen]',
+    run: recoverVerb,
+  },
+};

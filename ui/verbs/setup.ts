@@ -1,0 +1,105 @@
+import { spawnSync } from 'node:child_process';
+import { AdlcError } from '../../src/base/errors.ts';
+import { packagePath, programCommand } from '../../src/base/package.ts';
+import { joinLines, oneLine } from '../../src/base/text.ts';
+import { liveSessions } from '../../src/health/live-sessions.ts';
+import { loadStanding } from '../../src/lifecycle/standing.ts';
+import { checkoutHealth } from '../../src/lifecycle/status.ts';
+import { addCopilotReview } from '../../src/setup/copilot.ts';
+import { diagnose, HEADLESS_WARNING } from '../../src/setup/doctor.ts';
+import { init } from '../../src/setup/init.ts';
+import { sourceOfThisCopy, workflowFor } from '../../src/setup/workflow.ts';
+import { type Call, type Reply, type Verbs, verdict } from '../../src/verbs/verb.ts';
+import { requirePerson } from '../../src/workspace/authority.ts';
+import { WORKFLOW } from '../../src/workspace/layout.ts';
+import { DIAGRAMS, type Diagram, mermaidOf, stateTable } from '../diagrams.ts';
+
+async function initVerb(call: Call): Promise<Reply> {
+  requirePerson(call.ws, 'set a repository up');
+  const wantsWorkflow = call.has('ci') || call.has('source');
+  const source = wantsWorkflow
+    ? (call.text('source') ??
+      sourceOfThisCopy() ??
+      (await call.host.person?.write('Where can CI install adlc-pi from?')))
+    : undefined;
+  if (wantsWorkflow && !source)
+    throw new AdlcError('This copy cannot tell where it came from. Pass --source git+https://…#<commit>.');
+  const workflow = source && workflowFor(source);
+  const { scaffold, test } = init(call.ws);
+  if (workflow) scaffold.add(WORKFLOW, workflow);
+  if (call.has('copilot')) addCopilotReview(scaffold);
+  const { created, updated, unchanged, warnings } = scaffold;
+  return verdict(true, joinLines(scaffold.describe(), test && `The test command is \`${test}\`.`), {
+    ok: true,
+    root: '.',
+    created,
+    updated,
+    unchanged,
+    warnings,
+  });
+}
+
+function install(call: Call): Reply {
+  const isGlobal = call.has('global');
+  requirePerson(call.ws, 'install a pi package');
+  // pi reads a project's settings from the folder that it is started in, and --approve lets it write them there.
+  const run = spawnSync('pi', ['install', packagePath(), ...(isGlobal ? [] : ['--local', '--approve'])], {
+    cwd: call.ws.root,
+    encoding: 'utf8',
+    shell: process.platform === 'win32',
+  });
+  if (run.error) throw new AdlcError('pi is not on PATH. Install it: npm install -g @earendil-works/pi-coding-agent');
+  if (run.status !== 0) throw new AdlcError(`pi install failed: ${oneLine(run.stderr + run.stdout, 600)}`);
+  const text = joinLines(
+    `adlc-pi is registered with pi ${isGlobal ? 'for every project' : `for ${call.ws.root}`}. Start pi and run /adlc-init.`,
+    `The live viewer: ${programCommand()} status`,
+    !isGlobal && HEADLESS_WARNING,
+  );
+  return verdict(true, text, { ok: true, scope: isGlobal ? 'global' : 'project', source: packagePath() });
+}
+
+function graph(call: Call): Reply {
+  const { ws } = call;
+  const [wanted] = call.words;
+  const known = [...DIAGRAMS, 'table'];
+  if (wanted !== undefined && !known.includes(wanted)) throw new AdlcError(`Name one of: ${known.join(', ')}.`);
+  const { value } = checkoutHealth(ws, liveSessions(ws), loadStanding(ws, call.text('ticket')).snapshot);
+  const current: Partial<Record<Diagram, string>> = { lifecycle: value.ticket, health: value.health };
+  const parts = Object.fromEntries([
+    ...DIAGRAMS.map((name) => [name, mermaidOf(name, current[name])]),
+    ['table', stateTable(value.ticket)],
+  ]);
+  const all = [...DIAGRAMS.map((name) => `\`\`\`mermaid\n${parts[name]}\n\`\`\``), parts.table].join('\n\n');
+  return verdict(true, wanted ? parts[wanted] : all, { current: value, ...parts });
+}
+
+export const verbs: Verbs = {
+  init: {
+    summary: 'scaffold .adlc/ and find the test command',
+    usage: '[--ci] [--source <url>] [--copilot] [--no-codex-agents]',
+    run: initVerb,
+  },
+  install: {
+    summary: 'register this package with pi, for the project or for the user',
+    usage: '[--global]',
+    run: install,
+  },
+  doctor: {
+    summary: 'check the set-up, and name each fix',
+    usage: '',
+    run: (call) => {
+      const checks = diagnose(call.ws);
+      const marks = { ok: '✓', warning: '!', error: '✗' };
+      const lines = checks.map(({ name, level, detail, fix }) =>
+        joinLines(`${marks[level]} ${name.padEnd(14)}${detail}`, fix && `${' '.repeat(16)}Fix: ${fix}`),
+      );
+      const ok = checks.every(({ level }) => level !== 'error');
+      return verdict(ok, lines.join('\n'), { ok, checks });
+    },
+  },
+  graph: {
+    summary: 'print the machines as Mermaid, with the current state marked',
+    usage: '[lifecycle|health|review|table] [--ticket <id>]',
+    run: graph,
+  },
+};

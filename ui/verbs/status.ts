@@ -1,0 +1,31 @@
+import { statusOf } from '../../src/lifecycle/status.ts';
+import { type Verbs, verdict } from '../../src/verbs/verb.ts';
+
+const PIPE_WIDTH = 80;
+
+export const verbs: Verbs = {
+  status: {
+    summary: 'show the ticket live; in a pipe, or with --once, one plain frame',
+    usage: '[--ticket <id>] [--once]',
+    run: async (call) => {
+      const { ws } = call;
+      const id = call.text('ticket');
+      if (call.has('json')) return verdict(true, '', statusOf(ws, id));
+      const { followView, readView } = await import('../../src/view/view.ts');
+      if (process.stdout.isTTY && process.stdin.isTTY && process.env.TERM !== 'dumb' && !call.has('once')) {
+        // React's development build is slower, and keeps timings for as long as it runs.
+        process.env.NODE_ENV ??= 'production';
+        await (await import('../viewer/app.tsx')).showLive(followView(ws, id));
+        return verdict(true, '');
+      }
+      const { stillFrame } = await import('../../src/view/frame.ts');
+      const { plain } = await import('../../src/view/line.ts');
+      return verdict(
+        true,
+        stillFrame(readView(ws, id), process.stdout.columns || Number(ws.env.COLUMNS) || PIPE_WIDTH)
+          .map(plain)
+          .join('\n'),
+      );
+    },
+  },
+};

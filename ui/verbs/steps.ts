@@ -1,0 +1,99 @@
+// The person's steps, for a terminal or a script.
+import { ticketMeta } from '../../machines/snapshot.ts';
+import { AdlcError, messageOf } from '../../src/base/errors.ts';
+import { accept, acceptOnEvidence } from '../../src/lifecycle/acceptance.ts';
+import { approveSpec } from '../../src/lifecycle/approval.ts';
+import { dismiss, next } from '../../src/lifecycle/next.ts';
+import { parsePhase, rollback } from '../../src/lifecycle/rollback.ts';
+import { requireTicket } from '../../src/lifecycle/standing.ts';
+import { parseRoute, triage } from '../../src/lifecycle/triage.ts';
+import { type Call, type Reply, replyOf, type Verbs } from '../../src/verbs/verb.ts';
+import { AGREEING } from '../terminal.ts';
+
+const COMMON = '[--ticket <id>] [--yes]';
+
+async function acceptVerb(call: Call): Promise<Reply> {
+  const host = call.has('packet') ? { ...call.host, person: AGREEING } : call.host;
+  const [packet, before, after] = ['packet', 'before', 'after'].map((flag) => call.optionalPath(flag));
+  const options = { ticket: call.text('ticket'), packet, before, after, rejection: call.text('reject') };
+  const failure = (text: string): Reply => ({ code: 1, text, json: { ok: false, exitCode: 1, errors: [text] } });
+  try {
+    const { snapshot } = requireTicket(call.ws, options.ticket);
+    // A ticket that no one routed can be taken through the toolkit's verbs alone, without the machine.
+    const isUnrouted =
+      [null, 'adopted'].includes(snapshot.context.route) &&
+      !snapshot.hasTag('boundToRevision') &&
+      !ticketMeta(snapshot).decision;
+    const { ok, text, record } =
+      isUnrouted && !call.has('reject')
+        ? await acceptOnEvidence(host, options, call.text('revision'))
+        : await accept(host, options);
+    const { type: _type, gate: _gate, ...fields } = record ?? { gate: '' };
+    return ok ? { code: 0, text, json: { ok, exitCode: 0, ...fields } } : failure(text);
+  } catch (error) {
+    return failure(messageOf(error));
+  }
+}
+
+/** With --yes the first option would be taken unseen, so the choice has to be named. */
+function chosen(call: Call, what: string): string | undefined {
+  if (call.has('yes') && call.words[0] === undefined) throw new AdlcError(`With --yes, name ${what}.`);
+  return call.words[0];
+}
+
+export const verbs: Verbs = {
+  next: {
+    summary: 'take the next step: run the gate, waive, decide or resume',
+    usage: COMMON,
+    run: async (call) => replyOf(await next(call.host, call.text('ticket'))),
+  },
+  triage: {
+    summary: 'confirm a route: trivial, bounded, substantial or architectural',
+    usage: `[<route>] ${COMMON}`,
+    run: async (call) =>
+      replyOf(
+        await triage(
+          call.host,
+          call.words[0] === undefined ? undefined : parseRoute(call.words[0]),
+          call.text('ticket'),
+        ),
+      ),
+  },
+  'approve-spec': {
+    summary: 'approve and freeze the spec',
+    usage: `[<path>] ${COMMON}`,
+    run: async (call) =>
+      replyOf(await approveSpec(call.host, call.words[0] && call.path(call.words[0]), call.text('ticket'))),
+  },
+  accept: {
+    summary: 'accept the reviewed result, or reject it',
+    usage: `[--packet <file>] [--before <file>] [--after <file>] [--reject <comment>] [--revision <revision>] [--dir <path>] ${COMMON}`,
+    run: acceptVerb,
+  },
+  dismiss: {
+    summary: 'set a review finding aside',
+    usage: `[<finding>] [--reason <text>] ${COMMON}`,
+    run: async (call) =>
+      replyOf(
+        await dismiss(call.host, {
+          finding: chosen(call, 'the finding'),
+          reason: call.text('reason'),
+          ticket: call.text('ticket'),
+        }),
+      ),
+  },
+  rollback: {
+    summary: 'go back to an earlier phase',
+    usage: `[<phase>] [--files] ${COMMON}`,
+    run: async (call) => {
+      const phase = chosen(call, 'the phase');
+      return replyOf(
+        await rollback(call.host, {
+          phase: phase === undefined ? undefined : parsePhase(phase),
+          files: call.has('files'),
+          ticket: call.text('ticket'),
+        }),
+      );
+    },
+  },
+};
