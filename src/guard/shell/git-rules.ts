@@ -6,7 +6,7 @@ import { flagLike, splitArguments } from './touches.ts';
 
 interface GitCall {
   readonly has: (flag: RegExp) => boolean;
-  readonly valueOf: (flag: RegExp) => string | undefined;
+  readonly flagValue: (flag: RegExp) => string | undefined;
   readonly operands: readonly string[];
   readonly args: readonly string[];
   readonly isCommit: (word: string | undefined) => word is string;
@@ -74,10 +74,10 @@ export const GIT_RULES: readonly GitRule[] = [
     id: 'git-restore',
     subcommands: ['restore'],
     valueFlags: /^(-s|--source)$/,
-    changes: ({ operands, has, valueOf, diff }) => {
+    changes: ({ operands, has, flagValue, diff }) => {
       const isStaged = has(/^(-\w*S\w*|--staged)$/);
       if (operands.length === 0 || (isStaged && !has(/^(-\w*W\w*|--worktree)$/))) return [];
-      const source = valueOf(/^(-s|--source)$/) ?? (isStaged ? 'HEAD' : undefined);
+      const source = flagValue(/^(-s|--source)$/) ?? (isStaged ? 'HEAD' : undefined);
       return diff(...(source ? [source] : []), '--', ...operands);
     },
     advice: NAME_YOUR_FILES,
@@ -163,7 +163,7 @@ export function gitChanges({ subcommand, args, cwd }: GitUse): { rule: GitRule; 
     args,
     operands: parsed.operands as string[],
     has: (flag) => flagLike(parsed, flag) !== undefined,
-    valueOf: (flag) => parsed.flags.get(flagLike(parsed, flag) ?? ''),
+    flagValue: (flag) => parsed.flags.get(flagLike(parsed, flag) ?? ''),
     isCommit: (word): word is string =>
       word !== undefined &&
       askGit(cwd, ['rev-parse', '--verify', '--quiet', '--end-of-options', `${word}^{commit}`]) !== undefined,

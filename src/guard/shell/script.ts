@@ -5,7 +5,7 @@ import { type Command, forEachChild, parse, type Redirection, type SyntaxNode } 
 import { attempt } from '../../base/errors.ts';
 import { stat } from '../../base/files.ts';
 import { fromShellDrive } from '../tool-path.ts';
-import { expand, type Scope, type Value, valueOf } from './words.ts';
+import { expand, type Scope, type Value, plainValue } from './words.ts';
 import { unwrap } from './wrappers.ts';
 
 export const MAX_SCRIPT_CHARS = 1_000_000;
@@ -130,7 +130,7 @@ class Reader {
     for (const redirect of redirects) {
       if (redirect.type === 'HereDoc')
         stdin = redirect.delimiter?.quoted || !/[$`\\]/.test(redirect.body.text) ? redirect.body.text : undefined;
-      else if (redirect.type === 'HereString') stdin = redirect.target && valueOf(redirect.target, scope);
+      else if (redirect.type === 'HereString') stdin = redirect.target && plainValue(redirect.target, scope);
       else if (redirect.target && redirect.operator.includes('>')) {
         const args = expand(redirect.target, scope);
         const isDescriptor = redirect.operator === '>&' && /^(\d+-?|-)$/.test(args[0] ?? '');
@@ -149,7 +149,7 @@ class Reader {
       if (word.type === 'Assignment')
         scope.variables.set(
           word.name,
-          word.value.type === 'Word' && !word.append && !word.index ? valueOf(word.value, scope) : undefined,
+          word.value.type === 'Word' && !word.append && !word.index ? plainValue(word.value, scope) : undefined,
         );
     }
     if (!node.name) return;

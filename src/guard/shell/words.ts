@@ -57,7 +57,7 @@ function piecesOfWord(word: Word, scope: Scope, quoted: boolean): Piece[] | unde
 }
 
 /** As in an assignment: no splitting and no globs. */
-export const valueOf = (word: Word, scope: Scope): Value =>
+export const plainValue = (word: Word, scope: Scope): Value =>
   piecesOfWord(word, scope, true)
     ?.map(({ text }) => text)
     .join('');
