@@ -61,11 +61,12 @@ export class Calls {
     };
   }
 
-  async ended({ toolCallId, parentToolCallId }: ToolExecutionEndEvent): Promise<undefined> {
+  async ended({ toolCallId, parentToolCallId, toolName }: ToolExecutionEndEvent): Promise<undefined> {
     const { session, gatekeeper, briefing } = this.#runtime;
     await gatekeeper.release(toolCallId);
     if (parentToolCallId) return;
-    const standing = gatekeeper.standing();
+    // Only our own tools move a ticket; what the person changed meanwhile is read at the next call.
+    const standing = toolName.startsWith('adlc_') ? gatekeeper.standing() : gatekeeper.lastStanding();
     briefing.keepCurrent(standing);
     session.draw(standing);
     if (!standing.snapshot.hasTag('enforcing')) return;

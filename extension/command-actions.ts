@@ -6,6 +6,7 @@ import { lstat } from '../src/base/files.ts';
 import { programCommand } from '../src/base/package.ts';
 import { joinLines } from '../src/base/text.ts';
 import { resolveAsPi } from '../src/guard/tool-path.ts';
+import { override } from '../src/health/health-gate.ts';
 import { accept } from '../src/lifecycle/acceptance.ts';
 import { approveSpec } from '../src/lifecycle/approval.ts';
 import { type Host, held, type Outcome, passed } from '../src/lifecycle/host.ts';
@@ -194,7 +195,7 @@ export class CommandActions {
       if (!reason) return held('Give the reason, which goes on the record: /adlc-override <reason>');
       if (!(await person?.confirm('Build on in this degraded session?', `On the record: ${reason}`)))
         return held('Not overridden. With no UI, set ADLC_BUILD_GATE_BYPASS=1.');
-      session.health.override(session.standing(), reason);
+      override(ws, session.health, session.standing(), reason);
       return passed('The override is on the record, and the build can go on.');
     });
   }

@@ -24,7 +24,7 @@ const SWEEP_AFTER_IDLE_MS = 10_000;
 
 export class Stopping {
   readonly #runtime: Runtime;
-  readonly #reminded = new Set<string>();
+  readonly #considered = new Set<string>();
   #reply = '';
   #hasNudged = false;
   #lookedAtTicket: string | undefined;
@@ -97,11 +97,13 @@ export class Stopping {
     // What earlier sessions changed is asked of git once; after that the guard has seen it all.
     const isFirstLook = this.#lookedAtTicket !== id;
     this.#lookedAtTicket = id;
+    if (isFirstLook) this.#considered.clear();
     const earlier = isFirstLook ? await riskyChanges(session.ws, active).catch(() => []) : [];
-    const fresh = [...new Set([...earlier, ...[...gatekeeper.memory.changed].filter(isRisky)])].filter(
-      (path) => !this.#reminded.has(`${id}\0${path}`),
+    const unseen = [...new Set([...earlier, ...gatekeeper.memory.changed])].filter(
+      (path) => !this.#considered.has(path),
     );
-    for (const path of fresh) this.#reminded.add(`${id}\0${path}`);
+    for (const path of unseen) this.#considered.add(path);
+    const fresh = unseen.filter(isRisky);
     if (fresh.length > 0) session.notifyOnce(riskReminder(session.ws, active, fresh));
   }
 

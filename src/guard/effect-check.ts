@@ -1,5 +1,6 @@
 // After a call: compare with the files from just before it, and undo what was not allowed.
 import { lstat } from '../base/files.ts';
+import { releaseMemory } from '../base/memory.ts';
 import type { Standing } from '../lifecycle/standing.ts';
 import { allowedMarkers } from '../tickets/terms.ts';
 import { beginCall, watchReceipts } from '../workspace/authority.ts';
@@ -73,7 +74,7 @@ export class EffectCheck {
     let baseline = this.#baseline;
     if (baseline?.serves(standing)) {
       const events = await baseline.watcher.drain();
-      const changes = baseline.guarded.changes(events);
+      const changes = sweeps ? baseline.guarded.changes(undefined) : baseline.guarded.reported(events);
       for (const change of changes) {
         if (baseline.guarded.index.alters(change) && baseline.policy.guardedKindOf(change.path) === 'rail')
           this.changedBetweenCalls.add(change.path);
@@ -89,6 +90,7 @@ export class EffectCheck {
     if (!baseline?.serves(standing)) {
       this.#forget();
       baseline = await Baseline.take(this.#ws, standing, this.#watches);
+      await releaseMemory();
       for (const gap of baseline.gaps()) this.#notify(gap);
     }
     baseline.follow(standing);
@@ -104,7 +106,7 @@ export class EffectCheck {
   /** Takes in the person's changes now, so that the next call need not wait for it. */
   prepare(standing: Standing, sweeps = false): Promise<void> {
     return this.#inTurn(async () => {
-      const isSmall = (this.#baseline?.tree?.index.known.size ?? 0) < MAX_IDLE_SWEEP_FILES;
+      const isSmall = (this.#baseline?.tree?.size ?? 0) < MAX_IDLE_SWEEP_FILES;
       if (!this.#window) await this.#catchUp(standing, undefined, sweeps && isSmall);
     });
   }
@@ -187,8 +189,7 @@ export class EffectCheck {
     const isNarrow = target !== undefined && (others.length > 0 || (!watcher.isLive && !window.isTreeFresh));
     const events = isNarrow ? new Set([target]) : await watcher.drain();
     const isMine = ({ path }: Change): boolean => path === target || !others.some((other) => other.target === path);
-    const inGuarded =
-      target !== undefined && events ? guarded.index.changes([target, ...events]) : guarded.changes(events);
+    const inGuarded = target !== undefined && events ? guarded.reported([target, ...events]) : guarded.changes(events);
     const found = tree?.index.changes(target !== undefined && events ? [target, ...events] : events) ?? [];
     const git =
       target === undefined ? await this.#gitEffects(window, inGuarded.length + found.length > 0) : NO_GIT_EFFECTS;

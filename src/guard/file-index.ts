@@ -15,9 +15,13 @@ export interface Known {
   readonly isRacy: boolean;
   /** A folder's covered entries. */
   readonly children?: Set<string>;
+  /** More of them, as one string until the folder is next looked into. */
+  packed?: string;
   /** A file's bytes or a symlink's target, unless a limit was reached. */
   copy?: Copy;
 }
+
+type Packed = [name: string, mode: number, size: number, ino: number, ctimeMs: number, blob: string];
 
 export interface Change {
   readonly path: string;
@@ -26,7 +30,7 @@ export interface Change {
 }
 
 export interface Coverage {
-  file(path: string, stats: Stats): boolean;
+  file(path: string): boolean;
   folder(path: string): boolean;
   /** Called just before a folder is listed, so that a watch misses nothing. */
   willList(path: string): void;
@@ -48,7 +52,10 @@ export const isAccessible = (mode: number): boolean => process.platform === 'win
 
 export class FileIndex {
   readonly known = new Map<string, Known>();
+  /** The files that had more than one hard link when they were last seen. */
+  readonly manyNamed = new Set<string>();
   readonly copies: Copies;
+  #isPacked = false;
   readonly #prefix: string;
   readonly #coverage: Coverage;
   /** Paths that are covered though their folders are not, such as a store outside the repository. */
@@ -59,6 +66,61 @@ export class FileIndex {
     this.#coverage = coverage;
     this.copies = copies;
     this.#tops = ['', ...outside];
+  }
+
+  /** What is known of a path, unpacking its folder and, if it is one, itself. */
+  #unpacked(path: string): Known | undefined {
+    for (const folder of [parentOf(path), path]) {
+      const known = this.known.get(folder);
+      if (known?.packed === undefined) continue;
+      for (const [name, mode, size, ino, ctimeMs, copy] of JSON.parse(known.packed) as Packed[]) {
+        this.known.set(childOf(folder, name), { mode, size, ino, ctimeMs, isRacy: false, children: undefined, copy });
+        known.children?.add(name);
+      }
+      known.packed = undefined;
+    }
+    return this.known.get(path);
+  }
+
+  /**
+   * The first look, folder by folder so that little is held at once. A file that `blobFor` names a git blob for is
+   * packed: each shell command forks pi, which takes longer the more memory pi holds. Returns the other files, which
+   * have no copy yet.
+   */
+  scan(blobFor: (path: string, stats: Stats) => string | undefined): string[] {
+    this.#isPacked = true;
+    const unpacked: string[] = [];
+    const folders = [{ path: '', now: lstat(this.absolute('')) }];
+    for (let folder = folders.pop(); folder; folder = folders.pop()) {
+      this.absorb([{ ...folder, before: undefined }]);
+      const rows: Packed[] = [];
+      for (const name of this.#list(folder.path) ?? []) {
+        const path = childOf(folder.path, name);
+        const now = lstat(this.absolute(path));
+        if (!now || !this.#covers(path, now)) continue;
+        const blob = now.isDirectory() ? undefined : blobFor(path, now);
+        if (now.isDirectory()) folders.push({ path, now });
+        else if (blob) rows.push([name, now.mode, now.size, now.ino, now.ctimeMs, blob]);
+        else {
+          this.absorb([{ path, now, before: undefined }], () => undefined);
+          unpacked.push(path);
+        }
+      }
+      const known = this.known.get(folder.path);
+      if (known && rows.length > 0) known.packed = JSON.stringify(rows);
+    }
+    return unpacked;
+  }
+
+  #covers(path: string, stats: Stats): boolean {
+    return stats.isDirectory() ? this.#coverage.folder(path) : this.#coverage.file(path);
+  }
+
+  /** Undefined for a folder that is to be left alone, unless files in it are known already. */
+  #list(folder: string, holdsKnown = false): string[] | undefined {
+    this.#coverage.willList(folder);
+    const names = attempt(() => readdirSync(this.absolute(folder))).value ?? [];
+    return this.#coverage.enters(folder, names) || holdsKnown ? names : undefined;
   }
 
   absolute(path: string): string {
@@ -83,36 +145,29 @@ export class FileIndex {
   }
 
   #visit(path: string, found: Map<string, Change>, isGone = false): void {
-    const before = this.known.get(path);
+    const before = this.#isPacked ? this.#unpacked(path) : this.known.get(path);
     const now = isGone ? undefined : lstat(this.absolute(path));
     if (before && now && isSame(before, now)) {
       for (const name of before.children ?? []) this.#visit(childOf(path, name), found);
       return;
     }
     const isFolder = now?.isDirectory() === true;
-    if (!before && !(now && (isFolder ? this.#coverage.folder(path) : this.#coverage.file(path, now)))) return;
+    if (!before && !(now && this.#covers(path, now))) return;
     found.set(path, { path, before, now });
     if (now && isFolder && !isAccessible(now.mode)) return;
-    let names: readonly string[] = [];
-    if (isFolder) {
-      this.#coverage.willList(path);
-      names = attempt(() => readdirSync(this.absolute(path))).value ?? [];
-      if (!this.#coverage.enters(path, names) && !before?.children?.size) names = [];
-    }
+    const names = (isFolder && this.#list(path, Boolean(before?.children?.size))) || [];
     for (const name of new Set([...(before?.children ?? []), ...names]))
       this.#visit(childOf(path, name), found, !isFolder);
   }
 
   /** Takes the present state of these paths as the one to compare with. `copyFor` may know the bytes without reading. */
-  absorb(
-    changes: Iterable<Change>,
-    copyFor?: (path: string, stats: Stats) => Copy | undefined,
-    seenAt: number = Date.now(),
-  ): void {
+  absorb(changes: Iterable<Change>, copyFor?: (path: string, stats: Stats) => Copy | undefined): void {
     for (const { path, now } of changes) {
       const before = this.known.get(path);
       const siblings = this.#tops.includes(path) ? undefined : this.known.get(parentOf(path))?.children;
       if (before?.copy) this.copies.release(before.copy);
+      if (now?.isFile() && now.nlink > 1) this.manyNamed.add(path);
+      else this.manyNamed.delete(path);
       if (!now) {
         this.known.delete(path);
         siblings?.delete(nameOf(path));
@@ -121,7 +176,7 @@ export class FileIndex {
       const { mode, size, ino, ctimeMs } = now;
       const children = now.isDirectory() ? (before?.children ?? new Set<string>()) : undefined;
       const copy = children ? undefined : copyFor ? copyFor(path, now) : this.copies.take(this.absolute(path), now);
-      this.known.set(path, { mode, size, ino, ctimeMs, isRacy: isRacy(ctimeMs, seenAt), children, copy });
+      this.known.set(path, { mode, size, ino, ctimeMs, isRacy: isRacy(ctimeMs, Date.now()), children, copy });
       siblings?.add(nameOf(path));
     }
   }

@@ -4,6 +4,7 @@ import { messageOf } from '../base/errors.ts';
 import type { JsonObject } from '../base/json.ts';
 import { bullets, joinLines, oneLine, some } from '../base/text.ts';
 import { Advisor } from '../health/advisor.ts';
+import { buildRefusal, denial } from '../health/health-gate.ts';
 import type { SessionHealth } from '../health/session-health.ts';
 import { adopt, awaitsAdoption } from '../lifecycle/catch-up.ts';
 import { differingKeys, hashRails, railsOf } from '../lifecycle/freeze.ts';
@@ -57,6 +58,7 @@ export class Gatekeeper {
   readonly #effects: EffectCheck;
   /** A script can swallow a nested call's error, so its own result repeats it. */
   readonly #nestedFailures = new Map<string, string[]>();
+  #last: Standing | undefined;
   memory = new TicketMemory();
 
   constructor(ws: Workspace, health: SessionHealth, notifyOnce: (text: string) => void) {
@@ -68,11 +70,16 @@ export class Gatekeeper {
 
   standing(): Standing {
     const standing = this.#effects.standingInForce ?? loadStanding(this.#ws);
+    this.#last = standing;
     if (standing.snapshot.hasTag('locked')) return standing;
     if (standing.ticket?.id !== this.memory.ticket) this.memory = new TicketMemory(standing.ticket?.id);
     if (phaseOf(standing.snapshot) !== this.memory.phase) this.memory.unresolved.clear();
     this.memory.phase = phaseOf(standing.snapshot);
     return standing;
+  }
+
+  lastStanding(): Standing {
+    return this.#last ?? this.standing();
   }
 
   #fail(call: ToolCall, kind: LogEntry['kind'], text: string, subject: string): string {
@@ -99,15 +106,15 @@ export class Gatekeeper {
     let standing = this.standing();
     this.#health.observe(standing, true);
     this.#health.refresh();
-    const denial = reads ? undefined : this.#health.denial(standing);
-    if (denial) return refuse(denial);
+    const denied = reads ? undefined : denial(this.#ws, this.#health, standing);
+    if (denied) return refuse(denied);
     if (standing.snapshot.hasTag('locked')) {
       return refuse(
         `The active ticket cannot be loaded: ${standing.snapshot.context.cause} The person fixes that, or runs /adlc-ticket off.`,
       );
     }
     if (reads || SELF_WATCHED.has(call.tool)) return undefined;
-    const unfit = this.#health.buildRefusal(standing);
+    const unfit = buildRefusal(this.#ws, this.#health, standing);
     if (unfit) return refuse(unfit);
     if (isActive(standing) && awaitsAdoption(standing) && this.#ws.gitDir) {
       this.#notifyOnce(await adopt(this.#ws, standing));

@@ -34,6 +34,7 @@ export class GuardedFiles {
   readonly #policy: Policy;
   /** What guarded symlinks lead to. Writing there changes them just as well. */
   readonly #linked = new Set<string>();
+  readonly #outside: readonly string[];
   #swept: string[] | undefined;
 
   constructor(policy: Policy, watcher?: Watcher) {
@@ -48,12 +49,8 @@ export class GuardedFiles {
       willList: (path: string): void => watcher?.add(path),
       enters: (): boolean => true,
     };
-    this.index = new FileIndex(
-      ws.root,
-      coverage,
-      new Copies(ws, GUARDED_BUDGET),
-      [...policy.roots.keys()].filter(isAbsolute),
-    );
+    this.#outside = [...policy.roots.keys()].filter(isAbsolute);
+    this.index = new FileIndex(ws.root, coverage, new Copies(ws, GUARDED_BUDGET), this.#outside);
     const found = this.index.changes();
     this.index.absorb(found);
     for (const { path, now } of found)
@@ -72,6 +69,14 @@ export class GuardedFiles {
   /** Every guarded file is looked at, so none depends on the watcher; its `events` only help to find new ones. */
   changes(events: ReadonlySet<string> | undefined): Change[] {
     return this.index.changes(this.#swept && events ? [...this.#swept, ...events] : undefined);
+  }
+
+  /**
+   * The cheaper look, for moments when no command of the model's has run. A write through another name of a file
+   * raises no event, so files with several names are always looked at.
+   */
+  reported(events: Iterable<string> | undefined): Change[] {
+    return this.index.changes(events && [...events, ...this.index.manyNamed, ...this.#linked, ...this.#outside]);
   }
 
   /** The guarded files that are too large to keep a copy of. */

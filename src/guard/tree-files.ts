@@ -4,13 +4,12 @@ import { attempt } from '../base/errors.ts';
 import { lstat, MIB, remove } from '../base/files.ts';
 import { nameOf } from '../base/paths.ts';
 import { some } from '../base/text.ts';
-import { objectSizes } from '../workspace/git.ts';
+import { gitBytes, gitList, objectSizes } from '../workspace/git.ts';
 import type { IgnoreRules } from '../workspace/ignore-rules.ts';
 import { isOurs } from '../workspace/layout.ts';
 import { isCache } from '../workspace/rails.ts';
-import { blobOf, type Listing, listWorkTree } from '../workspace/tree.ts';
 import type { Workspace } from '../workspace/workspace.ts';
-import { type Budget, Copies, type Copy, putBack, readEntry } from './copies.ts';
+import { type Budget, Copies, putBack, readEntry } from './copies.ts';
 import { keepDisplaced } from './displaced.ts';
 import { type Change, FileIndex, isRacy } from './file-index.ts';
 import { describeMarker, type FoundMarker, gainedMarkers, markersIn } from './markers.ts';
@@ -32,39 +31,57 @@ export interface MarkerCheck {
   readonly commit: () => void;
 }
 
-/** The blobs that hold exactly what is on disk, by path, with their sizes: a filter or CRLF makes the two differ. */
-async function cleanBlobs(
-  ws: Workspace,
-  { index, modified, hidden }: Listing,
-): Promise<(path: string, stats: Stats) => string | undefined> {
-  const sizes = await objectSizes(ws, [...index.values()].map(blobOf));
-  const sizeOf = new Map([...index.keys()].map((path, position) => [path, sizes[position]]));
-  for (const path of [...modified, ...hidden]) sizeOf.delete(path);
-  // A fresh string: a slice would keep the whole of git's output alive.
-  return (path, stats) =>
-    sizeOf.get(path) === stats.size
-      ? Buffer.from(blobOf(index.get(path) ?? ''), 'latin1').toString('latin1')
-      : undefined;
+interface Tracked {
+  has(path: string): boolean;
+  /** The blob that holds exactly what is on disk. Its size tells where a filter or CRLF makes the two differ. */
+  blobFor(path: string, stats: Stats): string | undefined;
+}
+
+/** Reads git's index in place: at 100,000 files, a row of strings for each would cost more than all else here. */
+async function readTracked(ws: Workspace): Promise<Tracked> {
+  const [rows, modified] = await Promise.all([
+    gitBytes(ws, ['ls-files', '-z', '--stage', '-v']),
+    gitList(ws, ['ls-files', '-z', '--modified']),
+  ]);
+  const positions = new Map<string, number>();
+  const starts: number[] = [];
+  for (let start = 0; start < rows.length; start = rows.indexOf(0, start) + 1) {
+    positions.set(rows.toString('utf8', rows.indexOf(9, start) + 1, rows.indexOf(0, start)), starts.push(start) - 1);
+  }
+  // A row is `<flag> <mode> <id> <stage>\t<path>`, and any flag but H means that git may not have looked at the file.
+  const idAt = (start: number): string => rows.toString('latin1', start + 9, rows.indexOf(32, start + 9));
+  const sizes = await objectSizes(ws, starts.map(idAt));
+  for (const path of modified) sizes[positions.get(path) ?? -1] = Number.NaN;
+  return {
+    has: (path) => positions.has(path),
+    blobFor: (path, { size }) => {
+      const position = positions.get(path) ?? -1;
+      const start = starts[position] ?? 0;
+      return sizes[position] === size && rows[start] === 'H'.charCodeAt(0) ? idAt(start) : undefined;
+    },
+  };
 }
 
 export class TreeFiles {
   readonly index: FileIndex;
+  /** How many files and folders there were at the start. */
+  size = 0;
   readonly #ws: Workspace;
   #removedMarkers: readonly FoundMarker[] = [];
-  /** While the index is being built: what git listed, which spares testing each path against the ignore rules. */
-  #listed: ((path: string, stats: Stats) => boolean | undefined) | undefined;
+  /** Set during the first look, where it spares testing each tracked file against the ignore rules. */
+  #isTracked: ((path: string) => boolean) | undefined;
 
   private constructor(ws: Workspace, ignored: IgnoreRules, watcher: Watcher) {
     this.#ws = ws;
     const coverage = {
-      file: (path: string, stats: Stats): boolean =>
+      file: (path: string): boolean =>
         nameOf(path) === '.gitignore' ||
-        (!isOurs(path) && !isCache(path) && (this.#listed?.(path, stats) ?? !ignored.ignoresFile(path))),
+        (!isOurs(path) && !isCache(path) && (this.#isTracked?.(path) || !ignored.ignoresFile(path))),
       folder: (path: string): boolean => !isOurs(path) && !isCache(path) && !ignored.ignoresFolder(path),
       willList: (path: string): void => watcher.add(path),
       enters: (path: string, names: readonly string[]): boolean => {
         // Rules that a call has just written do not count for that call.
-        ignored.load(path, this.#listed === undefined || !names.includes('.gitignore'));
+        ignored.load(path, this.#isTracked === undefined || !names.includes('.gitignore'));
         return path === '' || !FOREIGN.some((name) => names.includes(name));
       },
     };
@@ -73,27 +90,21 @@ export class TreeFiles {
 
   static async scan(ws: Workspace, ignored: IgnoreRules, watcher: Watcher): Promise<TreeFiles> {
     const started = Date.now();
-    const listing = ws.gitDir ? await listWorkTree(ws) : undefined;
-    const blobFor = listing && (await cleanBlobs(ws, listing));
-    const untracked = new Set(listing?.untracked);
+    const tracked = ws.gitDir ? await readTracked(ws) : undefined;
     const tree = new TreeFiles(ws, ignored, watcher);
-    tree.#listed = (path, stats) =>
-      !listing || isRacy(stats.ctimeMs, started) ? undefined : listing.index.has(path) || untracked.has(path);
-    const found = tree.index.changes();
-    tree.#listed = undefined;
-    const copies = new Map<string, Copy | undefined>();
-    const files = found.flatMap(({ path, now }) =>
-      now && !now.isDirectory() && now.size <= TREE_BUDGET.fileBytes ? [{ path, now }] : [],
-    );
-    for (const { path, now } of files)
-      copies.set(path, isRacy(now.ctimeMs, started) ? undefined : blobFor?.(path, now));
+    tree.#isTracked = tracked?.has ?? (() => false);
+    const unpacked = tree.index.scan((path, stats) => {
+      tree.size++;
+      // What changed after git looked is not what git has.
+      return stats.size > TREE_BUDGET.fileBytes || isRacy(stats.ctimeMs, started)
+        ? undefined
+        : tracked?.blobFor(path, stats);
+    });
     // Uncommitted edits to tracked files come first. Half of the budget stays free for the files that calls change.
-    const toRead = files
-      .filter(({ path }) => !copies.get(path))
-      .sort((a, b) => Number(untracked.has(a.path)) - Number(untracked.has(b.path)));
-    for (const { path, now } of toRead.slice(0, MAX_FILES_READ))
-      copies.set(path, tree.index.copies.take(tree.index.absolute(path), now, 0.5));
-    tree.index.absorb(found, (path) => copies.get(path));
+    const isTracked = tree.#isTracked;
+    unpacked.sort((a, b) => Number(isTracked(b)) - Number(isTracked(a)));
+    for (const path of unpacked.slice(0, MAX_FILES_READ)) tree.ensureCopy(path, 0.5);
+    tree.#isTracked = undefined;
     return tree;
   }
 
@@ -105,10 +116,10 @@ export class TreeFiles {
   }
 
   /** For a file that is about to be written, which gets a copy even if the start-up limit left it without. */
-  ensureCopy(path: string): void {
+  ensureCopy(path: string, share = 1): void {
     const known = this.index.known.get(path);
     const stats = known && !known.copy && !known.children ? lstat(this.index.absolute(path)) : undefined;
-    if (known && stats) known.copy = this.index.copies.take(this.index.absolute(path), stats);
+    if (known && stats) known.copy = this.index.copies.take(this.index.absolute(path), stats, share);
   }
 
   uncopiedCount(): number {

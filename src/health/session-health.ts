@@ -1,17 +1,15 @@
-// One pi session's health: feeds the machine's health region, and answers the first gate of every tool call.
-import { after, healthMeta, type LifecycleSnapshot } from '../../machines/snapshot.ts';
+// One pi session's health: what it has been through, as the machine's health region.
+import { after, type LifecycleSnapshot } from '../../machines/snapshot.ts';
 import type { HealthEvent } from '../../machines/vocabulary.ts';
 import { attempt } from '../base/errors.ts';
 import type { Standing } from '../lifecycle/standing.ts';
-import { riskOf } from '../tickets/risk.ts';
 import { log } from '../workspace/local-state.ts';
 import { settingsOrDefaults } from '../workspace/settings.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { bandsReached } from './bands.ts';
-import { isBypassRequested, recordBypass } from './build-gate.ts';
 import { denyReasons, type Grant } from './deny-rules.ts';
 import { newDeny, readDeny, readDenyStore, writeDeny } from './deny-store.ts';
-import { readGrant, readResumeAuth, spendGrant } from './signed.ts';
+import { readResumeAuth } from './signed.ts';
 
 /** Kept in the pi session itself, so that it follows a reload, a resume, a fork and a clone. */
 export type HealthMemory = HealthEvent['type'] | 'warned';
@@ -65,7 +63,7 @@ export class SessionHealth {
     return this.#cached.snapshot;
   }
 
-  #denyReasons(grant?: Grant): string[] {
+  denyReasons(grant?: Grant): string[] {
     const ws = this.#ws;
     const { id, unrecorded } = this.#port;
     const resumeAuth = attempt(() => readResumeAuth(ws, id)).value;
@@ -86,7 +84,7 @@ export class SessionHealth {
 
   /** Looks at the deny records again. */
   refresh(): void {
-    this.#reasons = this.#denyReasons();
+    this.#reasons = this.denyReasons();
   }
 
   /** Whether a record, or a resume that it cannot verify, is tied to this session's id. No resume here can lift that. */
@@ -132,34 +130,19 @@ export class SessionHealth {
       );
   }
 
-  override(standing: Standing, reason: string): void {
-    const tokens = Number(attempt(() => this.#port.usage()).value?.tokens);
-    recordBypass(this.#ws, standing.ticket, { depth: this.percent ?? 0, sessionBytes: tokens || 0, reason });
+  get reasons(): readonly string[] {
+    return this.#reasons;
+  }
+
+  get id(): string {
+    return this.#port.id;
+  }
+
+  get tokens(): number {
+    return Number(attempt(() => this.#port.usage()).value?.tokens) || 0;
+  }
+
+  markOverridden(): void {
     this.#note('person.overrode');
-  }
-
-  /** Why a tool that may write cannot run. A grant is spent here, so call it only for such a tool. */
-  denial(standing: Standing): string | undefined {
-    const ws = this.#ws;
-    if (!this.snapshot(standing).hasTag('denied')) return undefined;
-    const grant = readGrant(ws, this.#port.id);
-    if (grant && this.#denyReasons(grant).length === 0 && spendGrant(ws, grant.sessionId)) return undefined;
-    const cause = this.isDenier
-      ? 'This session’s context is too full to work safely'
-      : 'Another session’s handoff has not been resumed here';
-    return `${cause} (${this.#reasons.slice(0, 3).join(', ')}). ${healthMeta(this.snapshot(standing)).doctrine}`;
-  }
-
-  buildRefusal(standing: Standing): string | undefined {
-    const snapshot = this.snapshot(standing);
-    const risk =
-      standing.ticket && snapshot.hasTag('unfit') && snapshot.hasTag('builds') ? riskOf(standing.ticket) : undefined;
-    if (risk?.tier !== 'high') return undefined;
-    const bypass = isBypassRequested(this.#ws)
-      ? attempt(() => this.override(standing, 'ADLC_BUILD_GATE_BYPASS=1'))
-      : undefined;
-    if (bypass && bypass.error === undefined) return undefined;
-    const unrecorded = bypass ? ` The bypass could not be recorded: ${bypass.error}` : '';
-    return `This session is degraded, and the ticket is high-risk (${risk.signals.join(', ')}), so it cannot be built here. Ask the person for /adlc-handoff, or /adlc-override <reason>.${unrecorded}`;
   }
 }

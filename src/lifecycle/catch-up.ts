@@ -17,13 +17,12 @@ export const awaitsAdoption = ({ steps, snapshot }: Active): boolean =>
 
 /** Returns what the person should know about the freeze, if anything. */
 export async function adopt(ws: Workspace, active: Active): Promise<string> {
-  const tree = await workTree(ws);
   // Work in scope that is already under way belongs to the ticket, and so reaches its review.
   const scope = new Globs(active.ticket.scope?.length ? active.ticket.scope : ['**'], ws.ignoresCase);
-  const base = await takeCheckpoint(ws, tree, (path) => scope.matches(path));
-  const freeze = takeFreeze(ws, active.ticket, tree);
+  const base = await takeCheckpoint(ws, (path) => scope.matches(path));
+  const freeze = await takeFreeze(ws, active.ticket);
   try {
-    await move(ws, active, [{ type: 'ticket.adopted', base, freeze }], { tree });
+    await move(ws, active, [{ type: 'ticket.adopted', base, freeze }]);
   } catch (error) {
     const anotherWasFirst = requireTicket(ws, active.ticket.id).steps.length > 0;
     if (anotherWasFirst) return '';
@@ -58,9 +57,8 @@ export async function catchUp(ws: Workspace, id?: string): Promise<CaughtUp> {
     return { active: await move(ws, active, [{ type: 'spec.changed' }]), setback };
   }
   if (!snapshot.hasTag('boundToRevision')) return { active };
-  const tree = await workTree(ws);
-  if (contentRevision(ws, tree) === green) return { active };
+  if (contentRevision(ws, await workTree(ws)) === green) return { active };
   const setback =
     'The code has changed since its tests passed, so that evidence is stale and the ticket is back in P4.';
-  return { active: await move(ws, active, [{ type: 'code.changed' }], { tree }), setback };
+  return { active: await move(ws, active, [{ type: 'code.changed' }]), setback };
 }

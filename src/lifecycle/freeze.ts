@@ -7,12 +7,11 @@ import { canonical, contentHash, sha256 } from '../base/hash.ts';
 import { nameOf } from '../base/paths.ts';
 import type { Ticket } from '../tickets/ticket.ts';
 import { readFromDisk } from '../workspace/checkpoint.ts';
-import { commitOf } from '../workspace/git.ts';
+import { commitOf, gitList } from '../workspace/git.ts';
 import { IgnoreRules } from '../workspace/ignore-rules.ts';
 import { isOurs } from '../workspace/layout.ts';
 import { Rails } from '../workspace/rails.ts';
 import { testCommandOf } from '../workspace/test-command.ts';
-import type { Tree } from '../workspace/tree.ts';
 import { at, type Workspace } from '../workspace/workspace.ts';
 
 const CHUNK_BYTES = 64 * MIB;
@@ -68,24 +67,24 @@ function namedScripts(ws: Workspace): string[] {
   return words.filter((word) => /\.(sh|[cm]?[jt]s|py)$/.test(word) && !TEST_FILE.test(word));
 }
 
-export function hashRunner(ws: Workspace, tree: Tree): Record<string, string> {
+async function hashRunner(ws: Workspace): Promise<Record<string, string>> {
   const named = new Set([...namedScripts(ws), '.cargo/config.toml']);
   const hashes: Record<string, string> = {};
-  for (const path of tree.keys()) {
+  for (const path of await gitList(ws, ['ls-files', '-z', '--cached', '--others', '--exclude-standard'])) {
     const name = nameOf(path);
     const part = Object.hasOwn(RUNNER_PART, name) ? RUNNER_PART[name] : undefined;
-    if (!(part || named.has(path) || RUNNER_FILE.test(name)) || isOurs(path)) continue;
+    if (!(part || named.has(path) || RUNNER_FILE.test(name)) || isOurs(path) || !lstat(at(ws, path))) continue;
     const text = part && attempt(() => part(readText(at(ws, path)) ?? '')).value;
     if (text !== '') hashes[path] = text === undefined ? hashOnDisk(ws, path) : sha256(text);
   }
   return hashes;
 }
 
-export function takeFreeze(ws: Workspace, ticket: Ticket, tree: Tree): Freeze {
+export async function takeFreeze(ws: Workspace, ticket: Ticket): Promise<Freeze> {
   return {
     globs: ticket.rails ?? [],
     rails: hashRails(ws, railsOf(ws, ticket)),
-    runner: hashRunner(ws, tree),
+    runner: await hashRunner(ws),
     commit: commitOf(ws, 'HEAD'),
   };
 }

@@ -8,7 +8,6 @@ import { termsOf } from '../tickets/terms.ts';
 import { requirePerson } from '../workspace/authority.ts';
 import { takeCheckpoint } from '../workspace/checkpoint.ts';
 import { currentBranch } from '../workspace/git.ts';
-import type { Tree } from '../workspace/tree.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { allSteps, draftSteps } from './history.ts';
 import { type Active, requireTicket } from './standing.ts';
@@ -16,8 +15,6 @@ import { type Active, requireTicket } from './standing.ts';
 export interface MoveOptions {
   /** Written with the steps, and before them: a crash can leave evidence with no step, never the reverse. */
   readonly evidence?: readonly Draft[];
-  /** The work tree, where the caller has just read it. */
-  readonly tree?: Tree;
 }
 
 export async function move(
@@ -30,7 +27,7 @@ export async function move(
   const last = from.steps.at(-1);
   const snapshot = last ? from.snapshot : INITIAL;
   const entersPhase = ws.gitDir !== null && phaseOf(after(snapshot, ...events)) !== phaseOf(snapshot);
-  const checkpoint = entersPhase ? await takeCheckpoint(ws, options.tree) : undefined;
+  const checkpoint = entersPhase ? await takeCheckpoint(ws) : undefined;
   if (events.some(carriesAuthority)) requirePerson(ws, 'take this step');
   append(ws, (ledger) => {
     if (allSteps(ledger, id).some(({ step }) => step > (last?.step ?? 0))) {

@@ -25,6 +25,9 @@ export interface Active extends Standing {
   readonly store: Store;
 }
 
+export const STALE_PIN =
+  'The ticket was edited after it was activated; the edited one is in force. /adlc-ticket <id> renews the pin.';
+
 const INERT: Standing = { snapshot: INITIAL, steps: [], stalePin: false };
 
 /** Stands in for the adoption until the first call that could change a file records the real one. */

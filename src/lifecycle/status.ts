@@ -8,7 +8,7 @@ import { type LiveSession, liveSessions } from '../health/live-sessions.ts';
 import { hasStore } from '../tickets/store.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { describeFinding } from './brief.ts';
-import { loadStanding, type Standing } from './standing.ts';
+import { loadStanding, STALE_PIN, type Standing } from './standing.ts';
 
 export interface Status {
   readonly enforcement: 'inert' | 'active' | 'broken';
@@ -25,9 +25,6 @@ export interface Status {
   readonly waivers: readonly Waiver[];
   readonly sessions: readonly LiveSession[];
 }
-
-export const STALE_PIN =
-  'The ticket was edited after it was activated; the edited one is in force. /adlc-ticket <id> renews the pin.';
 
 /** The health of the worst session in this checkout. */
 export function checkoutHealth(

@@ -14,7 +14,6 @@ import { isCompleted, type Ticket, validateTicket } from '../tickets/ticket.ts';
 import { requirePerson } from '../workspace/authority.ts';
 import { takeCheckpoint } from '../workspace/checkpoint.ts';
 import { loadSettings } from '../workspace/settings.ts';
-import { workTree } from '../workspace/tree.ts';
 import { whereNow } from './advance.ts';
 import { captureBehaviorFor } from './behavior.ts';
 import { describeTicket } from './brief.ts';
@@ -52,12 +51,11 @@ const suggestedRoute = (ticket: Ticket): Route =>
 async function takeRoute(host: Host, active: Active, route: Route): Promise<Outcome> {
   const { ws } = host;
   const behavior = await captureBehaviorFor(host, active.ticket, 'before');
-  const tree = await workTree(ws);
-  const freeze = route === 'trivial' ? takeFreeze(ws, active.ticket, tree) : undefined;
-  const events: TicketEvent[] = [{ type: 'person.triaged', route, base: await takeCheckpoint(ws, tree), freeze }];
+  const freeze = route === 'trivial' ? await takeFreeze(ws, active.ticket) : undefined;
+  const events: TicketEvent[] = [{ type: 'person.triaged', route, base: await takeCheckpoint(ws), freeze }];
   if (active.steps.length === 0) events.unshift({ type: 'ticket.opened' });
   else if (!ticketMeta(active.snapshot).decision) events.unshift({ type: 'person.rolledBack', to: 'P0' });
-  await move(ws, active, events, { tree });
+  await move(ws, active, events);
   pointAt(ws, active.ticket);
   return passed(
     joinLines(`Route: ${route}.`, freeze && idleRailsNotice(ws, freeze), behavior, whereNow(requireTicket(ws))),

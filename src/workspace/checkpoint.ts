@@ -6,7 +6,7 @@ import { commitOf, forkPoint, objectSizes, readObjects } from './git.ts';
 import { isOurs } from './layout.ts';
 import { keepByDigest, readByDigest } from './local-state.ts';
 import { isCodeIn } from './revision.ts';
-import { blobOf, changedPaths, commitTree, modeOf, SUBMODULE, type Tree, workTree } from './tree.ts';
+import { blobOf, changedPaths, commitTree, modeOf, SUBMODULE, overlaid, type Tree, uncommitted } from './tree.ts';
 import { filesBroughtBy, upstreamTips } from './upstream.ts';
 import { at, localPath, type Workspace } from './workspace.ts';
 
@@ -24,10 +24,9 @@ export function readFromDisk(ws: Workspace, path: string, maxBytes: number): Buf
   return stats?.isFile() && stats.size <= maxBytes ? readBytes(at(ws, path)) : undefined;
 }
 
-function copyUncommitted(ws: Workspace, overlay: Overlay, committed: Tree): void {
+function copyUncommitted(ws: Workspace, overlay: Overlay): void {
   let { totalBytes, files }: { totalBytes: number; files: number } = CHECKPOINT_LIMITS;
-  const trackedFirst = overlay.toSorted(([a], [b]) => Number(committed.has(b)) - Number(committed.has(a)));
-  for (const [path, entry] of trackedFirst) {
+  for (const [path, entry] of overlay) {
     if (files-- <= 0) return;
     if (entry === null || lstat(copyPath(ws, entry))) continue;
     const bytes = readFromDisk(ws, path, Math.min(totalBytes, CHECKPOINT_LIMITS.fileBytes));
@@ -37,17 +36,11 @@ function copyUncommitted(ws: Workspace, overlay: Overlay, committed: Tree): void
 }
 
 /** Uncommitted paths for which `asCommitted` holds are recorded as HEAD has them. */
-export async function takeCheckpoint(
-  ws: Workspace,
-  tree?: Tree,
-  asCommitted?: (path: string) => boolean,
-): Promise<Checkpoint> {
+export async function takeCheckpoint(ws: Workspace, asCommitted?: (path: string) => boolean): Promise<Checkpoint> {
   const time = Math.floor(Date.now() / 1000);
   const commit = commitOf(ws, 'HEAD');
-  const [committed, current] = await Promise.all([commitTree(ws, commit), tree ?? workTree(ws)]);
-  const uncommitted = changedPaths(committed, current).filter((path) => !isOurs(path) && !asCommitted?.(path));
-  const overlay: Overlay = uncommitted.map((path) => [path, current.get(path) ?? null]);
-  copyUncommitted(ws, overlay, committed);
+  const overlay = (await uncommitted(ws, commit)).filter(([path]) => !isOurs(path) && !asCommitted?.(path));
+  copyUncommitted(ws, overlay);
   return { commit, overlay: overlay.length > 0 ? keepByDigest(ws, overlay) : null, at: time };
 }
 
@@ -66,17 +59,13 @@ export async function baselineOf(
 ): Promise<Baseline> {
   const commit = checkpoint.commit && (commitOf(ws, checkpoint.commit) ?? forkPoint(ws));
   const tree = await commitTree(ws, commit);
-  const put = (path: string, entry: string | null | undefined): unknown =>
-    entry ? tree.set(path, entry) : tree.delete(path);
   const overlay = checkpoint.overlay === null ? [] : readByDigest<Overlay>(ws, checkpoint.overlay);
-  for (const [path, entry] of overlay ?? []) put(path, entry);
+  overlaid(tree, overlay ?? []);
   const upstream = new Set<string>();
   for (const tip of upstreamTips(ws, checkpoint.at, branches)) {
     const [theirs, paths] = await Promise.all([commitTree(ws, tip), filesBroughtBy(ws, tip, commit)]);
-    for (const path of paths) {
-      put(path, theirs.get(path));
-      upstream.add(path);
-    }
+    overlaid(tree, paths.map((path) => [path, theirs.get(path)]));
+    for (const path of paths) upstream.add(path);
   }
   return { tree, upstream, complete: overlay !== undefined && commit === checkpoint.commit };
 }

@@ -35,11 +35,16 @@ export interface Listing {
   readonly untracked: readonly string[];
 }
 
+export const listUntracked = (ws: Workspace): Promise<string[]> => gitList(ws, ['ls-files', '-z', '--others', '--exclude-standard']);
+
+/** By the flag of `ls-files -v`. An absent skip-worktree file is outside a sparse checkout, not deleted. */
+const isHidden = (ws: Workspace, flag: string, path: string): boolean => flag === 'h' || (flag !== 'H' && lstat(at(ws, path)) !== undefined);
+
 export async function listWorkTree(ws: Workspace): Promise<Listing> {
   const [rows, modified, untracked] = await Promise.all([
     gitList(ws, ['ls-files', '-z', '--stage', '-v']),
     gitList(ws, ['ls-files', '-z', '--modified']),
-    gitList(ws, ['ls-files', '-z', '--others', '--exclude-standard']),
+    listUntracked(ws),
   ]);
   const index = new Map<string, string>();
   const hidden: string[] = [];
@@ -48,8 +53,7 @@ export async function listWorkTree(ws: Workspace): Promise<Listing> {
     const path = row.slice(tab + 1);
     index.set(path, `${row.slice(2, 8)}:${row.slice(9, tab - 2)}`);
     if (row[0] === 'M') modified.push(path);
-    // An absent skip-worktree file is outside a sparse checkout, not deleted.
-    else if (row[0] === 'h' || (row[0] !== 'H' && lstat(at(ws, path)))) hidden.push(path);
+    else if (isHidden(ws, row[0] ?? '', path)) hidden.push(path);
   }
   return { index, modified: new Set(modified), hidden, untracked };
 }
@@ -64,24 +68,57 @@ export async function hashFiles(ws: Workspace, paths: readonly string[]): Promis
 export const hashLink = async (ws: Workspace, path: string): Promise<string> =>
   (await git(ws, ['hash-object', '--stdin'], readlinkSync(at(ws, path)))).trim();
 
+/** What `git add` would stage for each path; null for one that is gone. `known` is what git has for it so far. */
+async function entriesOnDisk(ws: Workspace, paths: Iterable<string>, known: Tree): Promise<Map<string, string | null>> {
+  const entries = new Map<string, string | null>();
+  const files = new Map<string, string>();
+  for (const path of new Set(paths)) {
+    const stats = lstat(at(ws, path));
+    const old = known.get(path);
+    if (stats?.isSymbolicLink()) entries.set(path, `${SYMLINK}:${await hashLink(ws, path)}`);
+    else if (!stats?.isFile()) entries.set(path, stats && old?.startsWith(SUBMODULE) ? old : null);
+    else if (stats.size > MAX_HASHED_BYTES) entries.set(path, `${fileMode(stats)}:${stats.size}@${stats.mtimeMs}`);
+    else files.set(path, process.platform === 'win32' && old ? modeOf(old) : fileMode(stats));
+  }
+  const ids = await hashFiles(ws, [...files.keys()]);
+  for (const [position, [path, mode]] of [...files].entries()) entries.set(path, `${mode}:${ids[position]}`);
+  return entries;
+}
+
+export function overlaid(tree: Map<string, string>, entries: Iterable<readonly [string, string | null | undefined]>): Map<string, string> {
+  for (const [path, entry] of entries) {
+    if (entry) tree.set(path, entry);
+    else tree.delete(path);
+  }
+  return tree;
+}
+
 /** The tree that `git add -A` would stage now. Committing does not change it. */
 export async function workTree(ws: Workspace, listing?: Listing): Promise<Map<string, string>> {
   const { index, modified, hidden, untracked } = listing ?? (await listWorkTree(ws));
-  const tree = new Map(index);
-  const files = new Map<string, string>();
-  for (const path of new Set([...modified, ...hidden, ...untracked])) {
-    const stats = lstat(at(ws, path));
-    const staged = index.get(path);
-    if (stats?.isSymbolicLink()) tree.set(path, `${SYMLINK}:${await hashLink(ws, path)}`);
-    else if (stats?.isFile() && stats.size > MAX_HASHED_BYTES)
-      tree.set(path, `${fileMode(stats)}:${stats.size}@${stats.mtimeMs}`);
-    else if (stats?.isFile())
-      files.set(path, process.platform === 'win32' && staged ? modeOf(staged) : fileMode(stats));
-    else if (!stats || !staged?.startsWith(SUBMODULE)) tree.delete(path);
+  return overlaid(new Map(index), await entriesOnDisk(ws, [...modified, ...hidden, ...untracked], index));
+}
+
+/** How the work tree differs from a commit, tracked paths first, without holding either whole. */
+export async function uncommitted(ws: Workspace, commit: string | null): Promise<[string, string | null][]> {
+  if (!commit) return [...(await workTree(ws))];
+  const [raw, staged, untracked] = await Promise.all([
+    git(ws, ['diff-index', '-z', '--no-renames', '--no-abbrev', commit]),
+    git(ws, ['ls-files', '-z', '--stage', '-v']),
+    listUntracked(ws),
+  ]);
+  const committed = new Map<string, string>();
+  const known = new Map<string, string>();
+  for (const [, oldMode, mode, oldId, id, path = ''] of raw.matchAll(/:(\d+) (\d+) (\w+) (\w+) \w+\0([^\0]*)\0/g)) {
+    if (Number(oldMode) !== 0) committed.set(path, `${oldMode}:${oldId}`);
+    known.set(path, /^0+$/.test(id ?? '') ? `${oldMode}:${oldId}` : `${mode}:${id}`);
   }
-  const ids = await hashFiles(ws, [...files.keys()]);
-  for (const [position, [path, mode]] of [...files].entries()) tree.set(path, `${mode}:${ids[position]}`);
-  return tree;
+  for (const [, flag = '', mode, id, path = ''] of staged.matchAll(/(?:^|\0)([^HM]) (\d+) (\w+) \d\t([^\0]*)/g)) {
+    if (known.has(path) || !isHidden(ws, flag, path)) continue;
+    for (const side of [known, committed]) side.set(path, `${mode}:${id}`);
+  }
+  const entries = await entriesOnDisk(ws, [...known.keys(), ...untracked], known);
+  return [...entries].filter(([path, entry]) => entry !== (committed.get(path) ?? null));
 }
 
 /** The paths that differ, sorted. */

@@ -5,7 +5,7 @@ import { type Command, forEachChild, parse, type Redirection, type SyntaxNode } 
 import { attempt } from '../../base/errors.ts';
 import { stat } from '../../base/files.ts';
 import { fromShellDrive } from '../tool-path.ts';
-import { expand, type Scope, type Value, plainValue } from './words.ts';
+import { expand, plainValue, type Scope, type Value } from './words.ts';
 import { unwrap } from './wrappers.ts';
 
 export const MAX_SCRIPT_CHARS = 1_000_000;

@@ -85,13 +85,13 @@ export const buildGate: PhaseGate = async (run) => {
   // A run may rewrite code (a formatter, a generator). What passes must be what is on disk, so it runs once more.
   for (let pass = 0; pass === 0 || (pass === 1 && unsettled.length > 0); pass++) {
     run.softFindings.length = 0;
-    await run.check('rails', (check) => checkRails(run, check, change, frozen, takeFreeze(ws, ticket, change.tree)));
+    await run.check('rails', async (check) => checkRails(run, check, change, frozen, await takeFreeze(ws, ticket)));
     if (run.failures.length === 0) suite = await runEverything(run, change, frozen);
     const tested = change.tree;
     change = await changeOf(ws, active);
     unsettled = run.failures.length > 0 ? [] : codeChanges(ws, tested, change.tree).filter((path) => tested.has(path));
   }
-  const now = takeFreeze(ws, ticket, change.tree);
+  const now = await takeFreeze(ws, ticket);
   await run.check('suppressions', (check) => checkMarkers(run, check, change));
   await run.check('scope', (check) => checkScope(run, check, change, frozen));
   await run.check('runner set-up', (check) => {
@@ -116,7 +116,6 @@ export const buildGate: PhaseGate = async (run) => {
   return {
     event: { type: 'gate.green', revision: change.revision },
     summary: `P4 gate passed${suite && succeeded(suite) ? `: ${commands.map((command) => `\`${command}\``).join(', ')} green, rails intact` : ''}.`,
-    tree: change.tree,
     refreeze: { ...now, tests: frozen.tests },
     evidence: [
       {

@@ -7,7 +7,6 @@ import { predecessorsOf, slicesOf, waves } from '../../tickets/graph.ts';
 import { pointAt, ticketInEnv } from '../../tickets/pointer.ts';
 import { isCompleted, type Ticket, ticketHash } from '../../tickets/ticket.ts';
 import { takeCheckpoint } from '../../workspace/checkpoint.ts';
-import { workTree } from '../../workspace/tree.ts';
 import type { Workspace } from '../../workspace/workspace.ts';
 import { captureBehaviorFor } from '../behavior.ts';
 import { idleRailsNotice, takeFreeze } from '../freeze.ts';
@@ -103,11 +102,10 @@ export const predecessorsGate: PhaseGate = async (run) => {
 
 export const slicesGate: PhaseGate = async (run) => {
   if (!(await checkDone(run, 'slices', slicesOf))) return undefined;
-  const tree = await workTree(run.ws);
-  const freeze = takeFreeze(run.ws, run.active.ticket, tree);
+  const freeze = await takeFreeze(run.ws, run.active.ticket);
   const summary = joinLines(
     'Every slice is done. Their sum is now tested and reviewed against the spec.',
     idleRailsNotice(run.ws, freeze),
   );
-  return { event: { type: 'gate.slicesDone', freeze }, summary, tree };
+  return { event: { type: 'gate.slicesDone', freeze }, summary };
 };

@@ -50,7 +50,6 @@ export const reviewGate: PhaseGate = async (run) => {
   return {
     event: { type: 'review.dry', revision: change.revision },
     summary: `P5 gate passed: ${plural(review.rounds, 'dry round')} of five lenses over ${plural(change.paths.length, 'file')}.`,
-    tree: change.tree,
     evidence: await reviewEvidence(ws, active, change, subject, review),
   };
 };

@@ -1,0 +1,12 @@
+/**
+ * Hands freed memory back to the system now, where V8 would wait for an idle spell. pi forks for each shell command,
+ * and a fork takes time in proportion to the memory held. A runtime without the inspector simply keeps it.
+ */
+export async function releaseMemory(): Promise<void> {
+  try {
+    const session = new (process.getBuiltinModule('node:inspector/promises').Session)();
+    session.connect();
+    await session.post('HeapProfiler.collectGarbage');
+    setImmediate(() => session.disconnect());
+  } catch {}
+}
