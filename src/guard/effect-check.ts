@@ -11,8 +11,8 @@ import type { Change } from './file-index.ts';
 import { type GitEffects, gitEffects, isMerging, NO_GIT_EFFECTS } from './git-effects.ts';
 import type { Policy } from './policy.ts';
 
-/** Looking at every file holds pi's one thread, so a larger tree is left to its watcher even when idle. */
-const MAX_IDLE_SWEEP_FILES = 30_000;
+/** Past this, looking at every file holds pi's one thread noticeably, and the first look leaves much to free. */
+const LARGE_TREE_FILES = 5000;
 
 export interface Effects {
   readonly violations: readonly string[];
@@ -90,7 +90,7 @@ export class EffectCheck {
     if (!baseline?.serves(standing)) {
       this.#forget();
       baseline = await Baseline.take(this.#ws, standing, this.#watches);
-      await releaseMemory();
+      if ((baseline.tree?.size ?? 0) > LARGE_TREE_FILES) await releaseMemory();
       for (const gap of baseline.gaps()) this.#notify(gap);
     }
     baseline.follow(standing);
@@ -106,7 +106,7 @@ export class EffectCheck {
   /** Takes in the person's changes now, so that the next call need not wait for it. */
   prepare(standing: Standing, sweeps = false): Promise<void> {
     return this.#inTurn(async () => {
-      const isSmall = (this.#baseline?.tree?.size ?? 0) < MAX_IDLE_SWEEP_FILES;
+      const isSmall = (this.#baseline?.tree?.size ?? 0) <= LARGE_TREE_FILES;
       if (!this.#window) await this.#catchUp(standing, undefined, sweeps && isSmall);
     });
   }

@@ -1,5 +1,5 @@
 // What a set of files looked like a moment ago, and what has changed since.
-import { readdirSync, type Stats } from 'node:fs';
+import { lstatSync, readdirSync, type Stats } from 'node:fs';
 import { isAbsolute, sep } from 'node:path';
 import { attempt } from '../base/errors.ts';
 import { lstat } from '../base/files.ts';
@@ -17,6 +17,7 @@ export interface Known {
   readonly children?: Set<string>;
   /** More of them, as one string until the folder is next looked into. */
   packed?: string;
+  absolute?: string;
   /** A file's bytes or a symlink's target, unless a limit was reached. */
   copy?: Copy;
 }
@@ -136,6 +137,20 @@ export class FileIndex {
       if (!found.has(path)) this.#visit(path, found);
     }
     return [...found.values()];
+  }
+
+  /** The known paths whose stats have moved. It is all that an uneventful call costs, so it is one tight loop. */
+  moved(): string[] {
+    const [stat, paths] = [lstatSync, [] as string[]];
+    for (const [path, known] of this.known) {
+      known.absolute ??= this.absolute(path);
+      try {
+        if (!isSame(known, stat(known.absolute))) paths.push(path);
+      } catch {
+        paths.push(path);
+      }
+    }
+    return paths;
   }
 
   /** A path in a folder that is not known yet is reached through that folder. */

@@ -68,7 +68,9 @@ export class GuardedFiles {
 
   /** Every guarded file is looked at, so none depends on the watcher; its `events` only help to find new ones. */
   changes(events: ReadonlySet<string> | undefined): Change[] {
-    return this.index.changes(this.#swept && events ? [...this.#swept, ...events] : undefined);
+    return this.index.changes(
+      this.#swept && events ? [...this.#swept, ...events] : [...this.index.moved(), ...this.#outside],
+    );
   }
 
   /**

@@ -4,7 +4,7 @@ import { attempt } from '../base/errors.ts';
 import { lstat, MIB, remove } from '../base/files.ts';
 import { nameOf } from '../base/paths.ts';
 import { some } from '../base/text.ts';
-import { gitBytes, gitList, objectSizes } from '../workspace/git.ts';
+import { git, gitList, objectSizes } from '../workspace/git.ts';
 import type { IgnoreRules } from '../workspace/ignore-rules.ts';
 import { isOurs } from '../workspace/layout.ts';
 import { isCache } from '../workspace/rails.ts';
@@ -40,16 +40,16 @@ interface Tracked {
 /** Reads git's index in place: at 100,000 files, a row of strings for each would cost more than all else here. */
 async function readTracked(ws: Workspace): Promise<Tracked> {
   const [rows, modified] = await Promise.all([
-    gitBytes(ws, ['ls-files', '-z', '--stage', '-v']),
+    git(ws, ['ls-files', '-z', '--stage', '-v']),
     gitList(ws, ['ls-files', '-z', '--modified']),
   ]);
   const positions = new Map<string, number>();
   const starts: number[] = [];
-  for (let start = 0; start < rows.length; start = rows.indexOf(0, start) + 1) {
-    positions.set(rows.toString('utf8', rows.indexOf(9, start) + 1, rows.indexOf(0, start)), starts.push(start) - 1);
+  for (let start = 0; start < rows.length; start = rows.indexOf('\0', start) + 1) {
+    positions.set(rows.slice(rows.indexOf('\t', start) + 1, rows.indexOf('\0', start)), starts.push(start) - 1);
   }
   // A row is `<flag> <mode> <id> <stage>\t<path>`, and any flag but H means that git may not have looked at the file.
-  const idAt = (start: number): string => rows.toString('latin1', start + 9, rows.indexOf(32, start + 9));
+  const idAt = (start: number): string => rows.slice(start + 9, rows.indexOf(' ', start + 9));
   const sizes = await objectSizes(ws, starts.map(idAt));
   for (const path of modified) sizes[positions.get(path) ?? -1] = Number.NaN;
   return {
@@ -57,7 +57,7 @@ async function readTracked(ws: Workspace): Promise<Tracked> {
     blobFor: (path, { size }) => {
       const position = positions.get(path) ?? -1;
       const start = starts[position] ?? 0;
-      return sizes[position] === size && rows[start] === 'H'.charCodeAt(0) ? idAt(start) : undefined;
+      return sizes[position] === size && rows[start] === 'H' ? idAt(start) : undefined;
     },
   };
 }

@@ -110,7 +110,10 @@ export function findTicket(store: Store, id: string): Ticket {
 }
 
 /** Changes when a ticket is added, removed or replaced, or when the one named is edited in place. */
-export const storeStamp = (ws: Workspace, id: string): string =>
-  [...storePaths(ws).flatMap((path) => (isLegacy(path) ? [path] : [path, `${path}/${shardName(id)}`])), TRANSACTIONS]
-    .map((path) => stampOf(at(ws, path)))
-    .join();
+export function storeStamp(ws: Workspace, id: string): string {
+  const stamps = storePaths(ws).map((path) => {
+    const stamp = stampOf(at(ws, path));
+    return stamp === '-' || isLegacy(path) ? stamp : stamp + stampOf(at(ws, `${path}/${shardName(id)}`));
+  });
+  return [...stamps, stampOf(at(ws, TRANSACTIONS))].join();
+}

@@ -1,5 +1,5 @@
 // Telling the person from the model, whose shell can start pi or adlc-pi too.
-import { appendFileSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { appendFileSync, mkdirSync, unlinkSync, writeFileSync } from 'node:fs';
 import { AdlcError, attempt } from '../base/errors.ts';
 import { listNames, lstat, readBytes, remove, type WriteOptions, writeAtomic } from '../base/files.ts';
 import { sha256 } from '../base/hash.ts';
@@ -27,7 +27,7 @@ export function beginCall(ws: Workspace): () => void {
     openCalls.delete(marker);
     if (openCalls.size === 0 && inheritedMark === undefined) delete process.env[CALL_MARK];
     else if (openCalls.size === 0) process.env[CALL_MARK] = inheritedMark;
-    rmSync(marker, { force: true });
+    attempt(() => unlinkSync(marker));
   };
 }
 

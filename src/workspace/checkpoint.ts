@@ -6,7 +6,7 @@ import { commitOf, forkPoint, objectSizes, readObjects } from './git.ts';
 import { isOurs } from './layout.ts';
 import { keepByDigest, readByDigest } from './local-state.ts';
 import { isCodeIn } from './revision.ts';
-import { blobOf, changedPaths, commitTree, modeOf, SUBMODULE, overlaid, type Tree, uncommitted } from './tree.ts';
+import { blobOf, changedPaths, commitTree, modeOf, overlaid, SUBMODULE, type Tree, uncommitted } from './tree.ts';
 import { filesBroughtBy, upstreamTips } from './upstream.ts';
 import { at, localPath, type Workspace } from './workspace.ts';
 
@@ -64,7 +64,10 @@ export async function baselineOf(
   const upstream = new Set<string>();
   for (const tip of upstreamTips(ws, checkpoint.at, branches)) {
     const [theirs, paths] = await Promise.all([commitTree(ws, tip), filesBroughtBy(ws, tip, commit)]);
-    overlaid(tree, paths.map((path) => [path, theirs.get(path)]));
+    overlaid(
+      tree,
+      paths.map((path) => [path, theirs.get(path)]),
+    );
     for (const path of paths) upstream.add(path);
   }
   return { tree, upstream, complete: overlay !== undefined && commit === checkpoint.commit };

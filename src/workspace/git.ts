@@ -16,13 +16,18 @@ const optionsFor = (cwd: string) => ({
 // Without this, `git diff` rewrites the index to refresh it.
 const SETTINGS = ['-c', 'diff.autoRefreshIndex=false'];
 
-export function gitBytes(ws: Workspace, args: readonly string[], input = ''): Promise<Buffer> {
+function run(
+  ws: Workspace,
+  args: readonly string[],
+  input: string,
+  encoding: 'utf8' | 'buffer',
+): Promise<string | Buffer> {
   if (!ws.gitDir) return Promise.reject(new AdlcError(`${ws.root} is not a git repository. Run \`git init\` there.`));
   return new Promise((resolve, reject) => {
     const child = execFile(
       'git',
       [...SETTINGS, ...args],
-      { ...optionsFor(ws.root), encoding: 'buffer' },
+      { ...optionsFor(ws.root), encoding },
       (error, stdout, stderr) => {
         if (error) reject(new AdlcError(`git ${args[0]} failed: ${stderr.toString().trim() || error.message}`));
         else resolve(stdout);
@@ -33,8 +38,12 @@ export function gitBytes(ws: Workspace, args: readonly string[], input = ''): Pr
   });
 }
 
-export const git = async (ws: Workspace, args: readonly string[], input?: string): Promise<string> =>
-  (await gitBytes(ws, args, input)).toString();
+export const gitBytes = (ws: Workspace, args: readonly string[], input = ''): Promise<Buffer> =>
+  run(ws, args, input, 'buffer') as Promise<Buffer>;
+
+/** Decoded as it arrives: large buffers, once freed, would stay with the process. */
+export const git = (ws: Workspace, args: readonly string[], input = ''): Promise<string> =>
+  run(ws, args, input, 'utf8') as Promise<string>;
 
 export const splitNul = (text: string): string[] => text.split('\0').filter((field) => field !== '');
 

@@ -35,10 +35,12 @@ export interface Listing {
   readonly untracked: readonly string[];
 }
 
-export const listUntracked = (ws: Workspace): Promise<string[]> => gitList(ws, ['ls-files', '-z', '--others', '--exclude-standard']);
+export const listUntracked = (ws: Workspace): Promise<string[]> =>
+  gitList(ws, ['ls-files', '-z', '--others', '--exclude-standard']);
 
 /** By the flag of `ls-files -v`. An absent skip-worktree file is outside a sparse checkout, not deleted. */
-const isHidden = (ws: Workspace, flag: string, path: string): boolean => flag === 'h' || (flag !== 'H' && lstat(at(ws, path)) !== undefined);
+const isHidden = (ws: Workspace, flag: string, path: string): boolean =>
+  flag === 'h' || (flag !== 'H' && lstat(at(ws, path)) !== undefined);
 
 export async function listWorkTree(ws: Workspace): Promise<Listing> {
   const [rows, modified, untracked] = await Promise.all([
@@ -85,7 +87,10 @@ async function entriesOnDisk(ws: Workspace, paths: Iterable<string>, known: Tree
   return entries;
 }
 
-export function overlaid(tree: Map<string, string>, entries: Iterable<readonly [string, string | null | undefined]>): Map<string, string> {
+export function overlaid(
+  tree: Map<string, string>,
+  entries: Iterable<readonly [string, string | null | undefined]>,
+): Map<string, string> {
   for (const [path, entry] of entries) {
     if (entry) tree.set(path, entry);
     else tree.delete(path);

@@ -66,7 +66,7 @@ export const railsGate: PhaseGate = async (run) => {
 
   const suite = await run.check('tests fail', (check) => checkRed(run, check, change, written));
   if (run.failures.length > 0) return undefined;
-  const freeze = { ...await takeFreeze(ws, ticket), tests: suite?.tests && keepByDigest(ws, suite.tests) };
+  const freeze = { ...(await takeFreeze(ws, ticket)), tests: suite?.tests && keepByDigest(ws, suite.tests) };
   const gaps = await run.check('rail-audit', async (check) => {
     const files = written.map((path) => ({
       path,
