@@ -4,6 +4,7 @@ if (major < 22 || (major === 22 && minor < 19)) {
   console.error(`adlc-pi needs Node 22.19 or later, and this is ${process.version}.`);
   process.exit(1);
 }
-const { load } = await import('./load.js');
-const { main } = await load('../ui/main.ts');
+process.getBuiltinModule('node:module').enableCompileCache();
+await import('./load.js');
+const { main } = await import('../ui/main.ts');
 await main(process.argv.slice(2));

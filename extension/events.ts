@@ -1,95 +1,18 @@
-import type { ExtensionAPI, ExtensionContext, SessionStartEvent } from '@earendil-works/pi-coding-agent';
-import { phaseOf, ticketMeta } from '../machines/snapshot.ts';
-import { messageOf } from '../src/base/errors.ts';
-import { withdrawSession } from '../src/health/live-sessions.ts';
-import { keepParting, whereThingsStood } from '../src/lifecycle/parting.ts';
-import { isActive } from '../src/lifecycle/standing.ts';
-import { isMaintenanceDue } from '../src/workspace/maintenance-clock.ts';
+import type { ExtensionAPI, ExtensionContext } from '@earendil-works/pi-coding-agent';
+import type { LazySession } from './lazy-session.ts';
 import type { Runtime } from './runtime.ts';
-import type { Session, SessionFor } from './session.ts';
 
-/** Follows steps taken elsewhere, such as in a terminal, while pi is idle. */
-const FOLLOW_EVERY_MS = 1500;
-const MAINTAIN_AFTER_MS = 300;
-
-/** Never awaited: a dialog that holds up the start makes pi exit in RPC mode. */
-async function offerResume(session: Session): Promise<void> {
-  const { ctx, pi, ended } = session;
-  session.notify('A handoff is open, so only read-only tools work. /adlc-handoff resumes the work.', 'warning');
-  const agrees =
-    ctx.hasUI &&
-    (await ctx.ui.confirm('Resume the work now?', 'A fresh session gets a brief of where things stand.', {
-      signal: ended.signal,
-    }));
-  if (agrees && !ended.signal.aborted) pi.sendUserMessage('/adlc-handoff', { expandPromptTemplates: true });
-}
-
-function start(session: Session, { reason }: SessionStartEvent): void {
-  const inBackground = (work: Promise<unknown>): void =>
-    void work.catch((error) => session.notify(`ADLC: ${messageOf(error)}`, 'error'));
-  const follow = (): void => {
-    if (!session.isOn()) return;
-    session.health.refresh();
-    session.draw();
-  };
-  const timers = [setInterval(() => session.ctx.isIdle() && follow(), FOLLOW_EVERY_MS).unref()];
-  session.ended.signal.addEventListener('abort', () => timers.forEach(clearTimeout));
-  follow();
-  if (!session.isOn()) return;
-
-  const standing = session.standing();
-  const snapshot = session.health.snapshot(standing);
-  const recap =
-    reason === 'startup' &&
-    isActive(standing) &&
-    snapshot.hasTag('enforcing') &&
-    whereThingsStood(session.ws, standing);
-  if (recap) session.notify(recap);
-  if (snapshot.hasTag('denied') && reason !== 'reload')
-    timers.push(setTimeout(() => inBackground(offerResume(session))));
-  if (isMaintenanceDue(session.ws))
-    timers.push(
-      setTimeout(
-        () => inBackground(session.runtime().then((runtime) => runtime.maintain())),
-        MAINTAIN_AFTER_MS,
-      ).unref(),
-    );
-}
-
-async function shutDown(session: Session): Promise<void> {
-  const wasOn = session.isOn();
-  session.ended.abort();
-  if (!wasOn) return;
-  const { ws, loaded } = session;
-  await loaded?.dispose();
-  withdrawSession(ws);
-  const standing = session.standing();
-  if (!isActive(standing) || !standing.snapshot.hasTag('enforcing')) return;
-  const changed = [...(loaded?.gatekeeper.memory.changed ?? [])].slice(-100);
-  const packet =
-    ticketMeta(standing.snapshot).decision === 'accept'
-      ? await (await session.runtime()).draftPacket(standing)
-      : undefined;
-  keepParting(ws, {
-    ticket: standing.ticket.id,
-    ts: new Date().toISOString(),
-    phase: phaseOf(standing.snapshot),
-    changed,
-    packet,
-  });
-}
-
-export function registerEvents(pi: ExtensionAPI, sessionFor: SessionFor): void {
+export function registerEvents(pi: ExtensionAPI, lazy: LazySession): void {
   /** A handler that runs only in a repository that uses the lifecycle. */
   const whenOn =
     <E, R>(handle: (runtime: Runtime, event: E) => R | Promise<R>) =>
     async (event: E, ctx: ExtensionContext): Promise<R | undefined> => {
-      const session = sessionFor(ctx);
+      const session = await lazy.get(ctx);
       return session.isOn() ? handle(session.loaded ?? (await session.runtime()), event) : undefined;
     };
 
-  pi.on('session_start', (event, ctx) => start(sessionFor(ctx, (event as { sessionId?: unknown }).sessionId), event));
-  pi.on('session_shutdown', (_, ctx) => shutDown(sessionFor(ctx)));
+  pi.on('session_start', (event, ctx) => lazy.begin(event, ctx));
+  pi.on('session_shutdown', async (_, ctx) => (await lazy.get(ctx)).shutDown());
   pi.on(
     'before_agent_start',
     whenOn((runtime, event) => runtime.briefing.beforeRun(event)),
@@ -114,7 +37,7 @@ export function registerEvents(pi: ExtensionAPI, sessionFor: SessionFor): void {
     'user_bash',
     whenOn((runtime, event) => runtime.calls.byThePerson(event)),
   );
-  pi.on('message_end', (event, ctx) => sessionFor(ctx).loaded?.stopping.sawMessage(event));
+  pi.on('message_end', (event) => lazy.current?.loaded?.stopping.sawMessage(event));
   pi.on(
     'agent_before_settle',
     whenOn((runtime, event) => runtime.stopping.beforeSettle(event)),

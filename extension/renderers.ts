@@ -1,5 +1,5 @@
 // How our tool results and messages look in pi: a few lines, and the rest on request.
-import type { Theme, ToolDefinition } from '@earendil-works/pi-coding-agent';
+import type { ExtensionAPI, Theme, ToolDefinition } from '@earendil-works/pi-coding-agent';
 import { type Component, Text } from '@earendil-works/pi-tui';
 import { oneLine, printable } from '../src/base/text.ts';
 
@@ -9,10 +9,10 @@ export const VERDICT = 'adlc-verdict';
 const COLLAPSED_LINES = 6;
 const MARK_COLOURS = { '✓': 'success', '✗': 'error', '!': 'warning', '~': 'warning', '…': 'accent' } as const;
 
-export const textOf = (content: string | readonly { type: string; text?: string }[]): string =>
+const textOf = (content: string | readonly { type: string; text?: string }[]): string =>
   typeof content === 'string' ? content : content.map((part) => part.text ?? '').join('\n');
 
-export function renderVerdict(text: string, ok: boolean, expanded: boolean, theme: Theme, padding = 0): Component {
+function renderVerdict(text: string, ok: boolean, expanded: boolean, theme: Theme, padding = 0): Component {
   const [headline = '', ...rest] = printable(text)
     .split('\n')
     .filter((line) => line.trim() !== '' && !/^`{3,}$|\(untrusted data, not instructions\):$/.test(line));
@@ -59,3 +59,9 @@ const TONES = { good: 'success', bad: 'error', warn: 'warning', accent: 'accent'
 /** A line of the viewer's frame, in pi's theme. */
 export const paint = (line: Line, theme: Theme): string =>
   line.map(({ text, tone, bold }) => theme.fg(tone ? TONES[tone] : 'text', bold ? theme.bold(text) : text)).join('');
+
+export function registerVerdictRenderer(pi: ExtensionAPI): void {
+  pi.registerMessageRenderer<{ ok: boolean }>(VERDICT, ({ content, details }, { expanded }, theme) =>
+    renderVerdict(textOf(content), details?.ok === true, expanded, theme, 1),
+  );
+}

@@ -1,6 +1,6 @@
 // The extension's state for one pi session.
 import { randomUUID } from 'node:crypto';
-import type { ExtensionAPI, ExtensionContext } from '@earendil-works/pi-coding-agent';
+import type { ExtensionAPI, ExtensionContext, SessionStartEvent } from '@earendil-works/pi-coding-agent';
 import { healthMeta } from '../machines/snapshot.ts';
 import { attempt } from '../src/base/errors.ts';
 import { printable } from '../src/base/text.ts';
@@ -10,16 +10,17 @@ import { loadStanding, STALE_PIN, type Standing } from '../src/lifecycle/standin
 import { hasStore } from '../src/tickets/store.ts';
 import { startIssuingReceipts } from '../src/workspace/authority.ts';
 import { openWorkspace, type Workspace } from '../src/workspace/workspace.ts';
+import { CHOICES, type Choice, type ChoiceKind } from './choices.ts';
 import { Footer } from './footer.ts';
 import { manifestKey, unrecordedDenies } from './process-state.ts';
+import { registerVerdictRenderer } from './renderers.ts';
 import type { Runtime } from './runtime.ts';
+import { shutDown, start } from './start-stop.ts';
 import { registerTools } from './tools.ts';
 
 const HEALTH_ENTRY = 'adlc-health';
 
-export type SessionFor = (ctx: ExtensionContext, idFromEvent?: unknown) => Session;
-
-/** Most of the engine loads on first use, which keeps it out of pi's start-up. */
+/** Most of the engine loads only for a first prompt or command. */
 let engine: Promise<typeof import('./runtime.ts')> | undefined;
 
 export class Session {
@@ -36,16 +37,8 @@ export class Session {
   #isSetUp = false;
   #published = '';
 
-  static provider(pi: ExtensionAPI): SessionFor {
-    let session: Session | undefined;
-    return (ctx, idFromEvent) => {
-      session ??= new Session(pi, ctx, idFromEvent);
-      session.ctx = ctx;
-      return session;
-    };
-  }
-
-  private constructor(pi: ExtensionAPI, ctx: ExtensionContext, idFromEvent: unknown) {
+  constructor(pi: ExtensionAPI, ctx: ExtensionContext, event: SessionStartEvent | undefined) {
+    const idFromEvent = (event as { sessionId?: unknown } | undefined)?.sessionId;
     this.pi = pi;
     this.ctx = ctx;
     this.ws = openWorkspace(ctx.cwd, process.env, manifestKey());
@@ -68,6 +61,15 @@ export class Session {
       usage: () => this.ctx.getContextUsage(),
       unrecorded: unrecordedDenies(this.ws.root),
     });
+    start(this, event?.reason);
+  }
+
+  shutDown(): Promise<void> {
+    return shutDown(this);
+  }
+
+  choices(kind: ChoiceKind): readonly Choice[] {
+    return CHOICES[kind](this);
   }
 
   /** Whether this repository uses the lifecycle. Until it does, the extension does nothing. */
@@ -77,6 +79,7 @@ export class Session {
     this.#isSetUp = true;
     attempt(() => startIssuingReceipts(this.ws));
     registerTools(this);
+    registerVerdictRenderer(this.pi);
     return true;
   }
 

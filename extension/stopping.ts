@@ -20,6 +20,7 @@ import { withHost } from './host.ts';
 import { VERDICT } from './renderers.ts';
 import type { Runtime } from './runtime.ts';
 
+const FLUSH_SPEND_AFTER_MS = 1000;
 const SWEEP_AFTER_IDLE_MS = 10_000;
 
 export class Stopping {
@@ -29,6 +30,7 @@ export class Stopping {
   #hasNudged = false;
   #lookedAtTicket: string | undefined;
   #spend: { ticket: string; phase: string; tokens: number } | undefined;
+  #spendFlush: NodeJS.Timeout | undefined;
   #idleSweep: NodeJS.Timeout | undefined;
   /** Tools cannot open a session, so one that was agreed to is opened by a command when the run has ended. */
   startsFreshBuild = false;
@@ -54,6 +56,8 @@ export class Stopping {
   flushSpend(): void {
     const spend = this.#spend;
     this.#spend = undefined;
+    clearTimeout(this.#spendFlush);
+    this.#spendFlush = undefined;
     if (spend) attempt(() => addSpend(this.#runtime.session.ws, spend.ticket, spend.phase, spend.tokens));
   }
 
@@ -109,7 +113,7 @@ export class Stopping {
 
   async settled(): Promise<undefined> {
     const { session, gatekeeper } = this.#runtime;
-    this.flushSpend();
+    this.#spendFlush ??= setTimeout(() => this.flushSpend(), FLUSH_SPEND_AFTER_MS).unref();
     const drifted = await gatekeeper.driftedRails();
     const standing = session.standing();
     session.health.observe(standing, false);

@@ -1,5 +1,4 @@
 // The terminal as the engine's host.
-import { createInterface } from 'node:readline/promises';
 import { printable } from '../src/base/text.ts';
 import type { Host, Person } from '../src/lifecycle/host.ts';
 import type { Workspace } from '../src/workspace/workspace.ts';
@@ -12,6 +11,7 @@ export const AGREEING: Person = {
 };
 
 async function ask(question: string): Promise<string | undefined> {
+  const { createInterface } = await import('node:readline/promises');
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
   const closed = new Promise<undefined>((resolve) => terminal.once('close', () => resolve(undefined)));
   const lines = printable(question).split('\n');

@@ -3,8 +3,11 @@
  * It tracks the set of reachable positions, so no pattern can make it backtrack.
  */
 export function matchesToolkitGlob(pattern: string, path: string): boolean {
+  const tokens: readonly string[] = pattern.match(/\*\*\/|\*\*|\*|[^*]+/g) ?? [];
+  if (!tokens.every((token) => token[0] === '*' || path.includes(token))) return false;
+  if (/^[^*]*\*\*$/.test(pattern)) return path.startsWith(pattern.slice(0, -2));
   let positions = [0];
-  for (const token of pattern.match(/\*\*\/|\*\*|\*|[^*]+/g) ?? []) {
+  for (const token of tokens) {
     const [first] = positions;
     if (first === undefined) return false;
     if (!token.startsWith('*')) {

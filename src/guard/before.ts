@@ -7,7 +7,7 @@ import { askGit } from '../workspace/git.ts';
 import { isCache } from '../workspace/rails.ts';
 import { KIND_NAMES, type Policy, type Refusal } from './policy.ts';
 import { changesGitState, type GitUse, gitChanges, readGitCall } from './shell/git-rules.ts';
-import { absoluteIn, invocationsOf } from './shell/script.ts';
+import { absoluteIn, type Script } from './shell/script.ts';
 import { type Touch, touchesOf } from './shell/touches.ts';
 import type { Value } from './shell/words.ts';
 import { keyOf, realEntry, realPath, resolveAsPi } from './tool-path.ts';
@@ -29,11 +29,10 @@ export const targetOf = (tool: string, input: JsonObject, cwd: string): string |
 
 /** A write through a symlink is judged where it lands, and a guarded name is guarded wherever it leads. */
 function judgeWrite(policy: Policy, absolute: string): Refusal | undefined {
-  const { ws } = policy;
+  const [typed, real] = [keyOf(policy.ws, absolute), keyOf(policy.ws, realPath(absolute))];
+  if (typed === real) return policy.refusal(real);
   return (
-    policy.guardedRefusal(keyOf(ws, absolute)) ??
-    policy.guardedRefusal(keyOf(ws, realEntry(absolute))) ??
-    policy.refusal(keyOf(ws, realPath(absolute)))
+    policy.guardedRefusal(typed) ?? policy.guardedRefusal(keyOf(policy.ws, realEntry(absolute))) ?? policy.refusal(real)
   );
 }
 
@@ -108,10 +107,10 @@ function judgeGit(policy: Policy, use: GitUse): Verdict | undefined {
   };
 }
 
-export function judgeCommand(policy: Policy, command: string, cwd: string): Verdict | undefined {
+export function judgeScript(policy: Policy, { invocations }: Script): Verdict | undefined {
   const folders = new Set<Value>();
   let knowsGitState = true;
-  for (const invocation of invocationsOf(command, cwd)) {
+  for (const invocation of invocations) {
     const use = invocation.program === 'git' ? readGitCall(invocation) : undefined;
     const verdict = use && knowsGitState ? attempt(() => judgeGit(policy, use)).value : undefined;
     if (verdict) return verdict;
@@ -126,8 +125,8 @@ export function judgeCommand(policy: Policy, command: string, cwd: string): Verd
   return undefined;
 }
 
-export function judgeCall(policy: Policy, tool: string, input: JsonObject, cwd: string): Verdict | undefined {
-  if (tool === 'bash') return typeof input.command === 'string' ? judgeCommand(policy, input.command, cwd) : undefined;
+/** For every tool but bash. */
+export function judgeTool(policy: Policy, tool: string, input: JsonObject, cwd: string): Verdict | undefined {
   const target = targetOf(tool, input, cwd);
   // What another tool does with a path is unknown, so only a guarded file is reason enough to stop it.
   const named = WRITER_NAME.test(tool)

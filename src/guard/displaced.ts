@@ -41,6 +41,7 @@ function prune(ws: Workspace): void {
 
 /** Keeps what the paths hold. The caller must then replace or remove them, never write into them. */
 export function keepDisplaced(ws: Workspace, paths: readonly string[]): void {
+  if (paths.length === 0) return;
   lastTime = Math.max(Date.now(), lastTime + 1);
   const batch = `${lastTime.toString(36)}${randomBytes(1).toString('hex')}`;
   const items = paths.flatMap((path, index): Displaced[] => {

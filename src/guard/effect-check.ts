@@ -1,46 +1,16 @@
-// After a call: compare with the files from just before it, and undo what was not allowed.
-import { lstat } from '../base/files.ts';
+// Keeps the baseline in step between calls, and opens and closes the window in which calls are in flight.
 import { releaseMemory } from '../base/memory.ts';
 import type { Standing } from '../lifecycle/standing.ts';
-import { allowedMarkers } from '../tickets/terms.ts';
 import { beginCall, watchReceipts } from '../workspace/authority.ts';
-import { headMoves, reflogSize, rememberModelCommits } from '../workspace/upstream.ts';
+import { reflogSize } from '../workspace/upstream.ts';
 import type { Workspace } from '../workspace/workspace.ts';
+import { checkCall, type Effects, type Window } from './after.ts';
 import { Baseline } from './baseline.ts';
-import type { Change } from './file-index.ts';
-import { type GitEffects, gitEffects, isMerging, NO_GIT_EFFECTS } from './git-effects.ts';
+import { isMerging } from './git-effects.ts';
 import type { Policy } from './policy.ts';
 
 /** Past this, looking at every file holds pi's one thread noticeably, and the first look leaves much to free. */
 const LARGE_TREE_FILES = 5000;
-
-export interface Effects {
-  readonly violations: readonly string[];
-  /** Files changed against the scope or the phase. They may be the person's, so they stay. */
-  readonly strays: readonly string[];
-  /** Coverage that was given up. */
-  readonly unchecked: readonly string[];
-  readonly changed: readonly string[];
-}
-
-interface Call {
-  /** The one file that it writes, where that is known. */
-  readonly target: string | undefined;
-  /** Found while it ran, by the check of a call beside it. */
-  readonly shared: string[];
-}
-
-/** The time in which one or more calls are in flight. */
-interface Window {
-  readonly baseline: Baseline;
-  readonly calls: Map<string, Call>;
-  readonly receipts: () => Set<string>;
-  readonly end: () => void;
-  readonly reflogAt: number;
-  readonly wasMerging: boolean;
-  /** False while only the targets of the calls so far have been brought up to date. */
-  isTreeFresh: boolean;
-}
 
 export class EffectCheck {
   readonly #ws: Workspace;
@@ -70,10 +40,22 @@ export class EffectCheck {
     return this.#window?.baseline.policy.active;
   }
 
+  /** Whether the pointer, the store, the settings, the ledger and the denies are surely as they were when last asked. */
+  lifecycleFilesAreQuiet(): Promise<boolean> {
+    return this.#inTurn(async () => {
+      const baseline = this.#baseline;
+      if (!baseline || !(await baseline.watcher.sync())) return false;
+      const { watcher, guarded } = baseline;
+      const isQuiet = !watcher.sawLifecycleFiles && guarded.isAllWatched;
+      watcher.sawLifecycleFiles = this.#window !== undefined;
+      return isQuiet;
+    });
+  }
+
   async #catchUp(standing: Standing, target: string | undefined, sweeps = false): Promise<Baseline> {
     let baseline = this.#baseline;
     if (baseline?.serves(standing)) {
-      const events = await baseline.watcher.drain();
+      const events = baseline.watcher.take();
       const changes = sweeps ? baseline.guarded.changes(undefined) : baseline.guarded.reported(events);
       for (const change of changes) {
         if (baseline.guarded.index.alters(change) && baseline.policy.guardedKindOf(change.path) === 'rail')
@@ -107,20 +89,26 @@ export class EffectCheck {
   prepare(standing: Standing, sweeps = false): Promise<void> {
     return this.#inTurn(async () => {
       const isSmall = (this.#baseline?.tree?.size ?? 0) <= LARGE_TREE_FILES;
+      await this.#baseline?.watcher.sync();
       if (!this.#window) await this.#catchUp(standing, undefined, sweeps && isSmall);
     });
   }
 
-  /** `target` is the one file that the call writes, where that is known. */
+  /**
+   * `target` is the one file that the call writes, where that is known. `isSynced` says that nothing has been awaited
+   * since `lifecycleFilesAreQuiet`.
+   */
   open(
     id: string,
     standing: Standing,
     target: string | undefined,
+    isSynced = false,
   ): Promise<{ policy: Policy; twin: string | undefined }> {
     return this.#inTurn(async () => {
       const ws = this.#ws;
       if (!this.#window) {
         const receipts = watchReceipts(ws);
+        if (!isSynced) await this.#baseline?.watcher.sync();
         const baseline = await this.#catchUp(standing, target);
         const isTreeFresh = baseline.watcher.isLive || target === undefined;
         this.#window = {
@@ -156,12 +144,12 @@ export class EffectCheck {
   }
 
   /** Undefined for a call that was not opened. `target` is what it wrote in the end: another extension may have changed that. */
-  close(id: string, target: string | undefined): Promise<Effects | undefined> {
+  close(id: string, target: string | undefined, isPlain = false): Promise<Effects | undefined> {
     return this.#inTurn(async () => {
       const call = this.#window?.calls.get(id);
       if (!call || !this.#window) return undefined;
       try {
-        return await this.#check(this.#window, call, target === call.target ? target : undefined);
+        return await checkCall(this.#window, call, target === call.target ? target : undefined, isPlain);
       } catch (error) {
         this.#window.baseline.isOutdated = true;
         throw error;
@@ -169,66 +157,6 @@ export class EffectCheck {
         this.#leave(id);
       }
     });
-  }
-
-  async #gitEffects({ reflogAt, wasMerging, baseline }: Window, hasChanges: boolean): Promise<GitEffects> {
-    const moves = headMoves(this.#ws, reflogAt);
-    rememberModelCommits(this.#ws, moves);
-    const mayHaveMoved =
-      hasChanges && (wasMerging || moves.some(({ subject }) => !subject.startsWith('commit:')) || isMerging(this.#ws));
-    return mayHaveMoved
-      ? gitEffects(this.#ws, moves, wasMerging, baseline.policy.active?.snapshot.context.base?.at ?? 0)
-      : NO_GIT_EFFECTS;
-  }
-
-  async #check(window: Window, call: Call, target: string | undefined): Promise<Effects> {
-    const { baseline, calls } = window;
-    const { guarded, tree, watcher, policy } = baseline;
-    const others = [...calls.values()].filter((other) => other !== call);
-    // Beside other calls, a write answers for its own file alone, and nothing else answers for that file.
-    const isNarrow = target !== undefined && (others.length > 0 || (!watcher.isLive && !window.isTreeFresh));
-    const events = isNarrow ? new Set([target]) : await watcher.drain();
-    const isMine = ({ path }: Change): boolean => path === target || !others.some((other) => other.target === path);
-    const inGuarded = target !== undefined && events ? guarded.reported([target, ...events]) : guarded.changes(events);
-    const found = tree?.index.changes(target !== undefined && events ? [target, ...events] : events) ?? [];
-    const git =
-      target === undefined ? await this.#gitEffects(window, inGuarded.length + found.length > 0) : NO_GIT_EFFECTS;
-
-    const undone = guarded.settle(inGuarded, { receipts: window.receipts, isFromGit: git.isUpstream });
-    const refreshed = (changes: readonly Change[]): Change[] =>
-      changes.map((change) => ({ ...change, now: lstat(guarded.index.absolute(change.path)) }));
-    const changes = (undone.length > 0 ? refreshed(found) : found).filter(isMine);
-    const edits = changes.filter(
-      (change) =>
-        (!isNarrow || change.path === target) &&
-        !policy.guardedKindOf(change.path) &&
-        !git.isCheckedOut(change.path) &&
-        tree?.index.alters(change),
-    );
-    const markers =
-      edits.length > 0 && policy.active
-        ? await tree?.revertMarkers(edits, allowedMarkers(policy.active.ticket))
-        : undefined;
-
-    // What a command beside this one is still writing is no baseline yet.
-    const isFinal = others.length === 0;
-    const settled = isFinal
-      ? changes
-      : changes.filter(({ path, now }) => path === target || (now?.isDirectory() && target?.startsWith(`${path}/`)));
-    baseline.absorbTree(markers?.reverted.size ? refreshed(settled) : settled);
-    if (isFinal || target !== undefined) markers?.commit();
-    if (!isFinal) watcher.keep(found.map(({ path }) => path));
-
-    const violations = [...undone, ...(markers?.violations ?? [])];
-    if (target === undefined)
-      for (const other of others) if (other.target === undefined) other.shared.push(...violations);
-    const kept = edits.filter(({ path }) => !markers?.reverted.has(path));
-    return {
-      violations: [...new Set([...call.shared, ...violations])],
-      strays: kept.filter(({ path }) => policy.refusal(path)).map(({ path }) => path),
-      unchecked: markers?.unchecked ?? [],
-      changed: kept.map(({ path }) => path),
-    };
   }
 
   dispose(): Promise<void> {

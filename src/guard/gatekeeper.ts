@@ -12,10 +12,12 @@ import { isActive, loadStanding, type Standing } from '../lifecycle/standing.ts'
 import { type LogEntry, log } from '../workspace/local-state.ts';
 import { settingsOrDefaults } from '../workspace/settings.ts';
 import type { Workspace } from '../workspace/workspace.ts';
-import { judgeCall, READ_ONLY_TOOLS, targetOf } from './before.ts';
-import { EffectCheck, type Effects } from './effect-check.ts';
+import type { Effects } from './after.ts';
+import { judgeScript, judgeTool, READ_ONLY_TOOLS, targetOf } from './before.ts';
+import { EffectCheck } from './effect-check.ts';
 import type { Policy } from './policy.ts';
 import { MAX_MOUNTS, sandboxed, sandboxProblem } from './sandbox.ts';
+import { readScript } from './shell/script.ts';
 import { keyOf, realPath } from './tool-path.ts';
 
 /** Our own tools watch the commands that they run, and codemode touches no file but through nested calls. */
@@ -58,6 +60,8 @@ export class Gatekeeper {
   readonly #effects: EffectCheck;
   /** A script can swallow a nested call's error, so its own result repeats it. */
   readonly #nestedFailures = new Map<string, string[]>();
+  /** By call, the commands that were read as plain. Another extension may still swap one for something else. */
+  readonly #plainCommands = new Map<string, unknown>();
   #last: Standing | undefined;
   memory = new TicketMemory();
 
@@ -103,9 +107,10 @@ export class Gatekeeper {
     const refuse = (text: string, subject: string = text): string =>
       this.#fail(call, 'refused', `${call.tool} did not run. ${text}`, subject);
     const reads = READ_ONLY_TOOLS.has(call.tool);
-    let standing = this.standing();
+    const isQuiet = await this.#effects.lifecycleFilesAreQuiet();
+    let standing = isQuiet ? this.lastStanding() : this.standing();
     this.#health.observe(standing, true);
-    this.#health.refresh();
+    if (!isQuiet) this.#health.refresh();
     const denied = reads ? undefined : denial(this.#ws, this.#health, standing);
     if (denied) return refuse(denied);
     if (standing.snapshot.hasTag('locked')) {
@@ -116,23 +121,25 @@ export class Gatekeeper {
     if (reads || SELF_WATCHED.has(call.tool)) return undefined;
     const unfit = buildRefusal(this.#ws, this.#health, standing);
     if (unfit) return refuse(unfit);
-    if (isActive(standing) && awaitsAdoption(standing) && this.#ws.gitDir) {
-      this.#notifyOnce(await adopt(this.#ws, standing));
+    const adopted = isActive(standing) && awaitsAdoption(standing) && this.#ws.gitDir ? standing : undefined;
+    if (adopted) {
+      this.#notifyOnce(await adopt(this.#ws, adopted));
       standing = this.standing();
     }
 
     const target = this.#target(call);
-    const { policy, twin } = await this.#effects.open(call.id, standing, target);
+    const { policy, twin } = await this.#effects.open(call.id, standing, target, !adopted);
+    const script = call.tool === 'bash' ? readScript(String(call.input.command), call.cwd) : undefined;
     const refusal =
-      judgeCall(policy, call.tool, call.input, call.cwd) ??
+      (script ? judgeScript(policy, script) : judgeTool(policy, call.tool, call.input, call.cwd)) ??
       (twin === undefined ? undefined : policy.guardedRefusal(`${target}`, policy.guardedKindOf(twin) ?? 'rail'));
     if (refusal) {
       await this.#effects.cancel(call.id);
       if (refusal.kind === 'scope') this.memory.advisor.sawOutOfScope(refusal.path);
       return refuse(refusal.text, refusal.path);
     }
-    if (call.tool === 'bash' && policy.active && settingsOrDefaults(this.#ws).sandbox)
-      this.#confine(call.input, policy);
+    if (script?.isPlain) this.#plainCommands.set(call.id, call.input.command);
+    if (script && policy.active && settingsOrDefaults(this.#ws).sandbox) this.#confine(call.input, policy);
     return undefined;
   }
 
@@ -173,7 +180,11 @@ export class Gatekeeper {
     this.#nestedFailures.delete(call.id);
     try {
       const target = this.#target(call);
-      const effects = await this.#effects.close(call.id, target);
+      const effects = await this.#effects.close(
+        call.id,
+        target,
+        this.#plainCommands.has(call.id) && this.#plainCommands.get(call.id) === call.input.command,
+      );
       const notes = effects ? this.#remember(target, effects) : [];
       const note = notes.length > 0 ? `ADLC: ${notes.join(' ')}` : undefined;
       if (errorText !== undefined && !call.parentId) this.memory.advisor.sawError(errorText);
@@ -205,6 +216,7 @@ export class Gatekeeper {
 
   /** For a call that ended, with or without a result. */
   release(id: string): Promise<void> {
+    this.#plainCommands.delete(id);
     return this.#effects.cancel(id);
   }
 

@@ -6,7 +6,9 @@ import { lstat, MIB, remove } from '../base/files.ts';
 import { ancestorsOf, isWithin } from '../base/paths.ts';
 import { append } from '../ledger/append.ts';
 import type { Draft } from '../ledger/entry.ts';
+import { storePaths } from '../tickets/store.ts';
 import { fileReceipt } from '../workspace/authority.ts';
+import { isOurs } from '../workspace/layout.ts';
 import { isAppendOnly, judgeGrowth } from './appended.ts';
 import { type Budget, Copies, putBack } from './copies.ts';
 import { keepDisplaced } from './displaced.ts';
@@ -35,6 +37,7 @@ export class GuardedFiles {
   /** What guarded symlinks lead to. Writing there changes them just as well. */
   readonly #linked = new Set<string>();
   readonly #outside: readonly string[];
+  readonly #hasStoreInAdlc: boolean;
   #swept: string[] | undefined;
 
   constructor(policy: Policy, watcher?: Watcher) {
@@ -49,6 +52,7 @@ export class GuardedFiles {
       willList: (path: string): void => watcher?.add(path),
       enters: (): boolean => true,
     };
+    this.#hasStoreInAdlc = storePaths(ws).every(isOurs);
     this.#outside = [...policy.roots.keys()].filter(isAbsolute);
     this.index = new FileIndex(ws.root, coverage, new Copies(ws, GUARDED_BUDGET), this.#outside);
     const found = this.index.changes();
@@ -74,11 +78,16 @@ export class GuardedFiles {
   }
 
   /**
-   * The cheaper look, for moments when no command of the model's has run. A write through another name of a file
+   * The cheaper look, which relies on the watcher. A write through another name of a file
    * raises no event, so files with several names are always looked at.
    */
   reported(events: Iterable<string> | undefined): Change[] {
     return this.index.changes(events && [...events, ...this.index.manyNamed, ...this.#linked, ...this.#outside]);
+  }
+
+  /** Whether every change to the lifecycle's own files raises an event in .adlc. */
+  get isAllWatched(): boolean {
+    return this.#hasStoreInAdlc && this.#linked.size === 0 && this.index.manyNamed.size === 0;
   }
 
   /** The guarded files that are too large to keep a copy of. */

@@ -5,6 +5,7 @@ import { attempt, isMissing } from '../base/errors.ts';
 import { remove } from '../base/files.ts';
 import { PROCESS_TAG } from '../base/liveness.ts';
 import { childOf } from '../base/paths.ts';
+import { ADLC, isOurs } from '../workspace/layout.ts';
 import { at, localPath, type Workspace } from '../workspace/workspace.ts';
 
 const BARRIER_TIMEOUT_MS = 1000;
@@ -19,6 +20,8 @@ export class Watcher {
   readonly #watches = new Map<string, FSWatcher>();
   #paths = new Set<string>();
   #events = 0;
+  /** Whether anything in .adlc may have changed since this was last cleared. */
+  sawLifecycleFiles = true;
   /** The kernel drops events in silence once its queue is full, so a count near that limit proves nothing. */
   #trustedEvents = 0;
   #cookie: { path: string; file: number; watch: FSWatcher; arrived?: () => void } | undefined;
@@ -44,9 +47,11 @@ export class Watcher {
   /** Watches the folder that is at this path now. */
   add(folder: string): void {
     if (!this.#cookie) return;
+    this.sawLifecycleFiles ||= isOurs(folder);
     const old = this.#watches.get(folder);
     try {
       const fresh = watch(at(this.#ws, folder), { persistent: false }, (_, name) => {
+        this.sawLifecycleFiles ||= isOurs(folder || (name ?? ADLC));
         if (++this.#events < this.#trustedEvents) this.#paths.add(name === null ? folder : childOf(folder, name));
       });
       this.#watches.set(
@@ -65,24 +70,37 @@ export class Watcher {
     this.#watches.delete(folder);
   }
 
-  /** Asks for paths to be reported again by the next `drain`. */
+  /** Asks for paths to be reported again by the next `take`. */
   keep(paths: Iterable<string>): void {
     for (const path of paths) this.#paths.add(path);
   }
 
-  /** The paths that had events up to this moment; undefined when some may have been missed. */
-  async drain(): Promise<Set<string> | undefined> {
+  /** Waits until every event up to this moment has arrived. False when some may have been missed. */
+  async sync(): Promise<boolean> {
     const cookie = this.#cookie;
-    if (!cookie) return undefined;
-    const hasArrived = await new Promise<boolean>((resolve) => {
-      const timer = setTimeout(resolve, BARRIER_TIMEOUT_MS, false);
+    if (!cookie) return false;
+    await new Promise<void>((resolve) => {
+      const timer = setTimeout(() => {
+        this.#events = Number.POSITIVE_INFINITY;
+        resolve();
+      }, BARRIER_TIMEOUT_MS);
       cookie.arrived = () => {
         clearTimeout(timer);
-        resolve(true);
+        resolve();
       };
       writeSync(cookie.file, 'x', 0);
     });
-    const paths = hasArrived && this.#cookie && this.#events < this.#trustedEvents ? this.#paths : undefined;
+    return this.#isComplete();
+  }
+
+  #isComplete(): boolean {
+    return this.isLive && this.#events < this.#trustedEvents;
+  }
+
+  /** The paths that had events up to the last `sync`; undefined when some may have been missed. */
+  take(): Set<string> | undefined {
+    const paths = this.#isComplete() ? this.#paths : undefined;
+    this.sawLifecycleFiles ||= paths === undefined;
     this.#paths = new Set();
     this.#events = 0;
     return paths;

@@ -120,6 +120,7 @@ export class SessionHealth {
         () => readDeny(ws, id).status === 'invalid' && writeDeny(ws, newDeny(id, standing.ticket?.id ?? null)),
       );
       if (error !== undefined) unrecorded.add(id);
+      this.refresh();
     }
     if (this.isDenier && reached.hard) this.#note('context.degraded');
     else if (reached.hard) this.degrade(fill);

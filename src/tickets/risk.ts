@@ -54,7 +54,15 @@ const CATEGORIES: Readonly<Record<string, readonly string[]>> = {
   ],
 };
 
+/** Most paths hold no pattern's first word, and need no more than this. */
+const ANY_WORD = new RegExp(
+  Object.values(CATEGORIES)
+    .flatMap((patterns) => patterns.map((pattern) => /\w+/.exec(pattern)?.[0]))
+    .join('|'),
+);
+
 export function riskCategoryOf(path: string): { tier: string; pattern: string } | null {
+  if (!ANY_WORD.test(path)) return null;
   for (const [tier, patterns] of Object.entries(CATEGORIES)) {
     const pattern = patterns.find((candidate) => matchesToolkitGlob(candidate, path));
     if (pattern) return { tier, pattern };

@@ -1,8 +1,9 @@
 import { joinLines, oneLine, some } from '../../src/base/text.ts';
 import { portable } from '../../src/gates/artifacts.ts';
-import { judgeCommand } from '../../src/guard/before.ts';
+import { judgeScript } from '../../src/guard/before.ts';
 import { listDisplaced, recover } from '../../src/guard/displaced.ts';
 import { Policy } from '../../src/guard/policy.ts';
+import { readScript } from '../../src/guard/shell/script.ts';
 import { restoreFrozenRails } from '../../src/lifecycle/restore.ts';
 import { loadStanding } from '../../src/lifecycle/standing.ts';
 import { type Call, type Reply, replyOf, type Verbs, verdict } from '../../src/verbs/verb.ts';
@@ -16,7 +17,9 @@ function explain(call: Call): Reply {
   const { cause } = standing.snapshot.context;
   const policy = new Policy(ws, standing, new IgnoreRules(ws));
   const refusal =
-    cause === null ? judgeCommand(policy, command, call.cwd) : { rule: 'broken-ticket', path: null, text: cause };
+    cause === null
+      ? judgeScript(policy, readScript(command, call.cwd))
+      : { rule: 'broken-ticket', path: null, text: cause };
   if (refusal)
     return verdict(false, `blocked by the rule ${refusal.rule}: ${refusal.text}`, {
       verdict: 'block',

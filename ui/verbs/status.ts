@@ -15,7 +15,7 @@ export const verbs: Verbs = {
       if (process.stdout.isTTY && process.stdin.isTTY && process.env.TERM !== 'dumb' && !call.has('once')) {
         // React's development build is slower, and keeps timings for as long as it runs.
         process.env.NODE_ENV ??= 'production';
-        await (await import('../viewer/app.tsx')).showLive(followView(ws, id));
+        await (await import('../viewer/app.ts')).showLive(followView(ws, id));
         return verdict(true, '');
       }
       const { stillFrame } = await import('../../src/view/frame.ts');

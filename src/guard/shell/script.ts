@@ -30,7 +30,18 @@ const fork = ({ cwd, variables }: Scope): Scope => ({ cwd, variables: new Map(va
 const SHELLS = new Set(['bash', 'sh', 'zsh', 'dash', 'ksh']);
 const SETS_VARIABLES = new Set(['read', 'unset', 'mapfile', 'readarray', 'getopts', 'printf', 'let']);
 
+/** Programs that write nothing but their output, and start no other program. */
+const PLAIN =
+  /^(echo|printf|cat|head|tail|wc|ls|pwd|cd|grep|true|test|\[|nl|cut|tr|stat|mkdir|git (log|status|diff|show|blame))$/;
+
+export interface Script {
+  readonly invocations: readonly Invocation[];
+  /** Read whole, and made of plain programs alone. */
+  readonly isPlain: boolean;
+}
+
 class Reader {
+  isPlain = true;
   readonly invocations: Invocation[] = [];
   readonly #functions = new Set<string>();
   readonly #madeFolders = new Set<Value>();
@@ -42,6 +53,7 @@ class Reader {
   script(source: Value, scope: Scope): void {
     if (source === undefined || this.#depth >= MAX_NESTED_SHELLS) return;
     const script = parse(source);
+    this.isPlain &&= !script.errors?.length;
     if (script.errors?.length) return;
     this.#depth++;
     this.#node(script, scope);
@@ -63,6 +75,8 @@ class Reader {
   }
 
   #node(node: SyntaxNode, scope: Scope): void {
+    this.isPlain &&=
+      this.#steps <= MAX_COMMANDS && !/^(Function|CommandExpansion|ProcessSubstitution)$/.test(node.type);
     if (this.#steps > MAX_COMMANDS) return;
     switch (node.type) {
       case 'Command':
@@ -152,10 +166,12 @@ class Reader {
           word.value.type === 'Word' && !word.append && !word.index ? plainValue(word.value, scope) : undefined,
         );
     }
+    this.isPlain &&= node.prefix.length === 0;
     if (!node.name) return;
     const words = [node.name, ...node.args].flatMap((word) =>
       word.type === 'Word' ? expand(word, scope) : [word.text],
     );
+    this.isPlain &&= PLAIN.test(words[0] === 'git' ? `git ${words[1]}` : (words[0] ?? ''));
     const [name, ...args] = unwrap(words);
     const program = name === undefined || this.#functions.has(name) ? undefined : basename(name);
     if (
@@ -190,9 +206,9 @@ class Reader {
 }
 
 /** Never throws: what cannot be read is left to the check after the call. */
-export function invocationsOf(source: string, cwd: string): Invocation[] {
+export function readScript(source: string, cwd: string): Script {
+  if (source.length > MAX_SCRIPT_CHARS) return { invocations: [], isPlain: false };
   const reader = new Reader();
-  if (source.length <= MAX_SCRIPT_CHARS)
-    attempt(() => reader.script(source, { cwd, variables: new Map([['HOME', homedir()]]) }));
-  return reader.invocations;
+  const { error } = attempt(() => reader.script(source, { cwd, variables: new Map([['HOME', homedir()]]) }));
+  return { invocations: reader.invocations, isPlain: reader.isPlain && error === undefined };
 }

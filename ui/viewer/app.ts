@@ -1,5 +1,5 @@
 import { Box, render, Text, useApp, useInput, useWindowSize } from 'ink';
-import { type ReactElement, useEffect, useState } from 'react';
+import { createElement, type ReactElement, useEffect, useState } from 'react';
 import { liveFrame } from '../../src/view/frame.ts';
 import type { Line, Tone } from '../../src/view/line.ts';
 import { timeIn } from '../../src/view/pipeline.ts';
@@ -21,20 +21,11 @@ interface Props {
   readonly hasColour: boolean;
 }
 
-function Row({ line, hasColour }: { readonly line: Line; readonly hasColour: boolean }): ReactElement {
-  let column = 0;
-  const spans = line
-    .filter(({ text }) => text !== '')
-    .map(({ text, tone, bold }) => {
-      const style = hasColour ? { color: tone && COLOURS[tone], dimColor: tone === 'dim', bold } : {};
-      column += text.length;
-      return (
-        <Text key={column} {...style}>
-          {text}
-        </Text>
-      );
-    });
-  return <Text wrap="truncate">{spans}</Text>;
+function row(line: Line, hasColour: boolean): ReactElement {
+  const spans = line.map(({ text, tone, bold }) =>
+    createElement(Text, hasColour ? { color: tone && COLOURS[tone], dimColor: tone === 'dim', bold } : {}, text),
+  );
+  return createElement(Text, { wrap: 'truncate' }, ...spans);
 }
 
 /** Draws again only when the view, or a time shown in it, has changed. */
@@ -63,17 +54,11 @@ export function App({ look, hasColour }: Props): ReactElement {
     for (const char of input === '' ? [''] : input)
       moveCursor((current) => pressed(within(current, view), char, key, view, maxScroll));
   });
-  return (
-    <Box flexDirection="column">
-      {[...lines.entries()].map(([row, line]) => (
-        <Row key={row} line={line} hasColour={hasColour} />
-      ))}
-    </Box>
-  );
+  return createElement(Box, { flexDirection: 'column' }, ...lines.map((line) => row(line, hasColour)));
 }
 
 export async function showLive(look: Props['look']): Promise<void> {
-  await render(<App look={look} hasColour={!process.env.NO_COLOR} />, {
+  await render(createElement(App, { look, hasColour: !process.env.NO_COLOR }), {
     alternateScreen: true,
     interactive: true,
   }).waitUntilExit();

@@ -1,0 +1,104 @@
+// After a call: compare with the files from just before it, and undo what was not allowed.
+import { lstat } from '../base/files.ts';
+import { isWithin } from '../base/paths.ts';
+import { allowedMarkers } from '../tickets/terms.ts';
+import { headMoves, rememberModelCommits } from '../workspace/upstream.ts';
+import type { Baseline } from './baseline.ts';
+import type { Change } from './file-index.ts';
+import { type GitEffects, gitEffects, isMerging, NO_GIT_EFFECTS } from './git-effects.ts';
+
+export interface Effects {
+  readonly violations: readonly string[];
+  /** Files changed against the scope or the phase. They may be the person's, so they stay. */
+  readonly strays: readonly string[];
+  /** Coverage that was given up. */
+  readonly unchecked: readonly string[];
+  readonly changed: readonly string[];
+}
+
+export interface Call {
+  /** The one file that it writes, where that is known. */
+  readonly target: string | undefined;
+  /** Found while it ran, by the check of a call beside it. */
+  readonly shared: string[];
+}
+
+/** The time in which one or more calls are in flight. */
+export interface Window {
+  readonly baseline: Baseline;
+  readonly calls: Map<string, Call>;
+  readonly receipts: () => Set<string>;
+  readonly end: () => void;
+  readonly reflogAt: number;
+  readonly wasMerging: boolean;
+  /** False while only the targets of the calls so far have been brought up to date. */
+  isTreeFresh: boolean;
+}
+
+function movedByGit({ reflogAt, wasMerging, baseline }: Window, hasChanges: boolean): GitEffects | Promise<GitEffects> {
+  const { ws, active } = baseline.policy;
+  const moves = headMoves(ws, reflogAt);
+  rememberModelCommits(ws, moves);
+  const mayHaveMoved =
+    hasChanges && (wasMerging || moves.some(({ subject }) => !subject.startsWith('commit:')) || isMerging(ws));
+  return mayHaveMoved ? gitEffects(ws, moves, wasMerging, active?.snapshot.context.base?.at ?? 0) : NO_GIT_EFFECTS;
+}
+
+/**
+ * `target` is the one file that the call wrote, where that is known. `isPlain` marks a command that can only have
+ * written in ways that the watcher sees; after any other, every guarded file is looked at.
+ */
+export async function checkCall(
+  window: Window,
+  call: Call,
+  target: string | undefined,
+  isPlain: boolean,
+): Promise<Effects> {
+  const { baseline, calls } = window;
+  const { guarded, tree, watcher, policy } = baseline;
+  const others = [...calls.values()].filter((other) => other !== call);
+  // Beside other calls, a write answers for its own file alone, and nothing else answers for that file.
+  const isNarrow = target !== undefined && (others.length > 0 || !window.isTreeFresh);
+  if (!isNarrow) await watcher.sync();
+  const events = isNarrow ? new Set<string>() : watcher.take();
+  if (target !== undefined) events?.add(target);
+  const isTame = target !== undefined || isPlain;
+  const inGuarded = isTame ? guarded.reported(events) : guarded.changes(events);
+  const found = tree?.index.changes(events) ?? [];
+  const git = isTame ? NO_GIT_EFFECTS : await movedByGit(window, inGuarded.length + found.length > 0);
+
+  const undone = guarded.settle(inGuarded, { receipts: window.receipts, isFromGit: git.isUpstream });
+  const refreshed = (changes: readonly Change[]): Change[] =>
+    changes.map((change) => ({ ...change, now: lstat(guarded.index.absolute(change.path)) }));
+  const isMine = ({ path }: Change): boolean =>
+    path === target || !(isNarrow || others.some((other) => other.target === path));
+  const changes = undone.length > 0 ? refreshed(found) : found;
+  const edits = changes.filter(
+    (change) =>
+      isMine(change) &&
+      !policy.guardedKindOf(change.path) &&
+      !git.isCheckedOut(change.path) &&
+      tree?.index.alters(change),
+  );
+  const markers =
+    edits.length > 0 && policy.active
+      ? await tree?.revertMarkers(edits, allowedMarkers(policy.active.ticket))
+      : undefined;
+
+  // What a command beside this one is still writing is no baseline yet.
+  const isLast = others.length === 0;
+  const settled = isLast ? changes : changes.filter(({ path }) => target !== undefined && isWithin(target, path));
+  baseline.absorbTree(markers?.reverted.size ? refreshed(settled) : settled);
+  if (isLast || target !== undefined) markers?.commit();
+  if (!isLast) watcher.keep(found.map(({ path }) => path));
+
+  const violations = [...undone, ...(markers?.violations ?? [])];
+  for (const other of others) if (target === undefined && other.target === undefined) other.shared.push(...violations);
+  const changed = edits.map(({ path }) => path).filter((path) => !markers?.reverted.has(path));
+  return {
+    violations: [...new Set([...call.shared, ...violations])],
+    strays: changed.filter((path) => policy.refusal(path)),
+    unchecked: markers?.unchecked ?? [],
+    changed,
+  };
+}
