@@ -77,7 +77,10 @@ export class Gatekeeper {
     this.#last = standing;
     if (standing.snapshot.hasTag('locked')) return standing;
     if (standing.ticket?.id !== this.memory.ticket) this.memory = new TicketMemory(standing.ticket?.id);
-    if (phaseOf(standing.snapshot) !== this.memory.phase) this.memory.unresolved.clear();
+    if (phaseOf(standing.snapshot) !== this.memory.phase) {
+      this.memory.unresolved.clear();
+      this.memory.advisor.beginPhase();
+    }
     this.memory.phase = phaseOf(standing.snapshot);
     return standing;
   }

@@ -46,6 +46,11 @@ export class Advisor {
     if (signature.length >= 5) this.#add(this.#trace.errors, signature);
   }
 
+  /** Coming back to a file after a review is progress, not churn. */
+  beginPhase(): void {
+    this.#trace.edits.length = 0;
+  }
+
   sawEdit(path: string): void {
     this.#add(this.#trace.edits, path);
   }

@@ -34,7 +34,7 @@ export function riskReminder(ws: Workspace, { ticket }: Active, paths: readonly 
   return `The agent stopped with an unreviewed change to ${some(named)}. Take the ticket through its review (P5) before you rely on it.`;
 }
 
-const LEAD = String.raw`(?:^[\s*_\x60>#-]*|[.!?]\s+)`;
+const LEAD = String.raw`(?:^|[.!?]\s)[\s*_\x60>#-]*`;
 
 /** The closing line by which the model says that it is done, or cannot go on. */
 export function closingClaim(reply: string): { blocked: string } | 'done' | undefined {

@@ -62,24 +62,33 @@ const PLAIN_EVENTS: Partial<Record<TicketEvent['type'], readonly [string, Tone]>
   'person.resumed': ['you resumed', 'accent'],
 };
 
-/** Newest first. A review's many entries are told by its last. */
+/** Evidence is written in one batch with its step, which takes far less than this. */
+const BATCH_MS = 1000;
+
+/** Newest first. Each step carries the evidence that came with it; anything else has a row of its own. */
 export function timelineItems(entries: readonly Entry[]): Item[] {
-  const shown = entries
-    .filter((entry) => !/^p5-(?!complete)/.test(kindOf(entry)))
-    .slice(-MAX_ITEMS)
-    .reverse();
-  return shown.map((entry) => {
+  const rows: { entry: Entry; evidence: Entry[] }[] = [];
+  for (const entry of entries.toReversed()) {
+    const last = rows.at(-1);
+    const belongs =
+      entry.type !== STEP && last?.entry.type === STEP && Date.parse(last.entry.ts) - Date.parse(entry.ts) < BATCH_MS;
+    if (belongs) last.evidence.unshift(entry);
+    else if (rows.length >= MAX_ITEMS) break;
+    else if (entry.gate !== 'ticket-complete' || !entries.some(({ phase }) => phase === 'done'))
+      rows.push({ entry, evidence: [] });
+  }
+  return rows.map(({ entry, evidence: all }) => {
+    // A review's many entries are told by its last.
+    const evidence = all.filter((other) => !/^p5-(?!complete)/.test(kindOf(other)));
     const step = entry.type === STEP ? (entry as Step) : undefined;
-    const [text, tone] = (step && attempt(() => describeEvent(step.event)).value) ?? [
-      `evidence: ${kindOf(entry)}`,
-      'dim',
-    ];
+    const [text, tone] = (step && attempt(() => describeEvent(step.event)).value) ?? [kindOf(entry), 'dim'];
     const line = [
       span(`${clock(entry.ts)} `, 'dim'),
-      span((step ? `→ ${step.phase}` : '').padEnd(7), tone, true),
-      span(oneLine(text, 400), step ? undefined : 'dim'),
+      span((step ? `→ ${step.phase}` : '  note').padEnd(7), tone, true),
+      span(oneLine(text, 400)),
+      span(`  ${evidence.map(kindOf).join(', ')}`, 'dim'),
     ];
-    return { line, detail: `${text}\n\n${clip(JSON.stringify(entry, null, 2), 8000)}` };
+    return { line, detail: `${text}\n\n${clip(JSON.stringify([entry, ...evidence], null, 2), 8000)}` };
   });
 }
 

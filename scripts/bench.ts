@@ -1,0 +1,137 @@
+// Every figure is a ratio of two things measured in turn within this run: npm run bench [-- 1000 10000 100000]
+import { spawnSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { append } from '../src/ledger/append.ts';
+import { readLedger } from '../src/ledger/ledger.ts';
+import { openWorkspace } from '../src/workspace/workspace.ts';
+import { Pi, stopEveryPi } from './harness/pi.ts';
+import { CLEAN_ENV, Project } from './harness/project.ts';
+import type { Reply } from './harness/scripted-model.ts';
+
+const ROUNDS = 15;
+const CALLS_A_ROUND = 10;
+const RAILS = 200;
+
+const median = (values: readonly number[]): number =>
+  values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)] ?? Number.NaN;
+
+async function time(action: () => unknown): Promise<number> {
+  const start = performance.now();
+  await action();
+  return performance.now() - start;
+}
+
+/** Each side returns its own time. The first round only warms up. */
+async function compare(
+  label: string,
+  ours: () => Promise<number>,
+  theirs: () => Promise<number>,
+  rounds = ROUNDS,
+): Promise<void> {
+  const pairs: [number, number][] = [];
+  for (let round = 0; round <= rounds; round++) pairs.push([await ours(), await theirs()]);
+  const kept = pairs.slice(1);
+  const [a, b] = [median(kept.map(([first]) => first)), median(kept.map(([, second]) => second))];
+  console.log(
+    `${label.padEnd(52)}${median(kept.map(([first, second]) => first / second)).toFixed(2)}×  (${a.toFixed(1)} ms against ${b.toFixed(1)} ms)`,
+  );
+}
+
+function projectOf(files: number): Project {
+  const source = Array.from({ length: files }, (_, n) => [
+    `src/${Math.floor(n / 1000)}/${Math.floor(n / 10)}/${n}.js`,
+    `export default ${n};\n`,
+  ]);
+  const rails = Array.from({ length: RAILS }, (_, n) => [`rails/${n}.js`, `// ${n}\n`]);
+  return Project.create({
+    ...Object.fromEntries([...source, ...rails]),
+    '.adlc/tickets.json': { tickets: [{ id: 'T1', title: 'Bench', scope: ['src/**'], rails: ['rails/**'] }] },
+    '.adlc/current-ticket.json': { id: 'T1' },
+    '.adlc/config.json': { pi: { test: 'true' } },
+  });
+}
+
+let made = 0;
+const TURNS: Readonly<Record<string, () => Reply>> = {
+  'shell write': () => ['bash', { command: `echo ${made} > src/new-${made++}.js` }],
+  'shell read': () => ['bash', { command: 'git log -1' }],
+  'shell program (every rail is swept)': () => ['bash', { command: `touch src/new-${made++}.js` }],
+  'write tool': () => ['write', { path: `src/new-${made++}.js`, content: '0\n' }],
+};
+
+const megabytes = ({ pid }: Pi, field: string): number =>
+  Number(new RegExp(`${field}:\\s*(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) / 1024;
+
+async function benchTurns(files: number): Promise<void> {
+  const project = projectOf(files);
+  const startUp = (source: null | undefined) => async (): Promise<number> => {
+    const elapsed = await time(() => Pi.start(project, { source }));
+    await stopEveryPi();
+    return elapsed;
+  };
+  await compare(`${files} files: start-up`, startUp(undefined), startUp(null), 7);
+  const [ours, bare] = [await Pi.start(project), await Pi.start(projectOf(0), { source: null })];
+  const firstCall = (await time(() => ours.sh('true'))) / 1000;
+  await bare.sh('true');
+  console.log(`${`${files} files: the first call, which reads the tree`.padEnd(52)}${firstCall.toFixed(1)} s`);
+  if (!(await ours.write('rails/0.js', '')).isError) throw new Error('The guard is not on.');
+  for (const [name, call] of Object.entries(TURNS)) {
+    const round = (pi: Pi) => async (): Promise<number> =>
+      (await time(() => pi.turn(...Array.from({ length: CALLS_A_ROUND }, call)))) / CALLS_A_ROUND;
+    await compare(`${files} files: ${name}`, round(ours), round(bare), 9);
+  }
+  const added = (field: string): string => (megabytes(ours, field) - megabytes(bare, field)).toFixed(0);
+  if (process.platform === 'linux')
+    console.log(`${`${files} files: added memory`.padEnd(52)}${added('VmRSS')} MB, ${added('VmHWM')} MB at the peak`);
+  await stopEveryPi();
+}
+
+async function benchReview(): Promise<void> {
+  const MODEL_MS = 1000;
+  const reviewOnce = async (): Promise<number> => {
+    const pi = await Pi.start(projectOf(10));
+    await pi.turn(['write', { path: 'src/a.js', content: '1\n' }], ['adlc_advance', {}]);
+    pi.model.child = () => sleep(MODEL_MS, undefined);
+    const elapsed = await time(async () => {
+      if ((await pi.use('adlc_prosecute')).isError) throw new Error('The review failed.');
+    });
+    await pi.stop();
+    return elapsed;
+  };
+  await compare('clean review, against two rounds of model time', reviewOnce, () => time(() => sleep(2 * MODEL_MS)), 3);
+}
+
+async function benchLedger(): Promise<void> {
+  const [large, small] = [50_000, 5000].map((entries) => {
+    const { dir } = projectOf(0);
+    append(
+      openWorkspace(dir, {}),
+      Array.from({ length: entries }, (_, n) => ({ gate: 'note', ticket: `T${n % 50}`, data: { n } })),
+    );
+    return dir;
+  });
+  const firstRead =
+    (dir = '') =>
+    (): Promise<number> =>
+      time(() => readLedger(openWorkspace(dir, {})));
+  await compare('first read of 50,000 entries, against 5,000', firstRead(large), firstRead(small));
+  const [reader, writer] = [openWorkspace(large ?? '', {}), openWorkspace(large ?? '', {})];
+  const laterRead = (): Promise<number> => {
+    append(writer, [{ gate: 'note' }]);
+    return time(() => readLedger(reader));
+  };
+  await compare('a read after one append, against the first', laterRead, firstRead(large));
+}
+
+const sizes = process.argv.length > 2 ? process.argv.slice(2).map(Number) : [1000, 10_000, 100_000];
+console.log('Real pi with a scripted model that answers at once, so nothing hides the overhead.\n');
+for (const files of sizes) await benchTurns(files);
+await benchReview();
+await benchLedger();
+const project = projectOf(10);
+await compare(
+  'status --json, against node -e 0',
+  () => time(() => project.cli('status --json')),
+  () => time(() => spawnSync(process.execPath, ['-e', '0'], { env: CLEAN_ENV })),
+);

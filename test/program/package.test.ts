@@ -1,0 +1,125 @@
+import { execFileSync, spawnSync } from 'node:child_process';
+import { globSync, readFileSync, symlinkSync } from 'node:fs';
+import { describe, expect, it } from 'vitest';
+import { COMMANDS } from '../../extension/commands.ts';
+import { drawings } from '../../scripts/draw-machines.ts';
+import { CLEAN_ENV, scratchFolder } from '../../scripts/harness/project.ts';
+import { packagePath } from '../../src/base/package.ts';
+import { MODEL_GATES } from '../../src/verbs/model-gates.ts';
+import { flagsOf } from '../../src/verbs/verb.ts';
+import { GROUPS } from '../../ui/main.ts';
+import { adopted, fails, OLD_RAIL, Pi, Project, ran } from '../support.ts';
+
+const read = (path) => readFileSync(packagePath(path), 'utf8');
+const verbs = Object.assign({}, ...(await Promise.all(GROUPS.map(async ({ load }) => (await load()).verbs))));
+const PROMPTS = globSync('*.md', { cwd: packagePath('skills/prompts') }).map((name) => name.replace('.md', ''));
+const TOOLS = ['adlc_ticket', 'adlc_advance', 'adlc_prosecute', 'adlc_gate'];
+
+describe('the skills, prompts and docs', () => {
+  it.each(globSync(['skills/**/*.md', 'docs/*.md', 'README.md'], { cwd: packagePath() }))(
+    '%s names only commands, tools and flags that exist',
+    (path) => {
+      const text = read(path);
+      const commands = [...text.matchAll(/(?<![\w./])\/(adlc-[a-z-]+|ticket)\b/g)].map(([, name]) => name);
+      expect(commands.filter((name) => !(name in COMMANDS) && !PROMPTS.includes(name))).toEqual([]);
+      expect((text.match(/\badlc_[a-z]+/g) ?? []).filter((name) => !TOOLS.includes(name))).toEqual([]);
+      const spans = [...text.matchAll(/`([^`\n]+)`|^(adlc-pi [a-z].*)$/gm)].map(([, inline, line]) =>
+        (inline ?? line).replace(/ +#.*/, ''),
+      );
+      for (const span of spans) {
+        const [, program, name = '', rest = ''] = /^(adlc-pi )?([a-z][a-z-]*)( .*)?$/.exec(span) ?? [];
+        if (!program && !(name in verbs) && !(path.startsWith('skills/') && rest.startsWith(' --'))) continue;
+        expect(Object.keys(verbs).concat('help'), span).toContain(name);
+        if (!program && /^skills\/(adlc|prompts)/.test(path) && rest)
+          expect(Object.keys(MODEL_GATES), span).toContain(name);
+        for (const [, flag] of rest.matchAll(/--([\w-]+)/g))
+          expect(Object.keys(flagsOf(verbs[name])), span).toContain(flag);
+      }
+    },
+  );
+
+  it('the reference has every command, tool and verb', () => {
+    const names = [...Object.keys(COMMANDS).map((name) => `/${name}`), ...TOOLS, ...Object.keys(verbs)];
+    expect(names.filter((name) => !read('docs/reference.md').includes(`\`${name}`))).toEqual([]);
+    expect(GROUPS.flatMap((group) => group.names).sort()).toEqual(Object.keys(verbs).sort());
+  });
+
+  it('the diagrams are up to date (npm run docs draws them)', () => {
+    for (const [path, content] of Object.entries(drawings())) expect(read(path), path).toBe(content);
+  });
+});
+
+it('graph marks the current state', () => {
+  expect(ran(adopted(), 'graph')).toMatch(/class build current[\s\S]*class ok current[\s\S]*`build` \(current\)/);
+});
+
+it('install registers the package with pi, and doctor follows the set-up and names each fix', async () => {
+  const project = adopted();
+  const env = { PI_CODING_AGENT_DIR: scratchFolder() };
+  const doctor = (code) =>
+    Object.fromEntries(ran(project, 'doctor --json', code, env).checks.map(({ name, ...check }) => [name, check]));
+  expect(doctor(0).extension).toMatchObject({ level: 'warning', fix: expect.stringContaining('adlc-pi install') });
+  ran(project, 'install', 0, env);
+  expect(doctor(0).extension.detail).toMatch(/this project only.*headless/);
+  const pi = await Pi.start(project, { source: null });
+  fails(await pi.write(OLD_RAIL, ''));
+  const { data } = await pi.request({ type: 'get_commands' });
+  expect(data.commands.map(({ name }) => name)).toEqual(
+    expect.arrayContaining([...PROMPTS, 'skill:adlc', 'skill:adlc-distill']),
+  );
+  expect(await pi.slash('/adlc-status')).toMatch(/● P4[\s\S]*another terminal: node .*adlc-pi.js status/);
+  ran(project, 'install --global', 0, env);
+  expect(doctor(0).extension.level).toBe('ok');
+  project.write({
+    '.pi/settings.json': { packages: ['npm:@adlc/pi'] },
+    '.adlc/config.json': { pi: { test: 'no-such-runner' } },
+  });
+  expect(doctor(2)).toMatchObject({
+    clash: { level: 'error', fix: expect.stringContaining('pi remove npm:@adlc/pi') },
+    'test command': { level: 'error' },
+  });
+});
+
+it('unpacked under node_modules, the program runs, and the machines import and are typed', () => {
+  const app = new Project(scratchFolder()).write({
+    'package.json': { type: 'module' },
+    'node_modules/adlc-pi/.keep': '',
+  });
+  const run = (program, ...args) => spawnSync(program, args, { cwd: app.dir, env: CLEAN_ENV, encoding: 'utf8' }).stdout;
+  const tarball = execFileSync('npm', ['pack', '--silent', '--pack-destination', app.dir], {
+    cwd: packagePath(),
+    encoding: 'utf8',
+  }).trim();
+  run('tar', '-xzf', tarball, '-C', 'node_modules/adlc-pi', '--strip-components=1');
+  for (const name of Object.keys(JSON.parse(read('package.json')).dependencies))
+    symlinkSync(packagePath('node_modules', name), app.path(`node_modules/${name}`));
+  expect(run('node', 'node_modules/adlc-pi/bin/adlc-pi.js', 'status')).toContain('Not set up here');
+  app.write({
+    'use.ts':
+      "import { after, INITIAL, phaseOf } from 'adlc-pi';\nphaseOf(after(INITIAL, { type: 'ticket.opened' }));\nafter(INITIAL, { type: 'model.approved' });\n",
+    'names.js': `console.log(String(Object.keys(await import('adlc-pi'))) === String(Object.keys(await import('./node_modules/adlc-pi/machines/index.ts'))));`,
+  });
+  expect(run('node', 'names.js')).toBe('true\n');
+  const errors = run(
+    'tsc',
+    '--noEmit',
+    '--strict',
+    '--module',
+    'nodenext',
+    '--allowImportingTsExtensions',
+    '--skipLibCheck',
+    'use.ts',
+  ).match(/^\S+: error/gm);
+  expect(errors).toEqual([expect.stringMatching(/^use.ts\(3,/)]);
+});
+
+it('the demo is labelled as scripted, and shows the refusals, the finding and done', () => {
+  const { stdout, status, stderr } = spawnSync(process.execPath, [packagePath('scripts/demo.ts')], {
+    env: CLEAN_ENV,
+    encoding: 'utf8',
+  });
+  expect([status, stderr]).toEqual([0, '']);
+  expect(stdout).toMatch(
+    /SCRIPTED[\s\S]*is a frozen rail[\s\S]*TICKET-DONE was checked. GATE FAILED[\s\S]*1 finding survived[\s\S]*P5 gate passed[\s\S]*✓ P7/,
+  );
+});
