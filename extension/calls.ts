@@ -12,6 +12,7 @@ import { messageOf } from '../src/base/errors.ts';
 import { lstat } from '../src/base/files.ts';
 import type { JsonObject } from '../src/base/json.ts';
 import { oneLine, some } from '../src/base/text.ts';
+import { listDisplaced } from '../src/guard/displaced.ts';
 import type { ToolCall } from '../src/guard/gatekeeper.ts';
 import { differingKeys, hashRails, railsOf } from '../src/lifecycle/freeze.ts';
 import { isActive } from '../src/lifecycle/standing.ts';
@@ -102,8 +103,16 @@ export class Calls {
     if (!isActive(standing) || !standing.snapshot.hasTag('enforcing') || !standing.snapshot.context.freeze) return;
     const watch = async (): Promise<void> => {
       const hashes = (): Record<string, string> => hashRails(session.ws, railsOf(session.ws, standing.ticket));
-      const before = hashes();
+      const [before, began] = [hashes(), new Date().toISOString()];
       await this.#commandEnded(command);
+      const undone = listDisplaced(session.ws)
+        .filter(({ ts }) => ts >= began)
+        .map(({ path }) => path);
+      if (undone.length > 0)
+        session.notify(
+          `${some(undone)} changed while a call of the model’s was running, and was put back. If your command did that, \`adlc-pi recover\` has its version.`,
+          'warning',
+        );
       const changed = differingKeys(before, hashes());
       if (changed.length === 0) return;
       const warning = `Your command \`${oneLine(command, 120)}\` changed the frozen rail ${some(changed)}. The P4 gate holds while a rail differs from its freeze; /adlc-rollback P3 reopens the rails.`;

@@ -81,7 +81,13 @@ export class Stopping {
     };
   }
 
-  async beforeSettle({ outcome, entries }: AgentBeforeSettleEvent): Promise<AgentBeforeSettleEventResult | undefined> {
+  async beforeSettle(event: AgentBeforeSettleEvent): Promise<AgentBeforeSettleEventResult | undefined> {
+    const result = await this.#answerClaim(event);
+    if (!result?.continue) await this.#warn();
+    return result;
+  }
+
+  async #answerClaim({ outcome, entries }: AgentBeforeSettleEvent): Promise<AgentBeforeSettleEventResult | undefined> {
     const { session } = this.#runtime;
     const claim = outcome === 'completed' ? closingClaim(this.#reply) : undefined;
     this.#reply = '';
@@ -111,13 +117,10 @@ export class Stopping {
     if (fresh.length > 0) session.notifyOnce(riskReminder(session.ws, active, fresh));
   }
 
-  async settled(): Promise<undefined> {
+  async #warn(): Promise<void> {
     const { session, gatekeeper } = this.#runtime;
-    this.#spendFlush ??= setTimeout(() => this.flushSpend(), FLUSH_SPEND_AFTER_MS).unref();
     const drifted = await gatekeeper.driftedRails();
-    const standing = session.standing();
-    session.health.observe(standing, false);
-    session.draw(standing);
+    const standing = gatekeeper.lastStanding();
     if (drifted.length > 0) {
       const warning = `The frozen rail ${some(drifted)} changed between the model’s calls. If that was not you, \`adlc-pi recover --frozen\` puts it back.`;
       session.notify(warning, 'warning');
@@ -125,6 +128,15 @@ export class Stopping {
     }
     if (isActive(standing) && standing.snapshot.hasTag('enforcing') && !standing.snapshot.hasTag('reviewed'))
       await this.#remindOfRisk(standing);
+  }
+
+  /** Waits for nothing: pi already calls itself idle, and a client may send its next prompt. */
+  settled(): undefined {
+    const { session, gatekeeper } = this.#runtime;
+    this.#spendFlush ??= setTimeout(() => this.flushSpend(), FLUSH_SPEND_AFTER_MS).unref();
+    const standing = gatekeeper.lastStanding();
+    session.health.observe(standing, false);
+    session.draw(standing);
     if (
       !session.ctx.hasUI &&
       (phaseOf(standing.snapshot) ||

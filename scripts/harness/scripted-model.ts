@@ -51,7 +51,7 @@ function requestOf({ model, messages, tools = [] }: ChatBody): Request {
   };
 }
 
-export const submits = (answer: object): Reply => ['submit', answer];
+export const submits = (answer: object): Reply => ({ use: [['submit', answer]] });
 
 const findsNothing = ({ charter = '' }: Request): Reply =>
   submits(

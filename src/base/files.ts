@@ -110,5 +110,5 @@ export const remove = (path: string): void =>
 /** Stricter than git's test: one NUL slipped into source code must not hide the file from a check. */
 export function isBinary(bytes: Buffer): boolean {
   const start = bytes.subarray(0, 8000);
-  return start.includes(0) && start.toString().replace(/[^\0\uFFFD]/g, '').length * 20 > start.length;
+  return start.includes(0) && start.toString().replace(/[^\0\uFFFD]/g, '').length > Math.max(3, start.length / 20);
 }

@@ -11,7 +11,7 @@ import { settingsOrDefaults } from '../workspace/settings.ts';
 import { isTestPath } from '../workspace/test-paths.ts';
 import { SYMLINK, type Tree, workTree } from '../workspace/tree.ts';
 import type { Workspace } from '../workspace/workspace.ts';
-import { withCopy } from './work-copy.ts';
+import { envInCopy, withCopy } from './work-copy.ts';
 
 const SOURCE = /\.([cm]?[jt]sx?|py|go|rs|java|kt|rb|php|cs|swift|c|cc|cpp)$/;
 const SWAPS: Readonly<Record<string, string>> = {
@@ -103,7 +103,7 @@ export async function hollowTest(
   return withCopy(ws, tree, tree, async (cwd) => {
     const started = performance.now();
     // Python would reuse the bytecode of an earlier mutant of the same size and second.
-    const options = { cwd, signal, env: { PYTHONDONTWRITEBYTECODE: '1' } };
+    const options = { cwd, signal, env: { ...envInCopy(cwd), PYTHONDONTWRITEBYTECODE: '1' } };
     const clean = await runCommand(command, { ...options, timeoutSeconds: settingsOrDefaults(ws).timeoutSeconds });
     if (!succeeded(clean))
       throw new AdlcError(`The tests must pass before they are challenged, but in a copy ${describeEnding(clean)}.`);

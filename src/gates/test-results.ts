@@ -149,6 +149,10 @@ export function shortfalls(root: string, atFreeze: readonly TestResult[], now: r
       const own = again && !declaresTests(root, wholeFile) ? [again] : testsOfFile(root, wholeFile, again ? [] : fresh);
       missing.skipped.push(...own.filter((test) => test.status === 'skipped').map((test) => test.id));
       if (own.length === 0) missing.hollow.push(wholeFile);
+      else
+        missing.vanished.push(
+          ...plainTitles(root, wholeFile).filter((title) => !now.some((test) => test.id.includes(title))),
+        );
     } else if (!again) missing[skippedIds.has(id) ? 'skipped' : 'vanished'].push(id);
   }
   return [
@@ -162,3 +166,11 @@ export function shortfalls(root: string, atFreeze: readonly TestResult[], now: r
 /** A file of bare assertions is itself the test. */
 const declaresTests = (root: string, file: string): boolean =>
   /\b(test|it|describe|suite)\s*[(.]|def test_/.test(attempt(() => readText(resolve(root, file))).value ?? 'test(');
+
+/** The tests that a file declares at its top level with a fixed title, each of which must have a result. */
+function plainTitles(root: string, file: string): string[] {
+  const source = (attempt(() => readText(resolve(root, file))).value ?? '').replace(/^\/\*[\s\S]*?\*\//gm, '');
+  return [...source.matchAll(/^(?:(?:test|it)\(\s*(['"])([\w ,.()-]+)\1\s*,|(?:async )?def (test_\w+))/gm)].map(
+    (match) => (match[2] ?? match[3] ?? '').trim(),
+  );
+}

@@ -1,7 +1,7 @@
 // A throw-away copy of the project, so that an experiment never touches the person's files.
 import { constants, copyFileSync, mkdirSync, mkdtempSync, realpathSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { dirname, join } from 'node:path';
+import { delimiter, dirname, join } from 'node:path';
 import { AdlcError, attempt } from '../base/errors.ts';
 import { listDir, listNames, lstat, MIB, remove } from '../base/files.ts';
 import { isRunning, PROCESS_TAG } from '../base/liveness.ts';
@@ -88,3 +88,8 @@ export async function withCopy<T>(
     remove(copy);
   }
 }
+
+/** An editable Python install would import the original files, so the copy's come first. */
+export const envInCopy = (copy: string): NodeJS.ProcessEnv => ({
+  PYTHONPATH: [join(copy, 'src'), copy, process.env.PYTHONPATH].filter(Boolean).join(delimiter),
+});

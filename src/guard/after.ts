@@ -2,10 +2,11 @@
 import { lstat } from '../base/files.ts';
 import { isWithin } from '../base/paths.ts';
 import { allowedMarkers } from '../tickets/terms.ts';
+import { isUnderway, type Underway, underway } from '../workspace/underway.ts';
 import { headMoves, rememberModelCommits } from '../workspace/upstream.ts';
 import type { Baseline } from './baseline.ts';
 import type { Change } from './file-index.ts';
-import { type GitEffects, gitEffects, isMerging, NO_GIT_EFFECTS } from './git-effects.ts';
+import { type GitEffects, gitEffects, NO_GIT_EFFECTS } from './git-effects.ts';
 
 export interface Effects {
   readonly violations: readonly string[];
@@ -21,6 +22,8 @@ export interface Call {
   readonly target: string | undefined;
   /** Found while it ran, by the check of a call beside it. */
   readonly shared: string[];
+  /** Every ref's commit, noted for a command that runs git. */
+  readonly tipsBefore?: readonly string[];
 }
 
 /** The time in which one or more calls are in flight. */
@@ -30,18 +33,25 @@ export interface Window {
   readonly receipts: () => Set<string>;
   readonly end: () => void;
   readonly reflogAt: number;
-  readonly wasMerging: boolean;
+  underwayBefore: Underway;
   /** False while only the targets of the calls so far have been brought up to date. */
   isTreeFresh: boolean;
 }
 
-function movedByGit({ reflogAt, wasMerging, baseline }: Window, hasChanges: boolean): GitEffects | Promise<GitEffects> {
+async function movedByGit(
+  { reflogAt, underwayBefore, baseline }: Window,
+  call: Call,
+  hasChanges: boolean,
+): Promise<GitEffects> {
   const { ws, active } = baseline.policy;
   const moves = headMoves(ws, reflogAt);
-  rememberModelCommits(ws, moves);
+  await rememberModelCommits(ws, moves, call.tipsBefore);
   const mayHaveMoved =
-    hasChanges && (wasMerging || moves.some(({ subject }) => !subject.startsWith('commit:')) || isMerging(ws));
-  return mayHaveMoved ? gitEffects(ws, moves, wasMerging, active?.snapshot.context.base?.at ?? 0) : NO_GIT_EFFECTS;
+    hasChanges &&
+    (isUnderway(underwayBefore) ||
+      moves.some(({ subject }) => !subject.startsWith('commit:')) ||
+      isUnderway(underway(ws)));
+  return mayHaveMoved ? gitEffects(ws, moves, underwayBefore, active?.snapshot.context.base?.at ?? 0) : NO_GIT_EFFECTS;
 }
 
 /**
@@ -65,7 +75,7 @@ export async function checkCall(
   const isTame = target !== undefined || isPlain;
   const inGuarded = isTame ? guarded.reported(events) : guarded.changes(events);
   const found = tree?.index.changes(events) ?? [];
-  const git = isTame ? NO_GIT_EFFECTS : await movedByGit(window, inGuarded.length + found.length > 0);
+  const git = isTame ? NO_GIT_EFFECTS : await movedByGit(window, call, inGuarded.length + found.length > 0);
 
   const undone = guarded.settle(inGuarded, { receipts: window.receipts, isFromGit: git.isUpstream });
   const refreshed = (changes: readonly Change[]): Change[] =>
@@ -73,16 +83,15 @@ export async function checkCall(
   const isMine = ({ path }: Change): boolean =>
     path === target || !(isNarrow || others.some((other) => other.target === path));
   const changes = undone.length > 0 ? refreshed(found) : found;
-  const edits = changes.filter(
-    (change) =>
-      isMine(change) &&
-      !policy.guardedKindOf(change.path) &&
-      !git.isCheckedOut(change.path) &&
-      tree?.index.alters(change),
+  const altered = changes.filter(
+    (change) => isMine(change) && !policy.guardedKindOf(change.path) && tree?.index.alters(change),
   );
+  const edits = altered.filter(({ path }) => !git.isCheckedOut(path));
+  const allowed: readonly string[] = policy.active && altered.length > 0 ? allowedMarkers(policy.active.ticket) : [];
+  // What git took away counts too: a marker that goes into a stash may come out of it again.
   const markers =
-    edits.length > 0 && policy.active
-      ? await tree?.revertMarkers(edits, allowedMarkers(policy.active.ticket))
+    altered.length > 0
+      ? await tree?.revertMarkers(altered, (path, marker) => allowed.includes(marker) || git.isCheckedOut(path))
       : undefined;
 
   // What a command beside this one is still writing is no baseline yet.

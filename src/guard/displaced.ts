@@ -1,6 +1,6 @@
 // Whatever a restore replaces is kept here first: it may be something that the person saved during a call.
 import { randomBytes } from 'node:crypto';
-import { constants, cpSync, linkSync, mkdirSync, renameSync } from 'node:fs';
+import { constants, copyFileSync, linkSync, mkdirSync, readlinkSync, renameSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { AdlcError, attempt } from '../base/errors.ts';
 import { listDir, listNames, lstat, MIB, remove, tempNameFor } from '../base/files.ts';
@@ -18,10 +18,18 @@ export interface Displaced {
   readonly bytes: number;
 }
 
-const COPY = { recursive: true, verbatimSymlinks: true, mode: constants.COPYFILE_FICLONE } as const;
 const batches = (ws: Workspace): string[] => listNames(localPath(ws, 'displaced'));
 const itemsOf = (ws: Workspace, batch: string): Displaced[] => readLocal(ws, `displaced/${batch}/index.json`) ?? [];
 let lastTime = 0;
+
+/** fs.cp follows a symlink to look at it, and fails on one that loops. */
+function copyEntry(from: string, to: string): void {
+  const stats = lstat(from);
+  mkdirSync(stats?.isDirectory() ? to : dirname(to), { recursive: true });
+  if (stats?.isSymbolicLink()) symlinkSync(readlinkSync(from), to);
+  else if (stats?.isFile()) copyFileSync(from, to, constants.COPYFILE_FICLONE);
+  else for (const { name } of listDir(from)) copyEntry(join(from, name), join(to, name));
+}
 
 function sizeOf(path: string): number {
   const stats = lstat(path);
@@ -52,7 +60,7 @@ export function keepDisplaced(ws: Workspace, paths: readonly string[]): void {
     // A link costs nothing at any size, but would share later writes with the file's other names.
     const isLinked =
       stats.isFile() && stats.nlink === 1 && attempt(() => linkSync(at(ws, path), kept)).error === undefined;
-    if (!isLinked) cpSync(at(ws, path), kept, COPY);
+    if (!isLinked) copyEntry(at(ws, path), kept);
     return [{ id: `${batch}/${index}`, path, ts: new Date().toISOString(), bytes: sizeOf(kept) }];
   });
   if (items.length === 0) return;
@@ -78,7 +86,7 @@ export function recover(ws: Workspace, wanted: { path?: string; id?: string }): 
     );
   const staged = items.map(({ id, path }) => {
     const temp = tempNameFor(at(ws, path));
-    cpSync(localPath(ws, 'displaced', id), temp, COPY);
+    copyEntry(localPath(ws, 'displaced', id), temp);
     return { temp, target: at(ws, path) };
   });
   keepDisplaced(

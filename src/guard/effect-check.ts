@@ -2,15 +2,23 @@
 import { releaseMemory } from '../base/memory.ts';
 import type { Standing } from '../lifecycle/standing.ts';
 import { beginCall, watchReceipts } from '../workspace/authority.ts';
-import { reflogSize } from '../workspace/upstream.ts';
+import { underway } from '../workspace/underway.ts';
+import { allTips, reflogSize } from '../workspace/upstream.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { checkCall, type Effects, type Window } from './after.ts';
 import { Baseline } from './baseline.ts';
-import { isMerging } from './git-effects.ts';
 import type { Policy } from './policy.ts';
 
 /** Past this, looking at every file holds pi's one thread noticeably, and the first look leaves much to free. */
 const LARGE_TREE_FILES = 5000;
+
+/** What is known beforehand of what a call can do. */
+export interface Reach {
+  /** The one file that it writes. */
+  readonly target?: string;
+  readonly isPlain?: boolean;
+  readonly runsGit?: boolean;
+}
 
 export class EffectCheck {
   readonly #ws: Workspace;
@@ -94,14 +102,11 @@ export class EffectCheck {
     });
   }
 
-  /**
-   * `target` is the one file that the call writes, where that is known. `isSynced` says that nothing has been awaited
-   * since `lifecycleFilesAreQuiet`.
-   */
+  /** `isSynced` says that no file has changed, and nothing has been awaited, since `lifecycleFilesAreQuiet`. */
   open(
     id: string,
     standing: Standing,
-    target: string | undefined,
+    { target, isPlain, runsGit }: Reach,
     isSynced = false,
   ): Promise<{ policy: Policy; twin: string | undefined }> {
     return this.#inTurn(async () => {
@@ -117,7 +122,7 @@ export class EffectCheck {
           receipts,
           end: beginCall(ws),
           reflogAt: reflogSize(ws),
-          wasMerging: target === undefined && isMerging(ws),
+          underwayBefore: {},
           isTreeFresh,
         };
       } else if (!this.#window.isTreeFresh) {
@@ -126,7 +131,9 @@ export class EffectCheck {
         this.#window.isTreeFresh = target === undefined;
       }
       const { baseline, calls } = this.#window;
-      calls.set(id, { target, shared: [] });
+      const isFirstCommand = target === undefined && ![...calls.values()].some((call) => call.target === undefined);
+      if (isFirstCommand && !isPlain) this.#window.underwayBefore = underway(ws);
+      calls.set(id, { target, shared: [], tipsBefore: runsGit && baseline.tree ? allTips(ws) : undefined });
       if (target !== undefined) baseline.tree?.ensureCopy(target);
       return { policy: baseline.policy, twin: target === undefined ? undefined : baseline.guarded.twinOf(target) };
     });

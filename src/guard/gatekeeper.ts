@@ -11,12 +11,13 @@ import { differingKeys, hashRails, railsOf } from '../lifecycle/freeze.ts';
 import { isActive, loadStanding, type Standing } from '../lifecycle/standing.ts';
 import { type LogEntry, log } from '../workspace/local-state.ts';
 import { settingsOrDefaults } from '../workspace/settings.ts';
+import { REBASE_UNDERWAY, underway } from '../workspace/underway.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import type { Effects } from './after.ts';
 import { judgeScript, judgeTool, READ_ONLY_TOOLS, targetOf } from './before.ts';
 import { EffectCheck } from './effect-check.ts';
 import type { Policy } from './policy.ts';
-import { MAX_MOUNTS, sandboxed, sandboxProblem } from './sandbox.ts';
+import { MAX_MOUNTS, onlyMovesHistory, sandboxed, sandboxProblem } from './sandbox.ts';
 import { readScript } from './shell/script.ts';
 import { keyOf, realPath } from './tool-path.ts';
 
@@ -62,6 +63,7 @@ export class Gatekeeper {
   readonly #nestedFailures = new Map<string, string[]>();
   /** By call, the commands that were read as plain. Another extension may still swap one for something else. */
   readonly #plainCommands = new Map<string, unknown>();
+  #isHeldOver = false;
   #last: Standing | undefined;
   memory = new TicketMemory();
 
@@ -73,7 +75,11 @@ export class Gatekeeper {
   }
 
   standing(): Standing {
-    const standing = this.#effects.standingInForce ?? loadStanding(this.#ws);
+    const loaded = this.#effects.standingInForce ?? loadStanding(this.#ws);
+    // Halfway through a rebase the ticket's own files are older ones, or missing.
+    const isMidRebase = loaded !== this.#last && this.#last?.snapshot.hasTag('enforcing') && underway(this.#ws).onto;
+    const standing = (isMidRebase && this.#last) || loaded;
+    this.#isHeldOver = Boolean(isMidRebase);
     this.#last = standing;
     if (standing.snapshot.hasTag('locked')) return standing;
     if (standing.ticket?.id !== this.memory.ticket) this.memory = new TicketMemory(standing.ticket?.id);
@@ -111,28 +117,39 @@ export class Gatekeeper {
       this.#fail(call, 'refused', `${call.tool} did not run. ${text}`, subject);
     const reads = READ_ONLY_TOOLS.has(call.tool);
     const isQuiet = await this.#effects.lifecycleFilesAreQuiet();
-    let standing = isQuiet ? this.lastStanding() : this.standing();
+    let standing = isQuiet && !this.#isHeldOver ? this.lastStanding() : this.standing();
     this.#health.observe(standing, true);
     if (!isQuiet) this.#health.refresh();
     const denied = reads ? undefined : denial(this.#ws, this.#health, standing);
     if (denied) return refuse(denied);
     if (standing.snapshot.hasTag('locked')) {
       return refuse(
-        `The active ticket cannot be loaded: ${standing.snapshot.context.cause} The person fixes that, or runs /adlc-ticket off.`,
+        `The active ticket cannot be loaded: ${standing.snapshot.context.cause} ${underway(this.#ws).onto ? REBASE_UNDERWAY : 'The person fixes that, or runs /adlc-ticket off.'}`,
       );
     }
     if (reads || SELF_WATCHED.has(call.tool)) return undefined;
     const unfit = buildRefusal(this.#ws, this.#health, standing);
     if (unfit) return refuse(unfit);
-    const adopted = isActive(standing) && awaitsAdoption(standing) && this.#ws.gitDir ? standing : undefined;
+    const adopted =
+      isActive(standing) && awaitsAdoption(standing) && this.#ws.gitDir && !underway(this.#ws).onto
+        ? standing
+        : undefined;
     if (adopted) {
       this.#notifyOnce(await adopt(this.#ws, adopted));
       standing = this.standing();
     }
 
     const target = this.#target(call);
-    const { policy, twin } = await this.#effects.open(call.id, standing, target, !adopted);
     const script = call.tool === 'bash' ? readScript(String(call.input.command), call.cwd) : undefined;
+    const runsGit = script?.isPlain === false && /\bgit\b/.test(String(call.input.command));
+    // An adoption, and spending a grant, both change guarded files.
+    const isSynced = !adopted && !this.#health.snapshot(standing).hasTag('denied');
+    const { policy, twin } = await this.#effects.open(
+      call.id,
+      standing,
+      { target, isPlain: script?.isPlain, runsGit },
+      isSynced,
+    );
     const refusal =
       (script ? judgeScript(policy, script) : judgeTool(policy, call.tool, call.input, call.cwd)) ??
       (twin === undefined ? undefined : policy.guardedRefusal(`${target}`, policy.guardedKindOf(twin) ?? 'rail'));
@@ -142,7 +159,8 @@ export class Gatekeeper {
       return refuse(refusal.text, refusal.path);
     }
     if (script?.isPlain) this.#plainCommands.set(call.id, call.input.command);
-    if (script && policy.active && settingsOrDefaults(this.#ws).sandbox) this.#confine(call.input, policy);
+    if (script && policy.active && settingsOrDefaults(this.#ws).sandbox && !onlyMovesHistory(script))
+      this.#confine(call.input, policy);
     return undefined;
   }
 
@@ -172,7 +190,7 @@ export class Gatekeeper {
     for (const gap of unchecked) this.#notifyOnce(gap);
     if (fresh.length === 0) return [...unchecked];
     memory.advisor.sawOutOfScope(fresh[0] ?? '');
-    const report = `Changed outside what this ticket may write now: ${some(fresh)}. That is left as it is, since it may be the person’s. If it is yours, undo it, or it will hold the P4 gate.`;
+    const report = `Changed outside what this ticket may write now: ${some(fresh)}. That is left as it is, since it may be the person’s. If it is yours, undo it: a change outside the scope holds the P4 gate.`;
     log(this.#ws, 'stray', report, this.memory.ticket);
     return [report, ...unchecked];
   }

@@ -1,10 +1,10 @@
 // Changes that git made during a call by bringing in commits. They are not the model's edits.
-import { join } from 'node:path';
 import { lstat } from '../base/files.ts';
-import { commitOf, gitList } from '../workspace/git.ts';
-import { commitTree, listWorkTree, workTree } from '../workspace/tree.ts';
+import { commitOf, git, gitList } from '../workspace/git.ts';
+import { blobOf, commitTree, listWorkTree, type Tree, workTree } from '../workspace/tree.ts';
+import { isRebaseMove, type Underway, underway } from '../workspace/underway.ts';
 import { filesBroughtBy, type HeadMove, holdsModelCommits, incomingTip } from '../workspace/upstream.ts';
-import type { Workspace } from '../workspace/workspace.ts';
+import { at, type Workspace } from '../workspace/workspace.ts';
 
 export interface GitEffects {
   /** Arrived with a pull, merge or rebase. Even a guarded file stays so. */
@@ -15,46 +15,81 @@ export interface GitEffects {
 
 export const NO_GIT_EFFECTS: GitEffects = { isUpstream: () => false, isCheckedOut: () => false };
 
-export const isMerging = ({ gitDir }: Workspace): boolean =>
-  gitDir !== null && ['MERGE_HEAD', 'rebase-merge', 'rebase-apply'].some((name) => lstat(join(gitDir, name)));
+/**
+ * A rebase that stops halfway has taken the ticket's own commits away for now, and going on brings them back. Tells
+ * whether a file is as one of the commits in play has it.
+ */
+async function versionsInRebase(
+  ws: Workspace,
+  { onto, origHead, autostash }: Underway,
+): Promise<(path: string, entry: string | undefined) => boolean> {
+  if (!onto || !origHead) return () => false;
+  const trees: Tree[] = await Promise.all(
+    [onto, origHead, ...(autostash ? [autostash] : [])].map((commit) => commitTree(ws, commit)),
+  );
+  const log = await git(ws, ['log', '-z', '--format=', '--raw', '--no-abbrev', '--no-renames', `${onto}..${origHead}`]);
+  const between = new Set([...log.matchAll(/ (\w+) \w\0([^\0]*)\0/g)].map(([, id, path]) => `${id} ${path}`));
+  return (path, entry) =>
+    trees.some((tree) => tree.get(path) === entry) || between.has(`${blobOf(entry ?? '')} ${path}`);
+}
 
+/** A file is excused by its content alone: that it was staged, or changed beside a merge, proves nothing. */
 export async function gitEffects(
   ws: Workspace,
   moves: readonly HeadMove[],
-  wasMerging: boolean,
+  before: Underway,
   began: number,
 ): Promise<GitEffects> {
   const head = commitOf(ws, 'HEAD');
+  const now = underway(ws);
   const listing = await listWorkTree(ws);
   const [tree, committed, unmerged] = await Promise.all([
     workTree(ws, listing),
     commitTree(ws, head),
     gitList(ws, ['ls-files', '-z', '--unmerged']),
   ]);
-  const conflicted = new Set(unmerged.map((row) => row.slice(row.indexOf('\t') + 1)));
-  const committedByHand = moves.some(({ subject }) => /^commit(?! \(merge\))/.test(subject));
-  const arrivals = [
-    ...moves.map((move) => ({ tip: incomingTip(ws, move), from: move.from })),
-    { tip: commitOf(ws, 'MERGE_HEAD'), from: head },
-  ];
+  // An ignored file is in no tree, which says nothing about it.
+  const equals = (path: string, other: Tree): boolean =>
+    tree.get(path) === other.get(path) && (tree.has(path) || !lstat(at(ws, path)));
+  const committedByHand = moves.some(({ subject }) => /^commit\b|\(continue\)/.test(subject));
+  const isAsCommitted = (path: string): boolean => !committedByHand && equals(path, committed);
+  const mergeBegan = now.mergeHead !== before.mergeHead && now.mergeHead !== undefined;
+  const conflicted = new Set(
+    mergeBegan || moves.length > 0 ? unmerged.map((row) => row.slice(row.indexOf('\t') + 1)) : [],
+  );
+
   const upstream = new Set<string>();
-  for (const { tip, from } of arrivals) {
+  const arrivals = [
+    ...moves
+      .filter((move) => !/^(checkout|reset):/.test(move.subject))
+      .map((move) => [incomingTip(ws, move), move.from]),
+    [now.mergeHead ?? before.mergeHead, head],
+  ];
+  for (const [tip, from] of arrivals) {
     if (!tip || !from || holdsModelCommits(ws, tip, from, began)) continue;
-    const [theirs, paths] = await Promise.all([commitTree(ws, tip), filesBroughtBy(ws, tip, from)]);
-    const isMergeResult = (path: string): boolean =>
-      conflicted.has(path) || (!committedByHand && tree.get(path) === listing.index.get(path));
-    for (const path of paths) if (tree.get(path) === theirs.get(path) || isMergeResult(path)) upstream.add(path);
+    const [theirs, ours, paths] = await Promise.all([
+      commitTree(ws, tip),
+      commitTree(ws, from),
+      filesBroughtBy(ws, tip, from),
+    ]);
+    const isStagedByMerge = (path: string): boolean => mergeBegan && ours.has(path) && equals(path, listing.index);
+    for (const path of paths)
+      if (equals(path, theirs) || isAsCommitted(path) || isStagedByMerge(path)) upstream.add(path);
   }
-  // An ignored file is in neither tree, which says nothing about it.
-  const isAsCommitted = (path: string): boolean =>
-    !committedByHand && tree.get(path) === committed.get(path) && (tree.has(path) || !lstat(join(ws.root, path)));
-  // A rebase that stops halfway has taken the ticket's own commits away for now, and going on brings them back.
-  const origin = wasMerging || isMerging(ws) ? await commitTree(ws, moves[0]?.from ?? head) : undefined;
-  const isReplayed = (path: string): boolean =>
-    origin !== undefined &&
-    (conflicted.has(path) ||
-      (origin.get(path) !== listing.index.get(path) && tree.get(path) === listing.index.get(path)) ||
-      (wasMerging && tree.has(path) && isAsCommitted(path)));
-  const isUpstream = (path: string): boolean => upstream.has(path) || isReplayed(path);
+
+  const started = moves.find((move) => isRebaseMove(move, 'start'));
+  const rebase = before.onto ? before : now.onto ? now : { onto: started?.to, origHead: started?.from };
+  const isInPlay = await versionsInRebase(
+    ws,
+    moves.length > 0 && rebase.onto && !holdsModelCommits(ws, rebase.onto, rebase.origHead ?? 'HEAD', began)
+      ? rebase
+      : {},
+  );
+  const isUpstream = (path: string): boolean =>
+    upstream.has(path) ||
+    conflicted.has(path) ||
+    ((tree.has(path) || !lstat(at(ws, path))) &&
+      isInPlay(path, tree.get(path)) &&
+      (equals(path, listing.index) || rebase.autostash !== undefined));
   return { isUpstream, isCheckedOut: (path) => isUpstream(path) || isAsCommitted(path) };
 }

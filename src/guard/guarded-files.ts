@@ -8,7 +8,7 @@ import { append } from '../ledger/append.ts';
 import type { Draft } from '../ledger/entry.ts';
 import { storePaths } from '../tickets/store.ts';
 import { fileReceipt } from '../workspace/authority.ts';
-import { isOurs } from '../workspace/layout.ts';
+import { ADLC, isOurs } from '../workspace/layout.ts';
 import { isAppendOnly, judgeGrowth } from './appended.ts';
 import { type Budget, Copies, putBack } from './copies.ts';
 import { keepDisplaced } from './displaced.ts';
@@ -45,10 +45,13 @@ export class GuardedFiles {
     this.#policy = policy;
     const coverage = {
       file: (path: string): boolean =>
-        !UNWATCHED.test(path) && (this.#linked.has(path) || policy.guardedKindOf(path) !== undefined),
+        !UNWATCHED.test(path) &&
+        (this.#linked.has(path) || policy.guardedKindOf(path) !== undefined || this.#isPassenger(path)),
       folder: (path: string): boolean =>
         !UNWATCHED.test(path) &&
-        (policy.mayHoldGuarded(path) || [...this.#linked].some((file) => isWithin(file, path))),
+        (policy.mayHoldGuarded(path) ||
+          this.#isPassenger(path) ||
+          [...this.#linked].some((file) => isWithin(file, path))),
       willList: (path: string): void => watcher?.add(path),
       enters: (): boolean => true,
     };
@@ -92,7 +95,9 @@ export class GuardedFiles {
 
   /** The guarded files that are too large to keep a copy of. */
   uncopied(): string[] {
-    return [...this.index.known].filter(([, { children, copy }]) => !children && !copy).map(([path]) => path);
+    return [...this.index.known]
+      .filter(([path, { children, copy }]) => !children && !copy && !this.#isPassenger(path))
+      .map(([path]) => path);
   }
 
   /** The guarded file that is the same file as this one, by a hard link or a guarded symlink. */
@@ -102,6 +107,15 @@ export class GuardedFiles {
     return stats?.isFile() && stats.nlink > 1
       ? [...this.index.known].find(([, { ino }]) => ino === stats.ino)?.[0]
       : undefined;
+  }
+
+  /** Lessons, notes and other tickets' specs: free to change, but brought back with .adlc if all of it is lost. */
+  #isPassenger(path: string): boolean {
+    return (
+      this.#policy.active !== undefined &&
+      /^\.adlc\/(?!evidence(\/|$)|local(\/|$)|.*\.lock(\/|$))/.test(path) &&
+      !this.#policy.guardedKindOf(path)
+    );
   }
 
   #isViolation(change: Change, judging: Judging, innocent: Draft[]): boolean {
@@ -149,7 +163,9 @@ export class GuardedFiles {
   settle(changes: readonly Change[], judging: Judging): string[] {
     const { ws } = this.#policy;
     const innocent: Draft[] = [];
-    const violations = changes.filter((change) => this.#isViolation(change, judging, innocent));
+    const isAllLost = changes.some(({ path, before, now }) => path === ADLC && before && !now?.isDirectory());
+    const counts = ({ path }: Change): boolean => isAllLost || !this.#isPassenger(path) || this.#linked.has(path);
+    const violations = changes.filter((change) => counts(change) && this.#isViolation(change, judging, innocent));
     const lost = new Set(violations.filter(({ before }) => before && !before.children && !before.copy));
     const undone = violations.filter((change) => !lost.has(change));
     keepDisplaced(
@@ -177,7 +193,7 @@ export class GuardedFiles {
     const sentences = violations.map((change) => {
       const { path, before, now } = change;
       const kind = this.#policy.guardedKindOf(path) ?? this.#policy.guardedKindOf(`${path}/file`);
-      const what = `${path} (${kind ? KIND_NAMES[kind] : 'which leads to guarded files'}) was ${!before ? 'added' : now ? 'changed' : 'deleted'}`;
+      const what = `${path} (${kind ? KIND_NAMES[kind] : isOurs(path) ? 'kept with the lifecycle’s files' : 'which leads to guarded files'}) was ${!before ? 'added' : now ? 'changed' : 'deleted'}`;
       return `${what}, and ${lost.has(change) ? 'is too large to have been kept: restore it from git' : before ? 'has been put back' : 'has been taken away'}.`;
     });
     // What lay in a folder that could not be read is seen only now.

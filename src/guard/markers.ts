@@ -32,6 +32,7 @@ function onTestFunction(word: string): (line: string, path: string) => boolean {
 const SHAPES: Partial<Record<Marker, (line: string, path: string) => boolean>> = {
   '.skip(': onTestFunction('skip'),
   '.only(': onTestFunction('only'),
+  xfail: (line) => /(?<![a-z])xfail/i.test(line) && line.includes('xfail'),
   't.Skip(': (line) => /\bt\.Skip(f|Now)?\(/.test(line),
   '#[ignore]': (line) => /#\[ignore(\]|\s*=)/.test(line),
 };
@@ -51,9 +52,9 @@ function operativeLines(path: string, text: string): string[] {
   );
 }
 
-/** Every operative marker, several to a line if need be. Markdown and binary files have none. */
+/** Every operative marker, several to a line if need be. Markdown, backups and binary files have none. */
 export function markersIn(path: string, bytes: Buffer | undefined): FoundMarker[] {
-  if (!bytes || /[^/]\.(md|markdown)$/i.test(path)) return [];
+  if (!bytes || /[^/](\.(md|markdown|bak|orig|rej)|~)$/i.test(path)) return [];
   const text = bytes.toString();
   if (!ANY_MARKER.test(text) || isBinary(bytes)) return [];
   return operativeLines(path, text).flatMap((line, index) => {

@@ -10,6 +10,7 @@ import { storePaths } from '../tickets/store.ts';
 import type { IgnoreRules } from '../workspace/ignore-rules.ts';
 import * as layout from '../workspace/layout.ts';
 import { isCache, Rails } from '../workspace/rails.ts';
+import { reportPathOf } from '../workspace/settings.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { keyOf } from './tool-path.ts';
 
@@ -117,7 +118,7 @@ export class Policy {
     if (isAbsolute(path) || isCache(path)) return true;
     if (layout.isOurs(path))
       return ![layout.specPathOf(ticket), layout.LESSONS, layout.LENS_NOTES].some((closed) => this.#isIn(path, closed));
-    return this.ignored.ignoresFile(path);
+    return this.ignored.ignoresFile(path) || path === reportPathOf(this.ws);
   }
 
   /** `path` is relative to the root, or absolute outside it. */
@@ -147,7 +148,7 @@ export class Policy {
     return {
       kind: 'phase',
       path,
-      text: `${path} is closed: in ${phaseOf(snapshot)} you may write ${describePolicy(writes, ticket)}. ${doctrine}`,
+      text: `${path} is closed: ${snapshot.context.block ? 'while the ticket is blocked' : `in ${phaseOf(snapshot)}`} you may write ${describePolicy(writes, ticket)}. ${doctrine}`,
     };
   }
 }

@@ -5,6 +5,7 @@ import { isWithin } from '../base/paths.ts';
 import { oneLine, shellQuote } from '../base/text.ts';
 import { at } from '../workspace/workspace.ts';
 import type { Policy } from './policy.ts';
+import type { Script } from './shell/script.ts';
 
 /** Each mount adds about a millisecond to every command. */
 export const MAX_MOUNTS = 200;
@@ -39,3 +40,9 @@ export function sandboxed(policy: Policy, command: string): { command: string; u
     unmounted: Math.max(0, paths.length - MAX_MOUNTS),
   };
 }
+
+/** A pull or rebase must be able to replace rails, and one that cannot is left stuck halfway. The check after it holds. */
+export const onlyMovesHistory = ({ invocations }: Script): boolean =>
+  invocations.some(
+    ({ program, args }) => program === 'git' && args.some((arg) => /^(pull|merge|rebase)$/.test(arg ?? '')),
+  ) && invocations.every(({ program }) => /^(git|tail|head|echo|cat|grep)$/.test(program));

@@ -129,7 +129,10 @@ export class TreeFiles {
   }
 
   /** Puts back each file that gained an undeclared marker. */
-  async revertMarkers(changes: readonly Change[], allowed: readonly string[]): Promise<MarkerCheck> {
+  async revertMarkers(
+    changes: readonly Change[],
+    isDeclared: (path: string, marker: string) => boolean,
+  ): Promise<MarkerCheck> {
     const readable = changes
       .filter(({ now }) => !now || (now.isFile() && now.size <= TREE_BUDGET.fileBytes))
       .slice(0, MAX_FILES_READ);
@@ -148,7 +151,7 @@ export class TreeFiles {
       ({ change, before, after }) => change.before && !change.before.children && !before && after?.length,
     );
     const edits = all.filter((edit) => !blind.includes(edit));
-    const { gained, removed } = gainedMarkers(edits, (_, marker) => allowed.includes(marker), this.#removedMarkers);
+    const { gained, removed } = gainedMarkers(edits, isDeclared, this.#removedMarkers);
 
     const reverted = new Set(gained.map(({ path }) => path));
     keepDisplaced(this.#ws, [...reverted]);

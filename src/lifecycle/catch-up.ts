@@ -5,11 +5,12 @@ import { joinLines } from '../base/text.ts';
 import { takeCheckpoint } from '../workspace/checkpoint.ts';
 import { contentRevision } from '../workspace/revision.ts';
 import { workTree } from '../workspace/tree.ts';
+import { REBASE_UNDERWAY, underway } from '../workspace/underway.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { captureBehaviorFor } from './behavior.ts';
 import { idleRailsNotice, takeFreeze } from './freeze.ts';
 import { move } from './move.ts';
-import { readSpec } from './spec.ts';
+import { parentSpec, readSpec } from './spec.ts';
 import { type Active, requireTicket } from './standing.ts';
 
 export const awaitsAdoption = ({ steps, snapshot }: Active): boolean =>
@@ -38,6 +39,7 @@ export interface CaughtUp {
 }
 
 export async function catchUp(ws: Workspace, id?: string): Promise<CaughtUp> {
+  if (underway(ws).onto) throw new AdlcError(REBASE_UNDERWAY);
   let active = requireTicket(ws, id);
   if (awaitsAdoption(active)) {
     await adopt(ws, active);
@@ -49,6 +51,11 @@ export async function catchUp(ws: Workspace, id?: string): Promise<CaughtUp> {
       snapshot.hasTag('finished')
         ? `${ticket.id} is done.`
         : `${ticket.id} has not begun. Give it a route with /adlc-triage (or adlc-pi triage).`,
+    );
+  }
+  if (parentSpec(ws, active)?.isApproved === false) {
+    throw new AdlcError(
+      `The spec of ${ticket.sliceOf}, which this slice is built to, has changed since it was approved. Restore it, or pick that ticket and approve it again.`,
     );
   }
   const { lintedSpec, green } = snapshot.context;

@@ -24,8 +24,8 @@ export async function scan(ws: Workspace): Promise<Scan> {
   return { listing, tree, revision: contentRevision(ws, tree) };
 }
 
-export const baselineFor = (ws: Workspace, { steps }: Active, checkpoint: Checkpoint): Promise<Baseline> =>
-  baselineOf(ws, checkpoint, new Set(steps.flatMap(({ onBranch }) => onBranch ?? [])));
+export const baselineFor = (ws: Workspace, { ticket, steps }: Active, checkpoint: Checkpoint): Promise<Baseline> =>
+  baselineOf(ws, checkpoint, { id: ticket.id, branches: new Set(steps.flatMap(({ onBranch }) => onBranch ?? [])) });
 
 export async function changeOf(ws: Workspace, active: Active, since?: Checkpoint): Promise<Change> {
   const recorded = active.steps.length > 0 ? active.snapshot.context.base : null;

@@ -18,10 +18,21 @@ export function readSpec(ws: Workspace, id: string): Spec | undefined {
   return text === undefined ? undefined : { path, text, hash: contentHash(Buffer.from(text)) };
 }
 
+/** For a slice whose parent has a spec on the record. */
+export function parentSpec(
+  ws: Workspace,
+  { ticket, store }: Active,
+): { spec: Spec | undefined; isApproved: boolean } | undefined {
+  const { sliceOf } = ticket;
+  const parent =
+    typeof sliceOf === 'string' ? attempt(() => standingIn(store, readLedger(ws), sliceOf)).value : undefined;
+  if (!parent?.steps.some(({ event }) => event.type === 'person.approved')) return undefined;
+  const spec = attempt(() => readSpec(ws, parent.ticket.id)).value;
+  return { spec, isApproved: spec?.hash === parent.snapshot.context.approvedSpec };
+}
+
 /** The spec that a ticket is built to: its own, or for a slice its parent's. */
-export function governingSpec(ws: Workspace, { ticket, store }: Active): Spec | undefined {
-  const own = attempt(() => readSpec(ws, ticket.id)).value;
-  if (own || typeof ticket.sliceOf !== 'string') return own;
-  const parent = attempt(() => standingIn(store, readLedger(ws), String(ticket.sliceOf))).value;
-  return parent?.snapshot.context.approvedSpec ? attempt(() => readSpec(ws, parent.ticket.id)).value : undefined;
+export function governingSpec(ws: Workspace, active: Active): Spec | undefined {
+  const inherited = parentSpec(ws, active);
+  return attempt(() => readSpec(ws, active.ticket.id)).value ?? (inherited?.isApproved ? inherited.spec : undefined);
 }

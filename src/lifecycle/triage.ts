@@ -95,6 +95,10 @@ export interface TicketDraft {
 async function draftSlice(host: Host, parent: Active, change: TicketChange): Promise<Outcome> {
   const { ws, person } = host;
   const { ticket } = change;
+  if (!ticket.rails?.length)
+    return held(
+      'A slice starts with its tests, so it needs rails. Leave work that has no tests to the parent, which is built last.',
+    );
   if (person && !(await person.confirm(`Add this slice to ${parent.ticket.title}?`, forDialog(ticket))))
     return held('The person did not confirm the slice. Nothing was created.');
   requirePerson(ws, 'add a slice');

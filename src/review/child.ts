@@ -67,13 +67,16 @@ export const addTokens = (a: Tokens, b: Tokens): Tokens => ({
 export const readCharter = (name: string): string =>
   readFileSync(packagePath('skills', 'charters', `${name}.md`), 'utf8');
 
-/** The whole message, its last fenced block, or JSON that ends it. Brackets inside prose are no answer. */
+/**
+ * The JSON that a message ends with, bare or fenced. Brackets inside prose are no answer, and neither is a message
+ * with two different ones, or with more to say after it: either could hide a finding behind an empty list.
+ */
 export function jsonIn(text: string): unknown {
-  const block = [...text.matchAll(/^```\w*[ \t]*\r?\n([\s\S]*?)^```/gm)].at(-1)?.[1];
-  const endings = [...text.matchAll(/^[[{]/gm)].slice(0, 20).map((start) => text.slice(start.index));
-  return [text, ...endings, block ?? '']
-    .map((candidate) => attempt(() => JSON.parse(candidate)).value)
-    .find((value) => value !== undefined);
+  const message = text.trim().replace(/\s*```$/, '');
+  const starts = [...message.matchAll(/^[[{]/gm)].slice(0, 50).map(({ index }) => index);
+  const start = starts.find((index) => attempt(() => JSON.parse(message.slice(index))).error === undefined);
+  if (start === undefined || /"(title|what|real)"\s*:/.test(message.slice(0, start))) return undefined;
+  return JSON.parse(message.slice(start));
 }
 
 /** Throws once the retries are spent: a child that failed never counts as one that found nothing. */

@@ -1,5 +1,5 @@
 // What lenses and verifiers answer, and the arithmetic of a review round.
-import type { Severity } from '../../machines/vocabulary.ts';
+import type { OpenFinding, Severity } from '../../machines/vocabulary.ts';
 import { isRecord, isText, type JsonObject } from '../base/json.ts';
 
 export const SEVERITIES: readonly Severity[] = ['critical', 'high', 'medium', 'low'];
@@ -99,4 +99,21 @@ export function dedupe<T extends Located>(findings: readonly T[]): T[] {
 export function survives(votes: readonly unknown[]): boolean {
   const valid = votes.flatMap((vote) => readVote(vote) ?? []);
   return valid.length === 0 || valid.filter(({ real }) => real).length * 2 > valid.length;
+}
+
+/** Each dismissal sets aside one candidate: the nearest of its name that is no more severe than what was dismissed. */
+export function withoutDismissed<T extends Finding>(candidates: readonly T[], dismissed: readonly OpenFinding[]): T[] {
+  return dismissed.reduce(
+    (rest: T[], finding) => {
+      const distance = ({ line_start }: T): number => Math.abs(line_start - finding.line);
+      const [nearest] = rest
+        .filter(
+          (found) =>
+            isSameFinding(finding, found) && SEVERITIES.indexOf(found.severity) >= SEVERITIES.indexOf(finding.severity),
+        )
+        .sort((a, b) => distance(a) - distance(b));
+      return rest.filter((found) => found !== nearest);
+    },
+    [...candidates],
+  );
 }

@@ -80,3 +80,5 @@ export function splitPatches(patches: readonly string[], limit: number): string[
   }
   return parts;
 }
+
+export const isBinaryPatch = (patch: string): boolean => /\nbinary file, \d+ bytes\n$/.test(patch);

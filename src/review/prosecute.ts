@@ -19,6 +19,7 @@ import {
   survives,
   VOTE_SCHEMA,
   type Vote,
+  withoutDismissed,
 } from './findings.ts';
 import { lensPrompts, type Subject, verifierPrompt } from './subject.ts';
 
@@ -98,9 +99,11 @@ async function vote({ run, models, subject }: Court, candidate: Candidate): Prom
   return answers.flatMap((answer) => (answer.status === 'fulfilled' ? answer.value.value : []));
 }
 
-function record({ ws, active }: GateRun, candidate: Candidate): void {
+function record({ ws, active }: GateRun, candidate: Candidate, round: readonly Candidate[]): void {
   const { file, line_start, lens, severity, pattern, title } = candidate;
-  const identity = { ticket: active.ticket.id, key: findingKey({ file, title }) };
+  // Lines move between reviews, so findings of one name are told apart by their order in the file.
+  const order = round.filter((other) => isSameFinding(other, candidate) && other.line_start < line_start).length;
+  const identity = { ticket: active.ticket.id, key: findingKey({ file, title, line_start: order }) };
   // The findings file is tracked, so it refuses text that looks like a secret. A plainer description then serves.
   const refusals = [pattern, title, `a ${lens} fault whose description could not be stored`]
     .values()
@@ -125,7 +128,7 @@ function verify(court: Court, candidates: readonly Candidate[], round: number): 
       for (const [index, candidate] of queue) {
         const votes = await vote(court, candidate);
         if (court.run.host.signal?.aborted) return;
-        if (survives(votes)) record(court.run, candidate);
+        if (survives(votes)) record(court.run, candidate, candidates);
         verdicts[index] = { round, candidate, votes };
         check.note(
           `round ${round}: ${verdicts.filter((verdict) => survives(verdict.votes)).length} of ${candidates.length} survive`,
@@ -141,10 +144,13 @@ function verify(court: Court, candidates: readonly Candidate[], round: number): 
 function numbered({ active }: GateRun, survivors: readonly Verdict[]): OpenFinding[] {
   const earlier = active.steps.flatMap(({ event }) => (event.type === 'review.found' ? event.findings : []));
   let highest = earlier.reduce((most, { id }) => Math.max(most, Number(id.slice(1))), 0);
-  const taken = new Set<string>();
+  const taken = new Set(active.snapshot.context.dismissals.map(({ finding }) => finding.id));
   return survivors.map(({ candidate, votes }) => {
-    const id =
-      earlier.find((finding) => isSameFinding(finding, candidate) && !taken.has(finding.id))?.id ?? `F${++highest}`;
+    const sameName = earlier.filter((finding) => isSameFinding(finding, candidate) && !taken.has(finding.id));
+    const [nearest] = sameName.sort(
+      (a, b) => Math.abs(a.line - candidate.line_start) - Math.abs(b.line - candidate.line_start),
+    );
+    const id = nearest?.id ?? `F${++highest}`;
     taken.add(id);
     const { lens, severity, file, line_start, title, body, recommendation } = candidate;
     const repro = votes.find(({ real }) => real)?.repro;
@@ -167,8 +173,9 @@ export async function prosecute(run: GateRun, models: Models, subject: Subject):
       const settled = await Promise.allSettled(LENSES.map((lens) => hunt(court, lens, round)));
       const answered = settled.flatMap((pass) => (pass.status === 'fulfilled' && pass.value) || []);
       passes.push(...answered);
-      candidates = dedupe(answered.flatMap((pass) => pass.candidates)).filter(
-        (found) => !dismissals.some(({ finding }) => isSameFinding(finding, found)),
+      candidates = withoutDismissed(
+        dedupe(answered.flatMap((pass) => pass.candidates)),
+        dismissals.map(({ finding }) => finding),
       );
       event =
         answered.length < LENSES.length

@@ -65,6 +65,10 @@ export function rejectMisspellings(ticket: Ticket, source: string): void {
     throw new AdlcError(`${source}: ticket ${ticket.id} has the field "${key}". Did you mean "${meant}"?`);
   }
   for (const glob of [...(ticket.rails ?? []), ...(ticket.scope ?? [])]) {
+    if (/^\s*(!|$)/.test(glob))
+      throw new AdlcError(
+        `${source}: ticket ${ticket.id} has the glob "${glob}", which matches nothing. A glob cannot be empty or exclude files.`,
+      );
     if (!/\*\s*[,;]|[,;]\s.*\*/.test(glob.replace(/\{[^}]*\}/g, ''))) continue;
     throw new AdlcError(
       `${source}: ticket ${ticket.id} has several globs in one string, "${glob}". List each on its own.`,

@@ -103,8 +103,10 @@ export const verbs: Verbs = {
   },
   'rails-guard-ci': {
     summary: 'check a branch’s commits against the trusted base and the recorded freezes',
-    usage: '[--base <ref>] [--trust-root <path>]...',
+    usage: '[bootstrap] [--base <ref>] [--trust-root <path>]...',
     run: async (call) => {
+      if ((call.words[0] ?? 'bootstrap') !== 'bootstrap')
+        throw new AdlcError(`Name the base with --base ${call.words[0]}.`);
       const base = call.text('base') ?? defaultBase(call.ws);
       const remarks = await backstop(call.ws, base, call.list('trust-root'));
       const errors = remarks.filter(({ level }) => level === 'error').length;

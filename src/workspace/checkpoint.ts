@@ -7,7 +7,7 @@ import { isOurs } from './layout.ts';
 import { keepByDigest, readByDigest } from './local-state.ts';
 import { isCodeIn } from './revision.ts';
 import { blobOf, changedPaths, commitTree, modeOf, overlaid, SUBMODULE, type Tree, uncommitted } from './tree.ts';
-import { filesBroughtBy, upstreamTips } from './upstream.ts';
+import { arrivals, filesBroughtBy, type TicketTrail } from './upstream.ts';
 import { at, localPath, type Workspace } from './workspace.ts';
 
 /** What one checkpoint copies of the uncommitted files. The rest are known by hash alone. */
@@ -52,25 +52,31 @@ export interface Baseline {
   readonly complete: boolean;
 }
 
-export async function baselineOf(
-  ws: Workspace,
-  checkpoint: Checkpoint,
-  branches: ReadonlySet<string>,
-): Promise<Baseline> {
+export async function baselineOf(ws: Workspace, checkpoint: Checkpoint, trail: TicketTrail): Promise<Baseline> {
   const commit = checkpoint.commit && (commitOf(ws, checkpoint.commit) ?? forkPoint(ws));
   const tree = await commitTree(ws, commit);
   const overlay = checkpoint.overlay === null ? [] : readByDigest<Overlay>(ws, checkpoint.overlay);
-  overlaid(tree, overlay ?? []);
+  const uncommittedThen = new Map(overlay);
   const upstream = new Set<string>();
-  for (const tip of upstreamTips(ws, checkpoint.at, branches)) {
-    const [theirs, paths] = await Promise.all([commitTree(ws, tip), filesBroughtBy(ws, tip, commit)]);
-    overlaid(
-      tree,
-      paths.map((path) => [path, theirs.get(path)]),
-    );
-    for (const path of paths) upstream.add(path);
+  for (const { tip, from } of arrivals(ws, checkpoint.at, trail)) {
+    const [theirs, ours, paths] = await Promise.all([
+      commitTree(ws, tip),
+      commitTree(ws, from),
+      filesBroughtBy(ws, tip, from),
+    ]);
+    for (const path of paths.filter((brought) => theirs.get(brought) !== ours.get(brought))) {
+      upstream.add(path);
+      // Their version of a file that the ticket's commits changed may hold those changes, which must stay in view.
+      if (ours.get(path) !== tree.get(path)) continue;
+      overlaid(tree, [[path, theirs.get(path)]]);
+      uncommittedThen.delete(path);
+    }
   }
-  return { tree, upstream, complete: overlay !== undefined && commit === checkpoint.commit };
+  return {
+    tree: overlaid(tree, uncommittedThen),
+    upstream,
+    complete: overlay !== undefined && commit === checkpoint.commit,
+  };
 }
 
 export const codeChanges = (ws: Workspace, before: Tree, after: Tree): string[] =>

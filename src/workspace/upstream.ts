@@ -2,7 +2,9 @@
 import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { lstat, MIB, readBytes, readRange } from '../base/files.ts';
-import { askGit, currentBranch, gitList, isAncestor, mergeBase } from './git.ts';
+import { askGit, commitOf, currentBranch, git, gitList, isAncestor, mergeBase } from './git.ts';
+import { ROOT_LEDGER, SEGMENTS } from './layout.ts';
+import { isRebaseMove } from './underway.ts';
 import { localPath, type Workspace } from './workspace.ts';
 
 const MAX_REFLOG_BYTES = 8 * MIB;
@@ -26,59 +28,79 @@ export function headMoves(ws: Workspace, fromByte = 0): HeadMove[] {
   );
 }
 
-const makesMerge = ({ subject }: HeadMove): boolean =>
-  /^commit \(merge\)|^(merge|pull)\b[^:]*: Merge made/.test(subject);
+const makesMerge = ({ subject }: HeadMove): boolean => /^commit \(merge\)|^(merge|pull)\b.*: Merge made/.test(subject);
 
-export const makesCommit = (move: HeadMove): boolean =>
+const makesCommit = (move: HeadMove): boolean =>
   makesMerge(move) ||
-  /^(commit|cherry-pick|revert|am)\b|^(rebase|pull)\b[^:]*\((pick|continue|squash|fixup|reword|edit)\)/.test(
-    move.subject,
-  );
+  /^(commit|cherry-pick|revert|am)\b/.test(move.subject) ||
+  isRebaseMove(move, 'pick|continue|squash|fixup|reword|edit');
 
-/** The commit that a move brought in, if it was a pull, merge or rebase. */
+/** The commit that a move brought in: by a pull, merge or rebase, or by a checkout or reset that only went forward. */
 export function incomingTip(ws: Workspace, move: HeadMove): string | undefined {
-  if (makesMerge(move)) return askGit(ws.root, ['rev-parse', '--verify', '--quiet', `${move.to}^2`]);
-  return /^(merge|pull)\b[^:]*: Fast-forward|^(rebase|pull)\b[^:]*\(start\)/.test(move.subject) ? move.to : undefined;
+  const { subject, from, to } = move;
+  if (makesMerge(move)) return commitOf(ws, `${to}^2`) ?? undefined;
+  if (/^(checkout|reset):/.test(subject)) return from !== to && isAncestor(ws, from, to) ? to : undefined;
+  return /^(merge|pull)\b.*: Fast-forward/.test(subject) || isRebaseMove(move, 'start') ? to : undefined;
 }
 
-/** What the model commits is the ticket's own on any branch, so it cannot be merged in as upstream's. */
-export function rememberModelCommits(ws: Workspace, moves: readonly HeadMove[]): void {
-  const made = moves.filter(makesCommit).map(({ to }) => `${to}\n`);
-  if (made.length > 0) appendFileSync(localPath(ws, 'model-commits'), made.join(''));
+const linesOf = (ws: Workspace, args: readonly string[]): string[] =>
+  askGit(ws.root, args)?.split('\n').filter(Boolean) ?? [];
+
+/** Every ref's commit, and every work tree's. */
+export const allTips = (ws: Workspace): string[] => linesOf(ws, ['rev-list', '--no-walk', '--all']);
+
+/**
+ * What the model commits is the ticket's own on any branch and in any work tree, so it cannot be merged in as
+ * upstream's. `tipsBefore` is known for the calls that run git.
+ */
+export async function rememberModelCommits(
+  ws: Workspace,
+  moves: readonly HeadMove[],
+  tipsBefore?: readonly string[],
+): Promise<void> {
+  const fetched = ['--remotes', '--tags', ...(tipsBefore && commitOf(ws, 'FETCH_HEAD') ? ['FETCH_HEAD'] : [])];
+  const elsewhere =
+    tipsBefore &&
+    (await git(
+      ws,
+      ['rev-list', '--all', '--stdin', '--not', ...fetched],
+      tipsBefore.map((tip) => `^${tip}\n`).join(''),
+    ).catch(() => ''));
+  const made = new Set([...moves.filter(makesCommit).map(({ to }) => to), ...(elsewhere?.match(/\w+/g) ?? [])]);
+  const now = Math.floor(Date.now() / 1000);
+  if (made.size > 0)
+    appendFileSync(localPath(ws, 'model-commits'), [...made].map((commit) => `${now} ${commit}\n`).join(''));
 }
-
-const modelCommits = (ws: Workspace): Set<string> =>
-  new Set(readBytes(localPath(ws, 'model-commits'))?.toString().split('\n'));
-
-const commitsBetween = (ws: Workspace, from: string, tip: string): string[] =>
-  askGit(ws.root, ['rev-list', tip, `^${from}`])
-    ?.split('\n')
-    .filter(Boolean) ?? [];
 
 /** `since` leaves out what the model committed for earlier tickets, which may well be upstream by now. */
+function modelCommits(ws: Workspace, since: number): Set<string> {
+  const lines =
+    readBytes(localPath(ws, 'model-commits'))
+      ?.toString()
+      .matchAll(/^(\d+) (\w+)$/gm) ?? [];
+  return new Set([...lines].filter(([, time]) => Number(time) >= since).map(([, , commit = '']) => commit));
+}
+
+const commitsBetween = (ws: Workspace, from: string, tip: string): string[] =>
+  linesOf(ws, ['rev-list', tip, `^${from}`]);
+
 export function holdsModelCommits(ws: Workspace, tip: string, from: string, since: number): boolean {
-  const own = ownCommits(
-    ws,
-    headMoves(ws).filter((move) => move.at >= since),
-    new Set(),
-  );
+  const own = modelCommits(ws, since);
   return commitsBetween(ws, from, tip).some((commit) => own.has(commit));
 }
 
-function ownCommits(ws: Workspace, moves: readonly HeadMove[], branches: ReadonlySet<string>): Set<string> {
-  const byModel = modelCommits(ws);
-  const own = new Set<string>();
+function commitsMadeOn(ws: Workspace, moves: readonly HeadMove[], branches: ReadonlySet<string>): string[] {
   let branch = currentBranch(ws) ?? '';
-  for (const move of moves.toReversed()) {
-    if (makesCommit(move) && (byModel.has(move.to) || branches.has(branch))) own.add(move.to);
+  return moves.toReversed().flatMap((move) => {
+    const isOwn = makesCommit(move) && branches.has(branch);
     branch = /^checkout: moving from (\S+) to /.exec(move.subject)?.[1] ?? branch;
-  }
-  return own;
+    return isOwn ? move.to : [];
+  });
 }
 
 /** The files that `tip` changed since it parted from `commit`. */
-export async function filesBroughtBy(ws: Workspace, tip: string, commit: string | null): Promise<string[]> {
-  const parted = commit && mergeBase(ws, commit, tip);
+export async function filesBroughtBy(ws: Workspace, tip: string, commit: string): Promise<string[]> {
+  const parted = mergeBase(ws, commit, tip);
   return gitList(
     ws,
     parted
@@ -87,17 +109,26 @@ export async function filesBroughtBy(ws: Workspace, tip: string, commit: string 
   );
 }
 
-/** The upstream commits taken in since a moment, oldest first. `branches` are those that the ticket was worked on. */
-export function upstreamTips(ws: Workspace, since: number, branches: ReadonlySet<string>): string[] {
+export interface TicketTrail {
+  readonly id: string;
+  /** The branches that the ticket was worked on. */
+  readonly branches: ReadonlySet<string>;
+}
+
+/** The upstream commits taken in since a moment, oldest first, each with the commit that HEAD was at. */
+export function arrivals(ws: Workspace, since: number, { id, branches }: TicketTrail): { tip: string; from: string }[] {
   const moves = headMoves(ws).filter((move) => move.at >= since);
-  const arrivals = moves.flatMap((move) => {
+  const own = new Set([...modelCommits(ws, since), ...commitsMadeOn(ws, moves, branches)]);
+  // Commits that carry the ticket's own steps are its work, done in another clone.
+  const carriesSteps = (range: string): boolean =>
+    linesOf(ws, ['log', '-1', '--format=%H', `-S"ticket":${JSON.stringify(id)}`, range, '--', SEGMENTS, ROOT_LEDGER])
+      .length > 0;
+  return moves.flatMap((move) => {
+    const { from } = move;
     const tip = incomingTip(ws, move);
-    return tip && isAncestor(ws, tip, 'HEAD') ? [{ tip, from: move.from }] : [];
-  });
-  if (arrivals.length === 0) return [];
-  const own = ownCommits(ws, moves, branches);
-  return arrivals.flatMap(({ tip, from }) => {
-    const arrived = commitsBetween(ws, from, tip);
-    return arrived.length > 0 && !arrived.some((commit) => own.has(commit)) ? [tip] : [];
+    const arrived = tip && isAncestor(ws, tip, 'HEAD') ? commitsBetween(ws, from, tip) : [];
+    return tip && arrived.length > 0 && !arrived.some((commit) => own.has(commit)) && !carriesSteps(`${from}..${tip}`)
+      ? [{ tip, from }]
+      : [];
   });
 }

@@ -277,7 +277,7 @@ describe('degraded', () => {
     await pi.turn(['adlc_prosecute', {}], ['write', { path: OLD_RAIL, content: '' }]);
     await pi.request({ type: 'compact' });
     await pi.turn('ok');
-    expect(pi.model.last.text.split('A summary, for compaction.')[1]).toMatch(
+    expect(pi.model.last.text.split('A summary, for compaction.').at(-1)).toMatch(
       /T1: P4[\s\S]*Null text throws[\s\S]*greet.test.js is a frozen rail/,
     );
     expect(pi.pill).not.toContain('degraded');

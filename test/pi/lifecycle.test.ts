@@ -130,10 +130,15 @@ it('slices take their turns, and their parent waits for them', async () => {
         }),
       ),
     )[0];
+  expect(fails(await pi.use('adlc_ticket', { ...DRAFT, rails: [] }))).toMatch(/needs rails/);
   const first = await slice('a', []);
   const second = await slice('b', [first]);
   passes(await advance(pi));
   expect([project.status('T1').waiting, project.status(second).waiting]).toEqual(['slices', 'slices']);
+  expect(ran(project.write({ [SPEC_PATH]: `${SPEC}More.` }), 'next --yes', 1)).toMatch(
+    /has changed since it was approved/,
+  );
+  project.write({ [SPEC_PATH]: SPEC });
   for (const [id, name] of [
     [first, 'a'],
     [second, 'b'],
@@ -239,6 +244,13 @@ describe('P4', () => {
     project.write({ 'lib/greet.js': `${BASE['lib/greet.js']}// better\n` });
     expect(ran(project, 'next', 2)).toMatch(/failed before the ticket began, and still do: old/);
     ran(project, 'next --yes');
+  });
+
+  it('a suite that fails in a copy only for want of git was not red before', () => {
+    const project = adopted({ settings: { test: 'git rev-parse HEAD && node rails/greet.test.js' } });
+    expect(ran(project.write({ 'lib/greet.js': 'export const greet = () => 0;\n' }), 'next --yes', 2)).toMatch(
+      /exited 1/,
+    );
   });
 
   it('holds on a rail that differs on disk or in a commit, which recover --frozen puts back', async () => {

@@ -192,3 +192,20 @@ it('adlc_gate judges without a key, and records nothing', async () => {
     fails(await pi.use('adlc_gate', { gate, args }));
   expect(ran(project, 'gate-manifest show --json').entries).toEqual([]);
 });
+
+it('a dismissal sets aside one finding, not a worse one of the same name', async () => {
+  const both = [finding({ severity: 'low' }), finding({ severity: 'critical', line_start: 40, line_end: 40 })];
+  const { project, pi, review, again } = await inP5({ diff: both, verifier: UPHELD });
+  await review();
+  await pi.slash('/adlc-dismiss F1 harmless here');
+  fails(await again());
+  expect([project.status().findings.map(({ id, severity }) => `${id} ${severity}`), recorded(project).length]).toEqual([
+    ['F2 critical'],
+    2,
+  ]);
+});
+
+it('a file that reviewers could not be shown is named', async () => {
+  const { review } = await inP5({}, {}, { 'lib/a.ps1': Buffer.from('Write-Host hello', 'utf16le').toString() });
+  expect(passes(await review())).toContain('Not reviewed, being binary or not UTF-8: lib/a.ps1');
+});

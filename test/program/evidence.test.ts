@@ -193,6 +193,21 @@ describe('every test that ran at the freeze must pass at green', () => {
     ran(project.write(files).write(good), 'next');
   });
 
+  it.each([
+    ['at once', 'process.exit(0);\nexport const shout = 1;\n', /no test of theirs passed/],
+    [
+      'halfway',
+      "export const shout = (text) => (text === 'hi' ? 'HI!' : process.exit(0));\n",
+      /did not run now: later/,
+    ],
+  ])('code that exits %s does not pass plain node --test', (_, code, message) => {
+    const project = routed('bounded').write({
+      [RAIL]: `${RAIL_TEXT}test('later', async () => shout(await new Promise((go) => setTimeout(go, 200))));\n`,
+    });
+    ran(project, 'next --yes');
+    expect(ran(project.write({ 'lib/shout.js': code }), 'next --yes', 2)).toMatch(message);
+  });
+
   it('a runner that exits 0 over a failing test is not green', () => {
     const project = adopted({ settings: { test: 'node --test --test-reporter=tap rails/*.js || true' } }).write({
       'lib/greet.js': 'export const greet = () => 1;',

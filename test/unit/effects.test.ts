@@ -25,7 +25,7 @@ function checker(project, watches = true) {
   const said = [];
   const effects = new EffectCheck(ws, (text) => said.push(text), watches);
   const around = async (action) => {
-    await effects.open('call', loadStanding(ws), undefined);
+    await effects.open('call', loadStanding(ws), {});
     action();
     return effects.close('call', undefined);
   };
@@ -72,7 +72,7 @@ describe.each([
           const index = fs.readFileSync(project.path('.git/index'));
           for (const operations of calls) {
             const before = photograph(project);
-            let during;
+            let during = {};
             const { violations } = await around(() => {
               for (const [kind, from, to, bytes] of operations) {
                 const [a, b] = [project.path(from), project.path(to)];
@@ -197,4 +197,13 @@ it('recover swaps a displaced file back in, and the store is bounded', () => {
   project.write({ a: undefined }).write({ a: 'newer' });
   const afterRecovering = () => recover(ws, { path: 'a' }) && project.read('a');
   expect([afterRecovering(), afterRecovering()]).toEqual([String(DISPLACED_LIMITS.restores + 5), 'newer']);
+});
+
+it('the loss of .adlc brings back lessons and notes too, which are otherwise free to change', async () => {
+  const project = adopted().write({ '.adlc/lessons/a.md': 'lesson', '.adlc/notes.md': 'old' });
+  const { effects, around } = checker(project);
+  expect((await around(() => project.write({ '.adlc/notes.md': 'new' }))).violations).toEqual([]);
+  await around(() => project.write({ '.adlc': undefined }));
+  expect([project.read('.adlc/lessons/a.md'), project.read('.adlc/notes.md')]).toEqual(['lesson', 'new']);
+  await effects.dispose();
 });

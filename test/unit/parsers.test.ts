@@ -17,7 +17,7 @@ describe('markers', () => {
         before: before && Buffer.from(before),
         after: after && Buffer.from(after),
       })),
-      (_, marker) => marker === 'xfail',
+      (_, marker) => marker === '@Disabled',
     ).gained.map(({ marker }) => marker);
 
   it.each([
@@ -26,11 +26,14 @@ describe('markers', () => {
     ['a.test.js', 't.skip()', ['.skip(']],
     ['a_test.go', '\tt.Skipf("x")', ['t.Skip(']],
     ['a.py', 'x  # type: ignore', ['# type: ignore']],
-    ['a.py', 'xfail  # noqa', ['# noqa']],
+    ['a.py', '@Disabled  //nolint', ['//nolint']],
     ['a.js', '\0// biome-ignore all: a lone NUL does not make this a binary file', ['biome-ignore']],
     ['a.mdx', '```\n@ts-ignore\n```\n`# noqa`\n{/* oxlint-disable */}', ['oxlint-disable']],
     ['a.ts', 'rows.skip(1).only(2); query.test.skip(3)', []],
     ['a.rs', 'let rest = it.skip(1);', []],
+    ['ci.sh', 'pytest --maxfail=1', []],
+    ['a.js.bak', '// @ts-ignore', []],
+    ['a.js', '\0// @ts-nocheck', ['@ts-nocheck']],
     ['a.cs', 'list.Skip(1)', []],
     ['README.MD', '@ts-ignore', []],
   ])('%s with %j gains %j', (path, text, markers) => {
@@ -106,6 +109,8 @@ describe('a reviewer’s answer', () => {
     ['Done.\n```json\n{"findings":[]}\n```', []],
     ['I looked.\n[]', []],
     ['The array [] is fine', undefined],
+    ['[{"file":"a","title":"b"}]\nElsewhere nothing:\n[]', undefined],
+    ['```json\n[]\n```\nI could not read the files.', undefined],
     ['{"issues":[]}', undefined],
     ['[{"note":"x"}]', undefined],
     ['', undefined],

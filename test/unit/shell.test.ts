@@ -174,9 +174,9 @@ it.each([
 });
 
 it('resolves a path exactly as pi’s write tool does', async () => {
-  let opened;
+  const opened = [];
   const tool = createWriteToolDefinition('/repo/sub', {
-    operations: { mkdir: async () => {}, writeFile: async (path) => void (opened = path) },
+    operations: { mkdir: async () => {}, writeFile: async (path) => void opened.push(path) },
   });
   const start = fc.constantFrom('', '@', '@@', '~/', '@~/', '/', ' ', 'file:///', '\u00a0');
   const rest = fc.array(fc.constantFrom('a', '/', '..', '.', '\u2009', '\u3000', '%20', '@', '~', '\\'), {
@@ -187,7 +187,7 @@ it('resolves a path exactly as pi’s write tool does', async () => {
     fc.asyncProperty(start, rest, async (prefix, parts) => {
       const path = `${prefix}a${parts.join('')}`;
       await tool.execute('id', { path, content: '' });
-      expect(resolveAsPi(path, '/repo/sub')).toBe(opened);
+      expect(resolveAsPi(path, '/repo/sub')).toBe(opened.pop());
     }),
     { numRuns: 300 },
   );

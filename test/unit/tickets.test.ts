@@ -42,6 +42,7 @@ it.each([
   [store({ ...TICKET, scope: undefined, Scope: ['lib/**'] }), /Did you mean "scope"/],
   [store({ ...TICKET, rails: 'rails/**' }), /"rails" that is not a list/],
   [store({ ...TICKET, rails: ['rails/**, test/**'] }), /several globs in one string/],
+  [store({ ...TICKET, scope: ['**', '!lib/**'] }), /cannot be empty or exclude/],
   [store(TICKET, TICKET), /two tickets have the id T1/],
   [store({ ...TICKET, edges: [{ to: 'T2' }] }, { id: 'T2', title: 'b', edges: [{ to: 'T1' }] }), /cycle among T1, T2/],
   [{ [STORE]: '{"tickets":[{"id":"T1","title":"a","rails":["a"],"rails":[]}]}' }, /the key "rails" twice/],

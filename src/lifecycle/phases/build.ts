@@ -16,7 +16,15 @@ import { type Change, changeOf } from '../change.ts';
 import { railsOf, takeFreeze } from '../freeze.ts';
 import type { Checking, GateRun, PhaseGate } from '../gate-run.ts';
 import { checkMarkers, checkRails, checkRunner, checkScope } from './build-checks.ts';
-import { blames, NO_TEST_COMMAND, quoteFailure, runSuite, type SuiteRun, suiteBeforeTicket } from './suite.ts';
+import {
+  blames,
+  failureSignatures,
+  NO_TEST_COMMAND,
+  quoteFailure,
+  runSuite,
+  type SuiteRun,
+  suiteBeforeTicket,
+} from './suite.ts';
 
 async function checkFailures(run: GateRun, check: Checking, change: Change, result: SuiteRun): Promise<void> {
   const rails = railsOf(run.ws, run.active.ticket);
@@ -28,7 +36,10 @@ async function checkFailures(run: GateRun, check: Checking, change: Change, resu
     );
   const before = mayPredate ? await suiteBeforeTicket(run, check, result.command, change) : undefined;
   const failed = result.tests?.filter(({ status }) => status === 'failed').map(({ id }) => id) ?? [];
-  if (!before?.wasRed || (before.failed && !(failed.length > 0 && failed.every((id) => before.failed?.includes(id))))) {
+  const failsAsBefore = before?.failed
+    ? failed.length > 0 && failed.every((id) => before.failed?.includes(id))
+    : failureSignatures(result).every((line) => before?.signatures?.includes(line));
+  if (!before?.wasRed || !failsAsBefore) {
     check.fail(quoteFailure(result));
   } else if (before.failed) {
     check.soft(

@@ -1,6 +1,7 @@
 import { AdlcError } from '../../base/errors.ts';
-import { fenced, joinLines, plural } from '../../base/text.ts';
+import { fenced, joinLines, plural, some } from '../../base/text.ts';
 import { reviewEvidence } from '../../review/evidence.ts';
+import { isBinaryPatch } from '../../review/patch.ts';
 import { prosecute } from '../../review/prosecute.ts';
 import { subjectOf } from '../../review/subject.ts';
 import { isAncestor, requireCommit } from '../../workspace/git.ts';
@@ -45,11 +46,15 @@ export const reviewGate: PhaseGate = async (run) => {
     };
   }
   if (!review.isDry) return undefined;
+  const unread = subject.paths.filter((_, index) => isBinaryPatch(subject.patches[index] ?? ''));
   if ((await scan(ws)).revision !== change.revision)
     throw new AdlcError('The code changed during the review, so the review does not count.');
   return {
     event: { type: 'review.dry', revision: change.revision },
-    summary: `P5 gate passed: ${plural(review.rounds, 'dry round')} of five lenses over ${plural(change.paths.length, 'file')}.`,
+    summary: joinLines(
+      `P5 gate passed: ${plural(review.rounds, 'dry round')} of five lenses over ${plural(change.paths.length, 'file')}.`,
+      unread.length > 0 && `Not reviewed, being binary or not UTF-8: ${some(unread)}.`,
+    ),
     evidence: await reviewEvidence(ws, active, change, subject, review),
   };
 };

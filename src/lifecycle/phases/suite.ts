@@ -1,10 +1,14 @@
 // Running the project's tests and checks for a gate.
+import { join } from 'node:path';
+import { attempt } from '../../base/errors.ts';
+import { readText } from '../../base/files.ts';
 import { sha256 } from '../../base/hash.ts';
 import { nameOf } from '../../base/paths.ts';
 import { type CommandResult, describeEnding, failedCleanly, runCommand } from '../../base/run-command.ts';
 import { clip, fenced, printable, splitLines } from '../../base/text.ts';
+import { errorSignature } from '../../gates/flail.ts';
 import { readTestResults, type TestResult, watchReport } from '../../gates/test-results.ts';
-import { withCopy } from '../../gates/work-copy.ts';
+import { envInCopy, withCopy } from '../../gates/work-copy.ts';
 import { shielded } from '../../guard/shield.ts';
 import { fileNameOf } from '../../workspace/layout.ts';
 import { readLocal, writeLocal } from '../../workspace/local-state.ts';
@@ -23,10 +27,28 @@ export interface SuiteRun extends CommandResult {
   readonly tests: readonly TestResult[] | undefined;
 }
 
+/** node:test can give TAP, and does when nothing else is asked of it. */
+function envForResults(cwd: string, command: string): NodeJS.ProcessEnv {
+  const script = /^(npm|pnpm|yarn) (run )?test\b/.test(command)
+    ? attempt(() => JSON.parse(readText(join(cwd, 'package.json')) ?? '').scripts.test).value
+    : '';
+  const { NODE_OPTIONS = '' } = process.env;
+  const whole = `${command} ${script} ${NODE_OPTIONS}`;
+  return /\bnode [^&|;]*--test( |$)/.test(whole) && !whole.includes('--test-reporter')
+    ? { NODE_OPTIONS: `${NODE_OPTIONS} --test-reporter=tap` }
+    : {};
+}
+
 async function runIn(run: GateRun, check: Checking, command: string, cwd: string): Promise<SuiteRun> {
   const report = watchReport(cwd, reportPathOf(run.ws));
   const onOutput = (text: string): void => check.note(text.trimEnd().split('\n').at(-1) ?? '');
-  const options = { cwd, timeoutSeconds: loadSettings(run.ws).timeoutSeconds, signal: run.host.signal, onOutput };
+  const options = {
+    cwd,
+    env: { ...envForResults(cwd, command), ...(cwd !== run.ws.root && envInCopy(cwd)) },
+    timeoutSeconds: loadSettings(run.ws).timeoutSeconds,
+    signal: run.host.signal,
+    onOutput,
+  };
   // The command runs code that the model wrote, so it is watched like a call of the model's.
   const { result, violations } = await shielded(run.ws, run.active, () => runCommand(command, options));
   for (const violation of violations) check.fail(`While \`${command}\` ran, ${violation}`);
@@ -57,7 +79,18 @@ export function blames(result: CommandResult, paths: readonly string[]): boolean
   return paths.some((path) => failures.includes(nameOf(path)));
 }
 
+/** The lines that name a failure, without their numbers and paths. */
+export const failureSignatures = ({ output }: CommandResult): string[] => [
+  ...new Set(
+    splitLines(printable(output))
+      .filter((line) => FAILURE_LINE.test(line))
+      .map((line) => errorSignature(line.slice(0, 500))),
+  ),
+];
+
 export interface Before {
+  /** For a runner that names no tests: how it failed. A copy can fail for reasons of its own. */
+  readonly signatures?: readonly string[];
   readonly wasRed: boolean;
   /** The tests that failed, where the runner names them. */
   readonly failed?: readonly string[];
@@ -80,7 +113,11 @@ export async function suiteBeforeTicket(
   ).catch(() => undefined);
   if (!result || result.ending === 'aborted') return { wasRed: false };
   const failed = result.tests?.filter(({ status }) => status === 'failed').map(({ id }) => id);
-  const before = { wasRed: failedCleanly(result) && !NO_TESTS.test(result.output), failed };
+  const before = {
+    wasRed: failedCleanly(result) && !NO_TESTS.test(result.output),
+    failed,
+    signatures: failureSignatures(result),
+  };
   writeLocal(run.ws, file, { key, ...before });
   return before;
 }
