@@ -40,7 +40,8 @@ export class Footer {
       verdict &&
       oneLine(
         verdict.text
-          .split('\n', verdict.ok ? 1 : 2)
+          .split('\n', 2)
+          .filter((line, index) => index === 0 || (!verdict.ok && line.startsWith('- ')))
           .join(' ')
           .replace(/^GATE FAILED: /, ''),
         110,

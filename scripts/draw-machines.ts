@@ -40,6 +40,12 @@ function standalone(svg: string): string {
     .replace(/var\(--([\w-]+)\)/g, (_, name) => colourOf(name));
 }
 
+/** The ways back were laid out forwards, as dotted lines. */
+const withWaysBackTurned = (svg: string): string =>
+  svg.replace(/<polyline[^>]*data-style="dotted"[^>]*>/g, (line) =>
+    line.replace(/points="([^"]*)"/, (_, points: string) => `points="${points.split(' ').reverse().join(' ')}"`),
+  );
+
 /** Each generated file's path, and what it should hold. */
 export function drawings(): Record<string, string> {
   const page = requireText(packagePath(PAGE)).replace(
@@ -50,7 +56,7 @@ export function drawings(): Record<string, string> {
   );
   return {
     [PAGE]: page,
-    'docs/lifecycle.svg': `${standalone(renderMermaidSVG(mermaidOf('lifecycle', undefined, true), COLOURS))}\n`,
+    'docs/lifecycle.svg': `${standalone(withWaysBackTurned(renderMermaidSVG(mermaidOf('lifecycle', undefined, true), COLOURS)))}\n`,
   };
 }
 

@@ -13,8 +13,8 @@ const REGIONS: Readonly<Record<Diagram, AnyStateNode>> = {
   review: reviewLoopMachine.root,
 };
 
-/** Nearly every state has these, so drawing them would bury the rest. The table lists them. */
-const EVERYWHERE = new Set(['person.rolledBack', 'model.blocked', 'person.resumed', 'spec.changed']);
+/** Many states have these, so drawing them would bury the rest. The table lists them. */
+const EVERYWHERE = new Set(['person.rolledBack', 'model.blocked', 'person.resumed', 'spec.changed', 'code.changed']);
 /** The README's picture leaves out the slices and the ways in and out. */
 const SIDE_STATES = new Set(['inert', 'broken', 'blocked', 'queued', 'sliced']);
 const GUARD_LABELS: Readonly<Record<string, string>> = {
@@ -59,6 +59,7 @@ export function mermaidOf(diagram: Diagram, current?: string, mainLineOnly = fal
   const states = Object.values(region.states).filter(
     ({ key }) => key === current || edges.some(({ from, to }) => from === key || to === key),
   );
+  const order = states.map(({ key }) => key);
   const deciders = states.filter(({ meta }) => meta?.decision).map(({ key }) => key);
   const arrows = [...Map.groupBy(edges, ({ from, to }) => `${from} ${to}`).values()].map((group) => {
     const label = group
@@ -67,7 +68,10 @@ export function mermaidOf(diagram: Diagram, current?: string, mainLineOnly = fal
           (mainLineOnly && condition) || [event, condition && `(${condition})`].filter(Boolean).join(' '),
       )
       .join(', ');
-    return `  ${group[0]?.from} -->${label && `|"${label}"|`} ${group[0]?.to}`;
+    const [from = '', to = ''] = [group[0]?.from, group[0]?.to];
+    // The picture's layout breaks a cycle anywhere, so a way back is laid out forwards and its arrow is turned later.
+    if (mainLineOnly && order.indexOf(to) < order.indexOf(from)) return `  ${to} -.->|"${label}"| ${from}`;
+    return `  ${from} -->${label && `|"${label}"|`} ${to}`;
   });
   return [
     `flowchart ${diagram === 'lifecycle' ? 'TD' : 'LR'}`,

@@ -31,6 +31,8 @@ export interface Checking {
   fail(text: string): void;
   /** Holds the gate until the person waives it. `key` says what a waiver covers. */
   soft(key: string, text: string): void;
+  /** Shows as failed, but holds nothing: the gate will send the ticket back instead. */
+  setback(text: string): void;
   note(detail: string): void;
 }
 
@@ -77,6 +79,7 @@ export class GateRun {
           if (!this.#waived.has(key)) this.softFindings.push({ key, text, phase: this.phase });
           mark(this.#waived.has(key) ? 'waived' : 'soft', text);
         },
+        setback: (text) => mark('failed', text),
         note: (detail) => {
           if (check.status === 'running') check.detail = oneLine(detail);
           if (Date.now() - this.#publishedAt > PUBLISH_EVERY_MS) this.publish();

@@ -123,6 +123,8 @@ function record({ ws, active }: GateRun, candidate: Candidate, round: readonly C
 function verify(court: Court, candidates: readonly Candidate[], round: number): Promise<Verdict[]> {
   return court.run.check('verifiers', async (check) => {
     const verdicts: Verdict[] = [];
+    const survivors = (): number => verdicts.filter(({ votes }) => survives(votes)).length;
+    const tally = (): string => `round ${round}: ${survivors()} of ${candidates.length} survive`;
     const queue = candidates.entries();
     const work = async (): Promise<void> => {
       for (const [index, candidate] of queue) {
@@ -130,12 +132,11 @@ function verify(court: Court, candidates: readonly Candidate[], round: number): 
         if (court.run.host.signal?.aborted) return;
         if (survives(votes)) record(court.run, candidate, candidates);
         verdicts[index] = { round, candidate, votes };
-        check.note(
-          `round ${round}: ${verdicts.filter((verdict) => survives(verdict.votes)).length} of ${candidates.length} survive`,
-        );
+        check.note(tally());
       }
     };
     await Promise.all(Array.from({ length: VERIFIED_AT_ONCE }, work));
+    if (survivors() > 0) check.setback(tally());
     return verdicts;
   });
 }

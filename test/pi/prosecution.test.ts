@@ -63,6 +63,8 @@ it('a finding of two lenses is verified once, recorded once however often it rec
   });
   expect(fails(await review())).toMatch(/F1 \[critical, security\] lib\/shout.js:1 Null text throws/);
   expect([asked('verifier').length, phase(project)]).toEqual([1, 'P4']);
+  expect(project.cli('status').stdout).toMatch(/✗ verifiers +round 1: 1 of 1 survive/);
+  expect(pi.widget).toMatch(/^✗ 1 finding survived verification\.$/m);
   fails(await again());
   expect(pi.model.last.system).toContain('F1 [critical');
   expect(recorded(project)).toMatchObject([{ category: 'security', severity: 'critical', desc: finding().pattern }]);

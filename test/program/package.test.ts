@@ -67,6 +67,7 @@ it('install registers the package with pi, and doctor follows the set-up and nam
   expect(data.commands.map(({ name }) => name)).toEqual(
     expect.arrayContaining([...PROMPTS, 'skill:adlc', 'skill:adlc-distill']),
   );
+  for (const { description } of data.commands) expect(description).toMatch(/^\w/);
   expect(await pi.slash('/adlc-status')).toMatch(/● P4[\s\S]*another terminal: node .*adlc-pi.js status/);
   ran(project, 'install --global', 0, env);
   expect(doctor(0).extension.level).toBe('ok');
