@@ -224,3 +224,19 @@ it('when the check itself fails, the result is an error that says so', async () 
     /The check after this call failed/,
   );
 });
+
+it('the person is told when their ! command is put back because a call of the model’s was running', async () => {
+  const project = adopted();
+  const pi = await Pi.start(project);
+  const call = pi.sh('mkdir out; touch out/began; until [ -e out/edited ]; do sleep 0.05; done');
+  await vi.waitUntil(() => project.read('out/began') !== undefined, 20_000);
+  await pi.request({ type: 'bash', command: `${sneak(OLD_RAIL)}; touch out/edited` });
+  fails(await call);
+  await vi.waitFor(() => expect(pi.notices.join()).toContain(`${OLD_RAIL} changed while a call`), 20_000);
+});
+
+it('the test report is no stray', async () => {
+  const pi = await Pi.start(adopted({ settings: { report: 'junit.xml' } }));
+  const { text } = await pi.sh(`${sneak('junit.xml')}; ${sneak('stray.txt')}`);
+  expect(text).toMatch(/may write now: stray.txt\. /);
+});

@@ -231,3 +231,18 @@ it('hollow-test reports the mutants that survive, and never touches the work tre
   expect(project.read('lib/fee.js')).toBe(source);
   expect(ran(project.write({ [RAIL]: RAIL_TEXT }), 'hollow-test', 1)).toMatch(/must pass before/);
 });
+
+it.skipIf(lacks('pytest'))(
+  'hollow-test mutates the Python that is imported, though the original is on the path',
+  () => {
+    const project = adopted({
+      ticket: { scope: ['src/**'] },
+      settings: { test: `${PYTEST} -q rails/test_fee.py` },
+    }).write({
+      'rails/test_fee.py': 'from fee import fee\ndef test_fee():\n    assert fee(3) == 5\n',
+      'src/fee.py': 'def fee(n):\n    return n + 2\n',
+    });
+    const { total, killed } = ran(project, 'hollow-test --json', 0, { PYTHONPATH: project.path('src') });
+    expect([total > 0, killed]).toEqual([true, total]);
+  },
+);
