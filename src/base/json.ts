@@ -1,4 +1,5 @@
 import { AdlcError, messageOf } from './errors.ts';
+import { oneLine } from './text.ts';
 
 export type JsonObject = Record<string, unknown>;
 
@@ -33,7 +34,7 @@ export function parseJson(text: string, name: string): unknown {
   try {
     value = JSON.parse(text);
   } catch (error) {
-    throw new AdlcError(`${name} is not valid JSON: ${messageOf(error)}`);
+    throw new AdlcError(`${name} is not valid JSON: ${oneLine(messageOf(error), 300)}`);
   }
   checkStructure(text, name);
   return value;

@@ -1,4 +1,5 @@
 // A criterion that names no way to check it is a wish.
+import { stripVTControlCharacters } from 'node:util';
 import { classifyLines } from '../base/markdown.ts';
 import { oneLine, splitLines } from '../base/text.ts';
 
@@ -16,13 +17,13 @@ const COMMAND_WORD =
 
 const PHRASES: readonly (readonly [RegExp, string])[] = [
   [/\.(test|spec)\.\w+|\btest_\w+\.py\b|\w_test\.(go|py)\b/i, 'names a test file'],
-  [/\bverify:\s+\S|\bverified by\s+\S|\btest:\s*\S/i, 'names a verification method'],
-  [/\bexit code\b/i, 'names an exit code'],
+  [/\bverify:\s+\S|\bverified\sby\s+\S|\btest:\s*\S/i, 'names a verification method'],
+  [/\bexit\scode\b/i, 'names an exit code'],
   [/\bassert\b/i, 'contains an assertion'],
 ];
 
 function isCommand(span: string, before: string): boolean {
-  if (/(^|\s)--?[a-z]|[|<>]|\w\(\)/i.test(span) || /\b(run|verified via)\s*$/i.test(before)) return true;
+  if (/(^|\s)--?[a-z]|[|<>]|\w\(\)/i.test(span) || /\b(run|verified\svia)\s*$/i.test(before)) return true;
   const isBarePath = !/\s/.test(span) && /\/|\.\w+$/.test(span);
   return !isBarePath && COMMAND_WORD.test(span);
 }
@@ -38,7 +39,7 @@ export function verificationOf(text: string): string | undefined {
 function proseLines(text: string): string[] {
   const lines = splitLines(text);
   const kinds = classifyLines(lines, 'text');
-  return lines.map((line, index) => (kinds[index] === 'text' ? line : ''));
+  return lines.map((line, index) => (kinds[index] === 'text' ? stripVTControlCharacters(line) : ''));
 }
 
 /** A heading’s level and text. A line all in bold counts as the deepest level. */
@@ -56,12 +57,14 @@ function headingAt(lines: readonly string[], index: number): { level: number; te
 export function lintSpec(spec: string): Criterion[] {
   const lines = proseLines(spec);
   const found: { line: number; text: string }[] = [];
-  let inCriteria = false;
+  let sectionLevel: number | undefined;
   let open: { text: string } | undefined;
   for (const [index, line] of lines.entries()) {
     const heading = headingAt(lines, index);
-    if (heading) inCriteria = CRITERIA_HEADING.test(heading.text);
-    const item = inCriteria && !heading ? LIST_ITEM.exec(line)?.[1] : undefined;
+    // A deeper heading only groups the criteria, except under a title, which may just have one of the words in it.
+    if (heading && (sectionLevel === undefined || sectionLevel === 1 || heading.level <= sectionLevel))
+      sectionLevel = CRITERIA_HEADING.test(heading.text) ? heading.level : undefined;
+    const item = sectionLevel !== undefined && !heading ? LIST_ITEM.exec(line)?.[1] : undefined;
     const text = item ?? (/^\s*(MUST|SHOULD)\b/.test(line) ? line : undefined);
     if (text?.trim()) {
       found.push({ line: index + 1, text: text.trim() });
@@ -76,8 +79,7 @@ export function lintSpec(spec: string): Criterion[] {
 }
 
 export function specFaults(criteria: readonly Criterion[]): string[] {
-  if (criteria.length === 0)
-    return ['The spec has no criteria. List them directly under a heading "Acceptance criteria".'];
+  if (criteria.length === 0) return ['The spec has no criteria. List them under a heading "Acceptance criteria".'];
   return criteria
     .filter(({ status }) => status === 'WISH')
     .map(

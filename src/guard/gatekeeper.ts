@@ -120,6 +120,7 @@ export class Gatekeeper {
     let standing = isQuiet && !this.#isHeldOver ? this.lastStanding() : this.standing();
     this.#health.observe(standing, true);
     if (!isQuiet) this.#health.refresh();
+    const healthBefore = this.#health.snapshot(standing);
     const denied = reads ? undefined : denial(this.#ws, this.#health, standing);
     if (denied) return refuse(denied);
     if (standing.snapshot.hasTag('locked')) {
@@ -142,8 +143,8 @@ export class Gatekeeper {
     const target = this.#target(call);
     const script = call.tool === 'bash' ? readScript(String(call.input.command), call.cwd) : undefined;
     const runsGit = script?.isPlain === false && /\bgit\b/.test(String(call.input.command));
-    // An adoption, and spending a grant, both change guarded files.
-    const isSynced = !adopted && !this.#health.snapshot(standing).hasTag('denied');
+    // An adoption, spending a grant and recording a bypass all change guarded files.
+    const isSynced = !adopted && !healthBefore.hasTag('denied') && !healthBefore.hasTag('unfit');
     const { policy, twin } = await this.#effects.open(
       call.id,
       standing,

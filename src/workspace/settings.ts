@@ -55,9 +55,12 @@ const FLAG: Rule = ['true or false', (value) => typeof value === 'boolean'];
 const PATH: Rule = ['a path', isText];
 const MODEL: Rule = ['"provider/model"', (value) => isText(value) && /.\/./.test(value)];
 
+/** A no-break space, pasted from a web page, looks like a space but joins two words for the shell. */
+const isCommand = (value: unknown): boolean => isText(value) && !value.includes('\u00A0');
+
 const SCHEMA: Schema = {
-  test: ['a command', isText],
-  checks: ['a list of commands', (value) => isStrings(value) && value.every(isText)],
+  test: ['a command without no-break spaces', isCommand],
+  checks: ['a list of commands without no-break spaces', (value) => isStrings(value) && value.every(isCommand)],
   report: PATH,
   behavior: PATH,
   timeoutSeconds: between(0.1, 86_400),

@@ -250,6 +250,7 @@ describe('degraded', () => {
   it('begins at the hard band too, and ADLC_BUILD_GATE_BYPASS overrides it', async () => {
     const project = adopted({ ticket: { external: true } });
     const pi = await Pi.start(project, { env: { ADLC_BUILD_GATE_CONTEXT_PCT: '10', ADLC_BUILD_GATE_BYPASS: '1' } });
+    passes(await edit(pi));
     pi.model.percent = 15;
     passes(await edit(pi));
     expect([pi.pill, ran(project, 'gate-manifest show')]).toEqual([

@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
+import { parseJson } from '../../src/base/json.ts';
 import { clusterIndices } from '../../src/gates/clusters.ts';
 import { hasAlternatives, lintSpec } from '../../src/gates/spec-lint.ts';
 import { readTestResults } from '../../src/gates/test-results.ts';
@@ -8,6 +9,12 @@ import { closingClaim } from '../../src/lifecycle/stopping.ts';
 import { jsonIn } from '../../src/review/child.ts';
 import { dedupe, readFindings, survives } from '../../src/review/findings.ts';
 import { splitPatches } from '../../src/review/patch.ts';
+import { parseSettings } from '../../src/workspace/settings.ts';
+
+it('a fault in the settings is named on one line', () => {
+  expect(() => parseSettings({ pi: { test: 'npm\u00A0test' } })).toThrow(/pi.test.*no-break/);
+  expect(() => parseJson('{\n  "a": NaN,\n  "b": 1\n}', 'config')).toThrow(/^config is not valid JSON: .*NaN.*JSON$/);
+});
 
 describe('markers', () => {
   const gained = (...edits) =>
@@ -75,6 +82,20 @@ describe('spec-lint', () => {
         [10, 'WISH'],
         [13, 'VERIFIED'],
       ]);
+  });
+
+  it('reads criteria under subheadings, with no-break spaces and in colour', () => {
+    const spec =
+      '## Criteria\n- exit\u00A0code 2\n### Errors\n\u001B[1m- nice\u001B[0m\n**Edges**\n- fast\n## Notes\n- no';
+    expect(summary(spec)).toEqual([
+      [2, 'VERIFIED'],
+      [4, 'WISH'],
+      [6, 'WISH'],
+    ]);
+  });
+
+  it('does not take a whole spec for criteria because of its title', () => {
+    expect(summary('# Success page\n## Notes\n- no\n## Criteria\n- nice')).toEqual([[5, 'WISH']]);
   });
 
   it('is not blinded by a fence that never closes', () => {
