@@ -1,4 +1,5 @@
 // What the model is told in every request. It holds no counter or time, so that it is steady within a phase.
+// Its own words are ASCII: one wider character doubles the string of the whole request, and slows its encoding.
 import { healthMeta, type LifecycleSnapshot, needsAlternatives, phaseOf, ticketMeta } from '../../machines/snapshot.ts';
 import type { WritePolicy } from '../../machines/vocabulary.ts';
 import { clip, fenced, joinBlocks, joinLines, oneLine } from '../base/text.ts';
@@ -18,8 +19,8 @@ export function describePolicy(writes: WritePolicy, ticket: Ticket): string {
     anything: 'any file',
     nothing: 'no file of the repository',
     spec: `only the spec, ${specPathOf(ticket.id)}`,
-    rails: 'only the ticket’s rails',
-    scope: 'files in the ticket’s scope, but not its rails',
+    rails: 'only the rails of the ticket',
+    scope: 'files in the scope of the ticket, but not its rails',
     lessons: `only ${LESSONS}/`,
   }[writes];
 }
