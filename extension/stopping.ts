@@ -47,6 +47,7 @@ export class Stopping {
   sawMessage({ message }: MessageEndEvent): undefined {
     if (message.role !== 'assistant') return;
     this.#reply = message.content.map((part) => (part.type === 'text' ? part.text : '')).join('\n');
+    this.#runtime.session.health.sawReply(`${message.provider}/${message.model}`, message.usage.totalTokens);
     const { ticket, phase } = this.#runtime.gatekeeper.memory;
     if (this.#spend?.ticket !== ticket || this.#spend?.phase !== phase) this.flushSpend();
     if (ticket && phase)

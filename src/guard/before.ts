@@ -28,8 +28,12 @@ export const targetOf = (tool: string, input: JsonObject, cwd: string): string |
   (tool === 'write' || tool === 'edit') && typeof input.path === 'string' ? resolveAsPi(input.path, cwd) : undefined;
 
 /** A write through a symlink is judged where it lands, and a guarded name is guarded wherever it leads. */
-function judgeWrite(policy: Policy, absolute: string): Refusal | undefined {
-  const [typed, real] = [keyOf(policy.ws, absolute), keyOf(policy.ws, realPath(absolute))];
+function judgeWrite(
+  policy: Policy,
+  absolute: string,
+  real: string = keyOf(policy.ws, realPath(absolute)),
+): Refusal | undefined {
+  const typed = keyOf(policy.ws, absolute);
   if (typed === real) return policy.refusal(real);
   return (
     policy.guardedRefusal(typed) ?? policy.guardedRefusal(keyOf(policy.ws, realEntry(absolute))) ?? policy.refusal(real)
@@ -125,21 +129,30 @@ export function judgeScript(policy: Policy, { invocations }: Script): Verdict | 
   return undefined;
 }
 
-/** For every tool but bash. */
-export function judgeTool(policy: Policy, tool: string, input: JsonObject, cwd: string): Verdict | undefined {
+/** What another tool does with a path is unknown, so only a guarded file is reason enough to stop it. */
+function judgeArguments(policy: Policy, input: JsonObject, cwd: string): Refusal | undefined {
+  const judge = (path: string): Refusal | undefined =>
+    attempt(() => policy.guardedRefusal(keyOf(policy.ws, realPath(resolveAsPi(path, cwd))))).value;
+  return first(
+    Object.entries(input)
+      .values()
+      .map(([name, value]) => (PATH_ARGUMENT.test(name) && isText(value) ? judge(value) : undefined)),
+  );
+}
+
+/** For every tool but bash. `real` is where its target leads, if the caller knows already. */
+export function judgeTool(
+  policy: Policy,
+  tool: string,
+  input: JsonObject,
+  cwd: string,
+  real?: string,
+): Verdict | undefined {
   const target = targetOf(tool, input, cwd);
-  // What another tool does with a path is unknown, so only a guarded file is reason enough to stop it.
-  const named = WRITER_NAME.test(tool)
-    ? Object.keys(input).flatMap((name) => (PATH_ARGUMENT.test(name) && isText(input[name]) ? [input[name]] : []))
-    : [];
   const refusal = target
-    ? judgeWrite(policy, target)
-    : first(
-        named
-          .values()
-          .map(
-            (path) => attempt(() => policy.guardedRefusal(keyOf(policy.ws, realPath(resolveAsPi(path, cwd))))).value,
-          ),
-      );
+    ? judgeWrite(policy, target, real)
+    : WRITER_NAME.test(tool)
+      ? judgeArguments(policy, input, cwd)
+      : undefined;
   return refusal && { ...refusal, rule: `${tool} tool` };
 }

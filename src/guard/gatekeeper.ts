@@ -64,6 +64,7 @@ export class Gatekeeper {
   /** By call, the commands that were read as plain. Another extension may still swap one for something else. */
   readonly #plainCommands = new Map<string, unknown>();
   #isHeldOver = false;
+  #wantsSandbox = false;
   #last: Standing | undefined;
   memory = new TicketMemory();
 
@@ -118,8 +119,11 @@ export class Gatekeeper {
     const reads = READ_ONLY_TOOLS.has(call.tool);
     const isQuiet = await this.#effects.lifecycleFilesAreQuiet();
     let standing = isQuiet && !this.#isHeldOver ? this.lastStanding() : this.standing();
-    this.#health.observe(standing, true);
-    if (!isQuiet) this.#health.refresh();
+    this.#health.observeCall(standing, isQuiet);
+    if (!isQuiet) {
+      this.#health.refresh();
+      this.#wantsSandbox = settingsOrDefaults(this.#ws).sandbox;
+    }
     const healthBefore = this.#health.snapshot(standing);
     const denied = reads ? undefined : denial(this.#ws, this.#health, standing);
     if (denied) return refuse(denied);
@@ -152,7 +156,7 @@ export class Gatekeeper {
       isSynced,
     );
     const refusal =
-      (script ? judgeScript(policy, script) : judgeTool(policy, call.tool, call.input, call.cwd)) ??
+      (script ? judgeScript(policy, script) : judgeTool(policy, call.tool, call.input, call.cwd, target)) ??
       (twin === undefined ? undefined : policy.guardedRefusal(`${target}`, policy.guardedKindOf(twin) ?? 'rail'));
     if (refusal) {
       await this.#effects.cancel(call.id);
@@ -160,8 +164,7 @@ export class Gatekeeper {
       return refuse(refusal.text, refusal.path);
     }
     if (script?.isPlain) this.#plainCommands.set(call.id, call.input.command);
-    if (script && policy.active && settingsOrDefaults(this.#ws).sandbox && !onlyMovesHistory(script))
-      this.#confine(call.input, policy);
+    if (script && policy.active && this.#wantsSandbox && !onlyMovesHistory(script)) this.#confine(call.input, policy);
     return undefined;
   }
 

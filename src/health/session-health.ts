@@ -31,6 +31,10 @@ export class SessionHealth {
   readonly #memories: HealthMemory[];
   #reasons: readonly string[] = [];
   #cached: { key: string; from: LifecycleSnapshot; snapshot: LifecycleSnapshot } | undefined;
+  /** Up to this many tokens, the fill is within a point of the last reading and clear of every band. */
+  #calmTokens = 0;
+  #model = '';
+  #isCalm = false;
   percent: number | null = null;
 
   constructor(ws: Workspace, port: SessionPort) {
@@ -101,13 +105,30 @@ export class SessionHealth {
     this.#note('context.degraded', `This session is degraded: ${why}. /adlc-handoff moves the work to a fresh one.`);
   }
 
+  sawReply(model: string, tokens: number): void {
+    this.#isCalm = model === this.#model && tokens > 0 && tokens < this.#calmTokens;
+    this.#model = model;
+  }
+
+  /**
+   * pi walks the whole session for each reading, and at a reply's first call it arrives at that reply's own count.
+   * So the reading is spared there while the count is calm and the bands cannot have changed.
+   */
+  observeCall(standing: Standing, hasSameBands: boolean): void {
+    if (!(this.#isCalm && hasSameBands)) this.observe(standing, true);
+    this.#isCalm = false;
+  }
+
   /** Reads the context's fill. Only at a tool call does the handoff band deny. */
   observe(standing: Standing, isToolCall: boolean): void {
     const ws = this.#ws;
     const usage = attempt(() => this.#port.usage());
     const reading = usage.error === undefined ? usage.value?.percent : Number.NaN;
-    const { bands } = settingsOrDefaults(ws);
-    const reached = bandsReached(reading, { ...bands, hard: Number(ws.env.ADLC_BUILD_GATE_CONTEXT_PCT) || bands.hard });
+    const set = settingsOrDefaults(ws).bands;
+    const bands = { ...set, hard: Number(ws.env.ADLC_BUILD_GATE_CONTEXT_PCT) || set.hard };
+    const reached = bandsReached(reading, bands);
+    const isClear = typeof reading === 'number' && reading > 0 && reading + 1 < Math.min(...Object.values(bands));
+    this.#calmTokens = isToolCall && isClear ? Number(usage.value?.tokens) * (1 + 1 / reading) : 0;
     this.percent = typeof reading === 'number' && reading >= 0 ? Math.round(reading) : null;
     const fill = this.percent === null ? 'the context’s fill cannot be read' : `the context is ${this.percent}% full`;
     if (reached.handoff && isToolCall && !this.isDenier) {

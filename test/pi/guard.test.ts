@@ -2,7 +2,7 @@ import { chmodSync } from 'node:fs';
 import { describe, expect, it, vi } from 'vitest';
 import { PROGRAM, scratchFolder } from '../../scripts/harness/project.ts';
 import { packagePath } from '../../src/base/package.ts';
-import { adopted, BASE, fails, lacks, OLD_RAIL, Pi, Project, passes, ran } from '../support.ts';
+import { adopted, BASE, config, fails, lacks, OLD_RAIL, Pi, Project, passes, ran } from '../support.ts';
 
 /** Writes a file in a way that no rule can see coming. */
 const sneak = (path, content = 'x') => `echo ${path} | xargs -I@ sh -c 'echo "${content}" > @'`;
@@ -67,6 +67,14 @@ describe.each([
     ]);
     expect(fails(await pi.sh(sneak(`../${OLD_RAIL}`)))).toMatch(sandbox ? /Read-only file system/ : /^GATE FAILED/);
   });
+});
+
+it.skipIf(lacks('bwrap'))('takes up the sandbox when the person turns it on between calls', async () => {
+  const project = adopted();
+  const pi = await Pi.start(project);
+  await pi.turn(['bash', { command: 'true' }], ['bash', { command: 'true' }]);
+  project.write(config({ sandbox: true }));
+  expect(fails(await pi.sh(sneak(OLD_RAIL)))).toMatch(/Read-only file system/);
 });
 
 it('says so where the sandbox cannot run, and still checks', async () => {

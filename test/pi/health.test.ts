@@ -70,6 +70,21 @@ it('warns once, at bands that can be set', async () => {
   fails(await pi.sh('true'));
 });
 
+it.each([
+  ['jumps', [2, 2.5, 2.6, 60]],
+  ['creeps', [47, 47.5, 48, 48.5, 49, 49.5, 50, 59, 59.5, 60]],
+])('stops the very call at which the fill %s over the band in mid-run', async (_, fills) => {
+  const pi = await declining(adopted());
+  const left = [...fills];
+  pi.model.onScriptEnd = () => {
+    if (left.length === 0) return [];
+    pi.model.percent = left.shift();
+    return [['bash', { command: 'true' }]];
+  };
+  expect((await pi.turn()).map(({ isError }) => isError)).toEqual(fills.map((fill) => fill >= 60));
+  expect(pi.notices.some((text) => text.includes('is 50% full'))).toBe(fills.includes(50));
+});
+
 describe('the deny', () => {
   it('takes every tool but the readers, and holds across clone, new and restart', async () => {
     const { project, pi } = await denied(adopted({ files: { '.adlc/current-ticket.json': undefined } }));
