@@ -1,5 +1,5 @@
 // Every figure is a ratio of two things measured in turn within this run: npm run bench [-- 1000 10000 100000]
-import { spawnSync } from 'node:child_process';
+import { execFileSync, spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { append } from '../src/ledger/append.ts';
@@ -102,6 +102,18 @@ async function benchReview(): Promise<void> {
   await compare('clean review, against two rounds of model time', reviewOnce, () => time(() => sleep(2 * MODEL_MS)), 3);
 }
 
+const TIMED_READ = `
+  import { readLedger } from '${import.meta.resolve('../src/ledger/ledger.ts')}';
+  import { openWorkspace } from '${import.meta.resolve('../src/workspace/workspace.ts')}';
+  const ws = openWorkspace(process.cwd(), {});
+  const start = performance.now();
+  readLedger(ws);
+  console.log(performance.now() - start);`;
+
+/** As a user meets it: each pi and each command reads the whole ledger once. */
+const readInNewProcess = (cwd: string | undefined) => async (): Promise<number> =>
+  Number(execFileSync(process.execPath, ['--input-type=module', '-e', TIMED_READ], { cwd, env: CLEAN_ENV }));
+
 async function benchLedger(): Promise<void> {
   const [large, small] = [50_000, 5000].map((entries) => {
     const { dir } = projectOf(0);
@@ -115,7 +127,8 @@ async function benchLedger(): Promise<void> {
     (dir = '') =>
     (): Promise<number> =>
       time(() => readLedger(openWorkspace(dir, {})));
-  await compare('first read of 50,000 entries, against 5,000', firstRead(large), firstRead(small));
+  await compare('first read of 50,000 entries, against 5,000', readInNewProcess(large), readInNewProcess(small), 7);
+  await compare('the same, over and over in one process', firstRead(large), firstRead(small));
   const [reader, writer] = [openWorkspace(large ?? '', {}), openWorkspace(large ?? '', {})];
   const laterRead = (): Promise<number> => {
     append(writer, [{ gate: 'note' }]);
