@@ -9,10 +9,8 @@ import { checkCall, type Effects, type Window } from './after.ts';
 import { Baseline } from './baseline.ts';
 import type { Policy } from './policy.ts';
 
-/** Past this, looking at every file holds pi's one thread noticeably. */
+/** Past this, looking at every file holds pi's one thread noticeably, and the first look may leave much to free. */
 const LARGE_TREE_FILES = 5000;
-/** Past this, the first look leaves much to free. Below it, a forced collection only makes the later ones more frequent. */
-const HUGE_TREE_FILES = 50_000;
 
 /** What is known beforehand of what a call can do. */
 export interface Reach {
@@ -82,7 +80,7 @@ export class EffectCheck {
     if (!baseline?.serves(standing)) {
       this.#forget();
       baseline = await Baseline.take(this.#ws, standing, this.#watches);
-      if ((baseline.tree?.size ?? 0) > HUGE_TREE_FILES) await releaseMemory();
+      if ((baseline.tree?.size ?? 0) > LARGE_TREE_FILES) await releaseMemory();
       for (const gap of baseline.gaps()) this.#notify(gap);
     }
     baseline.follow(standing);

@@ -1,13 +1,12 @@
 // Every other file that git does not ignore: watched for strays, and for suppressions to take back.
-import type { Stats } from 'node:fs';
 import { attempt } from '../base/errors.ts';
 import { lstat, MIB, remove } from '../base/files.ts';
 import { nameOf } from '../base/paths.ts';
 import { some } from '../base/text.ts';
-import { git, gitList, objectSizes } from '../workspace/git.ts';
 import type { IgnoreRules } from '../workspace/ignore-rules.ts';
 import { isOurs } from '../workspace/layout.ts';
 import { isCache } from '../workspace/rails.ts';
+import { readTrackedFiles } from '../workspace/tracked-files.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { type Budget, Copies, putBack, readEntry } from './copies.ts';
 import { keepDisplaced } from './displaced.ts';
@@ -29,37 +28,6 @@ export interface MarkerCheck {
   readonly reverted: ReadonlySet<string>;
   /** Remembers the markers that the changes removed, so that a later call may put them elsewhere. */
   readonly commit: () => void;
-}
-
-interface Tracked {
-  has(path: string): boolean;
-  /** The blob that holds exactly what is on disk. Its size tells where a filter or CRLF makes the two differ. */
-  blobFor(path: string, stats: Stats): string | undefined;
-}
-
-/** Reads git's index in place: at 100,000 files, a row of strings for each would cost more than all else here. */
-async function readTracked(ws: Workspace): Promise<Tracked> {
-  const [rows, modified] = await Promise.all([
-    git(ws, ['ls-files', '-z', '--stage', '-v']),
-    gitList(ws, ['ls-files', '-z', '--modified']),
-  ]);
-  const positions = new Map<string, number>();
-  const starts: number[] = [];
-  for (let start = 0; start < rows.length; start = rows.indexOf('\0', start) + 1) {
-    positions.set(rows.slice(rows.indexOf('\t', start) + 1, rows.indexOf('\0', start)), starts.push(start) - 1);
-  }
-  // A row is `<flag> <mode> <id> <stage>\t<path>`, and any flag but H means that git may not have looked at the file.
-  const idAt = (start: number): string => rows.slice(start + 9, rows.indexOf(' ', start + 9));
-  const sizes = await objectSizes(ws, starts.map(idAt));
-  for (const path of modified) sizes[positions.get(path) ?? -1] = Number.NaN;
-  return {
-    has: (path) => positions.has(path),
-    blobFor: (path, { size }) => {
-      const position = positions.get(path) ?? -1;
-      const start = starts[position] ?? 0;
-      return sizes[position] === size && rows[start] === 'H' ? idAt(start) : undefined;
-    },
-  };
 }
 
 export class TreeFiles {
@@ -90,7 +58,7 @@ export class TreeFiles {
 
   static async scan(ws: Workspace, ignored: IgnoreRules, watcher: Watcher): Promise<TreeFiles> {
     const started = Date.now();
-    const tracked = ws.gitDir ? await readTracked(ws) : undefined;
+    const tracked = ws.gitDir ? await readTrackedFiles(ws) : undefined;
     const tree = new TreeFiles(ws, ignored, watcher);
     tree.#isTracked = tracked?.has ?? (() => false);
     const unpacked = tree.index.scan((path, stats) => {

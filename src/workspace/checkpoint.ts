@@ -99,7 +99,7 @@ export async function readFromTree(
     else if (copy.length <= maxBytes) contents.set(path, copy);
   }
   const ids = inGit.map(([, id]) => id);
-  const sizes = await objectSizes(ws, ids);
+  const sizes = await objectSizes(ws, ids.join('\n'));
   const objects = await readObjects(
     ws,
     ids.filter((_, position) => (sizes[position] ?? Number.NaN) <= maxBytes),

@@ -19,7 +19,7 @@ const SETTINGS = ['-c', 'diff.autoRefreshIndex=false'];
 function run(
   ws: Workspace,
   args: readonly string[],
-  input: string,
+  input: string | Buffer,
   encoding: 'utf8' | 'buffer',
 ): Promise<string | Buffer> {
   if (!ws.gitDir) return Promise.reject(new AdlcError(`${ws.root} is not a git repository. Run \`git init\` there.`));
@@ -42,7 +42,7 @@ export const gitBytes = (ws: Workspace, args: readonly string[], input = ''): Pr
   run(ws, args, input, 'buffer') as Promise<Buffer>;
 
 /** Decoded as it arrives: large buffers, once freed, would stay with the process. */
-export const git = (ws: Workspace, args: readonly string[], input = ''): Promise<string> =>
+export const git = (ws: Workspace, args: readonly string[], input: string | Buffer = ''): Promise<string> =>
   run(ws, args, input, 'utf8') as Promise<string>;
 
 export const splitNul = (text: string): string[] => text.split('\0').filter((field) => field !== '');
@@ -106,11 +106,11 @@ export async function readObjects(ws: Workspace, names: readonly string[]): Prom
   return objects;
 }
 
-/** Each object's size in bytes, in order; NaN for one that is missing. */
-export async function objectSizes(ws: Workspace, ids: readonly string[]): Promise<number[]> {
-  if (ids.length === 0) return [];
-  const output = await git(ws, ['cat-file', '--buffer', '--batch-check=%(objectsize)'], `${ids.join('\n')}\n`);
-  return output.trimEnd().split('\n').map(Number);
+/** The size in bytes of the object that each line names, in order; NaN for one that is missing. */
+export async function objectSizes(ws: Workspace, idLines: string | Buffer): Promise<number[]> {
+  if (idLines.length === 0) return [];
+  const output = await git(ws, ['cat-file', '--buffer', '--batch-check=%(objectsize)'], idLines);
+  return Array.from(output.matchAll(/.+/g), ([line]) => Number(line));
 }
 
 export const personName = (ws: Workspace): string => askGit(ws.root, ['config', 'user.name']) || 'the person';
