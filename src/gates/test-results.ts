@@ -104,7 +104,7 @@ export function readTestResults(
     if (!known.has(name))
       known.set(
         name,
-        [name, ...(/^[\w.]+$/.test(name) ? modules : [])].find(
+        [name, ...(/^[^\s/]+$/.test(name) ? modules : [])].find(
           (path) => /\.\w+$/.test(path) && attempt(() => stat(resolve(root, path))?.isFile()).value,
         ),
       );

@@ -178,8 +178,13 @@ describe('every test that ran at the freeze must pass at green', () => {
       python,
       { test: `${PYTEST} --continue-on-collection-errors --junitxml=report.xml`, report: 'report.xml' },
     ],
+    [
+      'pytest, with a hyphen and an accent in the path',
+      { ...python, rail: { 'rails/my-app/test_größe.py': python.rail['rails/test_new.py'] } },
+      { test: `${PYTEST} --continue-on-collection-errors --junitxml=report.xml`, report: 'report.xml' },
+    ],
   ])('%s', ([name, { files, rail, good, skipping, hollow, old }, settings], { skip }) => {
-    skip(name === 'pytest' && lacks('pytest'));
+    skip(name.startsWith('pytest') && lacks('pytest'));
     const project = routed('bounded', {
       ticket: { scope: [] },
       settings,
