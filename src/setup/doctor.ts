@@ -72,8 +72,10 @@ function testCommand(ws: Workspace): Diagnosis {
   const command = testCommandOf(ws);
   const fix = `Set "pi": {"test": "…"} in ${CONFIG}.`;
   if (!command) return warning('none was found', fix);
-  const first = /^(?:\w+=\S*\s+)*([\w./-]+)/.exec(command)?.[1] ?? '';
+  const first = /^(?:\w+=\S*\s+)*([^\s;&|<>]*)/.exec(command)?.[1] ?? '';
+  const isForShellToExpand = /[$~"'`\\(){}*!]/.test(first);
   const isFound =
+    isForShellToExpand ||
     /^(cd|true|exit|set|export)?$/.test(first) ||
     [ws.root, ...(ws.env.PATH ?? '').split(delimiter)].some((folder) =>
       ['', '.exe', '.cmd'].some((suffix) => stat(resolve(folder, first + suffix))),
