@@ -1,9 +1,9 @@
 // Skills go stale when the paths and commands that they cite go away.
-import { delimiter, join } from 'node:path';
 import { attempt } from '../base/errors.ts';
 import { listDir, readText, stat } from '../base/files.ts';
 import { classifyLines } from '../base/markdown.ts';
 import { childOf, parentOf } from '../base/paths.ts';
+import { isInstalled } from '../base/programs.ts';
 import { splitLines } from '../base/text.ts';
 import { LESSONS } from '../workspace/layout.ts';
 import { isCache } from '../workspace/rails.ts';
@@ -55,10 +55,7 @@ function problemWith(ws: Workspace, skill: string, claim: string, isCommandLine:
   if (gone) return `${gone} does not exist`;
   if (!isCommandLine || !/^[a-z][\w.-]*$/.test(program) || SHELL_WORDS.test(program) || program === 'adlc-pi')
     return undefined;
-  const folders = [at(ws, 'node_modules/.bin'), ...(ws.env.PATH ?? '').split(delimiter)];
-  return folders.some((folder) => ['', '.exe', '.cmd'].some((suffix) => stat(join(folder, program + suffix))))
-    ? undefined
-    : `${program} is not installed`;
+  return isInstalled(program, at(ws, 'node_modules/.bin'), ws.env.PATH) ? undefined : `${program} is not installed`;
 }
 
 function rotIn(ws: Workspace, file: string): Rot[] {

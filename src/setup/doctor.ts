@@ -1,10 +1,11 @@
 import { spawnSync } from 'node:child_process';
 import { homedir } from 'node:os';
-import { delimiter, join, resolve } from 'node:path';
+import { join, resolve } from 'node:path';
 import { attempt } from '../base/errors.ts';
-import { lstat, readJson, stat } from '../base/files.ts';
+import { lstat, readJson } from '../base/files.ts';
 import { isRecord, isStrings } from '../base/json.ts';
 import { isOlder, OLDEST_NODE, OLDEST_PI } from '../base/package.ts';
+import { isInstalled } from '../base/programs.ts';
 import { plural } from '../base/text.ts';
 import { sandboxProblem } from '../guard/sandbox.ts';
 import { hasOpenDeny, readDenyStore } from '../health/deny-store.ts';
@@ -75,11 +76,7 @@ function testCommand(ws: Workspace): Diagnosis {
   const first = /^(?:\w+=\S*\s+)*([^\s;&|<>]*)/.exec(command)?.[1] ?? '';
   const isForShellToExpand = /[$~"'`\\(){}*!]/.test(first);
   const isFound =
-    isForShellToExpand ||
-    /^(cd|true|exit|set|export)?$/.test(first) ||
-    [ws.root, ...(ws.env.PATH ?? '').split(delimiter)].some((folder) =>
-      ['', '.exe', '.cmd'].some((suffix) => stat(resolve(folder, first + suffix))),
-    );
+    isForShellToExpand || /^(cd|true|exit|set|export)?$/.test(first) || isInstalled(first, ws.root, ws.env.PATH);
   return isFound ? ok(command) : error(`\`${command}\`, but ${first} is not on PATH`, `Install ${first}. ${fix}`);
 }
 
