@@ -4,6 +4,7 @@ import { entriesFor, readLedger } from '../ledger/ledger.ts';
 import { riskCategoryOf } from '../tickets/risk.ts';
 import { gitList } from '../workspace/git.ts';
 import { isOurs } from '../workspace/layout.ts';
+import { listUntracked } from '../workspace/tree.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { changeOf } from './change.ts';
 import type { Active } from './standing.ts';
@@ -13,10 +14,7 @@ export const isRisky = (path: string): boolean => !isOurs(path) && riskCategoryO
 /** The risky files among all that the ticket has changed. The full comparison runs only if a quick look finds any. */
 export async function riskyChanges(ws: Workspace, active: Active): Promise<string[]> {
   const since = active.snapshot.context.base?.commit ?? 'HEAD';
-  const lists = await Promise.all([
-    gitList(ws, ['diff', '--name-only', '-z', since, '--']),
-    gitList(ws, ['ls-files', '-z', '--others', '--exclude-standard']),
-  ]);
+  const lists = await Promise.all([gitList(ws, ['diff', '--name-only', '-z', since, '--']), listUntracked(ws)]);
   if (!lists.flat().some(isRisky)) return [];
   return (await changeOf(ws, active)).paths.filter(isRisky);
 }
