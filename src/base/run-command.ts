@@ -21,6 +21,8 @@ export interface CommandOptions {
   readonly env?: NodeJS.ProcessEnv;
   readonly signal?: AbortSignal;
   readonly onOutput?: (text: string) => void;
+  /** Gets all of standard output, however large. */
+  readonly onStdout?: (text: string) => void;
 }
 
 function killTree(pid: number | undefined): void {
@@ -33,7 +35,7 @@ function killTree(pid: number | undefined): void {
 export function runCommand(command: string, options: CommandOptions): Promise<CommandResult> {
   const { cwd, signal } = options;
   if (signal?.aborted) return Promise.resolve({ command, ending: 'aborted', code: null, output: '', truncated: false });
-  const env = { ...process.env, ADLC_MANIFEST_KEY: undefined, NODE_TEST_CONTEXT: undefined, ...options.env };
+  const env = { ...process.env, ...options.env, CI: '1', ADLC_MANIFEST_KEY: undefined, NODE_TEST_CONTEXT: undefined };
   const child = spawn(command, {
     cwd,
     env,
@@ -59,6 +61,7 @@ export function runCommand(command: string, options: CommandOptions): Promise<Co
       chunks.push(text);
       for (size += text.length; size > MAX_OUTPUT_BYTES; truncated = true) size -= chunks.shift()?.length ?? size;
       options.onOutput?.(text);
+      if (stream === child.stdout) options.onStdout?.(text);
     });
   }
   return new Promise((resolve, reject) => {
