@@ -6,12 +6,12 @@ import { AdlcError } from '../base/errors.ts';
 import { MIB } from '../base/files.ts';
 import { describeEnding, runCommand, succeeded } from '../base/run-command.ts';
 import type { Host } from '../lifecycle/host.ts';
+import { withCopy } from '../runners/scratch-copy.ts';
 import { codeChanges, readFromDisk, readFromTree } from '../workspace/checkpoint.ts';
 import { settingsOrDefaults } from '../workspace/settings.ts';
 import { isTestPath } from '../workspace/test-paths.ts';
 import { SYMLINK, type Tree, workTree } from '../workspace/tree.ts';
 import type { Workspace } from '../workspace/workspace.ts';
-import { envInCopy, withCopy } from './work-copy.ts';
 
 const SOURCE = /\.([cm]?[jt]sx?|py|go|rs|java|kt|rb|php|cs|swift|c|cc|cpp)$/;
 const SWAPS: Readonly<Record<string, string>> = {
@@ -100,10 +100,10 @@ export async function hollowTest(
   const tree = await workTree(ws);
   const possible = await planMutants(ws, base, tree);
   if (possible.length === 0) return { possible: 0, mutants: [] };
-  return withCopy(ws, tree, tree, async (cwd) => {
+  return withCopy(ws, tree, tree, async ({ root: cwd, env }) => {
     const started = performance.now();
     // Python would reuse the bytecode of an earlier mutant of the same size and second.
-    const options = { cwd, signal, env: { ...envInCopy(cwd), PYTHONDONTWRITEBYTECODE: '1' } };
+    const options = { cwd, signal, env: { ...env, PYTHONDONTWRITEBYTECODE: '1' } };
     const clean = await runCommand(command, { ...options, timeoutSeconds: settingsOrDefaults(ws).timeoutSeconds });
     if (!succeeded(clean))
       throw new AdlcError(`The tests must pass before they are challenged, but in a copy ${describeEnding(clean)}.`);

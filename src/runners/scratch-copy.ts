@@ -1,11 +1,10 @@
 // A throw-away copy of the project, so that an experiment never touches the person's files.
-import { constants, copyFileSync, mkdirSync, mkdtempSync, realpathSync, symlinkSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { constants, copyFileSync, mkdirSync, realpathSync, symlinkSync, writeFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import { AdlcError, attempt } from '../base/errors.ts';
-import { listDir, listNames, lstat, MIB, remove } from '../base/files.ts';
-import { isRunning, PROCESS_TAG } from '../base/liveness.ts';
+import { listDir, listNames, lstat, MIB, writeAtomic } from '../base/files.ts';
 import { repoPath } from '../base/paths.ts';
+import { withTempFolder } from '../base/temp-folder.ts';
 import { readFromDisk, readFromTree } from '../workspace/checkpoint.ts';
 import { gitList } from '../workspace/git.ts';
 import { isOurs } from '../workspace/layout.ts';
@@ -70,26 +69,24 @@ async function fill(ws: Workspace, copy: string, current: Tree, wanted: Tree): P
   for (const folder of ignored.filter((path) => DEPENDENCIES.test(path))) linkDependencies(ws, folder, copy);
 }
 
-/** Runs `action` in a folder that holds the tree `wanted`. `current` is the work tree as it is. */
-export async function withCopy<T>(
+export interface ScratchCopy {
+  readonly root: string;
+  /** Variables to add to the environment of a command that runs there. */
+  readonly env: NodeJS.ProcessEnv;
+}
+
+/** Runs `action` on a copy of the tree `wanted`, with `contents` laid over it. `current` is the work tree as it is. */
+export function withCopy<T>(
   ws: Workspace,
   current: Tree,
   wanted: Tree,
-  action: (folder: string) => Promise<T>,
+  action: (copy: ScratchCopy) => Promise<T>,
+  contents: ReadonlyMap<string, Buffer> = new Map(),
 ): Promise<T> {
-  for (const name of listNames(tmpdir())) {
-    if (name.startsWith(PREFIX) && !isRunning(name.slice(PREFIX.length))) attempt(() => remove(join(tmpdir(), name)));
-  }
-  const copy = realpathSync(mkdtempSync(join(tmpdir(), `${PREFIX}${PROCESS_TAG}.`)));
-  try {
-    await fill(ws, copy, current, wanted);
-    return await action(copy);
-  } finally {
-    remove(copy);
-  }
+  return withTempFolder(PREFIX, async (root) => {
+    await fill(ws, root, current, wanted);
+    for (const [path, bytes] of contents) writeAtomic(join(root, path), bytes, { durable: false });
+    const PYTHONPATH = [join(root, 'src'), root, process.env.PYTHONPATH].filter(Boolean).join(delimiter);
+    return action({ root, env: { PYTHONPATH } });
+  });
 }
-
-/** An editable Python install would import the original files, so the copy's come first. */
-export const envInCopy = (copy: string): NodeJS.ProcessEnv => ({
-  PYTHONPATH: [join(copy, 'src'), copy, process.env.PYTHONPATH].filter(Boolean).join(delimiter),
-});
