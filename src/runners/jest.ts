@@ -1,0 +1,5 @@
+// jest is read from inside its own process, by hooks/jest.cjs.
+import { hookedRunner } from './node-hooks.ts';
+import type { Runner } from './runner.ts';
+
+export const jest: Runner = hookedRunner('jest');

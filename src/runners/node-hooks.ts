@@ -1,0 +1,110 @@
+// What the JavaScript runners share: hooks in every Node process of the command, and the reports that they write.
+import { createReadStream, mkdirSync, writeFileSync } from 'node:fs';
+import { delimiter, dirname, join, resolve } from 'node:path';
+import { createInterface } from 'node:readline';
+import { listNames } from '../base/files.ts';
+import { packagePath } from '../base/package.ts';
+import { repoPath } from '../base/paths.ts';
+import { isInstalled } from '../base/programs.ts';
+import { clip, joinLines, printable, shellQuote } from '../base/text.ts';
+import { causeOf } from './load-errors.ts';
+import type { Launch, LoadFailure, Reading, ReportFault, RunContext, Runner, TestResult } from './runner.ts';
+
+const MAX_MESSAGE = 2000;
+
+interface Described {
+  readonly message?: string;
+  readonly frame?: string;
+}
+
+/** One line of a report. Its paths are absolute. */
+interface ReportLine {
+  readonly launch?: Launch;
+  /** The one test file that this report is about. */
+  readonly file?: string;
+  readonly test?: TestResult & Described;
+  readonly load?: Pick<LoadFailure, 'file' | 'blocks'> & Described;
+  readonly end?: true;
+}
+
+/** Puts the hooks back where a script has replaced NODE_OPTIONS, or a task runner has filtered the environment. */
+const nodeShim = (bin: string, folder: string, option: string): string => `#!/bin/sh
+bin=${shellQuote(bin)} option=${shellQuote(option)}
+case "$NODE_OPTIONS" in *"$option"*) ;; *) export NODE_OPTIONS="$option $NODE_OPTIONS" ;; esac
+[ -n "$ADLC_PI_NODE_REPORTS" ] || export ADLC_PI_NODE_REPORTS=${shellQuote(folder)}
+exec "$(PATH=\${PATH##*"$bin":}; command -v node)" "$@"
+`;
+
+function hookEnv({ root, folder, env }: RunContext): NodeJS.ProcessEnv {
+  const option = `--require ${JSON.stringify(packagePath('src', 'runners', 'hooks', 'preload.cjs'))}`;
+  const added = { ADLC_PI_NODE_REPORTS: folder, NODE_OPTIONS: `${option} ${env.NODE_OPTIONS ?? ''}`.trim() };
+  if (process.platform === 'win32' || !isInstalled('node', root, env.PATH)) return added;
+  const bin = join(folder, 'bin');
+  mkdirSync(bin);
+  writeFileSync(join(bin, 'node'), nodeShim(bin, folder, option), { mode: 0o755 });
+  return { ...added, PATH: `${bin}${delimiter}${env.PATH}` };
+}
+
+const wordsOf = ({ message = '', frame }: Described): string =>
+  joinLines(clip(printable(message), MAX_MESSAGE), frame && clip(printable(frame), 300));
+
+async function readReports(paths: readonly string[], root: string, report: string): Promise<Reading> {
+  const tests: TestResult[] = [];
+  const loadFailures: LoadFailure[] = [];
+  const faults: ReportFault[] = [];
+  const launches: Launch[] = [];
+  const known = new Map<string, string>();
+  const fromRoot = (path: string): string =>
+    known.get(path) ?? (known.set(path, repoPath(root, resolve(root, path)) ?? path).get(path) as string);
+  const located = (path: string | undefined): { file?: string } => (path ? { file: fromRoot(path) } : {});
+  for (const path of paths) {
+    let file: string | undefined;
+    let state: ReportFault['kind'] | 'whole' = 'missing';
+    for await (const text of createInterface({ input: createReadStream(path) })) {
+      let line: ReportLine;
+      try {
+        line = JSON.parse(text);
+      } catch {
+        state = 'malformed';
+        break;
+      }
+      const { launch, test, load } = line;
+      file ??= line.file;
+      if (launch) launches.push(launch);
+      if (test) {
+        const { name, status } = test;
+        tests.push({ ...located(test.file), name, status, ...(test.message ? { message: wordsOf(test) } : {}) });
+      }
+      if (load) {
+        const cause = causeOf(printable(load.message ?? ''));
+        loadFailures.push({ ...located(load.file), cause, message: wordsOf(load), blocks: load.blocks.map(fromRoot) });
+      }
+      if (line.end) state = 'whole';
+      else if (state === 'missing' && (test || load)) state = 'cut short';
+    }
+    if (state === 'whole') continue;
+    if (file === undefined || state === 'malformed') faults.push({ kind: state, report });
+    else tests.push({ ...located(file), name: '(the file)', status: 'failed', message: 'Its process was killed.' });
+  }
+  return { tests, loadFailures, faults, launches };
+}
+
+/** `hook` is the name under which the runner's file in hooks/ writes its reports. */
+export function hookedRunner(name: string, hook: string = name): Runner {
+  return {
+    name,
+    listen(context) {
+      // The first of these runners sets the hooks up for all of them.
+      const earlier = context.env.ADLC_PI_NODE_REPORTS;
+      const folder = earlier && dirname(earlier) === dirname(context.folder) ? earlier : context.folder;
+      return {
+        env: folder === context.folder ? hookEnv(context) : {},
+        read() {
+          const reports = listNames(folder).filter((report) => report.startsWith(`${hook}.`));
+          const paths = reports.map((report) => join(folder, report));
+          return paths.length === 0 ? undefined : readReports(paths, context.root, `${name}'s report`);
+        },
+      };
+    },
+  };
+}

@@ -1,0 +1,146 @@
+// Runs a test command with every runner listening, and joins what they read.
+import { mkdirSync, realpathSync } from 'node:fs';
+import { join } from 'node:path';
+import { type CommandOptions, type CommandResult, runCommand } from '../base/run-command.ts';
+import { withTempFolder } from '../base/temp-folder.ts';
+import { shellQuote } from '../base/text.ts';
+import { folderPattern, keepLaunch, restoreLaunch } from './launches.ts';
+import type { Launch, Listener, LoadFailure, Reading, ReportFault, Runner, TestResult } from './runner.ts';
+import { RUNNERS } from './runners.ts';
+
+export { ROOT_MARK } from './launches.ts';
+
+const KEPT_OUTPUT = 256 * 1024;
+
+/** `env` holds only what the command itself had set, and paths into the run's folder begin with ROOT_MARK. */
+export interface KeptLaunch extends Launch {
+  readonly runner: string;
+}
+
+/** Plain data, so that it can be kept as JSON. */
+export interface TestRun extends CommandResult {
+  /** The runners that were read test by test. With none, only the exit code is known. */
+  readonly runners: readonly string[];
+  /** No two have the same file and name. */
+  readonly tests: readonly TestResult[];
+  readonly loadFailures: readonly LoadFailure[];
+  readonly faults: readonly ReportFault[];
+  readonly launches: readonly KeptLaunch[];
+}
+
+export interface TestOptions extends CommandOptions {
+  readonly report?: string;
+}
+
+export const testId = ({ file, name }: TestResult): string => (file === undefined ? name : `${file} > ${name}`);
+
+interface RunnerReading extends Reading {
+  readonly runner: Runner;
+}
+
+/** Formats join a test's groups and title in their own ways, but all of them end with the title's words. */
+const lastWord = (name: string): string => /[\p{L}\p{N}]+(?=[^\p{L}\p{N}]*$)/u.exec(name.slice(-200))?.[0] ?? '';
+
+/** Whether a generic report tells of the tests that are known already. It may list their groups and files as well. */
+function repeats({ tests }: Reading, known: readonly Reading[]): boolean {
+  const words = new Set<string>();
+  for (const reading of known) {
+    for (const { file, name } of reading.tests)
+      for (const part of [file ?? '', ...name.split(' > ')]) words.add(lastWord(part));
+    for (const { blocks } of reading.loadFailures) for (const file of blocks) words.add(lastWord(file));
+  }
+  const fresh = tests.filter(({ name }) => !words.has(lastWord(name)));
+  return known.length > 0 && fresh.length === 0;
+}
+
+function withoutRepeats(readings: readonly RunnerReading[], report: string | undefined): RunnerReading[] {
+  const kept = readings.filter(({ runner }) => !runner.isGeneric);
+  for (const reading of readings.filter(({ runner }) => runner.isGeneric)) {
+    const faults = reading.faults.filter((fault) => report !== undefined && fault.report.includes(report));
+    if (!repeats(reading, kept)) kept.push(reading);
+    else if (faults.length > 0) kept.push({ ...reading, tests: [], loadFailures: [], faults });
+  }
+  return kept;
+}
+
+/** Numbers the second and later tests of one file and name. */
+function numbered(tests: readonly TestResult[]): TestResult[] {
+  const files = new Map<string | undefined, Map<string, number>>();
+  return tests.map((test) => {
+    const seen = files.get(test.file) ?? new Map<string, number>();
+    files.set(test.file, seen);
+    let count = seen.get(test.name) ?? 0;
+    let name = test.name;
+    if (count > 0) while (seen.has(name)) name = `${test.name} #${++count}`;
+    seen.set(test.name, count).set(name, name === test.name ? 1 : (seen.get(name) ?? 1));
+    return name === test.name ? test : { ...test, name };
+  });
+}
+
+/** Names and messages must be the same in the checkout and in a scratch copy. */
+function withoutRoot(root: string): <T extends { readonly name?: string; readonly message?: string }>(item: T) => T {
+  const [inside, itself] = [folderPattern(root, '[\\\\/]'), folderPattern(root)];
+  const clean = (text: string): string =>
+    text.replaceAll(`file://${root}`, root).replace(inside, '').replace(itself, '.');
+  return (item) => {
+    const { name, message } = item;
+    if (!name?.includes(root) && !message?.includes(root)) return item;
+    return { ...item, ...(name && { name: clean(name) }), ...(message && { message: clean(message) }) };
+  };
+}
+
+/** `folder` is where the command starts. Files are named from `options.cwd` all the same. */
+function runIn(folder: string, command: string, options: TestOptions): Promise<TestRun> {
+  return withTempFolder('adlc-pi-run-', async (scratch) => {
+    const root = realpathSync(options.cwd);
+    const inherited = { ...process.env, ...options.env };
+    const added: NodeJS.ProcessEnv = {};
+    const listeners = new Map<Runner, Listener>();
+    for (const [index, runner] of RUNNERS.entries()) {
+      const own = join(scratch, String(index));
+      mkdirSync(own);
+      const listener = await runner.listen({
+        root,
+        folder: own,
+        env: { ...inherited, ...added },
+        report: options.report,
+      });
+      listeners.set(runner, listener);
+      Object.assign(added, listener.env);
+    }
+    const onStdout = (text: string): void => {
+      for (const listener of listeners.values()) listener.onStdout?.(text);
+      options.onStdout?.(text);
+    };
+    const result = await runCommand(command, { ...options, cwd: folder, env: { ...options.env, ...added }, onStdout });
+    const all: RunnerReading[] = [];
+    for (const [runner, listener] of listeners) {
+      const reading = await listener.read(result);
+      if (reading) all.push({ ...reading, runner });
+    }
+    const readings = withoutRepeats(all, options.report);
+    const clean = withoutRoot(root);
+    return {
+      ...result,
+      // Copied, since a slice would keep all of the output in memory.
+      output: Buffer.from(result.output.slice(-KEPT_OUTPUT)).toString(),
+      truncated: result.truncated || result.output.length > KEPT_OUTPUT,
+      runners: readings.map(({ runner }) => runner.name),
+      tests: numbered(readings.flatMap(({ tests }) => tests).map(clean)),
+      loadFailures: readings.flatMap(({ loadFailures }) => loadFailures).map(clean),
+      faults: readings.flatMap(({ faults }) => faults),
+      launches: readings.flatMap(({ runner, launches }) =>
+        launches.map((launch) => ({ ...keepLaunch(launch, { root, scratch, inherited, added }), runner: runner.name })),
+      ),
+    };
+  });
+}
+
+export const runTests = (command: string, options: TestOptions): Promise<TestRun> =>
+  runIn(options.cwd, command, options);
+
+/** Starts one runner alone, as an earlier run saw it start. `files` are test files that did not exist then. */
+export function runAlone(launch: KeptLaunch, files: readonly string[], options: TestOptions): Promise<TestRun> {
+  const { argv, cwd, env } = restoreLaunch(launch, realpathSync(options.cwd), files);
+  return runIn(cwd, argv.map(shellQuote).join(' '), { ...options, env: { ...options.env, ...env } });
+}

@@ -1,0 +1,9 @@
+import { jest } from './jest.ts';
+import { junit } from './junit.ts';
+import { mocha } from './mocha.ts';
+import { nodeTest } from './node-test.ts';
+import type { Runner } from './runner.ts';
+import { tap } from './tap.ts';
+import { vitest } from './vitest.ts';
+
+export const RUNNERS: readonly Runner[] = [nodeTest, vitest, jest, mocha, junit, tap];
