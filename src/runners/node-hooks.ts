@@ -27,10 +27,14 @@ interface ReportLine {
   readonly end?: true;
 }
 
-/** Puts the hooks back where a script has replaced NODE_OPTIONS, or a task runner has filtered the environment. */
+/**
+ * Puts the hooks back where a script has replaced NODE_OPTIONS, or a task runner has filtered the environment.
+ * It takes them out under Node 20's permission model, which would refuse to read them.
+ */
 const nodeShim = (bin: string, folder: string, option: string): string => `#!/bin/sh
 bin=${shellQuote(bin)} option=${shellQuote(option)}
 case "$NODE_OPTIONS" in *"$option"*) ;; *) export NODE_OPTIONS="$option $NODE_OPTIONS" ;; esac
+case " $*" in *" --experimental-permission"*) NODE_OPTIONS=\${NODE_OPTIONS%%"$option"*}\${NODE_OPTIONS#*"$option"} ;; esac
 [ -n "$ADLC_PI_NODE_REPORTS" ] || export ADLC_PI_NODE_REPORTS=${shellQuote(folder)}
 exec "$(PATH=\${PATH##*"$bin":}; command -v node)" "$@"
 `;

@@ -5,7 +5,8 @@ import { type CommandOptions, type CommandResult, runCommand } from '../base/run
 import { withTempFolder } from '../base/temp-folder.ts';
 import { shellQuote } from '../base/text.ts';
 import { folderPattern, keepLaunch, restoreLaunch } from './launches.ts';
-import type { Launch, Listener, LoadFailure, Reading, ReportFault, Runner, TestResult } from './runner.ts';
+import { type RunnerReading, withoutRepeats } from './repeats.ts';
+import type { Launch, Listener, LoadFailure, ReportFault, Runner, TestResult } from './runner.ts';
 import { RUNNERS } from './runners.ts';
 
 export { ROOT_MARK } from './launches.ts';
@@ -33,35 +34,6 @@ export interface TestOptions extends CommandOptions {
 }
 
 export const testId = ({ file, name }: TestResult): string => (file === undefined ? name : `${file} > ${name}`);
-
-interface RunnerReading extends Reading {
-  readonly runner: Runner;
-}
-
-/** Formats join a test's groups and title in their own ways, but all of them end with the title's words. */
-const lastWord = (name: string): string => /[\p{L}\p{N}]+(?=[^\p{L}\p{N}]*$)/u.exec(name.slice(-200))?.[0] ?? '';
-
-/** Whether a generic report tells of the tests that are known already. It may list their groups and files as well. */
-function repeats({ tests }: Reading, known: readonly Reading[]): boolean {
-  const words = new Set<string>();
-  for (const reading of known) {
-    for (const { file, name } of reading.tests)
-      for (const part of [file ?? '', ...name.split(' > ')]) words.add(lastWord(part));
-    for (const { blocks } of reading.loadFailures) for (const file of blocks) words.add(lastWord(file));
-  }
-  const fresh = tests.filter(({ name }) => !words.has(lastWord(name)));
-  return known.length > 0 && fresh.length === 0;
-}
-
-function withoutRepeats(readings: readonly RunnerReading[], report: string | undefined): RunnerReading[] {
-  const kept = readings.filter(({ runner }) => !runner.isGeneric);
-  for (const reading of readings.filter(({ runner }) => runner.isGeneric)) {
-    const faults = reading.faults.filter((fault) => report !== undefined && fault.report.includes(report));
-    if (!repeats(reading, kept)) kept.push(reading);
-    else if (faults.length > 0) kept.push({ ...reading, tests: [], loadFailures: [], faults });
-  }
-  return kept;
-}
 
 /** Numbers the second and later tests of one file and name. */
 function numbered(tests: readonly TestResult[]): TestResult[] {

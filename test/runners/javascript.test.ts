@@ -134,8 +134,8 @@ describe("a project's own reporters", () => {
     ['node --test --test-reporter=junit', { 'a.test.js': "require('node:test').it('adds', () => {});" }, '<testcase'],
     [
       'vitest run',
-      { ...TEST, 'vitest.config.mjs': "export default { test: { globals: true, reporters: ['junit'] } };" },
-      '<testcase',
+      { ...TEST, 'vitest.config.mjs': "export default { test: { globals: true, reporters: ['tap-flat'] } };" },
+      'ok 1 - a.test.js > adds',
     ],
     [
       'jest',

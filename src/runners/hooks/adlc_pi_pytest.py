@@ -157,7 +157,9 @@ def hide_from_children(config):
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_load_initial_conftests(early_config, args):
-    args[:] = [argument for argument in args if argument not in SETTINGS["fallback"]]
+    if all(argument in args for argument in SETTINGS["fallback"]):
+        for argument in SETTINGS["fallback"]:
+            args.remove(argument)
     options = early_config.known_args_namespace
     is_nested = any(name in os.environ for name in SETTINGS["testMarks"] + ["PYTEST_XDIST_WORKER"])
     if is_nested or any(getattr(options, name, None) for name in ("collectonly", "setuponly", "setupplan", "help")):

@@ -139,9 +139,11 @@ function onListener(event) {
 if (isLauncher) {
   const report = openReport('node-test');
   process.on('exit', () => report({ end: true }));
+  // Without isolation it runs the tests itself.
+  catchStream();
 } else if ((isChild || (importsTest && !importsRun)) && claim()) {
   file = main;
   begin(openReport('node-test', isChild ? { file } : undefined));
 }
 // node:test listens for this event before it runs its first test. Other processes pay nothing.
-process.on('newListener', onListener);
+if (!isLauncher) process.on('newListener', onListener);
