@@ -5,13 +5,13 @@ import { attempt } from '../base/errors.ts';
 import { lstat, MIB, readRange, readText } from '../base/files.ts';
 import { canonical, contentHash, sha256 } from '../base/hash.ts';
 import { nameOf } from '../base/paths.ts';
+import { testCommandOf } from '../runners/test-command.ts';
 import type { Ticket } from '../tickets/ticket.ts';
 import { readFromDisk } from '../workspace/checkpoint.ts';
 import { commitOf, gitList } from '../workspace/git.ts';
 import { IgnoreRules } from '../workspace/ignore-rules.ts';
 import { isOurs } from '../workspace/layout.ts';
 import { Rails } from '../workspace/rails.ts';
-import { testCommandOf } from '../workspace/test-command.ts';
 import { at, type Workspace } from '../workspace/workspace.ts';
 
 const CHUNK_BYTES = 64 * MIB;

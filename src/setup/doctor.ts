@@ -11,10 +11,10 @@ import { sandboxProblem } from '../guard/sandbox.ts';
 import { hasOpenDeny, readDenyStore } from '../health/deny-store.ts';
 import { verifyLedger } from '../ledger/verify.ts';
 import { loadStanding, STALE_PIN } from '../lifecycle/standing.ts';
+import { testCommandOf } from '../runners/test-command.ts';
 import { hasStore, loadStore } from '../tickets/store.ts';
 import { CONFIG } from '../workspace/layout.ts';
 import { loadSettings, settingsOrDefaults } from '../workspace/settings.ts';
-import { testCommandOf } from '../workspace/test-command.ts';
 import { at, type Workspace } from '../workspace/workspace.ts';
 
 export interface Diagnosis {

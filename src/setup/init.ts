@@ -6,10 +6,10 @@ import { type JsonObject, pretty } from '../base/json.ts';
 import { joinLines } from '../base/text.ts';
 import { realPath } from '../guard/tool-path.ts';
 import { SEGMENT_MARKER, segmentMarker } from '../ledger/append.ts';
+import { findTestCommand } from '../runners/test-command.ts';
 import { ACTIVE_FORMAT, ARCHIVE_FORMAT, isLegacy, locateStore, STORE_MARKER } from '../tickets/store.ts';
 import { CONFIG, ROOT_LEDGER, SHARDED_ARCHIVE, SHARDED_STORE, SPECS } from '../workspace/layout.ts';
 import { parseSettings } from '../workspace/settings.ts';
-import { findTestCommand } from '../workspace/test-command.ts';
 import { at, type Workspace } from '../workspace/workspace.ts';
 
 /** In order: a later line overrides an earlier one. The toolkit's list, then the files that we also track. */

@@ -2,8 +2,8 @@ import { execFileSync } from 'node:child_process';
 import { describe, expect, it } from 'vitest';
 import { packagePath } from '../../src/base/package.ts';
 import { append } from '../../src/ledger/append.ts';
+import { findTestCommand } from '../../src/runners/test-command.ts';
 import { sourceOfThisCopy, workflowFor } from '../../src/setup/workflow.ts';
-import { findTestCommand } from '../../src/workspace/test-command.ts';
 import { adopted, BASE, lacks, Project, ran, SPEC, TICKET, workspace } from '../support.ts';
 
 describe('init', () => {

@@ -1,7 +1,7 @@
 import { attempt } from '../base/errors.ts';
 import { listNames, lstat, readText } from '../base/files.ts';
-import { loadSettings } from './settings.ts';
-import { at, type Workspace } from './workspace.ts';
+import { loadSettings } from '../workspace/settings.ts';
+import { at, type Workspace } from '../workspace/workspace.ts';
 
 export function findTestCommand(ws: Workspace): string | undefined {
   const has = (name: string): boolean => lstat(at(ws, name)) !== undefined;
