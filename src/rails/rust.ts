@@ -162,7 +162,7 @@ function graft(base: string, baseFile: Body, other: string, otherFile: Body): st
       if (key === undefined) {
         // A helper that `base` has as code would be defined twice.
         const twin = code.get(`${item.kind} ${item.name}`);
-        const isDefined = twin && !twin.attributes.some(isCondition) && !isTest(item);
+        const isDefined = twin && item.kind !== 'impl' && !twin.attributes.some(isCondition) && !isTest(item);
         if (item.kind !== '' && !isDefined) waiting.push(mark, other.slice(item.start, item.end));
       } else if (code.has(key)) {
         matches.set(key, { before: waiting, body: item.body });

@@ -158,6 +158,11 @@ describe('withTestsOf', () => {
     expect(withTestsOf('', '#![cfg(test)]\nfn a() {}\n')).toBe('#![cfg(test)]\nfn a() {}\n');
   });
 
+  it('keeps an impl for tests beside the impl of the same type', () => {
+    const source = 'impl S { fn a() {} }\n#[cfg(test)]\nimpl S { fn b() {} }\n';
+    expect(withTestsOf('impl S { fn a() {} }\n', source)).toBe(source);
+  });
+
   it.skipIf(spawnSync('rustc', ['--version']).status !== 0)('gives a file that rustc compiles', () => {
     const base = `//! Docs.\n#![allow(unused)]\n${ADD}fn one() -> u8 { 1 }\nstruct S;\nimpl S { fn a() {} }\nmod m { fn b() {} } // end`;
     const other = `#[cfg(test)] macro_rules! two { () => { 2 } }\n${ADD}#[cfg(test)] fn one() -> u8 { 1 }
