@@ -1,8 +1,7 @@
 // The sample project that most tests work on, and ways to bring its ticket to a phase.
-import { spawnSync } from 'node:child_process';
 import { expect } from 'vitest';
 import { Pi } from '../scripts/harness/pi.ts';
-import { CLEAN_ENV, Project } from '../scripts/harness/project.ts';
+import { Project } from '../scripts/harness/project.ts';
 import { submits } from '../scripts/harness/scripted-model.ts';
 import { openWorkspace } from '../src/workspace/workspace.ts';
 
@@ -139,15 +138,4 @@ export const reviewers = (answers) => (request) => {
 export const UPHELD = submits({ real: true, reason: 'traced', repro: 'shout(null)' });
 export const REFUTED = submits({ real: false, reason: 'never null', repro: '' });
 
-export const PYTEST = '/usr/bin/python3 -m pytest';
-const PROBES = {
-  bwrap: 'bwrap --dev-bind / / true',
-  tmux: 'tmux -V',
-  pytest: `${PYTEST} --version`,
-  actionlint: 'actionlint -version',
-};
-
-/** A test that needs another program skips without it, unless ADLC_REQUIRED_TOOLS names it. */
-export const lacks = (tool) =>
-  !process.env.ADLC_REQUIRED_TOOLS?.split(',').includes(tool) &&
-  spawnSync(PROBES[tool], { shell: true, env: CLEAN_ENV }).status !== 0;
+export { lacks, PYTEST } from './tools.ts';

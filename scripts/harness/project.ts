@@ -1,7 +1,7 @@
 // A scratch git repository, and the adlc-pi program run in it.
 import { execFileSync, spawnSync } from 'node:child_process';
 import { mkdirSync, mkdtempSync, realpathSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { homedir, tmpdir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
 import { readBytes, remove } from '../../src/base/files.ts';
 import { pretty } from '../../src/base/json.ts';
@@ -25,6 +25,7 @@ export const CLEAN_ENV: Env = {
   PATH: [packagePath('node_modules', '.bin'), process.env.PATH].join(delimiter),
   HOME: scratchFolder(),
   XDG_CACHE_HOME: packagePath('node_modules', '.cache'),
+  RUSTUP_HOME: process.env.RUSTUP_HOME ?? join(homedir(), '.rustup'),
   LANG: 'C.UTF-8',
   PI_OFFLINE: '1',
   PI_SKIP_VERSION_CHECK: '1',

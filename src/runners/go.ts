@@ -1,0 +1,193 @@
+// Reads `go test -json`. Its events name a package and no file, so the package's test files are read too.
+import { join, resolve } from 'node:path';
+import { readBytes, stat } from '../base/files.ts';
+import { repoPath } from '../base/paths.ts';
+import { eventOf, linesOf, shorten, toMessage } from './recorded.ts';
+import type { Launch, LoadFailure, Reading, ReportFault, Runner, TestResult, TestStatus } from './runner.ts';
+import { ask, listenThroughShim, type Recording } from './shim.ts';
+
+interface GoEvent {
+  readonly Action: string;
+  readonly Package?: string;
+  readonly Test?: string;
+  readonly Output?: string;
+  readonly ImportPath?: string;
+  readonly FailedBuild?: string;
+}
+
+interface GoTest {
+  status: TestStatus;
+  isRunning: boolean;
+  output: string;
+}
+
+interface PackageRun {
+  readonly tests: Map<string, GoTest>;
+  output: string;
+  ending?: string;
+  /** Its test program printed its last line. */
+  isComplete?: boolean;
+  failedBuild?: string;
+}
+
+interface Declaration {
+  readonly file?: string;
+  /** False for an example, which runs only if it has an output comment. */
+  readonly mustRun: boolean;
+}
+
+interface PackageSource {
+  readonly folder: string;
+  readonly declared: ReadonlyMap<string, Declaration>;
+}
+
+const STATUS: Readonly<Record<string, TestStatus>> = { pass: 'passed', fail: 'failed', skip: 'skipped' };
+const COMMENT_OR_STRING = /\/\/.*|\/\*[\s\S]*?\*\/|`[^`]*`|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'/g;
+const TEST_FUNCTION = /^[ \t]*func\s+((Test|Fuzz|Example)(?!\p{Ll})[\p{L}\p{N}_]*)\s*\(([^)]*)/gmu;
+const SYNTAX =
+  /syntax error|\.go:\d+:\d+: (expected |missing (','|import path)|illegal |.* not terminated|newline in )/;
+const MISSING =
+  /undefined|unknown field|(too many|not enough) (arguments|return values)|assignment mismatch|cannot use .* as |does not implement|\(no value\) used as value|mismatched types|no required module provides|is not in (std|GOROOT)|cannot find (package|module)|no (non-test )?Go files|does not contain package|directory not found/;
+
+export function testFunctions(source: string): { name: string; mustRun: boolean }[] {
+  return [...source.replace(COMMENT_OR_STRING, ' ').matchAll(TEST_FUNCTION)]
+    .filter(([, , , parameter = '']) => !/\bM\s*$/.test(parameter))
+    .map(([, name = '', kind]) => ({ name, mustRun: kind !== 'Example' }));
+}
+
+function record(run: PackageRun, { Action, Test, Output = '', FailedBuild }: GoEvent): void {
+  if (Test === undefined) {
+    run.output = shorten(run.output + Output);
+    if (Output.endsWith('PASS\n') || Output === 'FAIL\n') run.isComplete = true;
+    if (Action in STATUS) Object.assign(run, { ending: Action, failedBuild: FailedBuild });
+    return;
+  }
+  const test = run.tests.get(Test) ?? { status: 'unfinished', isRunning: false, output: '' };
+  run.tests.set(Test, test);
+  if (Action !== 'output') test.isRunning = Action === 'run' || Action === 'cont';
+  else if (!/^\s*(=== [A-Z]+|--- [A-Z]+:) /.test(Output)) test.output = shorten(test.output + Output);
+  // With -count a test runs several times, and one failure decides.
+  if (test.status !== 'failed') test.status = Action === 'run' ? 'unfinished' : (STATUS[Action] ?? test.status);
+  if (test.status === 'passed') test.output = '';
+}
+
+/** The run of each package, and the compiler's words by the name of what it was building. */
+async function readEvents({ stdout, stderr }: Recording): Promise<[Map<string, PackageRun>, Map<string, string>]> {
+  const runs = new Map<string, PackageRun>();
+  const builds = new Map<string, string>();
+  const addBuild = (name: string, text: string): unknown => builds.set(name, shorten((builds.get(name) ?? '') + text));
+  for await (const line of linesOf(stdout)) {
+    // Before Go 1.24 a failed build is plain text, with its errors on standard error.
+    const unbuilt = /^FAIL\s+(\S+) \[\w+ failed\]$/.exec(line)?.[1];
+    const event = unbuilt ? { Action: 'fail', Package: unbuilt, FailedBuild: unbuilt } : eventOf<GoEvent>(line);
+    if (event?.ImportPath) addBuild(event.ImportPath, event.Output ?? '');
+    if (!event?.Package) continue;
+    const run = runs.get(event.Package) ?? { tests: new Map(), output: '' };
+    runs.set(event.Package, run);
+    record(run, event);
+  }
+  let building = '';
+  for await (const line of linesOf(stderr)) {
+    building = /^# ([^\s[]+?)(_test)?( |$)/.exec(line)?.[1] ?? building;
+    for (const name of new Set([building, ''])) addBuild(name, `${line}\n`);
+  }
+  return [runs, builds];
+}
+
+/** The launch's flags of these names, each as `-name` or `-name=value`. */
+function flagsOf({ argv }: Launch, withValue: string, switches = ''): string[] {
+  return argv.flatMap((word, at) => {
+    if (new RegExp(`^--?(${withValue})$`).test(word)) return `${word}=${argv[at + 1]}`;
+    return new RegExp(`^--?(${withValue}|${switches})(=|$)`).test(word) ? word : [];
+  });
+}
+
+/** Asks go which test files it builds on this platform and with these tags. */
+async function readSources(launch: Launch, names: string[], root: string): Promise<Map<string, PackageSource>> {
+  const files = ['Test', 'XTest', 'Invalid'].map((kind) => `{{range .${kind}GoFiles}}\t{{.}}{{end}}`).join('');
+  const flags = flagsOf(launch, 'tags|mod|modfile|overlay', 'race|msan|asan');
+  const packages = names.includes('command-line-arguments') ? launch.argv.filter((word) => /\.go$/.test(word)) : names;
+  const args = ['list', '-e', '-find', ...flags, '-f', `{{.ImportPath}}\t{{.Dir}}${files}`, ...packages];
+  const sources = new Map<string, PackageSource>();
+  for (const line of (await ask(launch, 'go', args)).split('\n')) {
+    const [name = '', folder = '', ...testFiles] = line.split('\t');
+    const declared = new Map<string, Declaration>();
+    for (const path of testFiles.filter((file) => file.endsWith('_test.go')).map((file) => join(folder, file))) {
+      const file = repoPath(root, path);
+      for (const test of testFunctions(readBytes(path)?.toString() ?? '')) declared.set(test.name, { ...test, file });
+    }
+    sources.set(name, { folder, declared });
+  }
+  return sources;
+}
+
+function loadFailure(text: string, isBuild: boolean, cwd: string, root: string): Omit<LoadFailure, 'blocks'> {
+  const lines = text.split('\n').filter((line) => !line.startsWith('# '));
+  const message = toMessage(lines.join('\n'));
+  if (!isBuild) return { cause: 'other', message };
+  const [syntax, missing] = [SYNTAX, MISSING].map((words) => lines.find((line) => words.test(line)));
+  const path = [syntax, missing, ...lines]
+    .map((line) => /^(?:vet: )?(.+?\.go):\d+/.exec(line ?? '')?.[1])
+    .find(Boolean);
+  const cause = syntax ? 'syntax' : missing ? 'missing' : 'other';
+  return { file: path && repoPath(root, resolve(cwd, path)), cause, message };
+}
+
+function resultOf(
+  id: string,
+  test: GoTest,
+  run: PackageRun,
+  source: PackageSource | undefined,
+  root: string,
+): TestResult {
+  const file = source?.declared.get(id.split('/')[0] ?? '')?.file;
+  const name = id.replaceAll('/', ' > ');
+  if (test.isRunning && run.ending === 'fail') {
+    return { file, name, status: 'failed', message: toMessage(test.output + run.output) };
+  }
+  const message = test.status === 'passed' ? '' : toMessage(test.output);
+  if (test.status !== 'skipped') return { file, name, status: test.status, ...(message && { message }) };
+  // A skip is logged with the name of the file that called it, but not its folder.
+  const caller = [...test.output.matchAll(/^\s+(\S+\.go):\d+:/gm)].at(-1)?.[1];
+  const path = source && caller && join(source.folder, caller);
+  return { file, name, status: 'skipped', message, skippedBy: path && stat(path) ? repoPath(root, path) : undefined };
+}
+
+async function read(recording: Recording, root: string): Promise<Reading | undefined> {
+  const [runs, builds] = await readEvents(recording);
+  if (runs.size === 0) return undefined;
+  const { launch } = recording;
+  const cwd = resolve(launch.cwd, flagsOf(launch, 'C')[0]?.replace(/^--?C=/, '') ?? '');
+  const withTests = [...runs].filter(([, { ending }]) => ending !== 'skip');
+  const names = withTests.map(([name]) => name);
+  const sources = await readSources({ ...launch, cwd }, names, root);
+  const isFiltered = /(^| )--?(test\.)?(run|skip)[= ]/.test([launch.env.GOFLAGS, ...launch.argv].join(' '));
+  const tests: TestResult[] = [];
+  const loadFailures: LoadFailure[] = [];
+  const faults: ReportFault[] = [];
+  for (const [name, run] of withTests) {
+    const source = sources.get(name);
+    const declared = [...(source?.declared ?? [])];
+    if (run.ending === 'fail' && run.tests.size === 0) {
+      const build = run.failedBuild && (builds.get(run.failedBuild) ?? builds.get(''));
+      const blocks = [...new Set(declared.flatMap(([, { file }]) => file ?? []))];
+      loadFailures.push({ ...loadFailure(build || run.output, Boolean(build), cwd, root), blocks });
+      continue;
+    }
+    for (const [id, test] of run.tests) {
+      if (!id.startsWith('Benchmark') || test.status === 'failed') tests.push(resultOf(id, test, run, source, root));
+    }
+    for (const [id, { file, mustRun }] of isFiltered ? [] : declared) {
+      if (mustRun && !run.tests.has(id)) tests.push({ file, name: id, status: 'unfinished' });
+    }
+    if (run.ending === 'pass' && !run.isComplete && declared.length > 0) {
+      faults.push({ kind: 'cut short', report: `go's report of ${name}`, detail: 'its test program exited with 0' });
+    }
+  }
+  return { tests, loadFailures, faults, launches: [launch] };
+}
+
+export const go: Runner = {
+  name: 'go',
+  listen: (context) => listenThroughShim({ tool: 'go', testCall: '"test "*|-C*" test "*', read }, context),
+};
