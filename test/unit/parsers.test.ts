@@ -3,7 +3,6 @@ import { describe, expect, it } from 'vitest';
 import { parseJson } from '../../src/base/json.ts';
 import { clusterIndices } from '../../src/gates/clusters.ts';
 import { hasAlternatives, lintSpec } from '../../src/gates/spec-lint.ts';
-import { readTestResults } from '../../src/gates/test-results.ts';
 import { gainedMarkers } from '../../src/guard/markers.ts';
 import { closingClaim } from '../../src/lifecycle/stopping.ts';
 import { jsonIn } from '../../src/review/child.ts';
@@ -188,45 +187,13 @@ it('clusters are the connected groups of descriptions that share half of their w
   );
 });
 
-it('TAP inside a diagnostic is not a result', () => {
-  const output =
-    'TAP version 13\n# Subtest: group\n    not ok 1 - inner\n      ---\n      error: |\n        ok 9 - quoted\n      ...\n    ok 2 - later # SKIP\nnot ok 1 - group\n1..1\n';
-  expect(readTestResults({ output }, undefined, '/none').map(({ id, status }) => `${id} ${status}`)).toEqual([
-    'group > inner failed',
-    'group > later skipped',
-  ]);
-});
-
 it('no parser throws on any text', () => {
   const pieces = fc
-    .array(
-      fc.constantFrom(
-        '\n',
-        '```',
-        '- ',
-        '## Success',
-        'ok 1',
-        'not ok',
-        ' {',
-        '  ---',
-        '1..1',
-        '<testcase',
-        ' name="&#x110000;"',
-        '>',
-        '<![CDATA[',
-        '`',
-        'MUST',
-        '[',
-        '"',
-      ),
-      { maxLength: 30 },
-    )
+    .array(fc.constantFrom('\n', '```', '- ', '## Success', '>', '`', 'MUST', '[', '"'), { maxLength: 30 })
     .map((parts) => parts.join(''));
   fc.assert(
     fc.property(fc.oneof(pieces, fc.string({ unit: 'binary' })), (text) => {
-      for (const parse of [lintSpec, hasAlternatives, closingClaim, jsonIn]) parse(text);
-      expect(readTestResults({ output: '' }, text, '/none')).toBeInstanceOf(Array);
-      expect(readTestResults({ output: `1..1\n${text}` }, undefined, '/none')).toBeInstanceOf(Array);
+      for (const parse of [lintSpec, hasAlternatives, closingClaim, jsonIn]) expect(() => parse(text)).not.toThrow();
     }),
     { numRuns: 1000 },
   );

@@ -1,0 +1,66 @@
+// What Maven's and Gradle's reports leave out: the file of a class, and the tests that did not compile.
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { ancestorsOf, isWithin, nameOf } from '../base/paths.ts';
+import { printable } from '../base/text.ts';
+import { fileFinder } from './named-files.ts';
+import type { LoadFailure } from './runner.ts';
+
+export const JVM_SOURCE = /\.(java|kt|groovy|scala)$/;
+const TEST_SOURCE = /(^|\/)src\/\w*[tT]est\w*\//;
+/** As Maven, javac and kotlinc print one, with the lines that name a missing symbol. */
+const COMPILE_ERROR =
+  /^(?:\[ERROR\] |e: )(\S.*?\.(?:java|kt)): ?[[(]?\d+[,:] ?\d+[\])]?:? (.*(?:\n +symbol:.*)?)|^(\S.*?\.java):\d+: error: (.*)/gm;
+const MISSING =
+  /cannot find symbol|does not exist|cannot be applied|no suitable|incompatible types|does not override|unresolved reference|too many arguments|no parameter with name|type mismatch/i;
+const SYNTAX = /expected|expecting|illegal (start|character)|end of file|unclosed|not a statement|syntax error/i;
+
+/** Finds the source of a class such as `com.shop.CartTest$Empty`. Of two modules that have it, the report's wins. */
+export function classFinder(
+  root: string,
+  sources: readonly string[],
+): (classname: string, report: string) => string | undefined {
+  const byName = Map.groupBy(sources, (path) => nameOf(path).replace(JVM_SOURCE, ''));
+  let declared: Map<string, { path: string }[]> | undefined;
+  // Outside Java, a class need not be named after its file.
+  const declaring = (name: string): string[] => {
+    declared ??= Map.groupBy(
+      sources
+        .filter((path) => TEST_SOURCE.test(path))
+        .flatMap((path) =>
+          Array.from(readFileSync(join(root, path), 'utf8').matchAll(/\bclass (\w+)/g), ([, name = '']) => ({
+            name,
+            path,
+          })),
+        ),
+      ({ name }) => name,
+    );
+    return declared.get(name)?.map(({ path }) => path) ?? [];
+  };
+  return (classname, report) => {
+    const parts = classname.replace(/\$.*/, '').split('.');
+    const name = parts.pop() ?? '';
+    const all = byName.get(name) ?? declaring(name);
+    const inPackage = all.filter((path) => path.endsWith(`${parts.join('/')}/${nameOf(path)}`));
+    const candidates = inPackage.length > 0 ? inPackage : all;
+    const module = ancestorsOf(report).findLast((folder) => candidates.some((path) => isWithin(path, folder))) ?? '';
+    return candidates.find((path) => isWithin(path, module));
+  };
+}
+
+/** One error stops all the tests of its module. */
+export function compileFailures(root: string, output: string, sources: readonly string[]): LoadFailure[] {
+  if (sources.length === 0) return [];
+  const fileNamed = fileFinder(root);
+  const tests = sources.filter((path) => TEST_SOURCE.test(path));
+  const failures = new Map<string, LoadFailure>();
+  for (const match of printable(output).matchAll(COMPILE_ERROR)) {
+    const [file, message] = [fileNamed(match[1] ?? match[3] ?? ''), match[2] ?? match[4] ?? ''];
+    const cause = MISSING.test(message) ? 'missing' : SYNTAX.test(message) ? 'syntax' : 'other';
+    if (file === undefined || failures.has(`${file} ${cause}`)) continue;
+    const module = /^(.*\/)?src\//.exec(file)?.[0];
+    const blocks = module === undefined ? [file] : tests.filter((path) => path.startsWith(module));
+    failures.set(`${file} ${cause}`, { file, cause, message, blocks });
+  }
+  return [...failures.values()];
+}

@@ -1,0 +1,198 @@
+// Any runner that prints TAP, the Test Anything Protocol, among whatever else is on standard output.
+import type { Parser, Result } from 'tap-parser';
+import { clip, printable } from '../base/text.ts';
+import { fileFinder, joinNames, splitLoadFailures } from './named-files.ts';
+import type { Reading, ReportFault, Runner, TestResult, TestStatus } from './runner.ts';
+
+const MAX_LINE_LENGTH = 4000;
+const MAX_MESSAGE_LENGTH = 4000;
+/** `go test` prints "ok", spaces and a tab before each package. */
+const POINT = /^((?: {4})*)(not )?ok(?! *\t)(?: (\d+))?(?: |$)/;
+const PLAN = /^\d+\.\.\d+(\s+#.*)?$/;
+const VERSION = /^TAP version \d+$/;
+const STRUCTURE = /^(?: {4})*(\d+\.\.\d+(\s+#.*)?$|# Subtest\b|Bail out!|\}$)/;
+
+interface Point {
+  readonly names: string[];
+  readonly status: TestStatus;
+  readonly message?: string;
+}
+
+/** One TAP document. A command may print several. */
+interface Stream {
+  readonly parser: Parser;
+  readonly points: Point[];
+  readonly faults: ReportFault[];
+  /** By depth, the diagnostics of the latest failure. The parser reports a point only when the next one begins. */
+  readonly messages: string[];
+  hasVersion: boolean;
+  isNumbered: boolean;
+  count: number;
+}
+
+function faultOf({ bailedOut, planStart, planEnd, count, syntheticPlan, level }: Parser): ReportFault | undefined {
+  const fault = (kind: ReportFault['kind'], detail: string): ReportFault => ({
+    kind,
+    report: 'the TAP output',
+    detail,
+  });
+  const planned = planEnd - planStart + 1;
+  if (bailedOut) return fault('cut short', `Bail out! ${bailedOut === true ? '' : bailedOut.trim()}`.trim());
+  if (planStart === -1 || (syntheticPlan && level === 0)) return fault('cut short', 'it ends with no plan');
+  if (count === planned) return undefined;
+  return fault(count < planned ? 'cut short' : 'malformed', `it planned ${planned} tests and reported ${count}`);
+}
+
+/** Adds the tests of `parser` to `points`, each under the names of the subtests around it. */
+function collect(stream: Stream, parser: Parser, points: Point[]): void {
+  let inner: Point[] = [];
+  let innerName = '';
+  const closeGroup = (name: string): void => {
+    for (const point of inner) {
+      if (name) point.names.unshift(name);
+      points.push(point);
+    }
+    inner = [];
+  };
+  parser.on('child', (child: Parser) => {
+    closeGroup(innerName);
+    collect(stream, child, inner);
+    innerName = child.name;
+  });
+  parser.on('assert', ({ ok, name, skip, todo }: Result) => {
+    const reason = skip || todo;
+    const status = reason ? 'skipped' : ok ? 'passed' : 'failed';
+    const message = status === 'failed' ? stream.messages[parser.level]?.trim() : reason;
+    // A group only repeats what its tests say, unless it failed or was skipped by itself.
+    const isRepeat = inner.length > 0 && (status === 'passed' || inner.some((point) => point.status === status));
+    closeGroup(name);
+    if (!isRepeat)
+      points.push({
+        names: [name || `test ${parser.count}`],
+        status,
+        message: (typeof message === 'string' && message) || undefined,
+      });
+    // The parser keeps every point to find repeated numbers, which doubles the memory of a large suite.
+    parser.pointsSeen.clear();
+  });
+  parser.on('complete', () => {
+    closeGroup(innerName);
+    const fault = faultOf(parser);
+    if (fault) stream.faults.push(fault);
+  });
+}
+
+/** Splits output into streams, and gives the parser only their structure: it would keep all other lines in memory. */
+class TapReader {
+  readonly #newParser: () => Parser;
+  readonly #streams: Stream[] = [];
+  #partialLine = '';
+  /** The depth of the point that the last lines belong to, and whether it failed. */
+  #point: { depth: number; hasFailed: boolean } | undefined;
+  #yamlIndent: string | undefined;
+
+  constructor(newParser: () => Parser) {
+    this.#newParser = newParser;
+  }
+
+  write(text: string): void {
+    const lines = (this.#partialLine + text).split('\n');
+    this.#partialLine = (lines.pop() ?? '').slice(0, MAX_LINE_LENGTH);
+    for (const line of lines) this.#readLine(printable(line.slice(0, MAX_LINE_LENGTH)).trimEnd());
+  }
+
+  /** The streams that are TAP. Ordinary output may hold a line such as "ok 1" or "1..5", but hardly both. */
+  end(): Stream[] {
+    this.write('\n');
+    this.#streams.at(-1)?.parser.end();
+    const hasPlan = ({ parser }: Stream): boolean => parser.planStart !== -1 && !parser.syntheticPlan;
+    const isCertain = (stream: Stream): boolean =>
+      stream.hasVersion || (stream.count > 0 && (hasPlan(stream) || stream.parser.bailedOut !== false));
+    if (!this.#streams.some(isCertain)) return [];
+    return this.#streams.filter((stream) => isCertain(stream) || hasPlan(stream) || stream.isNumbered);
+  }
+
+  #readLine(line: string): void {
+    if (this.#readDiagnostic(line)) return;
+    const point = POINT.exec(line);
+    const isVersion = VERSION.test(line);
+    if (!point && !isVersion && !STRUCTURE.test(line)) return;
+    let stream = this.#streams.at(-1);
+    if (!stream || isVersion || this.#beginsAnother(stream, line, point)) stream = this.#begin();
+    stream.hasVersion ||= isVersion;
+    stream.parser.parse(`${line}\n`);
+    this.#point = point ? { depth: (point[1]?.length ?? 0) / 4, hasFailed: point[2] !== undefined } : undefined;
+    if (this.#point) stream.messages[this.#point.depth] = '';
+    if (this.#point?.depth === 0) stream.count++;
+    stream.isNumbered ||= point?.[3] !== undefined;
+  }
+
+  #beginsAnother({ parser, count }: Stream, line: string, point: RegExpExecArray | null): boolean {
+    const hasPlan = parser.planStart !== -1;
+    if (PLAN.test(line)) return hasPlan;
+    if (point?.[1] === '' && point[3] === '1' && count > 0) return true;
+    return hasPlan && count > parser.planEnd - parser.planStart && (point?.[1] === '' || line.startsWith('# Subtest'));
+  }
+
+  #begin(): Stream {
+    this.#streams.at(-1)?.parser.end();
+    const parser = this.#newParser();
+    const stream = { parser, points: [], faults: [], messages: [], hasVersion: false, isNumbered: false, count: 0 };
+    collect(stream, parser, stream.points);
+    this.#streams.push(stream);
+    return stream;
+  }
+
+  /** Takes the YAML block, comments or indented text after a point. A YAML block may quote other TAP. */
+  #readDiagnostic(line: string): boolean {
+    const indent = this.#yamlIndent;
+    if (indent !== undefined && (line === '' || line.startsWith(indent))) {
+      if (line === `${indent}...`) this.#yamlIndent = undefined;
+      else if (!line.startsWith(`${indent}duration_ms:`)) this.#note(line.slice(indent.length));
+      return true;
+    }
+    this.#yamlIndent = this.#point && /^ +(?=---$)/.exec(line)?.[0];
+    if (this.#yamlIndent !== undefined) return true;
+    if (/^[ #]/.test(line) && !POINT.test(line) && !STRUCTURE.test(line)) this.#note(line.replace(/^ *(# ?)?/, ''));
+    return false;
+  }
+
+  #note(text: string): void {
+    const messages = this.#streams.at(-1)?.messages;
+    if (!messages || !this.#point?.hasFailed) return;
+    const { depth } = this.#point;
+    messages[depth] = clip(`${messages[depth]}${text}\n`, MAX_MESSAGE_LENGTH);
+  }
+}
+
+function readingOf(root: string, streams: readonly Stream[]): Reading {
+  const fileNamed = fileFinder(root);
+  const resultOf = ({ names, status, message }: Point): TestResult => {
+    // Where a runner names the file, it is the outermost group, or the start of a flat name.
+    const [first = '', ...rest] = joinNames(root, names).split(' > ');
+    const file = fileNamed(first);
+    return { file, name: (file ? rest : [first, ...rest]).join(' > ') || (file ?? ''), status, message };
+  };
+  return {
+    ...splitLoadFailures(streams.flatMap(({ points }) => points.map(resultOf))),
+    faults: streams.flatMap(({ faults }) => faults.slice(0, 1)),
+    launches: [],
+  };
+}
+
+export const tap: Runner = {
+  name: 'TAP',
+  isGeneric: true,
+  async listen({ root }) {
+    // It brings a YAML parser, which is too slow to load each time pi starts.
+    const { Parser } = await import('tap-parser');
+    const reader = new TapReader(() => new Parser());
+    return {
+      onStdout: (text) => reader.write(text),
+      read() {
+        const streams = reader.end();
+        return streams.length > 0 ? readingOf(root, streams) : undefined;
+      },
+    };
+  },
+};
