@@ -1,6 +1,6 @@
-import { spawn, spawnSync } from 'node:child_process';
-import { attempt } from './errors.ts';
+import { spawn } from 'node:child_process';
 import { MIB } from './files.ts';
+import { type ProcessTree, watchProcessTree } from './process-tree.ts';
 
 const MAX_OUTPUT_BYTES = 32 * MIB;
 /** How long a finished command's background jobs may hold its output open. */
@@ -25,37 +25,45 @@ export interface CommandOptions {
   readonly onStdout?: (text: string) => void;
 }
 
-function killTree(pid: number | undefined): void {
-  if (pid === undefined) return;
-  if (process.platform === 'win32') spawnSync('taskkill', ['/pid', String(pid), '/t', '/f']);
-  else attempt(() => process.kill(-pid, 'SIGKILL'));
+/** Runs a shell command with `CI=1` and no input. Every process that it starts ends with it. */
+export async function runCommand(command: string, options: CommandOptions): Promise<CommandResult> {
+  if (options.signal?.aborted) return { command, ending: 'aborted', code: null, output: '', truncated: false };
+  const tree = watchProcessTree();
+  try {
+    return await runIn(tree, command, options);
+  } finally {
+    await tree.end();
+  }
 }
 
-/** Runs a shell command in its own process group, which ends with it. */
-export function runCommand(command: string, options: CommandOptions): Promise<CommandResult> {
+function runIn(tree: ProcessTree, command: string, options: CommandOptions): Promise<CommandResult> {
   const { cwd, signal } = options;
-  if (signal?.aborted) return Promise.resolve({ command, ending: 'aborted', code: null, output: '', truncated: false });
-  const env = { ...process.env, ...options.env, CI: '1', ADLC_MANIFEST_KEY: undefined, NODE_TEST_CONTEXT: undefined };
   const child = spawn(command, {
     cwd,
-    env,
+    env: {
+      ...process.env,
+      ...options.env,
+      ...tree.env,
+      CI: '1',
+      ADLC_MANIFEST_KEY: undefined,
+      NODE_TEST_CONTEXT: undefined,
+    },
     shell: true,
     detached: process.platform !== 'win32',
     stdio: ['ignore', 'pipe', 'pipe'],
   });
+  tree.adopt(child.pid);
   const chunks: string[] = [];
   let size = 0;
   let truncated = false;
   let stopped: CommandResult['ending'] | undefined;
-  const kill = (): void => killTree(child.pid);
   const stop = (ending: CommandResult['ending']) => (): void => {
     stopped = ending;
-    kill();
+    void tree.end();
   };
   const onAbort = stop('aborted');
   const timer = setTimeout(stop('timed out'), options.timeoutSeconds * 1000);
   signal?.addEventListener('abort', onAbort);
-  process.once('exit', kill);
   for (const stream of [child.stdout, child.stderr]) {
     stream.setEncoding('utf8').on('data', (text: string) => {
       chunks.push(text);
@@ -68,7 +76,6 @@ export function runCommand(command: string, options: CommandOptions): Promise<Co
     const release = (): void => {
       clearTimeout(timer);
       signal?.removeEventListener('abort', onAbort);
-      process.off('exit', kill);
     };
     child.on('error', (error) => {
       release();
@@ -82,7 +89,6 @@ export function runCommand(command: string, options: CommandOptions): Promise<Co
       }, DRAIN_MS);
       child.on('close', (code) => {
         clearTimeout(cut);
-        kill();
         // A shell reports a child that a signal ended as 128 plus the signal's number.
         const signalled = code === null || [129, 130, 131, 134, 137, 139, 143].includes(code);
         resolve({
