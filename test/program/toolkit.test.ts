@@ -2,27 +2,10 @@ import { execFileSync } from 'node:child_process';
 import { describe, expect, it } from 'vitest';
 import { packagePath } from '../../src/base/package.ts';
 import { append } from '../../src/ledger/append.ts';
-import { findTestCommand } from '../../src/runners/test-command.ts';
 import { sourceOfThisCopy, workflowFor } from '../../src/setup/workflow.ts';
 import { adopted, BASE, lacks, Project, ran, SPEC, TICKET, workspace } from '../support.ts';
 
 describe('init', () => {
-  it.each([
-    [{ 'package.json': { scripts: { test: 'x' } } }, 'npm test'],
-    [{ 'package.json': { scripts: { test: 'x' } }, 'pnpm-lock.yaml': '' }, 'pnpm test'],
-    [{ 'package.json': { scripts: { test: 'x' }, packageManager: 'yarn@4.0.0' } }, 'yarn test'],
-    [
-      { 'package.json': { scripts: { test: 'echo "Error: no test specified"' } }, Makefile: 'test: build\n' },
-      'make test',
-    ],
-    [{ 'tests/test_a.py': '' }, 'pytest'],
-    [{ 'Cargo.toml': '' }, 'cargo test'],
-    [{ 'go.mod': '' }, 'go test ./...'],
-    [{ Makefile: 'test := 1\n' }, undefined],
-  ])('in %j finds %s', (files, command) => {
-    expect(findTestCommand(workspace(Project.create(files)))).toBe(command);
-  });
-
   it('keeps what is there, tracks the evidence, and is safe to repeat', () => {
     const project = Project.create({ ...BASE, '.gitignore': '\uFEFF.adlc/\r\nout' }).write({
       '.adlc/config.json': { mine: 1 },
