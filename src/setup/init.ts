@@ -3,9 +3,10 @@ import { mkdirSync } from 'node:fs';
 import { AdlcError } from '../base/errors.ts';
 import { lstat, readBytes, readJson, stat, writeAtomic } from '../base/files.ts';
 import { type JsonObject, pretty } from '../base/json.ts';
-import { joinLines } from '../base/text.ts';
+import { joinLines, oneLine, some } from '../base/text.ts';
 import { realPath } from '../guard/tool-path.ts';
 import { SEGMENT_MARKER, segmentMarker } from '../ledger/append.ts';
+import { findFormatters } from '../runners/formatter.ts';
 import { findTestCommand } from '../runners/test-command.ts';
 import { ACTIVE_FORMAT, ARCHIVE_FORMAT, isLegacy, locateStore, STORE_MARKER } from '../tickets/store.ts';
 import { CONFIG, ROOT_LEDGER, SHARDED_ARCHIVE, SHARDED_STORE, SPECS } from '../workspace/layout.ts';
@@ -39,6 +40,7 @@ export class Scaffold {
   readonly created: string[] = [];
   readonly updated: string[] = [];
   readonly unchanged: string[] = [];
+  readonly notes: string[] = [];
   readonly warnings: string[] = [];
   readonly #ws: Workspace;
 
@@ -66,6 +68,7 @@ export class Scaffold {
       listed('Created', this.created),
       listed('Updated', this.updated),
       this.created.length + this.updated.length === 0 && 'Everything is in place.',
+      ...this.notes,
       ...this.warnings,
     );
   }
@@ -96,16 +99,25 @@ export function init(ws: Workspace): { scaffold: Scaffold; test: string | undefi
   if (!ws.gitDir) throw new AdlcError(`${ws.root} is not in a git repository. Run \`git init\` first.`);
   const scaffold = new Scaffold(ws);
   const existing = readJson(at(ws, CONFIG), CONFIG);
-  const configured = parseSettings(existing).test;
-  const test = configured ?? findTestCommand(ws);
+  const configured = parseSettings(existing);
+  const test = configured.test ?? findTestCommand(ws);
+  const formatters = configured.format === undefined ? findFormatters(ws) : {};
+  const addsFormat = Object.keys(formatters).length > 0;
   const store = locateStore(ws) ?? SHARDED_STORE;
   const config = (existing as JsonObject | undefined) ?? {
     version: 1,
     securityMode: 'unsigned-fallback',
     acknowledgedNewRailBypass: true,
   };
-  if (existing !== undefined && test === configured) scaffold.unchanged.push(CONFIG);
-  else scaffold.write(CONFIG, pretty({ ...config, pi: { ...(config.pi as JsonObject | undefined), test } }));
+  if (existing !== undefined && test === configured.test && !addsFormat) scaffold.unchanged.push(CONFIG);
+  else {
+    const pi = { ...(config.pi as JsonObject | undefined), test, ...(addsFormat && { format: formatters }) };
+    scaffold.write(CONFIG, pretty({ ...config, pi }));
+  }
+  if (addsFormat) {
+    const commands = [...new Set(Object.values(formatters))].map((command) => `\`${oneLine(command)}\``);
+    scaffold.notes.push(`Tests are formatted before they freeze, with ${some(commands)} (the setting "format").`);
+  }
   if (!test) scaffold.warnings.push(`No test command was found. Set "pi": {"test": "…"} in ${CONFIG}.`);
 
   if (isLegacy(store)) scaffold.add(store, pretty({ tickets: [] }));

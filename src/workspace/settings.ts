@@ -16,8 +16,13 @@ export interface Bands {
   readonly hard: number;
 }
 
+/** For each glob, the command that formats the files given after it. */
+export type Formatters = Readonly<Record<string, string>>;
+
 export interface Settings {
   readonly test?: string;
+  /** One command stands for every file. */
+  readonly format?: string | Formatters;
   readonly checks: readonly string[];
   readonly report?: string;
   /** A behavior-diff configuration file. */
@@ -61,6 +66,10 @@ const isCommand = (value: unknown): boolean => isText(value) && !value.includes(
 const SCHEMA: Schema = {
   test: ['a command without no-break spaces', isCommand],
   checks: ['a list of commands without no-break spaces', (value) => isStrings(value) && value.every(isCommand)],
+  format: [
+    'a command, or an object of globs and commands, without no-break spaces',
+    (value) => (isRecord(value) ? Object.values(value) : [value]).every(isCommand),
+  ],
   report: PATH,
   behavior: PATH,
   timeoutSeconds: between(0.1, 86_400),
