@@ -4,6 +4,7 @@ import { stripVTControlCharacters } from 'node:util';
 import { stat } from '../base/files.ts';
 import { repoPath } from '../base/paths.ts';
 import { fileFinder, testFilesOf } from './cargo-files.ts';
+import { causeOf } from './load-errors.ts';
 import { eventOf, linesOf, shorten, toMessage } from './recorded.ts';
 import type { Launch, LoadFailure, Reading, ReportFault, Runner, TestResult, TestStatus } from './runner.ts';
 import { ask, listenThroughShim, type Recording } from './shim.ts';
@@ -52,16 +53,16 @@ interface Suite {
   current?: string;
   /** The test whose output is being printed. */
   quoted?: string;
-  isListingFailures?: boolean;
+  /** The heading of the list that follows the last test. */
+  listing?: string;
   hasFailed?: boolean;
+  /** How many of its tests passed, by its own summary. */
+  passed: number;
 }
 
 const STATUS: Readonly<Record<string, TestStatus>> = { ok: 'passed', FAILED: 'failed', ignored: 'skipped' };
-const TEST_LINE = /test (\S+|\S.* - .*\(line \d+\))(?: - (?:should panic|compile fail|compile))? \.\.\. (.*)/;
-/** rustc's codes for a name, field, method, trait or signature that is not there. */
-const MISSING =
-  /^E0(023|026|027|046|050|053|061|063|107|277|308|369|405|407|412|422|423|425|432|433|531|532|559|560|574|576|583|599|600|603|608|609|610|614|615|616|618|624|769)$/;
-const SYNTAX = /expected|delimiter|unterminated|unknown start of token|^missing |^invalid /;
+const TEST_LINE =
+  /test (\S+|\S.{0,300} - .{0,300}\(line \d+\))(?: - (?:should panic|compile fail|compile))? \.\.\. (.*)/;
 const TAKES_VALUE =
   /^(-[pFjZC]|--(package|exclude|bin|example|test|bench|features|jobs|profile|target|target-dir|manifest-path|color|config))$/;
 
@@ -72,34 +73,48 @@ function setResult(suite: Suite, name: string, text: string): void {
   suite.current = word ? undefined : name;
 }
 
+function readSummary(suite: Suite, line: string): void {
+  suite.passed += Number(/(\d+) passed/.exec(line)?.[1]);
+  // A test's own output may have hidden its result. One that is not listed as a failure has passed.
+  for (const [name, status] of suite.tests) if (status === 'unfinished') suite.tests.set(name, 'passed');
+  Object.assign(suite, { current: undefined, quoted: undefined, listing: undefined });
+}
+
+function quote(suite: Suite, line: string): void {
+  if (suite.quoted) suite.messages.set(suite.quoted, shorten(`${suite.messages.get(suite.quoted) ?? ''}${line}\n`));
+}
+
+function readProgress(suite: Suite, line: string): void {
+  const test = line.includes(' ... ') && TEST_LINE.exec(line);
+  const [name, rest] = test ? [test[1], test[2] ?? ''] : [line in STATUS && suite.current, line];
+  if (name) setResult(suite, name, rest);
+  // Without capture, a panic is printed as it happens, under the name of the test's thread.
+  const panicked = /thread '([^']+)'(?: \(\d+\))? (?:panicked|has overflowed)/.exec(rest)?.[1];
+  if (name || panicked) suite.quoted = panicked;
+  quote(suite, rest);
+}
+
+/** After the last test come the output of each one that failed, and then their names. */
+function readListing(suite: Suite, line: string): void {
+  const heading = /^---- (.+) stdout ----$/.exec(line)?.[1];
+  if (heading) suite.quoted = heading;
+  else if (suite.quoted) quote(suite, line);
+  else if (suite.listing === 'failures:' && suite.tests.has(line.slice(4))) suite.tests.set(line.slice(4), 'failed');
+}
+
 function readLine(suite: Suite, line: string): void {
   const planned = /^running (\d+) tests?$/.exec(line)?.[1];
-  if (planned && suite.open++ === 0) suite.planned = (suite.planned ?? 0) + Number(planned);
-  if (line.startsWith('error: test failed')) Object.assign(suite, { hasFailed: true, quoted: undefined });
-  if (planned || suite.open === 0) return;
-  if (line.startsWith('test result: ')) {
-    if (--suite.open > 0) return;
-    // A test's own output may have hidden its result. One that is not listed as a failure has passed.
-    for (const [name, status] of suite.tests) if (status === 'unfinished') suite.tests.set(name, 'passed');
-    Object.assign(suite, { current: undefined, quoted: undefined, isListingFailures: false });
-  }
-  if (suite.open !== 1) return;
-  const heading = /^---- (.+) stdout ----$/.exec(line)?.[1];
-  const test = !suite.isListingFailures && TEST_LINE.exec(line);
-  if (line === 'failures:' || line === 'successes:') {
-    Object.assign(suite, { quoted: undefined, isListingFailures: line === 'failures:' });
-  } else if (heading) suite.quoted = heading;
-  else if (test && !suite.messages.has(test[1] ?? '')) {
-    suite.quoted = undefined;
-    setResult(suite, test[1] ?? '', test[2] ?? '');
-  } else if (suite.isListingFailures && !suite.quoted && suite.tests.has(line.slice(4))) {
-    suite.tests.set(line.slice(4), 'failed');
-  } else if (suite.current && line in STATUS) setResult(suite, suite.current, line);
-  else if (test) setResult(suite, test[1] ?? '', test[2] ?? '');
-  // Without capture, a panic is printed as it happens, under the name of the test's thread.
-  suite.quoted ??= /thread '(.+?)'(?: \(\d+\))? (?:panicked|has overflowed)/.exec(line)?.[1];
-  if (suite.quoted && !heading) {
-    suite.messages.set(suite.quoted, shorten(`${suite.messages.get(suite.quoted) ?? ''}${line}\n`));
+  if (planned) {
+    if (suite.open++ === 0) suite.planned = (suite.planned ?? 0) + Number(planned);
+  } else if (suite.open > 0 && line.startsWith('test result: ')) {
+    if (--suite.open === 0) readSummary(suite, line);
+  } else if (!suite.listing && line.includes('error: test failed')) {
+    Object.assign(suite, { hasFailed: true, quoted: undefined });
+    // The test that crashed the program has left its own line unfinished.
+    if (suite.open === 1) readProgress(suite, line.slice(0, line.indexOf('error: test failed')));
+  } else if (suite.open === 1) {
+    if (line === 'failures:' || line === 'successes:') Object.assign(suite, { listing: line, quoted: undefined });
+    else (suite.listing ? readListing : readProgress)(suite, line);
   }
 }
 
@@ -134,7 +149,7 @@ async function readOutput(path: string): Promise<Output> {
     if (suite) readLine(suite, target ? line.slice(0, heading?.index) : line);
     if (!target) continue;
     const executable = program?.executable ?? undefined;
-    output.suites.push({ target, executable, tests: new Map(), messages: new Map(), open: 0 });
+    output.suites.push({ target, executable, tests: new Map(), messages: new Map(), open: 0, passed: 0 });
   }
   return output;
 }
@@ -179,12 +194,6 @@ async function blockedFiles(launch: Launch, failed: readonly Target[], root: str
   return [...new Set(files.flatMap((file) => repoPath(root, file) ?? []))];
 }
 
-function causeOf({ code, message }: Diagnostic): LoadFailure['cause'] {
-  if (code) return MISSING.test(code.code) ? 'missing' : /^E07(58|62|63|65|66)$/.test(code.code) ? 'syntax' : 'other';
-  if (/^cannot find|^couldn't read/.test(message)) return 'missing';
-  return SYNTAX.test(message) ? 'syntax' : 'other';
-}
-
 async function loadFailures({ errors, text }: Output, launch: Launch, root: string): Promise<LoadFailure[]> {
   const targets = new Map(errors.map(({ target }) => [target.src_path, target]));
   const blocks = await blockedFiles(launch, [...targets.values()], root);
@@ -197,7 +206,9 @@ async function loadFailures({ errors, text }: Output, launch: Launch, root: stri
     return [{ cause: 'other', message, blocks }];
   }
   return [...Map.groupBy(located, ({ file }) => file)].map(([file, found]) => {
-    const causes = found.map(({ message }) => causeOf(message));
+    const causes = found.map(({ message }) =>
+      causeOf(`error${message.code ? `[${message.code.code}]` : ''}: ${message.message}`),
+    );
     // One missing name brings other errors with it.
     const cause = (['syntax', 'missing'] as const).find((one) => causes.includes(one)) ?? 'other';
     const message = toMessage([...new Set(found.map((error) => error.message.rendered))].join(''));
@@ -205,7 +216,7 @@ async function loadFailures({ errors, text }: Output, launch: Launch, root: stri
   });
 }
 
-/** Adds the tests that a program never came to, and fails the one that crashed it, where that is known. */
+/** Adds the tests that a program never came to, and fails the one that crashed it. */
 async function addUnfinished(suite: Suite, launch: Launch): Promise<void> {
   const listed =
     suite.executable && (await ask(launch, suite.executable, ['--list', ...splitArguments(launch).forTests]));
@@ -213,10 +224,11 @@ async function addUnfinished(suite: Suite, launch: Launch): Promise<void> {
     if (!suite.tests.has(name)) suite.tests.set(name, 'unfinished');
   }
   const left = [...suite.tests.keys()].filter((name) => suite.tests.get(name) === 'unfinished');
-  const crashed = left.findLast((name) => suite.messages.has(name)) ?? (left.length === 1 ? left[0] : suite.current);
+  // Tests start in the order of their names, so the first of those left was running.
+  const crashed = left.findLast((name) => suite.messages.has(name)) ?? suite.current ?? left.sort()[0];
   if (!suite.hasFailed || !crashed) return;
   suite.tests.set(crashed, 'failed');
-  if (!suite.messages.has(crashed)) suite.messages.set(crashed, 'It ended its test program.');
+  if (!suite.messages.has(crashed)) suite.messages.set(crashed, 'Its test program crashed while it ran.');
 }
 
 /** A backtrace and a thread's number say nothing about the test. */
@@ -241,6 +253,10 @@ function resultsOf({ target, executable, tests, messages }: Suite, root: string)
   });
 }
 
+/** False where the tests' own output garbled the list of results. */
+const addsUp = ({ tests, planned, passed }: Suite): boolean =>
+  tests.size === planned && [...tests.values()].filter((status) => status === 'passed').length === passed;
+
 async function read({ launch, stdout, code }: Recording, root: string): Promise<Reading | undefined> {
   const output = await readOutput(stdout);
   const launches = [launch];
@@ -254,10 +270,10 @@ async function read({ launch, stdout, code }: Recording, root: string): Promise<
     const report = `cargo's report of ${repoPath(root, suite.target.src_path)}`;
     if (suite.open > 0) {
       await addUnfinished(suite, launch);
-      if (!suite.hasFailed && code !== undefined) {
+      if (!suite.hasFailed && !suite.listing && code !== undefined) {
         faults.push({ kind: 'cut short', report, detail: 'its test program exited with 0' });
       }
-    } else if (suite.tests.size !== suite.planned) return undefined;
+    } else if (!addsUp(suite)) return undefined;
   }
   return { tests: suites.flatMap((suite) => resultsOf(suite, root)), loadFailures: [], faults, launches };
 }

@@ -2,6 +2,7 @@
 import { join, resolve } from 'node:path';
 import { readBytes, stat } from '../base/files.ts';
 import { repoPath } from '../base/paths.ts';
+import { causeOf } from './load-errors.ts';
 import { eventOf, linesOf, shorten, toMessage } from './recorded.ts';
 import type { Launch, LoadFailure, Reading, ReportFault, Runner, TestResult, TestStatus } from './runner.ts';
 import { ask, listenThroughShim, type Recording } from './shim.ts';
@@ -18,6 +19,8 @@ interface GoEvent {
 interface GoTest {
   status: TestStatus;
   isRunning: boolean;
+  /** It printed its own result. */
+  hasVerdict?: boolean;
   output: string;
 }
 
@@ -44,10 +47,6 @@ interface PackageSource {
 const STATUS: Readonly<Record<string, TestStatus>> = { pass: 'passed', fail: 'failed', skip: 'skipped' };
 const COMMENT_OR_STRING = /\/\/.*|\/\*[\s\S]*?\*\/|`[^`]*`|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'/g;
 const TEST_FUNCTION = /^[ \t]*func\s+((Test|Fuzz|Example)(?!\p{Ll})[\p{L}\p{N}_]*)\s*\(([^)]*)/gmu;
-const SYNTAX =
-  /syntax error|\.go:\d+:\d+: (expected |missing (','|import path)|illegal |.* not terminated|newline in )/;
-const MISSING =
-  /undefined|unknown field|(too many|not enough) (arguments|return values)|assignment mismatch|cannot use .* as |does not implement|\(no value\) used as value|mismatched types|no required module provides|is not in (std|GOROOT)|cannot find (package|module)|no (non-test )?Go files|does not contain package|directory not found/;
 
 export function testFunctions(source: string): { name: string; mustRun: boolean }[] {
   return [...source.replace(COMMENT_OR_STRING, ' ').matchAll(TEST_FUNCTION)]
@@ -56,7 +55,8 @@ export function testFunctions(source: string): { name: string; mustRun: boolean 
 }
 
 function record(run: PackageRun, { Action, Test, Output = '', FailedBuild }: GoEvent): void {
-  if (Test === undefined) {
+  // Where a program exits with 0 in mid-test, go puts the package's pass under the name of that test.
+  if (Test === undefined || (Action === 'pass' && !run.tests.get(Test)?.hasVerdict)) {
     run.output = shorten(run.output + Output);
     if (Output.endsWith('PASS\n') || Output === 'FAIL\n') run.isComplete = true;
     if (Action in STATUS) Object.assign(run, { ending: Action, failedBuild: FailedBuild });
@@ -64,8 +64,9 @@ function record(run: PackageRun, { Action, Test, Output = '', FailedBuild }: GoE
   }
   const test = run.tests.get(Test) ?? { status: 'unfinished', isRunning: false, output: '' };
   run.tests.set(Test, test);
-  if (Action !== 'output') test.isRunning = Action === 'run' || Action === 'cont';
-  else if (!/^\s*(=== [A-Z]+|--- [A-Z]+:) /.test(Output)) test.output = shorten(test.output + Output);
+  if (Action === 'run' || Output.includes('--- PASS: ')) test.hasVerdict = Action !== 'run';
+  if (/^(run|cont|pause|pass|fail|skip)$/.test(Action)) test.isRunning = Action === 'run' || Action === 'cont';
+  else if (!/^\s*(=== [A-Z]+|--- [A-Z]+:|ok ) /.test(Output)) test.output = shorten(test.output + Output);
   // With -count a test runs several times, and one failure decides.
   if (test.status !== 'failed') test.status = Action === 'run' ? 'unfinished' : (STATUS[Action] ?? test.status);
   if (test.status === 'passed') test.output = '';
@@ -125,7 +126,7 @@ function loadFailure(text: string, isBuild: boolean, cwd: string, root: string):
   const lines = text.split('\n').filter((line) => !line.startsWith('# '));
   const message = toMessage(lines.join('\n'));
   if (!isBuild) return { cause: 'other', message };
-  const [syntax, missing] = [SYNTAX, MISSING].map((words) => lines.find((line) => words.test(line)));
+  const [syntax, missing] = ['syntax', 'missing'].map((cause) => lines.find((line) => causeOf(line) === cause));
   const path = [syntax, missing, ...lines]
     .map((line) => /^(?:vet: )?(.+?\.go):\d+/.exec(line ?? '')?.[1])
     .find(Boolean);

@@ -8,6 +8,7 @@ import { repoPath } from '../base/paths.ts';
 import type { CommandResult } from '../base/run-command.ts';
 import { shellQuote } from '../base/text.ts';
 import { type JunitCase, parseJunit } from './junit-xml.ts';
+import { causeOf } from './load-errors.ts';
 import { eventOf, joinReadings, linesOf, testMarks, toMessage } from './recorded.ts';
 import type { Launch, LoadFailure, Reading, Runner, TestResult, TestStatus } from './runner.ts';
 
@@ -117,12 +118,6 @@ function moduleFinder(root: string, start: string): (dotted: string) => { file?:
   };
 }
 
-function causeInText(message: string): LoadFailure['cause'] {
-  const error = message.slice(message.lastIndexOf('\nE '));
-  if (/(Syntax|Indentation|Tab)Error/.test(error)) return 'syntax';
-  return /(Import|ModuleNotFound|Attribute)Error|TypeError.* argument/.test(error) ? 'missing' : 'other';
-}
-
 function readJunit(report: string, root: string, start: string): Reading {
   const { cases, fault } = parseJunit(readFileSync(report, 'utf8'));
   const moduleOf = moduleFinder(root, start);
@@ -138,7 +133,12 @@ function readJunit(report: string, root: string, start: string): Reading {
       }),
     loadFailures: named.filter(isUnloaded).map(({ name, message = '' }) => {
       const { file } = moduleOf(name);
-      return { file, cause: causeInText(message), message: toMessage(message), blocks: file ? [file] : [] };
+      return {
+        file,
+        cause: causeOf(message.slice(message.lastIndexOf('\nE ') + 1)),
+        message: toMessage(message),
+        blocks: file ? [file] : [],
+      };
     }),
     faults: fault ? [{ ...fault, report: REPORT }] : [],
     launches: [],

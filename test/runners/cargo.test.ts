@@ -68,6 +68,17 @@ describe.skipIf(lacks('cargo'))('cargo test', () => {
     expect(result.faults.map(({ kind }) => kind)).toEqual(faults);
   });
 
+  it('fails a test that overflows its stack among others, and passes other verbs on', async () => {
+    const overflow = `#[allow(unconditional_recursion)]\nfn deep() -> u8 { deep() + 1 }\n${test('b', 'deep();')}`;
+    const main = `fn main() { println!("{:?}", std::env::args().skip(1).collect::<Vec<_>>()) }\n`;
+    const files = { ...CRATE, 'src/main.rs': main + test('a', 'loop {}') + overflow };
+    const result = await run(files, 'cargo -q run test && cargo test -- --test-threads=2');
+    expect(result.output).toContain('["test"]');
+    expect(statuses(result)).toMatchObject({ 'src/main.rs > a': 'unfinished', 'src/main.rs > b': 'failed' });
+    expect(named(result, 'b').message).toContain('overflowed its stack');
+    expect(result.faults).toEqual([]);
+  });
+
   it("does not count a test's own cargo test, nor a build", async () => {
     const body = 'std::process::Command::new("cargo").args(["test", "--lib"]).current_dir("inner").status().unwrap();';
     const result = await run(

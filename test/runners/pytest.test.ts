@@ -131,7 +131,8 @@ def test_nested(pytester):
   it('starts again alone, in another folder', async () => {
     const files = { 'api/test_a.py': `import os\n${test('a', 'assert os.environ["MODE"] == "x"')}` };
     const { launches } = await run(files, `${PYTEST} --version && cd api && MODE=x ${PYTEST} -p no:junitxml`);
-    expect(launches.map(({ env }) => env)).toEqual([{ MODE: 'x' }]);
+    expect(launches).toMatchObject([{ env: { MODE: 'x' } }]);
+    expect(JSON.stringify(launches)).not.toMatch(/PYTHONPATH|PYTEST_ADDOPTS/);
     const again = await runAlone(launches[0], [], optionsFor(Project.create(files)));
     expect(statuses(again)).toEqual({ 'api/test_a.py > test_a': 'passed' });
   });

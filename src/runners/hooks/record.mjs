@@ -15,6 +15,9 @@ function parse(line) {
   }
 }
 
+/** The first word that is neither a toolchain, an option nor an option's value. */
+const verb = args.find((word, at) => !/^[+-]/.test(word) && !/^(-C|-Z|--color|--config)$/.test(args[at - 1] ?? ''));
+
 function go() {
   const flags = [...(process.env.GOFLAGS ?? '').split(' '), ...args];
   const has = (names) => flags.some((flag) => new RegExp(`^--?(test\\.)?(${names})(=(?!false$)|$)`).test(flag));
@@ -24,6 +27,7 @@ function go() {
   let at = args.indexOf('test') + 1;
   if (/^--?C(=|$)/.test(args[at] ?? '')) at += args[at].includes('=') ? 1 : 2;
   const isVerbose = has('v|bench|fuzz');
+  const namesPackages = args.some((word) => /^(\.|[^-].*\/)/.test(word));
   const held = new Map();
   return {
     argv: ['go', ...args.toSpliced(at, 0, '-json')],
@@ -33,18 +37,22 @@ function go() {
       const { Action, Package, Test, Output = '' } = event;
       if (Action === 'build-output') process.stderr.write(Output);
       if (Action === 'build-output' || isVerbose) return Action === 'output' ? Output : '';
-      // Without -v, go shows a test's output only if it does not pass.
-      if (!held.has(Package)) held.set(Package, new Map());
-      const tests = held.get(Package);
-      if (!Test) {
-        const unfinished = /^(FAIL|ok )/.test(Output) ? [...tests.values()].join('') : '';
-        if (unfinished) tests.clear();
-        return unfinished + (Output === 'PASS\n' ? '' : Output);
+      // Without -v, go shows nothing of a test that passes, and one line of a listed package that passes.
+      if (!held.has(Package)) held.set(Package, { tests: new Map(), failed: '', lines: [] });
+      const own = held.get(Package);
+      const isEnd = ['pass', 'skip', 'fail'].includes(Action);
+      if (Test && !Output.startsWith(`ok  \t${Package}\t`) && !own.lines.at(-1)?.startsWith('ok  \t')) {
+        const text = (own.tests.get(Test) ?? '') + (Output.startsWith('=== ') ? '' : Output);
+        if (Action === 'fail') own.failed += text;
+        if (isEnd) own.tests.delete(Test);
+        else own.tests.set(Test, text);
+        return '';
       }
-      const text = tests.get(Test) ?? '';
-      if (Action === 'output' && !Output.startsWith('=== ')) tests.set(Test, text + Output);
-      if (['pass', 'skip', 'fail'].includes(Action)) tests.delete(Test);
-      return Action === 'fail' ? text : '';
+      if (Output) own.lines.push(Output);
+      if (!isEnd) return '';
+      held.delete(Package);
+      if (Action !== 'fail' && namesPackages) return own.lines.at(-1) ?? '';
+      return [own.failed, ...own.tests.values(), ...own.lines].join('');
     },
   };
 }
@@ -70,11 +78,11 @@ function cargo() {
   };
 }
 
-const plan = { go, cargo }[tool]();
+const plan = verb === 'test' || verb === 't' ? { go, cargo }[tool]() : undefined;
 const [program, ...rest] = plan?.argv ?? [tool, ...args];
 const folder = join(reports, `${Date.now()}-${process.pid}`);
 const child = spawn(program, rest, {
-  env: { ...process.env, ...plan?.env, ADLC_PI_IN_TEST: '1' },
+  env: { ...process.env, ...(plan && { ...plan.env, ADLC_PI_IN_TEST: '1' }) },
   stdio: plan ? ['inherit', 'pipe', 'pipe'] : 'inherit',
 });
 
