@@ -27,9 +27,9 @@ export const HEADLESS_WARNING =
   'Run headless (-p, json, rpc), pi skips the packages of a project that it does not trust, and then no gate holds.';
 const OLDEST_GIT = '2.30.0';
 
-const ok = (detail: string): Diagnosis => ({ level: 'ok', detail });
-const warning = (detail: string, fix: string): Diagnosis => ({ level: 'warning', detail, fix });
-const error = (detail: string, fix: string): Diagnosis => ({ level: 'error', detail, fix });
+export const ok = (detail: string): Diagnosis => ({ level: 'ok', detail });
+export const warning = (detail: string, fix: string): Diagnosis => ({ level: 'warning', detail, fix });
+export const error = (detail: string, fix: string): Diagnosis => ({ level: 'error', detail, fix });
 
 function program(name: string, oldest: string, fix: string): Diagnosis {
   const run = spawnSync(name, ['--version'], {

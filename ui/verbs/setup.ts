@@ -7,6 +7,7 @@ import { loadStanding } from '../../src/lifecycle/standing.ts';
 import { checkoutHealth } from '../../src/lifecycle/status.ts';
 import { addCopilotReview } from '../../src/setup/copilot.ts';
 import { diagnose, HEADLESS_WARNING } from '../../src/setup/doctor.ts';
+import { tryTests } from '../../src/setup/doctor-tests.ts';
 import { init } from '../../src/setup/init.ts';
 import { sourceOfThisCopy, workflowFor } from '../../src/setup/workflow.ts';
 import { type Call, type Reply, type Verbs, verdict } from '../../src/verbs/verb.ts';
@@ -58,6 +59,19 @@ function install(call: Call): Reply {
   return verdict(true, text, { ok: true, scope: isGlobal ? 'global' : 'project', source: packagePath() });
 }
 
+async function doctor(call: Call): Promise<Reply> {
+  const checks = diagnose(call.ws);
+  const trial = call.has('tests') ? await tryTests(call.ws, call.host.signal) : undefined;
+  checks.push(...(trial?.checks ?? []));
+  const marks = { ok: '✓', warning: '!', error: '✗' };
+  const lines = checks.map(({ name, level, detail, fix }) =>
+    joinLines(`${marks[level]} ${name.padEnd(14)}${detail}`, fix && `${' '.repeat(16)}Fix: ${fix}`),
+  );
+  const ok = checks.every(({ level }) => level !== 'error');
+  const hint = !trial && 'No test was run. `adlc-pi doctor --tests` runs them, and says whether each result is read.';
+  return verdict(ok, joinLines(...lines, hint), { ok, checks, tests: trial?.tests });
+}
+
 function graph(call: Call): Reply {
   const { ws } = call;
   const [wanted] = call.words;
@@ -75,7 +89,7 @@ function graph(call: Call): Reply {
 
 export const verbs: Verbs = {
   init: {
-    summary: 'scaffold .adlc/ and find the test command',
+    summary: 'scaffold .adlc/ and find the test command and the formatter',
     usage: '[--ci] [--source <url>] [--copilot] [--no-codex-agents]',
     run: initVerb,
   },
@@ -86,16 +100,8 @@ export const verbs: Verbs = {
   },
   doctor: {
     summary: 'check the set-up, and name each fix',
-    usage: '',
-    run: (call) => {
-      const checks = diagnose(call.ws);
-      const marks = { ok: '✓', warning: '!', error: '✗' };
-      const lines = checks.map(({ name, level, detail, fix }) =>
-        joinLines(`${marks[level]} ${name.padEnd(14)}${detail}`, fix && `${' '.repeat(16)}Fix: ${fix}`),
-      );
-      const ok = checks.every(({ level }) => level !== 'error');
-      return verdict(ok, lines.join('\n'), { ok, checks });
-    },
+    usage: '[--tests]',
+    run: doctor,
   },
   graph: {
     summary: 'print the machines as Mermaid, with the current state marked',
