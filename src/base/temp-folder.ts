@@ -1,4 +1,5 @@
 import { mkdtempSync, realpathSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { attempt } from './errors.ts';
@@ -16,6 +17,6 @@ export async function withTempFolder<T>(prefix: string, action: (folder: string)
   try {
     return await action(folder);
   } finally {
-    remove(folder);
+    await rm(folder, { recursive: true, force: true, maxRetries: 3 });
   }
 }
