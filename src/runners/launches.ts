@@ -7,7 +7,7 @@ import type { Launch } from './runner.ts';
 export const ROOT_MARK = '\0root\0';
 
 /** Shells and runCommand set these by themselves. */
-const AMBIENT = new Set(['_', 'PWD', 'OLDPWD', 'SHLVL']);
+const AMBIENT = /^(_|PWD|OLDPWD|SHLVL|ADLC_COMMAND_\w+)$/;
 
 export interface Surroundings {
   readonly root: string;
@@ -24,7 +24,7 @@ export const folderPattern = (folder: string, then = ''): RegExp =>
 
 /** Undefined where the command did not set the variable itself. */
 function ownValue(name: string, value: string, { scratch, inherited, added }: Surroundings): string | undefined {
-  if (AMBIENT.has(name) || (name === 'CI' && value === '1')) return undefined;
+  if (AMBIENT.test(name) || (name === 'CI' && value === '1')) return undefined;
   const ours = added[name];
   const clean = (ours ? value.replace(ours, () => inherited[name] ?? '') : value)
     .split(delimiter)
@@ -62,9 +62,12 @@ export function restoreLaunch(kept: Launch, root: string, files: readonly string
         !/^(-r|-c|--(require|import|loader|config|file|ignore|exclude))$/.test(argv[index - 1] ?? '') &&
         dirname(pathOf(word)) === dirname(path) &&
         endingOf(word) === endingOf(path) &&
-        stat(pathOf(word))?.isFile(),
+        !/[*?{]/.test(word),
     );
     if (last !== -1) argv.splice(last + 1, 0, isAbsolute(argv[last] ?? '') ? path : relative(launch.cwd, path));
   }
-  return { ...launch, argv };
+  // The glob would not list a test file that has gone since.
+  const isGone = (word: string): boolean =>
+    /^[^-*?{][^*?{]*\/[^*?{]*\.(test|spec)\.\w+$/.test(word) && !stat(pathOf(word));
+  return { ...launch, argv: argv.filter((word) => !isGone(word)) };
 }

@@ -24,6 +24,9 @@ interface ReportLine {
   readonly file?: string;
   readonly test?: TestResult & Described;
   readonly load?: Pick<LoadFailure, 'file' | 'blocks'> & Described;
+  readonly group?: string;
+  /** What to report if the process writes no more. */
+  readonly ifLast?: ReportLine;
   readonly end?: true;
 }
 
@@ -57,40 +60,46 @@ async function readReports(paths: readonly string[], root: string, report: strin
   const loadFailures: LoadFailure[] = [];
   const faults: ReportFault[] = [];
   const launches: Launch[] = [];
+  const groups = new Set<string>();
   const known = new Map<string, string>();
   const fromRoot = (path: string): string =>
     known.get(path) ?? (known.set(path, repoPath(root, resolve(root, path)) ?? path).get(path) as string);
   const located = (path: string | undefined): { file?: string } => (path ? { file: fromRoot(path) } : {});
+  const take = ({ launch, file, group, test, load }: ReportLine): void => {
+    if (launch) launches.push(launch);
+    if (file) groups.add(fromRoot(file));
+    if (group) groups.add(group);
+    if (test) {
+      const { name, status } = test;
+      tests.push({ ...located(test.file), name, status, ...(test.message ? { message: wordsOf(test) } : {}) });
+    }
+    if (load) {
+      const cause = causeOf(printable(load.message ?? ''));
+      loadFailures.push({ ...located(load.file), cause, message: wordsOf(load), blocks: load.blocks.map(fromRoot) });
+    }
+  };
   for (const path of paths) {
     let file: string | undefined;
-    let state: ReportFault['kind'] | 'whole' = 'missing';
-    for await (const text of createInterface({ input: createReadStream(path) })) {
-      let line: ReportLine;
-      try {
-        line = JSON.parse(text);
-      } catch {
-        state = 'malformed';
-        break;
+    let last: ReportLine | undefined;
+    let hasResults = false;
+    try {
+      for await (const text of createInterface({ input: createReadStream(path) })) {
+        last = JSON.parse(text) as ReportLine;
+        take(last);
+        file ??= last.file;
+        hasResults ||= Boolean(last.test ?? last.load);
       }
-      const { launch, test, load } = line;
-      file ??= line.file;
-      if (launch) launches.push(launch);
-      if (test) {
-        const { name, status } = test;
-        tests.push({ ...located(test.file), name, status, ...(test.message ? { message: wordsOf(test) } : {}) });
-      }
-      if (load) {
-        const cause = causeOf(printable(load.message ?? ''));
-        loadFailures.push({ ...located(load.file), cause, message: wordsOf(load), blocks: load.blocks.map(fromRoot) });
-      }
-      if (line.end) state = 'whole';
-      else if (state === 'missing' && (test || load)) state = 'cut short';
+    } catch (error) {
+      if (!(error instanceof SyntaxError)) throw error;
+      faults.push({ kind: 'malformed', report });
+      continue;
     }
-    if (state === 'whole') continue;
-    if (file === undefined || state === 'malformed') faults.push({ kind: state, report });
-    else tests.push({ ...located(file), name: '(the file)', status: 'failed', message: 'Its process was killed.' });
+    if (last?.end) continue;
+    if (last?.ifLast) take(last.ifLast);
+    else if (file) take({ test: { file, name: '(the file)', status: 'failed', message: 'Its process was killed.' } });
+    else faults.push({ kind: hasResults ? 'cut short' : 'missing', report });
   }
-  return { tests, loadFailures, faults, launches };
+  return { tests, loadFailures, faults, launches, groups: [...groups] };
 }
 
 /** `hook` is the name under which the runner's file in hooks/ writes its reports. */

@@ -12,7 +12,8 @@ const wordsOf = (text: string): string[] => (text.match(/[\p{L}\p{N}]+/gu) ?? []
 /** A report may list groups and files as if they were tests. */
 function titlesOf(readings: readonly Reading[]): Set<string> {
   const parts = new Set<string>();
-  for (const { tests, loadFailures } of readings) {
+  for (const { tests, loadFailures, groups = [] } of readings) {
+    for (const group of groups) parts.add(group);
     for (const { file, name } of tests) for (const part of [file ?? name, ...name.split(/ > |::/)]) parts.add(part);
     for (const { blocks } of loadFailures) for (const file of blocks) parts.add(file);
   }

@@ -63,6 +63,7 @@ describe.each(Object.entries(RUNNERS))('%s', (runner, { command, head }) => {
     ['syntax', "it('a', () => {})(}"],
     ['missing', "require('../src/none.js'); it('a', () => {});"],
     ['missing', "const { mul } = {}; describe('mul', () => { mul(); it('a', () => {}); });"],
+    ['missing', "it('a', () => {}); require('../src/none.js');"],
     ['other', "throw new Error('no');"],
   ])('gives the cause "%s" for %s', async (cause, body) => {
     const result = await run(command, { 'test/a.test.js': file(body) });
@@ -175,6 +176,15 @@ it("a mocha file that does not load blocks all of mocha's files", async () => {
   ]);
 });
 
+it.each([
+  ['vitest run --globals', "describe('a', () => { it('a', () => {}); }); describe('b', () => { require('./no'); });"],
+  ['mocha --parallel --jobs 2', "require('./no');"],
+])('%s tells a file that did not load from a failed test', async (command, text) => {
+  const result = await run(command, { 'test/a.test.js': "it('a', () => {});", 'test/b.test.js': text });
+  expect(statuses(result)).toEqual({ 'test/a.test.js > a': 'passed' });
+  expect(result.loadFailures).toMatchObject([{ cause: 'missing' }]);
+});
+
 describe('node:test alone', () => {
   const IMPORT = "import { after, test } from 'node:test';\n";
 
@@ -185,6 +195,8 @@ describe('node:test alone', () => {
       'test/early.js': 'process.exit(0);',
       'test/killed.js': "process.kill(process.pid, 'SIGKILL');",
       'test/empty.mjs': IMPORT,
+      'exits.mjs': 'process.exit(0);',
+      'test/between.mjs': `${IMPORT} await test('a', () => {}); await import('../exits.mjs'); test('b', () => {});`,
       'test/closes.mjs': `${IMPORT} test('a', () => {}); test.todo('b'); after(() => process.exit(0));`,
     });
     expect(statuses(result)).toEqual({
@@ -192,6 +204,8 @@ describe('node:test alone', () => {
       'test/bad.js > (the file)': 'failed',
       'test/early.js > (the file)': 'unfinished',
       'test/killed.js > (the file)': 'failed',
+      'test/between.mjs > a': 'passed',
+      'test/between.mjs > (the file)': 'unfinished',
       'test/closes.mjs > a': 'passed',
       'test/closes.mjs > b': 'skipped',
     });

@@ -53,7 +53,7 @@ describe('TAP and JUnit', () => {
   it.each(['spec', 'tap'])('are kept from a second runner, beside a %s report', async (reporter) => {
     const result = await run(`node --test --test-reporter=${reporter}; ${OTHER}`, FILES);
     expect(result.runners).toEqual(['node:test', 'TAP']);
-    expect(ids(result).filter((id) => id !== 'later')).toEqual(['a.test.js > sums > adds #1', 'the script']);
+    expect(ids(result)).toEqual(['a.test.js > sums > adds #1', 'the script']);
   });
 
   it('keep the fault of the report that the settings name', async () => {
@@ -79,7 +79,9 @@ describe('a launch', () => {
   });
 
   it('starts again in a copy, with the new files that its glob would list', async () => {
-    const [launch] = JSON.parse(JSON.stringify((await run(COMMAND, FILES)).launches));
+    const [launch] = JSON.parse(
+      JSON.stringify((await run(COMMAND, { ...FILES, 'app/test/gone.test.js': '' })).launches),
+    );
     const added = {
       "app/test/b's.test.js": tests("test('reads ' + process.env.DATA, () => {});"),
       'app/test/helper.js': 'throw new Error();',

@@ -30,6 +30,10 @@ def skipped_by(error):
     return found
 
 
+def file_of(item):
+    return str(getattr(item, "path", None) or item.fspath)
+
+
 def describe_load_error(error):
     conftest = None
     while type(error).__name__ in ("CollectError", "ConftestImportFailure") and error.__cause__:
@@ -49,8 +53,9 @@ def message_of(report):
         return re.sub(r"^Skipped: ", "", str(report.longrepr[2]))[:4000]
     crash = getattr(report.longrepr, "reprcrash", None)
     if crash and report.when != "collect":
-        return "%s\n%s:%s" % (crash.message[:1800], os.path.basename(crash.path), crash.lineno)
-    return report.longreprtext[-1900:]
+        place = "\n%s:%s" % (os.path.basename(crash.path), crash.lineno) if is_project_file(crash.path) else ""
+        return crash.message[:1800] + place
+    return re.sub(r"(?m)^.*(importlib|site-packages|dist-packages).*: in .*\n( .*\n)*", "", report.longreprtext)[-1900:]
 
 
 # These two also run in xdist's workers, which send a report's attributes to the main process.
@@ -59,14 +64,17 @@ def pytest_runtest_makereport(item, call):
     raised = call.excinfo
     report = (yield).get_result()
     raised = raised or call.excinfo
-    is_marked_xfail = hasattr(report, "wasxfail") and raised and not raised.errisinstance(pytest.xfail.Exception)
-    if report.skipped and raised and not is_marked_xfail:
-        report.adlc_skipped_by = skipped_by(raised.value)
+    if report.skipped:
+        # A marker raises nothing in the project's code, and the error of a test marked xfail is no skip.
+        is_asked = raised and (not hasattr(report, "wasxfail") or raised.errisinstance(pytest.xfail.Exception))
+        report.adlc_skipped_by = (is_asked and skipped_by(raised.value)) or file_of(item)
 
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_make_collect_report(collector):
     report = (yield).get_result()
+    # A node id does not give the file where that is outside pytest's root.
+    report.adlc_path = file_of(collector)
     raised = getattr(getattr(report, "call", None), "excinfo", None)
     if raised and report.skipped:
         report.adlc_skipped_by = skipped_by(raised.value)
@@ -91,14 +99,13 @@ class Recorder:
         self.write_bytes(self.descriptor, (self.encode(dict(fields, event=event)) + "\n").encode())
 
     def path_of(self, nodeid):
-        file = nodeid.split("::")[0]
-        return self.paths.get(nodeid) or os.path.join(str(getattr(self.config, "rootpath", None) or self.config.rootdir), file)
+        return self.paths.get(nodeid) or os.path.join(str(self.config.rootpath), nodeid.split("::")[0])
 
     def pytest_sessionstart(self):
         self.write("launch", launch=self.launch)
 
     def pytest_collectreport(self, report):
-        path = self.path_of(report.nodeid)
+        path = getattr(report, "adlc_path", None) or self.path_of(report.nodeid)
         if report.failed:
             self.write("unloaded", path=path, message=message_of(report), **getattr(report, "adlc_load_error", {}))
         elif report.skipped:
@@ -107,7 +114,7 @@ class Recorder:
 
     def pytest_collection_finish(self, session):
         for item in session.items:
-            self.paths[item.nodeid] = str(getattr(item, "path", None) or item.fspath)
+            self.paths[item.nodeid] = file_of(item)
             self.write("collected", id=item.nodeid, path=self.paths[item.nodeid])
 
     @pytest.hookimpl(optionalhook=True)

@@ -25,7 +25,8 @@ function watch(runner, write, reportLoad) {
   runner.on('pending', (test) => settle(test, { status: 'skipped' }));
   runner.on('fail', (test, error) => {
     // Under --parallel, this is how a file that does not load is reported.
-    if (runner.isParallelMode?.() && !test.file && test.type !== 'hook') return reportLoad(error);
+    if (runner.isParallelMode?.() && test.title === 'Uncaught error outside test suite')
+      return reportLoad(error, test.file, test.file && [test.file]);
     const result = { status: 'failed', ...describeFailure(error) };
     settle(test, result);
     if (test.type === 'hook') settleRest(test.parent, result);
@@ -55,10 +56,8 @@ afterLoad(/[\\/]mocha[\\/]lib[\\/]mocha\.c?js$/, ({ exports: { prototype } }) =>
   let write;
   let loading;
   let hasBegun = false;
-  const reportLoad = (error) => {
-    const blocks = outermost.files.map((file) => resolve(file));
-    write({ load: { file: loading, blocks, ...describeError(error) } });
-  };
+  const reportLoad = (error, file, blocked = outermost.files) =>
+    write({ load: { file, blocks: blocked.map((spec) => resolve(spec)), ...describeError(error) } });
   // The constructor calls this.
   prototype.ui = function (...args) {
     if (claim()) {
@@ -78,7 +77,7 @@ afterLoad(/[\\/]mocha[\\/]lib[\\/]mocha\.c?js$/, ({ exports: { prototype } }) =>
     try {
       return await loadFilesAsync.apply(this, args);
     } catch (error) {
-      reportLoad(error);
+      reportLoad(error, loading);
       write({ end: true });
       throw error;
     }

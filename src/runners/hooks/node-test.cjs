@@ -1,7 +1,7 @@
 // Each process that runs a test file writes its own report: only it can tell an early exit from a pass.
 // `node --test` itself reports no more than its launch and its end.
 const { readFileSync } = require('node:fs');
-const { resolve } = require('node:path');
+const { basename, resolve } = require('node:path');
 const { fileURLToPath } = require('node:url');
 const { claim, describeError, openReport } = require('./report.cjs');
 
@@ -27,7 +27,7 @@ const importsRun = /\{[^}]*\brun\b[^}]*\}\s*(from|= require\()\s*['"]node:test['
 let write;
 /** Undefined where one process runs several files. */
 let file;
-let uncaught;
+let crash;
 let hasEnded = false;
 let results = 0;
 let failures = 0;
@@ -52,6 +52,7 @@ function reportResult(data, hasFailed) {
   const excuse = data.skip ?? data.todo;
   const at = fileOf(data);
   const name = [...titles.slice(0, data.nesting), data.name].join(' > ');
+  if (type === 'suite') write({ group: data.name });
   if (excuse !== undefined && excuse !== false && !(hasFailed && data.skip)) {
     const message = typeof excuse === 'string' ? excuse : undefined;
     if (type !== 'suite') write({ test: { file: at, name, status: 'skipped', message } });
@@ -74,24 +75,38 @@ function onEvent(type, data) {
   else if (type === 'test:plan' && data.nesting === 0) hasEnded = true;
 }
 
+const wholeFile = (status, more) => ({ test: { file: file ?? main, name: WHOLE_FILE, status, ...more } });
+
+function recordOfCrash(error) {
+  const described = describeError(error);
+  if (results > 0 || /Assertion/.test(error?.name)) return wholeFile('failed', described);
+  return { load: { file, blocks: [file ?? main], ...described } };
+}
+
+/** A test file may call process.exit in its last hook, to be rid of open handles. The code that it tests may not. */
+function isOwnExit() {
+  const { frame } = describeError(new Error());
+  return (
+    results > 0 && (!frame || [basename(main), encodeURI(basename(main))].some((name) => frame.includes(`${name}:`)))
+  );
+}
+
 function onExit(code) {
-  // A file may call process.exit in its last hook, to be rid of open handles.
-  const isWhole = waiting.size === 0 && (hasEnded || results > 0);
-  const report = (status, more) => write({ test: { file: file ?? main, name: WHOLE_FILE, status, ...more } });
-  if (code !== 0 && failures === 0) {
-    const described = uncaught ? describeError(uncaught.error) : { message: `The process exited with code ${code}.` };
-    const isAssertion = /Assertion/.test(uncaught?.error?.name);
-    if (uncaught?.isEarly && !isAssertion) write({ load: { file, blocks: [file ?? main], ...described } });
-    else report('failed', described);
-  } else if (!isWhole) report('unfinished', { message: 'The process exited before its tests had ended.' });
-  else if (results === 0 && !importsTest) report('passed');
+  if (code !== 0 && failures === 0)
+    write(crash ?? wholeFile('failed', { message: `The process exited with code ${code}.` }));
+  else if (waiting.size > 0 || !(hasEnded || (main && isOwnExit())))
+    write(wholeFile('unfinished', { message: 'The process exited before its tests had ended.' }));
+  else if (results === 0 && !importsTest) write(wholeFile('passed'));
   write({ end: true });
 }
 
 function begin(report) {
   write = report;
   process.on('uncaughtExceptionMonitor', (error) => {
-    uncaught ??= { error, isEarly: results === 0 };
+    // Where node:test throws the error again, the process ends with no exit event.
+    const record = recordOfCrash(error);
+    crash ??= record;
+    write({ ifLast: record });
   });
   process.on('beforeExit', () => {
     hasEnded = true;

@@ -25,13 +25,15 @@ function reportFile(write, root) {
       return;
     }
     const status = STATUS[task.result?.state] ?? STATUS[task.mode] ?? 'unfinished';
-    if (hookError && status !== 'passed' && task.mode === 'run')
+    // vitest gives the result "skip" to the tests under a failed hook. Those written as skipped have no result.
+    if (hookError && (status === 'unfinished' || task.result?.state === 'skip'))
       write({ test: { file, name, status: 'failed', ...(error ?? hookError) } });
     else write({ test: { file, name, status, ...(status === 'failed' ? error : { message: task.result?.note }) } });
   };
-  if (hasTests(root)) visit(root, []);
-  else if (root.result?.errors?.length)
-    write({ load: { file, blocks: [file], ...describeErrors(root.result.errors) } });
+  // A file that threw while its tests were collected has errors, and was never started.
+  const isUnloaded = root.result?.errors?.length && !(root.result.startTime && hasTests(root));
+  if (isUnloaded) write({ load: { file, blocks: [file], ...describeErrors(root.result.errors) } });
+  else if (hasTests(root)) visit(root, []);
   else if (!STATUS[root.result?.state] && !STATUS[root.mode])
     write({ test: { file, name: '(the file)', status: 'unfinished' } });
 }
