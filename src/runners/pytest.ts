@@ -18,17 +18,21 @@ const REPORT = "pytest's report";
 const WHOLE_FILE = '(whole file)';
 const POLL_MS = 50;
 
-interface PytestEvent {
+interface Unloaded {
+  readonly path: string;
+  readonly message?: string;
+  readonly cause?: LoadFailure['cause'];
+  /** The file with the syntax error, which may be one that the test file imports. */
+  readonly blamed?: string | null;
+  readonly conftest?: string | null;
+}
+
+interface PytestEvent extends Unloaded {
   readonly event: 'launch' | 'collected' | 'started' | 'result' | 'unloaded' | 'interrupted' | 'end';
   readonly launch: Launch;
   readonly id: string;
-  readonly path: string;
   readonly status?: TestStatus;
-  readonly message?: string;
   readonly by?: string | null;
-  readonly cause?: LoadFailure['cause'];
-  readonly blamed?: string | null;
-  readonly conftest?: string | null;
 }
 
 /** `tests/test_a.py::TestA::test_b[x::y]` is `TestA > test_b[x::y]`. */
@@ -46,10 +50,10 @@ function testFilesBelow(folder: string): string[] {
   });
 }
 
-function loadFailureOf({ path, conftest, blamed, cause, message }: PytestEvent, root: string): LoadFailure {
+function loadFailureOf({ path, conftest, blamed, cause, message }: Unloaded, root: string): LoadFailure {
   const folder = conftest ? dirname(conftest) : stat(path)?.isDirectory() && path;
   return {
-    file: repoPath(root, blamed ?? conftest ?? path),
+    file: repoPath(root, blamed ?? conftest ?? path) || undefined,
     cause: cause ?? 'other',
     message: toMessage(message ?? ''),
     blocks: (folder ? testFilesBelow(folder) : [path]).flatMap((file) => repoPath(root, file) ?? []),
@@ -132,13 +136,12 @@ function readJunit(report: string, root: string, start: string): Reading {
         return { file, name: title, status, ...(message && { message: toMessage(message) }) };
       }),
     loadFailures: named.filter(isUnloaded).map(({ name, message = '' }) => {
-      const { file } = moduleOf(name);
-      return {
-        file,
-        cause: causeOf(message.slice(message.lastIndexOf('\nE ') + 1)),
-        message: toMessage(message),
-        blocks: file ? [file] : [],
-      };
+      // The name is a folder's where its conftest.py is broken.
+      const file = moduleOf(`${name}.conftest`).file;
+      const isConftest = file?.endsWith('conftest.py');
+      const path = join(root, file ?? '');
+      const cause = causeOf(message.slice(message.lastIndexOf('\nE ') + 1));
+      return loadFailureOf({ path, conftest: isConftest ? path : null, cause, message }, root);
     }),
     faults: fault ? [{ ...fault, report: REPORT }] : [],
     launches: [],

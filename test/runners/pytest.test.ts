@@ -52,6 +52,7 @@ class Old(unittest.TestCase):
     });
     expect(named(result, 'test_fails').message).toBe('assert (1 + 1) == 3\ntest_a.py:5');
     expect(named(result, 'test_later')).toMatchObject({ message: 'later', skippedBy: 'calc.py' });
+    expect(named(result, 'test_known').skippedBy).toBe('my tésts/test_a.py');
     expect(named(result, 'Old > test_old').skippedBy).toBe('calc.py');
     expect(named(result, '(whole file)').skippedBy).toBe('test_b.py');
     expect(result).toMatchObject({ runners: ['pytest'], code: 1, faults: [] });
