@@ -102,7 +102,8 @@ export class Calls {
     const standing = session.standing();
     if (!isActive(standing) || !standing.snapshot.hasTag('enforcing') || !standing.snapshot.context.freeze) return;
     const watch = async (): Promise<void> => {
-      const hashes = (): Record<string, string> => hashRails(session.ws, railsOf(session.ws, standing.ticket));
+      const hashes = (): Record<string, string> =>
+        hashRails(session.ws, railsOf(session.ws, standing.ticket, standing.snapshot.context.freeze));
       const [before, began] = [hashes(), new Date().toISOString()];
       await this.#commandEnded(command);
       const undone = listDisplaced(session.ws)

@@ -40,7 +40,9 @@ export function registerTools(session: Session): void {
       title: Type.String(),
       body: text('What must be true when it is done, for a reader who has not seen this conversation'),
       scope: list('Globs of the files that the build may change'),
-      rails: list('Globs of the tests that are written first and then frozen'),
+      rails: list(
+        'Globs of the test files that are written first and then frozen whole. Rust tests inside a source file need no entry',
+      ),
       route: Type.Optional(
         Type.Unsafe<(typeof ROUTES)[number]>({
           type: 'string',

@@ -80,8 +80,27 @@ export interface Freeze {
   readonly rails: Readonly<Record<string, string>>;
   readonly runner: Readonly<Record<string, string>>;
   readonly commit: string | null;
-  /** Names the locally kept list of the tests that ran, where the runner gave one. */
+  /** Written by version 0.1.0, and no longer read. */
   readonly tests?: string;
+  /** The rails and support files that P3 added, changed or deleted. Like the fields below, only P3 sets it. */
+  readonly written?: readonly string[];
+  /** Those of them that no glob names: fixtures, helpers and snapshots. */
+  readonly support?: readonly string[];
+  /** By source file, the tests that P3 wrote inside it. */
+  readonly inline?: Readonly<Record<string, FrozenItems>>;
+  /** The skips and suppressions that P3 wrote, which no ticket needs to declare. */
+  readonly markers?: readonly RailMarker[];
+  /** Names the locally kept results of the run that the rails froze on. */
+  readonly results?: string;
+}
+
+/** A test item's name to the hash of its text, or to null where P3 removed it. */
+export type FrozenItems = Readonly<Record<string, string | null>>;
+
+export interface RailMarker {
+  readonly path: string;
+  readonly marker: string;
+  readonly line: string;
 }
 
 export interface Waiver {

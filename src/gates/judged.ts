@@ -1,7 +1,7 @@
 // The gates that a fresh model judges. Each answers with the gaps that it found.
 import { AdlcError } from '../base/errors.ts';
 import { isRecord, isText } from '../base/json.ts';
-import { clip, fenced, joinBlocks, oneLine } from '../base/text.ts';
+import { fenced, joinBlocks, oneLine } from '../base/text.ts';
 import { describeTicket } from '../lifecycle/brief.ts';
 import type { Host } from '../lifecycle/host.ts';
 import { ask, readCharter } from '../review/child.ts';
@@ -60,13 +60,18 @@ export function railAuditPrompt(
   ticket: Ticket,
   spec: string | undefined,
   rails: readonly { path: string; text?: string; hash?: string }[],
+  dropped: readonly string[],
 ): string {
   let room = MAX_QUOTED_RAIL_CHARS;
   const quoted = rails.map(({ path, text, hash }) => {
     if (text === undefined || text.length > room || text.includes('\0'))
-      return `Read the rail ${JSON.stringify(path)} yourself (${clip(hash ?? '', 13)}).`;
+      return `Read the rail ${JSON.stringify(path)} yourself (${hash?.slice(-12) ?? 'ignored by git'}).`;
     room -= text.length;
     return fenced(`The rail ${JSON.stringify(path)}`, text);
   });
-  return joinBlocks(coldstartPrompt(ticket, spec), ...quoted);
+  return joinBlocks(
+    coldstartPrompt(ticket, spec),
+    ...quoted,
+    dropped.length > 0 && fenced('Old tests that the rails rename or remove', dropped.slice(0, 200).join('\n')),
+  );
 }

@@ -6,6 +6,7 @@ import { Globs } from '../base/glob.ts';
 import { canonical } from '../base/hash.ts';
 import { markersGainedSince } from '../guard/marker-scan.ts';
 import { differingKeys, hashRails } from '../lifecycle/freeze.ts';
+import { brokenInlineTests, MAX_SOURCE_BYTES } from '../rails/frozen-items.ts';
 import { codeChanges, readFromDisk, readFromTree } from '../workspace/checkpoint.ts';
 import { IgnoreRules } from '../workspace/ignore-rules.ts';
 import { Rails } from '../workspace/rails.ts';
@@ -46,7 +47,7 @@ export async function guardRails(
 ): Promise<{ violations: RailViolation[]; railFiles: string[] }> {
   const listing = await listWorkTree(ws);
   const [before, tree] = await Promise.all([commitTree(ws, base), workTree(ws, listing)]);
-  const rails = new Rails(ws, globs, new IgnoreRules(ws));
+  const rails = new Rails(ws, [...globs, ...(freeze?.support ?? [])], new IgnoreRules(ws));
   const staged = changedPaths(before, listing.index).filter((path) => listing.index.get(path) !== tree.get(path));
   const differing = freeze
     ? differingKeys(freeze.rails, hashRails(ws, rails))
@@ -54,11 +55,12 @@ export async function guardRails(
   const changed = [...new Set(differing)].filter((path) => rails.has(path));
   const old = await readFromTree(ws, before, changed, MIB);
   const edits = changed.filter((path) => !isVersionBump(path, old.get(path), readFromDisk(ws, path, MIB)));
-  const markers = await markersGainedSince(ws, before, codeChanges(ws, before, tree), allowed);
+  const markers = await markersGainedSince(ws, before, codeChanges(ws, before, tree), allowed, freeze?.markers);
+  const inline = await brokenInlineTests(freeze?.inline, (path) => readFromDisk(ws, path, MAX_SOURCE_BYTES));
   return {
     railFiles: [...tree.keys()].filter((path) => rails.has(path)),
     violations: [
-      ...edits.map(
+      ...[...edits, ...inline.map(({ path }) => path)].map(
         (file): RailViolation => ({
           file,
           type: 'rail-edit',

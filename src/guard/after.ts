@@ -1,10 +1,10 @@
 // After a call: compare with the files from just before it, and undo what was not allowed.
 import { lstat } from '../base/files.ts';
 import { isWithin } from '../base/paths.ts';
-import { allowedMarkers } from '../tickets/terms.ts';
 import { isUnderway, type Underway, underway } from '../workspace/underway.ts';
 import { headMoves, rememberModelCommits } from '../workspace/upstream.ts';
 import type { Baseline } from './baseline.ts';
+import { contentRules } from './content-rules.ts';
 import type { Change } from './file-index.ts';
 import { type GitEffects, gitEffects, NO_GIT_EFFECTS } from './git-effects.ts';
 
@@ -87,12 +87,8 @@ export async function checkCall(
     (change) => isMine(change) && !policy.guardedKindOf(change.path) && tree?.index.alters(change),
   );
   const edits = altered.filter(({ path }) => !git.isCheckedOut(path));
-  const allowed: readonly string[] = policy.active && altered.length > 0 ? allowedMarkers(policy.active.ticket) : [];
   // What git took away counts too: a marker that goes into a stash may come out of it again.
-  const markers =
-    altered.length > 0
-      ? await tree?.revertMarkers(altered, (path, marker) => allowed.includes(marker) || git.isCheckedOut(path))
-      : undefined;
+  const markers = altered.length > 0 ? await tree?.revert(altered, contentRules(policy, git.isCheckedOut)) : undefined;
 
   // What a command beside this one is still writing is no baseline yet.
   const isLast = others.length === 0;

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { attempt } from '../base/errors.ts';
 import { listDir, lstat } from '../base/files.ts';
 import { isText, type JsonObject } from '../base/json.ts';
+import { modelStrays } from '../rails/strays.ts';
 import { askGit } from '../workspace/git.ts';
 import { isCache } from '../workspace/rails.ts';
 import { KIND_NAMES, type Policy, type Refusal } from './policy.ts';
@@ -69,11 +70,15 @@ function keysBelow(policy: Policy, from: string, to: string = from): IteratorObj
 
 const first = (refusals: IteratorObject<Refusal | undefined>): Refusal | undefined => refusals.find(Boolean);
 
-/** The model may clear away a stray: a file that git does not track and that is younger than the ticket. */
+/** The model may clear away a stray of its own that git does not track. */
 function isLeftover({ ws, active }: Policy, { kind, path }: Refusal): boolean {
   const began = (active?.snapshot.context.base?.at || Number.POSITIVE_INFINITY) * 1000;
   const isNew = (kind === 'scope' || kind === 'phase') && (lstat(join(ws.root, path))?.birthtimeMs ?? 0) >= began;
-  return isNew && askGit(ws.root, ['--literal-pathspecs', 'ls-files', '--', path]) === '';
+  return (
+    isNew &&
+    modelStrays(ws, active?.ticket.id ?? '').has(path) &&
+    askGit(ws.root, ['--literal-pathspecs', 'ls-files', '--', path]) === ''
+  );
 }
 
 function judgeTouch(policy: Policy, { how, path, source, isRecursive }: Touch): Refusal | undefined {

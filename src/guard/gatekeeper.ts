@@ -9,6 +9,7 @@ import type { SessionHealth } from '../health/session-health.ts';
 import { adopt, awaitsAdoption } from '../lifecycle/catch-up.ts';
 import { differingKeys, hashRails, railsOf } from '../lifecycle/freeze.ts';
 import { isActive, loadStanding, type Standing } from '../lifecycle/standing.ts';
+import { rememberModelStrays } from '../rails/strays.ts';
 import { type LogEntry, log } from '../workspace/local-state.ts';
 import { settingsOrDefaults } from '../workspace/settings.ts';
 import { REBASE_UNDERWAY, underway } from '../workspace/underway.ts';
@@ -193,6 +194,7 @@ export class Gatekeeper {
     for (const path of fresh) memory.strays.add(path);
     for (const gap of unchecked) this.#notifyOnce(gap);
     if (fresh.length === 0) return [...unchecked];
+    rememberModelStrays(this.#ws, memory.ticket ?? '', fresh);
     memory.advisor.sawOutOfScope(fresh[0] ?? '');
     const report = `Changed outside what this ticket may write now: ${some(fresh)}. That is left as it is, since it may be the person’s. If it is yours, undo it: a change outside the scope holds the P4 gate.`;
     log(this.#ws, 'stray', report, this.memory.ticket);
@@ -259,7 +261,7 @@ export class Gatekeeper {
     this.#effects.changedBetweenCalls.clear();
     const { freeze } = standing.snapshot.context;
     if (suspects.size === 0 || !isActive(standing) || !freeze || standing.steps.length === 0) return [];
-    return differingKeys(freeze.rails, hashRails(this.#ws, railsOf(this.#ws, standing.ticket))).filter((path) =>
+    return differingKeys(freeze.rails, hashRails(this.#ws, railsOf(this.#ws, standing.ticket, freeze))).filter((path) =>
       suspects.has(path),
     );
   }

@@ -1,19 +1,14 @@
+import type { RailMarker } from '../../machines/vocabulary.ts';
 import { MIB } from '../base/files.ts';
 import { readFromDisk, readFromTree } from '../workspace/checkpoint.ts';
 import { isCache } from '../workspace/rails.ts';
 import type { Tree } from '../workspace/tree.ts';
 import type { Workspace } from '../workspace/workspace.ts';
-import { type FoundMarker, gainedMarkers, markersIn } from './markers.ts';
+import { type Edit, type FoundMarker, gainedMarkers, markersIn } from './markers.ts';
 
 export const MAX_SCANNED_BYTES = 16 * MIB;
 
-/** The undeclared markers that the files on disk have gained since a tree. */
-export async function markersGainedSince(
-  ws: Workspace,
-  base: Tree,
-  changed: readonly string[],
-  allowed: readonly string[],
-): Promise<FoundMarker[]> {
+async function editsSince(ws: Workspace, base: Tree, changed: readonly string[]): Promise<Edit[]> {
   const paths = changed.filter((path) => base.has(path) || !isCache(path));
   const marked = new Map(
     paths.flatMap((path) => {
@@ -23,8 +18,22 @@ export async function markersGainedSince(
   );
   if (![...marked.values()].some((bytes) => bytes.length > 0)) return [];
   const before = await readFromTree(ws, base, paths, MAX_SCANNED_BYTES);
-  return gainedMarkers(
-    paths.map((path) => ({ path, before: before.get(path), after: marked.get(path) })),
-    (_, marker) => allowed.includes(marker),
-  ).gained;
+  return paths.map((path) => ({ path, before: before.get(path), after: marked.get(path) }));
+}
+
+export const markersAddedSince = async (
+  ws: Workspace,
+  base: Tree,
+  changed: readonly string[],
+): Promise<FoundMarker[]> => gainedMarkers(await editsSince(ws, base, changed), () => true).added;
+
+/** The markers that the files on disk have gained since a tree, and that neither the ticket nor its freeze allows. */
+export async function markersGainedSince(
+  ws: Workspace,
+  base: Tree,
+  changed: readonly string[],
+  allowed: readonly string[],
+  frozen?: readonly RailMarker[],
+): Promise<FoundMarker[]> {
+  return gainedMarkers(await editsSince(ws, base, changed), (_, marker) => allowed.includes(marker), frozen).gained;
 }

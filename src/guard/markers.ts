@@ -1,16 +1,18 @@
 // Markers that skip a test or silence a checker, and whether a change added one.
+import type { RailMarker } from '../../machines/vocabulary.ts';
 import { isBinary } from '../base/files.ts';
 import { classifyLines } from '../base/markdown.ts';
 import { splitLines } from '../base/text.ts';
 import { MARKERS, type Marker } from '../tickets/terms.ts';
 import { isTestPath } from '../workspace/test-paths.ts';
 
-export interface FoundMarker {
-  readonly path: string;
+export interface FoundMarker extends RailMarker {
   readonly lineNo: number;
   readonly marker: Marker;
-  readonly line: string;
 }
+
+/** `.only(` keeps other tests from running, so even P3 may not write it. */
+export const isAllowedInRails = (marker: string): boolean => marker !== '.only(';
 
 /** Languages with no such test functions, where `it.skip(1)` advances an iterator. */
 const NO_TEST_FUNCTIONS = /\.(rs|java|kt|scala|cs|dart|go)$/;
@@ -72,27 +74,28 @@ export interface Edit {
 }
 
 /** Takes from `from` one marker for each of `wanted` with the same key. Returns what is left of both. */
-function cancel(
+function cancel<T extends RailMarker>(
   wanted: readonly FoundMarker[],
-  from: readonly FoundMarker[],
-  keyOf: (found: FoundMarker) => string,
-): [FoundMarker[], FoundMarker[]] {
+  from: readonly T[],
+  keyOf: (found: RailMarker) => string,
+): [FoundMarker[], T[]] {
   const spare = Map.groupBy(from, keyOf);
   return [wanted.filter((found) => !spare.get(keyOf(found))?.pop()), [...spare.values()].flat()];
 }
 
 /**
- * The markers that edits added. One that was reworded in its file, moved to another with its line, or carried along
- * by a rename is not new. `removed` holds markers taken out earlier, which may turn up again.
+ * The markers that edits `added`, and of those the first undeclared one of each line, `gained`.
+ * One that was reworded in its file, moved to another with its line, or carried along
+ * by a rename is not new. `removed` holds markers that may turn up: those taken out earlier, and those that P3 froze.
  */
 export function gainedMarkers(
   edits: readonly Edit[],
   isDeclared: (path: string, marker: Marker) => boolean,
-  removed: readonly FoundMarker[] = [],
-): { gained: FoundMarker[]; removed: FoundMarker[] } {
+  removed: readonly RailMarker[] = [],
+): { added: FoundMarker[]; gained: FoundMarker[]; removed: RailMarker[] } {
   const deleted = new Set(edits.filter(({ after }) => !after).map(({ path }) => path));
   const created = new Set(edits.filter(({ before }) => !before).map(({ path }) => path));
-  const sameness: readonly ((found: FoundMarker) => string)[] = [
+  const sameness: readonly ((found: RailMarker) => string)[] = [
     ({ path, marker, line }) => `${path}\0${marker}\0${line}`,
     ({ marker, line }) => `${marker}\0${line}`,
     ({ path, marker }) => `${deleted.has(path) || created.has(path) ? '' : path}\0${marker}`,
@@ -108,7 +111,7 @@ export function gainedMarkers(
   const gained = undeclared.filter(
     (found, index) => found.path !== undeclared[index - 1]?.path || found.lineNo !== undeclared[index - 1]?.lineNo,
   );
-  return { gained, removed: [...stillRemoved, ...gone] };
+  return { added, gained, removed: [...stillRemoved, ...gone] };
 }
 
 export const describeMarker = ({ path, lineNo, marker }: FoundMarker): string =>

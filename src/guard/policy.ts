@@ -6,11 +6,14 @@ import { isWithin } from '../base/paths.ts';
 import { some } from '../base/text.ts';
 import { describePolicy } from '../lifecycle/doctrine.ts';
 import { type Active, isActive, type Standing } from '../lifecycle/standing.ts';
+import { followsFromScope } from '../rails/companions.ts';
+import { mayHoldInlineTests } from '../rails/inline-tests.ts';
 import { storePaths } from '../tickets/store.ts';
 import type { IgnoreRules } from '../workspace/ignore-rules.ts';
 import * as layout from '../workspace/layout.ts';
 import { isCache, Rails } from '../workspace/rails.ts';
 import { reportPathOf } from '../workspace/settings.ts';
+import { isSupportFile } from '../workspace/test-paths.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { keyOf } from './tool-path.ts';
 
@@ -77,7 +80,11 @@ export class Policy {
     this.ignored = ignored;
     this.active = active;
     this.roots = roots;
-    this.rails = new Rails(ws, active?.ticket.rails ?? [], ignored);
+    this.rails = new Rails(
+      ws,
+      [...(active?.ticket.rails ?? []), ...(active?.snapshot.context.freeze?.support ?? [])],
+      ignored,
+    );
     this.guardsRails = ticketMeta(standing.snapshot).writes !== 'rails';
     this.#scope = active?.ticket.scope?.length ? new Globs(active.ticket.scope, ws.ignoresCase) : undefined;
     this.#local = keyOf(ws, ws.local);
@@ -89,6 +96,21 @@ export class Policy {
 
   #isRail(path: string): boolean {
     return !isAbsolute(path) && this.rails.has(path);
+  }
+
+  /** How much of a file P3 may write now. */
+  railAccess(path: string): 'whole file' | 'test items' | undefined {
+    if (this.guardsRails || isAbsolute(path)) return undefined;
+    if (this.rails.has(path) || (isSupportFile(path) && !layout.isOurs(path))) return 'whole file';
+    return mayHoldInlineTests(path) && !layout.isOurs(path) && (this.#scope?.matches(path) ?? true)
+      ? 'test items'
+      : undefined;
+  }
+
+  #isInScope(path: string): boolean {
+    return (
+      !this.#scope || this.#scope.matches(path) || (!isAbsolute(path) && followsFromScope(this.ws, this.#scope, path))
+    );
   }
 
   rootKindOf(path: string): GuardedKind | undefined {
@@ -133,8 +155,8 @@ export class Policy {
       anything: (): boolean => true,
       nothing: (): boolean => false,
       spec: (): boolean => this.#isIn(path, layout.specPathOf(ticket.id)),
-      rails: (): boolean => this.#isRail(path),
-      scope: (): boolean => !layout.isOurs(path) && (this.#scope?.matches(path) ?? true),
+      rails: (): boolean => this.railAccess(path) !== undefined,
+      scope: (): boolean => !layout.isOurs(path) && this.#isInScope(path),
       lessons: (): boolean => this.#isIn(path, layout.LESSONS),
     }[writes];
     if (isOpen() || this.#isAlwaysWritable(path, ticket.id)) return undefined;

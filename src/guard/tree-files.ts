@@ -1,8 +1,11 @@
-// Every other file that git does not ignore: watched for strays, and for suppressions to take back.
+// Every other file that git does not ignore: watched for strays, and for edits to take back.
+
+import type { RailMarker } from '../../machines/vocabulary.ts';
 import { attempt } from '../base/errors.ts';
 import { lstat, MIB, remove } from '../base/files.ts';
 import { nameOf } from '../base/paths.ts';
 import { some } from '../base/text.ts';
+import { mayHoldInlineTests } from '../rails/inline-tests.ts';
 import type { IgnoreRules } from '../workspace/ignore-rules.ts';
 import { isOurs } from '../workspace/layout.ts';
 import { isCache } from '../workspace/rails.ts';
@@ -11,7 +14,7 @@ import type { Workspace } from '../workspace/workspace.ts';
 import { type Budget, Copies, putBack, readEntry } from './copies.ts';
 import { keepDisplaced } from './displaced.ts';
 import { type Change, FileIndex, isRacy } from './file-index.ts';
-import { describeMarker, type FoundMarker, gainedMarkers, markersIn } from './markers.ts';
+import { describeMarker, type Edit, gainedMarkers, markersIn } from './markers.ts';
 import type { Watcher } from './watcher.ts';
 
 export const TREE_BUDGET: Budget = { fileBytes: 4 * MIB, memoryBytes: 48 * MIB, diskBytes: 0 };
@@ -21,7 +24,13 @@ const MAX_REMEMBERED_MARKERS = 1000;
 /** A folder with one of these is another repository, a virtual environment or a build cache. */
 const FOREIGN = ['.git', 'pyvenv.cfg', 'CACHEDIR.TAG'];
 
-export interface MarkerCheck {
+export interface ContentRules {
+  isDeclared(path: string, marker: string): boolean;
+  /** What is wrong with an edit of a source file that may hold tests, if anything. */
+  inlineFault(edit: Edit): Promise<string | undefined>;
+}
+
+export interface ContentCheck {
   readonly violations: readonly string[];
   /** Coverage that was given up. */
   readonly unchecked: readonly string[];
@@ -35,7 +44,7 @@ export class TreeFiles {
   /** How many files and folders there were at the start. */
   size = 0;
   readonly #ws: Workspace;
-  #removedMarkers: readonly FoundMarker[] = [];
+  #removedMarkers: readonly RailMarker[] = [];
   /** Set during the first look, where it spares testing each tracked file against the ignore rules. */
   #isTracked: ((path: string) => boolean) | undefined;
 
@@ -96,17 +105,14 @@ export class TreeFiles {
     return count;
   }
 
-  /** Puts back each file that gained an undeclared marker. */
-  async revertMarkers(
-    changes: readonly Change[],
-    isDeclared: (path: string, marker: string) => boolean,
-  ): Promise<MarkerCheck> {
+  /** Puts back each file whose new content breaks a rule. */
+  async revert(changes: readonly Change[], { isDeclared, inlineFault }: ContentRules): Promise<ContentCheck> {
     const readable = changes
       .filter(({ now }) => !now || (now.isFile() && now.size <= TREE_BUDGET.fileBytes))
       .slice(0, MAX_FILES_READ);
     const afters = readable.map(({ path, now }) => {
       const bytes = now && attempt(() => readEntry(this.index.absolute(path), now)).value;
-      return bytes && (markersIn(path, bytes).length > 0 ? bytes : Buffer.alloc(0));
+      return bytes && (mayHoldInlineTests(path) || markersIn(path, bytes).length > 0 ? bytes : Buffer.alloc(0));
     });
     const befores = await this.index.copies.read(readable.map(({ before }) => before?.copy));
     const all = readable.map((change, position) => ({
@@ -121,7 +127,14 @@ export class TreeFiles {
     const edits = all.filter((edit) => !blind.includes(edit));
     const { gained, removed } = gainedMarkers(edits, isDeclared, this.#removedMarkers);
 
-    const reverted = new Set(gained.map(({ path }) => path));
+    const faults = new Map<string, string>();
+    for (const edit of edits.filter(
+      ({ path, change, before }) => mayHoldInlineTests(path) && (before || !change.before),
+    )) {
+      const fault = await inlineFault(edit);
+      if (fault) faults.set(edit.path, fault);
+    }
+    const reverted = new Set([...faults.keys(), ...gained.map(({ path }) => path)]);
     keepDisplaced(this.#ws, [...reverted]);
     for (const { path, change, before } of edits.filter((edit) => reverted.has(edit.path))) {
       if (before && change.before) putBack(this.index.absolute(path), before, change.before.mode);
@@ -130,10 +143,15 @@ export class TreeFiles {
     const unread = changes.filter(({ now }) => now?.isFile()).length - readable.filter(({ now }) => now).length;
     return {
       reverted,
-      violations: gained.map(
-        (found) =>
-          `${describeMarker(found)}, so the whole file has been put back. Fix the cause instead, or ask the person to add "allow-suppression: ${found.marker}" to the ticket.`,
-      ),
+      violations: [
+        ...faults.values(),
+        ...gained
+          .filter(({ path }) => !faults.has(path))
+          .map(
+            (found) =>
+              `${describeMarker(found)}, so the whole file has been put back. Fix the cause instead, or ask the person to add "allow-suppression: ${found.marker}" to the ticket.`,
+          ),
+      ],
       unchecked: [
         ...(unread > 0
           ? [`${unread} changed files were too large or too many to check for suppressions now; the P4 gate will.`]

@@ -66,7 +66,7 @@ async function conclude(run: GateRun, gate: PhaseGate, mayWaive: boolean): Promi
         joinLines(
           `GATE FAILED: ${phase} holds.`,
           bullets(soft),
-          'Fix this, or ask the person to waive it with /adlc-next (or adlc-pi next).',
+          'Fix what is yours to fix. For the rest, ask the person to waive it with /adlc-next (or adlc-pi next), and stop.',
         ),
       );
     }

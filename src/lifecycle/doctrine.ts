@@ -19,8 +19,9 @@ export function describePolicy(writes: WritePolicy, ticket: Ticket): string {
     anything: 'any file',
     nothing: 'no file of the repository',
     spec: `only the spec, ${specPathOf(ticket.id)}`,
-    rails: 'only the rails of the ticket',
-    scope: 'files in the scope of the ticket, but not its rails',
+    rails:
+      'only the rails of the ticket, their fixtures and helpers in test folders, and in a Rust file in scope the items under #[cfg(test)]',
+    scope: 'files in the scope of the ticket, with their lock files and the changelog, but not what P3 froze',
     lessons: `only ${LESSONS}/`,
   }[writes];
 }
@@ -61,7 +62,8 @@ function ticketDoctrine(ws: Workspace, active: Active): string {
     phaseNotice(ws, active),
     joinLines(
       'Ignored files, files outside the repository and notes in .adlc/ are always yours to write. Tickets, the ledger, settings and .pi/ never are.',
-      `Add no marker that skips a test or silences a checker${markers.length > 0 ? `, except: ${markers.join(' ')}` : ''}.`,
+      `Outside the rails, add no marker that skips a test or silences a checker${markers.length > 0 ? `, except: ${markers.join(' ')}` : ''}.`,
+      'adlc_gate with gate "tests" shows the tests as the gate would judge them, and takes no step.',
       'If a test is wrong or the ticket cannot be done honestly, end your reply with the line "TICKET-BLOCKED: <reason>". That is a good outcome: the person decides.',
       'When you believe the work is complete, end your reply with the line "TICKET-DONE", and the current gate checks it.',
     ),

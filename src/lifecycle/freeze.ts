@@ -1,11 +1,13 @@
 // The hashes of the rails, and of whatever decides how the tests run.
 import { createHash } from 'node:crypto';
-import type { Freeze } from '../../machines/vocabulary.ts';
+import type { Freeze, FrozenItems } from '../../machines/vocabulary.ts';
 import { attempt } from '../base/errors.ts';
 import { lstat, MIB, readRange, readText } from '../base/files.ts';
 import { canonical, contentHash, sha256 } from '../base/hash.ts';
 import { nameOf } from '../base/paths.ts';
+import { readLedger } from '../ledger/ledger.ts';
 import { testCommandOf } from '../runners/test-command.ts';
+import { slicesOf } from '../tickets/graph.ts';
 import type { Ticket } from '../tickets/ticket.ts';
 import { readFromDisk } from '../workspace/checkpoint.ts';
 import { commitOf, gitList } from '../workspace/git.ts';
@@ -13,6 +15,8 @@ import { IgnoreRules } from '../workspace/ignore-rules.ts';
 import { isOurs } from '../workspace/layout.ts';
 import { Rails } from '../workspace/rails.ts';
 import { at, type Workspace } from '../workspace/workspace.ts';
+import { replay, stepsOf } from './history.ts';
+import type { Active } from './standing.ts';
 
 const CHUNK_BYTES = 64 * MIB;
 
@@ -40,7 +44,12 @@ const RUNNER_PART: Readonly<Record<string, (text: string) => string>> = {
   'Cargo.toml': (text) => sections(text, /^\[\[test\]\]|^(auto)?(doc)?tests?\s*=|^harness\s*=/m),
 };
 
-export const railsOf = (ws: Workspace, ticket: Ticket): Rails => new Rails(ws, ticket.rails ?? [], new IgnoreRules(ws));
+/** What only P3 adds to a freeze. */
+export type RailRecord = Pick<Freeze, 'written' | 'support' | 'inline' | 'markers' | 'results'>;
+
+/** The ticket's rail globs, and the support files that froze with them. */
+export const railsOf = (ws: Workspace, ticket: Ticket, freeze?: RailRecord | null): Rails =>
+  new Rails(ws, [...(ticket.rails ?? []), ...(freeze?.support ?? [])], new IgnoreRules(ws));
 
 function hashOnDisk(ws: Workspace, path: string): string {
   const bytes = readFromDisk(ws, path, CHUNK_BYTES);
@@ -80,12 +89,31 @@ async function hashRunner(ws: Workspace): Promise<Record<string, string>> {
   return hashes;
 }
 
-export async function takeFreeze(ws: Workspace, ticket: Ticket): Promise<Freeze> {
+export async function takeFreeze(ws: Workspace, ticket: Ticket, record: RailRecord = {}): Promise<Freeze> {
   return {
+    ...record,
     globs: ticket.rails ?? [],
-    rails: hashRails(ws, railsOf(ws, ticket)),
+    rails: hashRails(ws, railsOf(ws, ticket, record)),
     runner: await hashRunner(ws),
     commit: commitOf(ws, 'HEAD'),
+  };
+}
+
+/** A parent answers for the work of its slices, so what their P3 wrote counts as written for it. */
+export function withSliceFreezes(ws: Workspace, { ticket, store }: Active, freeze: Freeze): Freeze {
+  const slices = slicesOf(ticket, store.tickets).flatMap(
+    ({ id }) => replay(stepsOf(readLedger(ws), id)).context.freeze ?? [],
+  );
+  if (slices.length === 0) return freeze;
+  const all = [...slices, freeze];
+  const inline: Record<string, FrozenItems> = {};
+  for (const [path, items] of all.flatMap((each) => Object.entries(each.inline ?? {})))
+    inline[path] = { ...inline[path], ...items };
+  return {
+    ...freeze,
+    written: all.flatMap(({ written = [] }) => written),
+    markers: all.flatMap(({ markers = [] }) => markers),
+    inline,
   };
 }
 

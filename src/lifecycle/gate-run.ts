@@ -6,6 +6,8 @@ import { PROCESS_TAG } from '../base/liveness.ts';
 import { oneLine } from '../base/text.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { type Activity, CHECK_MARKS, type Check, writeActivity } from './activity.ts';
+import { describeHold } from './hold-text.ts';
+import { type Hold, waiverKeyOf } from './holds.ts';
 import type { Host } from './host.ts';
 import type { MoveOptions } from './move.ts';
 import type { Active } from './standing.ts';
@@ -27,6 +29,7 @@ export interface Passage extends MoveOptions {
 export type PhaseGate = (run: GateRun) => Promise<Passage | undefined>;
 
 export interface Checking {
+  hold(hold: Hold): void;
   /** Holds the gate for everyone. */
   fail(text: string): void;
   /** Holds the gate until the person waives it. `key` says what a waiver covers. */
@@ -69,14 +72,20 @@ export class GateRun {
     };
     this.publish();
     try {
-      const result = await body({
+      const checking: Checking = {
+        hold: (hold) => {
+          const key = waiverKeyOf(hold);
+          if (key === undefined) checking.fail(describeHold(hold));
+          else checking.soft(key, describeHold(hold));
+        },
         fail: (text) => {
           this.failures.push(text);
           if (check.status === 'soft') check.status = 'running';
           mark('failed', text);
         },
         soft: (key, text) => {
-          if (!this.#waived.has(key)) this.softFindings.push({ key, text, phase: this.phase });
+          if (!this.#waived.has(key) && !this.softFindings.some((found) => found.key === key))
+            this.softFindings.push({ key, text, phase: this.phase });
           mark(this.#waived.has(key) ? 'waived' : 'soft', text);
         },
         setback: (text) => mark('failed', text),
@@ -84,7 +93,8 @@ export class GateRun {
           if (check.status === 'running') check.detail = oneLine(detail);
           if (Date.now() - this.#publishedAt > PUBLISH_EVERY_MS) this.publish();
         },
-      });
+      };
+      const result = await body(checking);
       if (this.host.signal?.aborted) throw new AdlcError(`The ${this.phase} gate was aborted. Nothing passed.`);
       if (check.status === 'running') check.status = 'passed';
       return result;

@@ -1,7 +1,10 @@
 // The acceptance packet: what the person sees before they accept.
-import type { Dismissal, Waiver } from '../../machines/vocabulary.ts';
+
+import type { Dismissal, RailMarker, Waiver } from '../../machines/vocabulary.ts';
 import { pretty } from '../base/json.ts';
 import { bullets, joinBlocks, oneLine, plural, printable, some } from '../base/text.ts';
+import { entriesFor, readLedger } from '../ledger/ledger.ts';
+import { latestTestEvidence, type TestEvidence } from '../rails/test-evidence.ts';
 import { renderPatches } from '../review/patch.ts';
 import { writeProtected } from '../workspace/authority.ts';
 import { evidenceDirOf } from '../workspace/layout.ts';
@@ -12,6 +15,7 @@ import { describeFinding } from './brief.ts';
 import { changeOf } from './change.ts';
 import { railsOf } from './freeze.ts';
 import type { Active } from './standing.ts';
+import { describeTests } from './test-text.ts';
 
 const DIALOG_DIFF_LINES = 24;
 
@@ -20,6 +24,9 @@ export interface Packet extends BehaviorEvidence {
   readonly revision: string;
   readonly changed: readonly string[];
   readonly testDiff: string;
+  readonly tests?: TestEvidence;
+  /** The skips and suppressions that P3 wrote. */
+  readonly markers?: readonly RailMarker[];
   readonly findings: readonly string[];
   readonly dismissals: readonly Dismissal[];
   readonly waivers: readonly Waiver[];
@@ -31,10 +38,12 @@ export async function buildPacket(
   snapshots?: { before?: string; after?: string },
 ): Promise<Packet> {
   const { ticket, snapshot, steps } = active;
-  const { dismissals, waivers } = snapshot.context;
+  const { dismissals, waivers, freeze } = snapshot.context;
   const change = await changeOf(ws, active);
   const rails = railsOf(ws, ticket);
-  const tests = change.paths.filter((path) => rails.has(path) || isTestPath(path));
+  const tests = latestTestEvidence(entriesFor(readLedger(ws), ticket.id));
+  const holdsTests = (path: string): boolean =>
+    rails.has(path) || isTestPath(path) || path in (freeze?.inline ?? {}) || tests?.changed.includes(path) === true;
   const found = steps.flatMap(({ event }) => (event.type === 'review.found' ? event.findings : []));
   const fixed = found.filter(({ id }) => !dismissals.some(({ finding }) => finding.id === id));
   return {
@@ -42,7 +51,9 @@ export async function buildPacket(
     revision: change.revision,
     ...behaviorEvidence(ws, ticket, snapshots),
     changed: change.paths,
-    testDiff: (await renderPatches(ws, change.baseline.tree, change.tree, tests)).join(''),
+    testDiff: (await renderPatches(ws, change.baseline.tree, change.tree, change.paths.filter(holdsTests))).join(''),
+    tests,
+    markers: freeze?.markers,
     findings: [...new Set(fixed.map((finding) => describeFinding({ ...finding, advice: '' })))],
     dismissals,
     waivers,
@@ -69,6 +80,11 @@ export function describePacket(packet: Packet): string {
   return printable(
     joinBlocks(
       `The review is dry. ${plural(packet.changed.length, 'file')} changed: ${some(packet.changed)}`,
+      packet.tests && describeTests(packet.tests),
+      listed(
+        'Markers in the rails',
+        (packet.markers ?? []).map(({ path, line }) => `${path}: ${line}`),
+      ),
       diff.length > 0
         ? `Test diff:\n${diff
             .slice(0, DIALOG_DIFF_LINES)

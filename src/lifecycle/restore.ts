@@ -5,8 +5,10 @@ import { AdlcError } from '../base/errors.ts';
 import { lstat, MIB, remove, writeAtomic } from '../base/files.ts';
 import { joinLines, some } from '../base/text.ts';
 import { keepDisplaced } from '../guard/displaced.ts';
+import { brokenInlineTests, MAX_SOURCE_BYTES } from '../rails/frozen-items.ts';
+import { inlineParserFor } from '../rails/inline-tests.ts';
 import { requirePerson } from '../workspace/authority.ts';
-import { hasLocalCopy, readFromTree } from '../workspace/checkpoint.ts';
+import { hasLocalCopy, readFromDisk, readFromTree } from '../workspace/checkpoint.ts';
 import { gitBytes } from '../workspace/git.ts';
 import { blobOf, modeOf, SYMLINK, type Tree } from '../workspace/tree.ts';
 import { at, type Workspace } from '../workspace/workspace.ts';
@@ -41,6 +43,17 @@ export async function restoreFromTree(ws: Workspace, tree: Tree, paths: readonly
   return paths.filter((path) => !restorable.has(path));
 }
 
+/** Gives a source file the tests that a tree has for it, and keeps its code. */
+async function restoreTestItems(ws: Workspace, tree: Tree, path: string): Promise<boolean> {
+  const frozen = (await readFromTree(ws, tree, [path], MAX_SOURCE_BYTES)).get(path);
+  const parser = await inlineParserFor(path);
+  if (!frozen || !parser) return false;
+  const text = parser.withTestsOf(String(readFromDisk(ws, path, MAX_SOURCE_BYTES) ?? frozen), String(frozen));
+  keepDisplaced(ws, [path]);
+  writeAtomic(at(ws, path), text);
+  return true;
+}
+
 /** For rails that changed where no call was watching: by a background job, or while pi was down. */
 export async function restoreFrozenRails(ws: Workspace, only?: string): Promise<Outcome> {
   requirePerson(ws, 'restore frozen rails');
@@ -50,7 +63,7 @@ export async function restoreFrozenRails(ws: Workspace, only?: string): Promise<
     (step) => step.checkpoint && 'freeze' in step.event && step.event.freeze,
   )?.checkpoint;
   if (!freeze || !checkpoint) throw new AdlcError(`${active.ticket.id} has no frozen rails.`);
-  const rails = railsOf(ws, active.ticket);
+  const rails = railsOf(ws, active.ticket, freeze);
   const changed = differingKeys(freeze.rails, hashRails(ws, rails)).filter(
     (path) => rails.has(path) && (only === undefined || path === only),
   );
@@ -60,6 +73,8 @@ export async function restoreFrozenRails(ws: Workspace, only?: string): Promise<
     path in freeze.rails ? isFrozenContent(copies.get(path), freeze.rails[path]) : !tree.has(path),
   );
   const lost = [...changed.filter((path) => !kept.includes(path)), ...(await restoreFromTree(ws, tree, kept))];
+  for (const { path } of await brokenInlineTests(freeze.inline, (file) => readFromDisk(ws, file, MAX_SOURCE_BYTES)))
+    if (only === undefined || path === only) ((await restoreTestItems(ws, tree, path)) ? kept : lost).push(path);
   const text = joinLines(
     kept.length > 0 && `Back as frozen: ${some(kept)}.`,
     lost.length > 0 && `This clone has no frozen copy of: ${some(lost)}.`,

@@ -2,9 +2,11 @@
 import { isOpenToTriage, ticketMeta } from '../../machines/snapshot.ts';
 import { ROUTE_HINTS, ROUTES, type Route, type TicketEvent } from '../../machines/vocabulary.ts';
 import { AdlcError, attempt } from '../base/errors.ts';
+import { Globs } from '../base/glob.ts';
 import { parseJson } from '../base/json.ts';
 import { bullets, clip, didYouMean, joinBlocks, joinLines, oneLine } from '../base/text.ts';
 import { readSoundLedger } from '../ledger/ledger.ts';
+import { mayHoldInlineTests } from '../rails/inline-tests.ts';
 import { applyChange, mintId, planChange, spell, type TicketChange } from '../tickets/changes.ts';
 import { activeTicket, pointAt, requireSwitchable } from '../tickets/pointer.ts';
 import { riskOf } from '../tickets/risk.ts';
@@ -13,7 +15,10 @@ import { allowedMarkers } from '../tickets/terms.ts';
 import { isCompleted, type Ticket, validateTicket } from '../tickets/ticket.ts';
 import { requirePerson } from '../workspace/authority.ts';
 import { takeCheckpoint } from '../workspace/checkpoint.ts';
+import { askGit, splitNul } from '../workspace/git.ts';
 import { loadSettings } from '../workspace/settings.ts';
+import { isTestPath } from '../workspace/test-paths.ts';
+import type { Workspace } from '../workspace/workspace.ts';
 import { whereNow } from './advance.ts';
 import { captureBehaviorFor } from './behavior.ts';
 import { describeTicket } from './brief.ts';
@@ -21,6 +26,7 @@ import { idleRailsNotice, takeFreeze } from './freeze.ts';
 import { type Host, held, type Outcome, passed, undecided } from './host.ts';
 import { begin, move } from './move.ts';
 import { type Active, isActive, loadStanding, requireTicket, standingIn } from './standing.ts';
+import { takeCensus } from './suite.ts';
 
 export function parseRoute(text: string): Route {
   const route = ROUTES.find((known) => known === text.trim().toLowerCase());
@@ -51,6 +57,7 @@ const suggestedRoute = (ticket: Ticket): Route =>
 async function takeRoute(host: Host, active: Active, route: Route): Promise<Outcome> {
   const { ws } = host;
   const behavior = await captureBehaviorFor(host, active.ticket, 'before');
+  if (active.steps.length === 0 || !active.snapshot.context.base) await takeCensus(host, active);
   const freeze = route === 'trivial' ? await takeFreeze(ws, active.ticket) : undefined;
   const events: TicketEvent[] = [{ type: 'person.triaged', route, base: await takeCheckpoint(ws), freeze }];
   if (active.steps.length === 0) events.unshift({ type: 'ticket.opened' });
@@ -92,10 +99,26 @@ export interface TicketDraft {
   readonly [field: string]: unknown;
 }
 
+function scopeMayHoldTests(ws: Workspace, { scope = [] }: Ticket): boolean {
+  const globs = new Globs(scope, ws.ignoresCase);
+  return splitNul(askGit(ws.root, ['ls-files', '-z']) ?? '').some(
+    (path) => mayHoldInlineTests(path) && globs.matches(path),
+  );
+}
+
+/** A rail freezes whole, so a source file that is named as one could never be built. */
+function rejectSourceAsRail({ scope = [], rails = [] }: Ticket): void {
+  const both = rails.find((path) => mayHoldInlineTests(path) && !isTestPath(path) && scope.includes(path));
+  if (both)
+    throw new AdlcError(
+      `${both} is in the scope, and as a rail it would freeze whole. Leave it out of the rails: the tests that P3 writes inside it freeze by themselves.`,
+    );
+}
+
 async function draftSlice(host: Host, parent: Active, change: TicketChange): Promise<Outcome> {
   const { ws, person } = host;
   const { ticket } = change;
-  if (!ticket.rails?.length)
+  if (!ticket.rails?.length && !scopeMayHoldTests(ws, ticket))
     return held(
       'A slice starts with its tests, so it needs rails. Leave work that has no tests to the parent, which is built last.',
     );
@@ -124,6 +147,7 @@ export async function draftTicket(host: Host, { route, after, ...fields }: Ticke
   );
   const change: TicketChange = { operation: 'create', ticket, predecessors: after };
   planChange(ws, change);
+  rejectSourceAsRail(ticket);
   if (parent) return draftSlice(host, parent, change);
 
   requireSwitchable(ws, ticket.id);

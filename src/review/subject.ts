@@ -2,10 +2,13 @@
 import { AdlcError } from '../base/errors.ts';
 import { fenced, joinBlocks, some } from '../base/text.ts';
 import { bankedLessons } from '../gates/banked-lessons.ts';
+import { entriesFor, readLedger } from '../ledger/ledger.ts';
 import { describeTicket } from '../lifecycle/brief.ts';
 import type { Change } from '../lifecycle/change.ts';
 import { governingSpec } from '../lifecycle/spec.ts';
 import type { Active } from '../lifecycle/standing.ts';
+import { describeTests } from '../lifecycle/test-text.ts';
+import { latestTestEvidence } from '../rails/test-evidence.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import type { Finding } from './findings.ts';
 import { renderPatches, splitPatches } from './patch.ts';
@@ -25,9 +28,11 @@ export async function subjectOf(ws: Workspace, active: Active, change: Change): 
   const dismissed = active.snapshot.context.dismissals.map(
     ({ finding, reason }) => `${finding.file}: ${finding.title} (${reason})`,
   );
+  const tests = latestTestEvidence(entriesFor(readLedger(ws), active.ticket.id));
   const preamble = joinBlocks(
     fenced('The ticket', describeTicket(active.ticket)),
     spec && fenced('The spec', spec.text),
+    tests && fenced('The tests, as the engine ran them', describeTests(tests)),
     lessons && fenced('Faults that have recurred in this repository', lessons),
     dismissed.length > 0 &&
       fenced('Findings that the person has dismissed, which are settled in any wording', dismissed.join('\n')),

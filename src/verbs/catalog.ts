@@ -15,7 +15,11 @@ export const TOOLKIT: readonly VerbGroup[] = [
     names: ['run', 'revision', 'prosecute', 'review-tally', 'behavior-diff'],
     load: () => import('./evidence.ts'),
   },
-  { title: 'Rails', names: ['rails-guard', 'rails-guard-ci', 'hollow-test'], load: () => import('./rails.ts') },
+  {
+    title: 'Rails',
+    names: ['tests', 'rails-guard', 'rails-guard-ci', 'hollow-test'],
+    load: () => import('./rails.ts'),
+  },
   {
     title: 'Shaping',
     names: ['preflight', 'spec-lint', 'parallax', 'premortem', 'coldstart', 'merge-forecast', 'model-router'],

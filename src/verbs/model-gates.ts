@@ -1,5 +1,6 @@
 /** The verbs that adlc_gate runs. A verb with a list takes only those actions. */
 export const MODEL_GATES: Readonly<Record<string, readonly string[]>> = {
+  tests: [],
   'spec-lint': [],
   parallax: [],
   premortem: [],

@@ -8,12 +8,13 @@ import { append, hashesOf } from '../ledger/append.ts';
 import { typed } from '../ledger/entry.ts';
 import { changeOf } from '../lifecycle/change.ts';
 import { isActive, loadStanding, requireTicket } from '../lifecycle/standing.ts';
+import { viewTests } from '../lifecycle/test-view.ts';
 import { testCommandOf } from '../runners/test-command.ts';
 import { allowedMarkers } from '../tickets/terms.ts';
 import { forkPoint, requireCommit } from '../workspace/git.ts';
 import { commitTree } from '../workspace/tree.ts';
 import { ticketIdOf } from './named-ticket.ts';
-import { type Call, type Reply, type Verbs, verdict } from './verb.ts';
+import { type Call, type Reply, replyOf, type Verbs, verdict } from './verb.ts';
 
 const baseOf = (call: Call): string =>
   call.has('base') ? requireCommit(call.ws, call.required('base')) : forkPoint(call.ws);
@@ -23,11 +24,11 @@ async function railsGuard(call: Call): Promise<Reply> {
   const id = ticketIdOf(call);
   const active = id === undefined ? undefined : requireTicket(ws, id);
   const railGlobs = call.has('rails') ? call.list('rails') : (active?.ticket.rails ?? []);
-  if (railGlobs.length === 0)
-    throw new AdlcError('There are no rails to guard. Name a ticket that has some, or pass --rails.');
-  const base = baseOf(call);
   const freeze =
     active?.steps.length && !call.has('rails') && !call.has('base') ? active.snapshot.context.freeze : undefined;
+  if (railGlobs.length === 0 && !freeze?.written)
+    throw new AdlcError('There are no rails to guard. Name a ticket that has some, or pass --rails.');
+  const base = baseOf(call);
   const { violations, railFiles } = await guardRails(ws, {
     base,
     globs: railGlobs,
@@ -96,6 +97,11 @@ async function hollow(call: Call): Promise<Reply> {
 }
 
 export const verbs: Verbs = {
+  tests: {
+    summary: 'run the tests and judge them as the current gate would, without taking a step',
+    usage: '[--ticket <id>]',
+    run: async (call) => replyOf(await viewTests(call.host, call.text('ticket'))),
+  },
   'rails-guard': {
     summary: 'check the work tree and the index for changed rails and new suppressions',
     usage: '[--base <ref>] [--ticket <id>] [--tickets <store>] [--rails <glob>]... [--record]',

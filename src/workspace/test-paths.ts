@@ -1,3 +1,21 @@
-/** By the usual names, whether a path is a test or lies among tests. */
+// What a path is for, by the names that test runners and their users usually give.
+
+const TEST_FOLDER =
+  /(^|\/)(tests?|specs?|e2e|testdata|test[-_]?(utils?|helpers?)|__(tests|mocks|fixtures|snapshots)__)\//;
+const TEST_FILE =
+  /[._-](test|spec)(-d)?\.\w+$|(^|\/)test_[^/]*\.py$|(^|\/)tests\/[^/]+\.rs$|(^|\/)tests\.rs$|[a-z]Tests?\.(java|kt)$/;
+const SNAPSHOT =
+  /(^|\/)__snapshots__\/|\.(snap|snapshot|ambr|golden)$|\.approved\.\w+$|(^|\/)tests?\/(.*\/)?snapshots\//;
+
+/** A file that holds tests, as opposed to their fixtures and helpers. */
+export const isTestFile = (path: string): boolean =>
+  TEST_FILE.test(path) && !/(^|\/)(testdata|(__)?fixtures(__)?)\//.test(path);
+
+export const isSnapshot = (path: string): boolean => SNAPSHOT.test(path);
+
+/** A test, or a file that lies among tests. */
 export const isTestPath = (path: string): boolean =>
-  /(^|\/)(tests?|specs?|__tests__|e2e)\/|[._-](test|spec)\.\w+$|(^|\/)(test_|conftest\.py$)/.test(path);
+  TEST_FOLDER.test(path) || TEST_FILE.test(path) || isSnapshot(path) || /(^|\/)(test_|conftest\.py$)/.test(path);
+
+/** A fixture, helper, snapshot or conftest.py. P3 may write these beside the rails, and they freeze with them. */
+export const isSupportFile = (path: string): boolean => isTestPath(path) && !isTestFile(path);

@@ -1,6 +1,8 @@
 // Rails come from the trusted base and, for tickets worked on this branch, from their recorded freeze.
 import { Globs } from '../../base/glob.ts';
+import { some } from '../../base/text.ts';
 import { isFrozenContent } from '../../lifecycle/freeze.ts';
+import { brokenInlineTests } from '../../rails/frozen-items.ts';
 import { isCompleted } from '../../tickets/ticket.ts';
 import { commitOf, mergeBase } from '../../workspace/git.ts';
 import { IgnoreRules } from '../../workspace/ignore-rules.ts';
@@ -20,7 +22,7 @@ const isAmendment = ({ frozenBy }: Worked): boolean =>
 
 function holdsAsFrozen({ snapshot }: Worked, path: string, blob: Buffer | undefined): boolean {
   const { freeze } = snapshot.context;
-  if (!freeze || !new Globs(freeze.globs).matches(path)) return false;
+  if (!freeze || !(new Globs(freeze.globs).matches(path) || freeze.support?.includes(path))) return false;
   return path in freeze.rails ? isFrozenContent(blob, freeze.rails[path]) : blob === undefined;
 }
 
@@ -55,15 +57,33 @@ export async function checkFrozenRails(pr: PullRequest, ticket: Worked, worked: 
   const paths = [
     ...new Set([
       ...Object.keys(freeze.rails),
+      ...(freeze.support ?? []),
       ...pr.changed.filter((path) => globs.matches(path) && !isCache(path) && !isOurs(path)),
     ]),
   ];
-  const [blobs, isUpstream] = await Promise.all([blobsAt(pr.ws, pr.head.tree, paths), movedUpstream(pr, ticket)]);
+  const [blobs, isUpstream] = await Promise.all([
+    blobsAt(pr.ws, pr.head.tree, [...paths, ...Object.keys(freeze.inline ?? {})]),
+    movedUpstream(pr, ticket),
+  ]);
   const later = worked.filter(
     (other) => (other.frozenBy?.ts ?? '') > (ticket.frozenBy?.ts ?? '') && other.snapshot.context.route !== 'adopted',
   );
   const ignored = new IgnoreRules(pr.ws);
-  return paths.flatMap((path) => {
+  /** `fact` says what happened to the file. That is no fault where a later ticket was free to change it. */
+  const remarkOn = (path: string, fact: string): Remark => {
+    const mayWrite = ({ steps, snapshot }: Worked): boolean => {
+      const scope = steps.at(-1)?.terms?.scope ?? [];
+      return (
+        (scope.length === 0 || new Globs(scope).matches(path)) &&
+        !new Globs(snapshot.context.freeze?.globs ?? []).matches(path)
+      );
+    };
+    const heir = ticket.snapshot.hasTag('finished') ? later.find(mayWrite) : undefined;
+    return heir
+      ? warning(`${path} was a rail of ${ticket.id}, and the later ticket ${heir.id} had it in scope: review it.`, path)
+      : error(`${fact} after its freeze, or never committed as frozen.`, path);
+  };
+  const files = paths.flatMap((path) => {
     const blob = blobs.get(path);
     const asFrozen = path in freeze.rails ? isFrozenContent(blob, freeze.rails[path]) : blob === undefined;
     if (asFrozen || isUpstream(path) || later.some((other) => isAmendment(other) && holdsAsFrozen(other, path, blob)))
@@ -73,22 +93,10 @@ export async function checkFrozenRails(pr: PullRequest, ticket: Worked, worked: 
         `${path} is a frozen rail of ${ticket.id}, but git ignores it, so it cannot be checked here.`,
         path,
       );
-    const mayWrite = ({ steps, snapshot }: Worked): boolean => {
-      const scope = steps.at(-1)?.terms?.scope ?? [];
-      return (
-        (scope.length === 0 || new Globs(scope).matches(path)) &&
-        !new Globs(snapshot.context.freeze?.globs ?? []).matches(path)
-      );
-    };
-    const heir = ticket.snapshot.hasTag('finished') ? later.find(mayWrite) : undefined;
-    if (heir)
-      return warning(
-        `${path} was a rail of ${ticket.id}, and the later ticket ${heir.id} had it in scope: review it.`,
-        path,
-      );
-    return error(
-      `${path} is a rail of ${ticket.id}, and was ${verbFor(pr, path)} after its freeze, or never committed as frozen.`,
-      path,
-    );
+    return remarkOn(path, `${path} is a rail of ${ticket.id}, and was ${verbFor(pr, path)}`);
   });
+  const inline = (await brokenInlineTests(freeze.inline, (path) => blobs.get(path))).map(({ path, names }) =>
+    remarkOn(path, `${some(names)} in ${path} is a rail of ${ticket.id}, and was changed or removed`),
+  );
+  return [...files, ...inline];
 }

@@ -96,5 +96,6 @@ export async function checkSuppressions(pr: PullRequest, worked: readonly Worked
   return gainedMarkers(
     paths.map((path) => ({ path, before: before.get(path), after: after.get(path) })),
     isDeclared,
+    worked.flatMap(({ snapshot }) => snapshot.context.freeze?.markers ?? []),
   ).gained.map((found) => error(`${describeMarker(found)}.`, found.path, found.lineNo));
 }

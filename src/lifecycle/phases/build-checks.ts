@@ -2,20 +2,27 @@
 import type { Freeze } from '../../../machines/vocabulary.ts';
 import { Globs } from '../../base/glob.ts';
 import { canonical, sha256 } from '../../base/hash.ts';
-import { plural } from '../../base/text.ts';
+import { clip, fenced, plural, some } from '../../base/text.ts';
 import { markersGainedSince } from '../../guard/marker-scan.ts';
 import { describeMarker } from '../../guard/markers.ts';
+import { followsFromScope } from '../../rails/companions.ts';
+import { brokenInlineTests, MAX_SOURCE_BYTES } from '../../rails/frozen-items.ts';
+import { modelStrays } from '../../rails/strays.ts';
+import { renderPatches } from '../../review/patch.ts';
 import { slicesOf } from '../../tickets/graph.ts';
 import { allowedMarkers } from '../../tickets/terms.ts';
 import type { Ticket } from '../../tickets/ticket.ts';
+import { readFromDisk } from '../../workspace/checkpoint.ts';
 import { commitOf, readObjects } from '../../workspace/git.ts';
 import { IgnoreRules } from '../../workspace/ignore-rules.ts';
 import { isCache, Rails } from '../../workspace/rails.ts';
+import { isSnapshot } from '../../workspace/test-paths.ts';
 import { blobOf, changedPaths, commitTree } from '../../workspace/tree.ts';
 import type { Change } from '../change.ts';
 import { differingKeys, isFrozenContent } from '../freeze.ts';
 import type { Checking, GateRun } from '../gate-run.ts';
 
+const MAX_SNAPSHOT_DIFF_CHARS = 4000;
 const WAY_OUT = 'The person restores it with `adlc-pi recover --frozen`, or reopens the rails with /adlc-rollback P3.';
 
 /** A parent answers for the work of its slices. */
@@ -33,8 +40,10 @@ export async function checkRails(
 ): Promise<void> {
   const { ws } = run;
   const ignored = new IgnoreRules(ws);
-  const [before, after] = [new Rails(ws, frozen.globs, ignored), new Rails(ws, now.globs, ignored)];
-  const isRail = (path: string): boolean => before.has(path) && after.has(path);
+  const [before, after] = [frozen, now].map(
+    ({ globs, support = [] }) => new Rails(ws, [...globs, ...support], ignored),
+  );
+  const isRail = (path: string): boolean => Boolean(before?.has(path) && after?.has(path));
   check.note(`${plural(Object.keys(now.rails).length, 'rail')} as frozen`);
   if (canonical(frozen.globs.toSorted()) !== canonical(now.globs.toSorted())) {
     check.soft(
@@ -42,6 +51,10 @@ export async function checkRails(
       `The ticket’s rails were changed after the freeze, from [${frozen.globs.join(', ')}] to [${now.globs.join(', ')}].`,
     );
   }
+  for (const { path, names } of await brokenInlineTests(frozen.inline, (file) =>
+    readFromDisk(ws, file, MAX_SOURCE_BYTES),
+  ))
+    check.fail(`The frozen tests in ${path} were changed or removed: ${some(names)}. ${WAY_OUT}`);
   const head = commitOf(ws, 'HEAD');
   const committed = head === frozen.commit ? undefined : await commitTree(ws, head);
   for (const path of differingKeys(frozen.rails, now.rails).filter(isRail)) {
@@ -75,29 +88,63 @@ export async function checkRails(
   }
 }
 
-export async function checkMarkers(run: GateRun, check: Checking, { baseline, paths }: Change): Promise<void> {
-  const gained = await markersGainedSince(run.ws, baseline.tree, paths, withSlices(run).flatMap(allowedMarkers));
+export async function checkMarkers(
+  run: GateRun,
+  check: Checking,
+  { baseline, paths }: Change,
+  frozen: Freeze,
+): Promise<void> {
+  const allowed = withSlices(run).flatMap(allowedMarkers);
+  const gained = await markersGainedSince(run.ws, baseline.tree, paths, allowed, frozen.markers);
   for (const marker of gained)
     check.fail(
       `${describeMarker(marker)}. Remove it, or ask the person to add "allow-suppression: ${marker.marker}" to the ticket.`,
     );
 }
 
-export function checkScope(run: GateRun, check: Checking, { paths }: Change, frozen: Freeze): void {
+/** A snapshot that the build wrote says what the code does now, not what it should do. */
+export async function checkSnapshots({ ws }: GateRun, check: Checking, change: Change, frozen: Freeze): Promise<void> {
+  const paths = change.paths.filter(
+    (path) => isSnapshot(path) && change.tree.has(path) && !(path in frozen.rails) && !frozen.written?.includes(path),
+  );
+  if (paths.length === 0) return;
+  const diff = (await renderPatches(ws, change.baseline.tree, change.tree, paths)).join('');
+  check.soft(
+    `snapshots:${sha256(canonical(paths.map((path) => [path, change.tree.get(path)])))}`,
+    `The build wrote ${plural(paths.length, 'snapshot')}, which only the person can vouch for: ${some(paths)}.\n${fenced('The diff', clip(diff, MAX_SNAPSHOT_DIFF_CHARS))}`,
+  );
+}
+
+export function checkScope(run: GateRun, check: Checking, { paths, tree }: Change, frozen: Freeze): void {
+  const { ws } = run;
   const tickets = withSlices(run);
   if (tickets.some(({ scope }) => !scope?.length)) return;
   const allowed = new Globs(
     [...tickets.flatMap(({ scope = [], rails = [] }) => [...scope, ...rails]), ...frozen.globs],
-    run.ws.ignoresCase,
+    ws.ignoresCase,
   );
-  const strays = paths.filter((path) => !allowed.matches(path) && !isCache(path));
-  // A generated folder would otherwise put thousands of waivers in the ledger.
-  if (strays.length > 100)
-    check.soft(
-      `strays:${sha256(strays.join('\0'))}`,
-      `${strays.length} files outside the scope changed, such as ${strays.slice(0, 10).join(', ')}.`,
-    );
-  else for (const path of strays) check.soft(`stray:${path}`, `${path} changed, and is outside the scope.`);
+  const written = new Set(frozen.written);
+  const strays = paths.filter(
+    (path) =>
+      !(allowed.matches(path) || written.has(path) || isCache(path) || (isSnapshot(path) && tree.has(path))) &&
+      !followsFromScope(ws, allowed, path),
+  );
+  const own = modelStrays(ws, run.active.ticket.id);
+  const advice = (isOwn: boolean): string =>
+    isOwn
+      ? 'The model undoes that, unless the ticket needs it.'
+      : 'No call of the model’s did that, so it stays, and the person answers for it.';
+  for (const [isOwn, group] of Map.groupBy(strays, (path) => own.has(path))) {
+    // A generated folder would otherwise put thousands of waivers in the ledger.
+    if (group.length > 100)
+      check.soft(
+        `strays:${sha256(group.join('\0'))}`,
+        `${group.length} files outside the scope changed, such as ${group.slice(0, 10).join(', ')}. ${advice(isOwn)}`,
+      );
+    else
+      for (const path of group)
+        check.soft(`stray:${path}`, `${path} changed, and is outside the scope. ${advice(isOwn)}`);
+  }
 }
 
 export function checkRunner(check: Checking, change: Change, frozen: Freeze, now: Freeze): void {

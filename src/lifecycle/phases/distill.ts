@@ -2,6 +2,7 @@ import { plural } from '../../base/text.ts';
 import { describeCluster, foundLessons } from '../../gates/lesson-foundry.ts';
 import { mineRejections } from '../../gates/rejection-mining.ts';
 import { findSkillRot } from '../../gates/skill-rot.ts';
+import { forgetRuns } from '../../rails/kept-runs.ts';
 import { applyChange } from '../../tickets/changes.ts';
 import type { PhaseGate } from '../gate-run.ts';
 import { activateNextOf } from './plan.ts';
@@ -39,9 +40,10 @@ export const distillGate: PhaseGate = async (run) => {
       { gate: 'skill-rot', ticket: ticket.id, data: { skills: rot.skills, stale: rot.stale.length } },
     ],
     afterwards: (moved) => {
+      forgetRuns(ws, ticket.id);
       applyChange(ws, { operation: 'complete', ticket: { ...moved.ticket, completed: true } });
       return moved.store.tickets.some(({ id }) => id === ticket.sliceOf)
-        ? activateNextOf(ws, String(ticket.sliceOf))
+        ? activateNextOf(run.host, String(ticket.sliceOf))
         : '';
     },
   };

@@ -7,20 +7,22 @@ import { predecessorsOf, slicesOf, waves } from '../../tickets/graph.ts';
 import { pointAt, ticketInEnv } from '../../tickets/pointer.ts';
 import { isCompleted, type Ticket, ticketHash } from '../../tickets/ticket.ts';
 import { takeCheckpoint } from '../../workspace/checkpoint.ts';
-import type { Workspace } from '../../workspace/workspace.ts';
 import { captureBehaviorFor } from '../behavior.ts';
 import { idleRailsNotice, takeFreeze } from '../freeze.ts';
 import type { GateRun, PhaseGate } from '../gate-run.ts';
+import type { Host } from '../host.ts';
 import { move } from '../move.ts';
 import { governingSpec } from '../spec.ts';
 import { type Active, requireTicket } from '../standing.ts';
+import { takeCensus } from '../suite.ts';
 import { findGaps, holdOnGaps, verdictData } from './judged.ts';
 
 const label = ({ id, title }: Ticket): string => `${id} (${title})`;
 const unfinished = (tickets: readonly Ticket[]): Ticket[] => tickets.filter((ticket) => !isCompleted(ticket));
 
 /** Activates the first slice that can start, or the parent once none is left. */
-export async function activateNextOf(ws: Workspace, parentId: string): Promise<string> {
+export async function activateNextOf(host: Host, parentId: string): Promise<string> {
+  const { ws } = host;
   const { ticket: parent, store } = requireTicket(ws, parentId);
   const open = unfinished(slicesOf(parent, waves(store.tickets).flat()));
   const next =
@@ -31,7 +33,8 @@ export async function activateNextOf(ws: Workspace, parentId: string): Promise<s
   pointAt(ws, next);
   let active = requireTicket(ws);
   if (ticketMeta(active.snapshot).gate === 'predecessors') {
-    await captureBehaviorFor({ ws }, next, 'before');
+    await captureBehaviorFor(host, next, 'before');
+    await takeCensus(host, active);
     active = await move(ws, active, [{ type: 'gate.predecessorsDone', base: await takeCheckpoint(ws) }]);
   }
   return `Now active: ${label(next)}, in ${ticketMeta(active.snapshot).pill}.`;
@@ -76,7 +79,7 @@ export const planGate: PhaseGate = async (run) => {
         data: { certifiedWidth: forecast.certifiedWidth, riskyPairs: forecast.risky.slice(0, 20) },
       },
     ],
-    afterwards: () => (slices.length > 0 ? activateNextOf(ws, ticket.id) : ''),
+    afterwards: () => (slices.length > 0 ? activateNextOf(run.host, ticket.id) : ''),
   };
 };
 
@@ -97,6 +100,7 @@ export const predecessorsGate: PhaseGate = async (run) => {
     'The slice’s predecessors are done.',
     await captureBehaviorFor(run.host, run.active.ticket, 'before'),
   );
+  await takeCensus(run.host, run.active);
   return { event: { type: 'gate.predecessorsDone', base: await takeCheckpoint(run.ws) }, summary };
 };
 

@@ -1,107 +1,119 @@
+// The P3 gate: the rails are written, fail for the right reason, leave no gap, and freeze.
+import type { RailMarker } from '../../../machines/vocabulary.ts';
 import { MIB } from '../../base/files.ts';
-import { canonical, sha256 } from '../../base/hash.ts';
-import { failedCleanly, succeeded } from '../../base/run-command.ts';
+import { failedCleanly } from '../../base/run-command.ts';
 import { joinLines, plural, some } from '../../base/text.ts';
 import { railAuditPrompt } from '../../gates/judged.ts';
-import { testCommandOf } from '../../runners/test-command.ts';
-import { readFromDisk } from '../../workspace/checkpoint.ts';
-import { keepByDigest } from '../../workspace/local-state.ts';
+import { markersAddedSince } from '../../guard/marker-scan.ts';
+import { describeMarker, isAllowedInRails } from '../../guard/markers.ts';
+import { droppedTests } from '../../rails/census.ts';
+import { allowedMarkers } from '../../tickets/terms.ts';
+import { readFromDisk, readFromTree } from '../../workspace/checkpoint.ts';
 import { type Change, changeOf } from '../change.ts';
-import { hashRails, idleRailsNotice, railsOf, takeFreeze } from '../freeze.ts';
+import { idleRailsNotice, takeFreeze } from '../freeze.ts';
 import type { Checking, GateRun, PhaseGate } from '../gate-run.ts';
 import { governingSpec } from '../spec.ts';
-import { checkMarkers } from './build-checks.ts';
+import { describeRed } from '../test-text.ts';
+import { findWritten, type Written, writtenPaths } from '../written-rails.ts';
+import { formatRails } from './format-rails.ts';
 import { findGaps, holdOnGaps, verdictData } from './judged.ts';
-import { blames, NO_TEST_COMMAND, quoteFailure, runSuite, type SuiteRun, suiteBeforeTicket } from './suite.ts';
+import { checkRed, type RedCheck } from './red-check.ts';
 
-async function checkRed(
-  run: GateRun,
-  check: Checking,
-  change: Change,
-  written: readonly string[],
-): Promise<SuiteRun | undefined> {
-  const command = testCommandOf(run.ws);
-  if (!command) {
-    check.soft('no-test-command', NO_TEST_COMMAND);
-    return undefined;
-  }
-  const result = await runSuite(run, check, command);
-  const key = `rails-pass:${sha256(canonical(hashRails(run.ws, railsOf(run.ws, run.active.ticket))))}`;
-  if (succeeded(result)) {
-    check.soft(
-      key,
-      `The rails pass already (\`${command}\` exited 0), so they do not test the new behaviour. Only a refactoring may keep them so.`,
-    );
-  } else if (!failedCleanly(result)) {
-    check.fail(`The tests must run and fail, but ${quoteFailure(result)}`);
-  } else if (!blames(result, written)) {
-    const before = await suiteBeforeTicket(run, check, command, change);
-    const failsAnew =
-      before.failed && result.tests?.some(({ id, status }) => status === 'failed' && !before.failed?.includes(id));
-    if (before.wasRed && !failsAnew)
-      check.soft(key, 'The suite was red before the ticket began, and no failure can be traced to the new rails.');
-  }
-  return result;
+export function checkWritten({ active }: GateRun, check: Checking, { written, inline }: Written): void {
+  const globs = active.ticket.rails ?? [];
+  check.note(some(writtenPaths({ written, inline, support: [] }), 3));
+  if (written.length + Object.keys(inline).length > 0) return;
+  check.fail(
+    globs.length === 0
+      ? 'The ticket names no rails, and no test was written inside a source file. The person adds rails with /adlc-ticket edit, or goes back to P0 for the trivial route.'
+      : `No rail was added or changed. Write tests in ${some(globs)}.`,
+  );
+}
+
+/** A skip or a suppression is ordinary in a test, since the results show what ran. */
+async function checkRailMarkers(run: GateRun, check: Checking, change: Change, paths: string[]): Promise<RailMarker[]> {
+  const declared: readonly string[] = allowedMarkers(run.active.ticket);
+  const added = await markersAddedSince(run.ws, change.baseline.tree, paths);
+  for (const found of added)
+    if (!isAllowedInRails(found.marker) && !declared.includes(found.marker))
+      check.fail(`${describeMarker(found)}, which keeps every other test from running. Remove it.`);
+  return added.map(({ path, marker, line }) => ({ path, marker, line }));
+}
+
+async function auditPrompt({ ws, active }: GateRun, change: Change, paths: string[], red?: RedCheck): Promise<string> {
+  const before = await readFromTree(ws, change.baseline.tree, paths, MIB);
+  const files = paths.map((path) => ({
+    path,
+    text: readFromDisk(ws, path, MIB)?.toString(),
+    hash: change.tree.get(path),
+  }));
+  const dropped = files.flatMap(({ path, text }) =>
+    droppedTests(red?.census, red?.run, path, String(before.get(path) ?? ''), text ?? ''),
+  );
+  const present = files.filter(({ path, text }) => text !== undefined || change.tree.has(path));
+  return railAuditPrompt(active.ticket, governingSpec(ws, active)?.text, present, dropped);
 }
 
 export const railsGate: PhaseGate = async (run) => {
-  const { ws, active } = run;
+  const { ws, host, active } = run;
   const { ticket } = active;
-  const change = await changeOf(ws, active);
-  const rails = railsOf(ws, ticket);
-  // Git cannot say whether an ignored rail is new, so it counts as written.
-  const changed = new Set(change.paths);
-  const written = rails.list().filter((path) => changed.has(path) || !change.tree.has(path));
-  await run.check('rails written', (check) => {
-    check.note(some(written, 3));
-    if (rails.patterns.length === 0)
-      check.fail(
-        'The ticket names no rails. The person adds some with /adlc-ticket edit, or goes back to P0 for the trivial route.',
-      );
-    else if (written.length === 0) check.fail(`No rail was added or changed. Write tests in ${some(rails.patterns)}.`);
-  });
-  // A marker that froze with the rails could never be taken out in P4.
-  await run.check('suppressions', (check) => checkMarkers(run, check, { ...change, paths: written }));
+  let change = await changeOf(ws, active);
+  let written = await findWritten(ws, active, change);
+  await run.check('rails written', (check) => checkWritten(run, check, written));
   if (run.failures.length > 0) return undefined;
 
-  const suite = await run.check('tests fail', (check) => checkRed(run, check, change, written));
+  const unformatted = await run.check('format', (check) =>
+    formatRails(
+      { host, active, check },
+      writtenPaths(written).filter((path) => change.tree.has(path)),
+    ),
+  );
+  change = await changeOf(ws, active);
+  written = await findWritten(ws, active, change);
+  const markers = await run.check('suppressions', (check) =>
+    checkRailMarkers(run, check, change, writtenPaths(written)),
+  );
   if (run.failures.length > 0) return undefined;
-  const freeze = { ...(await takeFreeze(ws, ticket)), tests: suite?.tests && keepByDigest(ws, suite.tests) };
+
+  const red = await run.check('tests fail', (check) => checkRed(run, check, change, written));
+  if (run.failures.length > 0) return undefined;
+  // The run may have added to the rails, as a runner does that writes its snapshots.
+  change = await changeOf(ws, active);
+  written = await findWritten(ws, active, change);
+  const freeze = await takeFreeze(ws, ticket, { ...written, markers, results: red?.key });
   const gaps = await run.check('rail-audit', async (check) => {
-    const files = written.map((path) => ({
-      path,
-      text: readFromDisk(ws, path, MIB)?.toString(),
-      hash: freeze.rails[path],
-    }));
-    const found = await findGaps(
-      run,
-      check,
-      'rail-audit',
-      railAuditPrompt(ticket, governingSpec(ws, active)?.text, files),
-    );
+    const found = await findGaps(run, check, 'rail-audit', await auditPrompt(run, change, writtenPaths(written), red));
     holdOnGaps(check, 'rail-audit', found);
     return found;
   });
-  const count = plural(Object.keys(freeze.rails).length, 'rail');
+  const count = Object.keys(freeze.rails).length;
+  const sources = Object.keys(written.inline);
   return {
     event: { type: 'gate.railsRed', freeze },
-    summary: joinLines(`P3 gate passed: ${count} frozen.`, idleRailsNotice(ws, freeze)),
+    summary: joinLines(
+      `P3 gate passed: ${[
+        (count > 0 || sources.length === 0) && plural(count, 'rail'),
+        sources.length > 0 && `the tests written in ${some(sources)}`,
+      ]
+        .filter(Boolean)
+        .join(' and ')} frozen.`,
+      red && describeRed(red),
+      ...unformatted.map((ending) => `The rails may not be formatted: ${ending}.`),
+      idleRailsNotice(ws, freeze),
+    ),
     evidence: [
       {
         gate: 'rails-red',
         ticket: ticket.id,
         data: {
-          command: suite?.command ?? null,
-          exitCode: suite?.code ?? null,
-          red: suite !== undefined && failedCleanly(suite),
+          command: red?.run.command ?? null,
+          exitCode: red?.run.code ?? null,
+          red: red !== undefined && red.holds.length === 0 && failedCleanly(red.run),
+          runners: red?.run.runners ?? [],
         },
       },
       { gate: 'hollow-test', ticket: ticket.id, data: { method: 'rail-audit', ...verdictData(gaps) } },
-      {
-        gate: 'rails-frozen',
-        ticket: ticket.id,
-        data: { globs: freeze.globs, count: Object.keys(freeze.rails).length },
-      },
+      { gate: 'rails-frozen', ticket: ticket.id, data: { globs: freeze.globs, count } },
     ],
   };
 };

@@ -1,0 +1,35 @@
+// What a file that the model may write must still not hold: an undeclared marker, or the wrong side of its inline tests.
+import { some } from '../base/text.ts';
+import { itemsBrokenByEdit, splitSource } from '../rails/frozen-items.ts';
+import { allowedMarkers } from '../tickets/terms.ts';
+import { type Edit, isAllowedInRails } from './markers.ts';
+import type { Policy } from './policy.ts';
+import type { ContentRules } from './tree-files.ts';
+
+async function changesCode({ path, before, after }: Edit): Promise<string | undefined> {
+  const [was, is] = [await splitSource(path, before), await splitSource(path, after)];
+  if (!was.isWellFormed || (is.isWellFormed && is.code === was.code)) return undefined;
+  const what = is.isWellFormed ? 'changed outside its test items' : 'no longer parses';
+  return `${path} ${what}, so the whole file has been put back. In P3 only items under #[cfg(test)] or #[test] may change; they may call what does not exist yet.`;
+}
+
+/** `isFromGit` tells the files that git checked out, which are no edit of the model's. */
+export function contentRules(policy: Policy, isFromGit: (path: string) => boolean): ContentRules {
+  const declared: readonly string[] = policy.active ? allowedMarkers(policy.active.ticket) : [];
+  return {
+    isDeclared: (path, marker) =>
+      declared.includes(marker) ||
+      isFromGit(path) ||
+      (isAllowedInRails(marker) && policy.railAccess(path) !== undefined),
+    inlineFault: async (edit) => {
+      const { path, before, after } = edit;
+      if (isFromGit(path)) return undefined;
+      if (policy.railAccess(path) === 'test items') return changesCode(edit);
+      const frozen = policy.active?.snapshot.context.freeze?.inline?.[path];
+      const broken = frozen ? await itemsBrokenByEdit(frozen, path, before, after) : [];
+      return broken.length === 0
+        ? undefined
+        : `${path} holds frozen tests, and ${some(broken)} changed, so the whole file has been put back. Change the code, and keep those as they are.`;
+    },
+  };
+}

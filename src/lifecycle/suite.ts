@@ -1,0 +1,88 @@
+// Running the project's commands for a ticket: in the checkout, or in a scratch copy of other content.
+import { type CommandOptions, type CommandResult, describeEnding, runCommand, succeeded } from '../base/run-command.ts';
+import { shielded } from '../guard/shield.ts';
+import { keepRun, readRun, runKey } from '../rails/kept-runs.ts';
+import { runTests, type TestOptions, type TestRun } from '../runners/run-tests.ts';
+import { type ScratchCopy, withCopy } from '../runners/scratch-copy.ts';
+import { testCommandOf } from '../runners/test-command.ts';
+import { contentRevision } from '../workspace/revision.ts';
+import { loadSettings, reportPathOf } from '../workspace/settings.ts';
+import { type Change, scan } from './change.ts';
+import type { Checking } from './gate-run.ts';
+import type { Host } from './host.ts';
+import type { Active } from './standing.ts';
+
+export interface SuiteContext {
+  readonly host: Host;
+  readonly active: Active;
+  readonly check: Pick<Checking, 'note' | 'fail'>;
+}
+
+/** The command runs code that the model wrote, so it is watched like a call of the model's. */
+export async function runWatched<T extends CommandResult>(
+  { host, active, check }: SuiteContext,
+  start: (options: TestOptions) => Promise<T>,
+  copy?: ScratchCopy,
+): Promise<T> {
+  const { ws, signal } = host;
+  const options: TestOptions = {
+    cwd: copy?.root ?? ws.root,
+    env: copy?.env,
+    report: reportPathOf(ws),
+    timeoutSeconds: loadSettings(ws).timeoutSeconds,
+    signal,
+    onOutput: (text) => check.note(text.slice(-500).trimEnd().split('\n').at(-1) ?? ''),
+  };
+  const { result, violations } = await shielded(ws, active, () => start(options));
+  for (const violation of violations) check.fail(`While \`${result.command}\` ran, ${violation}`);
+  check.note(describeEnding(result));
+  return result;
+}
+
+export const runSuite = (context: SuiteContext, command: string, copy?: ScratchCopy): Promise<TestRun> =>
+  runWatched(context, (options) => runTests(command, options), copy);
+
+export const runOther = (context: SuiteContext, command: string): Promise<CommandResult> =>
+  runWatched(context, (options: CommandOptions) => runCommand(command, options));
+
+interface Census extends TestRun {
+  readonly wasInCopy: boolean;
+}
+
+const censusKey = ({ ws }: Host, command: string, revision: string): string =>
+  runKey(command, reportPathOf(ws), revision);
+
+/** As a ticket begins, while the checkout still holds the code from before it. What the run leaves is no change of the ticket's. */
+export async function takeCensus(host: Host, active: Active): Promise<void> {
+  const { ws } = host;
+  const command = testCommandOf(ws);
+  if (!command) return;
+  const note = (detail: string): void => host.progress?.([`… the tests before the ticket: ${detail}`]);
+  note(command);
+  const run = await runSuite({ host, active, check: { note, fail: note } }, command);
+  if (run.ending === 'aborted') return;
+  const key = censusKey(host, command, (await scan(ws)).revision);
+  keepRun(ws, active.ticket.id, 'census', key, { ...run, wasInCopy: false });
+}
+
+/**
+ * The kept census, or else one from a scratch copy: for an adopted ticket, in another clone, or after a pull.
+ * `latest` is a run of the same command, which shows whether the tests can run at all.
+ */
+export async function censusFor(context: SuiteContext, change: Change, latest: TestRun): Promise<TestRun | undefined> {
+  const { host, active, check } = context;
+  const { ws } = host;
+  const key = censusKey(host, latest.command, contentRevision(ws, change.baseline.tree));
+  const kept = readRun<Census>(ws, active.ticket.id, 'census', key);
+  // The dependencies may have been installed only after the ticket began.
+  const couldNotRun = (run: TestRun): boolean =>
+    !succeeded(run) && run.tests.length === 0 && (run.runners.length === 0 || run.loadFailures.length > 0);
+  if (kept && (kept.wasInCopy || !couldNotRun(kept) || latest.tests.length === 0)) return kept;
+  if (latest.ending !== 'exited') return undefined;
+  if (change.paths.length === 0) return latest;
+  check.note('running the tests as they were before the ticket');
+  const run = await withCopy(ws, change.tree, change.baseline.tree, (copy) => runSuite(context, latest.command, copy));
+  if (run.ending === 'aborted') return undefined;
+  keepRun(ws, active.ticket.id, 'census', key, { ...run, wasInCopy: true });
+  return run;
+}

@@ -1,0 +1,52 @@
+// The gate's view of the tests, for the model or the person. It takes no step and records nothing.
+import { ticketMeta } from '../../machines/snapshot.ts';
+import { AdlcError } from '../base/errors.ts';
+import { bullets, joinLines } from '../base/text.ts';
+import { awaitsAdoption } from './catch-up.ts';
+import { changeOf } from './change.ts';
+import { takeFreeze } from './freeze.ts';
+import { GateRun } from './gate-run.ts';
+import type { Host, Outcome } from './host.ts';
+import { checkGreen } from './phases/green-check.ts';
+import { checkWritten } from './phases/rails.ts';
+import { checkRed } from './phases/red-check.ts';
+import { requireTicket } from './standing.ts';
+import { describeRed, describeTests, quoteMessages } from './test-text.ts';
+import { findWritten } from './written-rails.ts';
+
+async function viewRed(run: GateRun): Promise<string> {
+  const change = await changeOf(run.ws, run.active);
+  const written = await findWritten(run.ws, run.active, change);
+  await run.check('rails written', (check) => checkWritten(run, check, written));
+  if (run.failures.length > 0) return '';
+  const red = await run.check('tests fail', (check) => checkRed(run, check, change, written));
+  if (!red || red.holds.length > 0) return '';
+  return joinLines(
+    describeRed(red),
+    red.failing.length + red.waiting.length > 0 && quoteMessages(red.failing, red.waiting),
+  );
+}
+
+async function viewGreen(run: GateRun): Promise<string> {
+  const { ws, active } = run;
+  const freeze = awaitsAdoption(active) ? await takeFreeze(ws, active.ticket) : active.snapshot.context.freeze;
+  if (!freeze) throw new AdlcError('The gates judge tests from P3 on. Until then, run the test command yourself.');
+  const { tests } = await checkGreen(run, await changeOf(ws, active), freeze);
+  return tests && run.failures.length === 0 ? describeTests(tests) : '';
+}
+
+export async function viewTests(host: Host, id?: string): Promise<Outcome> {
+  const active = requireTicket(host.ws, id);
+  const run = new GateRun(host, active);
+  const wantsRed = ticketMeta(active.snapshot).gate === 'rails';
+  const seen = await (wantsRed ? viewRed(run) : viewGreen(run));
+  const holds = [...run.failures, ...run.softFindings.map(({ text }) => text)];
+  const ok = holds.length === 0;
+  const text = joinLines(
+    `The tests are ${ok ? '' : 'not '}${wantsRed ? 'red' : 'green'} as the gate judges them. No step was taken.`,
+    bullets(holds),
+    seen,
+  );
+  run.publish({ ok, text });
+  return { ok, text };
+}

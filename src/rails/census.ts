@@ -1,0 +1,93 @@
+// The census is the list of tests, with their results, from before the ticket. Later runs are compared with it.
+import { type TestRun, testId } from '../runners/run-tests.ts';
+import type { LoadFailure, TestResult, TestStatus } from '../runners/runner.ts';
+
+export const filesOf = ({ file, blocks }: LoadFailure): string[] => [...(file === undefined ? [] : [file]), ...blocks];
+
+/** One run's results, to be looked up by test and by file. */
+export class Results {
+  readonly tests: readonly TestResult[];
+  /** The files whose tests could not load. */
+  readonly blocked: ReadonlySet<string>;
+  readonly #byId: ReadonlyMap<string, TestResult>;
+  readonly #byFile: ReadonlyMap<string | undefined, TestResult[]>;
+  readonly #loadFailures: readonly LoadFailure[];
+
+  constructor(run: TestRun | undefined) {
+    this.tests = run?.tests ?? [];
+    this.#loadFailures = run?.loadFailures ?? [];
+    this.blocked = new Set(this.#loadFailures.flatMap(({ blocks }) => blocks));
+    this.#byId = new Map(this.tests.map((test) => [testId(test), test]));
+    this.#byFile = Map.groupBy(this.tests, ({ file }) => file);
+  }
+
+  statusOf(test: TestResult): TestStatus | undefined {
+    return this.#byId.get(testId(test))?.status;
+  }
+
+  inFile(file: string | undefined): readonly TestResult[] {
+    return this.#byFile.get(file) ?? [];
+  }
+
+  withStatus(status: TestStatus): TestResult[] {
+    return this.tests.filter((test) => test.status === status);
+  }
+
+  /** Whether the same file was blamed in this run too. */
+  hasLoadFailure({ file }: LoadFailure): boolean {
+    return this.#loadFailures.some((failure) => failure.file === file);
+  }
+}
+
+/**
+ * The tests that passed before and do not now, failures aside. A name that a test generates may change from run to
+ * run, so a file that `isUnchanged` and passes as many tests as before has lost none. Nor is a test lost that only moved.
+ */
+export function lostTests(before: Results, now: Results, isUnchanged: (file: string) => boolean): TestResult[] {
+  const passing = (results: Results): Map<string | undefined, TestResult[]> =>
+    Map.groupBy(results.withStatus('passed'), ({ file }) => file);
+  const passingNow = passing(now);
+  const arrived = Map.groupBy(
+    now.withStatus('passed').filter((test) => before.statusOf(test) === undefined),
+    ({ name }) => name,
+  );
+  return [...passing(before)].flatMap(([file, tests]) => {
+    const keptCount = file !== undefined && isUnchanged(file) && (passingNow.get(file)?.length ?? 0) >= tests.length;
+    return tests.filter((test) => {
+      const status = now.statusOf(test);
+      return status === undefined
+        ? !keptCount && !arrived.get(test.name)?.pop()
+        : !['passed', 'failed'].includes(status);
+    });
+  });
+}
+
+/** Two runs of the same content as one, in which a test has failed only if it did so twice. */
+export function withRerun(first: TestRun, second: TestRun): { run: TestRun; flaky: string[] } {
+  const [before, again] = [new Results(first), new Results(second)];
+  const isFlaky = (test: TestResult): boolean =>
+    new Set([before.statusOf(test), again.statusOf(test)]).isSupersetOf(new Set(['passed', 'failed']));
+  const tests = second.tests.map((test): TestResult => (isFlaky(test) ? { ...test, status: 'passed' } : test));
+  const isExplained = again.withStatus('failed').length > 0 && tests.every(({ status }) => status !== 'failed');
+  return {
+    run: { ...second, tests, code: isExplained ? 0 : second.code },
+    flaky: second.tests.filter(isFlaky).map(testId),
+  };
+}
+
+/** The old tests that a rewritten file no longer has. Where it does not load yet, its text has to tell. */
+export function droppedTests(
+  census: TestRun | undefined,
+  red: TestRun | undefined,
+  file: string,
+  before: string,
+  after: string,
+): string[] {
+  const own = (run: TestRun | undefined): TestResult[] => run?.tests.filter((test) => test.file === file) ?? [];
+  const names = new Set(own(red).map(({ name }) => name));
+  const leftText = (name: string): boolean =>
+    name.split(/ > |::|\[/).some((part) => before.includes(part) && !after.includes(part));
+  return own(census)
+    .filter(({ name }) => (names.size > 0 ? !names.has(name) : leftText(name)))
+    .map(testId);
+}

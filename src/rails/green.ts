@@ -1,0 +1,216 @@
+// Green: every rail ran to its end and passed, and no test that passed before the ticket was broken or lost.
+import type { FrozenItems } from '../../machines/vocabulary.ts';
+import { sha256 } from '../base/hash.ts';
+import { failedCleanly, succeeded } from '../base/run-command.ts';
+import { type TestRun, testId } from '../runners/run-tests.ts';
+import type { TestResult } from '../runners/runner.ts';
+import { isTestFile, isTestPath } from '../workspace/test-paths.ts';
+import { filesOf, lostTests, Results } from './census.ts';
+import { blames, failsAsBefore } from './failure-lines.ts';
+import { badReport } from './red.ts';
+import type { TestHold } from './test-holds.ts';
+
+export interface GreenFacts {
+  readonly run: TestRun;
+  readonly census: TestRun | undefined;
+  /** The run that the rails froze on. A route with no P3 has none. */
+  readonly red: TestRun | undefined;
+  readonly rails: ReadonlySet<string>;
+  /** The rails that P3 added, changed or deleted. */
+  readonly written: ReadonlySet<string>;
+  readonly inline: Readonly<Record<string, FrozenItems>>;
+  /** Of those items, the tests that every platform builds. */
+  readonly inlineTests: readonly { readonly file: string; readonly name: string }[];
+  readonly changed: ReadonlySet<string>;
+  readonly textOf: (file: string) => string;
+}
+
+export interface Green {
+  readonly holds: readonly TestHold[];
+  /** Every failure is of a test that passed before, so it may be flaky. */
+  readonly deservesRerun: boolean;
+  /** Rail tests that skip themselves here, as they did at the freeze. */
+  readonly skipped: readonly string[];
+  /** Old tests that P3 renamed or removed. */
+  readonly removed: readonly string[];
+}
+
+const SKIP_WORD = /skip|ignore|todo|xfail|pending|disabled|assum|runIf|\bx(it|describe|test)\b/i;
+
+const isItem = (test: TestResult, name: string): boolean => test.name === name || test.name.endsWith(`::${name}`);
+
+class Judge {
+  readonly #facts: GreenFacts;
+  readonly #census: Results;
+  readonly #red: Results;
+  readonly #now: Results;
+
+  constructor(facts: GreenFacts) {
+    this.#facts = facts;
+    this.#census = new Results(facts.census);
+    this.#red = new Results(facts.red);
+    this.#now = new Results(facts.run);
+  }
+
+  /** A frozen item's hash, null for one that P3 removed, and undefined for any other test. */
+  #itemOf(test: TestResult): string | null | undefined {
+    const items = Object.entries(this.#facts.inline[test.file ?? ''] ?? {});
+    return items.find(([name]) => isItem(test, name))?.[1];
+  }
+
+  #isWritten(test: TestResult): boolean {
+    return this.#facts.written.has(test.file ?? '') || this.#itemOf(test) !== undefined;
+  }
+
+  /** Wherever it lives, a test that the rails turned red is theirs. */
+  #isRailTest(test: TestResult): boolean {
+    const turnedRed = this.#red.statusOf(test) === 'failed' && this.#census.statusOf(test) !== 'failed';
+    return turnedRed || this.#facts.rails.has(test.file ?? '') || this.#itemOf(test) !== undefined;
+  }
+
+  #statusAtFreeze(test: TestResult): TestResult['status'] | undefined {
+    return this.#red.statusOf(test) ?? (this.#isWritten(test) ? undefined : this.#census.statusOf(test));
+  }
+
+  #failedBefore(test: TestResult): boolean {
+    const status = this.#census.statusOf(test);
+    return status === 'failed' || (this.#census.blocked.has(test.file ?? '') && !this.#isWritten(test));
+  }
+
+  /** What failed, and whether it did before the ticket too. */
+  #failures(): { fresh?: TestHold; old?: TestHold; deservesRerun: boolean } {
+    const { run, census, written } = this.#facts;
+    const failed = this.#now.withStatus('failed');
+    const tests = failed.filter((test) => !this.#failedBefore(test));
+    const failures = run.loadFailures.filter(
+      (failure) => !this.#census.hasLoadFailure(failure) || filesOf(failure).some((file) => written.has(file)),
+    );
+    if (tests.length + failures.length > 0) {
+      const passedUntilNow = (test: TestResult): boolean =>
+        this.#census.statusOf(test) === 'passed' && this.#red.statusOf(test) !== 'failed';
+      const deservesRerun = failures.length === 0 && tests.every(passedUntilNow);
+      return { fresh: { kind: 'tests-failed', tests, failures }, deservesRerun };
+    }
+    const stillFailing = [
+      ...failed.map(testId),
+      ...run.loadFailures.map(({ file }) => file ?? 'a file that does not load'),
+    ];
+    if (stillFailing.length > 0) {
+      const all = [...this.#census.withStatus('failed').map(testId), ...this.#census.blocked].sort();
+      return {
+        old: { kind: 'failed-before', census: sha256(all.join('\0')), tests: stillFailing },
+        deservesRerun: false,
+      };
+    }
+    if (succeeded(run)) return { deservesRerun: false };
+    const isOld = failsAsBefore(run, census) && !blames(run, [...written]) && !this.#census.withStatus('failed').length;
+    return isOld
+      ? { old: { kind: 'command-failed-before', result: run }, deservesRerun: false }
+      : { fresh: { kind: 'command-failed', result: run }, deservesRerun: false };
+  }
+
+  /** The rail files that had tests at the freeze, or were kept from running then, and that pass none now. */
+  #railFilesNotRun(): string[] {
+    const { rails, written, inline, red, run } = this.#facts;
+    const namesFiles = run.tests.length > 0 && run.tests.every(({ file }) => file !== undefined);
+    const redSawNothing = red !== undefined && red.tests.length + red.loadFailures.length === 0;
+    const ran = (results: Results, file: string): boolean =>
+      results.inFile(file).some(({ status }) => status === 'passed' || status === 'failed');
+    const mustRun = (file: string): boolean =>
+      written.has(file) || file in inline
+        ? ran(this.#red, file) || (redSawNothing && namesFiles && isTestFile(file)) || this.#waitedAtFreeze(file)
+        : ran(this.#census, file);
+    // A file may hold nothing but tests for another platform.
+    const skipsItself = (file: string): boolean =>
+      !ran(this.#red, file) &&
+      !ran(this.#census, file) &&
+      this.#now.inFile(file).length > 0 &&
+      this.#now.withStatus('passed').some((test) => this.#isWritten(test));
+    return [...rails, ...Object.keys(inline)].filter(
+      (file) => mustRun(file) && !ran(this.#now, file) && !skipsItself(file),
+    );
+  }
+
+  #waitedAtFreeze(file: string): boolean {
+    const { inline, inlineTests } = this.#facts;
+    return this.#red.blocked.has(file) && (!(file in inline) || inlineTests.some((test) => test.file === file));
+  }
+
+  /** The rail tests that failed at the freeze, or could not be built then, and have no result now. */
+  #railTestsGone(): TestResult[] {
+    const gone = this.#red
+      .withStatus('failed')
+      .filter((test) => this.#isRailTest(test) && !this.#now.statusOf(test))
+      // A test may generate its name, and then only their number tells.
+      .filter(({ file }) => this.#now.inFile(file).length < this.#red.inFile(file).length);
+    // A file that the command did not build at the freeze, as under a feature that is off, need not be built now.
+    const wasBuilt = (file: string): boolean => this.#red.inFile(file).length > 0 || this.#red.blocked.has(file);
+    const unbuilt = this.#facts.inlineTests.filter(
+      ({ file, name }) =>
+        wasBuilt(file) && !this.#now.tests.some((test) => (test.file ?? file) === file && isItem(test, name)),
+    );
+    return [...gone, ...(this.#now.tests.length > 0 ? unbuilt : [])].map((test) => ({ ...test, status: 'unfinished' }));
+  }
+
+  /** `own`: the rail skips it. `forced`: the build did. `unknown`: the rail did not load at the freeze, and shows no skip. */
+  #skipKind(test: TestResult): 'own' | 'forced' | 'unknown' {
+    const before = this.#statusAtFreeze(test);
+    if (before !== undefined) return before === 'skipped' ? 'own' : 'forced';
+    const { skippedBy, file } = test;
+    if (skippedBy !== undefined && skippedBy !== file && !isTestPath(skippedBy)) return 'forced';
+    const isOwn = this.#census.statusOf(test) === 'skipped' || SKIP_WORD.test(this.#facts.textOf(file ?? ''));
+    return isOwn ? 'own' : 'unknown';
+  }
+
+  verdict(): Green {
+    const { run, census, red, changed } = this.#facts;
+    const only = (hold: TestHold, deservesRerun = false): Green => ({
+      holds: [hold],
+      deservesRerun,
+      skipped: [],
+      removed: [],
+    });
+    if (!succeeded(run) && !failedCleanly(run)) return only({ kind: 'command-failed', result: run });
+    const { fresh, old, deservesRerun } = this.#failures();
+    // A failure may have stopped the run early, so what else is missing says nothing.
+    if (fresh) return only(fresh, deservesRerun);
+
+    const skips = Map.groupBy(
+      this.#now.withStatus('skipped').filter((test) => this.#isRailTest(test)),
+      (test) => this.#skipKind(test),
+    );
+    const unfinished = this.#now
+      .withStatus('unfinished')
+      .filter(
+        (test) => (this.#isRailTest(test) && this.#statusAtFreeze(test) !== 'unfinished') || this.#isWritten(test),
+      );
+    const tests = [...unfinished, ...(skips.get('forced') ?? []), ...this.#railTestsGone()];
+    const files = this.#railFilesNotRun().filter((file) => !tests.some((test) => test.file === file));
+    const earlier = new Set([...(census?.runners ?? []), ...(red?.runners ?? [])]);
+    const silent = [...earlier.difference(new Set(run.runners))];
+    const hard: TestHold[] = [];
+    if (run.faults.length > 0) hard.push(badReport(run));
+    if (silent.length > 0) hard.push({ kind: 'runner-silent', runners: silent });
+    if (tests.length + files.length > 0) hard.push({ kind: 'rails-not-run', files, tests });
+    if (hard.length > 0) return { holds: hard, deservesRerun, skipped: [], removed: [] };
+
+    const lost = lostTests(this.#census, this.#now, (file) => !changed.has(file));
+    const isRemoved = (test: TestResult): boolean => this.#isWritten(test) && this.#red.statusOf(test) !== 'passed';
+    const gone = lost.filter((test) => !isRemoved(test));
+    const soft: TestHold[] = old ? [old] : [];
+    if (skips.has('unknown')) soft.push({ kind: 'rails-skipped', tests: skips.get('unknown') ?? [] });
+    if (gone.length > 0)
+      soft.push({
+        kind: 'tests-gone',
+        tests: gone.map((test) => ({ id: testId(test), status: this.#now.statusOf(test) })),
+      });
+    return {
+      holds: soft,
+      deservesRerun,
+      skipped: (skips.get('own') ?? []).map(testId),
+      removed: lost.filter((test) => isRemoved(test) && !this.#now.statusOf(test)).map(testId),
+    };
+  }
+}
+
+export const judgeGreen = (facts: GreenFacts): Green => new Judge(facts).verdict();

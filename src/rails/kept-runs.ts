@@ -1,0 +1,25 @@
+// A ticket's latest test runs, each under a key made from the content that it ran on, so that none is run twice.
+import { listNames, remove } from '../base/files.ts';
+import { sha256 } from '../base/hash.ts';
+import { fileNameOf } from '../workspace/layout.ts';
+import { readLocal, writeLocal } from '../workspace/local-state.ts';
+import { localPath, type Workspace } from '../workspace/workspace.ts';
+
+export type RunRole = 'census' | 'red' | 'green';
+
+const folderOf = (ticket: string): string => `runs/${fileNameOf(ticket)}`;
+
+export const runKey = (...parts: readonly unknown[]): string => sha256(JSON.stringify(parts)).slice(0, 32);
+
+export const readRun = <T>(ws: Workspace, ticket: string, role: RunRole, key: string): T | undefined =>
+  /^[0-9a-f]+$/.test(key) ? readLocal<T>(ws, `${folderOf(ticket)}/${role}-${key}.json`) : undefined;
+
+/** It takes the place of the ticket's earlier run in that role. */
+export function keepRun(ws: Workspace, ticket: string, role: RunRole, key: string, run: object): void {
+  const [folder, name] = [folderOf(ticket), `${role}-${key}.json`];
+  writeLocal(ws, `${folder}/${name}`, run);
+  for (const other of listNames(localPath(ws, folder)))
+    if (other !== name && other.startsWith(`${role}-`)) remove(localPath(ws, folder, other));
+}
+
+export const forgetRuns = (ws: Workspace, ticket: string): void => remove(localPath(ws, folderOf(ticket)));

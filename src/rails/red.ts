@@ -1,0 +1,95 @@
+// Red: with the code from before the ticket, do the new rails fail, and for the right reason?
+import { failedCleanly, succeeded } from '../base/run-command.ts';
+import { causeOf } from '../runners/load-errors.ts';
+import { type TestRun, testId } from '../runners/run-tests.ts';
+import type { LoadFailure, TestResult } from '../runners/runner.ts';
+import { isTestFile } from '../workspace/test-paths.ts';
+import { filesOf, Results } from './census.ts';
+import { blames, outputLines, wasRed } from './failure-lines.ts';
+import type { TestHold } from './test-holds.ts';
+
+export interface RedFacts {
+  readonly run: TestRun;
+  readonly census: TestRun | undefined;
+  /** The files in which P3 wrote tests or their support. */
+  readonly written: readonly string[];
+  /** Names their content, which is what a waiver covers. */
+  readonly rails: string;
+  /** Whether the ticket is able to add what a file lacks. */
+  readonly canSupply: (failure: LoadFailure) => boolean;
+}
+
+export interface Red {
+  readonly holds: readonly TestHold[];
+  /** The tests that fail because of the rails. */
+  readonly failing: readonly TestResult[];
+  /** The files that wait for something that the ticket will add. */
+  readonly waiting: readonly LoadFailure[];
+  /** Test files that P3 wrote and that the command does not run. */
+  readonly notRun: readonly string[];
+}
+
+/** The output as a load failure, where no runner gave one. */
+const outputFailure = (run: TestRun): LoadFailure => ({
+  cause: causeOf(run.output),
+  message: outputLines(run).slice(-30).join('\n'),
+  blocks: [],
+});
+
+function byExitCode({ run, census, written, rails }: RedFacts): TestHold[] {
+  const notRed: TestHold = {
+    kind: 'not-red',
+    rails,
+    skipped: [],
+    notRun: [],
+    failed: succeeded(run) ? undefined : run,
+  };
+  if (succeeded(run)) return [notRed];
+  const failure = outputFailure(run);
+  if (failure.cause === 'syntax' && !wasRed(census)) return [{ kind: 'rail-does-not-parse', failures: [failure] }];
+  // A runner that gave results before and gives none now was stopped by an earlier step, such as a compiler.
+  if (census?.tests.length) return failure.cause === 'missing' ? [] : [notRed];
+  return wasRed(census) && !blames(run, written) ? [notRed] : [];
+}
+
+export function judgeRed(facts: RedFacts): Red {
+  const { run, written, rails } = facts;
+  const nothing = { failing: [], waiting: [], notRun: [] };
+  if (!succeeded(run) && !failedCleanly(run)) return { ...nothing, holds: [{ kind: 'command-failed', result: run }] };
+  if (run.tests.length + run.loadFailures.length === 0 && (run.runners.length === 0 || failedCleanly(run)))
+    return { ...nothing, holds: run.faults.length > 0 && succeeded(run) ? [badReport(run)] : byExitCode(facts) };
+
+  const [before, now] = [new Results(facts.census), new Results(run)];
+  const isWritten = (file: string | undefined): boolean => file !== undefined && written.includes(file);
+  const isSilent = (file: string): boolean => now.inFile(file).length === 0 && !now.blocked.has(file);
+  // A fixture or a table of cases turns tests red that live in other files.
+  const reachesOthers = written.some(isSilent);
+  const failing = now
+    .withStatus('failed')
+    .filter((test) => before.statusOf(test) !== 'failed' && (reachesOthers || isWritten(test.file)));
+  const failures = run.loadFailures.filter((failure) => isWritten(failure.file) || !before.hasLoadFailure(failure));
+  const unparsed = failures.filter(({ cause }) => cause === 'syntax');
+  const waiting = failures.filter((failure) => failure.cause === 'missing' && facts.canSupply(failure));
+  const unexplained = failures.filter((failure) => !waiting.includes(failure));
+  const namesFiles = run.tests.every(({ file }) => file !== undefined);
+  const blamed = new Set(failures.flatMap(filesOf));
+  const notRun = namesFiles ? written.filter((file) => isTestFile(file) && isSilent(file) && !blamed.has(file)) : [];
+  const verdict = (...holds: TestHold[]): Red => ({ holds, failing, waiting, notRun });
+
+  if (unparsed.length > 0) return verdict({ kind: 'rail-does-not-parse', failures: unparsed });
+  if (unexplained.length > 0) return verdict({ kind: 'rail-does-not-load', failures: unexplained });
+  if (failing.length + waiting.length > 0) return verdict();
+  if (run.faults.length > 0) return verdict(badReport(run));
+  // Type tests and the like are run by a step that names no tests.
+  if (failedCleanly(run) && blames(run, notRun) && causeOf(run.output) === 'missing') return verdict();
+  const skipped = now.withStatus('skipped').filter((test) => isWritten(test.file) && !before.statusOf(test));
+  return verdict({
+    kind: 'not-red',
+    rails,
+    skipped: skipped.map(testId),
+    notRun,
+    failed: succeeded(run) ? undefined : run,
+  });
+}
+
+export const badReport = ({ faults }: TestRun): TestHold => ({ kind: 'bad-report', faults });
