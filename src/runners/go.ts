@@ -45,6 +45,7 @@ interface PackageSource {
 }
 
 const STATUS: Readonly<Record<string, TestStatus>> = { pass: 'passed', fail: 'failed', skip: 'skipped' };
+const UNBUILT = /^FAIL\s+(\S+) \[\w+ failed\]$/m;
 const COMMENT_OR_STRING = /\/\/.*|\/\*[\s\S]*?\*\/|`[^`]*`|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'/g;
 const TEST_FUNCTION = /^[ \t]*func\s+((Test|Fuzz|Example)(?!\p{Ll})[\p{L}\p{N}_]*)\s*\(([^)]*)/gmu;
 
@@ -59,7 +60,8 @@ function record(run: PackageRun, { Action, Test, Output = '', FailedBuild }: GoE
   if (Test === undefined || (Action === 'pass' && !run.tests.get(Test)?.hasVerdict)) {
     run.output = shorten(run.output + Output);
     if (Output.endsWith('PASS\n') || Output === 'FAIL\n') run.isComplete = true;
-    if (Action in STATUS) Object.assign(run, { ending: Action, failedBuild: FailedBuild });
+    if (Action in STATUS)
+      Object.assign(run, { ending: Action, failedBuild: FailedBuild ?? UNBUILT.exec(run.output)?.[1] });
     return;
   }
   const test = run.tests.get(Test) ?? { status: 'unfinished', isRunning: false, output: '' };
@@ -78,15 +80,16 @@ async function readEvents({ stdout, stderr }: Recording): Promise<[Map<string, P
   const builds = new Map<string, string>();
   const addBuild = (name: string, text: string): unknown => builds.set(name, shorten((builds.get(name) ?? '') + text));
   for await (const line of linesOf(stdout)) {
-    // Before Go 1.24 a failed build is plain text, with its errors on standard error.
-    const unbuilt = /^FAIL\s+(\S+) \[\w+ failed\]$/.exec(line)?.[1];
-    const event = unbuilt ? { Action: 'fail', Package: unbuilt, FailedBuild: unbuilt } : eventOf<GoEvent>(line);
+    // Older versions of go tell of a failed build in plain text.
+    const unbuilt = UNBUILT.exec(line)?.[1];
+    const event = unbuilt ? { Action: 'fail', Package: unbuilt, Output: line } : eventOf<GoEvent>(line);
     if (event?.ImportPath) addBuild(event.ImportPath, event.Output ?? '');
     if (!event?.Package) continue;
     const run = runs.get(event.Package) ?? { tests: new Map(), output: '' };
     runs.set(event.Package, run);
     record(run, event);
   }
+  // Before Go 1.24 the compiler's errors are on standard error, under a heading for each package.
   let building = '';
   for await (const line of linesOf(stderr)) {
     building = /^# ([^\s[]+?)(_test)?( |$)/.exec(line)?.[1] ?? building;
