@@ -4,7 +4,7 @@ import { clip } from '../base/text.ts';
 import type { ReportFault, TestStatus } from './runner.ts';
 
 const MAX_MESSAGE_LENGTH = 4000;
-const CASES_PER_BATCH = 500;
+const CASES_PER_BATCH = 50;
 /** XML forbids control characters, yet reporters copy them in from coloured messages, raw or as references. */
 const CONTROL = /(?:[^\P{Cc}\t\n\r]|&#(?:x0*(?:1[\da-f]|[0-8bcef])|0*(?:[0-8]|1[124-9]|2\d|3[01]));)(?:\[[\d;]*m)?/giu;
 const CASE_TAG = /<!\[CDATA\[.*?(?:\]\]>|$)|<!--.*?(?:-->|$)|<(\/?)testcase(?=[\s/>])(?:"[^"<]*"|'[^'<]*'|[^"'<>])*>/gs;
@@ -20,9 +20,9 @@ export interface JunitCase {
   readonly message?: string;
 }
 
-export interface JunitReport {
+export interface JunitReport<T = JunitCase> {
   /** Empty where there is a fault. */
-  readonly cases: readonly JunitCase[];
+  readonly cases: readonly T[];
   readonly fault?: Omit<ReportFault, 'report'>;
 }
 
@@ -66,20 +66,28 @@ function splitBatches(xml: string): { outline: string; batches: string[] } {
   };
 }
 
-export function parseJunit(text: string): JunitReport {
+export const parseJunit = (text: string): JunitReport => mapJunit(text, (found) => found);
+
+/** Converts each case as it is read, so that a large report is not held twice. */
+export function mapJunit<T>(text: string, convert: (found: JunitCase) => T): JunitReport<T> {
   const xml = text.replace(CONTROL, '').trim();
   const { outline, batches } = splitBatches(xml);
-  const cases: JunitCase[] = [];
+  const cases: T[] = [];
+  const add = (element: XmlElement, suites: readonly string[], file: string | undefined): void => {
+    const { classname = '', name = '' } = element.attributes;
+    const { status, message } = outcomeOf(element);
+    cases.push(convert({ suites, classname, name, file, status, message }));
+  };
   const visit = (element: XmlElement, around: readonly string[], outerFile?: string): void => {
-    const { name = '', classname = '', file = outerFile, id } = element.attributes;
+    const { name = '', file = outerFile, id } = element.attributes;
     const suites = element.name === 'testsuite' && name ? [...around, name] : around;
-    if (element.name === 'testcase') cases.push({ suites, classname, name, file, ...outcomeOf(element) });
+    if (element.name === 'testcase') add(element, suites, file);
     else if (element.name === 'batch')
       for (const child of elementsOf(parse(`<batch>${batches[Number(id)] ?? ''}</batch>`))) visit(child, suites, file);
     else if (/^testsuites?$/.test(element.name)) {
       const children = elementsOf(element);
       // A suite whose set-up failed holds the failure itself.
-      if (children.some(isFailure)) cases.push({ suites: around, classname, name, file, ...outcomeOf(element) });
+      if (children.some(isFailure)) add(element, around, file);
       for (const child of children) visit(child, suites, file);
     }
   };

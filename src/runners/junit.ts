@@ -4,9 +4,9 @@ import { join, resolve } from 'node:path';
 import { codeOf } from '../base/errors.ts';
 import { listDir, MIB, readRange, stampOf, stat } from '../base/files.ts';
 import { ancestorsOf, childOf, parentOf } from '../base/paths.ts';
-import { type JunitCase, type JunitReport, parseJunit } from './junit-xml.ts';
+import { type JunitCase, type JunitReport, mapJunit, parseJunit } from './junit-xml.ts';
 import { classFinder, compileFailures, JVM_SOURCE } from './jvm.ts';
-import { fileFinder, joinNames, splitLoadFailures } from './named-files.ts';
+import { fileFinder, splitLoadFailures, withoutRoot } from './named-files.ts';
 import type { ReportFault, Runner, TestResult } from './runner.ts';
 
 export { type JunitCase, type JunitReport, parseJunit };
@@ -16,6 +16,8 @@ const MAX_REPORT_BYTES = 256 * MIB;
 const NOT_SEARCHED =
   /(^|\/)(node_modules|__pycache__|site-packages|\.(git|jj|adlc|gradle|m2|yarn|pnpm-store|cache|next|tox|nox|venv|\w+_cache))$|^vendor$|(^|\/)(target|build)\/(debug|release|(test-)?classes|resources|intermediates|surefire-reports\/junitreports)$/;
 const GRADLE_REPORT = /(^|\/)build\/test-results\/.*TEST-[^/]*\.xml$/;
+
+type Converter = (found: JunitCase) => TestResult;
 
 function entriesOf(folder: string): Dirent[] {
   try {
@@ -57,13 +59,13 @@ const decode = (bytes: Buffer): string => bytes.toString(bytes[0] === 0xff && by
 const isReport = (path: string): boolean =>
   /[\\/]TEST-[^\\/]*$/.test(path) || /^\s*(<[?!][^>]*>\s*)*<testsuites?[\s>]/.test(decode(readRange(path, 0, 4096)));
 
-function readReport(path: string, stampBefore: string | undefined): JunitReport {
+function readReport(path: string, stampBefore: string | undefined, convert: Converter): JunitReport<TestResult> {
   const stats = stat(path);
   if (!stats?.isFile()) return { cases: [], fault: { kind: 'missing' } };
   if (stampOf(path) === stampBefore) return { cases: [], fault: { kind: 'stale' } };
   if (stats.size > MAX_REPORT_BYTES)
     return { cases: [], fault: { kind: 'malformed', detail: `it is larger than ${MAX_REPORT_BYTES / MIB} MiB` } };
-  return parseJunit(decode(readFileSync(path)));
+  return mapJunit(decode(readFileSync(path)), convert);
 }
 
 /** The files that a dotted name such as `tests.test_cart.TestEmpty` may stand for, longest first. */
@@ -72,12 +74,7 @@ const pythonFiles = (name: string): string[] =>
     ? name.split('.').map((_, cut, parts) => `${parts.slice(0, parts.length - cut).join('/')}.py`)
     : [];
 
-function resultsOf(
-  root: string,
-  report: string,
-  cases: readonly JunitCase[],
-  classNamed: ReturnType<typeof classFinder>,
-): TestResult[] {
+function converterFor(root: string, report: string, classNamed: ReturnType<typeof classFinder>): Converter {
   const atRoot = fileFinder(root);
   // A runner that started in a package's folder gives paths from there, and writes its report below it.
   const folders = [...ancestorsOf(report).reverse(), ''];
@@ -88,7 +85,7 @@ function resultsOf(
     if (!known.has(name)) known.set(name, find([name, ...pythonFiles(name)]) ?? classNamed(name, report));
     return known.get(name);
   };
-  return cases.map(({ suites, classname, name, file: given, status, message }) => {
+  return ({ suites, classname, name, file: given, status, message }) => {
     // node:test calls every class "test", and nests suites instead.
     const groups = classname === '' || classname === 'test' ? suites : classname === name ? [] : [classname];
     // pytest reports a module that did not load as a test with no class.
@@ -97,8 +94,8 @@ function resultsOf(
     if (wholeFile && /[/\\]|^$|^test$/.test(classname)) return { file: wholeFile, name: wholeFile, status, message };
     const file = (given && fileOf(given)) || (groups[0] && fileOf(groups[0])) || undefined;
     const names = [...groups.filter((group) => !(file && `/${file}`.endsWith(`/${group}`))), name].filter(Boolean);
-    return { file, name: joinNames(root, names), status, message };
-  });
+    return { file, name: withoutRoot(root, names.join(' > ')), status, message };
+  };
 }
 
 export const junit: Runner = {
@@ -123,11 +120,15 @@ export const junit: Runner = {
         const faults: ReportFault[] = [];
         const { tests, loadFailures } = splitLoadFailures(
           reports.flatMap((path) => {
-            const { cases, fault } = readReport(resolve(root, path), stamps.get(path));
+            const { cases, fault } = readReport(
+              resolve(root, path),
+              stamps.get(path),
+              converterFor(root, path, classNamed),
+            );
             // Code that did not compile is the reason why no report was written.
             const isExplained = uncompiled.length > 0 && (fault?.kind === 'missing' || fault?.kind === 'stale');
             if (fault && !isExplained) faults.push({ ...fault, report: path });
-            return resultsOf(root, path, cases, classNamed);
+            return cases;
           }),
         );
         return { tests, loadFailures: [...uncompiled, ...loadFailures], faults, launches: [] };

@@ -8,9 +8,9 @@ import type { LoadFailure } from './runner.ts';
 
 export const JVM_SOURCE = /\.(java|kt|groovy|scala)$/;
 const TEST_SOURCE = /(^|\/)src\/\w*[tT]est\w*\//;
-/** As Maven, javac and kotlinc print one, with the lines that name a missing symbol. */
+/** As Maven, javac and kotlinc print one, with the missing symbol. Gradle may put its task's name first. */
 const COMPILE_ERROR =
-  /^(?:\[ERROR\] |e: )(\S.*?\.(?:java|kt)): ?[[(]?\d+[,:] ?\d+[\])]?:? (.*(?:\n +symbol:.*)?)|^(\S.*?\.java):\d+: error: (.*)/gm;
+  /^(?:\[ERROR\] |e: )(\S.*?\.(?:java|kt)): ?[[(]?\d+[,:] ?\d+[\])]?:? (.*(?:\n +symbol:.*)?)|^(?::[\w:-]+)?(\S.*?\.java):\d+: error: (.*)/gm;
 const MISSING =
   /cannot find symbol|does not exist|cannot be applied|no suitable|incompatible types|does not override|unresolved reference|too many arguments|no parameter with name|type mismatch/i;
 const SYNTAX = /expected|expecting|illegal (start|character)|end of file|unclosed|not a statement|syntax error/i;

@@ -21,8 +21,8 @@ export function fileFinder(root: string): (name: string) => string | undefined {
 }
 
 /** A name is the same in every folder that the tests run in. */
-export const joinNames = (root: string, names: readonly string[]): string =>
-  names.join(' > ').replaceAll(`file://${root}/`, '').replaceAll(`${root}/`, '');
+export const withoutRoot = (root: string, name: string): string =>
+  name.replaceAll(`file://${root}/`, '').replaceAll(`${root}/`, '');
 
 /** Runners report a file that did not load as one failed test, named after the file. */
 function asLoadFailure({ file, name, status, message = '' }: TestResult): LoadFailure | undefined {

@@ -1,7 +1,7 @@
 // Any runner that prints TAP, the Test Anything Protocol, among whatever else is on standard output.
 import type { Parser, Result } from 'tap-parser';
 import { clip, printable } from '../base/text.ts';
-import { fileFinder, joinNames, splitLoadFailures } from './named-files.ts';
+import { fileFinder, splitLoadFailures, withoutRoot } from './named-files.ts';
 import type { Reading, ReportFault, Runner, TestResult, TestStatus } from './runner.ts';
 
 const MAX_LINE_LENGTH = 4000;
@@ -13,7 +13,7 @@ const VERSION = /^TAP version \d+$/;
 const STRUCTURE = /^(?: {4})*(\d+\.\.\d+(\s+#.*)?$|# Subtest\b|Bail out!|\}$)/;
 
 interface Point {
-  readonly names: string[];
+  name: string;
   readonly status: TestStatus;
   readonly message?: string;
 }
@@ -49,7 +49,7 @@ function collect(stream: Stream, parser: Parser, points: Point[]): void {
   let innerName = '';
   const closeGroup = (name: string): void => {
     for (const point of inner) {
-      if (name) point.names.unshift(name);
+      if (name) point.name = `${name} > ${point.name}`;
       points.push(point);
     }
     inner = [];
@@ -68,12 +68,13 @@ function collect(stream: Stream, parser: Parser, points: Point[]): void {
     closeGroup(name);
     if (!isRepeat)
       points.push({
-        names: [name || `test ${parser.count}`],
+        name: name || `test ${parser.count}`,
         status,
         message: (typeof message === 'string' && message) || undefined,
       });
-    // The parser keeps every point to find repeated numbers, which doubles the memory of a large suite.
+    // The parser keeps every point and comment, which doubles the memory of a large suite.
     parser.pointsSeen.clear();
+    parser.comments.length = 0;
   });
   parser.on('complete', () => {
     closeGroup(innerName);
@@ -167,11 +168,13 @@ class TapReader {
 
 function readingOf(root: string, streams: readonly Stream[]): Reading {
   const fileNamed = fileFinder(root);
-  const resultOf = ({ names, status, message }: Point): TestResult => {
+  const resultOf = (point: Point): TestResult => {
+    const name = withoutRoot(root, point.name);
     // Where a runner names the file, it is the outermost group, or the start of a flat name.
-    const [first = '', ...rest] = joinNames(root, names).split(' > ');
+    const [first = ''] = name.split(' > ', 1);
     const file = fileNamed(first);
-    return { file, name: (file ? rest : [first, ...rest]).join(' > ') || (file ?? ''), status, message };
+    if (file !== undefined) return { ...point, file, name: name.slice(first.length + 3) || file };
+    return name === point.name ? point : { ...point, name };
   };
   return {
     ...splitLoadFailures(streams.flatMap(({ points }) => points.map(resultOf))),

@@ -129,6 +129,7 @@ describe('with no setting', () => {
   it.each([
     ['[ERROR] $PWD/src/test/java/ATest.java:[5,20] cannot find symbol', 'missing'],
     ["$PWD/src/test/java/ATest.java:5: error: ';' expected", 'syntax'],
+    [':compileTestJava$PWD/src/test/java/ATest.java:2: error: cannot find symbol', 'missing'],
   ])('reads the compile error %s', async (line, cause) => {
     const files = ['src/test/java/ATest.java', 'src/test/java/BTest.java'];
     const { dir } = Project.create({ [files[0]]: '', [files[1]]: '', 'other/src/test/java/CTest.java': '' });
