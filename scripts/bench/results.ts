@@ -1,8 +1,10 @@
 // How the time and memory to read a run's results grow with their number.
 import { execFileSync } from 'node:child_process';
+import { packagePath } from '../../src/base/package.ts';
 import { CLEAN_ENV, Project } from '../harness/project.ts';
 
 const ROUNDS = 3;
+const MOCHA = packagePath('node_modules', 'mocha', 'bin', 'mocha.js');
 
 /** The command prints the time as it ends, so only the reading is timed. Its own memory is another process's. */
 const TIMED_READ = `
@@ -10,7 +12,7 @@ const TIMED_READ = `
   const options = { cwd: process.cwd(), timeoutSeconds: 600 };
   await runTests('true', options);
   const before = process.memoryUsage.rss();
-  const run = await runTests('node --test --test-reporter=dot && node -p "Date.now()"', options);
+  const run = await runTests('node "$MOCHA" --reporter min && node -p "Date.now()"', options);
   const ms = Date.now() - Number(run.output.trim().split('\\n').at(-1));
   const megabytes = (process.resourceUsage().maxRSS * 1024 - before) / 2 ** 20;
   console.log(JSON.stringify({ tests: run.tests.length, ms, megabytes }));`;
@@ -22,11 +24,13 @@ interface Sample {
 }
 
 function readerOf(tests: number): () => Sample {
-  const text = `for (let n = 0; n < ${tests / 10}; n++) require('node:test').test('adds the numbers up to ' + n, () => {});`;
+  const text = `for (let n = 0; n < ${tests / 10}; n++) it('adds the numbers up to ' + n, () => {});`;
   const { dir } = Project.create(Object.fromEntries(Array.from({ length: 10 }, (_, n) => [`test/${n}.cjs`, text])));
   return () => {
     const argv = ['--input-type=module', '-e', TIMED_READ];
-    const sample: Sample = JSON.parse(execFileSync(process.execPath, argv, { cwd: dir, env: CLEAN_ENV }).toString());
+    const sample: Sample = JSON.parse(
+      execFileSync(process.execPath, argv, { cwd: dir, env: { ...CLEAN_ENV, MOCHA } }).toString(),
+    );
     if (sample.tests !== tests) throw new Error(`Read ${sample.tests} results of ${tests}.`);
     return sample;
   };

@@ -35,11 +35,11 @@ interface ReportLine {
  * It takes them out under Node 20's permission model, which would refuse to read them.
  */
 const nodeShim = (bin: string, folder: string, option: string): string => `#!/bin/sh
-bin=${shellQuote(bin)} option=${shellQuote(option)}
-case "$NODE_OPTIONS" in *"$option"*) ;; *) export NODE_OPTIONS="$option $NODE_OPTIONS" ;; esac
-case " $*" in *" --experimental-permission"*) NODE_OPTIONS=\${NODE_OPTIONS%%"$option"*}\${NODE_OPTIONS#*"$option"} ;; esac
+adlc_bin=${shellQuote(bin)} adlc_option=${shellQuote(option)}
+case "$NODE_OPTIONS" in *"$adlc_option"*) ;; *) export NODE_OPTIONS="$adlc_option $NODE_OPTIONS" ;; esac
+case " $*" in *" --experimental-permission"*) NODE_OPTIONS=\${NODE_OPTIONS%%"$adlc_option"*}\${NODE_OPTIONS#*"$adlc_option"} ;; esac
 [ -n "$ADLC_PI_NODE_REPORTS" ] || export ADLC_PI_NODE_REPORTS=${shellQuote(folder)}
-exec "$(PATH=\${PATH##*"$bin":}; command -v node)" "$@"
+exec "$(PATH=\${PATH##*"$adlc_bin":}; command -v node)" "$@"
 `;
 
 function hookEnv({ root, folder, env }: RunContext): NodeJS.ProcessEnv {

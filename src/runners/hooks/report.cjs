@@ -1,6 +1,5 @@
 // What every hook shares: taking a process for one runner, and writing its report, one JSON record to a line.
 const fs = require('node:fs');
-const Module = require('node:module');
 const path = require('node:path');
 
 const FOLDER = process.env.ADLC_PI_NODE_REPORTS;
@@ -59,6 +58,7 @@ function describeError(error) {
 
 /** Calls `patch` with each CommonJS module whose path matches, once it has loaded. */
 function afterLoad(pattern, patch) {
+  const Module = module.constructor;
   const { load } = Module.prototype;
   Module.prototype.load = function (filename, ...rest) {
     const result = load.call(this, filename, ...rest);
