@@ -12,16 +12,19 @@ const FAULTS: Readonly<Record<ReportFault['kind'], string>> = {
   missing: 'is missing',
 };
 
+const describeFaults = (faults: readonly ReportFault[]): string =>
+  faults
+    .map(({ report, kind, detail }) => `${oneLine(report)} ${FAULTS[kind]}${detail ? ` (${oneLine(detail)})` : ''}.`)
+    .join(' ');
+
 const fate = (status: TestResult['status'] | undefined): string =>
   status === undefined ? 'gone' : status === 'skipped' ? 'skipped' : 'never finished';
 
 const TEXTS: { readonly [K in Hold['kind']]: (hold: HoldOf<K>) => string } = {
   'no-test-command': () => 'There is no test command. Set "pi": {"test": "…"} in .adlc/config.json.',
   'command-failed': ({ result }) => quoteOutput(result),
-  'bad-report': ({ faults }) =>
-    faults
-      .map(({ report, kind, detail }) => `${oneLine(report)} ${FAULTS[kind]}${detail ? ` (${oneLine(detail)})` : ''}.`)
-      .join(' '),
+  'bad-report': ({ faults }) => describeFaults(faults),
+  'cut-short-before': ({ faults }) => `${describeFaults(faults)} It was so before the ticket too.`,
   'rail-does-not-parse': ({ failures }) =>
     `A rail that does not parse is not red, and once frozen it could never pass. Mend it.\n${quoteMessages([], failures)}`,
   'rail-does-not-load': ({ failures }) =>

@@ -10,6 +10,7 @@ const digest = (items: readonly unknown[]): string => sha256(items.join('\0'));
 
 const WAIVER_KEYS: { readonly [K in Hold['kind']]?: (hold: HoldOf<K>) => string } = {
   'no-test-command': () => 'no-test-command',
+  'cut-short-before': ({ faults }) => `cut-short:${digest(faults.map(({ report, detail }) => `${report} ${detail}`))}`,
   'rail-does-not-load': ({ failures }) => `rail-load:${digest(failures.map(({ file }) => file))}`,
   'not-red': ({ rails }) => `rails-pass:${rails}`,
   'rails-skipped': ({ tests }) => `rails-skipped:${digest(tests.map(testId))}`,

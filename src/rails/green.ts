@@ -1,4 +1,5 @@
 // Green: every rail ran to its end and passed, and no test that passed before the ticket was broken or lost.
+import { isDeepStrictEqual } from 'node:util';
 import type { FrozenItems } from '../../machines/vocabulary.ts';
 import { sha256 } from '../base/hash.ts';
 import { failedCleanly, succeeded } from '../base/run-command.ts';
@@ -37,7 +38,8 @@ export interface Green {
 
 const SKIP_WORD = /skip|ignore|todo|xfail|pending|disabled|assum|runIf|\bx(it|describe|test)\b/i;
 
-const isItem = (test: TestResult, name: string): boolean => test.name === name || test.name.endsWith(`::${name}`);
+/** A result's name has the file's module before the item's name, and may have a generated case after it. */
+const isItem = (test: TestResult, name: string): boolean => `::${test.name}::`.includes(`::${name}::`);
 
 class Judge {
   readonly #facts: GreenFacts;
@@ -189,7 +191,11 @@ class Judge {
     const earlier = new Set([...(census?.runners ?? []), ...(red?.runners ?? [])]);
     const silent = [...earlier.difference(new Set(run.runners))];
     const hard: TestHold[] = [];
-    if (run.faults.length > 0) hard.push(badReport(run));
+    // A suite may stop early by design, as a Go package does that finds no database. That is the person's to waive.
+    const stoppedBefore = run.faults.every(
+      (fault) => fault.kind === 'cut short' && census?.faults.some((earlier) => isDeepStrictEqual(earlier, fault)),
+    );
+    if (!stoppedBefore) hard.push(badReport(run));
     if (silent.length > 0) hard.push({ kind: 'runner-silent', runners: silent });
     if (tests.length + files.length > 0) hard.push({ kind: 'rails-not-run', files, tests });
     if (hard.length > 0) return { holds: hard, deservesRerun, skipped: [], removed: [] };
@@ -198,6 +204,7 @@ class Judge {
     const isRemoved = (test: TestResult): boolean => this.#isWritten(test) && this.#red.statusOf(test) !== 'passed';
     const gone = lost.filter((test) => !isRemoved(test));
     const soft: TestHold[] = old ? [old] : [];
+    if (run.faults.length > 0) soft.push({ kind: 'cut-short-before', faults: run.faults });
     if (skips.has('unknown')) soft.push({ kind: 'rails-skipped', tests: skips.get('unknown') ?? [] });
     if (gone.length > 0)
       soft.push({

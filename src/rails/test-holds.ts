@@ -7,6 +7,7 @@ export type TestHold =
   /** It timed out, could not start, or failed with no failing test to explain it. */
   | { kind: 'command-failed'; result: CommandResult }
   | { kind: 'bad-report'; faults: readonly ReportFault[] }
+  | { kind: 'cut-short-before'; faults: readonly ReportFault[] }
   | { kind: 'rail-does-not-parse'; failures: readonly LoadFailure[] }
   /** It fails to load, and not for want of something that the ticket can add. */
   | { kind: 'rail-does-not-load'; failures: readonly LoadFailure[] }
