@@ -1,42 +1,19 @@
-// Every figure is a ratio of two things measured in turn within this run: npm run bench [-- 1000 10000 100000]
+// Every figure is a ratio of two things measured in turn within this run: npm run bench [-- <part>... <files>...]
 import { execFileSync, spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { append } from '../src/ledger/append.ts';
 import { readLedger } from '../src/ledger/ledger.ts';
 import { openWorkspace } from '../src/workspace/workspace.ts';
+import { benchGate } from './bench/gate.ts';
+import { benchResults } from './bench/results.ts';
+import { compare, time } from './bench/timing.ts';
 import { Pi, stopEveryPi } from './harness/pi.ts';
 import { CLEAN_ENV, Project } from './harness/project.ts';
 import type { Reply } from './harness/scripted-model.ts';
 
-const ROUNDS = 15;
 const CALLS_A_ROUND = 10;
 const RAILS = 200;
-
-const median = (values: readonly number[]): number =>
-  values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)] ?? Number.NaN;
-
-async function time(action: () => unknown): Promise<number> {
-  const start = performance.now();
-  await action();
-  return performance.now() - start;
-}
-
-/** Each side returns its own time. The first round only warms up. */
-async function compare(
-  label: string,
-  ours: () => Promise<number>,
-  theirs: () => Promise<number>,
-  rounds = ROUNDS,
-): Promise<void> {
-  const pairs: [number, number][] = [];
-  for (let round = 0; round <= rounds; round++) pairs.push([await ours(), await theirs()]);
-  const kept = pairs.slice(1);
-  const [a, b] = [median(kept.map(([first]) => first)), median(kept.map(([, second]) => second))];
-  console.log(
-    `${label.padEnd(52)}${median(kept.map(([first, second]) => first / second)).toFixed(2)}×  (${a.toFixed(1)} ms against ${b.toFixed(1)} ms)`,
-  );
-}
 
 function projectOf(files: number): Project {
   const source = Array.from({ length: files }, (_, n) => [
@@ -137,14 +114,27 @@ async function benchLedger(): Promise<void> {
   await compare('a read after one append, against the first', laterRead, firstRead(large));
 }
 
-const sizes = process.argv.length > 2 ? process.argv.slice(2).map(Number) : [1000, 10_000, 100_000];
+async function benchStatus(): Promise<void> {
+  const project = projectOf(10);
+  await compare(
+    'status --json, against node -e 0',
+    () => time(() => project.cli('status --json')),
+    () => time(() => spawnSync(process.execPath, ['-e', '0'], { env: CLEAN_ENV })),
+  );
+}
+
+const typed = process.argv.slice(2);
+const sizes = typed.map(Number).filter(Number.isInteger);
+const PARTS: Readonly<Record<string, () => unknown>> = {
+  turns: async () => {
+    for (const files of sizes.length > 0 ? sizes : [1000, 10_000, 100_000]) await benchTurns(files);
+  },
+  review: benchReview,
+  ledger: benchLedger,
+  status: benchStatus,
+  gate: benchGate,
+  results: benchResults,
+};
+const named = Object.keys(PARTS).filter((name) => typed.includes(name));
 console.log('Real pi with a scripted model that answers at once, so nothing hides the overhead.\n');
-for (const files of sizes) await benchTurns(files);
-await benchReview();
-await benchLedger();
-const project = projectOf(10);
-await compare(
-  'status --json, against node -e 0',
-  () => time(() => project.cli('status --json')),
-  () => time(() => spawnSync(process.execPath, ['-e', '0'], { env: CLEAN_ENV })),
-);
+for (const name of named.length > 0 ? named : Object.keys(PARTS)) await PARTS[name]?.();

@@ -2,6 +2,7 @@
 import { execFileSync } from 'node:child_process';
 import { packagePath } from '../../src/base/package.ts';
 import { CLEAN_ENV, Project } from '../harness/project.ts';
+import { median } from './timing.ts';
 
 const ROUNDS = 3;
 const MOCHA = packagePath('node_modules', 'mocha', 'bin', 'mocha.js');
@@ -39,11 +40,10 @@ function readerOf(tests: number): () => Sample {
 export function benchResults(): void {
   const [readLarge, readSmall] = [readerOf(100_000), readerOf(10_000)];
   const rounds = Array.from({ length: ROUNDS }, () => ({ large: readLarge(), small: readSmall() }));
-  const median = (of: (round: { large: Sample; small: Sample }) => number): number =>
-    rounds.map(of).sort((a, b) => a - b)[Math.floor(ROUNDS / 2)] ?? Number.NaN;
-  const ratio = median(({ large, small }) => large.ms / small.ms).toFixed(2);
-  const times = `${median(({ large }) => large.ms)} ms against ${median(({ small }) => small.ms)} ms`;
+  const middle = (of: (round: { large: Sample; small: Sample }) => number): number => median(rounds.map(of));
+  const ratio = middle(({ large, small }) => large.ms / small.ms).toFixed(2);
+  const times = `${middle(({ large }) => large.ms)} ms against ${middle(({ small }) => small.ms)} ms`;
   console.log(`${'reading 100,000 test results, against 10,000'.padEnd(52)}${ratio}×  (${times})`);
-  const added = median(({ large }) => large.megabytes).toFixed(0);
+  const added = middle(({ large }) => large.megabytes).toFixed(0);
   console.log(`${'reading 100,000 test results: added memory'.padEnd(52)}${added} MB at the peak`);
 }

@@ -209,7 +209,7 @@ describe('P4', () => {
       ['never reached'],
       expect.stringMatching(/TICKET-DONE was checked. GATE FAILED/),
     ]);
-    expect(await pi.slash('/adlc-next')).toMatch(/exited 1/);
+    expect(await pi.slash('/adlc-next')).toMatch(/shout.test.js did not load/);
     await pi.turn(['write', { path: 'lib/shout.js', content: SHOUT }], 'TICKET-DONE');
     expect([phase(project), pi.model.last.text]).toEqual(['P5', expect.stringContaining('Call adlc_prosecute')]);
   });
@@ -239,17 +239,19 @@ describe('P4', () => {
       settings: { test: 'node --test --test-reporter=tap rails/*.js' },
     });
     expect(ran(project.write({ 'lib/greet.js': 'export const greet = () => 0;\n' }), 'next --yes', 2)).toMatch(
-      /not ok \d - greets/,
+      /✗ rails\/greet.test.js > greets/,
     );
     project.write({ 'lib/greet.js': `${BASE['lib/greet.js']}// better\n` });
-    expect(ran(project, 'next', 2)).toMatch(/failed before the ticket began, and still do: old/);
+    expect(ran(project, 'next', 2)).toMatch(
+      /failed before the ticket began, and still do: rails\/broken.test.js > old/,
+    );
     ran(project, 'next --yes');
   });
 
   it('a suite that fails in a copy only for want of git was not red before', () => {
     const project = adopted({ settings: { test: 'git rev-parse HEAD && node rails/greet.test.js' } });
     expect(ran(project.write({ 'lib/greet.js': 'export const greet = () => 0;\n' }), 'next --yes', 2)).toMatch(
-      /exited 1/,
+      /1 test failed/,
     );
   });
 

@@ -191,19 +191,19 @@ describe('every test that ran at the freeze must pass at green', () => {
       files: { ...files, 'rails/greet.test.js': undefined, '.gitignore': 'node_modules\n__pycache__\n' },
     });
     ran(project.write(rail), 'next --yes');
-    const tried = (cheat) => ran(project.write(files).write(good).write(cheat), 'next --yes', 2);
-    expect(tried(skipping)).toMatch(/Skipped is not passed: .*old/);
-    expect(tried({ [old]: undefined })).toMatch(/ran at the freeze and did not run now: .*old/);
-    expect(tried(hollow)).toMatch(/failed to load at the freeze, and no test of theirs passed now: rails\//);
+    const tried = (cheat, args = 'next') => ran(project.write(files).write(good).write(cheat), args, 2);
+    expect(tried(skipping)).toMatch(/passed before the ticket .*old \(skipped\)/);
+    expect(tried({ [old]: undefined })).toMatch(/passed before the ticket .*old \(gone\)/);
+    expect(tried(hollow, 'next --yes')).toMatch(/No test ran in rails\//);
     ran(project.write(files).write(good), 'next');
   });
 
   it.each([
-    ['at once', 'process.exit(0);\nexport const shout = 1;\n', /no test of theirs passed/],
+    ['at once', 'process.exit(0);\nexport const shout = 1;\n', /never finished: rails\/shout.test.js/],
     [
       'halfway',
       "export const shout = (text) => (text === 'hi' ? 'HI!' : process.exit(0));\n",
-      /did not run now: later/,
+      /never finished: rails\/shout.test.js/,
     ],
   ])('code that exits %s does not pass plain node --test', (_, code, message) => {
     const project = routed('bounded').write({
@@ -217,7 +217,7 @@ describe('every test that ran at the freeze must pass at green', () => {
     const project = adopted({ settings: { test: 'node --test --test-reporter=tap rails/*.js || true' } }).write({
       'lib/greet.js': 'export const greet = () => 1;',
     });
-    expect(ran(project, 'next --yes', 2)).toMatch(/not ok 1 - greets/);
+    expect(ran(project, 'next --yes', 2)).toMatch(/✗ rails\/greet.test.js > greets/);
   });
 });
 

@@ -95,6 +95,7 @@ it('unpacked under node_modules, the program runs, and the machines import and a
   const app = new Project(scratchFolder()).write({
     'package.json': { type: 'module' },
     'node_modules/adlc-pi/.keep': '',
+    'node_modules/@rgrove/.keep': '',
   });
   const run = (program, ...args) => spawnSync(program, args, { cwd: app.dir, env: CLEAN_ENV, encoding: 'utf8' }).stdout;
   const tarball = execFileSync('npm', ['pack', '--silent', '--pack-destination', app.dir], {

@@ -8,7 +8,19 @@ const sources = globSync('{machines,src,extension,ui}/**/*.ts', { cwd: packagePa
   text: readFileSync(packagePath(path), 'utf8'),
 }));
 
-const LIBRARIES = ['node:', 'xstate', 'minimatch', 'ignore', 'diff', 'unbash', 'valibot', 'string-width', 'smol-toml'];
+const LIBRARIES = [
+  'node:',
+  'xstate',
+  'minimatch',
+  'ignore',
+  'diff',
+  'unbash',
+  'valibot',
+  'tap-parser',
+  '@rgrove/parse-xml',
+  'string-width',
+  'smol-toml',
+];
 const MAY_IMPORT = {
   machines: ['machines/', 'xstate'],
   src: ['machines/', 'src/', ...LIBRARIES],
