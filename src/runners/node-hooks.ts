@@ -1,6 +1,6 @@
 // What the JavaScript runners share: hooks in every Node process of the command, and the reports that they write.
 import { createReadStream, mkdirSync, writeFileSync } from 'node:fs';
-import { delimiter, dirname, join, resolve } from 'node:path';
+import { delimiter, dirname, isAbsolute, join, resolve } from 'node:path';
 import { createInterface } from 'node:readline';
 import { listNames } from '../base/files.ts';
 import { packagePath } from '../base/package.ts';
@@ -68,7 +68,7 @@ async function readReports(paths: readonly string[], root: string, report: strin
   const take = ({ launch, file, group, test, load }: ReportLine): void => {
     if (launch) launches.push(launch);
     if (file) groups.add(fromRoot(file));
-    if (group) groups.add(group);
+    if (group) groups.add(isAbsolute(group) ? fromRoot(group) : group);
     if (test) {
       const { name, status } = test;
       tests.push({ ...located(test.file), name, status, ...(test.message ? { message: wordsOf(test) } : {}) });

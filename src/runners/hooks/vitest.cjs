@@ -15,6 +15,7 @@ const hasTests = (task) => (task.tasks ? task.tasks.some(hasTests) : true);
 
 function reportFile(write, root) {
   const file = root.filepath;
+  write({ group: file });
   const visit = (task, titles, hookError) => {
     const name = titles.join(' > ') || '(the file)';
     const error = task.result?.errors?.length ? describeErrors(task.result.errors) : undefined;
