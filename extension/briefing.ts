@@ -3,8 +3,8 @@ import { isDeepStrictEqual } from 'node:util';
 import type { BeforeAgentStartEvent, SessionCompactEvent } from '@earendil-works/pi-coding-agent';
 import type { LifecycleSnapshot } from '../machines/snapshot.ts';
 import { fenced, joinBlocks } from '../src/base/text.ts';
-import { doctrineFor, phaseNotice } from '../src/lifecycle/doctrine.ts';
-import { isActive, type Standing } from '../src/lifecycle/standing.ts';
+import { doctrineFor, phaseNotice } from '../src/session/doctrine.ts';
+import { isActive, type Standing } from '../src/state/ticket-state.ts';
 import type { Runtime } from './runtime.ts';
 
 export const NOTICE = 'adlc-notice';

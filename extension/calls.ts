@@ -12,10 +12,10 @@ import { messageOf } from '../src/base/errors.ts';
 import { lstat } from '../src/base/files.ts';
 import type { JsonObject } from '../src/base/json.ts';
 import { oneLine, some } from '../src/base/text.ts';
-import { listDisplaced } from '../src/guard/displaced.ts';
 import type { ToolCall } from '../src/guard/gatekeeper.ts';
-import { differingKeys, hashRails, railsOf } from '../src/lifecycle/freeze.ts';
-import { isActive } from '../src/lifecycle/standing.ts';
+import { differingKeys, hashRails, railsOf } from '../src/rails/freeze.ts';
+import { isActive } from '../src/state/ticket-state.ts';
+import { listDisplaced } from '../src/workspace/displaced.ts';
 import { log } from '../src/workspace/local-state.ts';
 import type { Runtime } from './runtime.ts';
 

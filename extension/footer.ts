@@ -2,8 +2,8 @@
 import type { ExtensionContext, Theme } from '@earendil-works/pi-coding-agent';
 import { healthMeta, type LifecycleSnapshot, phaseOf, ticketMeta } from '../machines/snapshot.ts';
 import { oneLine } from '../src/base/text.ts';
-import { readActivity } from '../src/lifecycle/activity.ts';
-import type { Standing } from '../src/lifecycle/standing.ts';
+import { readActivity } from '../src/state/activity.ts';
+import type { Standing } from '../src/state/ticket-state.ts';
 import type { Workspace } from '../src/workspace/workspace.ts';
 
 const KEY = 'adlc';

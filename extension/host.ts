@@ -4,8 +4,8 @@ import { matchesKey } from '@earendil-works/pi-tui';
 import { phaseOf } from '../machines/snapshot.ts';
 import { attempt, messageOf } from '../src/base/errors.ts';
 import { printable } from '../src/base/text.ts';
-import { addSpend } from '../src/lifecycle/activity.ts';
-import { type Host, held, type Outcome, type Person } from '../src/lifecycle/host.ts';
+import { addSpend } from '../src/state/activity.ts';
+import { type Host, held, type Outcome, type Person } from '../src/workspace/host.ts';
 import { Children } from './children.ts';
 import type { Session } from './session.ts';
 

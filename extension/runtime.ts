@@ -1,8 +1,9 @@
 // The part of the extension that loads on first use.
-import { maintain } from '../src/gates/maintenance.ts';
+
 import { Gatekeeper } from '../src/guard/gatekeeper.ts';
-import { buildPacket, writePacket } from '../src/lifecycle/packet.ts';
-import type { Active } from '../src/lifecycle/standing.ts';
+import { maintain } from '../src/lessons/maintenance.ts';
+import { buildPacket, writePacket } from '../src/record/packet.ts';
+import type { Active } from '../src/state/ticket-state.ts';
 import { Briefing } from './briefing.ts';
 import { Calls } from './calls.ts';
 import { CommandActions } from './command-actions.ts';

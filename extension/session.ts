@@ -6,7 +6,7 @@ import { attempt } from '../src/base/errors.ts';
 import { printable } from '../src/base/text.ts';
 import { publishSession } from '../src/health/live-sessions.ts';
 import { type HealthMemory, SessionHealth } from '../src/health/session-health.ts';
-import { loadStanding, STALE_PIN, type Standing } from '../src/lifecycle/standing.ts';
+import { loadStanding, STALE_PIN, type Standing } from '../src/state/ticket-state.ts';
 import { hasStore } from '../src/tickets/store.ts';
 import { startIssuingReceipts } from '../src/workspace/authority.ts';
 import { openWorkspace, type Workspace } from '../src/workspace/workspace.ts';

@@ -3,9 +3,9 @@ import type { SessionStartEvent } from '@earendil-works/pi-coding-agent';
 import { phaseOf, ticketMeta } from '../machines/snapshot.ts';
 import { messageOf } from '../src/base/errors.ts';
 import { withdrawSession } from '../src/health/live-sessions.ts';
-import { keepParting, whereThingsStood } from '../src/lifecycle/parting.ts';
-import { isActive } from '../src/lifecycle/standing.ts';
-import { isMaintenanceDue } from '../src/workspace/maintenance-clock.ts';
+import { isMaintenanceDue } from '../src/lessons/maintenance-clock.ts';
+import { keepParting, whereThingsStood } from '../src/session/last-session.ts';
+import { isActive } from '../src/state/ticket-state.ts';
 import type { Session } from './session.ts';
 
 /** Follows steps taken elsewhere, such as in a terminal, while pi is idle. */

@@ -7,13 +7,13 @@ import type {
 import { phaseOf, ticketMeta } from '../machines/snapshot.ts';
 import { attempt, messageOf } from '../src/base/errors.ts';
 import { joinLines, some } from '../src/base/text.ts';
-import { addSpend } from '../src/lifecycle/activity.ts';
 import { advance } from '../src/lifecycle/advance.ts';
-import { held } from '../src/lifecycle/host.ts';
 import { block } from '../src/lifecycle/next.ts';
-import { type Active, isActive } from '../src/lifecycle/standing.ts';
 import { describeStatus, statusOf } from '../src/lifecycle/status.ts';
-import { closingClaim, isRisky, riskReminder, riskyChanges } from '../src/lifecycle/stopping.ts';
+import { closingClaim, isRisky, riskReminder, riskyChanges } from '../src/session/closing-claim.ts';
+import { addSpend } from '../src/state/activity.ts';
+import { type Active, isActive } from '../src/state/ticket-state.ts';
+import { held } from '../src/workspace/host.ts';
 import { log } from '../src/workspace/local-state.ts';
 import { wantsFreshBuild } from './fresh-session.ts';
 import { withHost } from './host.ts';

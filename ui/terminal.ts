@@ -1,6 +1,6 @@
 // The terminal as the engine's host.
 import { printable } from '../src/base/text.ts';
-import type { Host, Person } from '../src/lifecycle/host.ts';
+import type { Host, Person } from '../src/workspace/host.ts';
 import type { Workspace } from '../src/workspace/workspace.ts';
 
 /** `--yes` gives the affirmative answer. It invents no text. */

@@ -1,7 +1,7 @@
 // After a call: compare with the files from just before it, and undo what was not allowed.
 import { lstat } from '../base/files.ts';
 import { isWithin } from '../base/paths.ts';
-import { isUnderway, type Underway, underway } from '../workspace/underway.ts';
+import { isUnderway, type Underway, underway } from '../git/operation.ts';
 import { headMoves, rememberModelCommits } from '../workspace/upstream.ts';
 import type { Baseline } from './baseline.ts';
 import { contentRules } from './content-rules.ts';

@@ -1,8 +1,8 @@
 // The state of the files that a call is compared with, kept in step with the person's changes between calls.
 import { nameOf } from '../base/paths.ts';
 import { some } from '../base/text.ts';
-import type { Standing } from '../lifecycle/standing.ts';
-import { IgnoreRules } from '../workspace/ignore-rules.ts';
+import { IgnoreRules } from '../git/ignore-rules.ts';
+import type { Standing } from '../state/ticket-state.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import type { Change } from './file-index.ts';
 import { GuardedFiles } from './guarded-files.ts';

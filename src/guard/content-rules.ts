@@ -1,8 +1,8 @@
 // What a file that the model may write must still not hold: an undeclared marker, or the wrong side of its inline tests.
 import { some } from '../base/text.ts';
 import { itemsBrokenByEdit, splitSource } from '../rails/frozen-items.ts';
+import { type Edit, isAllowedInRails } from '../rails/markers.ts';
 import { allowedMarkers } from '../tickets/terms.ts';
-import { type Edit, isAllowedInRails } from './markers.ts';
 import type { Policy } from './policy.ts';
 import type { ContentRules } from './tree-files.ts';
 

@@ -15,7 +15,7 @@ import { dirname } from 'node:path';
 import { attempt } from '../base/errors.ts';
 import { MIB, readRange, remove, tempNameFor, writeAtomic } from '../base/files.ts';
 import { PROCESS_TAG } from '../base/liveness.ts';
-import { readObjects } from '../workspace/git.ts';
+import { readObjects } from '../git/git.ts';
 import { localPath, type Workspace } from '../workspace/workspace.ts';
 
 /** A string is a blob id. */

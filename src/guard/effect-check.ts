@@ -1,8 +1,8 @@
 // Keeps the baseline in step between calls, and opens and closes the window in which calls are in flight.
 import { releaseMemory } from '../base/memory.ts';
-import type { Standing } from '../lifecycle/standing.ts';
+import { underway } from '../git/operation.ts';
+import type { Standing } from '../state/ticket-state.ts';
 import { beginCall, watchReceipts } from '../workspace/authority.ts';
-import { underway } from '../workspace/underway.ts';
 import { allTips, reflogSize } from '../workspace/upstream.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { checkCall, type Effects, type Window } from './after.ts';

@@ -1,8 +1,8 @@
 // Changes that git made during a call by bringing in commits. They are not the model's edits.
 import { lstat } from '../base/files.ts';
-import { commitOf, git, gitList } from '../workspace/git.ts';
-import { blobOf, commitTree, listWorkTree, type Tree, workTree } from '../workspace/tree.ts';
-import { isRebaseMove, type Underway, underway } from '../workspace/underway.ts';
+import { commitOf, git, gitList } from '../git/git.ts';
+import { isRebaseMove, type Underway, underway } from '../git/operation.ts';
+import { blobOf, commitTree, listWorkTree, type Tree, workTree } from '../git/tree.ts';
 import { filesBroughtBy, type HeadMove, holdsModelCommits, incomingTip } from '../workspace/upstream.ts';
 import { at, type Workspace } from '../workspace/workspace.ts';
 

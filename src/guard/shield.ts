@@ -1,6 +1,6 @@
-import type { Standing } from '../lifecycle/standing.ts';
+import { IgnoreRules } from '../git/ignore-rules.ts';
+import type { Standing } from '../state/ticket-state.ts';
 import { beginCall, watchReceipts } from '../workspace/authority.ts';
-import { IgnoreRules } from '../workspace/ignore-rules.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { GuardedFiles } from './guarded-files.ts';
 import { Policy } from './policy.ts';

@@ -1,7 +1,7 @@
 // The first gate of every tool call that may write.
 import { healthMeta } from '../../machines/snapshot.ts';
 import { attempt } from '../base/errors.ts';
-import type { Standing } from '../lifecycle/standing.ts';
+import type { Standing } from '../state/ticket-state.ts';
 import { riskOf } from '../tickets/risk.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { isBypassRequested, recordBypass } from './build-gate.ts';

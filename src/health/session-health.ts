@@ -2,7 +2,7 @@
 import { after, type LifecycleSnapshot } from '../../machines/snapshot.ts';
 import type { HealthEvent } from '../../machines/vocabulary.ts';
 import { attempt } from '../base/errors.ts';
-import type { Standing } from '../lifecycle/standing.ts';
+import type { Standing } from '../state/ticket-state.ts';
 import { log } from '../workspace/local-state.ts';
 import { settingsOrDefaults } from '../workspace/settings.ts';
 import type { Workspace } from '../workspace/workspace.ts';

@@ -1,17 +1,17 @@
 // The person's decision in P6.
 import { ticketMeta } from '../../machines/snapshot.ts';
 import { oneLine } from '../base/text.ts';
-import { type AcceptanceFiles, draftAcceptance } from '../gates/accept.ts';
 import { append } from '../ledger/append.ts';
 import type { Draft } from '../ledger/entry.ts';
 import { entriesFor, readSoundLedger } from '../ledger/ledger.ts';
+import { type AcceptanceFiles, draftAcceptance } from '../record/acceptance-entry.ts';
+import { buildPacket, describePacket, writePacket } from '../record/packet.ts';
+import { move } from '../state/steps.ts';
+import { requireTicket } from '../state/ticket-state.ts';
 import { requirePerson } from '../workspace/authority.ts';
+import { type Host, held, type Outcome, passed, undecided } from '../workspace/host.ts';
 import { whereNow } from './advance.ts';
-import { catchUp } from './catch-up.ts';
-import { type Host, held, type Outcome, passed, undecided } from './host.ts';
-import { move } from './move.ts';
-import { buildPacket, describePacket, writePacket } from './packet.ts';
-import { requireTicket } from './standing.ts';
+import { catchUp } from './refresh.ts';
 
 const ACCEPT = 'Accept';
 const REJECT = 'Reject, with a comment';

@@ -3,17 +3,17 @@ import { phaseOf, ticketMeta } from '../../machines/snapshot.ts';
 import type { GateName, TicketEvent } from '../../machines/vocabulary.ts';
 import { messageOf } from '../base/errors.ts';
 import { bullets, joinBlocks, joinLines, plural } from '../base/text.ts';
-import { catchUp } from './catch-up.ts';
+import { move } from '../state/steps.ts';
+import type { Active } from '../state/ticket-state.ts';
+import { type Host, held, type Outcome, passed } from '../workspace/host.ts';
 import { GateRun, type PhaseGate } from './gate-run.ts';
-import { type Host, held, type Outcome, passed } from './host.ts';
-import { move } from './move.ts';
-import { buildGate } from './phases/build.ts';
-import { distillGate } from './phases/distill.ts';
-import { planGate, predecessorsGate, slicesGate } from './phases/plan.ts';
-import { railsGate } from './phases/rails.ts';
-import { reviewGate } from './phases/review.ts';
-import { specGate } from './phases/spec.ts';
-import type { Active } from './standing.ts';
+import { buildGate } from './gates/build.ts';
+import { distillGate } from './gates/distill.ts';
+import { planGate, predecessorsGate, slicesGate } from './gates/plan.ts';
+import { railsGate } from './gates/rails.ts';
+import { reviewGate } from './gates/review.ts';
+import { specGate } from './gates/spec.ts';
+import { catchUp } from './refresh.ts';
 
 const GATES: Readonly<Record<GateName, PhaseGate>> = {
   spec: specGate,

@@ -2,19 +2,19 @@
 import { ticketMeta } from '../../machines/snapshot.ts';
 import { requireText } from '../base/files.ts';
 import { bullets, joinBlocks, oneLine } from '../base/text.ts';
-import { lintSpec } from '../gates/spec-lint.ts';
-import { keepDisplaced } from '../guard/displaced.ts';
+import { lintSpec } from '../checks/spec-lint.ts';
+import { personName } from '../git/git.ts';
 import { hashesOf } from '../ledger/append.ts';
+import { readSpec } from '../state/spec.ts';
+import { move } from '../state/steps.ts';
+import { requireTicket } from '../state/ticket-state.ts';
 import { requirePerson, writeProtected } from '../workspace/authority.ts';
-import { personName } from '../workspace/git.ts';
+import { keepDisplaced } from '../workspace/displaced.ts';
+import { type Host, held, type Outcome, passed, undecided } from '../workspace/host.ts';
 import { specPathOf } from '../workspace/layout.ts';
 import { at } from '../workspace/workspace.ts';
 import { runGate, whereNow } from './advance.ts';
-import { catchUp } from './catch-up.ts';
-import { type Host, held, type Outcome, passed, undecided } from './host.ts';
-import { move } from './move.ts';
-import { readSpec } from './spec.ts';
-import { requireTicket } from './standing.ts';
+import { catchUp } from './refresh.ts';
 
 /** `source` is a spec written elsewhere, which becomes the ticket's. */
 export async function approveSpec(host: Host, source?: string, id?: string): Promise<Outcome> {

@@ -4,13 +4,13 @@ import type { Freeze, Phase, TicketEvent, Waiver } from '../../machines/vocabula
 import { AdlcError } from '../base/errors.ts';
 import { PROCESS_TAG } from '../base/liveness.ts';
 import { oneLine } from '../base/text.ts';
+import { type Activity, CHECK_MARKS, type Check, writeActivity } from '../state/activity.ts';
+import type { MoveOptions } from '../state/steps.ts';
+import type { Active } from '../state/ticket-state.ts';
+import type { Host } from '../workspace/host.ts';
 import type { Workspace } from '../workspace/workspace.ts';
-import { type Activity, CHECK_MARKS, type Check, writeActivity } from './activity.ts';
 import { describeHold } from './hold-text.ts';
 import { type Hold, waiverKeyOf } from './holds.ts';
-import type { Host } from './host.ts';
-import type { MoveOptions } from './move.ts';
-import type { Active } from './standing.ts';
 
 const PUBLISH_EVERY_MS = 200;
 

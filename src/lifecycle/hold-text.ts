@@ -1,9 +1,9 @@
 // Each kind of hold in words.
 import { joinLines, oneLine, plural } from '../base/text.ts';
+import { listTests, quoteMessages, quoteOutput } from '../rails/test-text.ts';
 import { testId } from '../runners/run-tests.ts';
 import type { ReportFault, TestResult } from '../runners/runner.ts';
 import type { Hold, HoldOf } from './holds.ts';
-import { listTests, quoteMessages, quoteOutput } from './test-text.ts';
 
 const FAULTS: Readonly<Record<ReportFault['kind'], string>> = {
   'cut short': 'is cut short, so the run did not reach its end',

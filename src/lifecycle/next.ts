@@ -2,16 +2,16 @@
 import { ticketMeta } from '../../machines/snapshot.ts';
 import type { Decision } from '../../machines/vocabulary.ts';
 import { bullets, joinBlocks, oneLine } from '../base/text.ts';
+import { move } from '../state/steps.ts';
+import type { Active } from '../state/ticket-state.ts';
+import { describeFinding } from '../state/ticket-text.ts';
 import { requirePerson } from '../workspace/authority.ts';
+import { type Host, held, type Outcome, passed, undecided } from '../workspace/host.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { accept } from './acceptance.ts';
 import { runGate, whereNow } from './advance.ts';
 import { approveSpec } from './approval.ts';
-import { describeFinding } from './brief.ts';
-import { catchUp } from './catch-up.ts';
-import { type Host, held, type Outcome, passed, undecided } from './host.ts';
-import { move } from './move.ts';
-import type { Active } from './standing.ts';
+import { catchUp } from './refresh.ts';
 import { triage } from './triage.ts';
 
 async function resume(host: Host, active: Active): Promise<Outcome> {

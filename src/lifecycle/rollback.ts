@@ -2,14 +2,14 @@ import { phaseOf, rollbackTargets } from '../../machines/snapshot.ts';
 import { type Checkpoint, PHASE_NAMES, PHASES, type Phase } from '../../machines/vocabulary.ts';
 import { AdlcError } from '../base/errors.ts';
 import { joinLines, plural, some } from '../base/text.ts';
+import { changeOf } from '../state/change.ts';
+import { move } from '../state/steps.ts';
+import type { Active } from '../state/ticket-state.ts';
 import { requirePerson } from '../workspace/authority.ts';
+import { type Host, held, type Outcome, passed, undecided } from '../workspace/host.ts';
+import { restoreFromTree } from '../workspace/restore.ts';
 import { whereNow } from './advance.ts';
-import { catchUp } from './catch-up.ts';
-import { changeOf } from './change.ts';
-import { type Host, held, type Outcome, passed, undecided } from './host.ts';
-import { move } from './move.ts';
-import { restoreFromTree } from './restore.ts';
-import type { Active } from './standing.ts';
+import { catchUp } from './refresh.ts';
 
 export function parsePhase(text: string): Phase {
   const word = text.trim().toLowerCase();

@@ -5,10 +5,10 @@ import { attempt } from '../base/errors.ts';
 import { joinLines, oneLine } from '../base/text.ts';
 import { hasOpenDeny, readDenyStore } from '../health/deny-store.ts';
 import { type LiveSession, liveSessions } from '../health/live-sessions.ts';
+import { loadStanding, STALE_PIN, type Standing } from '../state/ticket-state.ts';
+import { describeFinding } from '../state/ticket-text.ts';
 import { hasStore } from '../tickets/store.ts';
 import type { Workspace } from '../workspace/workspace.ts';
-import { describeFinding } from './brief.ts';
-import { loadStanding, STALE_PIN, type Standing } from './standing.ts';
 
 export interface Status {
   readonly enforcement: 'inert' | 'active' | 'broken';

@@ -5,12 +5,12 @@ import { keepRun, readRun, runKey } from '../rails/kept-runs.ts';
 import { runTests, type TestOptions, type TestRun } from '../runners/run-tests.ts';
 import { type ScratchCopy, withCopy } from '../runners/scratch-copy.ts';
 import { testCommandOf } from '../runners/test-command.ts';
+import { type Change, scan } from '../state/change.ts';
+import type { Active } from '../state/ticket-state.ts';
+import type { Host } from '../workspace/host.ts';
 import { contentRevision } from '../workspace/revision.ts';
 import { loadSettings, reportPathOf } from '../workspace/settings.ts';
-import { type Change, scan } from './change.ts';
 import type { Checking } from './gate-run.ts';
-import type { Host } from './host.ts';
-import type { Active } from './standing.ts';
 
 export interface SuiteContext {
   readonly host: Host;

@@ -2,17 +2,17 @@
 import { ticketMeta } from '../../machines/snapshot.ts';
 import { AdlcError } from '../base/errors.ts';
 import { bullets, joinLines } from '../base/text.ts';
-import { awaitsAdoption } from './catch-up.ts';
-import { changeOf } from './change.ts';
-import { takeFreeze } from './freeze.ts';
+import { takeFreeze } from '../rails/freeze.ts';
+import { describeRed, describeTests, quoteMessages } from '../rails/test-text.ts';
+import { findWritten } from '../rails/written-rails.ts';
+import { changeOf } from '../state/change.ts';
+import { requireTicket } from '../state/ticket-state.ts';
+import type { Host, Outcome } from '../workspace/host.ts';
 import { GateRun } from './gate-run.ts';
-import type { Host, Outcome } from './host.ts';
-import { checkGreen } from './phases/green-check.ts';
-import { checkWritten } from './phases/rails.ts';
-import { checkRed } from './phases/red-check.ts';
-import { requireTicket } from './standing.ts';
-import { describeRed, describeTests, quoteMessages } from './test-text.ts';
-import { findWritten } from './written-rails.ts';
+import { checkGreen } from './gates/green-check.ts';
+import { checkWritten } from './gates/rails.ts';
+import { checkRed } from './gates/red-check.ts';
+import { awaitsAdoption } from './refresh.ts';
 
 async function viewRed(run: GateRun): Promise<string> {
   const change = await changeOf(run.ws, run.active);

@@ -1,7 +1,7 @@
 // Files that follow from a change, and so need no place in a ticket's scope: lock files and the changelog.
 import type { Globs } from '../base/glob.ts';
 import { childOf, nameOf, parentOf } from '../base/paths.ts';
-import { askGit, splitNul } from '../workspace/git.ts';
+import { askGit, splitNul } from '../git/git.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 
 const LOCK_FILES: Readonly<Record<string, readonly string[]>> = {

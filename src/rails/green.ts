@@ -5,7 +5,7 @@ import { sha256 } from '../base/hash.ts';
 import { failedCleanly, succeeded } from '../base/run-command.ts';
 import { type TestRun, testId } from '../runners/run-tests.ts';
 import type { TestResult } from '../runners/runner.ts';
-import { isTestFile, isTestPath } from '../workspace/test-paths.ts';
+import { isTestFile, isTestPath } from '../workspace/path-kinds.ts';
 import { filesOf, lostTests, Results } from './census.ts';
 import { blames, failsAsBefore } from './failure-lines.ts';
 import { badReport } from './red.ts';

@@ -3,7 +3,7 @@ import { failedCleanly, succeeded } from '../base/run-command.ts';
 import { causeOf } from '../runners/load-errors.ts';
 import { type TestRun, testId } from '../runners/run-tests.ts';
 import type { LoadFailure, TestResult } from '../runners/runner.ts';
-import { isTestFile } from '../workspace/test-paths.ts';
+import { isTestFile } from '../workspace/path-kinds.ts';
 import { filesOf, Results } from './census.ts';
 import { blames, outputLines, wasRed } from './failure-lines.ts';
 import type { TestHold } from './test-holds.ts';

@@ -1,8 +1,8 @@
 import { structuredPatch } from 'diff';
 import { AdlcError } from '../base/errors.ts';
 import { isBinary, lstat, MIB, readRange } from '../base/files.ts';
+import { modeOf, SUBMODULE, type Tree } from '../git/tree.ts';
 import { readFromDisk, readFromTree } from '../workspace/checkpoint.ts';
-import { modeOf, SUBMODULE, type Tree } from '../workspace/tree.ts';
 import { at, type Workspace } from '../workspace/workspace.ts';
 
 export const MAX_PATCH_BYTES = 16 * MIB;

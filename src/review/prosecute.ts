@@ -4,7 +4,7 @@ import { type ReviewEvent, reviewLoopMachine } from '../../machines/review-loop.
 import type { OpenFinding } from '../../machines/vocabulary.ts';
 import { attempt, messageOf } from '../base/errors.ts';
 import { oneLine, plural } from '../base/text.ts';
-import { recordFinding } from '../gates/findings-file.ts';
+import { recordFinding } from '../lessons/findings-file.ts';
 import type { GateRun } from '../lifecycle/gate-run.ts';
 import { LENSES, type Lens, loadSettings } from '../workspace/settings.ts';
 import { addTokens, ask, type Models, NO_TOKENS, type Tokens } from './child.ts';

@@ -1,14 +1,14 @@
 // What reviewers are given: the ticket, the spec and the change, and nothing of the builder's conversation.
 import { AdlcError } from '../base/errors.ts';
 import { fenced, joinBlocks, some } from '../base/text.ts';
-import { bankedLessons } from '../gates/banked-lessons.ts';
 import { entriesFor, readLedger } from '../ledger/ledger.ts';
-import { describeTicket } from '../lifecycle/brief.ts';
-import type { Change } from '../lifecycle/change.ts';
-import { governingSpec } from '../lifecycle/spec.ts';
-import type { Active } from '../lifecycle/standing.ts';
-import { describeTests } from '../lifecycle/test-text.ts';
+import { bankedLessons } from '../lessons/banked-lessons.ts';
 import { latestTestEvidence } from '../rails/test-evidence.ts';
+import { describeTests } from '../rails/test-text.ts';
+import type { Change } from '../state/change.ts';
+import { governingSpec } from '../state/spec.ts';
+import type { Active } from '../state/ticket-state.ts';
+import { describeTicket } from '../state/ticket-text.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import type { Finding } from './findings.ts';
 import { renderPatches, splitPatches } from './patch.ts';

@@ -5,7 +5,7 @@ import { listNames, readText, stat } from '../base/files.ts';
 import { isRecord } from '../base/json.ts';
 import { ancestorsOf, childOf, nameOf, parentOf } from '../base/paths.ts';
 import { shellQuote } from '../base/text.ts';
-import { askGit, splitNul } from '../workspace/git.ts';
+import { askGit, splitNul } from '../git/git.ts';
 import { at, type Workspace } from '../workspace/workspace.ts';
 
 /** Folders whose manifests and tests are not the product's. */

@@ -2,7 +2,7 @@
 import { posix } from 'node:path';
 import { ancestorsOf, isWithin } from '../base/paths.ts';
 import { shellQuote } from '../base/text.ts';
-import { askGit } from '../workspace/git.ts';
+import { askGit } from '../git/git.ts';
 import { loadSettings } from '../workspace/settings.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { Folder, foldersWith, listFiles, PYTHON_MANIFESTS } from './project.ts';

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { AdlcError, attempt } from '../base/errors.ts';
 import { lstat, readJson } from '../base/files.ts';
 import { packagePath } from '../base/package.ts';
-import { askGit } from '../workspace/git.ts';
+import { askGit } from '../git/git.ts';
 
 /** An address that a CI runner can fetch, without any credentials that it held. */
 function fetchable(address: string): string | undefined {

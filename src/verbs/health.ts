@@ -3,9 +3,8 @@ import { MIB, requireText } from '../base/files.ts';
 import { Globs } from '../base/glob.ts';
 import type { JsonObject } from '../base/json.ts';
 import { bullets } from '../base/text.ts';
-import { portable } from '../gates/artifacts.ts';
-import { CHURN_EDITS, describeSignal, detectFlail, editedPaths, errorSignatures } from '../gates/flail.ts';
 import { isBypassRequested, recordBypass } from '../health/build-gate.ts';
+import { CHURN_EDITS, describeSignal, detectFlail, editedPaths, errorSignatures } from '../health/flail.ts';
 import {
   grantBypass,
   type Operation,
@@ -17,6 +16,7 @@ import {
 } from '../health/handoff.ts';
 import { append, hashesOf } from '../ledger/append.ts';
 import { typed } from '../ledger/entry.ts';
+import { portable } from '../record/artifacts.ts';
 import { riskOf } from '../tickets/risk.ts';
 import { requirePerson } from '../workspace/authority.ts';
 import { namedTicket } from './named-ticket.ts';

@@ -1,10 +1,10 @@
 import { AdlcError } from '../base/errors.ts';
 import { stat } from '../base/files.ts';
 import { bullets, joinLines, plural } from '../base/text.ts';
-import { portable } from '../gates/artifacts.ts';
-import { bankLessons, describeCluster, foundLessons } from '../gates/lesson-foundry.ts';
-import { mineRejections } from '../gates/rejection-mining.ts';
-import { findSkillRot } from '../gates/skill-rot.ts';
+import { bankLessons, describeCluster, foundLessons } from '../lessons/lesson-foundry.ts';
+import { mineRejections } from '../lessons/rejection-mining.ts';
+import { findSkillRot } from '../lessons/skill-rot.ts';
+import { portable } from '../record/artifacts.ts';
 import { type Call, type Reply, type Verbs, verdict } from './verb.ts';
 
 function foundry(call: Call): Reply {

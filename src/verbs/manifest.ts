@@ -1,11 +1,11 @@
 import { AdlcError } from '../base/errors.ts';
 import { parseJson } from '../base/json.ts';
 import { oneLine } from '../base/text.ts';
-import { portable } from '../gates/artifacts.ts';
 import { append, hashesOf } from '../ledger/append.ts';
 import { grantsAuthority, kindOf, STEP } from '../ledger/entry.ts';
 import { chainsOf, readLedger } from '../ledger/ledger.ts';
 import { verifyLedger } from '../ledger/verify.ts';
+import { portable } from '../record/artifacts.ts';
 import { requirePerson } from '../workspace/authority.ts';
 import { type Call, type Reply, type Verbs, verdict } from './verb.ts';
 

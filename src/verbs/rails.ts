@@ -1,18 +1,18 @@
 import { AdlcError } from '../base/errors.ts';
 import { bullets, joinLines, oneLine, plural } from '../base/text.ts';
-import { annotation, backstop, defaultBase } from '../gates/backstop/index.ts';
-import { hollowTest } from '../gates/hollow-test.ts';
-import { guardRails } from '../gates/rails-guard.ts';
+import { annotation, backstop, defaultBase } from '../ci/backstop.ts';
+import { forkPoint, requireCommit } from '../git/git.ts';
+import { commitTree } from '../git/tree.ts';
 import { shielded } from '../guard/shield.ts';
 import { append, hashesOf } from '../ledger/append.ts';
 import { typed } from '../ledger/entry.ts';
-import { changeOf } from '../lifecycle/change.ts';
-import { isActive, loadStanding, requireTicket } from '../lifecycle/standing.ts';
 import { viewTests } from '../lifecycle/test-view.ts';
+import { hollowTest } from '../rails/hollow-test.ts';
+import { guardRails } from '../rails/rails-guard.ts';
 import { testCommandOf } from '../runners/test-command.ts';
+import { changeOf } from '../state/change.ts';
+import { isActive, loadStanding, requireTicket } from '../state/ticket-state.ts';
 import { allowedMarkers } from '../tickets/terms.ts';
-import { forkPoint, requireCommit } from '../workspace/git.ts';
-import { commitTree } from '../workspace/tree.ts';
 import { ticketIdOf } from './named-ticket.ts';
 import { type Call, type Reply, replyOf, type Verbs, verdict } from './verb.ts';
 

@@ -2,7 +2,13 @@ import { readFileSync } from 'node:fs';
 import { AdlcError } from '../base/errors.ts';
 import { decode, requireText } from '../base/files.ts';
 import { bullets, fenced, joinBlocks, joinLines, oneLine, plural } from '../base/text.ts';
-import { portable } from '../gates/artifacts.ts';
+import { describeForecast, forecastMerges } from '../checks/merge-forecast.ts';
+import { routeModel } from '../checks/model-router.ts';
+import { preflight } from '../checks/preflight.ts';
+import { lintSpec, specFaults } from '../checks/spec-lint.ts';
+import { append, hashesOf } from '../ledger/append.ts';
+import type { Draft } from '../ledger/entry.ts';
+import { portable } from '../record/artifacts.ts';
 import {
   coldstartPrompt,
   describeGap,
@@ -11,14 +17,8 @@ import {
   judge,
   premortemPrompt,
   promptOnly,
-} from '../gates/judged.ts';
-import { describeForecast, forecastMerges } from '../gates/merge-forecast.ts';
-import { routeModel } from '../gates/model-router.ts';
-import { preflight } from '../gates/preflight.ts';
-import { lintSpec, specFaults } from '../gates/spec-lint.ts';
-import { append, hashesOf } from '../ledger/append.ts';
-import type { Draft } from '../ledger/entry.ts';
-import { readSpec } from '../lifecycle/spec.ts';
+} from '../review/judged-gates.ts';
+import { readSpec } from '../state/spec.ts';
 import { loadStore } from '../tickets/store.ts';
 import { isCompleted, type Ticket, ticketHash } from '../tickets/ticket.ts';
 import { specPathOf } from '../workspace/layout.ts';

@@ -3,7 +3,7 @@ import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { AdlcError } from '../base/errors.ts';
 import { didYouMean } from '../base/text.ts';
-import type { Host, Outcome } from '../lifecycle/host.ts';
+import type { Host, Outcome } from '../workspace/host.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 
 export interface Reply {

@@ -1,6 +1,6 @@
 import { PHASE_NAMES, PHASES, type Phase } from '../../machines/vocabulary.ts';
-import { type Step, skippedPhases, wentBack } from '../lifecycle/history.ts';
 import type { Status } from '../lifecycle/status.ts';
+import { type Step, skippedPhases, wentBack } from '../state/history.ts';
 import { duration, fit, type Line, span, type Tone } from './line.ts';
 
 export interface Stage {

@@ -2,11 +2,11 @@
 import { readlinkSync } from 'node:fs';
 import type { Checkpoint } from '../../machines/vocabulary.ts';
 import { lstat, MIB, readBytes, writeAtomic } from '../base/files.ts';
-import { commitOf, forkPoint, objectSizes, readObjects } from './git.ts';
+import { commitOf, forkPoint, objectSizes, readObjects } from '../git/git.ts';
+import { blobOf, changedPaths, commitTree, modeOf, overlaid, SUBMODULE, type Tree, uncommitted } from '../git/tree.ts';
 import { isOurs } from './layout.ts';
 import { keepByDigest, readByDigest } from './local-state.ts';
 import { isCodeIn } from './revision.ts';
-import { blobOf, changedPaths, commitTree, modeOf, overlaid, SUBMODULE, type Tree, uncommitted } from './tree.ts';
 import { arrivals, filesBroughtBy, type TicketTrail } from './upstream.ts';
 import { at, localPath, type Workspace } from './workspace.ts';
 

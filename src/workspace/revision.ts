@@ -4,9 +4,7 @@ import { AdlcError } from '../base/errors.ts';
 import { stat } from '../base/files.ts';
 import { byUnits } from '../base/hash.ts';
 import { isWithin } from '../base/paths.ts';
-import { forkPoint } from './git.ts';
-import { isOurs, LEGACY_STORE, POINTER, ROOT_LEDGER, SEGMENTS, SHARDED_ARCHIVE, SHARDED_STORE } from './layout.ts';
-import { reportPathOf } from './settings.ts';
+import { forkPoint } from '../git/git.ts';
 import {
   blobOf,
   changedPaths,
@@ -19,7 +17,9 @@ import {
   SUBMODULE,
   type Tree,
   workTree,
-} from './tree.ts';
+} from '../git/tree.ts';
+import { isOurs, LEGACY_STORE, POINTER, ROOT_LEDGER, SEGMENTS, SHARDED_ARCHIVE, SHARDED_STORE } from './layout.ts';
+import { reportPathOf } from './settings.ts';
 import { at, type Workspace } from './workspace.ts';
 
 const ALWAYS_EXCLUDED = [

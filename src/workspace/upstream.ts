@@ -2,9 +2,9 @@
 import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { lstat, MIB, readBytes, readRange } from '../base/files.ts';
-import { askGit, commitOf, currentBranch, git, gitList, isAncestor, mergeBase } from './git.ts';
+import { askGit, commitOf, currentBranch, git, gitList, isAncestor, mergeBase } from '../git/git.ts';
+import { isRebaseMove } from '../git/operation.ts';
 import { ROOT_LEDGER, SEGMENTS } from './layout.ts';
-import { isRebaseMove } from './underway.ts';
 import { localPath, type Workspace } from './workspace.ts';
 
 const MAX_REFLOG_BYTES = 8 * MIB;

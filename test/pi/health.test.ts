@@ -4,7 +4,7 @@ import { hostname } from 'node:os';
 import { describe, expect, it, vi } from 'vitest';
 import { CLEAN_ENV, PROGRAM, scratchFolder } from '../../scripts/harness/project.ts';
 import { readGrant } from '../../src/health/signed.ts';
-import { isMaintenanceDue } from '../../src/workspace/maintenance-clock.ts';
+import { isMaintenanceDue } from '../../src/lessons/maintenance-clock.ts';
 import {
   adopted,
   BASE,

@@ -4,8 +4,8 @@ import { dirname, join } from 'node:path';
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { scratchFolder } from '../../scripts/harness/project.ts';
 import { runCommand } from '../../src/base/run-command.ts';
+import { commitTree, workTree } from '../../src/git/tree.ts';
 import { withCopy } from '../../src/runners/scratch-copy.ts';
-import { commitTree, workTree } from '../../src/workspace/tree.ts';
 import { lacks, Project, workspace } from '../support.ts';
 
 afterEach(() => vi.unstubAllEnvs());

@@ -2,9 +2,9 @@ import * as fs from 'node:fs';
 import { dirname, relative } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { DISPLACED_LIMITS, keepDisplaced, listDisplaced, recover } from '../../src/guard/displaced.ts';
 import { EffectCheck } from '../../src/guard/effect-check.ts';
-import { loadStanding } from '../../src/lifecycle/standing.ts';
+import { loadStanding } from '../../src/state/ticket-state.ts';
+import { DISPLACED_LIMITS, keepDisplaced, listDisplaced, recover } from '../../src/workspace/displaced.ts';
 import { adopted, OLD_RAIL, workspace } from '../support.ts';
 
 /** Each file and symlink outside .git, with its mode and content. */

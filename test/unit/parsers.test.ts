@@ -1,13 +1,13 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { parseJson } from '../../src/base/json.ts';
-import { clusterIndices } from '../../src/gates/clusters.ts';
-import { hasAlternatives, lintSpec } from '../../src/gates/spec-lint.ts';
-import { gainedMarkers } from '../../src/guard/markers.ts';
-import { closingClaim } from '../../src/lifecycle/stopping.ts';
+import { hasAlternatives, lintSpec } from '../../src/checks/spec-lint.ts';
+import { clusterIndices } from '../../src/lessons/clusters.ts';
+import { gainedMarkers } from '../../src/rails/markers.ts';
 import { jsonIn } from '../../src/review/child.ts';
 import { dedupe, readFindings, survives } from '../../src/review/findings.ts';
 import { splitPatches } from '../../src/review/patch.ts';
+import { closingClaim } from '../../src/session/closing-claim.ts';
 import { parseSettings } from '../../src/workspace/settings.ts';
 
 it('a fault in the settings is named on one line', () => {

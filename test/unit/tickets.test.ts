@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { expect, it } from 'vitest';
-import { loadStanding } from '../../src/lifecycle/standing.ts';
+import { loadStanding } from '../../src/state/ticket-state.ts';
 import { riskCategoryOf, riskOf } from '../../src/tickets/risk.ts';
 import { shardName, ticketHash } from '../../src/tickets/ticket.ts';
 import { adopted, BASE, Project, ran, TICKET, workspace } from '../support.ts';

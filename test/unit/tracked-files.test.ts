@@ -1,7 +1,7 @@
 import { lstatSync } from 'node:fs';
 import { expect, it } from 'vitest';
 import { Project } from '../../scripts/harness/project.ts';
-import { readTrackedFiles } from '../../src/workspace/tracked-files.ts';
+import { readTrackedFiles } from '../../src/git/tracked-files.ts';
 import { openWorkspace } from '../../src/workspace/workspace.ts';
 
 // Git orders these by their bytes, which is neither JavaScript's order nor that of a walk through the folders.

@@ -1,14 +1,14 @@
 import { joinLines, oneLine, some } from '../../src/base/text.ts';
-import { portable } from '../../src/gates/artifacts.ts';
+import { IgnoreRules } from '../../src/git/ignore-rules.ts';
 import { judgeScript } from '../../src/guard/before.ts';
-import { listDisplaced, recover } from '../../src/guard/displaced.ts';
 import { Policy } from '../../src/guard/policy.ts';
 import { readScript } from '../../src/guard/shell/script.ts';
-import { restoreFrozenRails } from '../../src/lifecycle/restore.ts';
-import { loadStanding } from '../../src/lifecycle/standing.ts';
+import { portable } from '../../src/record/artifacts.ts';
+import { loadStanding } from '../../src/state/ticket-state.ts';
 import { type Call, type Reply, replyOf, type Verbs, verdict } from '../../src/verbs/verb.ts';
 import { requirePerson } from '../../src/workspace/authority.ts';
-import { IgnoreRules } from '../../src/workspace/ignore-rules.ts';
+import { listDisplaced, recover } from '../../src/workspace/displaced.ts';
+import { restoreFrozenRails } from '../../src/workspace/restore.ts';
 
 function explain(call: Call): Reply {
   const { ws } = call;

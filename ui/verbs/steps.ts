@@ -5,8 +5,8 @@ import { accept, acceptOnEvidence } from '../../src/lifecycle/acceptance.ts';
 import { approveSpec } from '../../src/lifecycle/approval.ts';
 import { dismiss, next } from '../../src/lifecycle/next.ts';
 import { parsePhase, rollback } from '../../src/lifecycle/rollback.ts';
-import { requireTicket } from '../../src/lifecycle/standing.ts';
 import { parseRoute, triage } from '../../src/lifecycle/triage.ts';
+import { requireTicket } from '../../src/state/ticket-state.ts';
 import { type Call, type Reply, replyOf, type Verbs } from '../../src/verbs/verb.ts';
 import { AGREEING } from '../terminal.ts';
 

@@ -1,6 +1,6 @@
 // Git subcommands are judged by asking git what they would change now.
 import { resolve } from 'node:path';
-import { askGit, splitNul } from '../../workspace/git.ts';
+import { askGit, splitNul } from '../../git/git.ts';
 import { absoluteIn, type Invocation } from './script.ts';
 import { flagLike, splitArguments } from './touches.ts';
 

@@ -1,0 +1,57 @@
+// Where behavior-diff is configured, the engine takes "before" and "after" itself.
+import { attempt, messageOf } from '../base/errors.ts';
+import { lstat } from '../base/files.ts';
+import { pretty } from '../base/json.ts';
+import type { Ticket } from '../tickets/ticket.ts';
+import { beginCall, writeProtected } from '../workspace/authority.ts';
+import type { Host } from '../workspace/host.ts';
+import { evidenceDirOf } from '../workspace/layout.ts';
+import { loadSettings, typedPath } from '../workspace/settings.ts';
+import { at, type Workspace } from '../workspace/workspace.ts';
+import { captureBehavior } from './behavior-capture.ts';
+import { compareBehavior, describeComparison } from './behavior-compare.ts';
+
+type Moment = 'before' | 'after';
+
+const snapshotPath = (ticket: Ticket, moment: Moment): string => `${evidenceDirOf(ticket.id)}/${moment}.json`;
+
+/** Returns why the capture failed, or nothing. A failure holds no gate: acceptance shows that the diff is missing. */
+export async function captureBehaviorFor({ ws, signal }: Host, ticket: Ticket, moment: Moment): Promise<string> {
+  const { behavior } = loadSettings(ws);
+  const path = snapshotPath(ticket, moment);
+  if (!behavior || (moment === 'before' && lstat(at(ws, path)))) return '';
+  writeProtected(ws, path, undefined);
+  const endCall = beginCall(ws);
+  try {
+    writeProtected(ws, path, pretty(await captureBehavior(ws.root, typedPath(ws, behavior), signal)));
+    return '';
+  } catch (error) {
+    return `behavior-diff could not capture "${moment}": ${messageOf(error)}`;
+  } finally {
+    endCall();
+  }
+}
+
+export interface BehaviorEvidence {
+  readonly before?: string;
+  readonly after?: string;
+  readonly summary: string;
+}
+
+export function behaviorEvidence(
+  ws: Workspace,
+  ticket: Ticket,
+  given: Partial<Record<Moment, string>> = {},
+): BehaviorEvidence {
+  const pathOf = (moment: Moment): string | undefined =>
+    given[moment] ?? (lstat(at(ws, snapshotPath(ticket, moment))) && snapshotPath(ticket, moment));
+  const [before, after] = [pathOf('before'), pathOf('after')];
+  if (!before || !after)
+    return {
+      before,
+      after,
+      summary: loadSettings(ws).behavior ? `no "${before ? 'after' : 'before'}" could be captured` : '',
+    };
+  const compared = attempt(() => describeComparison(compareBehavior(at(ws, before), at(ws, after))));
+  return { before, after, summary: compared.value ?? compared.error };
+}

@@ -1,0 +1,40 @@
+// `rails-guard-ci`: the commit-time gate, which holds however an edit was made.
+import { oneLine, printable } from '../base/text.ts';
+import { forkPoint, requireCommit } from '../git/git.ts';
+import { changedPaths } from '../git/tree.ts';
+import type { Workspace } from '../workspace/workspace.ts';
+import { type PullRequest, type Remark, readSide } from './pull-request.ts';
+import { checkBaseRails, checkFrozenRails } from './rails.ts';
+import { checkLedger, checkTrustRoots } from './record.ts';
+import { checkSuppressions, checkTickets } from './tickets.ts';
+import { workedTickets } from './worked-tickets.ts';
+
+export const defaultBase = ({ env }: Workspace): string =>
+  env.RAILS_BASE || `origin/${env.BASE_REF || env.GITHUB_BASE_REF || 'main'}`;
+
+export async function backstop(ws: Workspace, baseRef: string, trustRoots: readonly string[]): Promise<Remark[]> {
+  const [base, fork, head] = await Promise.all([
+    readSide(ws, requireCommit(ws, baseRef)),
+    readSide(ws, forkPoint(ws, baseRef)),
+    readSide(ws, requireCommit(ws, 'HEAD')),
+  ]);
+  const pr: PullRequest = { ws, base, fork, head, changed: changedPaths(fork.tree, head.tree) };
+  const ledger = await checkLedger(pr);
+  // A ledger that was tampered with vouches for nothing.
+  const worked = ledger.length > 0 ? [] : workedTickets(pr);
+  const rest = await Promise.all([
+    checkBaseRails(pr, worked),
+    ...worked.map((ticket) => checkFrozenRails(pr, ticket, worked)),
+    checkTickets(pr, worked),
+    checkSuppressions(pr, worked),
+    checkTrustRoots(pr, trustRoots),
+  ]);
+  return [...ledger, ...rest.flat()];
+}
+
+/** A GitHub workflow command, on one line whatever the text holds. */
+export function annotation({ level, text, file, line }: Remark): string {
+  const property = (value: string): string => printable(value).replace(/[%\n:,]/g, encodeURIComponent);
+  const place = file === undefined ? '' : ` file=${property(file)}${line === undefined ? '' : `,line=${line}`}`;
+  return `::${level}${place}::${oneLine(text, 1000).replaceAll('%', '%25')}`;
+}

@@ -1,0 +1,89 @@
+// A pull request as the backstop sees it: commits only, never the work tree.
+import { AdlcError } from '../base/errors.ts';
+import { decode } from '../base/files.ts';
+import { parseJson } from '../base/json.ts';
+import { isWithin, nameOf } from '../base/paths.ts';
+import { readObjects } from '../git/git.ts';
+import { blobOf, commitTree, type Tree } from '../git/tree.ts';
+import { Chain } from '../ledger/chain.ts';
+import { assemble, isLedgerFile, type Ledger, ROOT } from '../ledger/ledger.ts';
+import { parseEnvelope, STORE_MARKER, storePaths } from '../tickets/store.ts';
+import { type Ticket, validateTicket } from '../tickets/ticket.ts';
+import { LEGACY_ARCHIVE, LEGACY_STORE, ROOT_LEDGER, SHARDED_ARCHIVE, SHARDED_STORE } from '../workspace/layout.ts';
+import type { Workspace } from '../workspace/workspace.ts';
+
+export interface Side {
+  readonly commit: string;
+  readonly tree: Tree;
+  readonly tickets: ReadonlyMap<string, Ticket>;
+  readonly archived: ReadonlySet<string>;
+  readonly ledger: Ledger;
+}
+
+export interface PullRequest {
+  readonly ws: Workspace;
+  /** The trusted ref's tip. */
+  readonly base: Side;
+  /** Where the branch left it. */
+  readonly fork: Side;
+  readonly head: Side;
+  readonly changed: readonly string[];
+}
+
+export interface Remark {
+  /** A warning passes, and is shown for review. */
+  readonly level: 'error' | 'warning';
+  readonly text: string;
+  readonly file?: string;
+  readonly line?: number;
+}
+
+export const error = (text: string, file?: string, line?: number): Remark => ({ level: 'error', text, file, line });
+export const warning = (text: string, file?: string): Remark => ({ level: 'warning', text, file });
+
+export async function blobsAt(ws: Workspace, tree: Tree, paths: readonly string[]): Promise<Map<string, Buffer>> {
+  const ids = paths.flatMap((path) => (tree.has(path) ? [[path, blobOf(tree.get(path) ?? '')] as const] : []));
+  const objects = await readObjects(
+    ws,
+    ids.map(([, id]) => id),
+  );
+  return new Map(ids.flatMap(([path, id]) => (objects.has(id) ? [[path, objects.get(id) as Buffer]] : [])));
+}
+
+async function ticketsAt(ws: Workspace, commit: string, tree: Tree, stores: readonly string[]): Promise<Ticket[]> {
+  const paths = [...tree.keys()].filter(
+    (path) => stores.some((store) => isWithin(path, store)) && nameOf(path) !== STORE_MARKER && path.endsWith('.json'),
+  );
+  return [...(await blobsAt(ws, tree, paths))].flatMap(([path, bytes]) => {
+    const name = `${path} at ${commit.slice(0, 8)}`;
+    const value = parseJson(decode(bytes, name), name);
+    return stores.includes(path) ? parseEnvelope(value, name).tickets : [validateTicket(value, name)];
+  });
+}
+
+export async function readSide(ws: Workspace, commit: string): Promise<Side> {
+  const tree = await commitTree(ws, commit);
+  if (tree.has(LEGACY_STORE) && tree.has(`${SHARDED_STORE}/${STORE_MARKER}`)) {
+    throw new AdlcError(
+      `AMBIGUOUS_STORE: commit ${commit.slice(0, 8)} has both ${LEGACY_STORE} and ${SHARDED_STORE}/.`,
+    );
+  }
+  const [tickets, archived, files] = await Promise.all([
+    ticketsAt(ws, commit, tree, storePaths(ws)),
+    ticketsAt(ws, commit, tree, [LEGACY_ARCHIVE, SHARDED_ARCHIVE]),
+    blobsAt(ws, tree, [...tree.keys()].filter(isLedgerFile)),
+  ]);
+  const root = new Chain(ROOT, ws.key).feed(files.get(ROOT_LEDGER) ?? Buffer.alloc(0));
+  const segments = [...files]
+    .filter(([path]) => path !== ROOT_LEDGER)
+    .map(([path, bytes]) => new Chain(nameOf(path), ws.key).feed(bytes));
+  const byId = new Map(tickets.map((ticket) => [ticket.id, ticket]));
+  if (byId.size < tickets.length) throw new AdlcError(`Two tickets share an id at ${commit.slice(0, 8)}.`);
+  return {
+    commit,
+    tree,
+    tickets: byId,
+    archived: new Set(archived.map(({ id }) => id)),
+    ledger: assemble(root, segments),
+  };
+}

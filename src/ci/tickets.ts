@@ -1,0 +1,101 @@
+// A pull request may finish a ticket, but not loosen it.
+import { Globs } from '../base/glob.ts';
+import { canonical } from '../base/hash.ts';
+import { isRecord } from '../base/json.ts';
+import { kindOf } from '../ledger/entry.ts';
+import { entriesFor } from '../ledger/ledger.ts';
+import { MAX_SCANNED_BYTES } from '../rails/marker-scan.ts';
+import { describeMarker, gainedMarkers } from '../rails/markers.ts';
+import { loosenings, type Terms, termsOf } from '../tickets/terms.ts';
+import { isCompleted, isHashOf, type Ticket } from '../tickets/ticket.ts';
+import { readFromTree } from '../workspace/checkpoint.ts';
+import { isOurs } from '../workspace/layout.ts';
+import { error, type PullRequest, type Remark, warning } from './pull-request.ts';
+import type { Worked } from './worked-tickets.ts';
+
+const isRecordedUpdate = ({ head }: PullRequest, ticket: Ticket): boolean =>
+  entriesFor(head.ledger, ticket.id).some(
+    ({ gate, data }) => gate === 'ticket-update' && isRecord(data) && isHashOf(ticket, data.ticketHash),
+  );
+
+const changeRemark = (pr: PullRequest, ticket: Ticket, how: string): Remark =>
+  isRecordedUpdate(pr, ticket)
+    ? warning(`The person's recorded edit of ${ticket.id} ${how}: review it.`)
+    : error(`An edit of ticket ${ticket.id} ${how}. Make it with adlc-pi ticket update, which records it.`);
+
+function checkBaseTicket(pr: PullRequest, before: Ticket): Remark[] {
+  const { id } = before;
+  const after = pr.head.tickets.get(id);
+  const isFinished =
+    isCompleted(before) ||
+    !before.rails?.length ||
+    entriesFor(pr.head.ledger, id).some((entry) => entry.type && kindOf(entry) === 'p6-acceptance-packet');
+  if (!after)
+    return pr.head.archived.has(id) && isFinished ? [] : [error(`Ticket ${id} of the base branch was removed.`)];
+  const essence = (ticket: Ticket): string => canonical({ ...ticket, completed: undefined, edges: undefined });
+  return [
+    ...(isCompleted(after) && !isFinished
+      ? [error(`Ticket ${id} was marked completed, which frees its rails, with no acceptance on the record.`)]
+      : []),
+    ...(essence(before) === essence(after)
+      ? []
+      : [changeRemark(pr, after, loosenings(termsOf(before), termsOf(after)).join(', ') || 'changes its text')]),
+  ];
+}
+
+function checkWorkedTicket(pr: PullRequest, { id, steps, snapshot }: Worked): Remark[] {
+  const ticket = pr.head.tickets.get(id);
+  if (!ticket)
+    return pr.head.archived.has(id) ? [] : [error(`Ticket ${id} has steps in the ledger, but is not in the store.`)];
+  const terms = steps.at(-1)?.terms;
+  const loosened = terms
+    ? loosenings({ ...terms, rails: snapshot.context.freeze?.globs ?? terms.rails }, termsOf(ticket))
+    : [];
+  return [
+    ...(loosened.length > 0 ? [changeRemark(pr, ticket, loosened.join(', '))] : []),
+    ...snapshot.context.waivers.map(({ text, phase }) =>
+      warning(`The person waived this in ${phase} of ${id}: ${text.split('\n', 1)[0]}`),
+    ),
+  ];
+}
+
+export function checkTickets(pr: PullRequest, worked: readonly Worked[]): Remark[] {
+  const unfrozen = [...pr.head.tickets.values()].filter(
+    ({ id, rails }) =>
+      rails?.length && !pr.fork.tickets.has(id) && !worked.some((ticket) => ticket.id === id && ticket.frozenBy),
+  );
+  return [
+    ...[...pr.fork.tickets.values()].flatMap((ticket) => checkBaseTicket(pr, ticket)),
+    ...worked.flatMap((ticket) => checkWorkedTicket(pr, ticket)),
+    ...unfrozen.map(({ id }) =>
+      warning(`Ticket ${id} is new and has no recorded freeze, so its rails are not checked until it is merged.`),
+    ),
+  ];
+}
+
+/** A marker is declared by an open ticket of the base, or by a ticket as it stood at its last recorded step. */
+export async function checkSuppressions(pr: PullRequest, worked: readonly Worked[]): Promise<Remark[]> {
+  const declaring: Terms[] = [
+    ...[...pr.base.tickets.values()].filter((ticket) => !isCompleted(ticket)).map(termsOf),
+    ...worked.flatMap(({ id, steps }) =>
+      pr.fork.tickets.has(id) && !isRecordedUpdate(pr, pr.head.tickets.get(id) ?? { id, title: '' })
+        ? []
+        : (steps.at(-1)?.terms ?? []),
+    ),
+  ];
+  const paths = pr.changed.filter((path) => !isOurs(path));
+  const [before, after] = await Promise.all([
+    readFromTree(pr.ws, pr.fork.tree, paths, MAX_SCANNED_BYTES),
+    readFromTree(pr.ws, pr.head.tree, paths, MAX_SCANNED_BYTES),
+  ]);
+  const isDeclared = (path: string, marker: string): boolean =>
+    declaring.some(
+      ({ markers, scope, rails }) =>
+        markers.includes(marker) && (scope.length === 0 || new Globs([...scope, ...rails]).matches(path)),
+    );
+  return gainedMarkers(
+    paths.map((path) => ({ path, before: before.get(path), after: after.get(path) })),
+    isDeclared,
+    worked.flatMap(({ snapshot }) => snapshot.context.freeze?.markers ?? []),
+  ).gained.map((found) => error(`${describeMarker(found)}.`, found.path, found.lineNo));
+}

@@ -1,0 +1,116 @@
+// Read-only questions to git. Nothing here touches the person's index, stash or refs.
+import { execFile, spawnSync } from 'node:child_process';
+import { join } from 'node:path';
+import { AdlcError } from '../base/errors.ts';
+import { MIB, readText } from '../base/files.ts';
+import type { Workspace } from '../workspace/workspace.ts';
+
+const MAX_OUTPUT_BYTES = 1024 * MIB;
+
+const optionsFor = (cwd: string) => ({
+  cwd,
+  maxBuffer: MAX_OUTPUT_BYTES,
+  env: { ...process.env, GIT_OPTIONAL_LOCKS: '0', LC_ALL: 'C' },
+});
+
+// Without this, `git diff` rewrites the index to refresh it.
+const SETTINGS = ['-c', 'diff.autoRefreshIndex=false'];
+
+function run(
+  ws: Workspace,
+  args: readonly string[],
+  input: string | Buffer,
+  encoding: 'utf8' | 'buffer',
+): Promise<string | Buffer> {
+  if (!ws.gitDir) return Promise.reject(new AdlcError(`${ws.root} is not a git repository. Run \`git init\` there.`));
+  return new Promise((resolve, reject) => {
+    const child = execFile(
+      'git',
+      [...SETTINGS, ...args],
+      { ...optionsFor(ws.root), encoding },
+      (error, stdout, stderr) => {
+        if (error) reject(new AdlcError(`git ${args[0]} failed: ${stderr.toString().trim() || error.message}`));
+        else resolve(stdout);
+      },
+    );
+    // git may exit before it reads; its exit code tells the rest.
+    child.stdin?.on('error', () => {}).end(input);
+  });
+}
+
+export const gitBytes = (ws: Workspace, args: readonly string[], input = ''): Promise<Buffer> =>
+  run(ws, args, input, 'buffer') as Promise<Buffer>;
+
+/** Decoded as it arrives: large buffers, once freed, would stay with the process. */
+export const git = (ws: Workspace, args: readonly string[], input: string | Buffer = ''): Promise<string> =>
+  run(ws, args, input, 'utf8') as Promise<string>;
+
+export const splitNul = (text: string): string[] => text.split('\0').filter((field) => field !== '');
+
+export const gitList = async (ws: Workspace, args: readonly string[]): Promise<string[]> =>
+  splitNul(await git(ws, args));
+
+/** For short questions, where a failure is the answer "no". */
+export function askGit(cwd: string, args: readonly string[]): string | undefined {
+  const run = spawnSync('git', [...SETTINGS, ...args], { ...optionsFor(cwd), encoding: 'utf8' });
+  return run.status === 0 ? run.stdout.replace(/\n$/, '') : undefined;
+}
+
+export const commitOf = (ws: Workspace, ref: string): string | null =>
+  askGit(ws.root, ['rev-parse', '--verify', '--quiet', '--end-of-options', `${ref}^{commit}`]) ?? null;
+
+export function requireCommit(ws: Workspace, ref: string): string {
+  const commit = commitOf(ws, ref);
+  if (commit) return commit;
+  throw new AdlcError(`"${ref}" is not a commit in this repository. In CI, fetch the full history (fetch-depth: 0).`);
+}
+
+export const mergeBase = (ws: Workspace, a: string, b: string): string | undefined =>
+  askGit(ws.root, ['merge-base', a, b]);
+
+export const isAncestor = (ws: Workspace, older: string, newer: string): boolean =>
+  askGit(ws.root, ['merge-base', '--is-ancestor', older, newer]) !== undefined;
+
+/** Where HEAD left `base`, or else the first trunk branch that exists. */
+export function forkPoint(ws: Workspace, base?: string): string {
+  const ref = base ?? ['main', 'master', 'origin/main', 'origin/master'].find((trunk) => commitOf(ws, trunk));
+  if (ref === undefined)
+    throw new AdlcError('There is no main or master branch to compare with. Name one with --base.');
+  const point = mergeBase(ws, requireCommit(ws, ref), 'HEAD');
+  if (point) return point;
+  throw new AdlcError(`HEAD shares no history with "${ref}". In CI, fetch the full history (fetch-depth: 0).`);
+}
+
+/** Null on a detached HEAD. */
+export function currentBranch(ws: Workspace): string | null {
+  if (!ws.gitDir) return null;
+  const name = /^ref: refs\/heads\/(.+)$/m.exec(readText(join(ws.gitDir, 'HEAD')) ?? '')?.[1] ?? null;
+  // A reftable repository keeps a placeholder in HEAD.
+  return name === '.invalid' ? (askGit(ws.root, ['symbolic-ref', '--short', '-q', 'HEAD']) ?? null) : name;
+}
+
+/** The objects that exist, by the names given. */
+export async function readObjects(ws: Workspace, names: readonly string[]): Promise<Map<string, Buffer>> {
+  const objects = new Map<string, Buffer>();
+  if (names.length === 0) return objects;
+  const output = await gitBytes(ws, ['cat-file', '--batch'], `${names.join('\n')}\n`);
+  let offset = 0;
+  for (const name of names) {
+    const headerEnd = output.indexOf(10, offset);
+    const size = /^[0-9a-f]+ \w+ (\d+)$/.exec(output.toString('utf8', offset, headerEnd))?.[1];
+    offset = headerEnd + 1;
+    if (size === undefined) continue;
+    objects.set(name, output.subarray(offset, offset + Number(size)));
+    offset += Number(size) + 1;
+  }
+  return objects;
+}
+
+/** The size in bytes of the object that each line names, in order; NaN for one that is missing. */
+export async function objectSizes(ws: Workspace, idLines: string | Buffer): Promise<number[]> {
+  if (idLines.length === 0) return [];
+  const output = await git(ws, ['cat-file', '--buffer', '--batch-check=%(objectsize)'], idLines);
+  return Array.from(output.matchAll(/.+/g), ([line]) => Number(line));
+}
+
+export const personName = (ws: Workspace): string => askGit(ws.root, ['config', 'user.name']) || 'the person';

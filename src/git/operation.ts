@@ -1,0 +1,38 @@
+// The merge or rebase that git has stopped in the middle of, if any.
+import { join } from 'node:path';
+import { lstat, readBytes } from '../base/files.ts';
+import type { Workspace } from '../workspace/workspace.ts';
+
+export interface Underway {
+  readonly mergeHead?: string;
+  /** Set in a rebase, like the two after it. */
+  readonly onto?: string;
+  readonly origHead?: string;
+  readonly autostash?: string;
+}
+
+export function underway({ gitDir }: Workspace): Underway {
+  if (gitDir === null) return {};
+  const idIn = (...parts: string[]): string | undefined =>
+    lstat(join(gitDir, ...parts)) &&
+    /^(?:commit )?([0-9a-f]{40,})$/m.exec(readBytes(join(gitDir, ...parts))?.toString() ?? '')?.[1];
+  const rebase = ['rebase-merge', 'rebase-apply'].find((folder) => lstat(join(gitDir, folder)));
+  return {
+    // A squash merge leaves no MERGE_HEAD, but its message begins with the commit.
+    mergeHead: idIn('MERGE_HEAD') ?? idIn('SQUASH_MSG'),
+    ...(rebase && {
+      onto: idIn(rebase, 'onto'),
+      origHead: idIn(rebase, 'orig-head'),
+      autostash: idIn(rebase, 'autostash'),
+    }),
+  };
+}
+
+export const isUnderway = ({ mergeHead, onto }: Underway): boolean => mergeHead !== undefined || onto !== undefined;
+
+/** `pull` puts its arguments, a URL too, before the stage. */
+export const isRebaseMove = ({ subject }: { readonly subject: string }, stages: string): boolean =>
+  new RegExp(`^(rebase|pull)\\b((?!: ).)* ?\\((${stages})\\): `).test(subject);
+
+export const REBASE_UNDERWAY =
+  'A rebase has stopped halfway, so the ticket’s files may be missing for now. Finish it (git rebase --continue or --abort) first.';

@@ -1,0 +1,36 @@
+import { attempt } from '../base/errors.ts';
+import { bullets, plural, some } from '../base/text.ts';
+import { verifyLedger } from '../ledger/verify.ts';
+import type { Workspace } from '../workspace/workspace.ts';
+import { describeCluster, foundLessons } from './lesson-foundry.ts';
+import { markMaintained } from './maintenance-clock.ts';
+import { findSkillRot } from './skill-rot.ts';
+
+/** Runs the deterministic checks, and returns what needs attention. */
+export function maintain(ws: Workspace): string | undefined {
+  markMaintained(ws);
+  const checks = [
+    (): string | false => {
+      const { valid, message } = verifyLedger(ws, true);
+      return !valid && message;
+    },
+    (): string | false => {
+      const { unbanked } = foundLessons(ws);
+      return unbanked.length > 0 && `lesson-foundry: no lesson yet for ${some(unbanked.map(describeCluster), 3)}`;
+    },
+    (): string | false => {
+      const { stale } = findSkillRot(ws);
+      return (
+        stale.length > 0 &&
+        `skill-rot: ${plural(stale.length, 'stale claim')}: ${some(
+          stale.map(({ file, problem }) => `${problem} (${file})`),
+          3,
+        )}`
+      );
+    },
+  ];
+  const problems = checks.map(attempt).flatMap(({ value, error }) => value || error || []);
+  return problems.length === 0
+    ? undefined
+    : `ADLC maintenance found:\n${bullets(problems)}\n/adlc-maintain has the model work through them.`;
+}

@@ -1,0 +1,36 @@
+// What the person keeps rejecting at acceptance becomes something that reviewers look for.
+import { lstat, writeAtomic } from '../base/files.ts';
+import { sha256 } from '../base/hash.ts';
+import { oneLine, slugify } from '../base/text.ts';
+import { STEP } from '../ledger/entry.ts';
+import { entriesOf, readSoundLedger } from '../ledger/ledger.ts';
+import type { Step } from '../state/history.ts';
+import { LENS_NOTES } from '../workspace/layout.ts';
+import { at, type Workspace } from '../workspace/workspace.ts';
+import { clusterIndices } from './clusters.ts';
+
+export interface Mined {
+  readonly rejections: number;
+  readonly lenses: readonly { readonly path: string; readonly comments: readonly string[] }[];
+}
+
+export function mineRejections(ws: Workspace, { write = false, limit = 50, least = 2 } = {}): Mined {
+  const steps = entriesOf(readSoundLedger(ws)).filter((entry): entry is Step => entry.type === STEP);
+  const comments = steps
+    .toSorted((a, b) => a.ts.localeCompare(b.ts))
+    .flatMap(({ event }) => (event?.type === 'person.rejected' ? [oneLine(event.comment, 600)] : []))
+    .slice(-limit);
+  const lenses = clusterIndices(comments, least).map((indices) => {
+    const group = indices.flatMap((index) => comments[index] ?? []);
+    const first = group[0] ?? '';
+    return { path: `${LENS_NOTES}/${slugify(first, 50) || sha256(first).slice(0, 12)}.md`, comments: group };
+  });
+  for (const { path, comments: group } of write ? lenses : []) {
+    if (lstat(at(ws, path))) continue;
+    writeAtomic(
+      at(ws, path),
+      `# A recurring rejection\n\nResults were rejected for this more than once:\n\n${[...new Set(group)].map((comment) => `- ${comment}\n`).join('')}`,
+    );
+  }
+  return { rejections: comments.length, lenses };
+}

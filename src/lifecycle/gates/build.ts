@@ -1,0 +1,80 @@
+// The P4 gate: the rails are intact and green, and the build kept to the ticket's terms.
+import { AdlcError } from '../../base/errors.ts';
+import { succeeded } from '../../base/run-command.ts';
+import { joinLines } from '../../base/text.ts';
+import { captureBehaviorFor } from '../../checks/ticket-behavior.ts';
+import { hashesOf } from '../../ledger/append.ts';
+import { typed } from '../../ledger/entry.ts';
+import { takeFreeze, withSliceFreezes } from '../../rails/freeze.ts';
+import { describeTests } from '../../rails/test-text.ts';
+import { type Change, changeOf } from '../../state/change.ts';
+import { readLog } from '../../workspace/local-state.ts';
+import { worktreeRevision } from '../../workspace/revision.ts';
+import { loadSettings } from '../../workspace/settings.ts';
+import type { PhaseGate } from '../gate-run.ts';
+import { checkMarkers, checkRails, checkRunner, checkScope, checkSnapshots } from './build-checks.ts';
+import { checkGreen, type GreenCheck } from './green-check.ts';
+
+export const buildGate: PhaseGate = async (run) => {
+  const { ws, active } = run;
+  const { ticket } = active;
+  const frozen = active.snapshot.context.freeze;
+  if (!frozen) throw new AdlcError(`${ticket.id} has no frozen rails on the record. Go back with /adlc-rollback P3.`);
+
+  const checkIntact = (files: Change): Promise<void> =>
+    run.check('rails', async (check) => checkRails(run, check, files, frozen, await takeFreeze(ws, ticket, frozen)));
+  const before = await changeOf(ws, active);
+  await checkIntact(before);
+  const green: GreenCheck = run.failures.length > 0 ? { change: before } : await checkGreen(run, before, frozen);
+  const { change, run: suite, tests } = green;
+  if (change.revision !== before.revision) await checkIntact(change);
+  const now = await takeFreeze(ws, ticket, frozen);
+  const withSlices = withSliceFreezes(ws, active, frozen);
+  await run.check('suppressions', (check) => checkMarkers(run, check, change, withSlices));
+  await run.check('snapshots', (check) => checkSnapshots(run, check, change, withSlices));
+  await run.check('scope', (check) => checkScope(run, check, change, withSlices));
+  await run.check('runner set-up', (check) => checkRunner(check, change, frozen, now));
+  if (run.failures.length > 0) return undefined;
+
+  const signals = readLog(ws)
+    .filter((entry) => entry.kind === 'advisory' && entry.ticket === ticket.id)
+    .map(({ text }) => text);
+  const revision = await worktreeRevision(ws, [], change.listing);
+  const commands = [...(suite ? [suite.command] : []), ...loadSettings(ws).checks];
+  const railFiles = hashesOf(
+    ws,
+    Object.keys(now.rails).filter((path) => change.tree.has(path)),
+  );
+  return {
+    event: { type: 'gate.green', revision: change.revision },
+    summary: joinLines(
+      `P4 gate passed${suite && succeeded(suite) ? `: ${commands.map((command) => `\`${command}\``).join(', ')} green, rails intact` : ''}.`,
+      tests && describeTests(tests),
+    ),
+    refreeze: now,
+    evidence: [
+      {
+        gate: 'p4-build',
+        ticket: ticket.id,
+        revision,
+        content: change.revision,
+        data: { commands, exitCode: suite?.code ?? null, tests },
+      },
+      typed('rails-check', ticket.id, {
+        revision,
+        base: frozen.commit,
+        railsDiffEmpty: true,
+        suppressionsClean: true,
+        railFiles,
+      }),
+      typed('flail-check', ticket.id, {
+        revision,
+        verdict: signals.length > 0 ? 'flail' : 'clean',
+        signals: signals.slice(-10),
+        logFile: null,
+        logHash: null,
+      }),
+    ],
+    afterwards: () => captureBehaviorFor(run.host, ticket, 'after'),
+  };
+};

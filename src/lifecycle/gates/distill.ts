@@ -1,0 +1,50 @@
+import { plural } from '../../base/text.ts';
+import { describeCluster, foundLessons } from '../../lessons/lesson-foundry.ts';
+import { mineRejections } from '../../lessons/rejection-mining.ts';
+import { findSkillRot } from '../../lessons/skill-rot.ts';
+import { forgetRuns } from '../../rails/kept-runs.ts';
+import { applyChange } from '../../tickets/changes.ts';
+import type { PhaseGate } from '../gate-run.ts';
+import { activateNextOf } from './plan.ts';
+
+export const distillGate: PhaseGate = async (run) => {
+  const { ws } = run;
+  const { ticket } = run.active;
+  const { clusters } = await run.check('lessons', (check) => {
+    const found = foundLessons(ws);
+    check.note(found.clusters.length === 0 ? 'no finding recurs' : `${plural(found.clusters.length, 'lesson')} banked`);
+    for (const cluster of found.unbanked) {
+      check.fail(
+        `No lesson for ${describeCluster(cluster)}. Call adlc_gate with gate "lesson-foundry" and args ["--write"], then sharpen what it wrote.`,
+      );
+    }
+    return found;
+  });
+  if (run.failures.length > 0) return undefined;
+  const rejections = await run.check('rejection-mining', () => mineRejections(ws, { write: true }));
+  const rot = await run.check('skill-rot', (check) => {
+    const found = findSkillRot(ws);
+    check.note(`${found.stale.length} stale in ${plural(found.skills, 'skill')}`);
+    return found;
+  });
+  return {
+    event: { type: 'gate.distilled' },
+    summary: 'P7 gate passed: the ticket is complete.',
+    evidence: [
+      { gate: 'lesson-foundry', ticket: ticket.id, data: { clusters: clusters.length, unbanked: 0 } },
+      {
+        gate: 'rejection-mining',
+        ticket: ticket.id,
+        data: { rejections: rejections.rejections, lenses: rejections.lenses.length },
+      },
+      { gate: 'skill-rot', ticket: ticket.id, data: { skills: rot.skills, stale: rot.stale.length } },
+    ],
+    afterwards: (moved) => {
+      forgetRuns(ws, ticket.id);
+      applyChange(ws, { operation: 'complete', ticket: { ...moved.ticket, completed: true } });
+      return moved.store.tickets.some(({ id }) => id === ticket.sliceOf)
+        ? activateNextOf(run.host, String(ticket.sliceOf))
+        : '';
+    },
+  };
+};

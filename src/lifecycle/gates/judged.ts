@@ -1,0 +1,39 @@
+import { messageOf } from '../../base/errors.ts';
+import { sha256 } from '../../base/hash.ts';
+import { describeGap, type Gap, type JudgedGate, judge } from '../../review/judged-gates.ts';
+import { fileNameOf } from '../../workspace/layout.ts';
+import { readLocal, writeLocal } from '../../workspace/local-state.ts';
+import type { Checking, GateRun } from '../gate-run.ts';
+
+/**
+ * Asks a fresh model for gaps; undefined when none answered, which is a soft finding. The same question gets the
+ * kept answer, so that asking again until the judge relents does not work.
+ */
+export async function findGaps(
+  run: GateRun,
+  check: Checking,
+  gate: JudgedGate,
+  prompt: string,
+): Promise<Gap[] | undefined> {
+  const { ws, host, active } = run;
+  const file = `judged/${fileNameOf(active.ticket.id)}-${gate}.json`;
+  const question = sha256(prompt);
+  const kept = readLocal<{ question: string; gaps: Gap[] }>(ws, file);
+  if (kept?.question === question) return kept.gaps;
+  try {
+    const gaps = await judge(host, gate, prompt);
+    writeLocal(ws, file, { question, gaps });
+    return gaps;
+  } catch (error) {
+    check.soft(`unjudged:${gate}:${question}`, `${gate} did not run: ${messageOf(error)}`);
+    return undefined;
+  }
+}
+
+export function holdOnGaps(check: Checking, gate: JudgedGate, gaps: readonly Gap[] | undefined): void {
+  for (const gap of gaps ?? []) check.soft(`gap:${gate}:${sha256(gap.what)}`, `${gate}: ${describeGap(gap)}`);
+}
+
+/** A judged gate's evidence. One that did not run is on the record only when the person waived it. */
+export const verdictData = (gaps: readonly Gap[] | undefined): object =>
+  gaps ? { gaps } : { ran: false, waived: true };

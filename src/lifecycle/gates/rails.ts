@@ -1,0 +1,119 @@
+// The P3 gate: the rails are written, fail for the right reason, leave no gap, and freeze.
+import type { RailMarker } from '../../../machines/vocabulary.ts';
+import { MIB } from '../../base/files.ts';
+import { failedCleanly } from '../../base/run-command.ts';
+import { joinLines, plural, some } from '../../base/text.ts';
+import { droppedTests } from '../../rails/census.ts';
+import { idleRailsNotice, takeFreeze } from '../../rails/freeze.ts';
+import { markersAddedSince } from '../../rails/marker-scan.ts';
+import { describeMarker, isAllowedInRails } from '../../rails/markers.ts';
+import { describeRed } from '../../rails/test-text.ts';
+import { findWritten, type Written, writtenPaths } from '../../rails/written-rails.ts';
+import { railAuditPrompt } from '../../review/judged-gates.ts';
+import { type Change, changeOf } from '../../state/change.ts';
+import { governingSpec } from '../../state/spec.ts';
+import { allowedMarkers } from '../../tickets/terms.ts';
+import { readFromDisk, readFromTree } from '../../workspace/checkpoint.ts';
+import type { Checking, GateRun, PhaseGate } from '../gate-run.ts';
+import { formatRails } from './format-rails.ts';
+import { findGaps, holdOnGaps, verdictData } from './judged.ts';
+import { checkRed, type RedCheck } from './red-check.ts';
+
+export function checkWritten({ active }: GateRun, check: Checking, { written, inline }: Written): void {
+  const globs = active.ticket.rails ?? [];
+  check.note(some(writtenPaths({ written, inline, support: [] }), 3));
+  if (written.length + Object.keys(inline).length > 0) return;
+  check.fail(
+    globs.length === 0
+      ? 'The ticket names no rails, and no test was written inside a source file. The person adds rails with /adlc-ticket edit, or goes back to P0 for the trivial route.'
+      : `No rail was added or changed. Write tests in ${some(globs)}.`,
+  );
+}
+
+/** A skip or a suppression is ordinary in a test, since the results show what ran. */
+async function checkRailMarkers(run: GateRun, check: Checking, change: Change, paths: string[]): Promise<RailMarker[]> {
+  const declared: readonly string[] = allowedMarkers(run.active.ticket);
+  const added = await markersAddedSince(run.ws, change.baseline.tree, paths);
+  for (const found of added)
+    if (!isAllowedInRails(found.marker) && !declared.includes(found.marker))
+      check.fail(`${describeMarker(found)}, which keeps every other test from running. Remove it.`);
+  return added.map(({ path, marker, line }) => ({ path, marker, line }));
+}
+
+async function auditPrompt({ ws, active }: GateRun, change: Change, paths: string[], red?: RedCheck): Promise<string> {
+  const before = await readFromTree(ws, change.baseline.tree, paths, MIB);
+  const files = paths.map((path) => ({
+    path,
+    text: readFromDisk(ws, path, MIB)?.toString(),
+    hash: change.tree.get(path),
+  }));
+  const dropped = files.flatMap(({ path, text }) =>
+    droppedTests(red?.census, red?.run, path, String(before.get(path) ?? ''), text ?? ''),
+  );
+  const present = files.filter(({ path, text }) => text !== undefined || change.tree.has(path));
+  return railAuditPrompt(active.ticket, governingSpec(ws, active)?.text, present, dropped);
+}
+
+export const railsGate: PhaseGate = async (run) => {
+  const { ws, host, active } = run;
+  const { ticket } = active;
+  let change = await changeOf(ws, active);
+  let written = await findWritten(ws, active, change);
+  await run.check('rails written', (check) => checkWritten(run, check, written));
+  if (run.failures.length > 0) return undefined;
+
+  const unformatted = await run.check('format', (check) =>
+    formatRails(
+      { host, active, check },
+      writtenPaths(written).filter((path) => change.tree.has(path)),
+    ),
+  );
+  change = await changeOf(ws, active);
+  written = await findWritten(ws, active, change);
+  const markers = await run.check('suppressions', (check) =>
+    checkRailMarkers(run, check, change, writtenPaths(written)),
+  );
+  if (run.failures.length > 0) return undefined;
+
+  const red = await run.check('tests fail', (check) => checkRed(run, check, change, written));
+  if (run.failures.length > 0) return undefined;
+  // The run may have added to the rails, as a runner does that writes its snapshots.
+  change = await changeOf(ws, active);
+  written = await findWritten(ws, active, change);
+  const freeze = await takeFreeze(ws, ticket, { ...written, markers, results: red?.key });
+  const gaps = await run.check('rail-audit', async (check) => {
+    const found = await findGaps(run, check, 'rail-audit', await auditPrompt(run, change, writtenPaths(written), red));
+    holdOnGaps(check, 'rail-audit', found);
+    return found;
+  });
+  const count = Object.keys(freeze.rails).length;
+  const sources = Object.keys(written.inline);
+  return {
+    event: { type: 'gate.railsRed', freeze },
+    summary: joinLines(
+      `P3 gate passed: ${[
+        (count > 0 || sources.length === 0) && plural(count, 'rail'),
+        sources.length > 0 && `the tests written in ${some(sources)}`,
+      ]
+        .filter(Boolean)
+        .join(' and ')} frozen.`,
+      red && describeRed(red),
+      ...unformatted.map((ending) => `The rails may not be formatted: ${ending}.`),
+      idleRailsNotice(ws, freeze),
+    ),
+    evidence: [
+      {
+        gate: 'rails-red',
+        ticket: ticket.id,
+        data: {
+          command: red?.run.command ?? null,
+          exitCode: red?.run.code ?? null,
+          red: red !== undefined && red.holds.length === 0 && failedCleanly(red.run),
+          runners: red?.run.runners ?? [],
+        },
+      },
+      { gate: 'hollow-test', ticket: ticket.id, data: { method: 'rail-audit', ...verdictData(gaps) } },
+      { gate: 'rails-frozen', ticket: ticket.id, data: { globs: freeze.globs, count } },
+    ],
+  };
+};

@@ -1,0 +1,103 @@
+// The tests of the P3 gate: the rails run against the code from before the ticket.
+import { isWithin, repoPath } from '../../base/paths.ts';
+import { failedCleanly } from '../../base/run-command.ts';
+import { IgnoreRules } from '../../git/ignore-rules.ts';
+import { hashRails, railsOf } from '../../rails/freeze.ts';
+import { keepRun, readRun, runKey } from '../../rails/kept-runs.ts';
+import { canSupply } from '../../rails/missing-module.ts';
+import { judgeRed, type Red } from '../../rails/red.ts';
+import { redContent, scopeOf, type Written, writtenPaths } from '../../rails/written-rails.ts';
+import { type KeptLaunch, ROOT_MARK, runAlone, type TestRun } from '../../runners/run-tests.ts';
+import { type ScratchCopy, withCopy } from '../../runners/scratch-copy.ts';
+import { testCommandOf } from '../../runners/test-command.ts';
+import type { Change } from '../../state/change.ts';
+import { isTestFile } from '../../workspace/path-kinds.ts';
+import { contentRevision } from '../../workspace/revision.ts';
+import type { Checking, GateRun } from '../gate-run.ts';
+import { isWaivable } from '../holds.ts';
+import { censusFor, runSuite, runWatched, type SuiteContext } from '../suite.ts';
+
+export interface RedRun {
+  readonly run: TestRun;
+  readonly census: TestRun | undefined;
+}
+
+/** An earlier step, such as a type check, may stop the command before the runner of a rail has started. */
+async function withUnstartedRunners(
+  context: SuiteContext,
+  { run, census }: RedRun,
+  paths: readonly string[],
+  copy?: ScratchCopy,
+): Promise<TestRun> {
+  const { root } = context.host.ws;
+  const folderOf = ({ cwd }: KeptLaunch): string => repoPath(root, cwd.replace(ROOT_MARK, root)) ?? '';
+  const started = Map.groupBy(run.launches, (launch) => `${launch.runner}\0${launch.cwd}`);
+  let whole = run;
+  for (const launch of failedCleanly(run) ? (census?.launches ?? []) : []) {
+    if (
+      started.get(`${launch.runner}\0${launch.cwd}`)?.pop() ||
+      !paths.some((path) => isWithin(path, folderOf(launch)))
+    )
+      continue;
+    const alone = await runWatched(context, (options) => runAlone(launch, paths.filter(isTestFile), options), copy);
+    if (alone.ending !== 'exited') return alone;
+    whole = {
+      ...whole,
+      runners: [...new Set([...whole.runners, ...alone.runners])],
+      tests: [...whole.tests, ...alone.tests],
+      loadFailures: [...whole.loadFailures, ...alone.loadFailures],
+      faults: alone.faults,
+    };
+  }
+  return whole;
+}
+
+export async function runRed(context: SuiteContext, command: string, change: Change, rails: Written): Promise<RedRun> {
+  const { ws } = context.host;
+  const runIn = async (copy?: ScratchCopy): Promise<RedRun> => {
+    const run = await runSuite(context, command, copy);
+    const census = await censusFor(context, change, run);
+    return { run: await withUnstartedRunners(context, { run, census }, writtenPaths(rails), copy), census };
+  };
+  const { tree, contents, isCheckout } = await redContent(ws, change, rails);
+  return isCheckout ? runIn() : withCopy(ws, change.tree, tree, runIn, contents);
+}
+
+export interface RedCheck extends RedRun, Red {
+  /** Names the kept run. */
+  readonly key: string;
+}
+
+export async function checkRed(
+  { ws, host, active }: GateRun,
+  check: Checking,
+  change: Change,
+  written: Written,
+): Promise<RedCheck | undefined> {
+  const command = testCommandOf(ws);
+  if (!command) return void check.hold({ kind: 'no-test-command' });
+  const context = { host, active, check };
+  const rails = runKey(hashRails(ws, railsOf(ws, active.ticket, written)), written.inline);
+  const key = runKey(command, contentRevision(ws, change.baseline.tree), rails);
+  const kept = readRun<TestRun>(ws, active.ticket.id, 'red', key);
+  const { run, census } = kept
+    ? { run: kept, census: await censusFor(context, change, kept) }
+    : await runRed(context, command, change, written);
+  const ignored = new IgnoreRules(ws);
+  const supplies = {
+    scope: scopeOf(ws, active),
+    paths: [...change.tree.keys()],
+    isIgnored: (path: string): boolean => ignored.ignoresFile(path),
+  };
+  const red = judgeRed({
+    run,
+    census,
+    rails,
+    written: writtenPaths(written),
+    canSupply: (failure) => canSupply(failure, supplies),
+  });
+  for (const hold of red.holds) check.hold(hold);
+  // What stopped a run may lie outside the repository's content, as a missing dependency does, so it is tried again.
+  if (!kept && red.holds.every(isWaivable)) keepRun(ws, active.ticket.id, 'red', key, run);
+  return { ...red, run, census, key };
+}

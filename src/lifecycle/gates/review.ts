@@ -1,0 +1,60 @@
+import { AdlcError } from '../../base/errors.ts';
+import { fenced, joinLines, plural, some } from '../../base/text.ts';
+import { isAncestor, requireCommit } from '../../git/git.ts';
+import { reviewEvidence } from '../../record/review-files.ts';
+import { isBinaryPatch } from '../../review/patch.ts';
+import { prosecute } from '../../review/prosecute.ts';
+import { subjectOf } from '../../review/subject.ts';
+import { type Change, changeOf, scan } from '../../state/change.ts';
+import { describeFinding } from '../../state/ticket-text.ts';
+import { loadSettings } from '../../workspace/settings.ts';
+import type { GateRun, PhaseGate } from '../gate-run.ts';
+
+/** A base can widen the review. It cannot narrow it, or the model could choose what is looked at. */
+function changeUnderReview({ ws, active, widerBase }: GateRun): Promise<Change> {
+  const own = active.snapshot.context.base;
+  const commit = widerBase && requireCommit(ws, widerBase);
+  const widens = commit && own?.commit && isAncestor(ws, commit, own.commit);
+  return changeOf(ws, active, widens ? { commit, overlay: null, at: own.at } : undefined);
+}
+
+export const reviewGate: PhaseGate = async (run) => {
+  const { ws, active, host } = run;
+  if (!host.models) {
+    throw new AdlcError(
+      'The review needs a model. Run it in pi, or record one made elsewhere with `adlc-pi prosecute --input`.',
+    );
+  }
+  const change = await changeUnderReview(run);
+  if (change.paths.length === 0) {
+    throw new AdlcError(
+      'Nothing has changed since the ticket began, so there is nothing to review. If the work was committed earlier, pass the commit before it as `base`. To build, the person runs /adlc-rollback P4.',
+    );
+  }
+  const subject = await subjectOf(ws, active, change);
+  const review = await prosecute(run, host.models, subject);
+  if (review.survivors.length > 0) {
+    const findings = review.survivors.map(describeFinding).join('\n');
+    return {
+      event: { type: 'review.found', findings: review.survivors, maxRounds: loadSettings(ws).review.maxRounds },
+      isSetback: true,
+      summary: joinLines(
+        `GATE FAILED: ${plural(review.survivors.length, 'finding')} survived verification.`,
+        fenced('Findings', findings),
+        'Fix them; the person can set one aside with /adlc-dismiss.',
+      ),
+    };
+  }
+  if (!review.isDry) return undefined;
+  const unread = subject.paths.filter((_, index) => isBinaryPatch(subject.patches[index] ?? ''));
+  if ((await scan(ws)).revision !== change.revision)
+    throw new AdlcError('The code changed during the review, so the review does not count.');
+  return {
+    event: { type: 'review.dry', revision: change.revision },
+    summary: joinLines(
+      `P5 gate passed: ${plural(review.rounds, 'dry round')} of five lenses over ${plural(change.paths.length, 'file')}.`,
+      unread.length > 0 && `Not reviewed, being binary or not UTF-8: ${some(unread)}.`,
+    ),
+    evidence: await reviewEvidence(ws, active, change, subject, review),
+  };
+};

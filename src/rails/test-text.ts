@@ -1,0 +1,68 @@
+// Test runs in words.
+import { type CommandResult, describeEnding } from '../base/run-command.ts';
+import { clip, fenced, joinLines, oneLine, plural, printable, some } from '../base/text.ts';
+import { type TestRun, testId } from '../runners/run-tests.ts';
+import type { LoadFailure, TestResult } from '../runners/runner.ts';
+import { isFailureLine, outputLines } from './failure-lines.ts';
+import type { Red } from './red.ts';
+import type { TestEvidence } from './test-evidence.ts';
+
+const QUOTED_TESTS = 10;
+const QUOTED_CHARS = 1500;
+const LAST_LINES = 40;
+
+export const EXIT_CODE_ONLY = 'The tests were checked by exit code only: their runner gave no result for each test.';
+
+export const listTests = (ids: readonly string[], most?: number): string =>
+  some(
+    ids.map((id) => oneLine(id)),
+    most,
+  );
+
+/** For a failure that no test explains: the command's ending, its lines that name a failure, and its last lines. */
+export function quoteOutput(result: CommandResult): string {
+  const lines = outputLines(result);
+  const named = lines.slice(0, -LAST_LINES).filter(isFailureLine).slice(0, 20);
+  const quoted = [...named, ...(lines.length > LAST_LINES ? ['…'] : []), ...lines.slice(-LAST_LINES)];
+  const hint = result.ending === 'timed out' ? ' ("timeoutSeconds" sets the limit)' : '';
+  const output = quoted.length > 0 && fenced('Its output', quoted.map((line) => clip(line, 240)).join('\n'));
+  return joinLines(`${describeEnding(result)}${hint}.`, output);
+}
+
+/** Each test and each file that did not load, with its own message. */
+export function quoteMessages(tests: readonly TestResult[], failures: readonly LoadFailure[] = []): string {
+  const items = [
+    ...failures.map(({ file, message }) => ({ title: `${file ?? 'A test file'} did not load`, message })),
+    ...tests.map((test) => ({ title: testId(test), message: test.message ?? '' })),
+  ];
+  const quoted = items
+    .slice(0, QUOTED_TESTS)
+    .map(({ title, message }) =>
+      joinLines(`✗ ${oneLine(title, 300)}`, clip(printable(message).trim(), QUOTED_CHARS).replace(/^(?=.)/gm, '    ')),
+    );
+  const rest = items.slice(QUOTED_TESTS).map(({ title }) => title);
+  return fenced('The messages', joinLines(...quoted, rest.length > 0 && `Also: ${listTests(rest, 20)}`));
+}
+
+export function describeRed({ run, holds, failing, waiting, notRun }: Red & { run: TestRun }): string {
+  const waitingFiles = [...new Set(waiting.map(({ file }) => file ?? 'a test file'))];
+  return joinLines(
+    failing.length > 0 && `Red: ${listTests(failing.map(testId), 5)}.`,
+    waiting.length > 0 && `Red, for want of what the ticket will add: ${listTests(waitingFiles, 5)}.`,
+    holds.length + failing.length + waiting.length === 0 && EXIT_CODE_ONLY,
+    holds.length === 0 && notRun.length > 0 && `Not run by \`${run.command}\`, so not checked: ${listTests(notRun)}.`,
+  );
+}
+
+export function describeTests({ runners, passed, skipped, notRun, flaky, removed, changed }: TestEvidence): string {
+  const listed = (title: string, items: readonly string[]): string | false =>
+    items.length > 0 && `${title}: ${listTests(items, items.length)}.`;
+  return joinLines(
+    runners.length === 0 ? EXIT_CODE_ONLY : `${plural(passed, 'test')} passed (${runners.join(', ')}).`,
+    listed('Rail tests that skip themselves here', skipped),
+    listed('Rails that the command does not run', notRun),
+    listed('Flaky, having failed once and passed once', flaky),
+    listed('Old tests that the rails renamed or removed', removed),
+    listed('Old tests that the build changed, in', changed),
+  );
+}

@@ -1,0 +1,73 @@
+// What P3 has written: rails, their support, and tests inside source files.
+import type { FrozenItems } from '../../machines/vocabulary.ts';
+import { Globs } from '../base/glob.ts';
+import { overlaid, type Tree } from '../git/tree.ts';
+import type { Change } from '../state/change.ts';
+import type { Active } from '../state/ticket-state.ts';
+import { readFromDisk, readFromTree } from '../workspace/checkpoint.ts';
+import { isSupportFile } from '../workspace/path-kinds.ts';
+import type { Workspace } from '../workspace/workspace.ts';
+import { railsOf } from './freeze.ts';
+import { changedItems, MAX_SOURCE_BYTES, splitSource } from './frozen-items.ts';
+import { inlineParserFor, mayHoldInlineTests } from './inline-tests.ts';
+import { isCache } from './rail-globs.ts';
+
+export interface Written {
+  /** Whole files, deleted ones too. */
+  readonly written: readonly string[];
+  readonly support: readonly string[];
+  readonly inline: Readonly<Record<string, FrozenItems>>;
+}
+
+export const writtenPaths = ({ written, inline }: Written): string[] => [...written, ...Object.keys(inline)];
+
+export const scopeOf = (ws: Workspace, { ticket }: Active): Globs =>
+  new Globs(ticket.scope?.length ? ticket.scope : ['**'], ws.ignoresCase);
+
+export async function findWritten(ws: Workspace, active: Active, change: Change): Promise<Written> {
+  const [rails, scope] = [railsOf(ws, active.ticket), scopeOf(ws, active)];
+  const others = change.paths.filter((path) => !rails.has(path) && !isCache(path));
+  const support = others.filter(isSupportFile);
+  const sources = others.filter(
+    (path) => mayHoldInlineTests(path) && !isSupportFile(path) && scope.matches(path) && change.tree.has(path),
+  );
+  const before = await readFromTree(ws, change.baseline.tree, sources, MAX_SOURCE_BYTES);
+  const inline: Record<string, FrozenItems> = {};
+  for (const path of sources) {
+    const now = await splitSource(path, readFromDisk(ws, path, MAX_SOURCE_BYTES));
+    const items = changedItems(await splitSource(path, before.get(path)), now);
+    if (Object.keys(items).length > 0) inline[path] = items;
+  }
+  // Git cannot say whether an ignored rail is new, so it counts as written.
+  const ignored = rails.list().filter((path) => !change.tree.has(path));
+  return { written: [...change.paths.filter((path) => rails.has(path)), ...ignored, ...support], support, inline };
+}
+
+export interface RedContent {
+  readonly tree: Tree;
+  /** The files that no tree has as they are wanted. */
+  readonly contents: ReadonlyMap<string, Buffer>;
+  readonly isCheckout: boolean;
+}
+
+/** The code from before the ticket, with the rails as they are now. */
+export async function redContent(ws: Workspace, change: Change, { written, inline }: Written): Promise<RedContent> {
+  const sources = Object.keys(inline);
+  const before = await readFromTree(ws, change.baseline.tree, sources, MAX_SOURCE_BYTES);
+  const contents = new Map<string, Buffer>();
+  for (const path of sources) {
+    const [old, now] = [before.get(path), readFromDisk(ws, path, MAX_SOURCE_BYTES)];
+    if ((await splitSource(path, old)).code === (await splitSource(path, now)).code) continue;
+    const parser = await inlineParserFor(path);
+    contents.set(path, Buffer.from(parser?.withTestsOf(String(old ?? ''), String(now ?? '')) ?? ''));
+  }
+  const own = new Set([...written, ...sources]);
+  return {
+    tree: overlaid(
+      new Map(change.baseline.tree),
+      [...own].map((path) => [path, change.tree.get(path)]),
+    ),
+    contents,
+    isCheckout: contents.size === 0 && change.paths.every((path) => own.has(path) || isCache(path)),
+  };
+}

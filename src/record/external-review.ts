@@ -1,0 +1,71 @@
+// `prosecute --input`: a review that was made outside pi.
+import { AdlcError } from '../base/errors.ts';
+import { requireJson } from '../base/files.ts';
+import { listWorkTree, workTree } from '../git/tree.ts';
+import { append } from '../ledger/append.ts';
+import { entriesFor, readSoundLedger } from '../ledger/ledger.ts';
+import { move } from '../state/steps.ts';
+import { requireTicket } from '../state/ticket-state.ts';
+import { isCallInFlight } from '../workspace/authority.ts';
+import { isOurs } from '../workspace/layout.ts';
+import { changeRevision, contentRevision, worktreeRevision } from '../workspace/revision.ts';
+import type { Workspace } from '../workspace/workspace.ts';
+import { portable } from './artifacts.ts';
+import { artifactsOf, draftP5Entries, findingsAt, type P5Record, parseP5Input } from './review-entries.ts';
+
+export interface ExternalReview {
+  readonly inputPath: string;
+  readonly ticket: string;
+  readonly target?: string;
+  readonly revision?: string;
+  readonly base?: string;
+}
+
+/** The work tree's revision, in the toolkit's form that the review used, and in ours. */
+async function measure(
+  ws: Workspace,
+  claimed: string,
+  artifacts: readonly string[],
+  base?: string,
+): Promise<{ revision: string; content: string }> {
+  const listing = await listWorkTree(ws);
+  const content = contentRevision(ws, await workTree(ws, listing));
+  if (!claimed.startsWith('git-change:')) return { revision: await worktreeRevision(ws, artifacts, listing), content };
+  const untracked = listing.untracked.find((path) => !isOurs(path));
+  if (untracked)
+    throw new AdlcError(
+      `A git-change revision does not cover ${untracked}, which is untracked. Add it, or review at \`adlc-pi revision\`.`,
+    );
+  return { revision: await changeRevision(ws, base, artifacts), content };
+}
+
+export async function recordExternalReview(
+  ws: Workspace,
+  review: ExternalReview,
+): Promise<P5Record & { revision: string; target: string }> {
+  const { inputPath } = review;
+  const parsed = parseP5Input(requireJson(inputPath, portable(ws, inputPath)), portable(ws, inputPath));
+  const input = { ...parsed, target: review.target ?? parsed.target ?? 'working tree' };
+  const active = requireTicket(ws, review.ticket);
+  const measuring = measure(ws, input.review_packet.clean_worktree, artifactsOf(ws, input, inputPath), review.base);
+  // A revision that is given is trusted as it is, even where there is no work tree to measure.
+  const live = review.revision === undefined ? await measuring : await measuring.catch(() => undefined);
+  const revision = review.revision ?? live?.revision ?? '';
+  const content = live?.revision === revision ? live.content : undefined;
+  const open = findingsAt(entriesFor(readSoundLedger(ws), review.ticket), revision);
+  const record = draftP5Entries(ws, {
+    input,
+    inputPath,
+    ticket: active.ticket,
+    tickets: active.store.tickets,
+    revision,
+    content,
+    open,
+  });
+  const dry = { type: 'review.dry', revision: content ?? '' } as const;
+  // From the model's own shell a review is only its word: it stays on the record, and moves nothing.
+  if (record.isComplete && active.snapshot.can(dry) && !isCallInFlight(ws))
+    await move(ws, active, [dry], { evidence: record.entries });
+  else append(ws, record.entries);
+  return { ...record, revision, target: input.target };
+}

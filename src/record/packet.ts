@@ -1,0 +1,106 @@
+// The acceptance packet: what the person sees before they accept.
+
+import type { Dismissal, RailMarker, Waiver } from '../../machines/vocabulary.ts';
+import { pretty } from '../base/json.ts';
+import { bullets, joinBlocks, oneLine, plural, printable, some } from '../base/text.ts';
+import { type BehaviorEvidence, behaviorEvidence } from '../checks/ticket-behavior.ts';
+import { entriesFor, readLedger } from '../ledger/ledger.ts';
+import { railsOf } from '../rails/freeze.ts';
+import { latestTestEvidence, type TestEvidence } from '../rails/test-evidence.ts';
+import { describeTests } from '../rails/test-text.ts';
+import { renderPatches } from '../review/patch.ts';
+import { changeOf } from '../state/change.ts';
+import type { Active } from '../state/ticket-state.ts';
+import { describeFinding } from '../state/ticket-text.ts';
+import { writeProtected } from '../workspace/authority.ts';
+import { evidenceDirOf } from '../workspace/layout.ts';
+import { isTestPath } from '../workspace/path-kinds.ts';
+import type { Workspace } from '../workspace/workspace.ts';
+
+const DIALOG_DIFF_LINES = 24;
+
+export interface Packet extends BehaviorEvidence {
+  readonly ticket: string;
+  readonly revision: string;
+  readonly changed: readonly string[];
+  readonly testDiff: string;
+  readonly tests?: TestEvidence;
+  /** The skips and suppressions that P3 wrote. */
+  readonly markers?: readonly RailMarker[];
+  readonly findings: readonly string[];
+  readonly dismissals: readonly Dismissal[];
+  readonly waivers: readonly Waiver[];
+}
+
+export async function buildPacket(
+  ws: Workspace,
+  active: Active,
+  snapshots?: { before?: string; after?: string },
+): Promise<Packet> {
+  const { ticket, snapshot, steps } = active;
+  const { dismissals, waivers, freeze } = snapshot.context;
+  const change = await changeOf(ws, active);
+  const rails = railsOf(ws, ticket);
+  const tests = latestTestEvidence(entriesFor(readLedger(ws), ticket.id));
+  const holdsTests = (path: string): boolean =>
+    rails.has(path) || isTestPath(path) || path in (freeze?.inline ?? {}) || tests?.changed.includes(path) === true;
+  const found = steps.flatMap(({ event }) => (event.type === 'review.found' ? event.findings : []));
+  const fixed = found.filter(({ id }) => !dismissals.some(({ finding }) => finding.id === id));
+  return {
+    ticket: ticket.id,
+    revision: change.revision,
+    ...behaviorEvidence(ws, ticket, snapshots),
+    changed: change.paths,
+    testDiff: (await renderPatches(ws, change.baseline.tree, change.tree, change.paths.filter(holdsTests))).join(''),
+    tests,
+    markers: freeze?.markers,
+    findings: [...new Set(fixed.map((finding) => describeFinding({ ...finding, advice: '' })))],
+    dismissals,
+    waivers,
+  };
+}
+
+export function writePacket(ws: Workspace, packet: Packet, isDraft = false): string {
+  const draft = `${evidenceDirOf(packet.ticket)}/packet.draft.json`;
+  const path = isDraft ? draft : `${evidenceDirOf(packet.ticket)}/packet.json`;
+  writeProtected(ws, draft, undefined);
+  writeProtected(ws, path, pretty(packet));
+  return path;
+}
+
+export function describePacket(packet: Packet): string {
+  const diff = packet.testDiff.split('\n').filter((line) => /^[+-]/.test(line) && !line.startsWith('--- '));
+  const more = diff.length > DIALOG_DIFF_LINES ? `\n… ${diff.length - DIALOG_DIFF_LINES} more lines` : '';
+  const listed = (title: string, items: readonly string[]): string | false =>
+    items.length > 0 &&
+    `${title}:\n${bullets(
+      items.map((item) => oneLine(item)),
+      10,
+    )}`;
+  return printable(
+    joinBlocks(
+      `The review is dry. ${plural(packet.changed.length, 'file')} changed: ${some(packet.changed)}`,
+      packet.tests && describeTests(packet.tests),
+      listed(
+        'Markers in the rails',
+        (packet.markers ?? []).map(({ path, line }) => `${path}: ${line}`),
+      ),
+      diff.length > 0
+        ? `Test diff:\n${diff
+            .slice(0, DIALOG_DIFF_LINES)
+            .map((line) => line.slice(0, 160))
+            .join('\n')}${more}`
+        : 'No test changed.',
+      listed('Found in review, and not found again', packet.findings),
+      listed(
+        'Dismissed',
+        packet.dismissals.map(({ finding, reason }) => `${finding.title}: ${reason}`),
+      ),
+      listed(
+        'Waived',
+        packet.waivers.map(({ text }) => text),
+      ),
+      packet.summary && `Behavior: ${packet.summary}`,
+    ),
+  );
+}

@@ -1,0 +1,77 @@
+// The gates that a fresh model judges. Each answers with the gaps that it found.
+import { AdlcError } from '../base/errors.ts';
+import { isRecord, isText } from '../base/json.ts';
+import { fenced, joinBlocks, oneLine } from '../base/text.ts';
+import { bankedLessons } from '../lessons/banked-lessons.ts';
+import { describeTicket } from '../state/ticket-text.ts';
+import type { Ticket } from '../tickets/ticket.ts';
+import type { Host } from '../workspace/host.ts';
+import type { Workspace } from '../workspace/workspace.ts';
+import { ask, readCharter } from './child.ts';
+import { objectSchema, TEXT } from './findings.ts';
+
+export type JudgedGate = 'premortem' | 'coldstart' | 'rail-audit' | 'parallax' | 'spec-lint';
+
+export interface Gap {
+  readonly what: string;
+  readonly why_blocking: string;
+}
+
+const MAX_QUOTED_RAIL_CHARS = 100_000;
+const GAPS_SCHEMA = objectSchema({ gaps: { type: 'array', items: objectSchema({ what: TEXT, why_blocking: TEXT }) } });
+
+export function readGaps(answer: unknown): Gap[] | undefined {
+  const gaps = isRecord(answer) ? answer.gaps : undefined;
+  if (!Array.isArray(gaps) || !gaps.every((gap) => isRecord(gap) && isText(gap.what))) return undefined;
+  return gaps.map(({ what, why_blocking }) => ({ what, why_blocking: isText(why_blocking) ? why_blocking : '' }));
+}
+
+export const describeGap = ({ what, why_blocking }: Gap): string =>
+  oneLine(why_blocking ? `${what} (${why_blocking})` : what, 800);
+
+export async function judge({ models, signal }: Host, gate: JudgedGate, prompt: string): Promise<Gap[]> {
+  if (!models) throw new AdlcError('it needs a model, and there is none outside pi');
+  return (await ask(models, { charter: `adlc-gate-${gate}`, prompt, schema: GAPS_SCHEMA, read: readGaps }, signal))
+    .value;
+}
+
+/** The whole question, for a model outside pi. */
+export const promptOnly = (gate: JudgedGate, prompt: string): string =>
+  `${readCharter(`adlc-gate-${gate}`)}\n${prompt}`;
+
+export function premortemPrompt(ws: Workspace, spec: string, ticket?: Ticket): string {
+  const lessons = bankedLessons(ws);
+  return joinBlocks(
+    ticket && fenced('The ticket', describeTicket(ticket)),
+    fenced('The spec', spec),
+    lessons && fenced('Faults that have recurred in this repository', lessons),
+  );
+}
+
+export function coldstartPrompt(ticket: Ticket, spec?: string, slices: readonly Ticket[] = []): string {
+  return joinBlocks(
+    fenced('The ticket', describeTicket(ticket)),
+    spec && fenced('The spec', spec),
+    ...slices.map((slice) => fenced('A slice', describeTicket(slice))),
+  );
+}
+
+export function railAuditPrompt(
+  ticket: Ticket,
+  spec: string | undefined,
+  rails: readonly { path: string; text?: string; hash?: string }[],
+  dropped: readonly string[],
+): string {
+  let room = MAX_QUOTED_RAIL_CHARS;
+  const quoted = rails.map(({ path, text, hash }) => {
+    if (text === undefined || text.length > room || text.includes('\0'))
+      return `Read the rail ${JSON.stringify(path)} yourself (${hash?.slice(-12) ?? 'ignored by git'}).`;
+    room -= text.length;
+    return fenced(`The rail ${JSON.stringify(path)}`, text);
+  });
+  return joinBlocks(
+    coldstartPrompt(ticket, spec),
+    ...quoted,
+    dropped.length > 0 && fenced('Old tests that the rails rename or remove', dropped.slice(0, 200).join('\n')),
+  );
+}

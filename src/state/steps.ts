@@ -1,0 +1,55 @@
+// Putting a ticket's steps on the record.
+import { after, carriesAuthority, INITIAL, phaseOf } from '../../machines/snapshot.ts';
+import type { TicketEvent } from '../../machines/vocabulary.ts';
+import { AdlcError } from '../base/errors.ts';
+import { currentBranch } from '../git/git.ts';
+import { append } from '../ledger/append.ts';
+import type { Draft } from '../ledger/entry.ts';
+import { termsOf } from '../tickets/terms.ts';
+import { requirePerson } from '../workspace/authority.ts';
+import { takeCheckpoint } from '../workspace/checkpoint.ts';
+import type { Workspace } from '../workspace/workspace.ts';
+import { allSteps, draftSteps } from './history.ts';
+import { type Active, requireTicket } from './ticket-state.ts';
+
+export interface MoveOptions {
+  /** Written with the steps, and before them: a crash can leave evidence with no step, never the reverse. */
+  readonly evidence?: readonly Draft[];
+}
+
+export async function move(
+  ws: Workspace,
+  from: Active,
+  events: readonly TicketEvent[],
+  options: MoveOptions = {},
+): Promise<Active> {
+  const { id } = from.ticket;
+  const last = from.steps.at(-1);
+  const snapshot = last ? from.snapshot : INITIAL;
+  const entersPhase = ws.gitDir !== null && phaseOf(after(snapshot, ...events)) !== phaseOf(snapshot);
+  const checkpoint = entersPhase ? await takeCheckpoint(ws) : undefined;
+  if (events.some(carriesAuthority)) requirePerson(ws, 'take this step');
+  append(ws, (ledger) => {
+    if (allSteps(ledger, id).some(({ step }) => step > (last?.step ?? 0))) {
+      throw new AdlcError(`${id} was moved by another process meanwhile. Look at /ticket, then try again.`);
+    }
+    const place = {
+      ticket: id,
+      from: snapshot,
+      number: (last?.step ?? 0) + 1,
+      parent: last?.id ?? null,
+      terms: termsOf(from.ticket),
+    };
+    return [...(options.evidence ?? []), ...draftSteps({ ...place, onBranch: currentBranch(ws), checkpoint }, events)];
+  });
+  return requireTicket(ws, id);
+}
+
+/** Starts a ticket's history, or starts it again, leaving any earlier steps in the ledger. */
+export function begin(ws: Workspace, id: string, event: TicketEvent): Active {
+  append(ws, (ledger) => {
+    const number = allSteps(ledger, id).reduce((most, { step }) => Math.max(most, Number(step) || 0), 0) + 1;
+    return draftSteps({ ticket: id, from: INITIAL, number, parent: null, onBranch: currentBranch(ws) }, [event]);
+  });
+  return requireTicket(ws, id);
+}
