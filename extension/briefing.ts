@@ -4,14 +4,14 @@ import type { BeforeAgentStartEvent, SessionCompactEvent } from '@earendil-works
 import type { LifecycleSnapshot } from '../machines/snapshot.ts';
 import { fenced, joinBlocks } from '../src/base/text.ts';
 import { doctrineFor, phaseNotice } from '../src/session/doctrine.ts';
-import { isActive, type Standing } from '../src/state/ticket-state.ts';
+import { isActive, type TicketState } from '../src/state/ticket-state.ts';
 import type { Runtime } from './runtime.ts';
 
 export const NOTICE = 'adlc-notice';
 
 export class Briefing {
   readonly #runtime: Runtime;
-  #told: { snapshot?: LifecycleSnapshot; standing?: Standing; doctrine: string } = { doctrine: '' };
+  #told: { snapshot?: LifecycleSnapshot; state?: TicketState; doctrine: string } = { doctrine: '' };
 
   constructor(runtime: Runtime) {
     this.#runtime = runtime;
@@ -22,40 +22,38 @@ export class Briefing {
     this.#runtime.session.pi.sendMessage({ customType: NOTICE, content, display: false }, { triggerTurn: false });
   }
 
-  #update(standing: Standing): string {
+  #update(state: TicketState): string {
     const { ws, health } = this.#runtime.session;
-    const snapshot = health.snapshot(standing);
-    this.#told = { snapshot, standing, doctrine: doctrineFor(ws, standing, snapshot) };
+    const snapshot = health.snapshot(state);
+    this.#told = { snapshot, state, doctrine: doctrineFor(ws, state, snapshot) };
     return this.#told.doctrine;
   }
 
   beforeRun({ systemPromptOptions: options }: BeforeAgentStartEvent): undefined {
     const { session, gatekeeper, stopping } = this.#runtime;
     session.health.refresh();
-    const standing = session.standing();
-    const doctrine = this.#update(standing);
+    const state = session.ticketState();
+    const doctrine = this.#update(state);
     if (doctrine) options.sections.adlc = doctrine;
     // An earlier extension that replaced the whole prompt would hide our section.
     if (doctrine && options.forceSystemPrompt !== undefined) options.forceSystemPrompt += `\n\n${doctrine}`;
     stopping.runBegins();
-    session.draw(standing);
+    session.draw(state);
     // The files are read while the model thinks.
     void gatekeeper.prepare();
   }
 
   /** pi asks for the prompt once a run, so what changes during one goes in as a message. */
-  keepCurrent(standing: Standing): void {
+  keepCurrent(state: TicketState): void {
     const { ws, health } = this.#runtime.session;
     const before = this.#told;
-    if (before.snapshot === health.snapshot(standing) || this.#update(standing) === before.doctrine) return;
+    if (before.snapshot === health.snapshot(state) || this.#update(state) === before.doctrine) return;
     const isSameTicket =
-      isActive(standing) &&
-      standing.snapshot.hasTag('enforcing') &&
-      isDeepStrictEqual(standing.ticket, before.standing?.ticket);
+      isActive(state) && state.snapshot.hasTag('enforcing') && isDeepStrictEqual(state.ticket, before.state?.ticket);
     const onlyPhaseChanged = isSameTicket && before.snapshot?.value.health === this.#told.snapshot?.value.health;
     this.tell(
       onlyPhaseChanged
-        ? phaseNotice(ws, standing)
+        ? phaseNotice(ws, state)
         : this.#told.doctrine || 'ADLC: no ticket is active now, so its rules no longer apply.',
     );
   }
@@ -63,14 +61,14 @@ export class Briefing {
   afterCompaction({ reason }: SessionCompactEvent): undefined {
     const { session, gatekeeper } = this.#runtime;
     if (reason !== 'manual') session.health.degrade('its context filled up and was compacted');
-    const standing = session.standing();
-    session.health.observe(standing, false);
+    const state = session.ticketState();
+    session.health.observe(state, false);
     const refusals = [...gatekeeper.memory.unresolved.values()];
     const reminder = joinBlocks(
-      this.#update(standing),
+      this.#update(state),
       refusals.length > 0 && fenced('Refused earlier in this phase, and still so', refusals.join('\n')),
     );
     if (reminder) this.tell(reminder);
-    session.draw(standing);
+    session.draw(state);
   }
 }

@@ -11,7 +11,7 @@ import type {
 import { messageOf } from '../src/base/errors.ts';
 import { lstat } from '../src/base/files.ts';
 import type { JsonObject } from '../src/base/json.ts';
-import { oneLine, some } from '../src/base/text.ts';
+import { listFirst, oneLine } from '../src/base/text.ts';
 import type { ToolCall } from '../src/guard/gatekeeper.ts';
 import { differingKeys, hashRails, railsOf } from '../src/rails/freeze.ts';
 import { isActive } from '../src/state/ticket-state.ts';
@@ -67,15 +67,15 @@ export class Calls {
     await gatekeeper.release(toolCallId);
     if (parentToolCallId) return;
     // Only our own tools move a ticket; what the person changed meanwhile is read at the next call.
-    const standing = toolName.startsWith('adlc_') ? gatekeeper.standing() : gatekeeper.lastStanding();
-    briefing.keepCurrent(standing);
-    session.draw(standing);
-    if (!standing.snapshot.hasTag('enforcing')) return;
+    const state = toolName.startsWith('adlc_') ? gatekeeper.ticketState() : gatekeeper.lastTicketState();
+    briefing.keepCurrent(state);
+    session.draw(state);
+    if (!state.snapshot.hasTag('enforcing')) return;
     const logFile = session.ctx.sessionManager.getSessionFile();
     for (const advisory of gatekeeper.memory.advisor.advise((logFile && lstat(logFile)?.size) || 0)) {
       briefing.tell(advisory);
       session.notify(advisory, 'warning');
-      log(session.ws, 'advisory', advisory, standing.ticket?.id);
+      log(session.ws, 'advisory', advisory, state.ticket?.id);
     }
   }
 
@@ -99,11 +99,11 @@ export class Calls {
   /** Never blocks. A command that changed a frozen rail is warned about and logged. */
   byThePerson({ command }: UserBashEvent): undefined {
     const { session } = this.#runtime;
-    const standing = session.standing();
-    if (!isActive(standing) || !standing.snapshot.hasTag('enforcing') || !standing.snapshot.context.freeze) return;
+    const state = session.ticketState();
+    if (!isActive(state) || !state.snapshot.hasTag('enforcing') || !state.snapshot.context.freeze) return;
     const watch = async (): Promise<void> => {
       const hashes = (): Record<string, string> =>
-        hashRails(session.ws, railsOf(session.ws, standing.ticket, standing.snapshot.context.freeze));
+        hashRails(session.ws, railsOf(session.ws, state.ticket, state.snapshot.context.freeze));
       const [before, began] = [hashes(), new Date().toISOString()];
       await this.#commandEnded(command);
       const undone = listDisplaced(session.ws)
@@ -111,14 +111,14 @@ export class Calls {
         .map(({ path }) => path);
       if (undone.length > 0)
         session.notify(
-          `${some(undone)} changed while a call of the model’s was running, and was put back. If your command did that, \`adlc-pi recover\` has its version.`,
+          `${listFirst(undone)} changed while a call of the model’s was running, and was put back. If your command did that, \`adlc-pi recover\` has its version.`,
           'warning',
         );
       const changed = differingKeys(before, hashes());
       if (changed.length === 0) return;
-      const warning = `Your command \`${oneLine(command, 120)}\` changed the frozen rail ${some(changed)}. The P4 gate holds while a rail differs from its freeze; /adlc-rollback P3 reopens the rails.`;
+      const warning = `Your command \`${oneLine(command, 120)}\` changed the frozen rail ${listFirst(changed)}. The P4 gate holds while a rail differs from its freeze; /adlc-rollback P3 reopens the rails.`;
       session.notify(warning, 'warning');
-      log(session.ws, 'person', warning, standing.ticket.id);
+      log(session.ws, 'person', warning, state.ticket.id);
     };
     // Nothing of ours may fail the person's command.
     watch().catch(() => {});

@@ -1,9 +1,10 @@
 // Fresh in-process agents on the session's model, with read-only tools.
+
 import { Agent, type AgentTool } from '@earendil-works/pi-agent-core';
 import type { Api, AssistantMessage, Model, Usage } from '@earendil-works/pi-ai';
 import { createReadOnlyTools, type ExtensionContext } from '@earendil-works/pi-coding-agent';
 import { AdlcError } from '../src/base/errors.ts';
-import type { ChildReply, ChildRequest, Models } from '../src/review/child.ts';
+import type { ChildReply, ChildRequest, Models } from '../src/workspace/host.ts';
 
 const MAX_TURNS = 60;
 const COUNTED = ['input', 'output', 'cacheRead', 'cacheWrite'] as const;

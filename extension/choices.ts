@@ -21,9 +21,10 @@ export const CHOICES: Readonly<Record<ChoiceKind, (session: Session) => readonly
   ],
   route: () => ROUTES.map((route) => [route, ROUTE_HINTS[route]]),
   phase: (session) =>
-    rollbackTargets(session.standing().snapshot).flatMap((phase): Choice[] => [
+    rollbackTargets(session.ticketState().snapshot).flatMap((phase): Choice[] => [
       [phase, PHASE_NAMES[phase]],
       [`${phase} --files`, 'and restore its files'],
     ]),
-  finding: (session) => session.standing().snapshot.context.findings.map(({ id, title }) => [id, oneLine(title, 80)]),
+  finding: (session) =>
+    session.ticketState().snapshot.context.findings.map(({ id, title }) => [id, oneLine(title, 80)]),
 };

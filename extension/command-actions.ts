@@ -1,10 +1,12 @@
 // What each slash command does: call the engine, say the outcome, and set the model going where it is its turn.
+
 import type { ExtensionCommandContext } from '@earendil-works/pi-coding-agent';
 import { ticketMeta } from '../machines/snapshot.ts';
 import { AdlcError } from '../src/base/errors.ts';
 import { lstat } from '../src/base/files.ts';
 import { programCommand } from '../src/base/package.ts';
 import { joinLines } from '../src/base/text.ts';
+import { at } from '../src/git/repo.ts';
 import { resolveAsPi } from '../src/guard/tool-path.ts';
 import { override } from '../src/health/health-gate.ts';
 import { accept } from '../src/lifecycle/acceptance.ts';
@@ -22,7 +24,6 @@ import { readView } from '../src/view/view.ts';
 import { requirePerson } from '../src/workspace/authority.ts';
 import { type Host, held, type Outcome, passed } from '../src/workspace/host.ts';
 import { WORKFLOW } from '../src/workspace/layout.ts';
-import { at } from '../src/workspace/workspace.ts';
 import { NOTICE } from './briefing.ts';
 import { handOff, startFreshBuild, wantsFreshBuild } from './fresh-session.ts';
 import { withHost } from './host.ts';
@@ -80,10 +81,10 @@ export class CommandActions {
   /** A step after which the model carries on, if the ticket moved and the next gate is the model's to pass. */
   async #step(ctx: Ctx, step: (host: Host) => Promise<Outcome>): Promise<void> {
     const { session } = this.#runtime;
-    const before = session.standing();
+    const before = session.ticketState();
     const { text } = await this.#say(step);
     if (session.ended.signal.aborted) return;
-    const now = session.standing();
+    const now = session.ticketState();
     const hasMoved = now.snapshot.value.ticket !== before.snapshot.value.ticket || now.ticket?.id !== before.ticket?.id;
     if (
       !hasMoved ||
@@ -112,7 +113,8 @@ export class CommandActions {
       await this.#say((host) => editTicket(host, (json) => ctx.ui.editor('The active ticket', json)));
     else if (!request) {
       const { ok } = await this.#say((host) => pickTicket(host, args || undefined));
-      if (ok && ctx.hasUI && ticketMeta(session.standing().snapshot).decision === 'triage') await this.triage('', ctx);
+      if (ok && ctx.hasUI && ticketMeta(session.ticketState().snapshot).decision === 'triage')
+        await this.triage('', ctx);
     } else {
       const wanted = request[1] ?? (await ctx.ui.input('What should be done?'));
       if (!wanted?.trim()) throw new AdlcError('Say what you want: /adlc-ticket new <request>');
@@ -185,7 +187,7 @@ export class CommandActions {
     const { session } = this.#runtime;
     await this.#say(async ({ ws, person }) => {
       requirePerson(ws, 'override the build gate');
-      const snapshot = session.health.snapshot(session.standing());
+      const snapshot = session.health.snapshot(session.ticketState());
       if (!snapshot.can({ type: 'person.overrode' }))
         return held(
           snapshot.hasTag('denied')
@@ -195,7 +197,7 @@ export class CommandActions {
       if (!reason) return held('Give the reason, which goes on the record: /adlc-override <reason>');
       if (!(await person?.confirm('Build on in this degraded session?', `On the record: ${reason}`)))
         return held('Not overridden. With no UI, set ADLC_BUILD_GATE_BYPASS=1.');
-      override(ws, session.health, session.standing(), reason);
+      override(ws, session.health, session.ticketState(), reason);
       return passed('The override is on the record, and the build can go on.');
     });
   }

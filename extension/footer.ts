@@ -3,12 +3,12 @@ import type { ExtensionContext, Theme } from '@earendil-works/pi-coding-agent';
 import { healthMeta, type LifecycleSnapshot, phaseOf, ticketMeta } from '../machines/snapshot.ts';
 import { oneLine } from '../src/base/text.ts';
 import { readActivity } from '../src/state/activity.ts';
-import type { Standing } from '../src/state/ticket-state.ts';
+import type { TicketState } from '../src/state/ticket-state.ts';
 import type { Workspace } from '../src/workspace/workspace.ts';
 
 const KEY = 'adlc';
 
-function pillOf(theme: Theme, { ticket }: Standing, snapshot: LifecycleSnapshot): string | undefined {
+function pillOf(theme: Theme, { ticket }: TicketState, snapshot: LifecycleSnapshot): string | undefined {
   const { pill, waiting } = ticketMeta(snapshot);
   const { health } = healthMeta(snapshot);
   const { cause, block } = snapshot.context;
@@ -30,7 +30,7 @@ export class Footer {
     this.#ws = ws;
   }
 
-  #widgetOf(theme: Theme, { ticket }: Standing, snapshot: LifecycleSnapshot): string[] | undefined {
+  #widgetOf(theme: Theme, { ticket }: TicketState, snapshot: LifecycleSnapshot): string[] | undefined {
     const step = snapshot.hasTag('denied')
       ? healthMeta(snapshot).next[0]
       : (snapshot.hasTag('enforcing') || snapshot.hasTag('locked')) && ticketMeta(snapshot).next[0];
@@ -54,11 +54,11 @@ export class Footer {
     ];
   }
 
-  draw(ctx: ExtensionContext, standing: Standing, snapshot: LifecycleSnapshot): void {
+  draw(ctx: ExtensionContext, state: TicketState, snapshot: LifecycleSnapshot): void {
     if (!ctx.hasUI || snapshot === this.#drawn || this.#isShowingProgress) return;
     this.#drawn = snapshot;
-    ctx.ui.setStatus(KEY, pillOf(ctx.ui.theme, standing, snapshot));
-    ctx.ui.setWidget(KEY, this.#widgetOf(ctx.ui.theme, standing, snapshot));
+    ctx.ui.setStatus(KEY, pillOf(ctx.ui.theme, state, snapshot));
+    ctx.ui.setWidget(KEY, this.#widgetOf(ctx.ui.theme, state, snapshot));
   }
 
   /** A gate that no tool call is showing takes the widget's place while it runs. */

@@ -4,7 +4,7 @@ import { ticketMeta } from '../machines/snapshot.ts';
 import { attempt } from '../src/base/errors.ts';
 import { clip, fenced } from '../src/base/text.ts';
 import { type Handoff, prepareHandoff } from '../src/health/recovery.ts';
-import type { Standing } from '../src/state/ticket-state.ts';
+import type { TicketState } from '../src/state/ticket-state.ts';
 import { requirePerson } from '../src/workspace/authority.ts';
 import { passed } from '../src/workspace/host.ts';
 import { settingsOrDefaults } from '../src/workspace/settings.ts';
@@ -14,7 +14,7 @@ import { unrecordedDenies } from './process-state.ts';
 import type { Session } from './session.ts';
 
 /** Asks, when the rails have just frozen. */
-export async function wantsFreshBuild({ ctx, ws }: Session, before: Standing, now: Standing): Promise<boolean> {
+export async function wantsFreshBuild({ ctx, ws }: Session, before: TicketState, now: TicketState): Promise<boolean> {
   const hasJustFrozen = ticketMeta(before.snapshot).writes === 'rails' && now.snapshot.hasTag('builds');
   if (!hasJustFrozen || !ctx.hasUI || !settingsOrDefaults(ws).freshBuild) return false;
   return ctx.ui.confirm(
@@ -25,7 +25,7 @@ export async function wantsFreshBuild({ ctx, ws }: Session, before: Standing, no
 }
 
 export async function startFreshBuild(session: Session, ctx: ExtensionCommandContext): Promise<void> {
-  if (!session.standing().snapshot.hasTag('builds'))
+  if (!session.ticketState().snapshot.hasTag('builds'))
     return session.notify('/adlc-build starts the build of a ticket in P4.', 'warning');
   await ctx.waitForIdle();
   await ctx.newSession({
@@ -70,7 +70,7 @@ export async function handOff(session: Session, ctx: ExtensionCommandContext, no
   const takesOver =
     conversation === '' &&
     !health.isDenier &&
-    health.snapshot(session.standing()).hasTag('denied') &&
+    health.snapshot(session.ticketState()).hasTag('denied') &&
     !health.hasOwnRecord();
   let handoff: Handoff | undefined;
   const outcome = await withHost(session, async (host) => {

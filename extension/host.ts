@@ -24,7 +24,7 @@ export async function withHost(
   tool?: ToolRun,
 ): Promise<Outcome & { usage?: Usage }> {
   const { ctx, ws, footer } = session;
-  const { ticket, snapshot } = session.standing();
+  const { ticket, snapshot } = session.ticketState();
   const escaped = new AbortController();
   const signal = AbortSignal.any([escaped.signal, session.ended.signal, ...(tool?.signal ? [tool.signal] : [])]);
   let isAsking = false;

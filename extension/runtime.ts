@@ -3,7 +3,7 @@
 import { Gatekeeper } from '../src/guard/gatekeeper.ts';
 import { maintain } from '../src/lessons/maintenance.ts';
 import { buildPacket, writePacket } from '../src/record/packet.ts';
-import type { Active } from '../src/state/ticket-state.ts';
+import type { ActiveTicket } from '../src/state/ticket-state.ts';
 import { Briefing } from './briefing.ts';
 import { Calls } from './calls.ts';
 import { CommandActions } from './command-actions.ts';
@@ -29,7 +29,7 @@ export class Runtime {
     if (!this.session.ended.signal.aborted) this.session.notifyOnce(maintain(this.session.ws));
   }
 
-  async draftPacket(active: Active): Promise<string> {
+  async draftPacket(active: ActiveTicket): Promise<string> {
     return writePacket(this.session.ws, await buildPacket(this.session.ws, active), true);
   }
 

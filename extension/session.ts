@@ -6,7 +6,7 @@ import { attempt } from '../src/base/errors.ts';
 import { printable } from '../src/base/text.ts';
 import { publishSession } from '../src/health/live-sessions.ts';
 import { type HealthMemory, SessionHealth } from '../src/health/session-health.ts';
-import { loadStanding, STALE_PIN, type Standing } from '../src/state/ticket-state.ts';
+import { loadTicketState, STALE_PIN, type TicketState } from '../src/state/ticket-state.ts';
 import { hasStore } from '../src/tickets/store.ts';
 import { startIssuingReceipts } from '../src/workspace/authority.ts';
 import { openWorkspace, type Workspace } from '../src/workspace/workspace.ts';
@@ -75,7 +75,7 @@ export class Session {
   /** Whether this repository uses the lifecycle. Until it does, the extension does nothing. */
   isOn(): boolean {
     if (this.#isSetUp) return true;
-    if (!hasStore(this.ws)) return loadStanding(this.ws).snapshot.hasTag('locked');
+    if (!hasStore(this.ws)) return loadTicketState(this.ws).snapshot.hasTag('locked');
     this.#isSetUp = true;
     attempt(() => startIssuingReceipts(this.ws));
     registerTools(this);
@@ -90,8 +90,8 @@ export class Session {
     return this.loaded;
   }
 
-  standing(): Standing {
-    return this.loaded?.gatekeeper.standing() ?? loadStanding(this.ws);
+  ticketState(): TicketState {
+    return this.loaded?.gatekeeper.ticketState() ?? loadTicketState(this.ws);
   }
 
   /** With no UI, pi drops a notice, so it goes to standard error. */
@@ -108,11 +108,11 @@ export class Session {
   }
 
   /** Brings the pill, the widget and what the viewer sees up to date. */
-  draw(standing: Standing = this.standing()): void {
+  draw(state: TicketState = this.ticketState()): void {
     if (this.ended.signal.aborted) return;
-    const snapshot = this.health.snapshot(standing);
-    if (standing.stalePin) this.notifyOnce(STALE_PIN);
-    this.footer.draw(this.ctx, standing, snapshot);
+    const snapshot = this.health.snapshot(state);
+    if (state.stalePin) this.notifyOnce(STALE_PIN);
+    this.footer.draw(this.ctx, state, snapshot);
     const live = { id: this.id, pid: process.pid, health: healthMeta(snapshot).health, percent: this.health.percent };
     const fingerprint = `${live.health}:${live.percent}`;
     if (this.#isSetUp && fingerprint !== this.#published) attempt(() => publishSession(this.ws, live));

@@ -4,7 +4,7 @@ import { phaseOf, ticketMeta } from '../machines/snapshot.ts';
 import { messageOf } from '../src/base/errors.ts';
 import { withdrawSession } from '../src/health/live-sessions.ts';
 import { isMaintenanceDue } from '../src/lessons/maintenance-clock.ts';
-import { keepParting, whereThingsStood } from '../src/session/last-session.ts';
+import { describeLastSession, saveLastSession } from '../src/session/last-session.ts';
 import { isActive } from '../src/state/ticket-state.ts';
 import type { Session } from './session.ts';
 
@@ -37,13 +37,10 @@ export function start(session: Session, reason: SessionStartEvent['reason'] | un
   follow();
   if (!session.isOn()) return;
 
-  const standing = session.standing();
-  const snapshot = session.health.snapshot(standing);
+  const state = session.ticketState();
+  const snapshot = session.health.snapshot(state);
   const recap =
-    reason === 'startup' &&
-    isActive(standing) &&
-    snapshot.hasTag('enforcing') &&
-    whereThingsStood(session.ws, standing);
+    reason === 'startup' && isActive(state) && snapshot.hasTag('enforcing') && describeLastSession(session.ws, state);
   if (recap) session.notify(recap);
   if (snapshot.hasTag('denied') && reason !== 'reload')
     timers.push(setTimeout(() => inBackground(offerResume(session))));
@@ -63,17 +60,15 @@ export async function shutDown(session: Session): Promise<void> {
   const { ws, loaded } = session;
   await loaded?.dispose();
   withdrawSession(ws);
-  const standing = session.standing();
-  if (!isActive(standing) || !standing.snapshot.hasTag('enforcing')) return;
+  const state = session.ticketState();
+  if (!isActive(state) || !state.snapshot.hasTag('enforcing')) return;
   const changed = [...(loaded?.gatekeeper.memory.changed ?? [])].slice(-100);
   const packet =
-    ticketMeta(standing.snapshot).decision === 'accept'
-      ? await (await session.runtime()).draftPacket(standing)
-      : undefined;
-  keepParting(ws, {
-    ticket: standing.ticket.id,
+    ticketMeta(state.snapshot).decision === 'accept' ? await (await session.runtime()).draftPacket(state) : undefined;
+  saveLastSession(ws, {
+    ticket: state.ticket.id,
     ts: new Date().toISOString(),
-    phase: phaseOf(standing.snapshot),
+    phase: phaseOf(state.snapshot),
     changed,
     packet,
   });

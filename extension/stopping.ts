@@ -6,13 +6,13 @@ import type {
 } from '@earendil-works/pi-coding-agent';
 import { phaseOf, ticketMeta } from '../machines/snapshot.ts';
 import { attempt, messageOf } from '../src/base/errors.ts';
-import { joinLines, some } from '../src/base/text.ts';
+import { joinLines, listFirst } from '../src/base/text.ts';
 import { advance } from '../src/lifecycle/advance.ts';
 import { block } from '../src/lifecycle/next.ts';
 import { describeStatus, statusOf } from '../src/lifecycle/status.ts';
 import { closingClaim, isRisky, riskReminder, riskyChanges } from '../src/session/closing-claim.ts';
 import { addSpend } from '../src/state/activity.ts';
-import { type Active, isActive } from '../src/state/ticket-state.ts';
+import { type ActiveTicket, isActive } from '../src/state/ticket-state.ts';
 import { held } from '../src/workspace/host.ts';
 import { log } from '../src/workspace/local-state.ts';
 import { wantsFreshBuild } from './fresh-session.ts';
@@ -62,7 +62,7 @@ export class Stopping {
     if (spend) attempt(() => addSpend(this.#runtime.session.ws, spend.ticket, spend.phase, spend.tokens));
   }
 
-  async #checkDone(before: Active): Promise<AgentBeforeSettleEventResult | undefined> {
+  async #checkDone(before: ActiveTicket): Promise<AgentBeforeSettleEventResult | undefined> {
     const { session } = this.#runtime;
     const { gate, doctrine } = ticketMeta(before.snapshot);
     if (!gate || session.health.snapshot(before).hasTag('denied') || (gate === 'review' && this.#hasNudged))
@@ -71,7 +71,7 @@ export class Stopping {
       gate === 'review'
         ? held(`The ticket is not done until it has been reviewed. ${doctrine}`)
         : await withHost(session, (host) => advance(host));
-    const now = session.standing();
+    const now = session.ticketState();
     this.startsFreshBuild = await wantsFreshBuild(session, before, now);
     const goesOn = !this.#hasNudged && !this.startsFreshBuild && ticketMeta(now.snapshot).gate !== undefined;
     this.#hasNudged = true;
@@ -92,17 +92,17 @@ export class Stopping {
     const { session } = this.#runtime;
     const claim = outcome === 'completed' ? closingClaim(this.#reply) : undefined;
     this.#reply = '';
-    const standing = session.standing();
-    if (!claim || !isActive(standing) || !standing.snapshot.hasTag('enforcing')) return undefined;
+    const state = session.ticketState();
+    if (!claim || !isActive(state) || !state.snapshot.hasTag('enforcing')) return undefined;
     if (claim === 'done') {
-      const result = await this.#checkDone(standing);
+      const result = await this.#checkDone(state);
       return result && { ...result, entries: [...entries, ...(result.entries ?? [])] };
     }
     session.notify((await block(session.ws, claim.blocked).catch((error) => held(messageOf(error)))).text, 'warning');
     return undefined;
   }
 
-  async #remindOfRisk(active: Active): Promise<void> {
+  async #remindOfRisk(active: ActiveTicket): Promise<void> {
     const { session, gatekeeper } = this.#runtime;
     const { id } = active.ticket;
     // What earlier sessions changed is asked of git once; after that the guard has seen it all.
@@ -121,28 +121,26 @@ export class Stopping {
   async #warn(): Promise<void> {
     const { session, gatekeeper } = this.#runtime;
     const drifted = await gatekeeper.driftedRails();
-    const standing = gatekeeper.lastStanding();
+    const state = gatekeeper.lastTicketState();
     if (drifted.length > 0) {
-      const warning = `The frozen rail ${some(drifted)} changed between the model’s calls. If that was not you, \`adlc-pi recover --frozen\` puts it back.`;
+      const warning = `The frozen rail ${listFirst(drifted)} changed between the model’s calls. If that was not you, \`adlc-pi recover --frozen\` puts it back.`;
       session.notify(warning, 'warning');
-      log(session.ws, 'person', warning, standing.ticket?.id);
+      log(session.ws, 'person', warning, state.ticket?.id);
     }
-    if (isActive(standing) && standing.snapshot.hasTag('enforcing') && !standing.snapshot.hasTag('reviewed'))
-      await this.#remindOfRisk(standing);
+    if (isActive(state) && state.snapshot.hasTag('enforcing') && !state.snapshot.hasTag('reviewed'))
+      await this.#remindOfRisk(state);
   }
 
   /** Waits for nothing: pi already calls itself idle, and a client may send its next prompt. */
   settled(): undefined {
     const { session, gatekeeper } = this.#runtime;
     this.#spendFlush ??= setTimeout(() => this.flushSpend(), FLUSH_SPEND_AFTER_MS).unref();
-    const standing = gatekeeper.lastStanding();
-    session.health.observe(standing, false);
-    session.draw(standing);
+    const state = gatekeeper.lastTicketState();
+    session.health.observe(state, false);
+    session.draw(state);
     if (
       !session.ctx.hasUI &&
-      (phaseOf(standing.snapshot) ||
-        standing.snapshot.hasTag('locked') ||
-        session.health.snapshot(standing).hasTag('denied'))
+      (phaseOf(state.snapshot) || state.snapshot.hasTag('locked') || session.health.snapshot(state).hasTag('denied'))
     ) {
       session.notify(`ADLC: ${describeStatus(statusOf(session.ws))}`);
     }

@@ -31,9 +31,9 @@ export class ToolActions {
 
   async advance(options: AdvanceOptions, run: ToolRun): Promise<AgentToolResult<unknown>> {
     const { session, stopping } = this.#runtime;
-    const before = session.standing();
+    const before = session.ticketState();
     const outcome = await withHost(session, (host) => advance(host, options), run);
-    stopping.startsFreshBuild = await wantsFreshBuild(session, before, session.standing());
+    stopping.startsFreshBuild = await wantsFreshBuild(session, before, session.ticketState());
     return { ...resultOf(outcome), terminate: stopping.startsFreshBuild };
   }
 

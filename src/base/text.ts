@@ -15,7 +15,7 @@ export const splitLines = (text: string): string[] => text.split(/\r\n|\r|\n/);
 export const plural = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
 
 /** The first few items, and how many more there are. */
-export function some(items: readonly string[], most = 8): string {
+export function listFirst(items: readonly string[], most = 8): string {
   const shown = items.slice(0, most).join(', ');
   return items.length > most ? `${shown} and ${items.length - most} more` : shown;
 }
@@ -64,3 +64,10 @@ export function didYouMean(typed: string, known: readonly string[]): string {
   const meant = known.find((word) => folded(word) === folded(typed)) ?? known.find((word) => isNearMiss(typed, word));
   return meant === undefined ? '' : ` Did you mean "${meant}"?`;
 }
+
+/** An error line without its numbers, paths and quoted values, so that repeats of one error compare equal. */
+export const errorSignature = (line: string): string =>
+  [/0x[0-9a-f]+/g, /"[^"]*"|'[^']*'|`[^`]*`/g, /\/\S*/g, /\d+/g]
+    .reduce((rest, noise) => rest.replace(noise, ''), line.toLowerCase())
+    .replace(/\s+/g, ' ')
+    .trim();

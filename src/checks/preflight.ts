@@ -1,11 +1,13 @@
 // Can an agent work here at all? Each probe leaves nothing behind.
+
 import { accessSync, constants } from 'node:fs';
 import { attempt } from '../base/errors.ts';
 import { remove, tempNameFor, writeAtomic } from '../base/files.ts';
 import { describeEnding, runCommand, succeeded } from '../base/run-command.ts';
 import { askGit, commitOf } from '../git/git.ts';
+import { at } from '../git/repo.ts';
 import { settingsOrDefaults } from '../workspace/settings.ts';
-import { at, type Workspace } from '../workspace/workspace.ts';
+import type { Workspace } from '../workspace/workspace.ts';
 
 export interface Probe {
   readonly name: string;

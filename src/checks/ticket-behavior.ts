@@ -1,13 +1,15 @@
 // Where behavior-diff is configured, the engine takes "before" and "after" itself.
+
 import { attempt, messageOf } from '../base/errors.ts';
 import { lstat } from '../base/files.ts';
 import { pretty } from '../base/json.ts';
+import { at } from '../git/repo.ts';
 import type { Ticket } from '../tickets/ticket.ts';
 import { beginCall, writeProtected } from '../workspace/authority.ts';
 import type { Host } from '../workspace/host.ts';
 import { evidenceDirOf } from '../workspace/layout.ts';
 import { loadSettings, typedPath } from '../workspace/settings.ts';
-import { at, type Workspace } from '../workspace/workspace.ts';
+import type { Workspace } from '../workspace/workspace.ts';
 import { captureBehavior } from './behavior-capture.ts';
 import { compareBehavior, describeComparison } from './behavior-compare.ts';
 

@@ -3,7 +3,7 @@ import { oneLine, printable } from '../base/text.ts';
 import { forkPoint, requireCommit } from '../git/git.ts';
 import { changedPaths } from '../git/tree.ts';
 import type { Workspace } from '../workspace/workspace.ts';
-import { type PullRequest, type Remark, readSide } from './pull-request.ts';
+import { type PullRequest, type Remark, readCommit } from './pull-request.ts';
 import { checkBaseRails, checkFrozenRails } from './rails.ts';
 import { checkLedger, checkTrustRoots } from './record.ts';
 import { checkSuppressions, checkTickets } from './tickets.ts';
@@ -14,9 +14,9 @@ export const defaultBase = ({ env }: Workspace): string =>
 
 export async function backstop(ws: Workspace, baseRef: string, trustRoots: readonly string[]): Promise<Remark[]> {
   const [base, fork, head] = await Promise.all([
-    readSide(ws, requireCommit(ws, baseRef)),
-    readSide(ws, forkPoint(ws, baseRef)),
-    readSide(ws, requireCommit(ws, 'HEAD')),
+    readCommit(ws, requireCommit(ws, baseRef)),
+    readCommit(ws, forkPoint(ws, baseRef)),
+    readCommit(ws, requireCommit(ws, 'HEAD')),
   ]);
   const pr: PullRequest = { ws, base, fork, head, changed: changedPaths(fork.tree, head.tree) };
   const ledger = await checkLedger(pr);

@@ -12,7 +12,7 @@ import { type Ticket, validateTicket } from '../tickets/ticket.ts';
 import { LEGACY_ARCHIVE, LEGACY_STORE, ROOT_LEDGER, SHARDED_ARCHIVE, SHARDED_STORE } from '../workspace/layout.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 
-export interface Side {
+export interface CommitContent {
   readonly commit: string;
   readonly tree: Tree;
   readonly tickets: ReadonlyMap<string, Ticket>;
@@ -23,10 +23,10 @@ export interface Side {
 export interface PullRequest {
   readonly ws: Workspace;
   /** The trusted ref's tip. */
-  readonly base: Side;
+  readonly base: CommitContent;
   /** Where the branch left it. */
-  readonly fork: Side;
-  readonly head: Side;
+  readonly fork: CommitContent;
+  readonly head: CommitContent;
   readonly changed: readonly string[];
 }
 
@@ -61,7 +61,7 @@ async function ticketsAt(ws: Workspace, commit: string, tree: Tree, stores: read
   });
 }
 
-export async function readSide(ws: Workspace, commit: string): Promise<Side> {
+export async function readCommit(ws: Workspace, commit: string): Promise<CommitContent> {
   const tree = await commitTree(ws, commit);
   if (tree.has(LEGACY_STORE) && tree.has(`${SHARDED_STORE}/${STORE_MARKER}`)) {
     throw new AdlcError(

@@ -1,32 +1,33 @@
 // Rails come from the trusted base and, for tickets worked on this branch, from their recorded freeze.
+
 import { Globs } from '../base/glob.ts';
-import { some } from '../base/text.ts';
+import { listFirst } from '../base/text.ts';
 import { commitOf, mergeBase } from '../git/git.ts';
 import { IgnoreRules } from '../git/ignore-rules.ts';
 import { commitTree } from '../git/tree.ts';
 import { isFrozenContent } from '../rails/freeze.ts';
 import { brokenInlineTests } from '../rails/frozen-items.ts';
-import { isCache } from '../rails/rail-globs.ts';
 import { isVersionBump } from '../rails/rails-guard.ts';
 import { isCompleted } from '../tickets/ticket.ts';
 import { isOurs } from '../workspace/layout.ts';
+import { isCache } from '../workspace/path-kinds.ts';
 import { blobsAt, error, type PullRequest, type Remark, warning } from './pull-request.ts';
-import type { Worked } from './worked-tickets.ts';
+import type { WorkedTicket } from './worked-tickets.ts';
 
 const verbFor = ({ head, fork }: PullRequest, path: string): string =>
   head.tree.has(path) ? (fork.tree.has(path) ? 'changed' : 'added or changed') : 'deleted or renamed';
 
 /** Only the person's triage, rollback or waiver leads to these steps. An adoption freezes whatever it finds. */
-const isAmendment = ({ frozenBy }: Worked): boolean =>
+const isAmendment = ({ frozenBy }: WorkedTicket): boolean =>
   ['gate.railsRed', 'person.waived'].includes(frozenBy?.event.type ?? '');
 
-function holdsAsFrozen({ snapshot }: Worked, path: string, blob: Buffer | undefined): boolean {
+function holdsAsFrozen({ snapshot }: WorkedTicket, path: string, blob: Buffer | undefined): boolean {
   const { freeze } = snapshot.context;
   if (!freeze || !(new Globs(freeze.globs).matches(path) || freeze.support?.includes(path))) return false;
   return path in freeze.rails ? isFrozenContent(blob, freeze.rails[path]) : blob === undefined;
 }
 
-export async function checkBaseRails(pr: PullRequest, worked: readonly Worked[]): Promise<Remark[]> {
+export async function checkBaseRails(pr: PullRequest, worked: readonly WorkedTicket[]): Promise<Remark[]> {
   const open = [...pr.base.tickets.values()]
     .filter((ticket) => !isCompleted(ticket))
     .map(({ id, rails = [] }) => ({ id, globs: new Globs(rails) }));
@@ -44,13 +45,17 @@ export async function checkBaseRails(pr: PullRequest, worked: readonly Worked[])
 }
 
 /** Whether the base branch changed a path after the ticket began. */
-async function movedUpstream(pr: PullRequest, { snapshot }: Worked): Promise<(path: string) => boolean> {
+async function movedUpstream(pr: PullRequest, { snapshot }: WorkedTicket): Promise<(path: string) => boolean> {
   const began = commitOf(pr.ws, snapshot.context.base?.commit ?? '');
   const then = await commitTree(pr.ws, (began && mergeBase(pr.ws, began, pr.fork.commit)) ?? pr.fork.commit);
   return (path) => pr.head.tree.get(path) === pr.fork.tree.get(path) && then.get(path) !== pr.fork.tree.get(path);
 }
 
-export async function checkFrozenRails(pr: PullRequest, ticket: Worked, worked: readonly Worked[]): Promise<Remark[]> {
+export async function checkFrozenRails(
+  pr: PullRequest,
+  ticket: WorkedTicket,
+  worked: readonly WorkedTicket[],
+): Promise<Remark[]> {
   const { freeze } = ticket.snapshot.context;
   if (!freeze) return [];
   const globs = new Globs(freeze.globs);
@@ -71,7 +76,7 @@ export async function checkFrozenRails(pr: PullRequest, ticket: Worked, worked: 
   const ignored = new IgnoreRules(pr.ws);
   /** `fact` says what happened to the file. That is no fault where a later ticket was free to change it. */
   const remarkOn = (path: string, fact: string): Remark => {
-    const mayWrite = ({ steps, snapshot }: Worked): boolean => {
+    const mayWrite = ({ steps, snapshot }: WorkedTicket): boolean => {
       const scope = steps.at(-1)?.terms?.scope ?? [];
       return (
         (scope.length === 0 || new Globs(scope).matches(path)) &&
@@ -96,7 +101,7 @@ export async function checkFrozenRails(pr: PullRequest, ticket: Worked, worked: 
     return remarkOn(path, `${path} is a rail of ${ticket.id}, and was ${verbFor(pr, path)}`);
   });
   const inline = (await brokenInlineTests(freeze.inline, (path) => blobs.get(path))).map(({ path, names }) =>
-    remarkOn(path, `${some(names)} in ${path} is a rail of ${ticket.id}, and was changed or removed`),
+    remarkOn(path, `${listFirst(names)} in ${path} is a rail of ${ticket.id}, and was changed or removed`),
   );
   return [...files, ...inline];
 }

@@ -11,7 +11,7 @@ import { isCompleted, isHashOf, type Ticket } from '../tickets/ticket.ts';
 import { readFromTree } from '../workspace/checkpoint.ts';
 import { isOurs } from '../workspace/layout.ts';
 import { error, type PullRequest, type Remark, warning } from './pull-request.ts';
-import type { Worked } from './worked-tickets.ts';
+import type { WorkedTicket } from './worked-tickets.ts';
 
 const isRecordedUpdate = ({ head }: PullRequest, ticket: Ticket): boolean =>
   entriesFor(head.ledger, ticket.id).some(
@@ -43,7 +43,7 @@ function checkBaseTicket(pr: PullRequest, before: Ticket): Remark[] {
   ];
 }
 
-function checkWorkedTicket(pr: PullRequest, { id, steps, snapshot }: Worked): Remark[] {
+function checkWorkedTicket(pr: PullRequest, { id, steps, snapshot }: WorkedTicket): Remark[] {
   const ticket = pr.head.tickets.get(id);
   if (!ticket)
     return pr.head.archived.has(id) ? [] : [error(`Ticket ${id} has steps in the ledger, but is not in the store.`)];
@@ -59,7 +59,7 @@ function checkWorkedTicket(pr: PullRequest, { id, steps, snapshot }: Worked): Re
   ];
 }
 
-export function checkTickets(pr: PullRequest, worked: readonly Worked[]): Remark[] {
+export function checkTickets(pr: PullRequest, worked: readonly WorkedTicket[]): Remark[] {
   const unfrozen = [...pr.head.tickets.values()].filter(
     ({ id, rails }) =>
       rails?.length && !pr.fork.tickets.has(id) && !worked.some((ticket) => ticket.id === id && ticket.frozenBy),
@@ -74,7 +74,7 @@ export function checkTickets(pr: PullRequest, worked: readonly Worked[]): Remark
 }
 
 /** A marker is declared by an open ticket of the base, or by a ticket as it stood at its last recorded step. */
-export async function checkSuppressions(pr: PullRequest, worked: readonly Worked[]): Promise<Remark[]> {
+export async function checkSuppressions(pr: PullRequest, worked: readonly WorkedTicket[]): Promise<Remark[]> {
   const declaring: Terms[] = [
     ...[...pr.base.tickets.values()].filter((ticket) => !isCompleted(ticket)).map(termsOf),
     ...worked.flatMap(({ id, steps }) =>

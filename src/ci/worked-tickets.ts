@@ -5,7 +5,7 @@ import { allSteps, replay, type Step, stepsOf } from '../state/history.ts';
 import type { PullRequest } from './pull-request.ts';
 
 /** A ticket that took steps on this branch. */
-export interface Worked {
+export interface WorkedTicket {
   readonly id: string;
   readonly steps: readonly Step[];
   readonly snapshot: LifecycleSnapshot;
@@ -13,7 +13,7 @@ export interface Worked {
   readonly frozenBy?: Step;
 }
 
-export function workedTickets({ fork, head }: PullRequest): Worked[] {
+export function workedTickets({ fork, head }: PullRequest): WorkedTicket[] {
   const ids = new Set(entriesOf(head.ledger).flatMap(({ type, ticket }) => (type === STEP && ticket) || []));
   return [...ids]
     .filter((id) => allSteps(head.ledger, id).length > allSteps(fork.ledger, id).length)

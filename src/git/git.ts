@@ -3,7 +3,7 @@ import { execFile, spawnSync } from 'node:child_process';
 import { join } from 'node:path';
 import { AdlcError } from '../base/errors.ts';
 import { MIB, readText } from '../base/files.ts';
-import type { Workspace } from '../workspace/workspace.ts';
+import type { Repo } from './repo.ts';
 
 const MAX_OUTPUT_BYTES = 1024 * MIB;
 
@@ -17,17 +17,18 @@ const optionsFor = (cwd: string) => ({
 const SETTINGS = ['-c', 'diff.autoRefreshIndex=false'];
 
 function run(
-  ws: Workspace,
+  repo: Repo,
   args: readonly string[],
   input: string | Buffer,
   encoding: 'utf8' | 'buffer',
 ): Promise<string | Buffer> {
-  if (!ws.gitDir) return Promise.reject(new AdlcError(`${ws.root} is not a git repository. Run \`git init\` there.`));
+  if (!repo.gitDir)
+    return Promise.reject(new AdlcError(`${repo.root} is not a git repository. Run \`git init\` there.`));
   return new Promise((resolve, reject) => {
     const child = execFile(
       'git',
       [...SETTINGS, ...args],
-      { ...optionsFor(ws.root), encoding },
+      { ...optionsFor(repo.root), encoding },
       (error, stdout, stderr) => {
         if (error) reject(new AdlcError(`git ${args[0]} failed: ${stderr.toString().trim() || error.message}`));
         else resolve(stdout);
@@ -38,17 +39,17 @@ function run(
   });
 }
 
-export const gitBytes = (ws: Workspace, args: readonly string[], input = ''): Promise<Buffer> =>
-  run(ws, args, input, 'buffer') as Promise<Buffer>;
+export const gitBytes = (repo: Repo, args: readonly string[], input = ''): Promise<Buffer> =>
+  run(repo, args, input, 'buffer') as Promise<Buffer>;
 
 /** Decoded as it arrives: large buffers, once freed, would stay with the process. */
-export const git = (ws: Workspace, args: readonly string[], input: string | Buffer = ''): Promise<string> =>
-  run(ws, args, input, 'utf8') as Promise<string>;
+export const git = (repo: Repo, args: readonly string[], input: string | Buffer = ''): Promise<string> =>
+  run(repo, args, input, 'utf8') as Promise<string>;
 
 export const splitNul = (text: string): string[] => text.split('\0').filter((field) => field !== '');
 
-export const gitList = async (ws: Workspace, args: readonly string[]): Promise<string[]> =>
-  splitNul(await git(ws, args));
+export const gitList = async (repo: Repo, args: readonly string[]): Promise<string[]> =>
+  splitNul(await git(repo, args));
 
 /** For short questions, where a failure is the answer "no". */
 export function askGit(cwd: string, args: readonly string[]): string | undefined {
@@ -56,44 +57,44 @@ export function askGit(cwd: string, args: readonly string[]): string | undefined
   return run.status === 0 ? run.stdout.replace(/\n$/, '') : undefined;
 }
 
-export const commitOf = (ws: Workspace, ref: string): string | null =>
-  askGit(ws.root, ['rev-parse', '--verify', '--quiet', '--end-of-options', `${ref}^{commit}`]) ?? null;
+export const commitOf = (repo: Repo, ref: string): string | null =>
+  askGit(repo.root, ['rev-parse', '--verify', '--quiet', '--end-of-options', `${ref}^{commit}`]) ?? null;
 
-export function requireCommit(ws: Workspace, ref: string): string {
-  const commit = commitOf(ws, ref);
+export function requireCommit(repo: Repo, ref: string): string {
+  const commit = commitOf(repo, ref);
   if (commit) return commit;
   throw new AdlcError(`"${ref}" is not a commit in this repository. In CI, fetch the full history (fetch-depth: 0).`);
 }
 
-export const mergeBase = (ws: Workspace, a: string, b: string): string | undefined =>
-  askGit(ws.root, ['merge-base', a, b]);
+export const mergeBase = (repo: Repo, a: string, b: string): string | undefined =>
+  askGit(repo.root, ['merge-base', a, b]);
 
-export const isAncestor = (ws: Workspace, older: string, newer: string): boolean =>
-  askGit(ws.root, ['merge-base', '--is-ancestor', older, newer]) !== undefined;
+export const isAncestor = (repo: Repo, older: string, newer: string): boolean =>
+  askGit(repo.root, ['merge-base', '--is-ancestor', older, newer]) !== undefined;
 
 /** Where HEAD left `base`, or else the first trunk branch that exists. */
-export function forkPoint(ws: Workspace, base?: string): string {
-  const ref = base ?? ['main', 'master', 'origin/main', 'origin/master'].find((trunk) => commitOf(ws, trunk));
+export function forkPoint(repo: Repo, base?: string): string {
+  const ref = base ?? ['main', 'master', 'origin/main', 'origin/master'].find((trunk) => commitOf(repo, trunk));
   if (ref === undefined)
     throw new AdlcError('There is no main or master branch to compare with. Name one with --base.');
-  const point = mergeBase(ws, requireCommit(ws, ref), 'HEAD');
+  const point = mergeBase(repo, requireCommit(repo, ref), 'HEAD');
   if (point) return point;
   throw new AdlcError(`HEAD shares no history with "${ref}". In CI, fetch the full history (fetch-depth: 0).`);
 }
 
 /** Null on a detached HEAD. */
-export function currentBranch(ws: Workspace): string | null {
-  if (!ws.gitDir) return null;
-  const name = /^ref: refs\/heads\/(.+)$/m.exec(readText(join(ws.gitDir, 'HEAD')) ?? '')?.[1] ?? null;
+export function currentBranch(repo: Repo): string | null {
+  if (!repo.gitDir) return null;
+  const name = /^ref: refs\/heads\/(.+)$/m.exec(readText(join(repo.gitDir, 'HEAD')) ?? '')?.[1] ?? null;
   // A reftable repository keeps a placeholder in HEAD.
-  return name === '.invalid' ? (askGit(ws.root, ['symbolic-ref', '--short', '-q', 'HEAD']) ?? null) : name;
+  return name === '.invalid' ? (askGit(repo.root, ['symbolic-ref', '--short', '-q', 'HEAD']) ?? null) : name;
 }
 
 /** The objects that exist, by the names given. */
-export async function readObjects(ws: Workspace, names: readonly string[]): Promise<Map<string, Buffer>> {
+export async function readObjects(repo: Repo, names: readonly string[]): Promise<Map<string, Buffer>> {
   const objects = new Map<string, Buffer>();
   if (names.length === 0) return objects;
-  const output = await gitBytes(ws, ['cat-file', '--batch'], `${names.join('\n')}\n`);
+  const output = await gitBytes(repo, ['cat-file', '--batch'], `${names.join('\n')}\n`);
   let offset = 0;
   for (const name of names) {
     const headerEnd = output.indexOf(10, offset);
@@ -107,10 +108,10 @@ export async function readObjects(ws: Workspace, names: readonly string[]): Prom
 }
 
 /** The size in bytes of the object that each line names, in order; NaN for one that is missing. */
-export async function objectSizes(ws: Workspace, idLines: string | Buffer): Promise<number[]> {
+export async function objectSizes(repo: Repo, idLines: string | Buffer): Promise<number[]> {
   if (idLines.length === 0) return [];
-  const output = await git(ws, ['cat-file', '--buffer', '--batch-check=%(objectsize)'], idLines);
+  const output = await git(repo, ['cat-file', '--buffer', '--batch-check=%(objectsize)'], idLines);
   return Array.from(output.matchAll(/.+/g), ([line]) => Number(line));
 }
 
-export const personName = (ws: Workspace): string => askGit(ws.root, ['config', 'user.name']) || 'the person';
+export const personName = (repo: Repo): string => askGit(repo.root, ['config', 'user.name']) || 'the person';

@@ -4,34 +4,34 @@ import ignore, { type Ignore } from 'ignore';
 import { attempt } from '../base/errors.ts';
 import { readBytes } from '../base/files.ts';
 import { ancestorsOf, childOf, parentOf } from '../base/paths.ts';
-import { at, type Workspace } from '../workspace/workspace.ts';
 import { askGit, splitNul } from './git.ts';
+import { at, type Repo } from './repo.ts';
 
 /**
  * What git ignores. Each .gitignore is read once and kept until `forget`, so that a command can be judged by the
  * rules from before it ran.
  */
 export class IgnoreRules {
-  readonly #ws: Workspace;
+  readonly #repo: Repo;
   readonly #byFolder = new Map<string, Ignore | undefined>();
   readonly #folders = new Map<string, boolean>();
   #shared: Ignore | undefined;
   /** Tracked files are never ignored, nor are the folders that lead to them. */
   #tracked: ReadonlySet<string> | undefined;
 
-  constructor(ws: Workspace) {
-    this.#ws = ws;
+  constructor(repo: Repo) {
+    this.#repo = repo;
   }
 
   #parse(...files: readonly string[]): Ignore | undefined {
     const text = files.map((file) => attempt(() => readBytes(file)?.toString()).value ?? '').join('\n');
     return text.trim() === ''
       ? undefined
-      : ignore({ ignorecase: this.#ws.ignoresCase, allowRelativePaths: true }).add(text);
+      : ignore({ ignorecase: this.#repo.ignoresCase, allowRelativePaths: true }).add(text);
   }
 
   #sharedRules(): Ignore {
-    const { root, env } = this.#ws;
+    const { root, env } = this.#repo;
     this.#shared ??=
       this.#parse(
         askGit(root, ['config', '--path', 'core.excludesFile']) ??
@@ -44,7 +44,7 @@ export class IgnoreRules {
   /** Reads a folder's rules now, unless they are known. `absent` records that it has none. */
   load(folder: string, absent = false): Ignore | undefined {
     if (!this.#byFolder.has(folder))
-      this.#byFolder.set(folder, absent ? undefined : this.#parse(at(this.#ws, childOf(folder, '.gitignore'))));
+      this.#byFolder.set(folder, absent ? undefined : this.#parse(at(this.#repo, childOf(folder, '.gitignore'))));
     return this.#byFolder.get(folder);
   }
 
@@ -72,9 +72,9 @@ export class IgnoreRules {
 
   #isTracked(path: string): boolean {
     this.#tracked ??= new Set(
-      splitNul(askGit(this.#ws.root, ['ls-files', '-z', '--cached', '--ignored', '--exclude-standard']) ?? '').flatMap(
-        (file) => [file, ...ancestorsOf(file)],
-      ),
+      splitNul(
+        askGit(this.#repo.root, ['ls-files', '-z', '--cached', '--ignored', '--exclude-standard']) ?? '',
+      ).flatMap((file) => [file, ...ancestorsOf(file)]),
     );
     return this.#tracked.has(path);
   }

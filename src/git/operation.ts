@@ -1,9 +1,9 @@
 // The merge or rebase that git has stopped in the middle of, if any.
 import { join } from 'node:path';
 import { lstat, readBytes } from '../base/files.ts';
-import type { Workspace } from '../workspace/workspace.ts';
+import type { Repo } from './repo.ts';
 
-export interface Underway {
+export interface GitOperation {
   readonly mergeHead?: string;
   /** Set in a rebase, like the two after it. */
   readonly onto?: string;
@@ -11,7 +11,7 @@ export interface Underway {
   readonly autostash?: string;
 }
 
-export function underway({ gitDir }: Workspace): Underway {
+export function operationInProgress({ gitDir }: Repo): GitOperation {
   if (gitDir === null) return {};
   const idIn = (...parts: string[]): string | undefined =>
     lstat(join(gitDir, ...parts)) &&
@@ -28,11 +28,12 @@ export function underway({ gitDir }: Workspace): Underway {
   };
 }
 
-export const isUnderway = ({ mergeHead, onto }: Underway): boolean => mergeHead !== undefined || onto !== undefined;
+export const isInProgress = ({ mergeHead, onto }: GitOperation): boolean =>
+  mergeHead !== undefined || onto !== undefined;
 
 /** `pull` puts its arguments, a URL too, before the stage. */
 export const isRebaseMove = ({ subject }: { readonly subject: string }, stages: string): boolean =>
   new RegExp(`^(rebase|pull)\\b((?!: ).)* ?\\((${stages})\\): `).test(subject);
 
-export const REBASE_UNDERWAY =
+export const REBASE_IN_PROGRESS =
   'A rebase has stopped halfway, so the ticket’s files may be missing for now. Finish it (git rebase --continue or --abort) first.';

@@ -1,7 +1,7 @@
 // Git's index, searched in place. At 100,000 files, a string or two for each would grow pi's heap for good.
 import type { Stats } from 'node:fs';
-import type { Workspace } from '../workspace/workspace.ts';
 import { gitBytes, gitList, objectSizes } from './git.ts';
+import type { Repo } from './repo.ts';
 
 export interface TrackedFiles {
   has(path: string): boolean;
@@ -15,10 +15,10 @@ const AFTER_ID = ' 0\t'.length;
 /** Any other flag means that git may not have looked at the file. */
 const PLAIN_FLAG = 'H'.charCodeAt(0);
 
-export async function readTrackedFiles(ws: Workspace): Promise<TrackedFiles> {
+export async function readTrackedFiles(repo: Repo): Promise<TrackedFiles> {
   const [rows, modified] = await Promise.all([
-    gitBytes(ws, ['ls-files', '-z', '--stage', '-v']),
-    gitList(ws, ['ls-files', '-z', '--modified']),
+    gitBytes(repo, ['ls-files', '-z', '--stage', '-v']),
+    gitList(repo, ['ls-files', '-z', '--modified']),
   ]);
   const starts: number[] = [];
   for (let start = 0; start < rows.length; start = rows.indexOf(0, start) + 1) starts.push(start);
@@ -40,7 +40,7 @@ export async function readTrackedFiles(ws: Workspace): Promise<TrackedFiles> {
   const lineLength = idEnd - BEFORE_ID + 1;
   const idLines = Buffer.alloc(starts.length * lineLength, '\n');
   for (const [row, start] of starts.entries()) rows.copy(idLines, row * lineLength, start + BEFORE_ID, start + idEnd);
-  const sizes = await objectSizes(ws, idLines);
+  const sizes = await objectSizes(repo, idLines);
   for (const path of modified) sizes[rowOf(path)] = Number.NaN;
 
   return {

@@ -2,8 +2,8 @@
 import { readlinkSync, type Stats } from 'node:fs';
 import { lstat, MIB } from '../base/files.ts';
 import { byUnits } from '../base/hash.ts';
-import { at, type Workspace } from '../workspace/workspace.ts';
 import { git, gitList } from './git.ts';
+import { at, type Repo } from './repo.ts';
 
 export type Tree = ReadonlyMap<string, string>;
 
@@ -16,8 +16,8 @@ export const modeOf = (entry: string): string => entry.slice(0, 6);
 export const blobOf = (entry: string): string => entry.slice(7);
 export const fileMode = (stats: Stats): string => (stats.mode & 0o111 ? '100755' : '100644');
 
-export async function commitTree(ws: Workspace, commit: string | null): Promise<Map<string, string>> {
-  const rows = commit ? await gitList(ws, ['ls-tree', '-r', '-z', commit]) : [];
+export async function commitTree(repo: Repo, commit: string | null): Promise<Map<string, string>> {
+  const rows = commit ? await gitList(repo, ['ls-tree', '-r', '-z', commit]) : [];
   return new Map(
     rows.map((row) => {
       const tab = row.indexOf('\t');
@@ -35,18 +35,18 @@ export interface Listing {
   readonly untracked: readonly string[];
 }
 
-export const listUntracked = (ws: Workspace): Promise<string[]> =>
-  gitList(ws, ['ls-files', '-z', '--others', '--exclude-standard']);
+export const listUntracked = (repo: Repo): Promise<string[]> =>
+  gitList(repo, ['ls-files', '-z', '--others', '--exclude-standard']);
 
 /** By the flag of `ls-files -v`. An absent skip-worktree file is outside a sparse checkout, not deleted. */
-const isHidden = (ws: Workspace, flag: string, path: string): boolean =>
-  flag === 'h' || (flag !== 'H' && lstat(at(ws, path)) !== undefined);
+const isHidden = (repo: Repo, flag: string, path: string): boolean =>
+  flag === 'h' || (flag !== 'H' && lstat(at(repo, path)) !== undefined);
 
-export async function listWorkTree(ws: Workspace): Promise<Listing> {
+export async function listWorkTree(repo: Repo): Promise<Listing> {
   const [rows, modified, untracked] = await Promise.all([
-    gitList(ws, ['ls-files', '-z', '--stage', '-v']),
-    gitList(ws, ['ls-files', '-z', '--modified']),
-    listUntracked(ws),
+    gitList(repo, ['ls-files', '-z', '--stage', '-v']),
+    gitList(repo, ['ls-files', '-z', '--modified']),
+    listUntracked(repo),
   ]);
   const index = new Map<string, string>();
   const hidden: string[] = [];
@@ -55,34 +55,34 @@ export async function listWorkTree(ws: Workspace): Promise<Listing> {
     const path = row.slice(tab + 1);
     index.set(path, `${row.slice(2, 8)}:${row.slice(9, tab - 2)}`);
     if (row[0] === 'M') modified.push(path);
-    else if (isHidden(ws, row[0] ?? '', path)) hidden.push(path);
+    else if (isHidden(repo, row[0] ?? '', path)) hidden.push(path);
   }
   return { index, modified: new Set(modified), hidden, untracked };
 }
 
 /** Blob ids as `git add` would make them, filters included. */
-export async function hashFiles(ws: Workspace, paths: readonly string[]): Promise<string[]> {
+export async function hashFiles(repo: Repo, paths: readonly string[]): Promise<string[]> {
   if (paths.length === 0) return [];
   const quoted = paths.map((path) => `"${path.replace(/["\\]/g, '\\$&').replaceAll('\n', '\\n')}"`);
-  return (await git(ws, ['hash-object', '--stdin-paths'], `${quoted.join('\n')}\n`)).trimEnd().split('\n');
+  return (await git(repo, ['hash-object', '--stdin-paths'], `${quoted.join('\n')}\n`)).trimEnd().split('\n');
 }
 
-export const hashLink = async (ws: Workspace, path: string): Promise<string> =>
-  (await git(ws, ['hash-object', '--stdin'], readlinkSync(at(ws, path)))).trim();
+export const hashLink = async (repo: Repo, path: string): Promise<string> =>
+  (await git(repo, ['hash-object', '--stdin'], readlinkSync(at(repo, path)))).trim();
 
 /** What `git add` would stage for each path; null for one that is gone. `known` is what git has for it so far. */
-async function entriesOnDisk(ws: Workspace, paths: Iterable<string>, known: Tree): Promise<Map<string, string | null>> {
+async function entriesOnDisk(repo: Repo, paths: Iterable<string>, known: Tree): Promise<Map<string, string | null>> {
   const entries = new Map<string, string | null>();
   const files = new Map<string, string>();
   for (const path of new Set(paths)) {
-    const stats = lstat(at(ws, path));
+    const stats = lstat(at(repo, path));
     const old = known.get(path);
-    if (stats?.isSymbolicLink()) entries.set(path, `${SYMLINK}:${await hashLink(ws, path)}`);
+    if (stats?.isSymbolicLink()) entries.set(path, `${SYMLINK}:${await hashLink(repo, path)}`);
     else if (!stats?.isFile()) entries.set(path, stats && old?.startsWith(SUBMODULE) ? old : null);
     else if (stats.size > MAX_HASHED_BYTES) entries.set(path, `${fileMode(stats)}:${stats.size}@${stats.mtimeMs}`);
     else files.set(path, process.platform === 'win32' && old ? modeOf(old) : fileMode(stats));
   }
-  const ids = await hashFiles(ws, [...files.keys()]);
+  const ids = await hashFiles(repo, [...files.keys()]);
   for (const [position, [path, mode]] of [...files].entries()) entries.set(path, `${mode}:${ids[position]}`);
   return entries;
 }
@@ -99,18 +99,18 @@ export function overlaid(
 }
 
 /** The tree that `git add -A` would stage now. Committing does not change it. */
-export async function workTree(ws: Workspace, listing?: Listing): Promise<Map<string, string>> {
-  const { index, modified, hidden, untracked } = listing ?? (await listWorkTree(ws));
-  return overlaid(new Map(index), await entriesOnDisk(ws, [...modified, ...hidden, ...untracked], index));
+export async function workTree(repo: Repo, listing?: Listing): Promise<Map<string, string>> {
+  const { index, modified, hidden, untracked } = listing ?? (await listWorkTree(repo));
+  return overlaid(new Map(index), await entriesOnDisk(repo, [...modified, ...hidden, ...untracked], index));
 }
 
 /** How the work tree differs from a commit, tracked paths first, without holding either whole. */
-export async function uncommitted(ws: Workspace, commit: string | null): Promise<[string, string | null][]> {
-  if (!commit) return [...(await workTree(ws))];
+export async function uncommitted(repo: Repo, commit: string | null): Promise<[string, string | null][]> {
+  if (!commit) return [...(await workTree(repo))];
   const [raw, staged, untracked] = await Promise.all([
-    git(ws, ['diff-index', '-z', '--no-renames', '--no-abbrev', commit]),
-    git(ws, ['ls-files', '-z', '--stage', '-v']),
-    listUntracked(ws),
+    git(repo, ['diff-index', '-z', '--no-renames', '--no-abbrev', commit]),
+    git(repo, ['ls-files', '-z', '--stage', '-v']),
+    listUntracked(repo),
   ]);
   const committed = new Map<string, string>();
   const known = new Map<string, string>();
@@ -119,10 +119,10 @@ export async function uncommitted(ws: Workspace, commit: string | null): Promise
     known.set(path, /^0+$/.test(id ?? '') ? `${oldMode}:${oldId}` : `${mode}:${id}`);
   }
   for (const [, flag = '', mode, id, path = ''] of staged.matchAll(/(?:^|\0)([^HM]) (\d+) (\w+) \d\t([^\0]*)/g)) {
-    if (known.has(path) || !isHidden(ws, flag, path)) continue;
+    if (known.has(path) || !isHidden(repo, flag, path)) continue;
     for (const side of [known, committed]) side.set(path, `${mode}:${id}`);
   }
-  const entries = await entriesOnDisk(ws, [...known.keys(), ...untracked], known);
+  const entries = await entriesOnDisk(repo, [...known.keys(), ...untracked], known);
   return [...entries].filter(([path, entry]) => entry !== (committed.get(path) ?? null));
 }
 

@@ -1,7 +1,7 @@
 // After a call: compare with the files from just before it, and undo what was not allowed.
 import { lstat } from '../base/files.ts';
 import { isWithin } from '../base/paths.ts';
-import { isUnderway, type Underway, underway } from '../git/operation.ts';
+import { type GitOperation, isInProgress, operationInProgress } from '../git/operation.ts';
 import { headMoves, rememberModelCommits } from '../workspace/upstream.ts';
 import type { Baseline } from './baseline.ts';
 import { contentRules } from './content-rules.ts';
@@ -33,13 +33,13 @@ export interface Window {
   readonly receipts: () => Set<string>;
   readonly end: () => void;
   readonly reflogAt: number;
-  underwayBefore: Underway;
+  operationBefore: GitOperation;
   /** False while only the targets of the calls so far have been brought up to date. */
   isTreeFresh: boolean;
 }
 
 async function movedByGit(
-  { reflogAt, underwayBefore, baseline }: Window,
+  { reflogAt, operationBefore, baseline }: Window,
   call: Call,
   hasChanges: boolean,
 ): Promise<GitEffects> {
@@ -48,10 +48,10 @@ async function movedByGit(
   await rememberModelCommits(ws, moves, call.tipsBefore);
   const mayHaveMoved =
     hasChanges &&
-    (isUnderway(underwayBefore) ||
+    (isInProgress(operationBefore) ||
       moves.some(({ subject }) => !subject.startsWith('commit:')) ||
-      isUnderway(underway(ws)));
-  return mayHaveMoved ? gitEffects(ws, moves, underwayBefore, active?.snapshot.context.base?.at ?? 0) : NO_GIT_EFFECTS;
+      isInProgress(operationInProgress(ws)));
+  return mayHaveMoved ? gitEffects(ws, moves, operationBefore, active?.snapshot.context.base?.at ?? 0) : NO_GIT_EFFECTS;
 }
 
 /**

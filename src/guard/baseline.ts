@@ -1,8 +1,8 @@
 // The state of the files that a call is compared with, kept in step with the person's changes between calls.
 import { nameOf } from '../base/paths.ts';
-import { some } from '../base/text.ts';
+import { listFirst } from '../base/text.ts';
 import { IgnoreRules } from '../git/ignore-rules.ts';
-import type { Standing } from '../state/ticket-state.ts';
+import type { TicketState } from '../state/ticket-state.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import type { Change } from './file-index.ts';
 import { GuardedFiles } from './guarded-files.ts';
@@ -21,42 +21,42 @@ export class Baseline {
   readonly watcher: Watcher;
   /** The ignore rules have changed, and with them which files count. */
   isOutdated = false;
-  #standing: Standing;
+  #state: TicketState;
 
-  private constructor(policy: Policy, standing: Standing, watcher: Watcher, tree: TreeFiles | undefined) {
+  private constructor(policy: Policy, state: TicketState, watcher: Watcher, tree: TreeFiles | undefined) {
     this.policy = policy;
-    this.#standing = standing;
+    this.#state = state;
     this.watcher = watcher;
     this.tree = tree;
     this.guarded = new GuardedFiles(policy, watcher);
   }
 
-  static async take(ws: Workspace, standing: Standing, watches: boolean): Promise<Baseline> {
+  static async take(ws: Workspace, state: TicketState, watches: boolean): Promise<Baseline> {
     const ignored = new IgnoreRules(ws);
-    const isEnforcing = standing.snapshot.hasTag('enforcing');
+    const isEnforcing = state.snapshot.hasTag('enforcing');
     const watcher = new Watcher(ws, watches && isEnforcing);
     try {
       const tree = isEnforcing ? await TreeFiles.scan(ws, ignored, watcher) : undefined;
-      return new Baseline(new Policy(ws, standing, ignored), standing, watcher, tree);
+      return new Baseline(new Policy(ws, state, ignored), state, watcher, tree);
     } catch (error) {
       watcher.close();
       throw error;
     }
   }
 
-  serves(standing: Standing): boolean {
-    return !this.isOutdated && standing.snapshot.hasTag('enforcing') === (this.tree !== undefined);
+  serves(state: TicketState): boolean {
+    return !this.isOutdated && state.snapshot.hasTag('enforcing') === (this.tree !== undefined);
   }
 
-  follow(standing: Standing): void {
-    if (standing === this.#standing) return;
-    const policy = new Policy(this.policy.ws, standing, this.policy.ignored);
+  follow(state: TicketState): void {
+    if (state === this.#state) return;
+    const policy = new Policy(this.policy.ws, state, this.policy.ignored);
     if (guardedSetOf(policy) !== guardedSetOf(this.policy)) {
       this.guarded.index.dispose();
       this.guarded = new GuardedFiles(policy, this.watcher);
     }
     this.policy = policy;
-    this.#standing = standing;
+    this.#state = state;
   }
 
   absorbTree(changes: readonly Change[]): void {
@@ -72,7 +72,7 @@ export class Baseline {
     const [huge, uncopied] = [this.guarded.uncopied(), this.tree?.uncopiedCount() ?? 0];
     return [
       ...(huge.length > 0
-        ? [`Too large to keep a copy of: ${some(huge)}. A change there is reported, but not undone.`]
+        ? [`Too large to keep a copy of: ${listFirst(huge)}. A change there is reported, but not undone.`]
         : []),
       ...(uncopied > 0
         ? [

@@ -1,11 +1,12 @@
 // Before a call: refuse only the writes that are sure.
+
 import { join } from 'node:path';
 import { attempt } from '../base/errors.ts';
 import { listDir, lstat } from '../base/files.ts';
 import { isText, type JsonObject } from '../base/json.ts';
 import { askGit } from '../git/git.ts';
-import { isCache } from '../rails/rail-globs.ts';
 import { modelStrays } from '../rails/strays.ts';
+import { isCache } from '../workspace/path-kinds.ts';
 import { KIND_NAMES, type Policy, type Refusal } from './policy.ts';
 import { changesGitState, type GitUse, gitChanges, readGitCall } from './shell/git-rules.ts';
 import { absoluteIn, type Script } from './shell/script.ts';

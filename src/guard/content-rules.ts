@@ -1,5 +1,5 @@
 // What a file that the model may write must still not hold: an undeclared marker, or the wrong side of its inline tests.
-import { some } from '../base/text.ts';
+import { listFirst } from '../base/text.ts';
 import { itemsBrokenByEdit, splitSource } from '../rails/frozen-items.ts';
 import { type Edit, isAllowedInRails } from '../rails/markers.ts';
 import { allowedMarkers } from '../tickets/terms.ts';
@@ -29,7 +29,7 @@ export function contentRules(policy: Policy, isFromGit: (path: string) => boolea
       const broken = frozen ? await itemsBrokenByEdit(frozen, path, before, after) : [];
       return broken.length === 0
         ? undefined
-        : `${path} holds frozen tests, and ${some(broken)} changed, so the whole file has been put back. Change the code, and keep those as they are.`;
+        : `${path} holds frozen tests, and ${listFirst(broken)} changed, so the whole file has been put back. Change the code, and keep those as they are.`;
     },
   };
 }

@@ -1,7 +1,7 @@
 // Keeps the baseline in step between calls, and opens and closes the window in which calls are in flight.
 import { releaseMemory } from '../base/memory.ts';
-import { underway } from '../git/operation.ts';
-import type { Standing } from '../state/ticket-state.ts';
+import { operationInProgress } from '../git/operation.ts';
+import type { TicketState } from '../state/ticket-state.ts';
 import { beginCall, watchReceipts } from '../workspace/authority.ts';
 import { allTips, reflogSize } from '../workspace/upstream.ts';
 import type { Workspace } from '../workspace/workspace.ts';
@@ -43,8 +43,8 @@ export class EffectCheck {
     return result;
   }
 
-  /** While calls are in flight the files may be mid-tampering, so the standing from before them holds. */
-  get standingInForce(): Standing | undefined {
+  /** While calls are in flight the files may be mid-tampering, so the state from before them holds. */
+  get stateInForce(): TicketState | undefined {
     return this.#window?.baseline.policy.active;
   }
 
@@ -60,9 +60,9 @@ export class EffectCheck {
     });
   }
 
-  async #catchUp(standing: Standing, target: string | undefined, sweeps = false): Promise<Baseline> {
+  async #catchUp(state: TicketState, target: string | undefined, sweeps = false): Promise<Baseline> {
     let baseline = this.#baseline;
-    if (baseline?.serves(standing)) {
+    if (baseline?.serves(state)) {
       const events = baseline.watcher.take();
       const changes = sweeps ? baseline.guarded.changes(undefined) : baseline.guarded.reported(events);
       for (const change of changes) {
@@ -77,13 +77,13 @@ export class EffectCheck {
           : [target, '.gitignore'];
       baseline.absorbTree(baseline.tree?.index.changes(suspects) ?? []);
     }
-    if (!baseline?.serves(standing)) {
+    if (!baseline?.serves(state)) {
       this.#forget();
-      baseline = await Baseline.take(this.#ws, standing, this.#watches);
+      baseline = await Baseline.take(this.#ws, state, this.#watches);
       if ((baseline.tree?.size ?? 0) > LARGE_TREE_FILES) await releaseMemory();
       for (const gap of baseline.gaps()) this.#notify(gap);
     }
-    baseline.follow(standing);
+    baseline.follow(state);
     this.#baseline = baseline;
     return baseline;
   }
@@ -94,18 +94,18 @@ export class EffectCheck {
   }
 
   /** Takes in the person's changes now, so that the next call need not wait for it. */
-  prepare(standing: Standing, sweeps = false): Promise<void> {
+  prepare(state: TicketState, sweeps = false): Promise<void> {
     return this.#inTurn(async () => {
       const isSmall = (this.#baseline?.tree?.size ?? 0) <= LARGE_TREE_FILES;
       await this.#baseline?.watcher.sync();
-      if (!this.#window) await this.#catchUp(standing, undefined, sweeps && isSmall);
+      if (!this.#window) await this.#catchUp(state, undefined, sweeps && isSmall);
     });
   }
 
   /** `isSynced` says that no file has changed, and nothing has been awaited, since `lifecycleFilesAreQuiet`. */
   open(
     id: string,
-    standing: Standing,
+    state: TicketState,
     { target, isPlain, runsGit }: Reach,
     isSynced = false,
   ): Promise<{ policy: Policy; twin: string | undefined }> {
@@ -114,7 +114,7 @@ export class EffectCheck {
       if (!this.#window) {
         const receipts = watchReceipts(ws);
         if (!isSynced) await this.#baseline?.watcher.sync();
-        const baseline = await this.#catchUp(standing, target);
+        const baseline = await this.#catchUp(state, target);
         const isTreeFresh = baseline.watcher.isLive || target === undefined;
         this.#window = {
           baseline,
@@ -122,7 +122,7 @@ export class EffectCheck {
           receipts,
           end: beginCall(ws),
           reflogAt: reflogSize(ws),
-          underwayBefore: {},
+          operationBefore: {},
           isTreeFresh,
         };
       } else if (!this.#window.isTreeFresh) {
@@ -132,7 +132,7 @@ export class EffectCheck {
       }
       const { baseline, calls } = this.#window;
       const isFirstCommand = target === undefined && ![...calls.values()].some((call) => call.target === undefined);
-      if (isFirstCommand && !isPlain) this.#window.underwayBefore = underway(ws);
+      if (isFirstCommand && !isPlain) this.#window.operationBefore = operationInProgress(ws);
       calls.set(id, { target, shared: [], tipsBefore: runsGit && baseline.tree ? allTips(ws) : undefined });
       if (target !== undefined) baseline.tree?.ensureCopy(target);
       return { policy: baseline.policy, twin: target === undefined ? undefined : baseline.guarded.twinOf(target) };

@@ -1,19 +1,20 @@
 // Every tool call of one session passes here twice: before it runs, and after.
+
 import { phaseOf } from '../../machines/snapshot.ts';
 import { messageOf } from '../base/errors.ts';
 import type { JsonObject } from '../base/json.ts';
-import { bullets, joinLines, oneLine, some } from '../base/text.ts';
-import { REBASE_UNDERWAY, underway } from '../git/operation.ts';
+import { bullets, joinLines, listFirst, oneLine } from '../base/text.ts';
+import { operationInProgress, REBASE_IN_PROGRESS } from '../git/operation.ts';
 import { Advisor } from '../health/advisor.ts';
 import { buildRefusal, denial } from '../health/health-gate.ts';
 import type { SessionHealth } from '../health/session-health.ts';
-import { adopt, awaitsAdoption } from '../lifecycle/refresh.ts';
 import { differingKeys, hashRails, railsOf } from '../rails/freeze.ts';
 import { rememberModelStrays } from '../rails/strays.ts';
-import { isActive, loadStanding, type Standing } from '../state/ticket-state.ts';
+import { isActive, loadTicketState, type TicketState } from '../state/ticket-state.ts';
 import { type LogEntry, log } from '../workspace/local-state.ts';
 import { settingsOrDefaults } from '../workspace/settings.ts';
 import type { Workspace } from '../workspace/workspace.ts';
+import { adopt, awaitsAdoption } from './adoption.ts';
 import type { Effects } from './after.ts';
 import { judgeScript, judgeTool, READ_ONLY_TOOLS, targetOf } from './before.ts';
 import { EffectCheck } from './effect-check.ts';
@@ -66,7 +67,7 @@ export class Gatekeeper {
   readonly #plainCommands = new Map<string, unknown>();
   #isHeldOver = false;
   #wantsSandbox = false;
-  #last: Standing | undefined;
+  #last: TicketState | undefined;
   memory = new TicketMemory();
 
   constructor(ws: Workspace, health: SessionHealth, notifyOnce: (text: string) => void) {
@@ -76,25 +77,26 @@ export class Gatekeeper {
     this.#effects = new EffectCheck(ws, notifyOnce);
   }
 
-  standing(): Standing {
-    const loaded = this.#effects.standingInForce ?? loadStanding(this.#ws);
+  ticketState(): TicketState {
+    const loaded = this.#effects.stateInForce ?? loadTicketState(this.#ws);
     // Halfway through a rebase the ticket's own files are older ones, or missing.
-    const isMidRebase = loaded !== this.#last && this.#last?.snapshot.hasTag('enforcing') && underway(this.#ws).onto;
-    const standing = (isMidRebase && this.#last) || loaded;
+    const isMidRebase =
+      loaded !== this.#last && this.#last?.snapshot.hasTag('enforcing') && operationInProgress(this.#ws).onto;
+    const state = (isMidRebase && this.#last) || loaded;
     this.#isHeldOver = Boolean(isMidRebase);
-    this.#last = standing;
-    if (standing.snapshot.hasTag('locked')) return standing;
-    if (standing.ticket?.id !== this.memory.ticket) this.memory = new TicketMemory(standing.ticket?.id);
-    if (phaseOf(standing.snapshot) !== this.memory.phase) {
+    this.#last = state;
+    if (state.snapshot.hasTag('locked')) return state;
+    if (state.ticket?.id !== this.memory.ticket) this.memory = new TicketMemory(state.ticket?.id);
+    if (phaseOf(state.snapshot) !== this.memory.phase) {
       this.memory.unresolved.clear();
       this.memory.advisor.beginPhase();
     }
-    this.memory.phase = phaseOf(standing.snapshot);
-    return standing;
+    this.memory.phase = phaseOf(state.snapshot);
+    return state;
   }
 
-  lastStanding(): Standing {
-    return this.#last ?? this.standing();
+  lastTicketState(): TicketState {
+    return this.#last ?? this.ticketState();
   }
 
   #fail(call: ToolCall, kind: LogEntry['kind'], text: string, subject: string): string {
@@ -119,30 +121,30 @@ export class Gatekeeper {
       this.#fail(call, 'refused', `${call.tool} did not run. ${text}`, subject);
     const reads = READ_ONLY_TOOLS.has(call.tool);
     const isQuiet = await this.#effects.lifecycleFilesAreQuiet();
-    let standing = isQuiet && !this.#isHeldOver ? this.lastStanding() : this.standing();
-    this.#health.observeCall(standing, isQuiet);
+    let state = isQuiet && !this.#isHeldOver ? this.lastTicketState() : this.ticketState();
+    this.#health.observeCall(state, isQuiet);
     if (!isQuiet) {
       this.#health.refresh();
       this.#wantsSandbox = settingsOrDefaults(this.#ws).sandbox;
     }
-    const healthBefore = this.#health.snapshot(standing);
-    const denied = reads ? undefined : denial(this.#ws, this.#health, standing);
+    const healthBefore = this.#health.snapshot(state);
+    const denied = reads ? undefined : denial(this.#ws, this.#health, state);
     if (denied) return refuse(denied);
-    if (standing.snapshot.hasTag('locked')) {
+    if (state.snapshot.hasTag('locked')) {
       return refuse(
-        `The active ticket cannot be loaded: ${standing.snapshot.context.cause} ${underway(this.#ws).onto ? REBASE_UNDERWAY : 'The person fixes that, or runs /adlc-ticket off.'}`,
+        `The active ticket cannot be loaded: ${state.snapshot.context.cause} ${operationInProgress(this.#ws).onto ? REBASE_IN_PROGRESS : 'The person fixes that, or runs /adlc-ticket off.'}`,
       );
     }
     if (reads || SELF_WATCHED.has(call.tool)) return undefined;
-    const unfit = buildRefusal(this.#ws, this.#health, standing);
+    const unfit = buildRefusal(this.#ws, this.#health, state);
     if (unfit) return refuse(unfit);
     const adopted =
-      isActive(standing) && awaitsAdoption(standing) && this.#ws.gitDir && !underway(this.#ws).onto
-        ? standing
+      isActive(state) && awaitsAdoption(state) && this.#ws.gitDir && !operationInProgress(this.#ws).onto
+        ? state
         : undefined;
     if (adopted) {
       this.#notifyOnce(await adopt(this.#ws, adopted));
-      standing = this.standing();
+      state = this.ticketState();
     }
 
     const target = this.#target(call);
@@ -152,7 +154,7 @@ export class Gatekeeper {
     const isSynced = !adopted && !healthBefore.hasTag('denied') && !healthBefore.hasTag('unfit');
     const { policy, twin } = await this.#effects.open(
       call.id,
-      standing,
+      state,
       { target, isPlain: script?.isPlain, runsGit },
       isSynced,
     );
@@ -196,7 +198,7 @@ export class Gatekeeper {
     if (fresh.length === 0) return [...unchecked];
     rememberModelStrays(this.#ws, memory.ticket ?? '', fresh);
     memory.advisor.sawOutOfScope(fresh[0] ?? '');
-    const report = `Changed outside what this ticket may write now: ${some(fresh)}. That is left as it is, since it may be the person’s. If it is yours, undo it: a change outside the scope holds the P4 gate.`;
+    const report = `Changed outside what this ticket may write now: ${listFirst(fresh)}. That is left as it is, since it may be the person’s. If it is yours, undo it: a change outside the scope holds the P4 gate.`;
     log(this.#ws, 'stray', report, this.memory.ticket);
     return [report, ...unchecked];
   }
@@ -249,19 +251,19 @@ export class Gatekeeper {
 
   /** Reads the files ahead of the next call. A failure here will come up again in that call, where it blocks. */
   async prepare(sweeps = false): Promise<void> {
-    const standing = this.standing();
-    if (standing.snapshot.hasTag('enforcing')) await this.#effects.prepare(standing, sweeps).catch(() => {});
+    const state = this.ticketState();
+    if (state.snapshot.hasTag('enforcing')) await this.#effects.prepare(state, sweeps).catch(() => {});
   }
 
   /** The frozen rails that changed between calls, by the person's hand or a background job's. Each is named once. */
   async driftedRails(): Promise<string[]> {
     await this.prepare();
-    const standing = this.standing();
+    const state = this.ticketState();
     const suspects = new Set(this.#effects.changedBetweenCalls);
     this.#effects.changedBetweenCalls.clear();
-    const { freeze } = standing.snapshot.context;
-    if (suspects.size === 0 || !isActive(standing) || !freeze || standing.steps.length === 0) return [];
-    return differingKeys(freeze.rails, hashRails(this.#ws, railsOf(this.#ws, standing.ticket, freeze))).filter((path) =>
+    const { freeze } = state.snapshot.context;
+    if (suspects.size === 0 || !isActive(state) || !freeze || state.steps.length === 0) return [];
+    return differingKeys(freeze.rails, hashRails(this.#ws, railsOf(this.#ws, state.ticket, freeze))).filter((path) =>
       suspects.has(path),
     );
   }

@@ -1,10 +1,12 @@
 // Changes that git made during a call by bringing in commits. They are not the model's edits.
+
 import { lstat } from '../base/files.ts';
 import { commitOf, git, gitList } from '../git/git.ts';
-import { isRebaseMove, type Underway, underway } from '../git/operation.ts';
+import { type GitOperation, isRebaseMove, operationInProgress } from '../git/operation.ts';
+import { at } from '../git/repo.ts';
 import { blobOf, commitTree, listWorkTree, type Tree, workTree } from '../git/tree.ts';
 import { filesBroughtBy, type HeadMove, holdsModelCommits, incomingTip } from '../workspace/upstream.ts';
-import { at, type Workspace } from '../workspace/workspace.ts';
+import type { Workspace } from '../workspace/workspace.ts';
 
 export interface GitEffects {
   /** Arrived with a pull, merge or rebase. Even a guarded file stays so. */
@@ -21,7 +23,7 @@ export const NO_GIT_EFFECTS: GitEffects = { isUpstream: () => false, isCheckedOu
  */
 async function versionsInRebase(
   ws: Workspace,
-  { onto, origHead, autostash }: Underway,
+  { onto, origHead, autostash }: GitOperation,
 ): Promise<(path: string, entry: string | undefined) => boolean> {
   if (!onto || !origHead) return () => false;
   const trees: Tree[] = await Promise.all(
@@ -37,11 +39,11 @@ async function versionsInRebase(
 export async function gitEffects(
   ws: Workspace,
   moves: readonly HeadMove[],
-  before: Underway,
+  before: GitOperation,
   began: number,
 ): Promise<GitEffects> {
   const head = commitOf(ws, 'HEAD');
-  const now = underway(ws);
+  const now = operationInProgress(ws);
   const listing = await listWorkTree(ws);
   const [tree, committed, unmerged] = await Promise.all([
     workTree(ws, listing),

@@ -1,18 +1,21 @@
 // What the model may write, as the machine's current state has it.
+
 import { isAbsolute } from 'node:path';
 import { phaseOf, ticketMeta } from '../../machines/snapshot.ts';
+import type { WritePolicy } from '../../machines/vocabulary.ts';
 import { Globs } from '../base/glob.ts';
 import { isWithin } from '../base/paths.ts';
-import { some } from '../base/text.ts';
+import { listFirst } from '../base/text.ts';
 import type { IgnoreRules } from '../git/ignore-rules.ts';
 import { followsFromScope } from '../rails/companions.ts';
 import { mayHoldInlineTests } from '../rails/inline-tests.ts';
-import { isCache, Rails } from '../rails/rail-globs.ts';
-import { describePolicy } from '../session/doctrine.ts';
-import { type Active, isActive, type Standing } from '../state/ticket-state.ts';
+import { Rails } from '../rails/rail-globs.ts';
+import { type ActiveTicket, isActive, type TicketState } from '../state/ticket-state.ts';
 import { storePaths } from '../tickets/store.ts';
+import type { Ticket } from '../tickets/ticket.ts';
 import * as layout from '../workspace/layout.ts';
-import { isSupportFile } from '../workspace/path-kinds.ts';
+import { LESSONS, specPathOf } from '../workspace/layout.ts';
+import { isCache, isSupportFile } from '../workspace/path-kinds.ts';
 import { reportPathOf } from '../workspace/settings.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { keyOf } from './tool-path.ts';
@@ -54,11 +57,23 @@ const ADVICE: Readonly<Record<GuardedKind, string>> = {
   rail: 'Change the code, not the test. If the test is wrong, end your reply with "TICKET-BLOCKED: <reason>".',
 };
 
+export function describePolicy(writes: WritePolicy, ticket: Ticket): string {
+  return {
+    anything: 'any file',
+    nothing: 'no file of the repository',
+    spec: `only the spec, ${specPathOf(ticket.id)}`,
+    rails:
+      'only the rails of the ticket, their fixtures and helpers in test folders, and in a Rust file in scope the items under #[cfg(test)]',
+    scope: 'files in the scope of the ticket, with their lock files and the changelog, but not what P3 froze',
+    lessons: `only ${LESSONS}/`,
+  }[writes];
+}
+
 export class Policy {
   readonly ws: Workspace;
   readonly ignored: IgnoreRules;
   /** Absent when no ticket is enforced: only the handoff files are closed then. */
-  readonly active: Active | undefined;
+  readonly active: ActiveTicket | undefined;
   readonly rails: Rails;
   readonly guardsRails: boolean;
   /** The files and folders that are guarded whole, rails aside. */
@@ -66,8 +81,8 @@ export class Policy {
   readonly #scope: Globs | undefined;
   readonly #local: string;
 
-  constructor(ws: Workspace, standing: Standing, ignored: IgnoreRules) {
-    const active = isActive(standing) && standing.snapshot.hasTag('enforcing') ? standing : undefined;
+  constructor(ws: Workspace, state: TicketState, ignored: IgnoreRules) {
+    const active = isActive(state) && state.snapshot.hasTag('enforcing') ? state : undefined;
     const roots = new Map<string, GuardedKind>(HANDOFF_ROOTS.map((path) => [path, 'handoff']));
     if (active) {
       const { ticket, snapshot } = active;
@@ -85,7 +100,7 @@ export class Policy {
       [...(active?.ticket.rails ?? []), ...(active?.snapshot.context.freeze?.support ?? [])],
       ignored,
     );
-    this.guardsRails = ticketMeta(standing.snapshot).writes !== 'rails';
+    this.guardsRails = ticketMeta(state.snapshot).writes !== 'rails';
     this.#scope = active?.ticket.scope?.length ? new Globs(active.ticket.scope, ws.ignoresCase) : undefined;
     this.#local = keyOf(ws, ws.local);
   }
@@ -164,7 +179,7 @@ export class Policy {
       return {
         kind: 'scope',
         path,
-        text: `${path} is outside the scope (${some(ticket.scope ?? [])}). If the ticket needs it, ask the person to widen the scope with /adlc-ticket edit. Scratch files can go outside the repository.`,
+        text: `${path} is outside the scope (${listFirst(ticket.scope ?? [])}). If the ticket needs it, ask the person to widen the scope with /adlc-ticket edit. Scratch files can go outside the repository.`,
       };
     }
     return {

@@ -10,7 +10,7 @@ import type { Workspace } from '../workspace/workspace.ts';
 
 const MAX_LINKS = 40;
 
-/** Git Bash, WSL and Cygwin spell `C:\x` as `/c/x`, `/mnt/c/x` and `/cygdrive/c/x`. */
+/** Git Bash, WSL and Cygwin toSortedJson `C:\x` as `/c/x`, `/mnt/c/x` and `/cygdrive/c/x`. */
 export function fromShellDrive(path: string): string {
   const [, drive, rest = ''] = /^\/(?:mnt\/|cygdrive\/)?([a-z])(?:\/([^\\]*))?$/i.exec(path) ?? [];
   return drive ? `${drive.toUpperCase()}:\\${rest.replaceAll('/', '\\')}` : path;

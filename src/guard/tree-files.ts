@@ -4,14 +4,14 @@ import type { RailMarker } from '../../machines/vocabulary.ts';
 import { attempt } from '../base/errors.ts';
 import { lstat, MIB, remove } from '../base/files.ts';
 import { nameOf } from '../base/paths.ts';
-import { some } from '../base/text.ts';
+import { listFirst } from '../base/text.ts';
 import type { IgnoreRules } from '../git/ignore-rules.ts';
 import { readTrackedFiles } from '../git/tracked-files.ts';
 import { mayHoldInlineTests } from '../rails/inline-tests.ts';
 import { describeMarker, type Edit, gainedMarkers, markersIn } from '../rails/markers.ts';
-import { isCache } from '../rails/rail-globs.ts';
 import { keepDisplaced } from '../workspace/displaced.ts';
 import { isOurs } from '../workspace/layout.ts';
+import { isCache } from '../workspace/path-kinds.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { type Budget, Copies, putBack, readEntry } from './copies.ts';
 import { type Change, FileIndex, isRacy } from './file-index.ts';
@@ -158,7 +158,7 @@ export class TreeFiles {
           : []),
         ...(blind.length > 0
           ? [
-              `No earlier copy was kept of ${some(blind.map(({ path }) => path))}, so the P4 gate will check for new suppressions there.`,
+              `No earlier copy was kept of ${listFirst(blind.map(({ path }) => path))}, so the P4 gate will check for new suppressions there.`,
             ]
           : []),
       ],

@@ -1,12 +1,14 @@
 // Tells which paths may have changed, so that a check need not look at every file.
+
 import { closeSync, type FSWatcher, mkdirSync, openSync, readFileSync, statfsSync, watch, writeSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { attempt, isMissing } from '../base/errors.ts';
 import { remove } from '../base/files.ts';
 import { PROCESS_TAG } from '../base/liveness.ts';
 import { childOf } from '../base/paths.ts';
+import { at } from '../git/repo.ts';
 import { ADLC, isOurs } from '../workspace/layout.ts';
-import { at, localPath, type Workspace } from '../workspace/workspace.ts';
+import { localPath, type Workspace } from '../workspace/workspace.ts';
 
 const BARRIER_TIMEOUT_MS = 1000;
 /** ext2 to ext4, xfs, btrfs, tmpfs, overlayfs, zfs, f2fs, bcachefs: those where every change passes through this kernel. */

@@ -1,6 +1,8 @@
 // Flail advisories for one ticket in one session. Each kind speaks once, and none blocks.
+
 import { MIB } from '../base/files.ts';
-import { CHURN_EDITS, describeSignal, detectFlail, errorSignature, errorSignatures, type Signal } from './flail.ts';
+import { errorSignature } from '../base/text.ts';
+import { CHURN_EDITS, describeSignal, detectFlail, errorSignatures, type Signal } from './flail.ts';
 
 /** Two equal failures are ordinary while a test is being made to pass, so a live session gets one more than a log. */
 export const LIVE_LIMITS = { repeats: 3, edits: CHURN_EDITS, outOfScope: 3, maxBytes: 8 * MIB } as const;

@@ -1,12 +1,14 @@
 // The deny records in .adlc/handoffs, and the two lists by which a removed record is missed.
+
 import { attempt } from '../base/errors.ts';
 import { listNames, lstat, readJson, readText, stampOf } from '../base/files.ts';
 import { byUnits, sha256 } from '../base/hash.ts';
 import { isRecord, isStrings, pretty } from '../base/json.ts';
+import { at } from '../git/repo.ts';
 import { writeProtected } from '../workspace/authority.ts';
 import { DENY_SENTINEL, HANDOFFS } from '../workspace/layout.ts';
 import { readLocal, writeLocal } from '../workspace/local-state.ts';
-import { at, cachedBy, localPath, type Workspace } from '../workspace/workspace.ts';
+import { cachedBy, localPath, type Workspace } from '../workspace/workspace.ts';
 import { type DenyRecord, isSessionId } from './deny-rules.ts';
 
 export const DENIES = `${HANDOFFS}/denies`;

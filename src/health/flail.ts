@@ -1,5 +1,5 @@
 // Signs that an agent is going round in circles. The same detector reads a log file and a live session.
-import { splitLines } from '../base/text.ts';
+import { errorSignature, splitLines } from '../base/text.ts';
 
 export const CHURN_EDITS = 3;
 
@@ -25,12 +25,6 @@ export interface Limits {
   readonly maxBytes?: number;
   readonly budget?: number;
 }
-
-export const errorSignature = (line: string): string =>
-  [/0x[0-9a-f]+/g, /"[^"]*"|'[^']*'|`[^`]*`/g, /\/\S*/g, /\d+/g]
-    .reduce((rest, noise) => rest.replace(noise, ''), line.toLowerCase())
-    .replace(/\s+/g, ' ')
-    .trim();
 
 export const errorSignatures = (text: string): string[] =>
   splitLines(text)

@@ -1,4 +1,5 @@
 // The handoff operations, in the ADLC toolkit's records. Without `write`, each only says what it would do.
+
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
 import { AdlcError, attempt, GateRefusal } from '../base/errors.ts';
@@ -7,10 +8,11 @@ import { canonical, sha256 } from '../base/hash.ts';
 import { isRecord, type JsonObject, pretty } from '../base/json.ts';
 import { isAlive } from '../base/liveness.ts';
 import { withLock } from '../base/lock.ts';
+import { at } from '../git/repo.ts';
 import { append } from '../ledger/append.ts';
 import { writeProtected } from '../workspace/authority.ts';
 import { HANDOFFS } from '../workspace/layout.ts';
-import { at, type Workspace } from '../workspace/workspace.ts';
+import type { Workspace } from '../workspace/workspace.ts';
 import { type DenyRecord, type Grant, isBound, isSessionId } from './deny-rules.ts';
 import { denyPath, newDeny, readDeny, writeDeny } from './deny-store.ts';
 import { writeGrant, writeResumeAuth } from './signed.ts';

@@ -1,23 +1,25 @@
 // /adlc-handoff: write a brief, bind every open deny, and resume them all in a fresh session.
+
 import { phaseOf } from '../../machines/snapshot.ts';
 import { attempt } from '../base/errors.ts';
 import { lstat, readText, remove } from '../base/files.ts';
 import { isRecord, isStrings } from '../base/json.ts';
 import { bullets, clip, fenced, joinBlocks, oneLine } from '../base/text.ts';
 import { commitOf } from '../git/git.ts';
+import { at } from '../git/repo.ts';
 import { commitTree, workTree } from '../git/tree.ts';
 import { ask } from '../review/child.ts';
 import { objectSchema, TEXT } from '../review/findings.ts';
 import { readActivity } from '../state/activity.ts';
 import { changeOf } from '../state/change.ts';
-import { isActive, loadStanding } from '../state/ticket-state.ts';
+import { isActive, loadTicketState } from '../state/ticket-state.ts';
 import { describeFinding } from '../state/ticket-text.ts';
 import { requirePerson, writeProtected } from '../workspace/authority.ts';
 import { codeChanges } from '../workspace/checkpoint.ts';
 import { keepDisplaced } from '../workspace/displaced.ts';
 import type { Host } from '../workspace/host.ts';
 import { DENY_SENTINEL, HANDOFFS } from '../workspace/layout.ts';
-import { at, type Workspace } from '../workspace/workspace.ts';
+import type { Workspace } from '../workspace/workspace.ts';
 import { isSessionId } from './deny-rules.ts';
 import { captureHash, capturePath, DENIES, denyPath, forgetDeny, readDenyStore } from './deny-store.ts';
 import { isResumable, type Operation, resumeHandoff, writeHandoff } from './handoff.ts';
@@ -53,8 +55,8 @@ async function conclusionsOf({ models, signal }: Host, conversation: string): Pr
 }
 
 async function describeWork(ws: Workspace): Promise<{ ticket: string; text: string }> {
-  const standing = loadStanding(ws);
-  const active = isActive(standing) && standing.snapshot.hasTag('enforcing') ? standing : undefined;
+  const state = loadTicketState(ws);
+  const active = isActive(state) && state.snapshot.hasTag('enforcing') ? state : undefined;
   const listChanges = async (): Promise<readonly string[]> =>
     active
       ? (await changeOf(ws, active)).paths

@@ -2,7 +2,7 @@
 import { after, type LifecycleSnapshot } from '../../machines/snapshot.ts';
 import type { HealthEvent } from '../../machines/vocabulary.ts';
 import { attempt } from '../base/errors.ts';
-import type { Standing } from '../state/ticket-state.ts';
+import type { TicketState } from '../state/ticket-state.ts';
 import { log } from '../workspace/local-state.ts';
 import { settingsOrDefaults } from '../workspace/settings.ts';
 import type { Workspace } from '../workspace/workspace.ts';
@@ -57,7 +57,7 @@ export class SessionHealth {
   }
 
   /** The ticket's snapshot, with this session's health beside it. */
-  snapshot({ snapshot: from }: Standing): LifecycleSnapshot {
+  snapshot({ snapshot: from }: TicketState): LifecycleSnapshot {
     const key = `${this.#memories.length}:${this.#reasons.length > 0}`;
     if (this.#cached?.key !== key || this.#cached.from !== from) {
       const own = this.#memories.filter((type) => type !== 'warned').map((type) => ({ type }));
@@ -114,13 +114,13 @@ export class SessionHealth {
    * pi walks the whole session for each reading, and at a reply's first call it arrives at that reply's own count.
    * So the reading is spared there while the count is calm and the bands cannot have changed.
    */
-  observeCall(standing: Standing, hasSameBands: boolean): void {
-    if (!(this.#isCalm && hasSameBands)) this.observe(standing, true);
+  observeCall(state: TicketState, hasSameBands: boolean): void {
+    if (!(this.#isCalm && hasSameBands)) this.observe(state, true);
     this.#isCalm = false;
   }
 
   /** Reads the context's fill. Only at a tool call does the handoff band deny. */
-  observe(standing: Standing, isToolCall: boolean): void {
+  observe(state: TicketState, isToolCall: boolean): void {
     const ws = this.#ws;
     const usage = attempt(() => this.#port.usage());
     const reading = usage.error === undefined ? usage.value?.percent : Number.NaN;
@@ -138,7 +138,7 @@ export class SessionHealth {
       );
       const { id, unrecorded } = this.#port;
       const { error } = attempt(
-        () => readDeny(ws, id).status === 'invalid' && writeDeny(ws, newDeny(id, standing.ticket?.id ?? null)),
+        () => readDeny(ws, id).status === 'invalid' && writeDeny(ws, newDeny(id, state.ticket?.id ?? null)),
       );
       if (error !== undefined) unrecorded.add(id);
       this.refresh();

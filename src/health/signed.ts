@@ -1,4 +1,5 @@
 // Resume authorizations and bypass grants, and the keys that sign them.
+
 import { randomBytes } from 'node:crypto';
 import { linkSync, renameSync, unlinkSync } from 'node:fs';
 import { homedir } from 'node:os';
@@ -7,9 +8,10 @@ import { attempt } from '../base/errors.ts';
 import { lstat, readJson, readText, remove, tempNameFor, writeAtomic } from '../base/files.ts';
 import { canonical, hmac, signs } from '../base/hash.ts';
 import { isRecord, isText, type JsonObject, pretty } from '../base/json.ts';
+import { at } from '../git/repo.ts';
 import { fileReceipt, issueReceipts, writeProtected } from '../workspace/authority.ts';
 import { HANDOFFS } from '../workspace/layout.ts';
-import { at, type Workspace } from '../workspace/workspace.ts';
+import type { Workspace } from '../workspace/workspace.ts';
 import type { DenyRecord, Grant, ResumeAuth } from './deny-rules.ts';
 
 const GRANT_LASTS_MS = 10 * 60_000;

@@ -1,10 +1,12 @@
 // Reading the whole ledger: the root chain and its segments.
+
 import { AdlcError } from '../base/errors.ts';
 import { listNames, MIB, readRange, stat } from '../base/files.ts';
 import { byUnits } from '../base/hash.ts';
 import { isWithin, nameOf } from '../base/paths.ts';
+import { at } from '../git/repo.ts';
 import { ROOT_LEDGER, SEGMENTS } from '../workspace/layout.ts';
-import { at, type Workspace } from '../workspace/workspace.ts';
+import type { Workspace } from '../workspace/workspace.ts';
 import { type Break, Chain } from './chain.ts';
 import type { Entry } from './entry.ts';
 

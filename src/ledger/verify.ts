@@ -1,6 +1,7 @@
 import { listNames } from '../base/files.ts';
+import { at } from '../git/repo.ts';
 import { SEGMENTS } from '../workspace/layout.ts';
-import { at, type Workspace } from '../workspace/workspace.ts';
+import type { Workspace } from '../workspace/workspace.ts';
 import type { Break } from './chain.ts';
 import { chainsOf, describeBreak, readLedger, SEGMENT_NAME } from './ledger.ts';
 

@@ -1,8 +1,9 @@
 import { attempt } from '../base/errors.ts';
 import { listNames, readText } from '../base/files.ts';
 import { bullets, oneLine } from '../base/text.ts';
+import { at } from '../git/repo.ts';
 import { LENS_NOTES, LESSONS } from '../workspace/layout.ts';
-import { at, type Workspace } from '../workspace/workspace.ts';
+import type { Workspace } from '../workspace/workspace.ts';
 
 const MAX_LESSONS = 60;
 

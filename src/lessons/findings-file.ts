@@ -1,12 +1,14 @@
 // .adlc/findings.jsonl: every finding that survived a review, kept for P7.
+
 import { appendFileSync } from 'node:fs';
 import { AdlcError, attempt } from '../base/errors.ts';
 import { readText } from '../base/files.ts';
 import { isRecord, isText } from '../base/json.ts';
 import { withLock } from '../base/lock.ts';
 import { splitLines } from '../base/text.ts';
+import { at } from '../git/repo.ts';
 import { FINDINGS } from '../workspace/layout.ts';
-import { at, type Workspace } from '../workspace/workspace.ts';
+import type { Workspace } from '../workspace/workspace.ts';
 
 export interface RecordedFinding {
   readonly desc: string;

@@ -1,10 +1,12 @@
 // Findings that recur become lessons.
+
 import { listDir, lstat, readText, writeAtomic } from '../base/files.ts';
 import { byUnits, canonical, sha256 } from '../base/hash.ts';
 import { pretty } from '../base/json.ts';
 import { oneLine, slugify, splitLines } from '../base/text.ts';
+import { at } from '../git/repo.ts';
 import { LESSONS } from '../workspace/layout.ts';
-import { at, type Workspace } from '../workspace/workspace.ts';
+import type { Workspace } from '../workspace/workspace.ts';
 import { clusterIndices } from './clusters.ts';
 import { type RecordedFinding, readFindingsFile } from './findings-file.ts';
 

@@ -1,5 +1,5 @@
 import { attempt } from '../base/errors.ts';
-import { bullets, plural, some } from '../base/text.ts';
+import { bullets, listFirst, plural } from '../base/text.ts';
 import { verifyLedger } from '../ledger/verify.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { describeCluster, foundLessons } from './lesson-foundry.ts';
@@ -16,13 +16,13 @@ export function maintain(ws: Workspace): string | undefined {
     },
     (): string | false => {
       const { unbanked } = foundLessons(ws);
-      return unbanked.length > 0 && `lesson-foundry: no lesson yet for ${some(unbanked.map(describeCluster), 3)}`;
+      return unbanked.length > 0 && `lesson-foundry: no lesson yet for ${listFirst(unbanked.map(describeCluster), 3)}`;
     },
     (): string | false => {
       const { stale } = findSkillRot(ws);
       return (
         stale.length > 0 &&
-        `skill-rot: ${plural(stale.length, 'stale claim')}: ${some(
+        `skill-rot: ${plural(stale.length, 'stale claim')}: ${listFirst(
           stale.map(({ file, problem }) => `${problem} (${file})`),
           3,
         )}`

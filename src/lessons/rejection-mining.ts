@@ -1,12 +1,14 @@
 // What the person keeps rejecting at acceptance becomes something that reviewers look for.
+
 import { lstat, writeAtomic } from '../base/files.ts';
 import { sha256 } from '../base/hash.ts';
 import { oneLine, slugify } from '../base/text.ts';
+import { at } from '../git/repo.ts';
 import { STEP } from '../ledger/entry.ts';
 import { entriesOf, readSoundLedger } from '../ledger/ledger.ts';
 import type { Step } from '../state/history.ts';
 import { LENS_NOTES } from '../workspace/layout.ts';
-import { at, type Workspace } from '../workspace/workspace.ts';
+import type { Workspace } from '../workspace/workspace.ts';
 import { clusterIndices } from './clusters.ts';
 
 export interface Mined {

@@ -1,13 +1,15 @@
 // Skills go stale when the paths and commands that they cite go away.
+
 import { attempt } from '../base/errors.ts';
 import { listDir, readText, stat } from '../base/files.ts';
 import { classifyLines } from '../base/markdown.ts';
 import { childOf, parentOf } from '../base/paths.ts';
 import { isInstalled } from '../base/programs.ts';
 import { splitLines } from '../base/text.ts';
-import { isCache } from '../rails/rail-globs.ts';
+import { at } from '../git/repo.ts';
 import { LESSONS } from '../workspace/layout.ts';
-import { at, type Workspace } from '../workspace/workspace.ts';
+import { isCache } from '../workspace/path-kinds.ts';
+import type { Workspace } from '../workspace/workspace.ts';
 
 export const SKILL_FOLDERS: readonly string[] = [
   LESSONS,

@@ -6,12 +6,12 @@ import type { Draft } from '../ledger/entry.ts';
 import { entriesFor, readSoundLedger } from '../ledger/ledger.ts';
 import { type AcceptanceFiles, draftAcceptance } from '../record/acceptance-entry.ts';
 import { buildPacket, describePacket, writePacket } from '../record/packet.ts';
-import { move } from '../state/steps.ts';
+import { recordSteps } from '../state/steps.ts';
 import { requireTicket } from '../state/ticket-state.ts';
 import { requirePerson } from '../workspace/authority.ts';
 import { type Host, held, type Outcome, passed, undecided } from '../workspace/host.ts';
-import { whereNow } from './advance.ts';
-import { catchUp } from './refresh.ts';
+import { describePosition } from './advance.ts';
+import { refreshTicket } from './refresh.ts';
 
 const ACCEPT = 'Accept';
 const REJECT = 'Reject, with a comment';
@@ -25,9 +25,9 @@ export interface AcceptOptions extends Partial<AcceptanceFiles> {
 export async function accept(host: Host, options: AcceptOptions = {}): Promise<Outcome & { readonly record?: Draft }> {
   const { ws, person } = host;
   requirePerson(ws, 'accept or reject a result');
-  const { active, setback } = await catchUp(ws, options.ticket);
+  const { active, setback } = await refreshTicket(ws, options.ticket);
   if (ticketMeta(active.snapshot).decision !== 'accept')
-    return held(`${setback ?? 'Nothing waits for acceptance.'}\n${whereNow(active)}`);
+    return held(`${setback ?? 'Nothing waits for acceptance.'}\n${describePosition(active)}`);
 
   const packet = await buildPacket(ws, active, options);
   const title = `Accept "${oneLine(active.ticket.title, 80)}"?\n\n${describePacket(packet)}`;
@@ -35,18 +35,20 @@ export async function accept(host: Host, options: AcceptOptions = {}): Promise<O
   if (choice === REJECT) {
     const comment = (options.rejection ?? (await person?.write('What must change?')))?.trim();
     if (!comment) return held('A rejection needs a comment: nothing changed.');
-    return passed(`Rejected.\n${whereNow(await move(ws, active, [{ type: 'person.rejected', comment }]))}`);
+    return passed(
+      `Rejected.\n${describePosition(await recordSteps(ws, active, [{ type: 'person.rejected', comment }]))}`,
+    );
   }
   if (choice !== ACCEPT) return undecided(host, 'Not accepted', 'accept');
 
-  const now = await catchUp(ws, options.ticket);
-  if (now.setback) return held(`${now.setback}\n${whereNow(now.active)}`);
+  const now = await refreshTicket(ws, options.ticket);
+  if (now.setback) return held(`${now.setback}\n${describePosition(now.active)}`);
   const files = { packet: options.packet ?? writePacket(ws, packet), before: packet.before, after: packet.after };
   const record = await draftAcceptance(ws, active.ticket.id, files);
-  const moved = await move(ws, active, [{ type: 'person.accepted', revision: packet.revision }], {
+  const moved = await recordSteps(ws, active, [{ type: 'person.accepted', revision: packet.revision }], {
     evidence: [record],
   });
-  return { ...passed(`Accepted.\n${whereNow(moved)}`), record };
+  return { ...passed(`Accepted.\n${describePosition(moved)}`), record };
 }
 
 /** For a ticket whose review was recorded without the machine. It adds the P6 evidence, and moves nothing. */

@@ -3,8 +3,8 @@ import { phaseOf, ticketMeta } from '../../machines/snapshot.ts';
 import type { GateName, TicketEvent } from '../../machines/vocabulary.ts';
 import { messageOf } from '../base/errors.ts';
 import { bullets, joinBlocks, joinLines, plural } from '../base/text.ts';
-import { move } from '../state/steps.ts';
-import type { Active } from '../state/ticket-state.ts';
+import { recordSteps } from '../state/steps.ts';
+import type { ActiveTicket } from '../state/ticket-state.ts';
 import { type Host, held, type Outcome, passed } from '../workspace/host.ts';
 import { GateRun, type PhaseGate } from './gate-run.ts';
 import { buildGate } from './gates/build.ts';
@@ -13,7 +13,7 @@ import { planGate, predecessorsGate, slicesGate } from './gates/plan.ts';
 import { railsGate } from './gates/rails.ts';
 import { reviewGate } from './gates/review.ts';
 import { specGate } from './gates/spec.ts';
-import { catchUp } from './refresh.ts';
+import { refreshTicket } from './refresh.ts';
 
 const GATES: Readonly<Record<GateName, PhaseGate>> = {
   spec: specGate,
@@ -35,7 +35,7 @@ export interface AdvanceOptions {
   readonly base?: string;
 }
 
-export function whereNow({ snapshot, ticket }: Active): string {
+export function describePosition({ snapshot, ticket }: ActiveTicket): string {
   const { pill, next } = ticketMeta(snapshot);
   const reason = snapshot.context.block?.reason;
   return `${ticket.id}: ${reason ? `${phaseOf(snapshot)} ${pill} (${reason})` : pill}. Next: ${next[0]}.`;
@@ -73,20 +73,22 @@ async function conclude(run: GateRun, gate: PhaseGate, mayWaive: boolean): Promi
     events.unshift({ type: 'person.waived', waivers: softFindings, freeze: passage.refreeze });
     run.markWaived();
   }
-  const moved = await move(run.ws, run.active, events, passage);
+  const moved = await recordSteps(run.ws, run.active, events, passage);
   const text = joinBlocks(
     passage.summary,
     soft.length > 0 && `Waived:\n${bullets(soft)}`,
     (await passage.afterwards?.(moved)) || undefined,
-    whereNow(moved),
+    describePosition(moved),
   );
   return passage.isSetback ? held(text) : passed(text);
 }
 
-export async function runGate(host: Host, active: Active, options: AdvanceOptions = {}): Promise<Outcome> {
+export async function runGate(host: Host, active: ActiveTicket, options: AdvanceOptions = {}): Promise<Outcome> {
   const { gate, decision } = ticketMeta(active.snapshot);
   if (!gate || (options.only && gate !== options.only)) {
-    return held(`${decision ? 'This step is the person’s.' : 'That is not the current step.'} ${whereNow(active)}`);
+    return held(
+      `${decision ? 'This step is the person’s.' : 'That is not the current step.'} ${describePosition(active)}`,
+    );
   }
   const run = new GateRun(host, active, options.base);
   const outcome = await conclude(run, GATES[gate], options.mayWaive === true).catch((error) =>
@@ -97,9 +99,9 @@ export async function runGate(host: Host, active: Active, options: AdvanceOption
 }
 
 export async function advance(host: Host, options: AdvanceOptions = {}): Promise<Outcome> {
-  const { active, setback } = await catchUp(host.ws, options.ticket);
+  const { active, setback } = await refreshTicket(host.ws, options.ticket);
   // After a change to the spec, checking it again is the step that was asked for.
-  if (setback && ticketMeta(active.snapshot).gate !== 'spec') return held(`${setback}\n${whereNow(active)}`);
+  if (setback && ticketMeta(active.snapshot).gate !== 'spec') return held(`${setback}\n${describePosition(active)}`);
   const outcome = await runGate(host, active, options);
   return setback ? held(`${setback}\n${outcome.text}`) : outcome;
 }

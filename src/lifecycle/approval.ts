@@ -1,33 +1,35 @@
 // The person's decision in P1.
+
 import { ticketMeta } from '../../machines/snapshot.ts';
 import { requireText } from '../base/files.ts';
 import { bullets, joinBlocks, oneLine } from '../base/text.ts';
 import { lintSpec } from '../checks/spec-lint.ts';
 import { personName } from '../git/git.ts';
+import { at } from '../git/repo.ts';
 import { hashesOf } from '../ledger/append.ts';
 import { readSpec } from '../state/spec.ts';
-import { move } from '../state/steps.ts';
+import { recordSteps } from '../state/steps.ts';
 import { requireTicket } from '../state/ticket-state.ts';
 import { requirePerson, writeProtected } from '../workspace/authority.ts';
 import { keepDisplaced } from '../workspace/displaced.ts';
 import { type Host, held, type Outcome, passed, undecided } from '../workspace/host.ts';
 import { specPathOf } from '../workspace/layout.ts';
-import { at } from '../workspace/workspace.ts';
-import { runGate, whereNow } from './advance.ts';
-import { catchUp } from './refresh.ts';
+import { describePosition, runGate } from './advance.ts';
+import { refreshTicket } from './refresh.ts';
 
 /** `source` is a spec written elsewhere, which becomes the ticket's. */
 export async function approveSpec(host: Host, source?: string, id?: string): Promise<Outcome> {
   const { ws } = host;
   requirePerson(ws, 'approve a spec');
-  let { active } = await catchUp(ws, id);
+  let { active } = await refreshTicket(ws, id);
   const path = specPathOf(active.ticket.id);
-  if (ticketMeta(active.snapshot).writes !== 'spec') return held(`No spec waits for approval. ${whereNow(active)}`);
+  if (ticketMeta(active.snapshot).writes !== 'spec')
+    return held(`No spec waits for approval. ${describePosition(active)}`);
   if (source !== undefined && source !== at(ws, path)) {
     const text = requireText(source);
     keepDisplaced(ws, [path]);
     writeProtected(ws, path, text);
-    ({ active } = await catchUp(ws, id));
+    ({ active } = await refreshTicket(ws, id));
   }
   if (ticketMeta(active.snapshot).gate) {
     const gate = await runGate(host, active, { mayWaive: true });
@@ -59,6 +61,6 @@ export async function approveSpec(host: Host, source?: string, id?: string): Pro
   };
   const evidence = [{ gate: 'spec-approval', ticket: active.ticket.id, data, files }];
   return passed(
-    `The spec is approved and frozen.\n${whereNow(await move(ws, active, [{ type: 'person.approved', spec: lintedSpec }], { evidence }))}`,
+    `The spec is approved and frozen.\n${describePosition(await recordSteps(ws, active, [{ type: 'person.approved', spec: lintedSpec }], { evidence }))}`,
   );
 }

@@ -5,8 +5,8 @@ import { AdlcError } from '../base/errors.ts';
 import { PROCESS_TAG } from '../base/liveness.ts';
 import { oneLine } from '../base/text.ts';
 import { type Activity, CHECK_MARKS, type Check, writeActivity } from '../state/activity.ts';
-import type { MoveOptions } from '../state/steps.ts';
-import type { Active } from '../state/ticket-state.ts';
+import type { StepOptions } from '../state/steps.ts';
+import type { ActiveTicket } from '../state/ticket-state.ts';
 import type { Host } from '../workspace/host.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { describeHold } from './hold-text.ts';
@@ -15,7 +15,7 @@ import { type Hold, waiverKeyOf } from './holds.ts';
 const PUBLISH_EVERY_MS = 200;
 
 /** The step that a gate takes if nothing holds it. */
-export interface Passage extends MoveOptions {
+export interface GateStep extends StepOptions {
   readonly event: TicketEvent;
   readonly summary: string;
   /** The step leads back, so the gate counts as failed. */
@@ -23,12 +23,12 @@ export interface Passage extends MoveOptions {
   /** What the ticket is frozen to from now on, if the person waives the soft findings. */
   readonly refreeze?: Freeze;
   /** Runs once the step is on the record, and returns more to say. */
-  readonly afterwards?: (moved: Active) => string | Promise<string>;
+  readonly afterwards?: (moved: ActiveTicket) => string | Promise<string>;
 }
 
-export type PhaseGate = (run: GateRun) => Promise<Passage | undefined>;
+export type PhaseGate = (run: GateRun) => Promise<GateStep | undefined>;
 
-export interface Checking {
+export interface CheckHandle {
   hold(hold: Hold): void;
   /** Holds the gate for everyone. */
   fail(text: string): void;
@@ -42,7 +42,7 @@ export interface Checking {
 export class GateRun {
   readonly host: Host;
   readonly ws: Workspace;
-  readonly active: Active;
+  readonly active: ActiveTicket;
   readonly phase: Phase;
   readonly failures: string[] = [];
   readonly softFindings: Waiver[] = [];
@@ -52,7 +52,7 @@ export class GateRun {
   #publishedAt = 0;
   readonly #waived: ReadonlySet<string>;
 
-  constructor(host: Host, active: Active, widerBase?: string) {
+  constructor(host: Host, active: ActiveTicket, widerBase?: string) {
     this.host = host;
     this.ws = host.ws;
     this.active = active;
@@ -62,7 +62,7 @@ export class GateRun {
   }
 
   /** A check that runs again takes the place of its earlier run in the checklist. */
-  async check<T>(name: string, body: (checking: Checking) => T | Promise<T>): Promise<T> {
+  async check<T>(name: string, body: (checking: CheckHandle) => T | Promise<T>): Promise<T> {
     const check: Check = { name, status: 'running', detail: '' };
     const earlier = this.#checks.findIndex((other) => other.name === name);
     this.#checks[earlier < 0 ? this.#checks.length : earlier] = check;
@@ -72,7 +72,7 @@ export class GateRun {
     };
     this.publish();
     try {
-      const checking: Checking = {
+      const checking: CheckHandle = {
         hold: (hold) => {
           const key = waiverKeyOf(hold);
           if (key === undefined) checking.fail(describeHold(hold));

@@ -2,29 +2,29 @@
 import { ticketMeta } from '../../machines/snapshot.ts';
 import type { Decision } from '../../machines/vocabulary.ts';
 import { bullets, joinBlocks, oneLine } from '../base/text.ts';
-import { move } from '../state/steps.ts';
-import type { Active } from '../state/ticket-state.ts';
+import { recordSteps } from '../state/steps.ts';
+import type { ActiveTicket } from '../state/ticket-state.ts';
 import { describeFinding } from '../state/ticket-text.ts';
 import { requirePerson } from '../workspace/authority.ts';
 import { type Host, held, type Outcome, passed, undecided } from '../workspace/host.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { accept } from './acceptance.ts';
-import { runGate, whereNow } from './advance.ts';
+import { describePosition, runGate } from './advance.ts';
 import { approveSpec } from './approval.ts';
-import { catchUp } from './refresh.ts';
+import { refreshTicket } from './refresh.ts';
 import { triage } from './triage.ts';
 
-async function resume(host: Host, active: Active): Promise<Outcome> {
+async function resume(host: Host, active: ActiveTicket): Promise<Outcome> {
   const { block, findings } = active.snapshot.context;
   const body = joinBlocks(
     `Blocked: ${block?.reason}`,
     findings.length > 0 && bullets(findings.map(describeFinding), 8),
   );
   if (!(await host.person?.confirm(`Resume in ${block?.phase}?`, body))) return undecided(host, 'Not resumed', 'next');
-  return passed(`Resumed.\n${whereNow(await move(host.ws, active, [{ type: 'person.resumed' }]))}`);
+  return passed(`Resumed.\n${describePosition(await recordSteps(host.ws, active, [{ type: 'person.resumed' }]))}`);
 }
 
-const DECISIONS: Readonly<Record<Decision, (host: Host, active: Active) => Promise<Outcome>>> = {
+const DECISIONS: Readonly<Record<Decision, (host: Host, active: ActiveTicket) => Promise<Outcome>>> = {
   triage: (host, { ticket }) => triage(host, undefined, ticket.id),
   approve: (host, { ticket }) => approveSpec(host, undefined, ticket.id),
   accept: (host, { ticket }) => accept(host, { ticket: ticket.id }),
@@ -33,8 +33,8 @@ const DECISIONS: Readonly<Record<Decision, (host: Host, active: Active) => Promi
 
 export async function next(host: Host, id?: string): Promise<Outcome> {
   requirePerson(host.ws, 'take the next step');
-  const { active, setback } = await catchUp(host.ws, id);
-  if (setback) return held(`${setback}\n${whereNow(active)}`);
+  const { active, setback } = await refreshTicket(host.ws, id);
+  if (setback) return held(`${setback}\n${describePosition(active)}`);
   const { decision } = ticketMeta(active.snapshot);
   return decision ? DECISIONS[decision](host, active) : runGate(host, active, { mayWaive: true });
 }
@@ -45,7 +45,7 @@ export async function dismiss(
 ): Promise<Outcome> {
   const { ws, person } = host;
   requirePerson(ws, 'dismiss a finding');
-  const { active } = await catchUp(ws, options.ticket);
+  const { active } = await refreshTicket(ws, options.ticket);
   const { findings } = active.snapshot.context;
   const labels = findings.map((finding) => describeFinding({ ...finding, advice: '' }));
   if (findings.length === 0) return held(`${active.ticket.id} has no open finding.`);
@@ -64,14 +64,16 @@ export async function dismiss(
       ? await person?.write(`${title}\n\nWhy?`)
       : (await person?.confirm(`${title}?`, options.reason)) && options.reason;
   if (typeof answer !== 'string') return undecided(host, 'Not dismissed', `dismiss ${finding.id} --reason <text>`);
-  const moved = await move(ws, active, [
+  const moved = await recordSteps(ws, active, [
     { type: 'person.dismissed', finding: finding.id, reason: answer.trim() || 'no reason given' },
   ]);
-  return passed(`${finding.id} is dismissed, and later rounds will leave it be.\n${whereNow(moved)}`);
+  return passed(`${finding.id} is dismissed, and later rounds will leave it be.\n${describePosition(moved)}`);
 }
 
 export async function block(ws: Workspace, reason: string): Promise<Outcome> {
-  const { active } = await catchUp(ws);
+  const { active } = await refreshTicket(ws);
   const event = { type: 'model.blocked', reason: oneLine(reason, 1000) || 'no reason given' } as const;
-  return active.snapshot.can(event) ? passed(whereNow(await move(ws, active, [event]))) : held(whereNow(active));
+  return active.snapshot.can(event)
+    ? passed(describePosition(await recordSteps(ws, active, [event])))
+    : held(describePosition(active));
 }

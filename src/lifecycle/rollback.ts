@@ -1,15 +1,15 @@
 import { phaseOf, rollbackTargets } from '../../machines/snapshot.ts';
 import { type Checkpoint, PHASE_NAMES, PHASES, type Phase } from '../../machines/vocabulary.ts';
 import { AdlcError } from '../base/errors.ts';
-import { joinLines, plural, some } from '../base/text.ts';
+import { joinLines, listFirst, plural } from '../base/text.ts';
 import { changeOf } from '../state/change.ts';
-import { move } from '../state/steps.ts';
-import type { Active } from '../state/ticket-state.ts';
+import { recordSteps } from '../state/steps.ts';
+import type { ActiveTicket } from '../state/ticket-state.ts';
 import { requirePerson } from '../workspace/authority.ts';
 import { type Host, held, type Outcome, passed, undecided } from '../workspace/host.ts';
 import { restoreFromTree } from '../workspace/restore.ts';
-import { whereNow } from './advance.ts';
-import { catchUp } from './refresh.ts';
+import { describePosition } from './advance.ts';
+import { refreshTicket } from './refresh.ts';
 
 export function parsePhase(text: string): Phase {
   const word = text.trim().toLowerCase();
@@ -19,7 +19,7 @@ export function parsePhase(text: string): Phase {
 }
 
 /** The files when the ticket last came forward into `phase`, or past it. */
-function checkpointFor({ steps, snapshot }: Active, phase: Phase): Checkpoint | null {
+function checkpointFor({ steps, snapshot }: ActiveTicket, phase: Phase): Checkpoint | null {
   const entry = steps.findLast((step, index) => step.phase >= phase && (steps[index - 1]?.phase ?? '') < phase);
   return entry?.checkpoint ?? snapshot.context.base;
 }
@@ -30,7 +30,7 @@ export async function rollback(
 ): Promise<Outcome> {
   const { ws, person } = host;
   requirePerson(ws, 'roll a ticket back');
-  const { active } = await catchUp(ws, options.ticket);
+  const { active } = await refreshTicket(ws, options.ticket);
   const current = phaseOf(active.snapshot);
   const targets = rollbackTargets(active.snapshot).reverse();
   // The nearest earlier phase leads; starting the current one again comes last.
@@ -49,18 +49,18 @@ export async function rollback(
   if (options.files && !change?.baseline.complete)
     return held(`This clone does not have the files of ${to}. Roll back without --files.`);
   const files = change
-    ? `${plural(change.paths.length, 'file')} go back too: ${some(change.paths)}. \`adlc-pi recover\` keeps what they hold now.`
+    ? `${plural(change.paths.length, 'file')} go back too: ${listFirst(change.paths)}. \`adlc-pi recover\` keeps what they hold now.`
     : 'The files stay as they are.';
   if (!(await person?.confirm(`Go back to ${to} ${PHASE_NAMES[to]}?`, `Evidence from ${to} on becomes void. ${files}`)))
     return undecided(host, 'Not rolled back', `rollback ${to}`);
 
-  const moved = await move(ws, active, [{ type: 'person.rolledBack', to }]);
+  const moved = await recordSteps(ws, active, [{ type: 'person.rolledBack', to }]);
   const left = change ? await restoreFromTree(ws, change.baseline.tree, change.paths) : [];
   return passed(
     joinLines(
       `Rolled back. ${files}`,
-      left.length > 0 && `Left as they are, for want of a copy: ${some(left)}.`,
-      whereNow(moved),
+      left.length > 0 && `Left as they are, for want of a copy: ${listFirst(left)}.`,
+      describePosition(moved),
     ),
   );
 }

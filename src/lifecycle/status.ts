@@ -5,7 +5,7 @@ import { attempt } from '../base/errors.ts';
 import { joinLines, oneLine } from '../base/text.ts';
 import { hasOpenDeny, readDenyStore } from '../health/deny-store.ts';
 import { type LiveSession, liveSessions } from '../health/live-sessions.ts';
-import { loadStanding, STALE_PIN, type Standing } from '../state/ticket-state.ts';
+import { loadTicketState, STALE_PIN, type TicketState } from '../state/ticket-state.ts';
 import { describeFinding } from '../state/ticket-text.ts';
 import { hasStore } from '../tickets/store.ts';
 import type { Workspace } from '../workspace/workspace.ts';
@@ -39,9 +39,9 @@ export function checkoutHealth(
   return has('overridden') ? after(from, { type: 'context.degraded' }, { type: 'person.overrode' }) : from;
 }
 
-export function statusOf(ws: Workspace, id?: string, standing: Standing = loadStanding(ws, id)): Status {
-  const { snapshot, ticket } = standing;
-  const inForce = id === undefined || snapshot.hasTag('locked') ? snapshot : loadStanding(ws).snapshot;
+export function statusOf(ws: Workspace, id?: string, state: TicketState = loadTicketState(ws, id)): Status {
+  const { snapshot, ticket } = state;
+  const inForce = id === undefined || snapshot.hasTag('locked') ? snapshot : loadTicketState(ws).snapshot;
   const sessions = liveSessions(ws);
   const health = healthMeta(checkoutHealth(ws, sessions));
   const { cause, block, route, findings, waivers } = snapshot.context;
@@ -56,7 +56,7 @@ export function statusOf(ws: Workspace, id?: string, standing: Standing = loadSt
     next: health.health === 'handoff-denied' ? [...health.next, ...steps] : [...steps, ...health.next],
     route,
     cause: cause ?? block?.reason ?? null,
-    warnings: standing.stalePin ? [STALE_PIN] : [],
+    warnings: state.stalePin ? [STALE_PIN] : [],
     findings,
     waivers,
     sessions,

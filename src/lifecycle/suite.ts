@@ -1,21 +1,21 @@
 // Running the project's commands for a ticket: in the checkout, or in a scratch copy of other content.
 import { type CommandOptions, type CommandResult, describeEnding, runCommand, succeeded } from '../base/run-command.ts';
-import { shielded } from '../guard/shield.ts';
+import { runGuarded } from '../guard/run-guarded.ts';
 import { keepRun, readRun, runKey } from '../rails/kept-runs.ts';
 import { runTests, type TestOptions, type TestRun } from '../runners/run-tests.ts';
 import { type ScratchCopy, withCopy } from '../runners/scratch-copy.ts';
 import { testCommandOf } from '../runners/test-command.ts';
 import { type Change, scan } from '../state/change.ts';
-import type { Active } from '../state/ticket-state.ts';
+import type { ActiveTicket } from '../state/ticket-state.ts';
 import type { Host } from '../workspace/host.ts';
 import { contentRevision } from '../workspace/revision.ts';
 import { loadSettings, reportPathOf } from '../workspace/settings.ts';
-import type { Checking } from './gate-run.ts';
+import type { CheckHandle } from './gate-run.ts';
 
 export interface SuiteContext {
   readonly host: Host;
-  readonly active: Active;
-  readonly check: Pick<Checking, 'note' | 'fail'>;
+  readonly active: ActiveTicket;
+  readonly check: Pick<CheckHandle, 'note' | 'fail'>;
 }
 
 /** The command runs code that the model wrote, so it is watched like a call of the model's. */
@@ -33,7 +33,7 @@ export async function runWatched<T extends CommandResult>(
     signal,
     onOutput: (text) => check.note(text.slice(-500).trimEnd().split('\n').at(-1) ?? ''),
   };
-  const { result, violations } = await shielded(ws, active, () => start(options));
+  const { result, violations } = await runGuarded(ws, active, () => start(options));
   for (const violation of violations) check.fail(`While \`${result.command}\` ran, ${violation}`);
   check.note(describeEnding(result));
   return result;
@@ -53,7 +53,7 @@ const censusKey = ({ ws }: Host, command: string, revision: string): string =>
   runKey(command, reportPathOf(ws), revision);
 
 /** As a ticket begins, while the checkout still holds the code from before it. What the run leaves is no change of the ticket's. */
-export async function takeCensus(host: Host, active: Active): Promise<void> {
+export async function takeCensus(host: Host, active: ActiveTicket): Promise<void> {
   const { ws } = host;
   const command = testCommandOf(ws);
   if (!command) return;

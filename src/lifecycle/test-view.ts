@@ -1,7 +1,9 @@
 // The gate's view of the tests, for the model or the person. It takes no step and records nothing.
+
 import { ticketMeta } from '../../machines/snapshot.ts';
 import { AdlcError } from '../base/errors.ts';
 import { bullets, joinLines } from '../base/text.ts';
+import { awaitsAdoption } from '../guard/adoption.ts';
 import { takeFreeze } from '../rails/freeze.ts';
 import { describeRed, describeTests, quoteMessages } from '../rails/test-text.ts';
 import { findWritten } from '../rails/written-rails.ts';
@@ -12,7 +14,6 @@ import { GateRun } from './gate-run.ts';
 import { checkGreen } from './gates/green-check.ts';
 import { checkWritten } from './gates/rails.ts';
 import { checkRed } from './gates/red-check.ts';
-import { awaitsAdoption } from './refresh.ts';
 
 async function viewRed(run: GateRun): Promise<string> {
   const change = await changeOf(run.ws, run.active);

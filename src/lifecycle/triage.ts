@@ -10,11 +10,11 @@ import { askGit, splitNul } from '../git/git.ts';
 import { readSoundLedger } from '../ledger/ledger.ts';
 import { idleRailsNotice, takeFreeze } from '../rails/freeze.ts';
 import { mayHoldInlineTests } from '../rails/inline-tests.ts';
-import { begin, move } from '../state/steps.ts';
-import { type Active, isActive, loadStanding, requireTicket, standingIn } from '../state/ticket-state.ts';
+import { recordSteps, startHistory } from '../state/steps.ts';
+import { type ActiveTicket, isActive, loadTicketState, requireTicket, ticketStateIn } from '../state/ticket-state.ts';
 import { describeTicket } from '../state/ticket-text.ts';
-import { applyChange, mintId, planChange, spell, type TicketChange } from '../tickets/changes.ts';
-import { activeTicket, pointAt, requireSwitchable } from '../tickets/pointer.ts';
+import { applyChange, mintId, planChange, type TicketChange, toSortedJson } from '../tickets/changes.ts';
+import { activePointer, pointAt, requireSwitchable } from '../tickets/pointer.ts';
 import { riskOf } from '../tickets/risk.ts';
 import { findTicket, loadStore } from '../tickets/store.ts';
 import { allowedMarkers } from '../tickets/terms.ts';
@@ -25,7 +25,7 @@ import { type Host, held, type Outcome, passed, undecided } from '../workspace/h
 import { isTestPath } from '../workspace/path-kinds.ts';
 import { loadSettings } from '../workspace/settings.ts';
 import type { Workspace } from '../workspace/workspace.ts';
-import { whereNow } from './advance.ts';
+import { describePosition } from './advance.ts';
 import { takeCensus } from './suite.ts';
 
 export function parseRoute(text: string): Route {
@@ -54,7 +54,7 @@ async function chooseRoute({ person }: Host, title: string, suggested: Route): P
 const suggestedRoute = (ticket: Ticket): Route =>
   ROUTES.find((route) => route === ticket.route) ?? (ticket.rails?.length ? 'bounded' : 'substantial');
 
-async function takeRoute(host: Host, active: Active, route: Route): Promise<Outcome> {
+async function takeRoute(host: Host, active: ActiveTicket, route: Route): Promise<Outcome> {
   const { ws } = host;
   const behavior = await captureBehaviorFor(host, active.ticket, 'before');
   if (active.steps.length === 0 || !active.snapshot.context.base) await takeCensus(host, active);
@@ -62,22 +62,22 @@ async function takeRoute(host: Host, active: Active, route: Route): Promise<Outc
   const events: TicketEvent[] = [{ type: 'person.triaged', route, base: await takeCheckpoint(ws), freeze }];
   if (active.steps.length === 0) events.unshift({ type: 'ticket.opened' });
   else if (!ticketMeta(active.snapshot).decision) events.unshift({ type: 'person.rolledBack', to: 'P0' });
-  await move(ws, active, events);
+  await recordSteps(ws, active, events);
   pointAt(ws, active.ticket);
   return passed(
-    joinLines(`Route: ${route}.`, freeze && idleRailsNotice(ws, freeze), behavior, whereNow(requireTicket(ws))),
+    joinLines(`Route: ${route}.`, freeze && idleRailsNotice(ws, freeze), behavior, describePosition(requireTicket(ws))),
   );
 }
 
 export async function triage(host: Host, route: Route | undefined, id?: string): Promise<Outcome> {
   const { ws } = host;
   requirePerson(ws, 'triage a ticket');
-  const wanted = id ?? activeTicket(ws)?.id ?? requireTicket(ws).ticket.id;
+  const wanted = id ?? activePointer(ws)?.id ?? requireTicket(ws).ticket.id;
   requireSwitchable(ws, wanted);
   loadSettings(ws);
   const [store, ledger] = [loadStore(ws), readSoundLedger(ws)];
   const ticket = findTicket(store, wanted);
-  const known = attempt(() => standingIn(store, ledger, wanted)).value;
+  const known = attempt(() => ticketStateIn(store, ledger, wanted)).value;
   if (isCompleted(ticket)) return held(`${wanted} is done.`);
   const startsAgain = !known || known.snapshot.hasTag('finished');
   if (!startsAgain && known.steps.length > 0 && !isOpenToTriage(known.snapshot)) {
@@ -88,7 +88,7 @@ export async function triage(host: Host, route: Route | undefined, id?: string):
     : await chooseRoute(host, `Which route?\n\n${forDialog(ticket)}`, suggestedRoute(ticket));
   if (!confirmed) return undecided(host, 'Not triaged', `triage ${route ?? '<route>'}`);
   requirePerson(ws, 'triage a ticket');
-  return takeRoute(host, startsAgain ? begin(ws, wanted, { type: 'ticket.opened' }) : known, confirmed);
+  return takeRoute(host, startsAgain ? startHistory(ws, wanted, { type: 'ticket.opened' }) : known, confirmed);
 }
 
 export interface TicketDraft {
@@ -115,7 +115,7 @@ function rejectSourceAsRail({ scope = [], rails = [] }: Ticket): void {
     );
 }
 
-async function draftSlice(host: Host, parent: Active, change: TicketChange): Promise<Outcome> {
+async function draftSlice(host: Host, parent: ActiveTicket, change: TicketChange): Promise<Outcome> {
   const { ws, person } = host;
   const { ticket } = change;
   if (!ticket.rails?.length && !scopeMayHoldTests(ws, ticket))
@@ -126,7 +126,7 @@ async function draftSlice(host: Host, parent: Active, change: TicketChange): Pro
     return held('The person did not confirm the slice. Nothing was created.');
   requirePerson(ws, 'add a slice');
   applyChange(ws, change);
-  begin(ws, ticket.id, { type: person ? 'person.sliced' : 'ticket.opened' });
+  startHistory(ws, ticket.id, { type: person ? 'person.sliced' : 'ticket.opened' });
   return passed(
     `Slice ${ticket.id} is created${person ? '' : ', and will wait for the person to triage it'}. Draft the next, or call adlc_advance.`,
   );
@@ -136,7 +136,7 @@ async function draftSlice(host: Host, parent: Active, change: TicketChange): Pro
 export async function draftTicket(host: Host, { route, after, ...fields }: TicketDraft): Promise<Outcome> {
   const { ws, person } = host;
   requirePerson(ws, 'create a ticket');
-  const current = loadStanding(ws);
+  const current = loadTicketState(ws);
   const open = isActive(current) && current.snapshot.hasTag('enforcing') ? current : undefined;
   const parent = open && ticketMeta(open.snapshot).gate === 'plan' ? open : undefined;
   const lineage = parent && { sliceOf: parent.ticket.id, edges: [{ to: parent.ticket.id }] };
@@ -163,10 +163,10 @@ export async function draftTicket(host: Host, { route, after, ...fields }: Ticke
     return held('The person did not confirm the ticket. Nothing was created. Ask them what to change.');
   requirePerson(ws, 'create a ticket');
   applyChange(ws, change);
-  const opened = begin(ws, ticket.id, { type: 'ticket.opened' });
+  const opened = startHistory(ws, ticket.id, { type: 'ticket.opened' });
   if (confirmed) return takeRoute(host, opened, confirmed);
   pointAt(ws, ticket);
-  return passed(whereNow(opened));
+  return passed(describePosition(opened));
 }
 
 export async function pickTicket(host: Host, id?: string): Promise<Outcome> {
@@ -184,19 +184,19 @@ export async function pickTicket(host: Host, id?: string): Promise<Outcome> {
   if (!ticket) return held(`No ticket was picked. Open tickets:\n${bullets(labels)}`);
   if (isCompleted(ticket)) return held(`${ticket.id} is done.`);
   requireSwitchable(ws, ticket.id);
-  const isCurrent = attempt(() => activeTicket(ws)).value?.id === ticket.id;
-  const { snapshot } = standingIn(store, readSoundLedger(ws), ticket.id);
+  const isCurrent = attempt(() => activePointer(ws)).value?.id === ticket.id;
+  const { snapshot } = ticketStateIn(store, readSoundLedger(ws), ticket.id);
   pointAt(ws, undefined);
-  if (!isCurrent && !snapshot.hasTag('enforcing')) begin(ws, ticket.id, { type: 'ticket.opened' });
+  if (!isCurrent && !snapshot.hasTag('enforcing')) startHistory(ws, ticket.id, { type: 'ticket.opened' });
   pointAt(ws, ticket);
-  return passed(whereNow(requireTicket(ws)));
+  return passed(describePosition(requireTicket(ws)));
 }
 
 export async function editTicket(host: Host, edit: (json: string) => Promise<string | undefined>): Promise<Outcome> {
   const { ws } = host;
   requirePerson(ws, 'change a ticket');
-  const before = findTicket(loadStore(ws), activeTicket(ws)?.id ?? requireTicket(ws).ticket.id);
-  const text = await edit(spell(before));
+  const before = findTicket(loadStore(ws), activePointer(ws)?.id ?? requireTicket(ws).ticket.id);
+  const text = await edit(toSortedJson(before));
   if (text === undefined) return undecided(host, 'Not edited', 'ticket update');
   const ticket = validateTicket(parseJson(text, 'The edited ticket'), 'The edited ticket');
   if (ticket.id !== before.id) throw new AdlcError('A ticket’s id cannot change.');

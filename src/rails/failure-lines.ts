@@ -1,8 +1,8 @@
 // All that can be told from the output of a command whose tests cannot be read one by one.
+
 import { nameOf } from '../base/paths.ts';
 import { type CommandResult, failedCleanly } from '../base/run-command.ts';
-import { printable, splitLines } from '../base/text.ts';
-import { errorSignature } from '../health/flail.ts';
+import { errorSignature, printable, splitLines } from '../base/text.ts';
 
 const FAILURE_LINE = /\b(not ok|FAIL(ED)?|ERROR|error|\w*Error|test at|location:|panicked)\b|[✖✗×●]/;
 const NO_TESTS = /no tests? (files? )?(were )?(found|ran|collected)|could not find '|missing script/i;

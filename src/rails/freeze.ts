@@ -1,4 +1,5 @@
 // The hashes of the rails, and of whatever decides how the tests run.
+
 import { createHash } from 'node:crypto';
 import type { Freeze, FrozenItems } from '../../machines/vocabulary.ts';
 import { attempt } from '../base/errors.ts';
@@ -7,15 +8,16 @@ import { canonical, contentHash, sha256 } from '../base/hash.ts';
 import { nameOf } from '../base/paths.ts';
 import { commitOf, gitList } from '../git/git.ts';
 import { IgnoreRules } from '../git/ignore-rules.ts';
+import { at } from '../git/repo.ts';
 import { readLedger } from '../ledger/ledger.ts';
 import { testCommandOf } from '../runners/test-command.ts';
 import { replay, stepsOf } from '../state/history.ts';
-import type { Active } from '../state/ticket-state.ts';
+import type { ActiveTicket } from '../state/ticket-state.ts';
 import { slicesOf } from '../tickets/graph.ts';
 import type { Ticket } from '../tickets/ticket.ts';
 import { readFromDisk } from '../workspace/checkpoint.ts';
 import { isOurs } from '../workspace/layout.ts';
-import { at, type Workspace } from '../workspace/workspace.ts';
+import type { Workspace } from '../workspace/workspace.ts';
 import { Rails } from './rail-globs.ts';
 
 const CHUNK_BYTES = 64 * MIB;
@@ -100,7 +102,7 @@ export async function takeFreeze(ws: Workspace, ticket: Ticket, record: RailReco
 }
 
 /** A parent answers for the work of its slices, so what their P3 wrote counts as written for it. */
-export function withSliceFreezes(ws: Workspace, { ticket, store }: Active, freeze: Freeze): Freeze {
+export function withSliceFreezes(ws: Workspace, { ticket, store }: ActiveTicket, freeze: Freeze): Freeze {
   const slices = slicesOf(ticket, store.tickets).flatMap(
     ({ id }) => replay(stepsOf(readLedger(ws), id)).context.freeze ?? [],
   );

@@ -2,9 +2,9 @@ import type { RailMarker } from '../../machines/vocabulary.ts';
 import { MIB } from '../base/files.ts';
 import type { Tree } from '../git/tree.ts';
 import { readFromDisk, readFromTree } from '../workspace/checkpoint.ts';
+import { isCache } from '../workspace/path-kinds.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { type Edit, type FoundMarker, gainedMarkers, markersIn } from './markers.ts';
-import { isCache } from './rail-globs.ts';
 
 export const MAX_SCANNED_BYTES = 16 * MIB;
 

@@ -1,4 +1,5 @@
 // Which files a ticket's rail globs cover.
+
 import { realpathSync } from 'node:fs';
 import { attempt } from '../base/errors.ts';
 import { listDir, lstat } from '../base/files.ts';
@@ -6,17 +7,14 @@ import { type Glob, Globs } from '../base/glob.ts';
 import { byUnits } from '../base/hash.ts';
 import { childOf, isWithin, parentOf, repoPath } from '../base/paths.ts';
 import type { IgnoreRules } from '../git/ignore-rules.ts';
+import { at } from '../git/repo.ts';
 import { isOurs } from '../workspace/layout.ts';
-import { at, type Workspace } from '../workspace/workspace.ts';
+import { isCache } from '../workspace/path-kinds.ts';
+import type { Workspace } from '../workspace/workspace.ts';
 
-/** What running tests leaves beside them. Freezing these would fail every test run. */
-const CACHE =
-  /(^|\/)(\.git|node_modules|__pycache__|\.(pytest|mypy|ruff)_cache|\.hypothesis|\.DS_Store)(\/|$)|\.pyc$|\.sw[op]$/;
-/** The same, but only where git ignores it. */
+/** What a build or a test run writes. Where git ignores it, it is no rail. */
 const OUTPUT =
   /(^|\/)\.?(dist|build|target|out|output|tmp|temp|logs?|coverage|cache|venv|test-results)(\/|$)|\.(log|tmp|out|o|class)$/;
-
-export const isCache = (path: string): boolean => CACHE.test(path);
 
 const realPathIn = (ws: Workspace, path: string): string | undefined =>
   attempt(() => repoPath(ws.root, realpathSync.native(at(ws, path)))).value;
@@ -42,7 +40,7 @@ export class Rails {
   #isByproduct(glob: Glob, path: string, isFolder: boolean): boolean {
     const reached = path.slice(glob.base.length);
     if (reached === '') return false;
-    if (CACHE.test(reached) || (isOurs(path) && !isOurs(glob.base))) return true;
+    if (isCache(reached) || (isOurs(path) && !isOurs(glob.base))) return true;
     if (OUTPUT.test(reached)) return isFolder ? this.#ignored.ignoresFolder(path) : this.#ignored.ignoresFile(path);
     return glob.base === '' && this.#ignored.ignoresFolder(isFolder ? path : parentOf(path));
   }

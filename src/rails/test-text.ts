@@ -1,6 +1,6 @@
 // Test runs in words.
 import { type CommandResult, describeEnding } from '../base/run-command.ts';
-import { clip, fenced, joinLines, oneLine, plural, printable, some } from '../base/text.ts';
+import { clip, fenced, joinLines, listFirst, oneLine, plural, printable } from '../base/text.ts';
 import { type TestRun, testId } from '../runners/run-tests.ts';
 import type { LoadFailure, TestResult } from '../runners/runner.ts';
 import { isFailureLine, outputLines } from './failure-lines.ts';
@@ -14,7 +14,7 @@ const LAST_LINES = 40;
 export const EXIT_CODE_ONLY = 'The tests were checked by exit code only: their runner gave no result for each test.';
 
 export const listTests = (ids: readonly string[], most?: number): string =>
-  some(
+  listFirst(
     ids.map((id) => oneLine(id)),
     most,
   );

@@ -1,16 +1,16 @@
 // What P3 has written: rails, their support, and tests inside source files.
+
 import type { FrozenItems } from '../../machines/vocabulary.ts';
 import { Globs } from '../base/glob.ts';
 import { overlaid, type Tree } from '../git/tree.ts';
 import type { Change } from '../state/change.ts';
-import type { Active } from '../state/ticket-state.ts';
+import type { ActiveTicket } from '../state/ticket-state.ts';
 import { readFromDisk, readFromTree } from '../workspace/checkpoint.ts';
-import { isSupportFile } from '../workspace/path-kinds.ts';
+import { isCache, isSupportFile } from '../workspace/path-kinds.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { railsOf } from './freeze.ts';
 import { changedItems, MAX_SOURCE_BYTES, splitSource } from './frozen-items.ts';
 import { inlineParserFor, mayHoldInlineTests } from './inline-tests.ts';
-import { isCache } from './rail-globs.ts';
 
 export interface Written {
   /** Whole files, deleted ones too. */
@@ -21,10 +21,10 @@ export interface Written {
 
 export const writtenPaths = ({ written, inline }: Written): string[] => [...written, ...Object.keys(inline)];
 
-export const scopeOf = (ws: Workspace, { ticket }: Active): Globs =>
+export const scopeOf = (ws: Workspace, { ticket }: ActiveTicket): Globs =>
   new Globs(ticket.scope?.length ? ticket.scope : ['**'], ws.ignoresCase);
 
-export async function findWritten(ws: Workspace, active: Active, change: Change): Promise<Written> {
+export async function findWritten(ws: Workspace, active: ActiveTicket, change: Change): Promise<Written> {
   const [rails, scope] = [railsOf(ws, active.ticket), scopeOf(ws, active)];
   const others = change.paths.filter((path) => !rails.has(path) && !isCache(path));
   const support = others.filter(isSupportFile);

@@ -1,10 +1,12 @@
 // Files that ledger entries name by hash.
+
 import { AdlcError, attempt } from '../base/errors.ts';
 import { readBytes } from '../base/files.ts';
 import { contentHash, sha256 } from '../base/hash.ts';
 import { isWithin, repoPath } from '../base/paths.ts';
+import { at } from '../git/repo.ts';
 import { ADLC } from '../workspace/layout.ts';
-import { at, type Workspace } from '../workspace/workspace.ts';
+import type { Workspace } from '../workspace/workspace.ts';
 
 export interface Artifact {
   readonly path: string;

@@ -4,7 +4,7 @@ import { requireJson } from '../base/files.ts';
 import { listWorkTree, workTree } from '../git/tree.ts';
 import { append } from '../ledger/append.ts';
 import { entriesFor, readSoundLedger } from '../ledger/ledger.ts';
-import { move } from '../state/steps.ts';
+import { recordSteps } from '../state/steps.ts';
 import { requireTicket } from '../state/ticket-state.ts';
 import { isCallInFlight } from '../workspace/authority.ts';
 import { isOurs } from '../workspace/layout.ts';
@@ -65,7 +65,7 @@ export async function recordExternalReview(
   const dry = { type: 'review.dry', revision: content ?? '' } as const;
   // From the model's own shell a review is only its word: it stays on the record, and moves nothing.
   if (record.isComplete && active.snapshot.can(dry) && !isCallInFlight(ws))
-    await move(ws, active, [dry], { evidence: record.entries });
+    await recordSteps(ws, active, [dry], { evidence: record.entries });
   else append(ws, record.entries);
   return { ...record, revision, target: input.target };
 }

@@ -2,7 +2,7 @@
 
 import type { Dismissal, RailMarker, Waiver } from '../../machines/vocabulary.ts';
 import { pretty } from '../base/json.ts';
-import { bullets, joinBlocks, oneLine, plural, printable, some } from '../base/text.ts';
+import { bullets, joinBlocks, listFirst, oneLine, plural, printable } from '../base/text.ts';
 import { type BehaviorEvidence, behaviorEvidence } from '../checks/ticket-behavior.ts';
 import { entriesFor, readLedger } from '../ledger/ledger.ts';
 import { railsOf } from '../rails/freeze.ts';
@@ -10,7 +10,7 @@ import { latestTestEvidence, type TestEvidence } from '../rails/test-evidence.ts
 import { describeTests } from '../rails/test-text.ts';
 import { renderPatches } from '../review/patch.ts';
 import { changeOf } from '../state/change.ts';
-import type { Active } from '../state/ticket-state.ts';
+import type { ActiveTicket } from '../state/ticket-state.ts';
 import { describeFinding } from '../state/ticket-text.ts';
 import { writeProtected } from '../workspace/authority.ts';
 import { evidenceDirOf } from '../workspace/layout.ts';
@@ -34,7 +34,7 @@ export interface Packet extends BehaviorEvidence {
 
 export async function buildPacket(
   ws: Workspace,
-  active: Active,
+  active: ActiveTicket,
   snapshots?: { before?: string; after?: string },
 ): Promise<Packet> {
   const { ticket, snapshot, steps } = active;
@@ -79,7 +79,7 @@ export function describePacket(packet: Packet): string {
     )}`;
   return printable(
     joinBlocks(
-      `The review is dry. ${plural(packet.changed.length, 'file')} changed: ${some(packet.changed)}`,
+      `The review is dry. ${plural(packet.changed.length, 'file')} changed: ${listFirst(packet.changed)}`,
       packet.tests && describeTests(packet.tests),
       listed(
         'Markers in the rails',

@@ -7,7 +7,7 @@ import { readCharter } from '../review/child.ts';
 import type { Review } from '../review/prosecute.ts';
 import type { Subject } from '../review/subject.ts';
 import type { Change } from '../state/change.ts';
-import type { Active } from '../state/ticket-state.ts';
+import type { ActiveTicket } from '../state/ticket-state.ts';
 import { writeProtected } from '../workspace/authority.ts';
 import { evidenceDirOf } from '../workspace/layout.ts';
 import { worktreeRevision } from '../workspace/revision.ts';
@@ -80,7 +80,7 @@ export function writeReviewFiles(ws: Workspace, folder: string, dry: DryReview):
 
 export async function reviewEvidence(
   ws: Workspace,
-  active: Active,
+  active: ActiveTicket,
   change: Change,
   subject: Subject,
   review: Review,

@@ -1,45 +1,15 @@
 // Asking a fresh model one question, and reading its answer.
+
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { AdlcError, attempt, messageOf } from '../base/errors.ts';
 import type { JsonObject } from '../base/json.ts';
 import { packagePath } from '../base/package.ts';
 import { oneLine } from '../base/text.ts';
+import type { ChildReply, Models, Tokens } from '../workspace/host.ts';
 
 const RETRY_AFTER_MS = [250, 1500];
 const ATTEMPT_TIMEOUT_MS = 15 * 60_000;
-
-export interface Tokens {
-  readonly inputTokens: number;
-  readonly outputTokens: number;
-  readonly cachedTokens: number;
-}
-
-export interface ChildRequest {
-  readonly system: string;
-  readonly prompt: string;
-  /** The JSON Schema of the submit tool's arguments. */
-  readonly schema: JsonObject;
-  /** `provider/model`; the session's model when absent. */
-  readonly model?: string;
-  readonly signal: AbortSignal;
-}
-
-export interface ChildReply {
-  /** The submit tool's arguments, if it was called. */
-  readonly submitted?: unknown;
-  readonly text: string;
-  readonly error?: string;
-  readonly tokens: Tokens;
-  readonly model: string;
-}
-
-/** Runs fresh agents that can read the repository and do nothing else. */
-export interface Models {
-  run(request: ChildRequest): Promise<ChildReply>;
-  /** In tokens. Throws for a model that the host does not have. */
-  contextWindow(model?: string): number;
-}
 
 export interface Question<T> {
   readonly charter: string;

@@ -1,9 +1,10 @@
 import { structuredPatch } from 'diff';
 import { AdlcError } from '../base/errors.ts';
 import { isBinary, lstat, MIB, readRange } from '../base/files.ts';
+import { at } from '../git/repo.ts';
 import { modeOf, SUBMODULE, type Tree } from '../git/tree.ts';
 import { readFromDisk, readFromTree } from '../workspace/checkpoint.ts';
-import { at, type Workspace } from '../workspace/workspace.ts';
+import type { Workspace } from '../workspace/workspace.ts';
 
 export const MAX_PATCH_BYTES = 16 * MIB;
 /** Past this many edits a file is shown as replaced whole, which is quick to make and hides nothing. */

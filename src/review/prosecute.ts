@@ -1,4 +1,5 @@
 // Drives the review-loop machine with real lenses and verifiers.
+
 import { initialTransition, transition } from 'xstate';
 import { type ReviewEvent, reviewLoopMachine } from '../../machines/review-loop.ts';
 import type { OpenFinding } from '../../machines/vocabulary.ts';
@@ -6,8 +7,9 @@ import { attempt, messageOf } from '../base/errors.ts';
 import { oneLine, plural } from '../base/text.ts';
 import { recordFinding } from '../lessons/findings-file.ts';
 import type { GateRun } from '../lifecycle/gate-run.ts';
+import type { Models, Tokens } from '../workspace/host.ts';
 import { LENSES, type Lens, loadSettings } from '../workspace/settings.ts';
-import { addTokens, ask, type Models, NO_TOKENS, type Tokens } from './child.ts';
+import { addTokens, ask, NO_TOKENS } from './child.ts';
 import {
   dedupe,
   FINDINGS_SCHEMA,

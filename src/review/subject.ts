@@ -1,13 +1,13 @@
 // What reviewers are given: the ticket, the spec and the change, and nothing of the builder's conversation.
 import { AdlcError } from '../base/errors.ts';
-import { fenced, joinBlocks, some } from '../base/text.ts';
+import { fenced, joinBlocks, listFirst } from '../base/text.ts';
 import { entriesFor, readLedger } from '../ledger/ledger.ts';
 import { bankedLessons } from '../lessons/banked-lessons.ts';
 import { latestTestEvidence } from '../rails/test-evidence.ts';
 import { describeTests } from '../rails/test-text.ts';
 import type { Change } from '../state/change.ts';
 import { governingSpec } from '../state/spec.ts';
-import type { Active } from '../state/ticket-state.ts';
+import type { ActiveTicket } from '../state/ticket-state.ts';
 import { describeTicket } from '../state/ticket-text.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import type { Finding } from './findings.ts';
@@ -22,7 +22,7 @@ export interface Subject {
   readonly patches: readonly string[];
 }
 
-export async function subjectOf(ws: Workspace, active: Active, change: Change): Promise<Subject> {
+export async function subjectOf(ws: Workspace, active: ActiveTicket, change: Change): Promise<Subject> {
   const spec = governingSpec(ws, active);
   const lessons = bankedLessons(ws);
   const dismissed = active.snapshot.context.dismissals.map(
@@ -57,7 +57,7 @@ export function lensPrompts(subject: Subject, contextWindow: number): string[] {
   return splitPatches(subject.patches, roomFor(subject, contextWindow)).map((part, index, { length }) => {
     const rest =
       length > 1 &&
-      `This is part ${index + 1} of ${length}; other reviewers have the rest. All changed files: ${some(subject.paths, 200)}`;
+      `This is part ${index + 1} of ${length}; other reviewers have the rest. All changed files: ${listFirst(subject.paths, 200)}`;
     return joinBlocks(subject.preamble, rest, fenced('The change', part));
   });
 }

@@ -1,4 +1,5 @@
 // Finds a project's formatters, and makes the commands that format given files. None of them downloads anything.
+
 import { posix } from 'node:path';
 import { lstat } from '../base/files.ts';
 import { Globs } from '../base/glob.ts';
@@ -6,8 +7,9 @@ import { isText } from '../base/json.ts';
 import { childOf, isWithin } from '../base/paths.ts';
 import { isInstalled } from '../base/programs.ts';
 import { shellQuote } from '../base/text.ts';
+import { at } from '../git/repo.ts';
 import { type Formatters, loadSettings } from '../workspace/settings.ts';
-import { at, type Workspace } from '../workspace/workspace.ts';
+import type { Workspace } from '../workspace/workspace.ts';
 import { type Folder, foldersWith, listFiles, PYTHON_MANIFESTS, pathWord } from './project.ts';
 
 /** A test may depend on every byte of these. */

@@ -1,4 +1,5 @@
 // What a repository's files say about the projects in it. Finding the test command and the formatter both start here.
+
 import { parse as parseToml } from 'smol-toml';
 import { attempt } from '../base/errors.ts';
 import { listNames, readText, stat } from '../base/files.ts';
@@ -6,7 +7,8 @@ import { isRecord } from '../base/json.ts';
 import { ancestorsOf, childOf, nameOf, parentOf } from '../base/paths.ts';
 import { shellQuote } from '../base/text.ts';
 import { askGit, splitNul } from '../git/git.ts';
-import { at, type Workspace } from '../workspace/workspace.ts';
+import { at } from '../git/repo.ts';
+import type { Workspace } from '../workspace/workspace.ts';
 
 /** Folders whose manifests and tests are not the product's. */
 const SIDE_FOLDER =

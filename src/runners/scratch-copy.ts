@@ -1,4 +1,5 @@
 // A throw-away copy of the project, so that an experiment never touches the person's files.
+
 import { constants, copyFileSync, mkdirSync, realpathSync, symlinkSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { AdlcError } from '../base/errors.ts';
@@ -6,11 +7,12 @@ import { listNames, lstat, MIB, stat, writeAtomic } from '../base/files.ts';
 import { ancestorsOf, isWithin, nameOf, parentOf, repoPath } from '../base/paths.ts';
 import { withTempFolder } from '../base/temp-folder.ts';
 import { commitOf, currentBranch, git, gitList } from '../git/git.ts';
+import { at } from '../git/repo.ts';
 import { changedPaths, modeOf, SUBMODULE, SYMLINK, type Tree } from '../git/tree.ts';
 import { readFromTree } from '../workspace/checkpoint.ts';
 import { isOurs } from '../workspace/layout.ts';
 import { isTestPath } from '../workspace/path-kinds.ts';
-import { at, type Workspace } from '../workspace/workspace.ts';
+import type { Workspace } from '../workspace/workspace.ts';
 import { envInCopy } from './copy-env.ts';
 import { copyFolder, copyLink, type Entry, entriesIn, type Moves } from './copy-folder.ts';
 

@@ -1,30 +1,17 @@
 // What the model is told in every request. It holds no counter or time, so that it is steady within a phase.
 // Its own words are ASCII: one wider character doubles the string of the whole request, and slows its encoding.
+
 import { healthMeta, type LifecycleSnapshot, needsAlternatives, phaseOf, ticketMeta } from '../../machines/snapshot.ts';
-import type { WritePolicy } from '../../machines/vocabulary.ts';
 import { clip, fenced, joinBlocks, joinLines, oneLine } from '../base/text.ts';
+import { describePolicy } from '../guard/policy.ts';
 import { bankedLessons } from '../lessons/banked-lessons.ts';
 import { governingSpec } from '../state/spec.ts';
-import { type Active, isActive, type Standing } from '../state/ticket-state.ts';
+import { type ActiveTicket, isActive, type TicketState } from '../state/ticket-state.ts';
 import { describeFinding, describeTicket } from '../state/ticket-text.ts';
 import { allowedMarkers } from '../tickets/terms.ts';
-import type { Ticket } from '../tickets/ticket.ts';
-import { LESSONS, specPathOf } from '../workspace/layout.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 
 const MAX_QUOTED_CHARS = 24_000;
-
-export function describePolicy(writes: WritePolicy, ticket: Ticket): string {
-  return {
-    anything: 'any file',
-    nothing: 'no file of the repository',
-    spec: `only the spec, ${specPathOf(ticket.id)}`,
-    rails:
-      'only the rails of the ticket, their fixtures and helpers in test folders, and in a Rust file in scope the items under #[cfg(test)]',
-    scope: 'files in the scope of the ticket, with their lock files and the changelog, but not what P3 froze',
-    lessons: `only ${LESSONS}/`,
-  }[writes];
-}
 
 const quoted = (label: string, text: string, whole: string): string =>
   fenced(
@@ -33,7 +20,7 @@ const quoted = (label: string, text: string, whole: string): string =>
   );
 
 /** The part that changes with the phase. */
-export function phaseNotice(ws: Workspace, active: Active): string {
+export function phaseNotice(ws: Workspace, active: ActiveTicket): string {
   const { snapshot, ticket } = active;
   const { pill, writes, doctrine } = ticketMeta(snapshot);
   const { findings, rejection, block } = snapshot.context;
@@ -52,7 +39,7 @@ export function phaseNotice(ws: Workspace, active: Active): string {
   );
 }
 
-function ticketDoctrine(ws: Workspace, active: Active): string {
+function ticketDoctrine(ws: Workspace, active: ActiveTicket): string {
   const spec = governingSpec(ws, active);
   const markers = allowedMarkers(active.ticket);
   return joinBlocks(
@@ -71,12 +58,12 @@ function ticketDoctrine(ws: Workspace, active: Active): string {
 }
 
 /** Empty when there is nothing to say. `health` is a snapshot that carries the session's health. */
-export function doctrineFor(ws: Workspace, standing: Standing, health: LifecycleSnapshot): string {
-  const { snapshot } = standing;
+export function doctrineFor(ws: Workspace, state: TicketState, health: LifecycleSnapshot): string {
+  const { snapshot } = state;
   return joinBlocks(
     snapshot.hasTag('locked') &&
       `${ticketMeta(snapshot).doctrine}\n${fenced('The cause', snapshot.context.cause ?? '')}`,
-    isActive(standing) && snapshot.hasTag('enforcing') && ticketDoctrine(ws, standing),
+    isActive(state) && snapshot.hasTag('enforcing') && ticketDoctrine(ws, state),
     healthMeta(health).doctrine,
   );
 }

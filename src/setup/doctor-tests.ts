@@ -1,7 +1,7 @@
 // `doctor --tests`: runs the test command as a gate would, and says what a gate would learn from it.
 import { attempt } from '../base/errors.ts';
 import { type CommandResult, describeEnding } from '../base/run-command.ts';
-import { oneLine, plural, some } from '../base/text.ts';
+import { listFirst, oneLine, plural } from '../base/text.ts';
 import { runTests, type TestRun, testId } from '../runners/run-tests.ts';
 import type { LoadFailure, ReportFault, TestStatus } from '../runners/runner.ts';
 import { testCommandOf } from '../runners/test-command.ts';
@@ -36,7 +36,7 @@ function diagnoseEnding(run: TestRun): Diagnosis {
   if (run.ending === 'exited' && run.code === 0) return ok(ending);
   const failed = run.tests.filter(({ status }) => status === 'failed').map((test) => oneLine(testId(test)));
   const output = oneLine(run.output.slice(-QUOTED_OUTPUT), QUOTED_OUTPUT);
-  const cause = failed.length > 0 ? ` Failed: ${some(failed, 3)}` : output && ` Its output ends: ${output}`;
+  const cause = failed.length > 0 ? ` Failed: ${listFirst(failed, 3)}` : output && ` Its output ends: ${output}`;
   return error(ending + cause, `Make the command pass, or set "pi": {"test": "…"} in ${CONFIG}.`);
 }
 

@@ -7,15 +7,16 @@ import { isRecord, isStrings } from '../base/json.ts';
 import { isOlder, OLDEST_NODE, OLDEST_PI } from '../base/package.ts';
 import { isInstalled } from '../base/programs.ts';
 import { plural } from '../base/text.ts';
+import { at } from '../git/repo.ts';
 import { sandboxProblem } from '../guard/sandbox.ts';
 import { hasOpenDeny, readDenyStore } from '../health/deny-store.ts';
 import { verifyLedger } from '../ledger/verify.ts';
 import { testCommandOf } from '../runners/test-command.ts';
-import { loadStanding, STALE_PIN } from '../state/ticket-state.ts';
+import { loadTicketState, STALE_PIN } from '../state/ticket-state.ts';
 import { hasStore, loadStore } from '../tickets/store.ts';
 import { CONFIG } from '../workspace/layout.ts';
 import { loadSettings, settingsOrDefaults } from '../workspace/settings.ts';
-import { at, type Workspace } from '../workspace/workspace.ts';
+import type { Workspace } from '../workspace/workspace.ts';
 
 export interface Diagnosis {
   readonly level: 'ok' | 'warning' | 'error';
@@ -116,7 +117,7 @@ const CHECKS: Readonly<Record<string, (ws: Workspace) => Diagnosis>> = {
       ? ok(`${plural(loadStore(ws).tickets.length, 'ticket')} in ${loadStore(ws).path}`)
       : warning('there is none', 'adlc-pi init'),
   'active ticket': (ws) => {
-    const { snapshot, ticket, stalePin } = loadStanding(ws);
+    const { snapshot, ticket, stalePin } = loadTicketState(ws);
     if (snapshot.context.cause !== null)
       return error(snapshot.context.cause, 'Mend that, or run /adlc-ticket off in pi.');
     return stalePin ? warning(`${ticket?.id}, with a stale pin`, STALE_PIN) : ok(ticket?.id ?? 'none');

@@ -1,9 +1,11 @@
 // Scaffolds .adlc/. It adds what is missing and changes nothing else, so it is safe to repeat.
+
 import { mkdirSync } from 'node:fs';
 import { AdlcError } from '../base/errors.ts';
 import { lstat, readBytes, readJson, stat, writeAtomic } from '../base/files.ts';
 import { type JsonObject, pretty } from '../base/json.ts';
-import { joinLines, oneLine, some } from '../base/text.ts';
+import { joinLines, listFirst, oneLine } from '../base/text.ts';
+import { at } from '../git/repo.ts';
 import { realPath } from '../guard/tool-path.ts';
 import { SEGMENT_MARKER, segmentMarker } from '../ledger/append.ts';
 import { findFormatters } from '../runners/formatter.ts';
@@ -11,7 +13,7 @@ import { findTestCommand } from '../runners/test-command.ts';
 import { ACTIVE_FORMAT, ARCHIVE_FORMAT, isLegacy, locateStore, STORE_MARKER } from '../tickets/store.ts';
 import { CONFIG, ROOT_LEDGER, SHARDED_ARCHIVE, SHARDED_STORE, SPECS } from '../workspace/layout.ts';
 import { parseSettings } from '../workspace/settings.ts';
-import { at, type Workspace } from '../workspace/workspace.ts';
+import type { Workspace } from '../workspace/workspace.ts';
 
 /** In order: a later line overrides an earlier one. The toolkit's list, then the files that we also track. */
 const IGNORE_LINES = [
@@ -116,7 +118,7 @@ export function init(ws: Workspace): { scaffold: Scaffold; test: string | undefi
   }
   if (addsFormat) {
     const commands = [...new Set(Object.values(formatters))].map((command) => `\`${oneLine(command)}\``);
-    scaffold.notes.push(`Tests are formatted before they freeze, with ${some(commands)} (the setting "format").`);
+    scaffold.notes.push(`Tests are formatted before they freeze, with ${listFirst(commands)} (the setting "format").`);
   }
   if (!test) scaffold.warnings.push(`No test command was found. Set "pi": {"test": "…"} in ${CONFIG}.`);
 

@@ -1,10 +1,11 @@
 import { attempt } from '../base/errors.ts';
 import { readText } from '../base/files.ts';
 import { contentHash } from '../base/hash.ts';
+import { at } from '../git/repo.ts';
 import { readLedger } from '../ledger/ledger.ts';
 import { specPathOf } from '../workspace/layout.ts';
-import { at, type Workspace } from '../workspace/workspace.ts';
-import { type Active, standingIn } from './ticket-state.ts';
+import type { Workspace } from '../workspace/workspace.ts';
+import { type ActiveTicket, ticketStateIn } from './ticket-state.ts';
 
 export interface Spec {
   readonly path: string;
@@ -21,18 +22,18 @@ export function readSpec(ws: Workspace, id: string): Spec | undefined {
 /** For a slice whose parent has a spec on the record. */
 export function parentSpec(
   ws: Workspace,
-  { ticket, store }: Active,
+  { ticket, store }: ActiveTicket,
 ): { spec: Spec | undefined; isApproved: boolean } | undefined {
   const { sliceOf } = ticket;
   const parent =
-    typeof sliceOf === 'string' ? attempt(() => standingIn(store, readLedger(ws), sliceOf)).value : undefined;
+    typeof sliceOf === 'string' ? attempt(() => ticketStateIn(store, readLedger(ws), sliceOf)).value : undefined;
   if (!parent?.steps.some(({ event }) => event.type === 'person.approved')) return undefined;
   const spec = attempt(() => readSpec(ws, parent.ticket.id)).value;
   return { spec, isApproved: spec?.hash === parent.snapshot.context.approvedSpec };
 }
 
 /** The spec that a ticket is built to: its own, or for a slice its parent's. */
-export function governingSpec(ws: Workspace, active: Active): Spec | undefined {
+export function governingSpec(ws: Workspace, active: ActiveTicket): Spec | undefined {
   const inherited = parentSpec(ws, active);
   return attempt(() => readSpec(ws, active.ticket.id)).value ?? (inherited?.isApproved ? inherited.spec : undefined);
 }

@@ -10,19 +10,19 @@ import { requirePerson } from '../workspace/authority.ts';
 import { takeCheckpoint } from '../workspace/checkpoint.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { allSteps, draftSteps } from './history.ts';
-import { type Active, requireTicket } from './ticket-state.ts';
+import { type ActiveTicket, requireTicket } from './ticket-state.ts';
 
-export interface MoveOptions {
+export interface StepOptions {
   /** Written with the steps, and before them: a crash can leave evidence with no step, never the reverse. */
   readonly evidence?: readonly Draft[];
 }
 
-export async function move(
+export async function recordSteps(
   ws: Workspace,
-  from: Active,
+  from: ActiveTicket,
   events: readonly TicketEvent[],
-  options: MoveOptions = {},
-): Promise<Active> {
+  options: StepOptions = {},
+): Promise<ActiveTicket> {
   const { id } = from.ticket;
   const last = from.steps.at(-1);
   const snapshot = last ? from.snapshot : INITIAL;
@@ -46,7 +46,7 @@ export async function move(
 }
 
 /** Starts a ticket's history, or starts it again, leaving any earlier steps in the ledger. */
-export function begin(ws: Workspace, id: string, event: TicketEvent): Active {
+export function startHistory(ws: Workspace, id: string, event: TicketEvent): ActiveTicket {
   append(ws, (ledger) => {
     const number = allSteps(ledger, id).reduce((most, { step }) => Math.max(most, Number(step) || 0), 0) + 1;
     return draftSteps({ ticket: id, from: INITIAL, number, parent: null, onBranch: currentBranch(ws) }, [event]);

@@ -3,14 +3,14 @@ import { after, INITIAL, type LifecycleSnapshot } from '../../machines/snapshot.
 import type { TicketEvent } from '../../machines/vocabulary.ts';
 import { AdlcError, messageOf } from '../base/errors.ts';
 import { type Ledger, readSoundLedger } from '../ledger/ledger.ts';
-import { activeTicket, type Pointer } from '../tickets/pointer.ts';
+import { activePointer, type Pointer } from '../tickets/pointer.ts';
 import { findTicket, loadStore, type Store, storeStamp } from '../tickets/store.ts';
 import { isCompleted, isHashOf, rejectMisspellings, type Ticket } from '../tickets/ticket.ts';
 import { loadSettings } from '../workspace/settings.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { replay, type Step, stepsOf } from './history.ts';
 
-export interface Standing {
+export interface TicketState {
   readonly snapshot: LifecycleSnapshot;
   readonly ticket?: Ticket;
   readonly store?: Store;
@@ -20,7 +20,7 @@ export interface Standing {
   readonly stalePin: boolean;
 }
 
-export interface Active extends Standing {
+export interface ActiveTicket extends TicketState {
   readonly ticket: Ticket;
   readonly store: Store;
 }
@@ -28,18 +28,21 @@ export interface Active extends Standing {
 export const STALE_PIN =
   'The ticket was edited after it was activated; the edited one is in force. /adlc-ticket <id> renews the pin.';
 
-const INERT: Standing = { snapshot: INITIAL, steps: [], stalePin: false };
+const INERT: TicketState = { snapshot: INITIAL, steps: [], stalePin: false };
 
-/** Stands in for the adoption until the first call that could change a file records the real one. */
+/**
+ * A ticket activated by hand has no ledger entry yet. It is treated as in P4, and the entry is written at its first
+ * write, so that reading leaves no trace.
+ */
 const PENDING_ADOPTION: TicketEvent = {
   type: 'ticket.adopted',
   base: { commit: null, overlay: null, at: 0 },
   freeze: { globs: [], rails: {}, runner: {}, commit: null },
 };
 
-export const isActive = (standing: Standing): standing is Active => standing.ticket !== undefined;
+export const isActive = (state: TicketState): state is ActiveTicket => state.ticket !== undefined;
 
-export function standingIn(store: Store, ledger: Ledger, id: string, pointer?: Pointer): Active {
+export function ticketStateIn(store: Store, ledger: Ledger, id: string, pointer?: Pointer): ActiveTicket {
   const ticket = findTicket(store, id);
   const steps = stepsOf(ledger, id);
   const replayed = steps.length === 0 && pointer?.id === id ? after(INITIAL, PENDING_ADOPTION) : replay(steps);
@@ -48,25 +51,25 @@ export function standingIn(store: Store, ledger: Ledger, id: string, pointer?: P
   return { snapshot, ticket, store, steps, stalePin };
 }
 
-const memory = new WeakMap<Workspace, { stamp: string; ledger: Ledger; standing: Active }>();
+const memory = new WeakMap<Workspace, { stamp: string; ledger: Ledger; state: ActiveTicket }>();
 
-function load(ws: Workspace, id: string | undefined): Standing {
-  const pointer = activeTicket(ws);
+function load(ws: Workspace, id: string | undefined): TicketState {
+  const pointer = activePointer(ws);
   const wanted = id ?? pointer?.id;
   if (wanted === undefined) return INERT;
   loadSettings(ws);
   const stamp = `${wanted}:${pointer?.id}:${pointer?.pin}:${storeStamp(ws, wanted)}`;
   const ledger = readSoundLedger(ws);
   const known = memory.get(ws);
-  if (known?.stamp === stamp && known.ledger === ledger) return known.standing;
-  const standing = standingIn(loadStore(ws), ledger, wanted, pointer);
-  rejectMisspellings(standing.ticket, standing.store.path);
-  memory.set(ws, { stamp, ledger, standing });
-  return standing;
+  if (known?.stamp === stamp && known.ledger === ledger) return known.state;
+  const state = ticketStateIn(loadStore(ws), ledger, wanted, pointer);
+  rejectMisspellings(state.ticket, state.store.path);
+  memory.set(ws, { stamp, ledger, state });
+  return state;
 }
 
 /** Never throws: a ticket that cannot be loaded is a state. The same object comes back until a file changes. */
-export function loadStanding(ws: Workspace, id?: string): Standing {
+export function loadTicketState(ws: Workspace, id?: string): TicketState {
   try {
     return load(ws, id);
   } catch (error) {
@@ -75,9 +78,9 @@ export function loadStanding(ws: Workspace, id?: string): Standing {
 }
 
 /** Reads the whole store afresh, for the steps that act on it. */
-export function requireTicket(ws: Workspace, id?: string): Active {
+export function requireTicket(ws: Workspace, id?: string): ActiveTicket {
   memory.delete(ws);
-  const standing = load(ws, id);
-  if (isActive(standing)) return standing;
+  const state = load(ws, id);
+  if (isActive(state)) return state;
   throw new AdlcError('No ticket is active. Start one with /adlc-ticket new <request>, or pick one with /adlc-ticket.');
 }

@@ -1,4 +1,5 @@
 // Changing the ticket store. Each change rereads the store under the writer's lock.
+
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
 import { dirname } from 'node:path';
@@ -8,10 +9,11 @@ import { byBytes, sortKeys } from '../base/hash.ts';
 import { pretty } from '../base/json.ts';
 import { withLock } from '../base/lock.ts';
 import { ulid } from '../base/ulid.ts';
+import { at } from '../git/repo.ts';
 import { append } from '../ledger/append.ts';
 import { writeProtected } from '../workspace/authority.ts';
 import { LEGACY_ARCHIVE, SHARDED_ARCHIVE } from '../workspace/layout.ts';
-import { at, type Workspace } from '../workspace/workspace.ts';
+import type { Workspace } from '../workspace/workspace.ts';
 import { validateGraph } from './graph.ts';
 import { pointAt, readPointer } from './pointer.ts';
 import { ARCHIVE_FORMAT, findTicket, isLegacy, loadStore, readTickets, STORE_MARKER, type Store } from './store.ts';
@@ -28,7 +30,7 @@ import {
 
 export const mintId = (): string => `T-${ulid()}`;
 
-export const spell = (value: unknown): string => pretty(sortKeys(value, byBytes));
+export const toSortedJson = (value: unknown): string => pretty(sortKeys(value, byBytes));
 
 export interface TicketChange {
   readonly operation: 'create' | 'update' | 'complete' | 'archive';
@@ -80,7 +82,7 @@ export function planChange(ws: Workspace, { operation, ticket, predecessors = []
 
 function save(ws: Workspace, store: Store, tickets: readonly Ticket[]): void {
   if (isLegacy(store.path)) {
-    writeProtected(ws, store.path, spell({ ...store.envelope, tickets }));
+    writeProtected(ws, store.path, toSortedJson({ ...store.envelope, tickets }));
     return;
   }
   const options = { stageIn: dirname(at(ws, store.path)) };
@@ -88,7 +90,7 @@ function save(ws: Workspace, store: Store, tickets: readonly Ticket[]): void {
   const kept = new Set(tickets.map(({ id }) => id));
   // A new ticket is last in the list and is written first, so that a crash leaves no edge to a missing one.
   for (const ticket of tickets.filter((candidate) => !known.has(candidate)).reverse()) {
-    writeProtected(ws, `${store.path}/${shardName(ticket.id)}`, spell(ticket), options);
+    writeProtected(ws, `${store.path}/${shardName(ticket.id)}`, toSortedJson(ticket), options);
   }
   for (const { id } of store.tickets)
     if (!kept.has(id)) writeProtected(ws, `${store.path}/${shardName(id)}`, undefined);
@@ -97,7 +99,7 @@ function save(ws: Workspace, store: Store, tickets: readonly Ticket[]): void {
 function addToArchive(ws: Workspace, store: Store, ticket: Ticket, reason: string): void {
   const archive = loadArchive(ws, store);
   if (!isLegacy(archive.path) && archive.tickets.length === 0) {
-    writeProtected(ws, `${archive.path}/${STORE_MARKER}`, spell({ format: ARCHIVE_FORMAT, version: 1 }));
+    writeProtected(ws, `${archive.path}/${STORE_MARKER}`, toSortedJson({ format: ARCHIVE_FORMAT, version: 1 }));
   }
   const _adlcArchive = {
     version: 1,

@@ -1,5 +1,5 @@
 import { AdlcError } from '../base/errors.ts';
-import { didYouMean, some } from '../base/text.ts';
+import { didYouMean, listFirst } from '../base/text.ts';
 import type { Ticket } from './ticket.ts';
 
 export const successorIds = (ticket: Ticket): string[] => (ticket.edges ?? []).map(({ to }) => to);
@@ -42,5 +42,5 @@ export function validateGraph(tickets: readonly Ticket[], source: string): void 
       );
   }
   for (const { id } of waves(tickets).flat()) ids.delete(id);
-  if (ids.size > 0) throw new AdlcError(`${source}: the edges form a cycle among ${some([...ids])}.`);
+  if (ids.size > 0) throw new AdlcError(`${source}: the edges form a cycle among ${listFirst([...ids])}.`);
 }

@@ -1,11 +1,13 @@
 // Which ticket is active.
+
 import { join } from 'node:path';
 import { AdlcError } from '../base/errors.ts';
 import { lstat, readJson, stampOf } from '../base/files.ts';
 import { isRecord, isText, pretty } from '../base/json.ts';
+import { at } from '../git/repo.ts';
 import { writeProtected } from '../workspace/authority.ts';
 import { POINTER } from '../workspace/layout.ts';
-import { at, cachedBy, type Workspace } from '../workspace/workspace.ts';
+import { cachedBy, type Workspace } from '../workspace/workspace.ts';
 import { type Ticket, ticketHash } from './ticket.ts';
 
 export interface Pointer {
@@ -27,7 +29,7 @@ export const readPointer: (ws: Workspace) => Pointer | undefined = cachedBy(
 
 export const ticketInEnv = (ws: Workspace): string | undefined => ws.env.ADLC_TICKET?.trim() || undefined;
 
-export function activeTicket(ws: Workspace): Pointer | undefined {
+export function activePointer(ws: Workspace): Pointer | undefined {
   const pointer = readPointer(ws);
   const named = ticketInEnv(ws);
   if (pointer && named && named !== pointer.id) {

@@ -1,4 +1,5 @@
 // Reading the two kinds of ticket store.
+
 import { dirname, join } from 'node:path';
 import { AdlcError } from '../base/errors.ts';
 import { listDir, listNames, lstat, readJson, requireJson, stampOf } from '../base/files.ts';
@@ -6,9 +7,10 @@ import { byBytes } from '../base/hash.ts';
 import { isRecord, type JsonObject } from '../base/json.ts';
 import { repoPath } from '../base/paths.ts';
 import { didYouMean } from '../base/text.ts';
+import { at } from '../git/repo.ts';
 import { LEGACY_STORE, SHARDED_STORE } from '../workspace/layout.ts';
 import { typedPath } from '../workspace/settings.ts';
-import { at, type Workspace } from '../workspace/workspace.ts';
+import type { Workspace } from '../workspace/workspace.ts';
 import { validateGraph } from './graph.ts';
 import { shardName, type Ticket, validateTicket } from './ticket.ts';
 

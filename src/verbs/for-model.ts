@@ -3,7 +3,7 @@ import { ticketMeta } from '../../machines/snapshot.ts';
 import { AdlcError } from '../base/errors.ts';
 import { pretty } from '../base/json.ts';
 import { didYouMean } from '../base/text.ts';
-import { loadStanding } from '../state/ticket-state.ts';
+import { loadTicketState } from '../state/ticket-state.ts';
 import type { Host, Outcome } from '../workspace/host.ts';
 import { findVerb, TOOLKIT } from './catalog.ts';
 import { MODEL_GATES } from './model-gates.ts';
@@ -27,7 +27,7 @@ export async function runGateForModel(
   if (actions.length > 0 && !actions.includes(args.words[0] ?? ''))
     throw new AdlcError(`Through adlc_gate, ${gate} takes only: ${actions.join(', ')}.`);
   const mayWrite =
-    ['lessons', 'anything'].includes(ticketMeta(loadStanding(host.ws).snapshot).writes) &&
+    ['lessons', 'anything'].includes(ticketMeta(loadTicketState(host.ws).snapshot).writes) &&
     /lesson|rejection/.test(gate);
   const closed = Object.keys(args.values).find((flag) => CLOSED_FLAG.test(flag) || (flag === 'write' && !mayWrite));
   if (closed)

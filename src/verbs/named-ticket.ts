@@ -1,12 +1,12 @@
 import { AdlcError } from '../base/errors.ts';
-import { activeTicket } from '../tickets/pointer.ts';
+import { activePointer } from '../tickets/pointer.ts';
 import { findTicket, loadStore } from '../tickets/store.ts';
 import type { Ticket } from '../tickets/ticket.ts';
 import type { Call } from './verb.ts';
 
 /** The id given, else the one in --ticket, else the active one. */
 export const ticketIdOf = (call: Call, given?: string): string | undefined =>
-  given ?? call.text('ticket')?.trim() ?? activeTicket(call.ws)?.id;
+  given ?? call.text('ticket')?.trim() ?? activePointer(call.ws)?.id;
 
 export function namedTicket(call: Call, given?: string): Ticket {
   const id = ticketIdOf(call, given);

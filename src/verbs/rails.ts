@@ -3,7 +3,7 @@ import { bullets, joinLines, oneLine, plural } from '../base/text.ts';
 import { annotation, backstop, defaultBase } from '../ci/backstop.ts';
 import { forkPoint, requireCommit } from '../git/git.ts';
 import { commitTree } from '../git/tree.ts';
-import { shielded } from '../guard/shield.ts';
+import { runGuarded } from '../guard/run-guarded.ts';
 import { append, hashesOf } from '../ledger/append.ts';
 import { typed } from '../ledger/entry.ts';
 import { viewTests } from '../lifecycle/test-view.ts';
@@ -11,7 +11,7 @@ import { hollowTest } from '../rails/hollow-test.ts';
 import { guardRails } from '../rails/rails-guard.ts';
 import { testCommandOf } from '../runners/test-command.ts';
 import { changeOf } from '../state/change.ts';
-import { isActive, loadStanding, requireTicket } from '../state/ticket-state.ts';
+import { isActive, loadTicketState, requireTicket } from '../state/ticket-state.ts';
 import { allowedMarkers } from '../tickets/terms.ts';
 import { ticketIdOf } from './named-ticket.ts';
 import { type Call, type Reply, replyOf, type Verbs, verdict } from './verb.ts';
@@ -68,15 +68,15 @@ async function hollow(call: Call): Promise<Reply> {
   const { ws, host } = call;
   const command = call.text('test-cmd') ?? testCommandOf(ws);
   if (!command) throw new AdlcError('There is no test command. Pass --test-cmd.');
-  const standing = loadStanding(ws);
+  const state = loadTicketState(ws);
   const base =
-    !call.has('base') && isActive(standing) && standing.steps.length > 0
-      ? (await changeOf(ws, standing)).baseline.tree
+    !call.has('base') && isActive(state) && state.steps.length > 0
+      ? (await changeOf(ws, state)).baseline.tree
       : await commitTree(ws, baseOf(call));
   const max = call.number('max', 1) ?? 20;
   // Called by the model, the tests are its code running under its tool call.
   const { possible, mutants } = host.models
-    ? (await shielded(ws, standing, () => hollowTest(host, base, command, max))).result
+    ? (await runGuarded(ws, state, () => hollowTest(host, base, command, max))).result
     : await hollowTest(host, base, command, max);
   const survivors = mutants.filter(({ killed }) => !killed);
   const summary = {

@@ -6,6 +6,7 @@ import { describeForecast, forecastMerges } from '../checks/merge-forecast.ts';
 import { routeModel } from '../checks/model-router.ts';
 import { preflight } from '../checks/preflight.ts';
 import { lintSpec, specFaults } from '../checks/spec-lint.ts';
+import { at } from '../git/repo.ts';
 import { append, hashesOf } from '../ledger/append.ts';
 import type { Draft } from '../ledger/entry.ts';
 import { portable } from '../record/artifacts.ts';
@@ -22,7 +23,6 @@ import { readSpec } from '../state/spec.ts';
 import { loadStore } from '../tickets/store.ts';
 import { isCompleted, type Ticket, ticketHash } from '../tickets/ticket.ts';
 import { specPathOf } from '../workspace/layout.ts';
-import { at } from '../workspace/workspace.ts';
 import { namedTicket, ticketIdOf } from './named-ticket.ts';
 import { type Call, type Reply, type Verbs, verdict } from './verb.ts';
 

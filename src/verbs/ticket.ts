@@ -4,7 +4,7 @@ import { decode, requireJson } from '../base/files.ts';
 import { byBytes } from '../base/hash.ts';
 import { isRecord, type JsonObject, parseJson } from '../base/json.ts';
 import { joinLines, oneLine } from '../base/text.ts';
-import { applyChange, mintId, planChange, spell, type TicketChange } from '../tickets/changes.ts';
+import { applyChange, mintId, planChange, type TicketChange, toSortedJson } from '../tickets/changes.ts';
 import { loadStore } from '../tickets/store.ts';
 import { isCompleted, storeHash, type Ticket, ticketHash, validateTicket } from '../tickets/ticket.ts';
 import { requirePerson } from '../workspace/authority.ts';
@@ -83,7 +83,7 @@ export const verbs: Verbs = {
         },
         show: () => {
           const ticket = namedTicket(call, call.words[1]);
-          return verdict(true, spell(ticket), {
+          return verdict(true, toSortedJson(ticket), {
             ticket,
             ticketHash: ticketHash(ticket),
             storeHash: storeHash(loadStore(call.ws).tickets),

@@ -5,7 +5,7 @@ import { stampOf } from '../base/files.ts';
 import { entriesFor, readLedger } from '../ledger/ledger.ts';
 import { type Status, statusOf } from '../lifecycle/status.ts';
 import { type Activity, readActivity, readSpend } from '../state/activity.ts';
-import { loadStanding, type Standing } from '../state/ticket-state.ts';
+import { loadTicketState, type TicketState } from '../state/ticket-state.ts';
 import { hasStore, loadStore, storeStamp } from '../tickets/store.ts';
 import { readLog } from '../workspace/local-state.ts';
 import { type Bands, settingsOrDefaults } from '../workspace/settings.ts';
@@ -27,9 +27,9 @@ export interface View {
 }
 
 export function readView(ws: Workspace, id?: string): View {
-  const standing = loadStanding(ws, id);
-  const { ticket, steps, snapshot } = standing;
-  const status = statusOf(ws, id, standing);
+  const state = loadTicketState(ws, id);
+  const { ticket, steps, snapshot } = state;
+  const status = statusOf(ws, id, state);
   const spend = ticket ? readSpend(ws, ticket.id) : {};
   const safely = (read: () => Item[]): Item[] => attempt(read).value ?? [];
   return {
@@ -51,27 +51,27 @@ export function readView(ws: Workspace, id?: string): View {
 
 /** Returns a function that gives the same view until something in it has changed. A look costs a few dozen stats. */
 export function followView(ws: Workspace, id?: string): () => View {
-  let last: { standing: Standing; ledger: unknown; stamp: string; view: View } | undefined;
+  let last: { state: TicketState; ledger: unknown; stamp: string; view: View } | undefined;
   return () => {
     // A ticket that has just been finished is no longer active, and stays on the screen until the next one.
     const finished = last?.view.status.ticket?.id;
     const stays =
       id === undefined &&
       finished !== undefined &&
-      loadStanding(ws).snapshot === INITIAL &&
-      loadStanding(ws, finished).snapshot.hasTag('finished');
+      loadTicketState(ws).snapshot === INITIAL &&
+      loadTicketState(ws, finished).snapshot.hasTag('finished');
     const shown = stays ? finished : id;
-    const standing = loadStanding(ws, shown);
+    const state = loadTicketState(ws, shown);
     const ledger = attempt(() => readLedger(ws)).value;
     const local = ['log.jsonl', 'activity', 'spend'].map((name) => stampOf(localPath(ws, name)));
     const stamp = JSON.stringify([
-      statusOf(ws, shown, standing),
-      standing.ticket && readActivity(ws, standing.ticket.id),
+      statusOf(ws, shown, state),
+      state.ticket && readActivity(ws, state.ticket.id),
       local,
       storeStamp(ws, ''),
     ]);
-    if (last?.stamp !== stamp || last.ledger !== ledger || last.standing.ticket !== standing.ticket)
-      last = { standing, ledger, stamp, view: readView(ws, shown) };
+    if (last?.stamp !== stamp || last.ledger !== ledger || last.state.ticket !== state.ticket)
+      last = { state, ledger, stamp, view: readView(ws, shown) };
     return last.view;
   };
 }

@@ -1,10 +1,12 @@
 // Telling the person from the model, whose shell can start pi or adlc-pi too.
+
 import { appendFileSync, mkdirSync, unlinkSync, writeFileSync } from 'node:fs';
 import { AdlcError, attempt } from '../base/errors.ts';
 import { listNames, lstat, readBytes, remove, type WriteOptions, writeAtomic } from '../base/files.ts';
 import { sha256 } from '../base/hash.ts';
 import { isRunning, PROCESS_TAG } from '../base/liveness.ts';
-import { at, localPath, type Workspace } from './workspace.ts';
+import { at } from '../git/repo.ts';
+import { localPath, type Workspace } from './workspace.ts';
 
 /** Inherited by whatever a model's call starts, so it also marks background jobs that outlive the call. */
 export const CALL_MARK = 'ADLC_PI_MODEL_CALL';

@@ -1,14 +1,16 @@
 // The files as they were when a phase began, uncommitted ones included, and what has changed since.
+
 import { readlinkSync } from 'node:fs';
 import type { Checkpoint } from '../../machines/vocabulary.ts';
 import { lstat, MIB, readBytes, writeAtomic } from '../base/files.ts';
 import { commitOf, forkPoint, objectSizes, readObjects } from '../git/git.ts';
+import { at } from '../git/repo.ts';
 import { blobOf, changedPaths, commitTree, modeOf, overlaid, SUBMODULE, type Tree, uncommitted } from '../git/tree.ts';
 import { isOurs } from './layout.ts';
 import { keepByDigest, readByDigest } from './local-state.ts';
 import { isCodeIn } from './revision.ts';
 import { arrivals, filesBroughtBy, type TicketTrail } from './upstream.ts';
-import { at, localPath, type Workspace } from './workspace.ts';
+import { localPath, type Workspace } from './workspace.ts';
 
 /** What one checkpoint copies of the uncommitted files. The rest are known by hash alone. */
 export const CHECKPOINT_LIMITS = { fileBytes: 8 * MIB, totalBytes: 64 * MIB, files: 2000 } as const;

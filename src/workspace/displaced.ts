@@ -1,12 +1,14 @@
 // Whatever a restore replaces is kept here first: it may be something that the person saved during a call.
+
 import { randomBytes } from 'node:crypto';
 import { constants, copyFileSync, linkSync, mkdirSync, readlinkSync, renameSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { AdlcError, attempt } from '../base/errors.ts';
 import { listDir, listNames, lstat, MIB, remove, tempNameFor } from '../base/files.ts';
 import { isWithin } from '../base/paths.ts';
+import { at } from '../git/repo.ts';
 import { readLocal, writeLocal } from './local-state.ts';
-import { at, localPath, type Workspace } from './workspace.ts';
+import { localPath, type Workspace } from './workspace.ts';
 
 /** Past either limit the oldest restores are dropped. The newest is always kept. */
 export const DISPLACED_LIMITS = { bytes: 512 * MIB, restores: 200 } as const;

@@ -1,6 +1,38 @@
 // What the engine needs from whoever runs it: pi, or the adlc-pi program.
-import type { Models } from '../review/child.ts';
+import type { JsonObject } from '../base/json.ts';
 import type { Workspace } from './workspace.ts';
+
+export interface Tokens {
+  readonly inputTokens: number;
+  readonly outputTokens: number;
+  readonly cachedTokens: number;
+}
+
+export interface ChildRequest {
+  readonly system: string;
+  readonly prompt: string;
+  /** The JSON Schema of the submit tool's arguments. */
+  readonly schema: JsonObject;
+  /** `provider/model`; the session's model when absent. */
+  readonly model?: string;
+  readonly signal: AbortSignal;
+}
+
+export interface ChildReply {
+  /** The submit tool's arguments, if it was called. */
+  readonly submitted?: unknown;
+  readonly text: string;
+  readonly error?: string;
+  readonly tokens: Tokens;
+  readonly model: string;
+}
+
+/** Runs fresh agents that can read the repository and do nothing else. */
+export interface Models {
+  run(request: ChildRequest): Promise<ChildReply>;
+  /** In tokens. Throws for a model that the host does not have. */
+  contextWindow(model?: string): number;
+}
 
 /** Each answer is undefined, or false, unless the person gave it. */
 export interface Person {

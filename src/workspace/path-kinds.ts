@@ -19,3 +19,8 @@ export const isTestPath = (path: string): boolean =>
 
 /** A fixture, helper, snapshot or conftest.py. P3 may write these beside the rails, and they freeze with them. */
 export const isSupportFile = (path: string): boolean => isTestPath(path) && !isTestFile(path);
+
+/** What running tests leaves beside them. Freezing these would fail every test run. */
+const CACHE =
+  /(^|\/)(\.git|node_modules|__pycache__|\.(pytest|mypy|ruff)_cache|\.hypothesis|\.DS_Store)(\/|$)|\.pyc$|\.sw[op]$/;
+export const isCache = (path: string): boolean => CACHE.test(path);

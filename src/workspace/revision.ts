@@ -1,10 +1,12 @@
 // Names for the content of the work tree: ours, and the ADLC toolkit's two.
+
 import { createHash } from 'node:crypto';
 import { AdlcError } from '../base/errors.ts';
 import { stat } from '../base/files.ts';
 import { byUnits } from '../base/hash.ts';
 import { isWithin } from '../base/paths.ts';
 import { forkPoint } from '../git/git.ts';
+import { at } from '../git/repo.ts';
 import {
   blobOf,
   changedPaths,
@@ -20,7 +22,7 @@ import {
 } from '../git/tree.ts';
 import { isOurs, LEGACY_STORE, POINTER, ROOT_LEDGER, SEGMENTS, SHARDED_ARCHIVE, SHARDED_STORE } from './layout.ts';
 import { reportPathOf } from './settings.ts';
-import { at, type Workspace } from './workspace.ts';
+import type { Workspace } from './workspace.ts';
 
 const ALWAYS_EXCLUDED = [
   ROOT_LEDGER,
@@ -85,11 +87,11 @@ export async function changeRevision(ws: Workspace, base?: string, artifacts: re
     commitTree(ws, point),
     listWorkTree(ws).then((listing) => workTree(ws, { ...listing, untracked: [] })),
   ]);
-  const spell = (entry = `000000:${'0'.repeat(40)}`): string => {
+  const modeAndId = (entry = `000000:${'0'.repeat(40)}`): string => {
     if (modeOf(entry) === SUBMODULE) throw new AdlcError('A changed submodule leaves the revision unresolvable.');
     return `${modeOf(entry)} ${blobOf(entry)}`;
   };
   const paths = changedPaths(before, after).filter(outside(artifacts));
-  const parts = paths.map((path) => `${path} ${spell(before.get(path))} ${spell(after.get(path))}`);
+  const parts = paths.map((path) => `${path} ${modeAndId(before.get(path))} ${modeAndId(after.get(path))}`);
   return `git-change:${point}:${digest(parts.sort(byUnits))}`;
 }

@@ -1,11 +1,13 @@
 // The key `pi` of .adlc/config.json.
+
 import { AdlcError, attempt } from '../base/errors.ts';
 import { readJson, stampOf } from '../base/files.ts';
 import { isRecord, isStrings, isText, type JsonObject } from '../base/json.ts';
 import { repoPath } from '../base/paths.ts';
 import { didYouMean, folded } from '../base/text.ts';
+import { at } from '../git/repo.ts';
 import { CONFIG } from './layout.ts';
-import { at, cachedBy, type Workspace } from './workspace.ts';
+import { cachedBy, type Workspace } from './workspace.ts';
 
 export const LENSES = ['correctness', 'security', 'contract', 'diff', 'tests'] as const;
 export type Lens = (typeof LENSES)[number];

@@ -2,17 +2,13 @@ import { realpathSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { attempt } from '../base/errors.ts';
 import { lstat, readText } from '../base/files.ts';
+import type { Repo } from '../git/repo.ts';
 import { ADLC } from './layout.ts';
 
-export interface Workspace {
-  readonly root: string;
-  /** This work tree's own git folder; null outside a repository. */
-  readonly gitDir: string | null;
+export interface Workspace extends Repo {
   /** State that belongs to this checkout alone. Inside the git folder, it outlives `git clean` and `.adlc/`. */
   readonly local: string;
-  readonly env: Readonly<NodeJS.ProcessEnv>;
   readonly key: string | undefined;
-  readonly ignoresCase: boolean;
   /** A `.adlc` folder between the starting folder and the root, where it has no effect. */
   readonly misplaced?: string;
 }
@@ -55,9 +51,6 @@ export function openWorkspace(cwd: string, env: NodeJS.ProcessEnv = process.env,
     ...(nearestAdlc && nearestAdlc.length > root.length && { misplaced: join(nearestAdlc, ADLC) }),
   };
 }
-
-/** The absolute form of a repository path. */
-export const at = (ws: Workspace, path: string): string => resolve(ws.root, path);
 
 export const localPath = (ws: Workspace, ...parts: readonly string[]): string => join(ws.local, ...parts);
 

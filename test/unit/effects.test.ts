@@ -3,7 +3,7 @@ import { dirname, relative } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { EffectCheck } from '../../src/guard/effect-check.ts';
-import { loadStanding } from '../../src/state/ticket-state.ts';
+import { loadTicketState } from '../../src/state/ticket-state.ts';
 import { DISPLACED_LIMITS, keepDisplaced, listDisplaced, recover } from '../../src/workspace/displaced.ts';
 import { adopted, OLD_RAIL, workspace } from '../support.ts';
 
@@ -25,7 +25,7 @@ function checker(project, watches = true) {
   const said = [];
   const effects = new EffectCheck(ws, (text) => said.push(text), watches);
   const around = async (action) => {
-    await effects.open('call', loadStanding(ws), {});
+    await effects.open('call', loadTicketState(ws), {});
     action();
     return effects.close('call', undefined);
   };

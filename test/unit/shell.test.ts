@@ -10,7 +10,7 @@ import { RULES } from '../../src/guard/shell/rules.ts';
 import { readScript } from '../../src/guard/shell/script.ts';
 import { touchesOf } from '../../src/guard/shell/touches.ts';
 import { resolveAsPi } from '../../src/guard/tool-path.ts';
-import { loadStanding } from '../../src/state/ticket-state.ts';
+import { loadTicketState } from '../../src/state/ticket-state.ts';
 import { adopted, OLD_RAIL, Project, ran, workspace } from '../support.ts';
 
 const examplesOf = (rules) =>
@@ -49,7 +49,7 @@ describe('in P4', () => {
   const project = adopted({ files: { 'out/kept.js': '' } }).write({ 'lib/greet.js': '// uncommitted\n' });
   symlinkSync('../rails', project.path('lib/link'));
   project.write({ '.git/adlc-pi/log.jsonl': '' });
-  const policyFor = (ws) => new Policy(ws, loadStanding(ws), new IgnoreRules(ws));
+  const policyFor = (ws) => new Policy(ws, loadTicketState(ws), new IgnoreRules(ws));
   const policy = policyFor(workspace(project));
   const judge = (command) => judgeScript(policy, readScript(command, project.dir));
 

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { expect, it } from 'vitest';
-import { loadStanding } from '../../src/state/ticket-state.ts';
+import { loadTicketState } from '../../src/state/ticket-state.ts';
 import { riskCategoryOf, riskOf } from '../../src/tickets/risk.ts';
 import { shardName, ticketHash } from '../../src/tickets/ticket.ts';
 import { adopted, BASE, Project, ran, TICKET, workspace } from '../support.ts';
@@ -13,7 +13,7 @@ const project = adopted();
 const load = (files, env) => {
   project.git('checkout', '--', '.');
   project.git('clean', '-fdq');
-  return loadStanding(workspace(project.write(files), env));
+  return loadTicketState(workspace(project.write(files), env));
 };
 
 it('hashes a ticket in its canonical form, and names its shard', () => {
@@ -61,11 +61,11 @@ it.each([
 });
 
 it('reports a stale pin without locking, and leaves unrelated fields alone', () => {
-  const standing = load({
+  const state = load({
     ...store({ ...TICKET, score: 3, mails: 'often' }),
     [POINTER]: { id: 'T1', ticketHash: 'old' },
   });
-  expect([standing.stalePin, standing.snapshot.hasTag('builds')]).toEqual([true, true]);
+  expect([state.stalePin, state.snapshot.hasTag('builds')]).toEqual([true, true]);
 });
 
 it.each([

@@ -1,21 +1,21 @@
-import { joinLines, oneLine, some } from '../../src/base/text.ts';
+import { joinLines, listFirst, oneLine } from '../../src/base/text.ts';
 import { IgnoreRules } from '../../src/git/ignore-rules.ts';
 import { judgeScript } from '../../src/guard/before.ts';
 import { Policy } from '../../src/guard/policy.ts';
 import { readScript } from '../../src/guard/shell/script.ts';
+import { restoreFrozenRails } from '../../src/rails/restore-rails.ts';
 import { portable } from '../../src/record/artifacts.ts';
-import { loadStanding } from '../../src/state/ticket-state.ts';
+import { loadTicketState } from '../../src/state/ticket-state.ts';
 import { type Call, type Reply, replyOf, type Verbs, verdict } from '../../src/verbs/verb.ts';
 import { requirePerson } from '../../src/workspace/authority.ts';
 import { listDisplaced, recover } from '../../src/workspace/displaced.ts';
-import { restoreFrozenRails } from '../../src/workspace/restore.ts';
 
 function explain(call: Call): Reply {
   const { ws } = call;
   const command = call.word(0, 'the command, in quotes');
-  const standing = loadStanding(ws);
-  const { cause } = standing.snapshot.context;
-  const policy = new Policy(ws, standing, new IgnoreRules(ws));
+  const state = loadTicketState(ws);
+  const { cause } = state.snapshot.context;
+  const policy = new Policy(ws, state, new IgnoreRules(ws));
   const refusal =
     cause === null
       ? judgeScript(policy, readScript(command, call.cwd))
@@ -52,9 +52,13 @@ async function recoverVerb(call: Call): Promise<Reply> {
   }
   requirePerson(ws, 'recover a file');
   const recovered = recover(ws, { path, id: call.text('id') });
-  return verdict(true, `Brought back ${some(recovered.map((item) => item.path))}. What was there is kept in turn.`, {
-    recovered,
-  });
+  return verdict(
+    true,
+    `Brought back ${listFirst(recovered.map((item) => item.path))}. What was there is kept in turn.`,
+    {
+      recovered,
+    },
+  );
 }
 
 export const verbs: Verbs = {

@@ -9,7 +9,7 @@ import { diagnose, HEADLESS_WARNING } from '../../src/setup/doctor.ts';
 import { tryTests } from '../../src/setup/doctor-tests.ts';
 import { init } from '../../src/setup/init.ts';
 import { sourceOfThisCopy, workflowFor } from '../../src/setup/workflow.ts';
-import { loadStanding } from '../../src/state/ticket-state.ts';
+import { loadTicketState } from '../../src/state/ticket-state.ts';
 import { type Call, type Reply, type Verbs, verdict } from '../../src/verbs/verb.ts';
 import { requirePerson } from '../../src/workspace/authority.ts';
 import { WORKFLOW } from '../../src/workspace/layout.ts';
@@ -77,7 +77,7 @@ function graph(call: Call): Reply {
   const [wanted] = call.words;
   const known = [...DIAGRAMS, 'table'];
   if (wanted !== undefined && !known.includes(wanted)) throw new AdlcError(`Name one of: ${known.join(', ')}.`);
-  const { value } = checkoutHealth(ws, liveSessions(ws), loadStanding(ws, call.text('ticket')).snapshot);
+  const { value } = checkoutHealth(ws, liveSessions(ws), loadTicketState(ws, call.text('ticket')).snapshot);
   const current: Partial<Record<Diagram, string>> = { lifecycle: value.ticket, health: value.health };
   const parts = Object.fromEntries([
     ...DIAGRAMS.map((name) => [name, mermaidOf(name, current[name])]),

@@ -1,8 +1,9 @@
 // The checks of the P4 gate that read files and run nothing.
+
 import type { Freeze } from '../../../machines/vocabulary.ts';
 import { Globs } from '../../base/glob.ts';
 import { canonical, sha256 } from '../../base/hash.ts';
-import { clip, fenced, plural, some } from '../../base/text.ts';
+import { clip, fenced, listFirst, plural } from '../../base/text.ts';
 import { commitOf, readObjects } from '../../git/git.ts';
 import { IgnoreRules } from '../../git/ignore-rules.ts';
 import { blobOf, changedPaths, commitTree } from '../../git/tree.ts';
@@ -11,7 +12,7 @@ import { differingKeys, isFrozenContent } from '../../rails/freeze.ts';
 import { brokenInlineTests, MAX_SOURCE_BYTES } from '../../rails/frozen-items.ts';
 import { markersGainedSince } from '../../rails/marker-scan.ts';
 import { describeMarker } from '../../rails/markers.ts';
-import { isCache, Rails } from '../../rails/rail-globs.ts';
+import { Rails } from '../../rails/rail-globs.ts';
 import { modelStrays } from '../../rails/strays.ts';
 import { renderPatches } from '../../review/patch.ts';
 import type { Change } from '../../state/change.ts';
@@ -19,8 +20,8 @@ import { slicesOf } from '../../tickets/graph.ts';
 import { allowedMarkers } from '../../tickets/terms.ts';
 import type { Ticket } from '../../tickets/ticket.ts';
 import { readFromDisk } from '../../workspace/checkpoint.ts';
-import { isSnapshot } from '../../workspace/path-kinds.ts';
-import type { Checking, GateRun } from '../gate-run.ts';
+import { isCache, isSnapshot } from '../../workspace/path-kinds.ts';
+import type { CheckHandle, GateRun } from '../gate-run.ts';
 
 const MAX_SNAPSHOT_DIFF_CHARS = 4000;
 const WAY_OUT = 'The person restores it with `adlc-pi recover --frozen`, or reopens the rails with /adlc-rollback P3.';
@@ -33,7 +34,7 @@ const cameFromUpstream = ({ baseline, tree }: Change, path: string): boolean =>
 
 export async function checkRails(
   run: GateRun,
-  check: Checking,
+  check: CheckHandle,
   change: Change,
   frozen: Freeze,
   now: Freeze,
@@ -54,7 +55,7 @@ export async function checkRails(
   for (const { path, names } of await brokenInlineTests(frozen.inline, (file) =>
     readFromDisk(ws, file, MAX_SOURCE_BYTES),
   ))
-    check.fail(`The frozen tests in ${path} were changed or removed: ${some(names)}. ${WAY_OUT}`);
+    check.fail(`The frozen tests in ${path} were changed or removed: ${listFirst(names)}. ${WAY_OUT}`);
   const head = commitOf(ws, 'HEAD');
   const committed = head === frozen.commit ? undefined : await commitTree(ws, head);
   for (const path of differingKeys(frozen.rails, now.rails).filter(isRail)) {
@@ -90,7 +91,7 @@ export async function checkRails(
 
 export async function checkMarkers(
   run: GateRun,
-  check: Checking,
+  check: CheckHandle,
   { baseline, paths }: Change,
   frozen: Freeze,
 ): Promise<void> {
@@ -103,7 +104,12 @@ export async function checkMarkers(
 }
 
 /** A snapshot that the build wrote says what the code does now, not what it should do. */
-export async function checkSnapshots({ ws }: GateRun, check: Checking, change: Change, frozen: Freeze): Promise<void> {
+export async function checkSnapshots(
+  { ws }: GateRun,
+  check: CheckHandle,
+  change: Change,
+  frozen: Freeze,
+): Promise<void> {
   const paths = change.paths.filter(
     (path) => isSnapshot(path) && change.tree.has(path) && !(path in frozen.rails) && !frozen.written?.includes(path),
   );
@@ -111,11 +117,11 @@ export async function checkSnapshots({ ws }: GateRun, check: Checking, change: C
   const diff = (await renderPatches(ws, change.baseline.tree, change.tree, paths)).join('');
   check.soft(
     `snapshots:${sha256(canonical(paths.map((path) => [path, change.tree.get(path)])))}`,
-    `The build wrote ${plural(paths.length, 'snapshot')}, which only the person can vouch for: ${some(paths)}.\n${fenced('The diff', clip(diff, MAX_SNAPSHOT_DIFF_CHARS))}`,
+    `The build wrote ${plural(paths.length, 'snapshot')}, which only the person can vouch for: ${listFirst(paths)}.\n${fenced('The diff', clip(diff, MAX_SNAPSHOT_DIFF_CHARS))}`,
   );
 }
 
-export function checkScope(run: GateRun, check: Checking, { paths, tree }: Change, frozen: Freeze): void {
+export function checkScope(run: GateRun, check: CheckHandle, { paths, tree }: Change, frozen: Freeze): void {
   const { ws } = run;
   const tickets = withSlices(run);
   if (tickets.some(({ scope }) => !scope?.length)) return;
@@ -147,7 +153,7 @@ export function checkScope(run: GateRun, check: Checking, { paths, tree }: Chang
   }
 }
 
-export function checkRunner(check: Checking, change: Change, frozen: Freeze, now: Freeze): void {
+export function checkRunner(check: CheckHandle, change: Change, frozen: Freeze, now: Freeze): void {
   for (const path of differingKeys(frozen.runner, now.runner)) {
     const untouched = !(path in frozen.runner) && change.baseline.tree.get(path) === change.tree.get(path);
     if (untouched || cameFromUpstream(change, path)) continue;

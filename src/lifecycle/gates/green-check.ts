@@ -16,7 +16,7 @@ import { type Change, changeOf } from '../../state/change.ts';
 import { codeChanges, readFromDisk, readFromTree } from '../../workspace/checkpoint.ts';
 import { isTestFile, isTestPath } from '../../workspace/path-kinds.ts';
 import { loadSettings, reportPathOf } from '../../workspace/settings.ts';
-import type { Checking, GateRun } from '../gate-run.ts';
+import type { CheckHandle, GateRun } from '../gate-run.ts';
 import { censusFor, runOther, runSuite, type SuiteContext } from '../suite.ts';
 import { runRed } from './red-check.ts';
 
@@ -97,7 +97,7 @@ async function oldTestsChanged({ ws }: GateRun, change: Change, { written, inlin
 
 async function checkTests(
   gate: GateRun,
-  check: Checking,
+  check: CheckHandle,
   change: Change,
   freeze: Freeze,
   kept: GreenRun | undefined,

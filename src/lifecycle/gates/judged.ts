@@ -3,7 +3,7 @@ import { sha256 } from '../../base/hash.ts';
 import { describeGap, type Gap, type JudgedGate, judge } from '../../review/judged-gates.ts';
 import { fileNameOf } from '../../workspace/layout.ts';
 import { readLocal, writeLocal } from '../../workspace/local-state.ts';
-import type { Checking, GateRun } from '../gate-run.ts';
+import type { CheckHandle, GateRun } from '../gate-run.ts';
 
 /**
  * Asks a fresh model for gaps; undefined when none answered, which is a soft finding. The same question gets the
@@ -11,7 +11,7 @@ import type { Checking, GateRun } from '../gate-run.ts';
  */
 export async function findGaps(
   run: GateRun,
-  check: Checking,
+  check: CheckHandle,
   gate: JudgedGate,
   prompt: string,
 ): Promise<Gap[] | undefined> {
@@ -30,7 +30,7 @@ export async function findGaps(
   }
 }
 
-export function holdOnGaps(check: Checking, gate: JudgedGate, gaps: readonly Gap[] | undefined): void {
+export function holdOnGaps(check: CheckHandle, gate: JudgedGate, gaps: readonly Gap[] | undefined): void {
   for (const gap of gaps ?? []) check.soft(`gap:${gate}:${sha256(gap.what)}`, `${gate}: ${describeGap(gap)}`);
 }
 

@@ -1,13 +1,13 @@
 // P2: the plan, and the order in which slices and their parent take their turns.
 import { ticketMeta } from '../../../machines/snapshot.ts';
-import { joinLines, plural, some } from '../../base/text.ts';
+import { joinLines, listFirst, plural } from '../../base/text.ts';
 import { describeForecast, forecastMerges } from '../../checks/merge-forecast.ts';
 import { captureBehaviorFor } from '../../checks/ticket-behavior.ts';
 import { idleRailsNotice, takeFreeze } from '../../rails/freeze.ts';
 import { coldstartPrompt } from '../../review/judged-gates.ts';
 import { governingSpec } from '../../state/spec.ts';
-import { move } from '../../state/steps.ts';
-import { type Active, requireTicket } from '../../state/ticket-state.ts';
+import { recordSteps } from '../../state/steps.ts';
+import { type ActiveTicket, requireTicket } from '../../state/ticket-state.ts';
 import { predecessorsOf, slicesOf, waves } from '../../tickets/graph.ts';
 import { pointAt, ticketInEnv } from '../../tickets/pointer.ts';
 import { isCompleted, type Ticket, ticketHash } from '../../tickets/ticket.ts';
@@ -35,7 +35,7 @@ export async function activateNextOf(host: Host, parentId: string): Promise<stri
   if (ticketMeta(active.snapshot).gate === 'predecessors') {
     await captureBehaviorFor(host, next, 'before');
     await takeCensus(host, active);
-    active = await move(ws, active, [{ type: 'gate.predecessorsDone', base: await takeCheckpoint(ws) }]);
+    active = await recordSteps(ws, active, [{ type: 'gate.predecessorsDone', base: await takeCheckpoint(ws) }]);
   }
   return `Now active: ${label(next)}, in ${ticketMeta(active.snapshot).pill}.`;
 }
@@ -86,11 +86,12 @@ export const planGate: PhaseGate = async (run) => {
 const checkDone = (
   run: GateRun,
   name: string,
-  pick: (ticket: Ticket, all: Active['store']['tickets']) => Ticket[],
+  pick: (ticket: Ticket, all: ActiveTicket['store']['tickets']) => Ticket[],
 ): Promise<boolean> =>
   run.check(name, (check) => {
     const open = unfinished(pick(run.active.ticket, run.active.store.tickets));
-    if (open.length > 0) check.fail(`Not done yet: ${some(open.map(label))}. The person picks one with /adlc-ticket.`);
+    if (open.length > 0)
+      check.fail(`Not done yet: ${listFirst(open.map(label))}. The person picks one with /adlc-ticket.`);
     return open.length === 0;
   });
 

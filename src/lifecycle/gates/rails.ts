@@ -2,7 +2,7 @@
 import type { RailMarker } from '../../../machines/vocabulary.ts';
 import { MIB } from '../../base/files.ts';
 import { failedCleanly } from '../../base/run-command.ts';
-import { joinLines, plural, some } from '../../base/text.ts';
+import { joinLines, listFirst, plural } from '../../base/text.ts';
 import { droppedTests } from '../../rails/census.ts';
 import { idleRailsNotice, takeFreeze } from '../../rails/freeze.ts';
 import { markersAddedSince } from '../../rails/marker-scan.ts';
@@ -14,24 +14,29 @@ import { type Change, changeOf } from '../../state/change.ts';
 import { governingSpec } from '../../state/spec.ts';
 import { allowedMarkers } from '../../tickets/terms.ts';
 import { readFromDisk, readFromTree } from '../../workspace/checkpoint.ts';
-import type { Checking, GateRun, PhaseGate } from '../gate-run.ts';
+import type { CheckHandle, GateRun, PhaseGate } from '../gate-run.ts';
 import { formatRails } from './format-rails.ts';
 import { findGaps, holdOnGaps, verdictData } from './judged.ts';
 import { checkRed, type RedCheck } from './red-check.ts';
 
-export function checkWritten({ active }: GateRun, check: Checking, { written, inline }: Written): void {
+export function checkWritten({ active }: GateRun, check: CheckHandle, { written, inline }: Written): void {
   const globs = active.ticket.rails ?? [];
-  check.note(some(writtenPaths({ written, inline, support: [] }), 3));
+  check.note(listFirst(writtenPaths({ written, inline, support: [] }), 3));
   if (written.length + Object.keys(inline).length > 0) return;
   check.fail(
     globs.length === 0
       ? 'The ticket names no rails, and no test was written inside a source file. The person adds rails with /adlc-ticket edit, or goes back to P0 for the trivial route.'
-      : `No rail was added or changed. Write tests in ${some(globs)}.`,
+      : `No rail was added or changed. Write tests in ${listFirst(globs)}.`,
   );
 }
 
 /** A skip or a suppression is ordinary in a test, since the results show what ran. */
-async function checkRailMarkers(run: GateRun, check: Checking, change: Change, paths: string[]): Promise<RailMarker[]> {
+async function checkRailMarkers(
+  run: GateRun,
+  check: CheckHandle,
+  change: Change,
+  paths: string[],
+): Promise<RailMarker[]> {
   const declared: readonly string[] = allowedMarkers(run.active.ticket);
   const added = await markersAddedSince(run.ws, change.baseline.tree, paths);
   for (const found of added)
@@ -93,7 +98,7 @@ export const railsGate: PhaseGate = async (run) => {
     summary: joinLines(
       `P3 gate passed: ${[
         (count > 0 || sources.length === 0) && plural(count, 'rail'),
-        sources.length > 0 && `the tests written in ${some(sources)}`,
+        sources.length > 0 && `the tests written in ${listFirst(sources)}`,
       ]
         .filter(Boolean)
         .join(' and ')} frozen.`,

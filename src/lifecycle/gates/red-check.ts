@@ -13,7 +13,7 @@ import { testCommandOf } from '../../runners/test-command.ts';
 import type { Change } from '../../state/change.ts';
 import { isTestFile } from '../../workspace/path-kinds.ts';
 import { contentRevision } from '../../workspace/revision.ts';
-import type { Checking, GateRun } from '../gate-run.ts';
+import type { CheckHandle, GateRun } from '../gate-run.ts';
 import { isWaivable } from '../holds.ts';
 import { censusFor, runSuite, runWatched, type SuiteContext } from '../suite.ts';
 
@@ -70,7 +70,7 @@ export interface RedCheck extends RedRun, Red {
 
 export async function checkRed(
   { ws, host, active }: GateRun,
-  check: Checking,
+  check: CheckHandle,
   change: Change,
   written: Written,
 ): Promise<RedCheck | undefined> {

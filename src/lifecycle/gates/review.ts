@@ -1,5 +1,5 @@
 import { AdlcError } from '../../base/errors.ts';
-import { fenced, joinLines, plural, some } from '../../base/text.ts';
+import { fenced, joinLines, listFirst, plural } from '../../base/text.ts';
 import { isAncestor, requireCommit } from '../../git/git.ts';
 import { reviewEvidence } from '../../record/review-files.ts';
 import { isBinaryPatch } from '../../review/patch.ts';
@@ -53,7 +53,7 @@ export const reviewGate: PhaseGate = async (run) => {
     event: { type: 'review.dry', revision: change.revision },
     summary: joinLines(
       `P5 gate passed: ${plural(review.rounds, 'dry round')} of five lenses over ${plural(change.paths.length, 'file')}.`,
-      unread.length > 0 && `Not reviewed, being binary or not UTF-8: ${some(unread)}.`,
+      unread.length > 0 && `Not reviewed, being binary or not UTF-8: ${listFirst(unread)}.`,
     ),
     evidence: await reviewEvidence(ws, active, change, subject, review),
   };

@@ -1,17 +1,17 @@
 import { IgnoreRules } from '../git/ignore-rules.ts';
-import type { Standing } from '../state/ticket-state.ts';
+import type { TicketState } from '../state/ticket-state.ts';
 import { beginCall, watchReceipts } from '../workspace/authority.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { GuardedFiles } from './guarded-files.ts';
 import { Policy } from './policy.ts';
 
 /** Runs the project's own commands as if they were a call of the model's: no person's step, and guarded files come back. */
-export async function shielded<T>(
+export async function runGuarded<T>(
   ws: Workspace,
-  standing: Standing,
+  state: TicketState,
   action: () => Promise<T>,
 ): Promise<{ result: T; violations: string[] }> {
-  const guarded = new GuardedFiles(new Policy(ws, standing, new IgnoreRules(ws)));
+  const guarded = new GuardedFiles(new Policy(ws, state, new IgnoreRules(ws)));
   const receipts = watchReceipts(ws);
   const endCall = beginCall(ws);
   try {
