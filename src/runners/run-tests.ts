@@ -7,7 +7,7 @@ import { shellQuote } from '../base/text.ts';
 import { folderPattern, keepLaunch, restoreLaunch } from './launches.ts';
 import { type RunnerReading, withoutRepeats } from './repeats.ts';
 import type { Launch, Listener, LoadFailure, ReportFault, Runner, TestResult } from './runner.ts';
-import { RUNNERS } from './runners.ts';
+import { RUNNERS } from './adapters/index.ts';
 
 export { ROOT_MARK } from './launches.ts';
 

@@ -13,8 +13,8 @@ import { readFromTree } from '../workspace/checkpoint.ts';
 import { isOurs } from '../workspace/layout.ts';
 import { isTestPath } from '../workspace/path-kinds.ts';
 import type { Workspace } from '../workspace/workspace.ts';
-import { envInCopy } from './copy-env.ts';
-import { copyFolder, copyLink, type Entry, entriesIn, type Moves } from './copy-folder.ts';
+import { envInCopy } from './scratch/copy-env.ts';
+import { copyFolder, copyLink, type Entry, entriesIn, type Moves } from './scratch/copy-folder.ts';
 
 const MAX_PROJECT_BYTES = 2048 * MIB;
 const MAX_DEPENDENCY_BYTES = 4096 * MIB;

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { Project } from '../../scripts/harness/project.ts';
-import { testFunctions } from '../../src/runners/go.ts';
+import { testFunctions } from '../../src/runners/adapters/go.ts';
 import { runAlone } from '../../src/runners/run-tests.ts';
 import { lacks } from '../tools.ts';
 import { causes, named, optionsFor, run, statuses } from './sample.ts';

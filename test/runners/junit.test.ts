@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { junit, parseJunit } from '../../src/runners/junit.ts';
+import { junit, parseJunit } from '../../src/runners/adapters/junit.ts';
 import { lacks, Project, PYTEST, testFile } from '../support.ts';
 import { readWith, summary } from './read-with.ts';
 

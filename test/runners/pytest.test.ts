@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { Project } from '../../scripts/harness/project.ts';
-import { testName } from '../../src/runners/pytest.ts';
+import { testName } from '../../src/runners/adapters/pytest.ts';
 import { runAlone } from '../../src/runners/run-tests.ts';
 import { lacks, PYTEST } from '../tools.ts';
 import { causes, named, optionsFor, run, runIn, statuses } from './sample.ts';

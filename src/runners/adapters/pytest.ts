@@ -2,15 +2,15 @@
 // pytest finds it by an entry point, and writes JUnit XML instead where it does not find it.
 import { copyFileSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
-import { listDir, listNames, readBytes, stat } from '../base/files.ts';
-import { packagePath } from '../base/package.ts';
-import { repoPath } from '../base/paths.ts';
-import type { CommandResult } from '../base/run-command.ts';
-import { shellQuote } from '../base/text.ts';
-import { type JunitCase, parseJunit } from './junit-xml.ts';
-import { causeOf } from './load-errors.ts';
-import { eventOf, joinReadings, linesOf, testMarks, toMessage } from './recorded.ts';
-import type { Launch, LoadFailure, Reading, Runner, TestResult, TestStatus } from './runner.ts';
+import { listDir, listNames, readBytes, stat } from '../../base/files.ts';
+import { packagePath } from '../../base/package.ts';
+import { repoPath } from '../../base/paths.ts';
+import type { CommandResult } from '../../base/run-command.ts';
+import { shellQuote } from '../../base/text.ts';
+import { type JunitCase, parseJunit } from '../reading/junit-xml.ts';
+import { causeOf } from '../load-errors.ts';
+import { eventOf, joinReadings, linesOf, testMarks, toMessage } from '../reading/reports.ts';
+import type { Launch, LoadFailure, Reading, Runner, TestResult, TestStatus } from '../runner.ts';
 
 const PLUGIN = 'adlc_pi_pytest';
 const REPORT = "pytest's report";

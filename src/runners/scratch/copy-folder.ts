@@ -12,8 +12,8 @@ import {
 import { copyFile, utimes } from 'node:fs/promises';
 import { dirname, join, relative, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { isBinary, listDir, lstat, MIB, stat } from '../base/files.ts';
-import { childOf, repoPath } from '../base/paths.ts';
+import { isBinary, listDir, lstat, MIB, stat } from '../../base/files.ts';
+import { childOf, repoPath } from '../../base/paths.ts';
 
 const PARALLEL_COPIES = 8;
 /** Caches may hold what was built from other code, and git's own files lead back to the checkout. */

@@ -1,11 +1,11 @@
 // Reads `go test -json`. Its events name a package and no file, so the package's test files are read too.
 import { join, resolve } from 'node:path';
-import { readBytes, stat } from '../base/files.ts';
-import { repoPath } from '../base/paths.ts';
-import { causeOf } from './load-errors.ts';
-import { eventOf, linesOf, shorten, toMessage } from './recorded.ts';
-import type { Launch, LoadFailure, Reading, ReportFault, Runner, TestResult, TestStatus } from './runner.ts';
-import { ask, listenThroughShim, type Recording } from './shim.ts';
+import { readBytes, stat } from '../../base/files.ts';
+import { repoPath } from '../../base/paths.ts';
+import { causeOf } from '../load-errors.ts';
+import { eventOf, linesOf, shorten, toMessage } from '../reading/reports.ts';
+import type { Launch, LoadFailure, Reading, ReportFault, Runner, TestResult, TestStatus } from '../runner.ts';
+import { ask, listenThroughShim, type Recording } from '../reading/shim.ts';
 
 interface GoEvent {
   readonly Action: string;

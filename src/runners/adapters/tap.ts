@@ -1,8 +1,8 @@
 // Any runner that prints TAP, the Test Anything Protocol, among whatever else is on standard output.
 import type { Parser, Result } from 'tap-parser';
-import { clip, printable } from '../base/text.ts';
-import { fileFinder, splitLoadFailures, withoutRoot } from './named-files.ts';
-import type { Reading, ReportFault, Runner, TestResult, TestStatus } from './runner.ts';
+import { clip, printable } from '../../base/text.ts';
+import { fileFinder, splitLoadFailures, withoutRoot } from '../reading/named-files.ts';
+import type { Reading, ReportFault, Runner, TestResult, TestStatus } from '../runner.ts';
 
 const MAX_LINE_LENGTH = 4000;
 const MAX_MESSAGE_LENGTH = 4000;

@@ -2,13 +2,13 @@
 import { createReadStream, mkdirSync, writeFileSync } from 'node:fs';
 import { delimiter, dirname, isAbsolute, join, resolve } from 'node:path';
 import { createInterface } from 'node:readline';
-import { listNames } from '../base/files.ts';
-import { packagePath } from '../base/package.ts';
-import { repoPath } from '../base/paths.ts';
-import { isInstalled } from '../base/programs.ts';
-import { clip, joinLines, printable, shellQuote } from '../base/text.ts';
-import { causeOf } from './load-errors.ts';
-import type { Launch, LoadFailure, Reading, ReportFault, RunContext, Runner, TestResult } from './runner.ts';
+import { listNames } from '../../base/files.ts';
+import { packagePath } from '../../base/package.ts';
+import { repoPath } from '../../base/paths.ts';
+import { isInstalled } from '../../base/programs.ts';
+import { clip, joinLines, printable, shellQuote } from '../../base/text.ts';
+import { causeOf } from '../load-errors.ts';
+import type { Launch, LoadFailure, Reading, ReportFault, RunContext, Runner, TestResult } from '../runner.ts';
 
 const MAX_MESSAGE = 2000;
 

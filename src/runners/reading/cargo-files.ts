@@ -1,6 +1,6 @@
 // Finds the files of a Rust target's modules, which cargo's output does not name.
 import { dirname, join, resolve } from 'node:path';
-import { readBytes, stat } from '../base/files.ts';
+import { readBytes, stat } from '../../base/files.ts';
 
 interface Module {
   readonly file: string;

@@ -1,10 +1,10 @@
 // For formats such as TAP and JUnit, which give names and leave it open whether one of them is a file.
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { stat } from '../base/files.ts';
-import { repoPath } from '../base/paths.ts';
-import { causeOf } from './load-errors.ts';
-import type { LoadFailure, TestResult } from './runner.ts';
+import { stat } from '../../base/files.ts';
+import { repoPath } from '../../base/paths.ts';
+import { causeOf } from '../load-errors.ts';
+import type { LoadFailure, TestResult } from '../runner.ts';
 
 /** Looks up the file that a name stands for, once for each name. */
 export function fileFinder(root: string): (name: string) => string | undefined {

@@ -1,7 +1,7 @@
 // The test cases of a JUnit XML report.
 import { parseXml, XmlElement, XmlError } from '@rgrove/parse-xml';
-import { clip } from '../base/text.ts';
-import type { ReportFault, TestStatus } from './runner.ts';
+import { clip } from '../../base/text.ts';
+import type { ReportFault, TestStatus } from '../runner.ts';
 
 const MAX_MESSAGE_LENGTH = 4000;
 const CASES_PER_BATCH = 50;

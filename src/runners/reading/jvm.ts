@@ -1,10 +1,10 @@
 // What Maven's and Gradle's reports leave out: the file of a class, and the tests that did not compile.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { ancestorsOf, isWithin, nameOf } from '../base/paths.ts';
-import { printable } from '../base/text.ts';
+import { ancestorsOf, isWithin, nameOf } from '../../base/paths.ts';
+import { printable } from '../../base/text.ts';
 import { fileFinder } from './named-files.ts';
-import type { LoadFailure } from './runner.ts';
+import type { LoadFailure } from '../runner.ts';
 
 export const JVM_SOURCE = /\.(java|kt|groovy|scala)$/;
 const TEST_SOURCE = /(^|\/)src\/\w*[tT]est\w*\//;

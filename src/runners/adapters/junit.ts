@@ -1,13 +1,13 @@
 // Any runner that writes JUnit XML: the file that the setting `report` names, or else those that the run wrote.
 import { appendFileSync, type Dirent, readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { codeOf } from '../base/errors.ts';
-import { listDir, MIB, readRange, stampOf, stat } from '../base/files.ts';
-import { ancestorsOf, childOf, parentOf } from '../base/paths.ts';
-import { type JunitCase, type JunitReport, mapJunit, parseJunit } from './junit-xml.ts';
-import { classFinder, compileFailures, JVM_SOURCE } from './jvm.ts';
-import { fileFinder, splitLoadFailures, withoutRoot } from './named-files.ts';
-import type { ReportFault, Runner, TestResult } from './runner.ts';
+import { codeOf } from '../../base/errors.ts';
+import { listDir, MIB, readRange, stampOf, stat } from '../../base/files.ts';
+import { ancestorsOf, childOf, parentOf } from '../../base/paths.ts';
+import { type JunitCase, type JunitReport, mapJunit, parseJunit } from '../reading/junit-xml.ts';
+import { classFinder, compileFailures, JVM_SOURCE } from '../reading/jvm.ts';
+import { fileFinder, splitLoadFailures, withoutRoot } from '../reading/named-files.ts';
+import type { ReportFault, Runner, TestResult } from '../runner.ts';
 
 export { type JunitCase, type JunitReport, parseJunit };
 

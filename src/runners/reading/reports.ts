@@ -1,8 +1,8 @@
 // What the readers of pytest's, go's and cargo's recordings share.
 import { createReadStream } from 'node:fs';
 import { createInterface } from 'node:readline';
-import { printable } from '../base/text.ts';
-import type { Reading } from './runner.ts';
+import { printable } from '../../base/text.ts';
+import type { Reading } from '../runner.ts';
 
 const MAX_MESSAGE = 2000;
 const TEST_MARKS = [

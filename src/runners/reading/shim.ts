@@ -2,12 +2,12 @@
 import { execFile } from 'node:child_process';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
-import { listNames, readText, stat } from '../base/files.ts';
-import { packagePath } from '../base/package.ts';
-import { isInstalled } from '../base/programs.ts';
-import { shellQuote } from '../base/text.ts';
-import { joinReadings, testMarks } from './recorded.ts';
-import type { Launch, Listener, Reading, RunContext } from './runner.ts';
+import { listNames, readText, stat } from '../../base/files.ts';
+import { packagePath } from '../../base/package.ts';
+import { isInstalled } from '../../base/programs.ts';
+import { shellQuote } from '../../base/text.ts';
+import { joinReadings, testMarks } from './reports.ts';
+import type { Launch, Listener, Reading, RunContext } from '../runner.ts';
 
 /** One start of the tool, as hooks/record.mjs saved it. */
 export interface Recording {

@@ -1,13 +1,13 @@
 // Reads `cargo test`: JSON from the compiler, and then the text of each target's test program.
 import { basename, dirname, resolve } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
-import { stat } from '../base/files.ts';
-import { repoPath } from '../base/paths.ts';
-import { fileFinder, testFilesOf } from './cargo-files.ts';
-import { causeOf } from './load-errors.ts';
-import { eventOf, linesOf, shorten, toMessage } from './recorded.ts';
-import type { Launch, LoadFailure, Reading, ReportFault, Runner, TestResult, TestStatus } from './runner.ts';
-import { ask, listenThroughShim, type Recording } from './shim.ts';
+import { stat } from '../../base/files.ts';
+import { repoPath } from '../../base/paths.ts';
+import { fileFinder, testFilesOf } from '../reading/cargo-files.ts';
+import { causeOf } from '../load-errors.ts';
+import { eventOf, linesOf, shorten, toMessage } from '../reading/reports.ts';
+import type { Launch, LoadFailure, Reading, ReportFault, Runner, TestResult, TestStatus } from '../runner.ts';
+import { ask, listenThroughShim, type Recording } from '../reading/shim.ts';
 
 interface Target {
   readonly name: string;

@@ -1,8 +1,8 @@
 // The variables that make the tools in a scratch copy use the copy's code, and leave the checkout's alone.
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { delimiter, isAbsolute, join } from 'node:path';
-import { lstat } from '../base/files.ts';
-import { runCommand, succeeded } from '../base/run-command.ts';
+import { lstat } from '../../base/files.ts';
+import { runCommand, succeeded } from '../../base/run-command.ts';
 import { type Moves, movedPath } from './copy-folder.ts';
 
 /**
