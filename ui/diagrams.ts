@@ -13,9 +13,9 @@ const REGIONS: Readonly<Record<Diagram, AnyStateNode>> = {
   review: reviewLoopMachine.root,
 };
 
-/** Many states have these, so drawing them would bury the rest. The table lists them. */
+/** Many states take these events, so drawing them would bury the rest. The table lists them. */
 const EVERYWHERE = new Set(['person.rolledBack', 'model.blocked', 'person.resumed', 'spec.changed', 'code.changed']);
-/** The README's picture leaves out the slices and the ways in and out. */
+/** The README's picture leaves out these states, which are off the main line. */
 const SIDE_STATES = new Set(['inert', 'broken', 'blocked', 'queued', 'sliced']);
 const GUARD_LABELS: Readonly<Record<string, string>> = {
   isTrivialAndFrozen: 'trivial',
@@ -61,15 +61,12 @@ export function mermaidOf(diagram: Diagram, current?: string, mainLineOnly = fal
   );
   const order = states.map(({ key }) => key);
   const deciders = states.filter(({ meta }) => meta?.decision).map(({ key }) => key);
+  const describeEdge = ({ event, condition }: Edge): string =>
+    (mainLineOnly && condition) || [event, condition && `(${condition})`].filter(Boolean).join(' ');
   const arrows = [...Map.groupBy(edges, ({ from, to }) => `${from} ${to}`).values()].map((group) => {
-    const label = group
-      .map(
-        ({ event, condition }) =>
-          (mainLineOnly && condition) || [event, condition && `(${condition})`].filter(Boolean).join(' '),
-      )
-      .join(', ');
+    const label = group.map(describeEdge).join(', ');
     const [from = '', to = ''] = [group[0]?.from, group[0]?.to];
-    // The picture's layout breaks a cycle anywhere, so a way back is laid out forwards and its arrow is turned later.
+    // Mermaid may break a cycle at any edge. To keep the order, a back edge is drawn forwards and reversed afterwards.
     if (mainLineOnly && order.indexOf(to) < order.indexOf(from)) return `  ${to} -.->|"${label}"| ${from}`;
     return `  ${from} -->${label && `|"${label}"|`} ${to}`;
   });
@@ -90,12 +87,8 @@ export function stateTable(current?: string): string {
   const edges = edgesOf(REGIONS.lifecycle);
   const rows = Object.values(REGIONS.lifecycle.states).map(({ key, meta }) => {
     const { phase, writes } = meta as TicketMeta;
-    const events = [
-      ...Map.groupBy(
-        edges.filter(({ from }) => from === key),
-        ({ event }) => event,
-      ),
-    ].map(([event, group]) => {
+    const own = edges.filter(({ from }) => from === key);
+    const events = [...Map.groupBy(own, ({ event }) => event)].map(([event, group]) => {
       const targets = [...new Set(group.flatMap(({ to }) => to ?? []))];
       return `\`${event}\`${targets.length > 3 ? ' → a phase reached before' : targets.length > 0 ? ` → ${targets.join(', ')}` : ''}`;
     });

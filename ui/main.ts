@@ -7,7 +7,7 @@ import { pretty } from '../src/base/json.ts';
 import { packageVersion } from '../src/base/package.ts';
 import { didYouMean, printable } from '../src/base/text.ts';
 import { findVerb, TOOLKIT, type VerbGroup } from '../src/verbs/catalog.ts';
-import { Arguments, Call, type Reply } from '../src/verbs/verb.ts';
+import { type Arguments, Call, parseArguments, type Reply, usageLines } from '../src/verbs/verb.ts';
 import { ADLC } from '../src/workspace/layout.ts';
 import { openWorkspace, type Workspace, workspaceAt } from '../src/workspace/workspace.ts';
 import { terminalHost } from './terminal.ts';
@@ -54,23 +54,13 @@ async function replyTo([name, ...argv]: readonly string[]): Promise<Reply> {
   const wantsHelp = name === undefined || ['help', '--help', '-h'].includes(name);
   if (wantsHelp) return argv[0] ? replyTo([argv[0], '--help']) : { code: 0, text: await overview() };
   const verb = await findVerb(GROUPS, name);
-  if (!verb)
-    throw new AdlcError(
-      `There is no verb "${name}".${didYouMean(
-        name,
-        GROUPS.flatMap(({ names }) => names),
-      )} \`adlc-pi help\` lists them.`,
-    );
+  const names = GROUPS.flatMap((group) => group.names);
+  if (!verb) throw new AdlcError(`There is no verb "${name}".${didYouMean(name, names)} \`adlc-pi help\` lists them.`);
   if (argv.includes('--help') || argv.includes('-h')) {
-    return {
-      code: 0,
-      text: `${verb.usage
-        .split(' | ')
-        .map((form) => `adlc-pi ${name} ${form} [--json]`)
-        .join('\n')}\n\n${verb.summary}`,
-    };
+    const forms = usageLines(verb).map((form) => `adlc-pi ${name} ${form} [--json]`);
+    return { code: 0, text: `${forms.join('\n')}\n\n${verb.summary}` };
   }
-  const args = new Arguments(verb, argv);
+  const args = parseArguments(verb, argv);
   const cwd = realpathSync.native(process.cwd());
   const reply = await verb.run(new Call(terminalHost(workspaceFor(args, cwd), args.values.yes === true), cwd, args));
   return args.values.json ? reply : { ...reply, json: undefined };

@@ -3,7 +3,7 @@ import { printable } from '../src/base/text.ts';
 import type { Host, Person } from '../src/workspace/host.ts';
 import type { Workspace } from '../src/workspace/workspace.ts';
 
-/** `--yes` gives the affirmative answer. It invents no text. */
+/** The person under `--yes`: confirms, takes the first option, and writes no text. */
 export const AGREEING: Person = {
   confirm: async () => true,
   choose: async (_, options) => options[0],
@@ -15,13 +15,9 @@ async function ask(question: string): Promise<string | undefined> {
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
   const closed = new Promise<undefined>((resolve) => terminal.once('close', () => resolve(undefined)));
   const lines = printable(question).split('\n');
-  process.stderr.write(
-    lines
-      .slice(0, -1)
-      .map((line) => `${line}\n`)
-      .join(''),
-  );
-  const answer = await Promise.race([terminal.question(lines.at(-1) ?? '').catch(() => undefined), closed]);
+  const prompt = lines.pop() ?? '';
+  for (const line of lines) process.stderr.write(`${line}\n`);
+  const answer = await Promise.race([terminal.question(prompt).catch(() => undefined), closed]);
   terminal.close();
   return answer?.trim();
 }
@@ -45,7 +41,7 @@ export function terminalHost(ws: Workspace, agrees: boolean): Host {
   return {
     ws,
     person: agrees ? AGREEING : process.stdin.isTTY ? AT_THE_TERMINAL : undefined,
-    // Commands run in their own process group, which Ctrl-C does not reach. So work that can be stopped listens for it.
+    // Ctrl-C does not reach commands, which run in their own process group. It is caught once work asks for the signal.
     get signal() {
       if (!isListening) for (const name of ['SIGINT', 'SIGTERM']) process.once(name, () => interrupted.abort());
       isListening = true;

@@ -1,12 +1,14 @@
 // A snapshot of what a program does: its HTTP routes' responses and its commands' output.
+
 import * as v from 'valibot';
-import { AdlcError, attempt, messageOf } from '../base/errors.ts';
+import { AdlcError, messageOf } from '../base/errors.ts';
 import { MAX_TEXT_BYTES, MIB, requireJson } from '../base/files.ts';
 import { sha256 } from '../base/hash.ts';
 import { parseJson } from '../base/json.ts';
 import { describeEnding, runCommand } from '../base/run-command.ts';
 import { NonBlank, parseWith } from '../base/schema.ts';
 import { printable } from '../base/text.ts';
+import { unlessUnreadable } from '../base/unreadable.ts';
 
 const ROUTE_TIMEOUT_MS = 10_000;
 const COMMAND_TIMEOUT_SECONDS = 60;
@@ -26,7 +28,6 @@ const Config = v.object({
   commands: v.optional(v.array(Command), []),
 });
 
-const Observed = { error: v.optional(v.string()) };
 export const Snapshot = v.object({
   baseUrl: v.nullish(v.string()),
   capturedAt: v.optional(v.string()),
@@ -37,12 +38,17 @@ export const Snapshot = v.object({
       status: v.optional(v.number()),
       contentType: v.nullish(v.string()),
       body: v.optional(v.unknown()),
-      ...Observed,
+      error: v.optional(v.string()),
     }),
   ),
   commands: v.optional(
     v.array(
-      v.object({ name: v.string(), exitCode: v.nullish(v.number()), output: v.optional(v.string()), ...Observed }),
+      v.object({
+        name: v.string(),
+        exitCode: v.nullish(v.number()),
+        output: v.optional(v.string()),
+        error: v.optional(v.string()),
+      }),
     ),
   ),
 });
@@ -80,14 +86,10 @@ async function captureRoute(
     const contentType = response.headers.get('content-type') ?? '';
     const bytes = await bodyBytes(response);
     const parsed = /application\/json|\+json/i.test(contentType)
-      ? attempt(() => parseJson(bytes.toString(), 'The body')).value
+      ? unlessUnreadable(() => parseJson(bytes.toString(), 'The body'))
       : undefined;
-    return {
-      ...request,
-      status: response.status,
-      contentType,
-      body: parsed === undefined ? { textHash: sha256(bytes), bytes: bytes.length } : parsed,
-    };
+    const body = parsed === undefined ? { textHash: sha256(bytes), bytes: bytes.length } : parsed;
+    return { ...request, status: response.status, contentType, body };
   } catch (error) {
     return { ...request, error: messageOf((error as Error).cause ?? error) || messageOf(error) };
   }
@@ -102,11 +104,8 @@ async function captureCommand(
   const result = await runCommand(run, { cwd, timeoutSeconds: COMMAND_TIMEOUT_SECONDS, signal });
   if (result.ending !== 'exited') return { name, error: describeEnding(result) };
   const output = printable(result.output);
-  return {
-    name,
-    exitCode: result.code,
-    output: output.length > MAX_OUTPUT_CHARS ? `${output.length} characters, sha256 ${sha256(output)}` : output,
-  };
+  const kept = output.length > MAX_OUTPUT_CHARS ? `${output.length} characters, sha256 ${sha256(output)}` : output;
+  return { name, exitCode: result.code, output: kept };
 }
 
 export async function captureBehavior(cwd: string, configPath: string, signal?: AbortSignal): Promise<Snapshot> {

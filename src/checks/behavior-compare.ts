@@ -21,10 +21,8 @@ const kindOf = (value: unknown): string => (value === null ? 'null' : Array.isAr
 function jsonChanges(before: unknown, after: unknown, path: string): JsonObject[] {
   if (kindOf(before) !== kindOf(after)) return [{ path, type: 'typeChanged', before, after }];
   if (Array.isArray(before) && Array.isArray(after)) {
-    const length =
-      before.length === after.length
-        ? []
-        : [{ path, type: 'arrayLengthChanged', before: before.length, after: after.length }];
+    const resized = { path, type: 'arrayLengthChanged', before: before.length, after: after.length };
+    const length = before.length === after.length ? [] : [resized];
     const first = before.findIndex(
       (item, index) => index < after.length && canonical(item) !== canonical(after[index]),
     );
@@ -46,25 +44,15 @@ function bodyDiff(before: unknown, after: unknown): JsonObject[] {
   if ([before, after].some((body) => isRecord(body) && 'textHash' in body))
     return [{ field: 'body', type: 'text', before, after }];
   const changes = jsonChanges(before, after, '');
-  return [
-    {
-      field: 'body',
-      type: 'json',
-      changes: changes.slice(0, MAX_CHANGES),
-      capped: changes.length > MAX_CHANGES,
-      total: changes.length,
-    },
-  ];
+  const total = changes.length;
+  return [{ field: 'body', type: 'json', changes: changes.slice(0, MAX_CHANGES), capped: total > MAX_CHANGES, total }];
 }
+
+const mediaTypeOf = (contentType: string): string | undefined => contentType.split(';')[0]?.trim().toLowerCase();
 
 function diffsOf(before: JsonObject, after: JsonObject): JsonObject[] {
   const plain = (field: string, value: unknown): unknown =>
-    field === 'contentType'
-      ? String(value ?? '')
-          .split(';')[0]
-          ?.trim()
-          .toLowerCase()
-      : value;
+    field === 'contentType' ? mediaTypeOf(String(value ?? '')) : value;
   const failed = before.error !== undefined || after.error !== undefined;
   const fields = (failed ? ['error'] : ['status', 'contentType', 'exitCode', 'output']).filter(
     (field) => plain(field, before[field]) !== plain(field, after[field]),
@@ -129,8 +117,6 @@ export function describeComparison({ identical, changed, unreachable, onlyInBefo
     ...onlyInBefore.map((route) => `${route}: only before`),
     ...onlyInAfter.map((route) => `${route}: only after`),
   ];
-  return joinLines(
-    `${identical.length} identical, ${lines.length} not`,
-    bullets(lines.map((line) => oneLine(line, 400))),
-  );
+  const heading = `${identical.length} identical, ${lines.length} not`;
+  return joinLines(heading, bullets(lines.map((line) => oneLine(line, 400))));
 }

@@ -60,12 +60,8 @@ export async function forecastMerges(ws: Workspace, tickets: readonly Ticket[]):
   const footprint = ({ id, scope }: Ticket): Footprint => {
     const globs = new Globs(scope?.length ? scope : ['**']);
     const own = new Set(files.filter((path) => globs.matches(path)));
-    return {
-      id,
-      globs,
-      files: own,
-      commits: new Set(commits.flatMap((paths, index) => (paths.some((path) => own.has(path)) ? [index] : []))),
-    };
+    const touching = commits.flatMap((paths, index) => (paths.some((path) => own.has(path)) ? [index] : []));
+    return { id, globs, files: own, commits: new Set(touching) };
   };
   const risky: Pair[] = [];
   const widths = layers.map((wave) => {

@@ -1,4 +1,4 @@
-// Can an agent work here at all? Each probe leaves nothing behind.
+// Checks that an agent can work here at all. No probe leaves anything behind.
 
 import { accessSync, constants } from 'node:fs';
 import { attempt } from '../base/errors.ts';
@@ -24,11 +24,8 @@ export async function preflight(
     return { name, ok: error === undefined, detail: error ?? detail };
   };
   const ran = async (name: string, command: string): Promise<Probe> => {
-    const result = await runCommand(command, {
-      cwd: ws.root,
-      timeoutSeconds: settingsOrDefaults(ws).timeoutSeconds,
-      signal: options.signal,
-    });
+    const { timeoutSeconds } = settingsOrDefaults(ws);
+    const result = await runCommand(command, { cwd: ws.root, timeoutSeconds, signal: options.signal });
     return { name, ok: succeeded(result), detail: describeEnding(result) };
   };
   return [

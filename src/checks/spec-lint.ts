@@ -1,4 +1,4 @@
-// A criterion that names no way to check it is a wish.
+// Finds a spec's acceptance criteria. One that names no way to check it is reported as a WISH.
 import { stripVTControlCharacters } from 'node:util';
 import { classifyLines } from '../base/markdown.ts';
 import { oneLine, splitLines } from '../base/text.ts';
@@ -61,7 +61,7 @@ export function lintSpec(spec: string): Criterion[] {
   let open: { text: string } | undefined;
   for (const [index, line] of lines.entries()) {
     const heading = headingAt(lines, index);
-    // A deeper heading only groups the criteria, except under a title, which may just have one of the words in it.
+    // A subheading stays in the criteria section. A level-1 title may match by chance, so any heading ends it.
     if (heading && (sectionLevel === undefined || sectionLevel === 1 || heading.level <= sectionLevel))
       sectionLevel = CRITERIA_HEADING.test(heading.text) ? heading.level : undefined;
     const item = sectionLevel !== undefined && !heading ? LIST_ITEM.exec(line)?.[1] : undefined;

@@ -1,4 +1,4 @@
-// Where behavior-diff is configured, the engine takes "before" and "after" itself.
+// Where behavior-diff is configured, the engine captures the snapshots from before and after a ticket itself.
 
 import { attempt, messageOf } from '../base/errors.ts';
 import { lstat } from '../base/files.ts';
@@ -48,12 +48,8 @@ export function behaviorEvidence(
   const pathOf = (moment: Moment): string | undefined =>
     given[moment] ?? (lstat(at(ws, snapshotPath(ticket, moment))) && snapshotPath(ticket, moment));
   const [before, after] = [pathOf('before'), pathOf('after')];
-  if (!before || !after)
-    return {
-      before,
-      after,
-      summary: loadSettings(ws).behavior ? `no "${before ? 'after' : 'before'}" could be captured` : '',
-    };
+  const missing = `no "${before ? 'after' : 'before'}" could be captured`;
+  if (!before || !after) return { before, after, summary: loadSettings(ws).behavior ? missing : '' };
   const compared = attempt(() => describeComparison(compareBehavior(at(ws, before), at(ws, after))));
   return { before, after, summary: compared.value ?? compared.error };
 }

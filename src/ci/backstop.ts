@@ -1,4 +1,4 @@
-// `rails-guard-ci`: the commit-time gate, which holds however an edit was made.
+// `rails-guard-ci`: checks a branch's commits, so it catches an edit whichever tool made it.
 import { oneLine, printable } from '../base/text.ts';
 import { forkPoint, requireCommit } from '../git/git.ts';
 import { changedPaths } from '../git/tree.ts';
@@ -20,7 +20,7 @@ export async function backstop(ws: Workspace, baseRef: string, trustRoots: reado
   ]);
   const pr: PullRequest = { ws, base, fork, head, changed: changedPaths(fork.tree, head.tree) };
   const ledger = await checkLedger(pr);
-  // A ledger that was tampered with vouches for nothing.
+  // The steps in a ledger that was tampered with cannot be trusted, so none is used.
   const worked = ledger.length > 0 ? [] : workedTickets(pr);
   const rest = await Promise.all([
     checkBaseRails(pr, worked),

@@ -1,4 +1,4 @@
-// A pull request as the backstop sees it: commits only, never the work tree.
+// Reads a pull request from its commits. The work tree is never read.
 import { AdlcError } from '../base/errors.ts';
 import { decode } from '../base/files.ts';
 import { parseJson } from '../base/json.ts';
@@ -24,7 +24,7 @@ export interface PullRequest {
   readonly ws: Workspace;
   /** The trusted ref's tip. */
   readonly base: CommitContent;
-  /** Where the branch left it. */
+  /** The commit at which the branch left the base. */
   readonly fork: CommitContent;
   readonly head: CommitContent;
   readonly changed: readonly string[];
@@ -42,12 +42,9 @@ export const error = (text: string, file?: string, line?: number): Remark => ({ 
 export const warning = (text: string, file?: string): Remark => ({ level: 'warning', text, file });
 
 export async function blobsAt(ws: Workspace, tree: Tree, paths: readonly string[]): Promise<Map<string, Buffer>> {
-  const ids = paths.flatMap((path) => (tree.has(path) ? [[path, blobOf(tree.get(path) ?? '')] as const] : []));
-  const objects = await readObjects(
-    ws,
-    ids.map(([, id]) => id),
-  );
-  return new Map(ids.flatMap(([path, id]) => (objects.has(id) ? [[path, objects.get(id) as Buffer]] : [])));
+  const ids = new Map(paths.filter((path) => tree.has(path)).map((path) => [path, blobOf(tree.get(path) ?? '')]));
+  const objects = await readObjects(ws, [...ids.values()]);
+  return new Map([...ids].flatMap(([path, id]) => (objects.has(id) ? [[path, objects.get(id) as Buffer]] : [])));
 }
 
 async function ticketsAt(ws: Workspace, commit: string, tree: Tree, stores: readonly string[]): Promise<Ticket[]> {
@@ -79,11 +76,6 @@ export async function readCommit(ws: Workspace, commit: string): Promise<CommitC
     .map(([path, bytes]) => new Chain(nameOf(path), ws.key).feed(bytes));
   const byId = new Map(tickets.map((ticket) => [ticket.id, ticket]));
   if (byId.size < tickets.length) throw new AdlcError(`Two tickets share an id at ${commit.slice(0, 8)}.`);
-  return {
-    commit,
-    tree,
-    tickets: byId,
-    archived: new Set(archived.map(({ id }) => id)),
-    ledger: assemble(root, segments),
-  };
+  const ledger = assemble(root, segments);
+  return { commit, tree, tickets: byId, archived: new Set(archived.map(({ id }) => id)), ledger };
 }

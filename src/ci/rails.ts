@@ -17,7 +17,7 @@ import type { WorkedTicket } from './worked-tickets.ts';
 const verbFor = ({ head, fork }: PullRequest, path: string): string =>
   head.tree.has(path) ? (fork.tree.has(path) ? 'changed' : 'added or changed') : 'deleted or renamed';
 
-/** Only the person's triage, rollback or waiver leads to these steps. An adoption freezes whatever it finds. */
+/** Whether a person decided on the freeze, by triage, rollback or waiver. Adopting a ticket takes no such decision. */
 const isAmendment = ({ frozenBy }: WorkedTicket): boolean =>
   ['gate.railsRed', 'person.waived'].includes(frozenBy?.event.type ?? '');
 
@@ -59,13 +59,8 @@ export async function checkFrozenRails(
   const { freeze } = ticket.snapshot.context;
   if (!freeze) return [];
   const globs = new Globs(freeze.globs);
-  const paths = [
-    ...new Set([
-      ...Object.keys(freeze.rails),
-      ...(freeze.support ?? []),
-      ...pr.changed.filter((path) => globs.matches(path) && !isCache(path) && !isOurs(path)),
-    ]),
-  ];
+  const touched = pr.changed.filter((path) => globs.matches(path) && !isCache(path) && !isOurs(path));
+  const paths = [...new Set([...Object.keys(freeze.rails), ...(freeze.support ?? []), ...touched])];
   const [blobs, isUpstream] = await Promise.all([
     blobsAt(pr.ws, pr.head.tree, [...paths, ...Object.keys(freeze.inline ?? {})]),
     movedUpstream(pr, ticket),
@@ -83,9 +78,12 @@ export async function checkFrozenRails(
         !new Globs(snapshot.context.freeze?.globs ?? []).matches(path)
       );
     };
-    const heir = ticket.snapshot.hasTag('finished') ? later.find(mayWrite) : undefined;
-    return heir
-      ? warning(`${path} was a rail of ${ticket.id}, and the later ticket ${heir.id} had it in scope: review it.`, path)
+    const successor = ticket.snapshot.hasTag('finished') ? later.find(mayWrite) : undefined;
+    return successor
+      ? warning(
+          `${path} was a rail of ${ticket.id}, and the later ticket ${successor.id} had it in scope: review it.`,
+          path,
+        )
       : error(`${fact} after its freeze, or never committed as frozen.`, path);
   };
   const files = paths.flatMap((path) => {

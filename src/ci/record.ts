@@ -1,9 +1,10 @@
 // The ledger only grows, and the files that configure this gate change only with a second person's approval.
-import { attempt } from '../base/errors.ts';
+
 import { requireJson } from '../base/files.ts';
 import { Globs } from '../base/glob.ts';
-import type { JsonObject } from '../base/json.ts';
+import { isRecord, type JsonObject } from '../base/json.ts';
 import { nameOf } from '../base/paths.ts';
+import { unlessUnreadable } from '../base/unreadable.ts';
 import { git, readObjects } from '../git/git.ts';
 import { LINEAGE, SEGMENT_MARKER } from '../ledger/append.ts';
 import { Chain } from '../ledger/chain.ts';
@@ -15,27 +16,15 @@ const CODEOWNERS = ['CODEOWNERS', '.github/CODEOWNERS', 'docs/CODEOWNERS'];
 const TRUST_ROOTS = [CONFIG, '.adlc/admin.pub', '.adlc/tickets/.store.json', SEGMENT_MARKER, WORKFLOW, ...CODEOWNERS];
 const LABEL = 'trust-root-change';
 
-/** Every version that the base or a commit of the branch had must be where the file at HEAD starts. */
+/** Checks that each version of a ledger file, on the base or on the branch, is a prefix of the file at HEAD. */
 export async function checkLedger({ ws, fork, head }: PullRequest): Promise<Remark[]> {
-  const log = await git(ws, [
-    'log',
-    '--format=',
-    '--raw',
-    '--no-abbrev',
-    '--no-renames',
-    '--full-history',
-    `${fork.commit}..${head.commit}`,
-    '--',
-    ROOT_LEDGER,
-    SEGMENTS,
-  ]);
+  const options = ['--format=', '--raw', '--no-abbrev', '--no-renames', '--full-history'];
+  const log = await git(ws, ['log', ...options, `${fork.commit}..${head.commit}`, '--', ROOT_LEDGER, SEGMENTS]);
   const versions = [...log.matchAll(/^:\d+ \d+ \w+ (\w+) [AM]\t(.+)$/gm)]
     .map(([, id = '', path = '']) => ({ id, path }))
     .filter(({ path }) => isLedgerFile(path));
-  const blobs = await readObjects(
-    ws,
-    versions.map(({ id }) => id),
-  );
+  const ids = versions.map(({ id }) => id);
+  const blobs = await readObjects(ws, ids);
   const earlier = [
     ...chainsOf(fork.ledger).map((chain) => ({ path: pathOfChain(chain.name), hashes: chain.hashes })),
     ...versions.map(({ id, path }) => ({
@@ -44,11 +33,8 @@ export async function checkLedger({ ws, fork, head }: PullRequest): Promise<Rema
     })),
   ];
   const now = new Map(chainsOf(head.ledger).map((chain) => [pathOfChain(chain.name), chain.hashes]));
-  const rewritten = new Set(
-    earlier
-      .filter(({ path, hashes }) => hashes.some((hash, index) => now.get(path)?.[index] !== hash))
-      .map(({ path }) => path),
-  );
+  const altered = earlier.filter(({ path, hashes }) => hashes.some((hash, index) => now.get(path)?.[index] !== hash));
+  const rewritten = new Set(altered.map(({ path }) => path));
   const { break: fault } = head.ledger;
   return [
     ...[...rewritten].map((path) =>
@@ -67,14 +53,11 @@ const loginOf = (holder: JsonObject | undefined): string => {
 };
 
 async function isApprovedChange({ ws, base }: PullRequest): Promise<boolean> {
-  const request = attempt(
-    () => (requireJson(ws.env.GITHUB_EVENT_PATH ?? '') as JsonObject).pull_request as JsonObject,
-  ).value;
+  const event = unlessUnreadable(() => requireJson(ws.env.GITHUB_EVENT_PATH ?? '')) as JsonObject | undefined;
+  const request = event?.pull_request as JsonObject | undefined;
   if (!(request?.labels as JsonObject[] | undefined)?.some(({ name }) => name === LABEL)) return false;
-  const reviews =
-    attempt(() =>
-      (JSON.parse(ws.env.ADLC_PR_REVIEWS ?? '[]') as JsonObject[]).filter(({ state }) => state !== 'COMMENTED'),
-    ).value ?? [];
+  const listed: unknown = unlessUnreadable(() => JSON.parse(ws.env.ADLC_PR_REVIEWS ?? '[]'));
+  const reviews = Array.isArray(listed) ? listed.filter(isRecord).filter(({ state }) => state !== 'COMMENTED') : [];
   const owners = [...(await blobsAt(ws, base.tree, CODEOWNERS)).values()]
     .join('\n')
     .toLowerCase()
@@ -91,10 +74,6 @@ export async function checkTrustRoots(pr: PullRequest, more: readonly string[]):
   const paths = pr.changed.filter((path) => roots.matches(path) && pr.fork.tree.has(path));
   if (paths.length > 0 && (await isApprovedChange(pr)))
     return paths.map((path) => warning(`The trust root ${path} was changed, with approval.`, path));
-  return paths.map((path) =>
-    error(
-      `The trust root ${path} was changed. That needs the label "${LABEL}" and the approval of a code owner who is not the author.`,
-      path,
-    ),
-  );
+  const need = `the label "${LABEL}" and the approval of a code owner who is not the author`;
+  return paths.map((path) => error(`The trust root ${path} was changed. That needs ${need}.`, path));
 }

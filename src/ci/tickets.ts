@@ -32,12 +32,12 @@ function checkBaseTicket(pr: PullRequest, before: Ticket): Remark[] {
     entriesFor(pr.head.ledger, id).some((entry) => entry.type && kindOf(entry) === 'p6-acceptance-packet');
   if (!after)
     return pr.head.archived.has(id) && isFinished ? [] : [error(`Ticket ${id} of the base branch was removed.`)];
-  const essence = (ticket: Ticket): string => canonical({ ...ticket, completed: undefined, edges: undefined });
+  const comparable = (ticket: Ticket): string => canonical({ ...ticket, completed: undefined, edges: undefined });
   return [
     ...(isCompleted(after) && !isFinished
       ? [error(`Ticket ${id} was marked completed, which frees its rails, with no acceptance on the record.`)]
       : []),
-    ...(essence(before) === essence(after)
+    ...(comparable(before) === comparable(after)
       ? []
       : [changeRemark(pr, after, loosenings(termsOf(before), termsOf(after)).join(', ') || 'changes its text')]),
   ];
@@ -73,7 +73,7 @@ export function checkTickets(pr: PullRequest, worked: readonly WorkedTicket[]): 
   ];
 }
 
-/** A marker is declared by an open ticket of the base, or by a ticket as it stood at its last recorded step. */
+/** A suppression is allowed if an open ticket on the base declares it, or a ticket did at its last recorded step. */
 export async function checkSuppressions(pr: PullRequest, worked: readonly WorkedTicket[]): Promise<Remark[]> {
   const declaring: Terms[] = [
     ...[...pr.base.tickets.values()].filter((ticket) => !isCompleted(ticket)).map(termsOf),

@@ -20,11 +20,7 @@ export function workedTickets({ fork, head }: PullRequest): WorkedTicket[] {
     .map((id) => {
       const steps = stepsOf(head.ledger, id);
       const snapshot = replay(steps);
-      return {
-        id,
-        steps,
-        snapshot,
-        frozenBy: steps.findLast(({ event }) => 'freeze' in event && event.freeze === snapshot.context.freeze),
-      };
+      const frozenBy = steps.findLast(({ event }) => 'freeze' in event && event.freeze === snapshot.context.freeze);
+      return { id, steps, snapshot, frozenBy };
     });
 }

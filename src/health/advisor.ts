@@ -1,14 +1,14 @@
-// Flail advisories for one ticket in one session. Each kind speaks once, and none blocks.
+// Warns a model that is going round in circles. Each kind of warning is given once, and none blocks.
 
 import { MIB } from '../base/files.ts';
 import { errorSignature } from '../base/text.ts';
 import { CHURN_EDITS, describeSignal, detectFlail, errorSignatures, type Signal } from './flail.ts';
 
-/** Two equal failures are ordinary while a test is being made to pass, so a live session gets one more than a log. */
+/** Two equal failures are ordinary while a test is being made to pass, so a live session warns only at the third. */
 export const LIVE_LIMITS = { repeats: 3, edits: CHURN_EDITS, outOfScope: 3, maxBytes: 8 * MIB } as const;
 const WINDOW = 200;
 
-const STEERS: Readonly<Record<Signal['type'], string>> = {
+const ADVICE: Readonly<Record<Signal['type'], string>> = {
   'repeated-error': 'Stop retrying. Read the error, name its cause, and change the approach.',
   'edit-churn': 'If those edits were attempts at one thing, stop and work out the cause first.',
   'scope-violation': 'Stay inside the scope, or tell the person why it is too narrow.',
@@ -59,7 +59,7 @@ export class Advisor {
     return detectFlail({ ...this.#trace, bytes: logBytes }, LIVE_LIMITS).flatMap((signal) => {
       if (this.#given.has(signal.type)) return [];
       this.#given.add(signal.type);
-      return `ADLC flail advisory, ${describeSignal(signal)}. ${STEERS[signal.type]}${ESCALATIONS[Math.min(this.#given.size, 3) - 1]}`;
+      return `ADLC flail advisory, ${describeSignal(signal)}. ${ADVICE[signal.type]}${ESCALATIONS[Math.min(this.#given.size, 3) - 1]}`;
     });
   }
 }

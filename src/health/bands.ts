@@ -1,6 +1,6 @@
 import type { Bands } from '../workspace/settings.ts';
 
-/** An absent reading is no signal. One that makes no sense counts as the worst. */
+/** Which thresholds the context's fill has reached. A missing reading reaches none, and an invalid one reaches all. */
 export function bandsReached(reading: unknown, bands: Bands): Record<keyof Bands, boolean> {
   const isValid = typeof reading === 'number' && reading >= 0;
   const value = reading === undefined || reading === null ? -1 : isValid ? reading : Number.POSITIVE_INFINITY;

@@ -12,13 +12,8 @@ export interface Bypass {
 
 export const isBypassRequested = ({ env }: Workspace): boolean => env.ADLC_BUILD_GATE_BYPASS?.trim() === '1';
 
-/** An override counts only once this has returned. */
+/** Throws if the ledger refuses the entry, and the caller must then not grant the override. */
 export function recordBypass(ws: Workspace, ticket: Ticket | undefined, bypass: Bypass): void {
-  append(ws, [
-    {
-      gate: 'build-gate-bypass',
-      ticket: ticket?.id,
-      data: { signals: ticket ? riskOf(ticket).signals : [], ...bypass },
-    },
-  ]);
+  const signals = ticket ? riskOf(ticket).signals : [];
+  append(ws, [{ gate: 'build-gate-bypass', ticket: ticket?.id, data: { signals, ...bypass } }]);
 }

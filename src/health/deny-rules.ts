@@ -1,4 +1,5 @@
-// Whether a session is denied, as a pure function of the records.
+// A deny record stops writes until a session whose context is too full has handed its work to a fresh one.
+// This file decides from the records alone whether a session is denied.
 
 export interface DenyRecord {
   readonly session_id: string;
@@ -27,7 +28,7 @@ export interface DenyFacts {
   readonly currentSessionId: string;
   readonly denyRecords: readonly DenyRecord[];
   readonly denyStoreUnavailable?: boolean;
-  /** This conversation reached the band, under this id or one that it was forked from. */
+  /** This conversation reached the handoff threshold, under this id or one that it was forked from. */
   readonly isDenier?: boolean;
   /** Its record could not be written. */
   readonly isUnrecorded?: boolean;

@@ -1,9 +1,10 @@
-// The deny records in .adlc/handoffs, and the two lists by which a removed record is missed.
+// The deny records in .adlc/handoffs, and two lists of their ids, which reveal a record that was deleted.
 
 import { attempt } from '../base/errors.ts';
 import { listNames, lstat, readJson, readText, stampOf } from '../base/files.ts';
 import { byUnits, sha256 } from '../base/hash.ts';
 import { isRecord, isStrings, pretty } from '../base/json.ts';
+import { unlessUnreadable } from '../base/unreadable.ts';
 import { at } from '../git/repo.ts';
 import { writeProtected } from '../workspace/authority.ts';
 import { DENY_SENTINEL, HANDOFFS } from '../workspace/layout.ts';
@@ -13,8 +14,8 @@ import { type DenyRecord, isSessionId } from './deny-rules.ts';
 
 export const DENIES = `${HANDOFFS}/denies`;
 const SENTINELS = [DENY_SENTINEL, `${HANDOFFS}/.deny-store`];
-/** The open denies again, kept outside .adlc/, where `git clean` does not reach. */
-const OPEN_HERE = 'denied.json';
+/** A second list of the open denies, kept outside .adlc/, where `git clean` does not reach. */
+const LOCAL_LIST = 'denied.json';
 
 export const denyPath = (session: string): string => `${DENIES}/${session}.json`;
 export const capturePath = (session: string): string => `${HANDOFFS}/content/${session}.md`;
@@ -27,26 +28,24 @@ export interface DenyStore {
   readonly denyStoreUnavailable: boolean;
 }
 
-/** Undefined for a sentinel that cannot be read. */
+/** Reads the session ids that a sentinel file lists. Returns undefined when the file is damaged. */
 function sentinelIds(ws: Workspace, path: string): string[] | undefined {
-  return attempt(() => {
+  const sessions: unknown = unlessUnreadable(() => {
     const text = readText(at(ws, path))?.trim() ?? '';
-    const sessions: unknown = text === '' || text === '1' ? [] : JSON.parse(text).sessions;
-    return isStrings(sessions) ? sessions : undefined;
-  }).value;
+    return text === '' || text === '1' ? [] : JSON.parse(text)?.sessions;
+  });
+  return isStrings(sessions) ? sessions : undefined;
 }
 
 export function readDeny(ws: Workspace, session: string): DenyRecord {
-  const record = isSessionId(session) ? attempt(() => readJson(at(ws, denyPath(session)))).value : undefined;
+  const record = isSessionId(session) ? unlessUnreadable(() => readJson(at(ws, denyPath(session)))) : undefined;
   const damaged = { session_id: session, ticket_id: null, content_hash: null, status: 'invalid' };
   if (!isRecord(record) || record.session_id !== session || !['open', 'consumed'].includes(String(record.status)))
     return damaged;
   const isCapture = record.content_kind === 'capture' && record.status === 'open';
-  if (
-    isCapture &&
-    attempt(() => captureHash(readText(at(ws, capturePath(session))) ?? '')).value !== record.content_hash
-  )
-    return damaged;
+  const hashNow = (): string | undefined =>
+    unlessUnreadable(() => captureHash(readText(at(ws, capturePath(session))) ?? ''));
+  if (isCapture && hashNow() !== record.content_hash) return damaged;
   return { ticket_id: null, content_hash: null, ...record } as DenyRecord;
 }
 
@@ -54,7 +53,7 @@ const recordedIds = (ws: Workspace): string[] =>
   listNames(at(ws, DENIES)).flatMap((name) => /^([^.].*)\.json$/.exec(name)?.[1] ?? []);
 
 function stampOfStore(ws: Workspace): string {
-  const own = [stampOf(at(ws, DENY_SENTINEL)), stampOf(localPath(ws, OPEN_HERE)), stampOf(at(ws, HANDOFFS))];
+  const own = [stampOf(at(ws, DENY_SENTINEL)), stampOf(localPath(ws, LOCAL_LIST)), stampOf(at(ws, HANDOFFS))];
   const files = own[2] === '-' ? [] : recordedIds(ws).flatMap((id) => [denyPath(id), capturePath(id)]);
   return [...own, ...files.map((path) => stampOf(at(ws, path)))].join();
 }
@@ -65,7 +64,7 @@ export const readDenyStore: (ws: Workspace) => DenyStore = cachedBy(stampOfStore
   const ids = new Set([
     ...recorded,
     ...sentinels.flatMap((list) => list ?? []),
-    ...(readLocal<string[]>(ws, OPEN_HERE) ?? []),
+    ...(readLocal<string[]>(ws, LOCAL_LIST) ?? []),
   ]);
   return {
     denyRecords: [...ids].sort(byUnits).map((id) => readDeny(ws, id)),
@@ -77,8 +76,8 @@ export const hasOpenDeny = ({ denyRecords, denyStoreUnavailable }: DenyStore): b
   denyStoreUnavailable || denyRecords.some(({ status }) => status !== 'consumed');
 
 function noteLocally(ws: Workspace, session: string, isOpen: boolean): void {
-  const others = (readLocal<string[]>(ws, OPEN_HERE) ?? []).filter((id) => id !== session);
-  writeLocal(ws, OPEN_HERE, isOpen ? [...others, session] : others);
+  const others = (readLocal<string[]>(ws, LOCAL_LIST) ?? []).filter((id) => id !== session);
+  writeLocal(ws, LOCAL_LIST, isOpen ? [...others, session] : others);
 }
 
 function writeSentinel(ws: Workspace, change: (ids: string[]) => string[]): void {
@@ -89,7 +88,7 @@ function writeSentinel(ws: Workspace, change: (ids: string[]) => string[]): void
 
 export function writeDeny(ws: Workspace, record: DenyRecord): void {
   const { session_id: id, status } = record;
-  // First, so that a deny whose record cannot be written still outlives the process.
+  // This comes first, so that a deny whose record cannot be written still outlives the process.
   if (status === 'open') attempt(() => noteLocally(ws, id, true));
   writeProtected(ws, denyPath(id), pretty(record));
   writeSentinel(ws, (ids) => [...ids, id]);

@@ -2,12 +2,13 @@
 
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
-import { AdlcError, attempt, GateRefusal } from '../base/errors.ts';
+import { AdlcError, GateRefusal, messageOf } from '../base/errors.ts';
 import { lstat, readJson, remove } from '../base/files.ts';
 import { canonical, sha256 } from '../base/hash.ts';
 import { isRecord, type JsonObject, pretty } from '../base/json.ts';
 import { isAlive } from '../base/liveness.ts';
 import { withLock } from '../base/lock.ts';
+import { unlessUnreadable } from '../base/unreadable.ts';
 import { at } from '../git/repo.ts';
 import { append } from '../ledger/append.ts';
 import { writeProtected } from '../workspace/authority.ts';
@@ -21,7 +22,7 @@ export interface Operation {
   readonly ws: Workspace;
   readonly session: string;
   readonly write: boolean;
-  /** Told when the ledger refuses the entry, which then does not stop the operation. */
+  /** When this is given, a failure to write the ledger entry is passed to it, and the operation goes on. */
   readonly onUnrecorded?: (problem: string) => void;
 }
 
@@ -55,20 +56,26 @@ function locked<T>({ ws, write }: Operation, session: string, action: () => T): 
   return write ? withLock(lockPath(ws, session), action, { owner, patienceMs: 4000 }) : action();
 }
 
+/** Appends the operation's ledger entry. A dry run appends nothing and returns undefined. */
 function record(
-  { ws, onUnrecorded }: Operation,
+  operation: Operation,
   verb: string,
-  ticket: string | null | undefined,
+  ticket: string | undefined,
   data: JsonObject,
-): JsonObject {
+): JsonObject | undefined {
+  const { ws, write, onUnrecorded } = operation;
+  if (!write) return undefined;
   const gate = `context-handoff-${verb}`;
-  const { value, error } = attempt(() => append(ws, [{ gate, ticket: ticket ?? undefined, data }]));
-  if (error !== undefined && !onUnrecorded) throw new AdlcError(error);
-  if (error !== undefined) onUnrecorded?.(error);
-  return { gate, seq: value?.[0]?.seq };
+  try {
+    return { gate, seq: append(ws, [{ gate, ticket, data }])[0]?.seq };
+  } catch (error) {
+    if (!onUnrecorded) throw new AdlcError(messageOf(error), { cause: error });
+    onUnrecorded(messageOf(error));
+    return { gate };
+  }
 }
 
-function bound(
+function bindDeny(
   session: string,
   deny: DenyRecord,
   { ticket, host = 'local', contentHash, contentKind }: Binding,
@@ -98,15 +105,9 @@ export function writeHandoff(operation: Operation, binding: Binding, reopens = f
     if (old.status === 'consumed' && !reopens) throw new AdlcError(`The deny of ${session} has been consumed already.`);
     if (rebound && old.ticket_id !== null && binding.ticket === undefined)
       throw new AdlcError(`The deny of ${session} is bound to ${old.ticket_id}. Pass --ticket.`);
-    const next = bound(session, rebound ? old : newDeny(session, null, binding.host), binding);
-    const evidence = write
-      ? record(operation, 'write', binding.ticket, {
-          session_id: session,
-          content_hash: next.deny.content_hash,
-          deny_reason: 'ok',
-          rebound,
-        })
-      : undefined;
+    const next = bindDeny(session, rebound ? old : newDeny(session, null, binding.host), binding);
+    const data = { session_id: session, content_hash: next.deny.content_hash, deny_reason: 'ok', rebound };
+    const evidence = record(operation, 'write', binding.ticket, data);
     if (write) save(ws, next);
     return { final: next.final, deny: { ok: true, reason: 'ok', rebound }, evidence };
   });
@@ -121,17 +122,16 @@ export function repairHandoff(operation: Operation, binding: Binding): JsonObjec
         `${denyPath(session)} is ${old.status === 'consumed' ? 'consumed' : 'missing or damaged'}, and repair binds an open deny. \`handoff write\` makes one.`,
       );
     }
-    const next = bound(session, old, binding);
-    const evidence = write
-      ? record(operation, 'repair', binding.ticket, { session_id: session, content_hash: binding.contentHash })
-      : undefined;
+    const next = bindDeny(session, old, binding);
+    const data = { session_id: session, content_hash: binding.contentHash };
+    const evidence = record(operation, 'repair', binding.ticket, data);
     if (write) save(ws, next);
     return { ...next, evidence };
   });
 }
 
 export function isResumable(ws: Workspace, deny: DenyRecord): boolean {
-  const final = attempt(() => readJson(at(ws, finalPath(deny.session_id)))).value;
+  const final = unlessUnreadable(() => readJson(at(ws, finalPath(deny.session_id))));
   return (
     deny.status === 'open' &&
     isBound(deny) &&
@@ -155,15 +155,10 @@ export function resumeHandoff(operation: Operation, denier: string): JsonObject 
     }
     const { ticket_id, content_hash } = deny;
     const consumed = { ...deny, status: 'consumed', consumed_by: session, consumed_at: new Date().toISOString() };
-    const resumeAuth = {
-      ticket_id,
-      content_hash,
-      deny_session_id: denier,
-      consumer_session_id: session,
-      verified: write,
-    };
+    const parties = { deny_session_id: denier, consumer_session_id: session };
+    const resumeAuth = { ticket_id, content_hash, ...parties, verified: write };
     if (!write) return { record: deny, resumeAuth, consumePersisted: false };
-    const evidence = record(operation, 'resume', ticket_id, {
+    const evidence = record(operation, 'resume', ticket_id ?? undefined, {
       consumer_session_id: session,
       deny_session_id: denier,
       content_hash,
@@ -185,14 +180,8 @@ export function grantBypass(
     throw new AdlcError('--unbound-reason needs a reason of at most 1000 characters.');
   const grant: Grant = { sessionId: session, ...(unboundReason !== undefined && { unboundReason }) };
   const isBoundGrant = unboundReason === undefined;
-  const evidence = write
-    ? record(operation, 'bypass', ticket, {
-        session_id: session,
-        unbound_reason: unboundReason ?? null,
-        bound: isBoundGrant,
-        grant,
-      })
-    : undefined;
+  const data = { session_id: session, unbound_reason: unboundReason ?? null, bound: isBoundGrant, grant };
+  const evidence = record(operation, 'bypass', ticket, data);
   if (write) writeGrant(ws, grant);
   return { grant, bound: isBoundGrant, allowsUnboundRecord: !isBoundGrant, evidence };
 }

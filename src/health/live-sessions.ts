@@ -1,4 +1,4 @@
-// Each running pi says how it is, for `status` and the viewer.
+// Each running pi writes its health to a file, for `status` and the viewer.
 import type { Health } from '../../machines/vocabulary.ts';
 import { listNames, remove } from '../base/files.ts';
 import { isRunning, PROCESS_TAG } from '../base/liveness.ts';

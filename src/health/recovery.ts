@@ -1,7 +1,7 @@
 // /adlc-handoff: write a brief, bind every open deny, and resume them all in a fresh session.
 
 import { phaseOf } from '../../machines/snapshot.ts';
-import { attempt } from '../base/errors.ts';
+import { messageOf } from '../base/errors.ts';
 import { lstat, readText, remove } from '../base/files.ts';
 import { isRecord, isStrings } from '../base/json.ts';
 import { bullets, clip, fenced, joinBlocks, oneLine } from '../base/text.ts';
@@ -19,6 +19,7 @@ import { codeChanges } from '../workspace/checkpoint.ts';
 import { keepDisplaced } from '../workspace/displaced.ts';
 import type { Host } from '../workspace/host.ts';
 import { DENY_SENTINEL, HANDOFFS } from '../workspace/layout.ts';
+import { log } from '../workspace/local-state.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { isSessionId } from './deny-rules.ts';
 import { captureHash, capturePath, DENIES, denyPath, forgetDeny, readDenyStore } from './deny-store.ts';
@@ -26,32 +27,24 @@ import { isResumable, type Operation, resumeHandoff, writeHandoff } from './hand
 
 /** What a deny is bound to when no ticket is active. */
 export const NO_TICKET = 'adlc-no-ticket';
-/** Stands for a denier whose record is gone without a name. */
+/** The id used for a denied session whose record and id are both lost. */
 const LOST_SESSION = 'adlc-lost-session';
 /** In characters, so that any text stays under the format's 64 KiB. */
 const MAX_BRIEF_CHARS = 20_000;
 const CONCLUSIONS_TIMEOUT_MS = 60_000;
 const CONCLUSIONS_HEADING = 'Conclusions of the earlier session:';
 
-/** A fresh model boils the conversation down. The handoff goes on without it if that fails. */
+/** Asks a fresh model to summarize the conversation. */
 async function conclusionsOf({ models, signal }: Host, conversation: string): Promise<string[]> {
   if (!models || conversation.trim() === '') return [];
   const read = (answer: unknown): string[] =>
     isRecord(answer) && isStrings(answer.conclusions) ? answer.conclusions : [];
   const limit = AbortSignal.any([AbortSignal.timeout(CONCLUSIONS_TIMEOUT_MS), ...(signal ? [signal] : [])]);
-  const room = Math.min(120_000, attempt(() => models.contextWindow()).value ?? 8000);
+  const room = Math.min(120_000, models.contextWindow());
   const prompt = fenced('The end of the conversation', conversation.slice(-room));
-  const answer = await ask(
-    models,
-    {
-      charter: 'adlc-handoff-brief',
-      prompt,
-      schema: objectSchema({ conclusions: { type: 'array', items: TEXT } }),
-      read,
-    },
-    limit,
-  ).catch(() => undefined);
-  return answer?.value.map((line) => oneLine(line, 400)) ?? [];
+  const schema = objectSchema({ conclusions: { type: 'array', items: TEXT } });
+  const answer = await ask(models, { charter: 'adlc-handoff-brief', prompt, schema, read }, limit);
+  return answer.value.map((line) => oneLine(line, 400));
 }
 
 async function describeWork(ws: Workspace): Promise<{ ticket: string; text: string }> {
@@ -75,8 +68,8 @@ async function describeWork(ws: Workspace): Promise<{ ticket: string; text: stri
   return { ticket: active?.ticket.id ?? NO_TICKET, text };
 }
 
-/** Anything that stands where a record must go is moved to `recover`. */
-function clearTheWay(ws: Workspace): void {
+/** Moves away whatever is in the place of a record. `adlc-pi recover` can bring it back. */
+function moveObstaclesAside(ws: Workspace): void {
   const notFolders = [HANDOFFS, DENIES, `${HANDOFFS}/finals`, `${HANDOFFS}/content`].filter(
     (path) => lstat(at(ws, path))?.isDirectory() === false,
   );
@@ -84,11 +77,8 @@ function clearTheWay(ws: Workspace): void {
     .denyRecords.filter(({ status }) => status === 'invalid')
     .map(({ session_id }) => session_id);
   const records = damaged.filter((id) => !/[/\\]/.test(id)).map(denyPath);
-  const obstacles = [
-    ...notFolders,
-    ...records,
-    ...(lstat(at(ws, DENY_SENTINEL))?.isDirectory() ? [DENY_SENTINEL] : []),
-  ];
+  const sentinel = lstat(at(ws, DENY_SENTINEL))?.isDirectory() ? [DENY_SENTINEL] : [];
+  const obstacles = [...notFolders, ...records, ...sentinel];
   keepDisplaced(ws, obstacles);
   for (const path of obstacles) remove(at(ws, path));
   for (const id of damaged) if (!isSessionId(id)) forgetDeny(ws, id);
@@ -111,10 +101,14 @@ export async function prepareHandoff(
 ): Promise<Handoff> {
   const { ws } = host;
   requirePerson(ws, 'hand a session off');
-  clearTheWay(ws);
+  moveObstaclesAside(ws);
   const { denyRecords, denyStoreUnavailable } = readDenyStore(ws);
   const pending = denyRecords.filter(({ status }) => status !== 'consumed');
-  const [work, conclusions] = await Promise.all([describeWork(ws), conclusionsOf(host, leaving?.conversation ?? '')]);
+  const summary = conclusionsOf(host, leaving?.conversation ?? '').catch((error) => {
+    log(ws, 'health', `The handoff goes on without the conversation’s conclusions: ${oneLine(messageOf(error))}`);
+    return [];
+  });
+  const [work, conclusions] = await Promise.all([describeWork(ws), summary]);
   const inherited = pending.flatMap(({ session_id, content_kind }) => {
     const earlier =
       content_kind === 'capture' ? readText(at(ws, capturePath(session_id)))?.split(CONCLUSIONS_HEADING)[1] : undefined;
@@ -138,11 +132,8 @@ export async function prepareHandoff(
     const isBoundAlready = pending.some((deny) => deny.session_id === id && isResumable(ws, deny));
     if (isBoundAlready && id !== leaving?.session) continue;
     writeProtected(ws, capturePath(id), brief);
-    writeHandoff(
-      operationBy(id),
-      { ticket: work.ticket, contentHash: captureHash(brief), contentKind: 'capture' },
-      true,
-    );
+    const binding = { ticket: work.ticket, contentHash: captureHash(brief), contentKind: 'capture' } as const;
+    writeHandoff(operationBy(id), binding, true);
   }
   return {
     brief,

@@ -8,6 +8,7 @@ import { attempt } from '../base/errors.ts';
 import { lstat, readJson, readText, remove, tempNameFor, writeAtomic } from '../base/files.ts';
 import { canonical, hmac, signs } from '../base/hash.ts';
 import { isRecord, isText, type JsonObject, pretty } from '../base/json.ts';
+import { unlessUnreadable } from '../base/unreadable.ts';
 import { at } from '../git/repo.ts';
 import { fileReceipt, issueReceipts, writeProtected } from '../workspace/authority.ts';
 import { HANDOFFS } from '../workspace/layout.ts';
@@ -23,7 +24,7 @@ const grantPath = (session: string): string => `${HANDOFFS}/${session}.bypass-gr
 const userKeyPath = ({ env }: Workspace): string =>
   join(env.XDG_STATE_HOME || join(env.HOME || homedir(), '.local', 'state'), 'adlc-pi', 'handoff.key');
 const userKey = (ws: Workspace): string | undefined =>
-  attempt(() => readText(userKeyPath(ws))?.trim()).value || undefined;
+  unlessUnreadable(() => readText(userKeyPath(ws))?.trim()) || undefined;
 
 /** ADLC_MANIFEST_KEY, or else a per-user key that signs handoffs and nothing else. */
 function signingKey(ws: Workspace): string {
@@ -40,13 +41,10 @@ function signingKey(ws: Workspace): string {
 const isSigned = (ws: Workspace, text: string, sig: unknown): boolean =>
   [ws.key, userKey(ws)].some((key) => key && signs(key, text, sig));
 
-export const resumeText = ({
-  schema,
-  ticket_id,
-  content_hash,
-  deny_session_id,
-  consumer_session_id,
-}: JsonObject): string => canonical({ schema, ticket_id, content_hash, deny_session_id, consumer_session_id });
+export function resumeText(auth: JsonObject): string {
+  const { schema, ticket_id, content_hash, deny_session_id, consumer_session_id } = auth;
+  return canonical({ schema, ticket_id, content_hash, deny_session_id, consumer_session_id });
+}
 
 export const grantText = ({ schema, session_id, unbound_reason, written_at }: JsonObject): string =>
   canonical({ schema, session_id, unbound_reason, written_at });
@@ -65,16 +63,12 @@ export function writeResumeAuth(ws: Workspace, deny: DenyRecord, consumer: strin
 
 export function readResumeAuth(ws: Workspace, session: string): ResumeAuth | undefined {
   if (!lstat(at(ws, authPath(session)))) return undefined;
-  const read = attempt(() => readJson(at(ws, authPath(session)))).value;
+  const read = unlessUnreadable(() => readJson(at(ws, authPath(session))));
   const auth = isRecord(read) ? read : {};
   const verified =
     auth.schema === 1 && auth.consumer_session_id === session && isSigned(ws, resumeText(auth), auth.sig);
-  return {
-    verified,
-    ticket_id: auth.ticket_id,
-    content_hash: auth.content_hash,
-    deny_session_id: auth.deny_session_id,
-  };
+  const { ticket_id, content_hash, deny_session_id } = auth;
+  return { verified, ticket_id, content_hash, deny_session_id };
 }
 
 export function writeGrant(ws: Workspace, { sessionId, unboundReason }: Grant): void {
@@ -89,23 +83,16 @@ export function writeGrant(ws: Workspace, { sessionId, unboundReason }: Grant): 
 
 export function readGrant(ws: Workspace, session: string, now: number = Date.now()): Grant | undefined {
   const path = at(ws, grantPath(session));
-  const grant =
-    (lstat(path)?.size ?? Number.POSITIVE_INFINITY) <= MAX_GRANT_BYTES
-      ? attempt(() => readJson(path)).value
-      : undefined;
-  if (
-    !isRecord(grant) ||
-    grant.schema !== 2 ||
-    grant.session_id !== session ||
-    !isSigned(ws, grantText(grant), grant.sig)
-  )
-    return undefined;
+  const isSmall = (lstat(path)?.size ?? 0) <= MAX_GRANT_BYTES;
+  const grant = isSmall && unlessUnreadable(() => readJson(path));
+  if (!isRecord(grant) || grant.schema !== 2 || grant.session_id !== session) return undefined;
+  if (!isSigned(ws, grantText(grant), grant.sig)) return undefined;
   const age = now - Date.parse(String(grant.written_at));
   if (!(age >= -60_000 && age <= GRANT_LASTS_MS)) return undefined;
   return { sessionId: session, ...(isText(grant.unbound_reason) && { unboundReason: grant.unbound_reason }) };
 }
 
-/** True only for the one caller that removed it. */
+/** Removes a grant. When several callers try at once, only one of them gets true. */
 export function spendGrant(ws: Workspace, session: string): boolean {
   issueReceipts(ws, [fileReceipt(grantPath(session), undefined)]);
   return attempt(() => unlinkSync(at(ws, grantPath(session)))).error === undefined;

@@ -1,14 +1,14 @@
-import { attempt } from '../base/errors.ts';
 import { listNames, readText } from '../base/files.ts';
 import { bullets, oneLine } from '../base/text.ts';
+import { unlessUnreadable } from '../base/unreadable.ts';
 import { at } from '../git/repo.ts';
 import { LENS_NOTES, LESSONS } from '../workspace/layout.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 
 const MAX_LESSONS = 60;
 
-function gist(name: string, text: string): string[] {
-  if (name.endsWith('.json')) return [String(JSON.parse(text).message ?? name)];
+function lessonsIn(name: string, text: string): string[] {
+  if (name.endsWith('.json')) return [String(JSON.parse(text)?.message ?? name)];
   const questions = [...text.matchAll(/^\s*- \[[ xX]\] (.*)$/gm)].map(([, line = '']) =>
     line.replace(/\*\([^()]*cluster[^()]*\)\*/, ''),
   );
@@ -20,7 +20,7 @@ export function bankedLessons(ws: Workspace): string {
   const lessons = [LESSONS, LENS_NOTES].flatMap((folder) =>
     listNames(at(ws, folder))
       .filter((name) => /\.(md|json)$/.test(name))
-      .flatMap((name) => attempt(() => gist(name, readText(at(ws, `${folder}/${name}`)) ?? '')).value ?? []),
+      .flatMap((name) => unlessUnreadable(() => lessonsIn(name, readText(at(ws, `${folder}/${name}`)) ?? '')) ?? []),
   );
   return bullets([...new Set(lessons.map((lesson) => oneLine(lesson, 400)).filter(Boolean))], MAX_LESSONS);
 }

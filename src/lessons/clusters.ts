@@ -18,26 +18,26 @@ export function clusterWords(text: string): string[] {
 /** The indices of each connected group of at least `least` texts, linked where half of their words are shared. */
 export function clusterIndices(texts: readonly string[], least: number): number[][] {
   const words = texts.map(clusterWords);
-  const leaders = texts.map((_, index) => index);
-  const leaderOf = (index: number): number => {
-    let leader = index;
-    while (leaders[leader] !== leader) leader = leaders[leader] ?? leader;
-    leaders[index] = leader;
-    return leader;
+  const parents = texts.map((_, index) => index);
+  const rootOf = (index: number): number => {
+    let root = index;
+    while (parents[root] !== root) root = parents[root] ?? root;
+    parents[index] = root;
+    return root;
   };
   const link = (a: number, b: number): void => {
-    leaders[leaderOf(a)] = leaderOf(b);
+    parents[rootOf(a)] = rootOf(b);
   };
   const firstWithSameWords = new Map<string, number>();
   const withWord = new Map<string, number[]>();
   for (const [index, own] of words.entries()) {
-    const spelling = own.toSorted().join(' ');
-    const twin = firstWithSameWords.get(spelling);
-    if (twin !== undefined) {
-      link(index, twin);
+    const key = own.toSorted().join(' ');
+    const duplicate = firstWithSameWords.get(key);
+    if (duplicate !== undefined) {
+      link(index, duplicate);
       continue;
     }
-    firstWithSameWords.set(spelling, index);
+    firstWithSameWords.set(key, index);
     const shared = new Map<number, number>();
     for (const word of own) {
       for (const other of withWord.get(word) ?? []) shared.set(other, (shared.get(other) ?? 0) + 1);
@@ -45,5 +45,5 @@ export function clusterIndices(texts: readonly string[], least: number): number[
     }
     for (const [other, count] of shared) if (count * 3 >= own.length + (words[other]?.length ?? 0)) link(index, other);
   }
-  return [...Map.groupBy(texts.keys(), leaderOf).values()].filter((group) => group.length >= least);
+  return [...Map.groupBy(texts.keys(), rootOf).values()].filter((group) => group.length >= least);
 }

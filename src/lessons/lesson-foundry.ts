@@ -3,7 +3,7 @@
 import { listDir, lstat, readText, writeAtomic } from '../base/files.ts';
 import { byUnits, canonical, sha256 } from '../base/hash.ts';
 import { pretty } from '../base/json.ts';
-import { oneLine, slugify, splitLines } from '../base/text.ts';
+import { joinLines, oneLine, slugify, splitLines } from '../base/text.ts';
 import { at } from '../git/repo.ts';
 import { LESSONS } from '../workspace/layout.ts';
 import type { Workspace } from '../workspace/workspace.ts';
@@ -35,9 +35,14 @@ export interface Foundry {
 }
 
 const hashOf = (finding: RecordedFinding): string => sha256(canonical(finding));
-const memberOf = (finding: RecordedFinding): string => hashOf(finding).slice(0, 12);
+const shortHashOf = (finding: RecordedFinding): string => hashOf(finding).slice(0, 12);
 const membersOf = (cluster: Pick<Cluster, 'indices'>, all: readonly RecordedFinding[]): RecordedFinding[] =>
   cluster.indices.flatMap((index) => all[index] ?? []);
+
+function clusterFindings(findings: readonly RecordedFinding[], least: number): number[][] {
+  const descriptions = findings.map(({ desc }) => desc);
+  return clusterIndices(descriptions, least);
+}
 
 function lintPattern(findings: readonly RecordedFinding[]): string | undefined {
   const texts = findings.flatMap(({ desc, evidence }) => [desc, String(evidence ?? '')]);
@@ -57,19 +62,11 @@ function clusterOf(indices: readonly number[], all: readonly RecordedFinding[], 
   );
   const route = lintPattern(findings) ? 'lint' : isConvention ? 'skill' : 'spec-gap';
   const destination = `${folder}/${route === 'spec-gap' ? '' : name}${SUFFIXES[route]}`;
-  return {
-    id,
-    members: findings.map(memberOf).sort(),
-    name,
-    size: findings.length,
-    route,
-    destination,
-    sample,
-    indices,
-  };
+  const members = findings.map(shortHashOf).sort();
+  return { id, members, name, size: findings.length, route, destination, sample, indices };
 }
 
-/** Each lesson of a route: a file, or a line of the template. */
+/** Lists the lessons of one kind. A lint or a skill is a whole file, and a spec gap is one line of the template. */
 export function lessonsOf(ws: Workspace, folder: string, route: Cluster['route']): { name: string; text: string }[] {
   const files = listDir(at(ws, folder)).filter((entry) => entry.isFile() && entry.name.endsWith(SUFFIXES[route]));
   return files.flatMap(({ name }) => {
@@ -92,34 +89,22 @@ function isBanked(
     text.includes(`cluster: ${cluster.name}`);
   if (lessons.some((lesson) => !/cluster-members:|"members"/.test(lesson.text) && namesIt(lesson))) return true;
   const covered = new Set(lessons.flatMap(({ text }) => text.match(/\b[0-9a-f]{12}\b/g) ?? []));
-  const uncovered = findings.filter((finding) => !covered.has(memberOf(finding)));
-  return (
-    uncovered.length < findings.length &&
-    clusterIndices(
-      uncovered.map(({ desc }) => desc),
-      least,
-    ).length === 0
-  );
+  const uncovered = findings.filter((finding) => !covered.has(shortHashOf(finding)));
+  return uncovered.length < findings.length && clusterFindings(uncovered, least).length === 0;
 }
 
 export function foundLessons(ws: Workspace, least = 2, folder: string = LESSONS): Foundry {
   const read = readFindingsFile(ws);
-  const clusters = clusterIndices(
-    read.findings.map(({ desc }) => desc),
-    least,
-  ).map((indices) => clusterOf(indices, read.findings, folder));
+  const clusters = clusterFindings(read.findings, least).map((indices) => clusterOf(indices, read.findings, folder));
   const lessons = {
     lint: lessonsOf(ws, folder, 'lint'),
     skill: lessonsOf(ws, folder, 'skill'),
     'spec-gap': lessonsOf(ws, folder, 'spec-gap'),
   };
-  return {
-    ...read,
-    clusters,
-    unbanked: clusters.filter(
-      (cluster) => !isBanked(cluster, membersOf(cluster, read.findings), lessons[cluster.route], least),
-    ),
-  };
+  const unbanked = clusters.filter(
+    (cluster) => !isBanked(cluster, membersOf(cluster, read.findings), lessons[cluster.route], least),
+  );
+  return { ...read, clusters, unbanked };
 }
 
 export const describeCluster = ({ sample, size }: Cluster): string => `"${oneLine(sample)}" (${size} findings)`;
@@ -136,22 +121,11 @@ function lessonText(cluster: Cluster, findings: readonly RecordedFinding[]): str
     return `- [ ] **[${oneLine(String(findings[0]?.category ?? 'prosecution'))}]** ${sample} *(cluster: ${name}, ${identity.join(', ')})*\n`;
   }
   const seen = findings.map(({ file, line, desc }) => `- ${oneLine(`${file}:${line} ${desc}`, 700)}`);
-  return [
-    '---',
-    `name: ${name}`,
-    `description: ${JSON.stringify(sample)}`,
-    ...identity,
-    '---',
-    '',
-    `Do not repeat this: ${sample}`,
-    '',
-    'Reviews found it here:',
-    ...seen,
-    '',
-  ].join('\n');
+  const frontMatter = joinLines('---', `name: ${name}`, `description: ${JSON.stringify(sample)}`, ...identity, '---');
+  return `${frontMatter}\n\nDo not repeat this: ${sample}\n\nReviews found it here:\n${seen.join('\n')}\n`;
 }
 
-/** Writes a lesson for each cluster that lacks one. A lesson that someone has sharpened keeps its words. */
+/** Writes a lesson for each cluster that lacks one. It never overwrites a lesson, which someone may have edited. */
 export function bankLessons(ws: Workspace, { unbanked, findings }: Foundry): string[] {
   return unbanked.map((cluster) => {
     const text = lessonText(cluster, membersOf(cluster, findings));

@@ -20,13 +20,8 @@ export function maintain(ws: Workspace): string | undefined {
     },
     (): string | false => {
       const { stale } = findSkillRot(ws);
-      return (
-        stale.length > 0 &&
-        `skill-rot: ${plural(stale.length, 'stale claim')}: ${listFirst(
-          stale.map(({ file, problem }) => `${problem} (${file})`),
-          3,
-        )}`
-      );
+      const claims = stale.map(({ file, problem }) => `${problem} (${file})`);
+      return claims.length > 0 && `skill-rot: ${plural(claims.length, 'stale claim')}: ${listFirst(claims, 3)}`;
     },
   ];
   const problems = checks.map(attempt).flatMap(({ value, error }) => value || error || []);

@@ -2,7 +2,7 @@
 
 import { lstat, writeAtomic } from '../base/files.ts';
 import { sha256 } from '../base/hash.ts';
-import { oneLine, slugify } from '../base/text.ts';
+import { bullets, oneLine, slugify } from '../base/text.ts';
 import { at } from '../git/repo.ts';
 import { STEP } from '../ledger/entry.ts';
 import { entriesOf, readSoundLedger } from '../ledger/ledger.ts';
@@ -29,10 +29,8 @@ export function mineRejections(ws: Workspace, { write = false, limit = 50, least
   });
   for (const { path, comments: group } of write ? lenses : []) {
     if (lstat(at(ws, path))) continue;
-    writeAtomic(
-      at(ws, path),
-      `# A recurring rejection\n\nResults were rejected for this more than once:\n\n${[...new Set(group)].map((comment) => `- ${comment}\n`).join('')}`,
-    );
+    const list = bullets([...new Set(group)], group.length);
+    writeAtomic(at(ws, path), `# A recurring rejection\n\nResults were rejected for this more than once:\n\n${list}\n`);
   }
   return { rejections: comments.length, lenses };
 }

@@ -1,11 +1,11 @@
 // Skills go stale when the paths and commands that they cite go away.
 
-import { attempt } from '../base/errors.ts';
 import { listDir, readText, stat } from '../base/files.ts';
 import { classifyLines } from '../base/markdown.ts';
 import { childOf, parentOf } from '../base/paths.ts';
 import { isInstalled } from '../base/programs.ts';
 import { splitLines } from '../base/text.ts';
+import { unlessUnreadable } from '../base/unreadable.ts';
 import { at } from '../git/repo.ts';
 import { LESSONS } from '../workspace/layout.ts';
 import { isCache } from '../workspace/path-kinds.ts';
@@ -22,7 +22,7 @@ export const SKILL_FOLDERS: readonly string[] = [
 const SHELL_WORDS =
   /^(cd|export|source|set|if|then|else|elif|fi|for|do|done|while|case|esac|exit|alias|unset|read|eval|exec)$/;
 
-export interface Rot {
+export interface StaleClaim {
   readonly file: string;
   readonly line: number;
   readonly problem: string;
@@ -37,10 +37,10 @@ function skillFiles(ws: Workspace, folder: string): string[] {
 }
 
 function problemWith(ws: Workspace, skill: string, claim: string, isCommandLine: boolean): string | undefined {
-  const text = (path: string): string => attempt(() => readText(at(ws, path))).value ?? '';
+  const text = (path: string): string => unlessUnreadable(() => readText(at(ws, path))) ?? '';
   const script = /^(?:npm|pnpm|yarn) run ([\w:.-]+)/.exec(claim)?.[1];
   if (script)
-    return attempt(() => JSON.parse(text('package.json')).scripts[script]).value
+    return unlessUnreadable(() => JSON.parse(text('package.json'))?.scripts?.[script])
       ? undefined
       : `package.json has no script "${script}"`;
   const target = /^make (\w[\w-]*)$/.exec(claim)?.[1];
@@ -60,7 +60,7 @@ function problemWith(ws: Workspace, skill: string, claim: string, isCommandLine:
   return isInstalled(program, at(ws, 'node_modules/.bin'), ws.env.PATH) ? undefined : `${program} is not installed`;
 }
 
-function rotIn(ws: Workspace, file: string): Rot[] {
+function staleClaimsIn(ws: Workspace, file: string): StaleClaim[] {
   const lines = splitLines(readText(at(ws, file), file) ?? '');
   const kinds = classifyLines(lines, 'code');
   let inShell = false;
@@ -68,11 +68,8 @@ function rotIn(ws: Workspace, file: string): Rot[] {
     if (kinds[index] === 'fence') inShell = /^\s*[`~]+\s*(ba|z)?sh(ell)?\s*$/.test(line);
     const isCommandLine =
       kinds[index] === 'code' && inShell && /^[^\s#]/.test(line) && !lines[index - 1]?.endsWith('\\');
-    const claims = isCommandLine
-      ? [line.replace(/^\$ /, '')]
-      : kinds[index] === 'text'
-        ? [...line.matchAll(/`([^`]+)`/g)].map(([, span = '']) => span)
-        : [];
+    const spans = kinds[index] === 'text' ? [...line.matchAll(/`([^`]+)`/g)].map(([, span = '']) => span) : [];
+    const claims = isCommandLine ? [line.replace(/^\$ /, '')] : spans;
     return claims
       .flatMap((claim) => problemWith(ws, file, claim.trim(), isCommandLine) ?? [])
       .map((problem) => ({ file, line: index + 1, problem }));
@@ -82,7 +79,7 @@ function rotIn(ws: Workspace, file: string): Rot[] {
 export function findSkillRot(
   ws: Workspace,
   folders: readonly string[] = SKILL_FOLDERS,
-): { skills: number; stale: Rot[] } {
+): { skills: number; stale: StaleClaim[] } {
   const files = folders.flatMap((folder) => skillFiles(ws, folder));
-  return { skills: files.length, stale: files.flatMap((file) => rotIn(ws, file)) };
+  return { skills: files.length, stale: files.flatMap((file) => staleClaimsIn(ws, file)) };
 }

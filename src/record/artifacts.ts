@@ -1,9 +1,10 @@
 // Files that ledger entries name by hash.
 
-import { AdlcError, attempt } from '../base/errors.ts';
-import { readBytes } from '../base/files.ts';
+import { AdlcError } from '../base/errors.ts';
+import { readBytes, stat } from '../base/files.ts';
 import { contentHash, sha256 } from '../base/hash.ts';
 import { isWithin, repoPath } from '../base/paths.ts';
+import { unlessUnreadable } from '../base/unreadable.ts';
 import { at } from '../git/repo.ts';
 import { ADLC } from '../workspace/layout.ts';
 import type { Workspace } from '../workspace/workspace.ts';
@@ -13,7 +14,7 @@ export interface Artifact {
   readonly hash: string;
 }
 
-/** Relative to the root where it lies inside, so that evidence survives a move. */
+/** Makes a path inside the repository relative to its root, so that evidence holds when the repository moves. */
 export const portable = (ws: Workspace, path: string): string => repoPath(ws.root, at(ws, path)) ?? at(ws, path);
 
 export function readArtifact(ws: Workspace, given: string, role: string): Artifact & { readonly bytes: Buffer } {
@@ -24,14 +25,14 @@ export function readArtifact(ws: Workspace, given: string, role: string): Artifa
       `The ${role} ${path} must be under .adlc/ or .omo/evidence/, where it does not change the revision.`,
     );
   }
-  const bytes = attempt(() => readBytes(at(ws, path))).value;
+  const bytes = stat(at(ws, path))?.isFile() ? readBytes(at(ws, path)) : undefined;
   if (!bytes?.length) throw new AdlcError(`The ${role} ${path} is missing or empty.`);
   return { path, hash: sha256(bytes), bytes };
 }
 
-/** Holds in a checkout with other line ends than the one that recorded it. */
+/** Whether a file still has its recorded hash. A change between LF and CRLF does not count. */
 export function isUnchanged(ws: Workspace, { path, hash }: { readonly path: string; readonly hash: unknown }): boolean {
-  const bytes = attempt(() => readBytes(at(ws, path))).value;
+  const bytes = unlessUnreadable(() => readBytes(at(ws, path)));
   if (!bytes) return false;
   return (
     sha256(bytes) === hash ||

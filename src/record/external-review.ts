@@ -21,7 +21,7 @@ export interface ExternalReview {
   readonly base?: string;
 }
 
-/** The work tree's revision, in the toolkit's form that the review used, and in ours. */
+/** Returns the work tree's revision in the form that the review used, and its content revision. */
 async function measure(
   ws: Workspace,
   claimed: string,
@@ -53,17 +53,10 @@ export async function recordExternalReview(
   const revision = review.revision ?? live?.revision ?? '';
   const content = live?.revision === revision ? live.content : undefined;
   const open = findingsAt(entriesFor(readSoundLedger(ws), review.ticket), revision);
-  const record = draftP5Entries(ws, {
-    input,
-    inputPath,
-    ticket: active.ticket,
-    tickets: active.store.tickets,
-    revision,
-    content,
-    open,
-  });
+  const { ticket, store } = active;
+  const record = draftP5Entries(ws, { input, inputPath, ticket, tickets: store.tickets, revision, content, open });
   const dry = { type: 'review.dry', revision: content ?? '' } as const;
-  // From the model's own shell a review is only its word: it stays on the record, and moves nothing.
+  // A review that the model submits from its shell is unverified. It is recorded, but the ticket does not advance.
   if (record.isComplete && active.snapshot.can(dry) && !isCallInFlight(ws))
     await recordSteps(ws, active, [dry], { evidence: record.entries });
   else append(ws, record.entries);

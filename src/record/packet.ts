@@ -71,35 +71,23 @@ export function writePacket(ws: Workspace, packet: Packet, isDraft = false): str
 export function describePacket(packet: Packet): string {
   const diff = packet.testDiff.split('\n').filter((line) => /^[+-]/.test(line) && !line.startsWith('--- '));
   const more = diff.length > DIALOG_DIFF_LINES ? `\n… ${diff.length - DIALOG_DIFF_LINES} more lines` : '';
-  const listed = (title: string, items: readonly string[]): string | false =>
-    items.length > 0 &&
-    `${title}:\n${bullets(
-      items.map((item) => oneLine(item)),
-      10,
-    )}`;
+  const listed = (title: string, items: readonly string[]): string | false => {
+    const lines = items.map((item) => oneLine(item));
+    return lines.length > 0 && `${title}:\n${bullets(lines, 10)}`;
+  };
+  const shown = diff.slice(0, DIALOG_DIFF_LINES).map((line) => line.slice(0, 160));
+  const markers = (packet.markers ?? []).map(({ path, line }) => `${path}: ${line}`);
+  const dismissed = packet.dismissals.map(({ finding, reason }) => `${finding.title}: ${reason}`);
+  const waived = packet.waivers.map(({ text }) => text);
   return printable(
     joinBlocks(
       `The review is dry. ${plural(packet.changed.length, 'file')} changed: ${listFirst(packet.changed)}`,
       packet.tests && describeTests(packet.tests),
-      listed(
-        'Markers in the rails',
-        (packet.markers ?? []).map(({ path, line }) => `${path}: ${line}`),
-      ),
-      diff.length > 0
-        ? `Test diff:\n${diff
-            .slice(0, DIALOG_DIFF_LINES)
-            .map((line) => line.slice(0, 160))
-            .join('\n')}${more}`
-        : 'No test changed.',
+      listed('Markers in the rails', markers),
+      diff.length > 0 ? `Test diff:\n${shown.join('\n')}${more}` : 'No test changed.',
       listed('Found in review, and not found again', packet.findings),
-      listed(
-        'Dismissed',
-        packet.dismissals.map(({ finding, reason }) => `${finding.title}: ${reason}`),
-      ),
-      listed(
-        'Waived',
-        packet.waivers.map(({ text }) => text),
-      ),
+      listed('Dismissed', dismissed),
+      listed('Waived', waived),
       packet.summary && `Behavior: ${packet.summary}`,
     ),
   );

@@ -1,7 +1,9 @@
 // `run p0…p7`: is a phase's evidence on the record, and does it still hold?
+
 import { PHASES, type Phase } from '../../machines/vocabulary.ts';
-import { AdlcError, attempt } from '../base/errors.ts';
+import { AdlcError } from '../base/errors.ts';
 import { isRecord, isStrings, isText, type JsonObject } from '../base/json.ts';
+import { unlessUnreadable } from '../base/unreadable.ts';
 import { type Entry, kindOf, STEP } from '../ledger/entry.ts';
 import { entriesFor, entriesOf, readLedger } from '../ledger/ledger.ts';
 import { verifyLedger } from '../ledger/verify.ts';
@@ -25,7 +27,7 @@ interface Requirement {
   readonly kinds: readonly string[];
   /** The phase in which the engine records these kinds, where that is another one. */
   readonly recordedIn?: Phase;
-  /** Returns faults that fail the gate, and throws on those that the toolkit counts as operational. */
+  /** Returns the faults that fail the gate (exit code 2). Throws where the ADLC toolkit exits with 1. */
   readonly check?: (evidence: Evidence) => (string | false)[] | Promise<(string | false)[]>;
 }
 
@@ -33,7 +35,7 @@ const dataOf = (entry: Entry): JsonObject => (isRecord(entry.data) ? entry.data 
 
 function checkColdstart({ latest, ticket }: Evidence): (string | false)[] {
   const { cache, verdict } = dataOf(latest('coldstart'));
-  const result: unknown = cache ?? attempt(() => JSON.parse(String(verdict))).value;
+  const result: unknown = cache ?? unlessUnreadable(() => JSON.parse(String(verdict)));
   if (!isRecord(result) || !Array.isArray(result.gaps)) return ['The latest coldstart holds no verdict.'];
   return [
     result.gaps.length > 0 && 'The latest coldstart found gaps.',
@@ -120,7 +122,7 @@ export interface PhaseReport {
   readonly required?: readonly string[];
   readonly present?: readonly string[];
   readonly missing?: readonly string[];
-  /** Malformed ledger lines, of which a chain that verifies has none. */
+  /** The ledger's malformed lines. The list is always empty, because the ledger is verified first. */
   readonly skipped?: readonly never[];
   readonly identityError?: null;
   /** The route that passed over this phase. */
@@ -129,17 +131,15 @@ export interface PhaseReport {
 }
 
 /** Going back to a phase, or to one before it, voids what was recorded until then. */
-function unvoided(entries: readonly Entry[], steps: readonly Step[], phase: Phase): Entry[] {
-  const setback = steps.findLast((step, index) => wentBack(steps, index) && step.phase <= phase);
-  return entries.slice(setback ? entries.indexOf(setback) : 0).filter(({ type }) => type !== STEP);
+function entriesSinceRollback(entries: readonly Entry[], steps: readonly Step[], phase: Phase): Entry[] {
+  const rollback = steps.findLast((step, index) => wentBack(steps, index) && step.phase <= phase);
+  return entries.slice(rollback ? entries.indexOf(rollback) : 0).filter(({ type }) => type !== STEP);
 }
 
 function ticketOrArchived(ws: Workspace, id: string): Ticket {
   const store = loadStore(ws);
-  const { _adlcArchive: _, ...ticket } = findTicket(
-    { ...store, tickets: [...store.tickets, ...loadArchive(ws, store).tickets] },
-    id,
-  );
+  const tickets = [...store.tickets, ...loadArchive(ws, store).tickets];
+  const { _adlcArchive: _, ...ticket } = findTicket({ ...store, tickets }, id);
   return ticket as Ticket;
 }
 
@@ -158,9 +158,11 @@ export async function runPhase(
 
   const ledger = readLedger(ws);
   const steps = id === undefined ? [] : stepsOf(ledger, id);
-  const entries = unvoided(id === undefined ? entriesOf(ledger) : entriesFor(ledger, id), steps, recordedIn).filter(
-    (entry) => revision === undefined || entry.revision === revision,
-  );
+  const entries = entriesSinceRollback(
+    id === undefined ? entriesOf(ledger) : entriesFor(ledger, id),
+    steps,
+    recordedIn,
+  ).filter((entry) => revision === undefined || entry.revision === revision);
   const latest = (kind: string): Entry => entries.findLast((entry) => kindOf(entry) === kind) as Entry;
   const bound = revision ?? (kinds.includes('p5-complete') ? latest('p5-complete')?.revision : undefined);
   const present = [
@@ -169,7 +171,7 @@ export async function runPhase(
   const missing = kinds.filter((kind) => !latest(kind));
   const report = { ...head, revision: bound, required: kinds, present, missing, skipped: [], identityError: null };
   if (missing.length > 0) {
-    // An adoption is no one's decision that the earlier phases were needless.
+    // Only a route that a person chose excuses a phase. An adopted ticket had no such choice.
     const { route } = replay(steps).context;
     const isSkipped = route !== null && route !== 'adopted' && skippedPhases(steps, PHASES).includes(recordedIn);
     return isSkipped ? { ok: true, ...report, skippedByRoute: route } : { ok: false, ...report };

@@ -12,7 +12,7 @@ import { type Artifact, isUnchanged, portable, readArtifact } from './artifacts.
 export const LEAST_DRY_LENSES = 3;
 
 const Count = v.pipe(v.number(), v.integer(), v.minValue(0));
-const Grounds = v.object({ reason: NonBlank, method: NonBlank, evidence: NonBlank });
+const Justification = v.object({ reason: NonBlank, method: NonBlank, evidence: NonBlank });
 const P5Finding = v.pipe(
   v.looseObject({
     ...v.entriesFromList(['id', 'category', 'file', 'evidence', 'claim', 'recommendation'], NonBlank),
@@ -21,7 +21,7 @@ const P5Finding = v.pipe(
     line_end: Count,
     confidence: v.pipe(v.number(), v.minValue(0), v.maxValue(1)),
     verified_status: v.picklist(['verified', 'killed', 'needs-human']),
-    verification: v.optional(Grounds),
+    verification: v.optional(Justification),
   }),
   v.check((finding) => finding.line_end >= finding.line_start, 'line_end is before line_start'),
   v.check(
@@ -48,7 +48,7 @@ const P5Input = v.pipe(
     review_packet: v.object(
       v.entriesFromList(['prompt', 'prompt_hash', 'inputs', 'inputs_hash', 'clean_worktree'], NonBlank),
     ),
-    no_findings_attestation: v.optional(Grounds),
+    no_findings_attestation: v.optional(Justification),
     target: v.optional(NonBlank),
     passes: v.pipe(v.array(P5Pass), v.minLength(1)),
   }),
@@ -176,15 +176,7 @@ export function draftP5Entries(ws: Workspace, claim: P5Claim): P5Record {
   const dryLenses = [...new Set(streak)].sort();
   const openFindings = stillOpen([...claim.open, ...input.passes.flatMap(({ findings }) => findings)]);
   const isComplete = dryLenses.length >= LEAST_DRY_LENSES && openFindings.length === 0;
-  if (isComplete)
-    entries.push(
-      typed('p5-complete', ticket.id, {
-        ...shared,
-        pass: passes.length,
-        consecutiveDry: streak.length,
-        ...proof,
-        dryLenses,
-      }),
-    );
+  const completion = { ...shared, pass: passes.length, consecutiveDry: streak.length, ...proof, dryLenses };
+  if (isComplete) entries.push(typed('p5-complete', ticket.id, completion));
   return { entries, passes, openFindings, isComplete };
 }

@@ -95,20 +95,8 @@ export async function reviewEvidence(
     before: change.baseline.tree.get(path) ?? null,
     after: change.tree.get(path) ?? null,
   }));
-  const written = writeReviewFiles(ws, folder, {
-    ticket: ticket.id,
-    revision,
-    command: 'adlc_prosecute',
-    preamble: subject.preamble,
-    files,
-    review,
-  });
-  return draftP5Entries(ws, {
-    ...written,
-    ticket,
-    tickets: store.tickets,
-    revision,
-    content: change.revision,
-    open: [],
-  }).entries;
+  const dry = { ticket: ticket.id, revision, command: 'adlc_prosecute', preamble: subject.preamble, files, review };
+  const written = writeReviewFiles(ws, folder, dry);
+  const claim = { ...written, ticket, tickets: store.tickets, revision, content: change.revision, open: [] };
+  return draftP5Entries(ws, claim).entries;
 }

@@ -1,4 +1,4 @@
-// The same review, for the GitHub Copilot CLI.
+// Writes the reviewers' instructions as agents and a skill for the GitHub Copilot CLI.
 import { requireText } from '../base/files.ts';
 import { packagePath } from '../base/package.ts';
 import { readCharter } from '../review/child.ts';
@@ -10,17 +10,9 @@ export function addCopilotReview(scaffold: Scaffold): void {
     const name = `adlc-prosecutor-${role}`;
     const charter = readCharter(name);
     const description = charter.split('\n\n')[1]?.replace(/\s+/g, ' ').trim();
-    const frontMatter = [
-      '---',
-      `name: ${name}`,
-      `description: ${JSON.stringify(description)}`,
-      'tools: ["read", "search"]',
-      '---',
-    ];
-    scaffold.add(`.github/agents/${name}.agent.md`, `${frontMatter.join('\n')}\n\n${charter}`);
+    const frontMatter = `name: ${name}\ndescription: ${JSON.stringify(description)}\ntools: ["read", "search"]`;
+    scaffold.add(`.github/agents/${name}.agent.md`, `---\n${frontMatter}\n---\n\n${charter}`);
   }
-  scaffold.add(
-    '.github/skills/adlc-prosecute/SKILL.md',
-    requireText(packagePath('skills', 'copilot', 'adlc-prosecute.md')),
-  );
+  const skill = requireText(packagePath('skills', 'copilot', 'adlc-prosecute.md'));
+  scaffold.add('.github/skills/adlc-prosecute/SKILL.md', skill);
 }

@@ -3,10 +3,11 @@ import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { attempt } from '../base/errors.ts';
 import { lstat, readJson } from '../base/files.ts';
-import { isRecord, isStrings } from '../base/json.ts';
+import { isRecord, isText, type JsonObject } from '../base/json.ts';
 import { isOlder, OLDEST_NODE, OLDEST_PI } from '../base/package.ts';
 import { isInstalled } from '../base/programs.ts';
 import { plural } from '../base/text.ts';
+import { unlessUnreadable } from '../base/unreadable.ts';
 import { at } from '../git/repo.ts';
 import { sandboxProblem } from '../guard/sandbox.ts';
 import { hasOpenDeny, readDenyStore } from '../health/deny-store.ts';
@@ -43,31 +44,30 @@ function program(name: string, oldest: string, fix: string): Diagnosis {
   return isOlder(version, oldest) ? error(`${version} is older than ${oldest}`, fix) : ok(version);
 }
 
-/** What pi's settings in a folder load, each with the package name that it has where that can be read. */
-function sourcesIn(folder: string): { source: string; name: unknown }[] {
-  const settings = attempt(() => readJson(join(folder, 'settings.json'))).value;
-  const listed = isRecord(settings)
-    ? [settings.packages, settings.extensions]
-        .flat()
-        .map((item) => (isRecord(item) ? item.source : item))
-        .filter(Boolean)
-    : [];
-  return (isStrings(listed) ? listed : []).map((source) => ({
-    source,
-    name: attempt(() => (readJson(resolve(folder, source, 'package.json')) as { name: unknown }).name).value,
-  }));
+/** A package or an extension that pi's settings load. */
+interface Registration {
+  readonly source: string;
+  /** The name in its package.json, where that can be read. */
+  readonly name: unknown;
 }
 
-function registrations(ws: Workspace): Record<'project' | 'user', ReturnType<typeof sourcesIn>> {
-  return {
-    project: sourcesIn(at(ws, '.pi')),
-    user: sourcesIn(ws.env.PI_CODING_AGENT_DIR || join(homedir(), '.pi', 'agent')),
+function registeredIn(folder: string): Registration[] {
+  const read = (...path: string[]): JsonObject => {
+    const value = unlessUnreadable(() => readJson(resolve(folder, ...path)));
+    return isRecord(value) ? value : {};
   };
+  const { packages, extensions } = read('settings.json');
+  const sources = [packages, extensions].flat().map((item) => (isRecord(item) ? item.source : item));
+  return sources.filter(isText).map((source) => ({ source, name: read(source, 'package.json').name }));
 }
 
-const isOriginal = ({ source, name }: { source: string; name: unknown }): boolean =>
-  /@adlc\/|plugins\/adlc-pi/.test(`${source} ${name}`);
-const isThis = (entry: { source: string; name: unknown }): boolean =>
+const registrations = (ws: Workspace): Record<'project' | 'user', Registration[]> => ({
+  project: registeredIn(at(ws, '.pi')),
+  user: registeredIn(ws.env.PI_CODING_AGENT_DIR || join(homedir(), '.pi', 'agent')),
+});
+
+const isOriginal = ({ source, name }: Registration): boolean => /@adlc\/|plugins\/adlc-pi/.test(`${source} ${name}`);
+const isThis = (entry: Registration): boolean =>
   !isOriginal(entry) && (entry.name === 'adlc-pi' || entry.source.includes('adlc-pi'));
 
 function testCommand(ws: Workspace): Diagnosis {
@@ -104,12 +104,11 @@ const CHECKS: Readonly<Record<string, (ws: Workspace) => Diagnosis>> = {
   },
   clash: (ws) => {
     const original = Object.values(registrations(ws)).flat().find(isOriginal);
-    return original
-      ? error(
-          `pi also loads the original plugin (${original.source}), whose tools have the same names`,
-          `pi remove ${original.source} (add --local if the project lists it)`,
-        )
-      : ok('the original plugin is not registered');
+    if (!original) return ok('the original plugin is not registered');
+    return error(
+      `pi also loads the original plugin (${original.source}), whose tools have the same names`,
+      `pi remove ${original.source} (add --local if the project lists it)`,
+    );
   },
   settings: (ws) => loadSettings(ws) && ok(lstat(at(ws, CONFIG)) ? CONFIG : 'the defaults'),
   'ticket store': (ws) =>
@@ -137,12 +136,8 @@ const CHECKS: Readonly<Record<string, (ws: Workspace) => Diagnosis>> = {
     const problem = sandboxProblem();
     if (!settingsOrDefaults(ws).sandbox)
       return ok(`off${problem ? `, and ${problem}` : '; "sandbox": true would work here'}`);
-    return problem
-      ? error(
-          `on, but ${problem}`,
-          `Install bubblewrap and allow user namespaces, or set "sandbox": false in ${CONFIG}.`,
-        )
-      : ok('on');
+    const fix = `Install bubblewrap and allow user namespaces, or set "sandbox": false in ${CONFIG}.`;
+    return problem ? error(`on, but ${problem}`, fix) : ok('on');
   },
 };
 

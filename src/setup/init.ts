@@ -15,7 +15,7 @@ import { CONFIG, ROOT_LEDGER, SHARDED_ARCHIVE, SHARDED_STORE, SPECS } from '../w
 import { parseSettings } from '../workspace/settings.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 
-/** In order: a later line overrides an earlier one. The toolkit's list, then the files that we also track. */
+/** The order matters, because a later line overrides an earlier one. The ADLC toolkit's own lines come first. */
 const IGNORE_LINES = [
   '.adlc/*',
   '!.adlc/config.json',
@@ -86,15 +86,13 @@ function withIgnoreLines(old: Buffer | undefined): Buffer {
   const lines = text.split(/\r?\n/).map((line) => line.replace(/^\xEF\xBB\xBF/, '').trim());
   const lastCatchAll = lines.lastIndexOf('.adlc/*');
   const present = new Set(lastCatchAll < 0 ? [] : lines.slice(lastCatchAll));
-  // Letting the segments back in would undo any exception to them that stands above.
+  // Appending the line that tracks manifest.d/ overrides the ignores above it, so those are appended again.
   if (!present.has('!.adlc/manifest.d/**'))
     for (const line of present) if (line.startsWith('.adlc/manifest.d/')) present.delete(line);
   const missing = IGNORE_LINES.filter((line) => !present.has(line));
   const lead = text === '' ? '' : text.endsWith('\n') ? newline : newline + newline;
-  return Buffer.from(
-    missing.length === 0 ? text : `${text}${lead}${['# ADLC runtime', ...missing, ''].join(newline)}`,
-    'latin1',
-  );
+  const added = missing.length === 0 ? '' : lead + ['# ADLC runtime', ...missing, ''].join(newline);
+  return Buffer.from(text + added, 'latin1');
 }
 
 export function init(ws: Workspace): { scaffold: Scaffold; test: string | undefined } {

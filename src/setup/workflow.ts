@@ -1,8 +1,10 @@
-// The CI workflow that runs the backstop.
+// The CI workflow that runs `rails-guard-ci`.
+
 import { join } from 'node:path';
-import { AdlcError, attempt } from '../base/errors.ts';
+import { AdlcError } from '../base/errors.ts';
 import { lstat, readJson } from '../base/files.ts';
 import { packagePath } from '../base/package.ts';
+import { unlessUnreadable } from '../base/unreadable.ts';
 import { askGit } from '../git/git.ts';
 
 /** An address that a CI runner can fetch, without any credentials that it held. */
@@ -22,7 +24,7 @@ export function sourceOfThisCopy(folder: string = packagePath()): string | undef
     const commit = askGit(folder, ['rev-parse', 'HEAD']);
     return origin && commit && `git+${origin}#${commit}`;
   }
-  const lock = attempt(() => readJson(join(folder, '..', '.package-lock.json'))).value as
+  const lock = unlessUnreadable(() => readJson(join(folder, '..', '.package-lock.json'))) as
     | { packages?: Record<string, { resolved?: string }> }
     | undefined;
   const resolved = lock?.packages?.['node_modules/adlc-pi']?.resolved ?? '';
@@ -32,7 +34,7 @@ export function sourceOfThisCopy(folder: string = packagePath()): string | undef
 
 export function workflowFor(given: string): string {
   const source = given.trim();
-  // A bare name would fetch whatever a registry has under it.
+  // A bare package name is refused, because a registry may hold someone else's package under it.
   if (!/^(git\+)?(https?|ssh|git):\/\/[\w@:./~#%+=-]+$|^github:[\w./#-]+$|^\.\/[\w./-]+\.tgz$/.test(source)) {
     throw new AdlcError(
       `"${source}" is not a source for adlc-pi. Give a git URL with a commit (git+https://…#<commit>), a tarball's URL, or ./<path>.tgz.`,

@@ -6,7 +6,6 @@ import { captureBehavior } from '../checks/behavior-capture.ts';
 import { compareBehavior, describeComparison } from '../checks/behavior-compare.ts';
 import { recordFinding } from '../lessons/findings-file.ts';
 import { parsePhase } from '../lifecycle/rollback.ts';
-import { portable } from '../record/artifacts.ts';
 import { recordExternalReview } from '../record/external-review.ts';
 import { runPhase } from '../record/phase-evidence.ts';
 import { writeReviewFiles } from '../record/review-files.ts';
@@ -16,39 +15,26 @@ import { evidenceDirOf } from '../workspace/layout.ts';
 import { worktreeRevision } from '../workspace/revision.ts';
 import { loadSettings } from '../workspace/settings.ts';
 import { namedTicket } from './named-ticket.ts';
+import { DIR, flag, oneOf, repeatable, required, TICKET, word } from './parameters.ts';
 import { type Call, type Reply, type Verbs, verdict } from './verb.ts';
 
 async function run(call: Call): Promise<Reply> {
-  const report = await runPhase(
-    call.ws,
-    parsePhase(call.word(0, 'a phase, p0 to p7')),
-    call.text('ticket'),
-    call.text('revision'),
-  );
+  const wanted = parsePhase(call.word(0, 'a phase, p0 to p7'));
+  const report = await runPhase(call.ws, wanted, call.text('ticket'), call.text('revision'));
   const { ok, phase, skippedByRoute, missing = [], errors = [] } = report;
-  const failure = joinLines(
-    `${phase} fails.`,
-    missing.length > 0 && `Missing evidence: ${missing.join(', ')}.`,
-    ...errors,
-  );
-  return verdict(
-    ok,
-    skippedByRoute ? `${phase} was skipped by the ${skippedByRoute} route.` : ok ? `${phase} passes.` : failure,
-    report,
-  );
+  if (skippedByRoute) return verdict(ok, `${phase} was skipped by the ${skippedByRoute} route.`, report);
+  const lack = missing.length > 0 && `Missing evidence: ${missing.join(', ')}.`;
+  return verdict(ok, ok ? `${phase} passes.` : joinLines(`${phase} fails.`, lack, ...errors), report);
 }
 
 async function prosecute(call: Call): Promise<Reply> {
   const { ws } = call;
   if (call.has('record-finding')) {
-    const [file, desc, category, severity, status] = ['file', 'desc', 'category', 'severity', 'verdict'].map((flag) =>
-      call.text(flag),
+    const [file, desc, category, severity, status] = ['file', 'desc', 'category', 'severity', 'verdict'].map((name) =>
+      call.text(name),
     );
-    return verdict(
-      true,
-      'The finding is recorded.',
-      recordFinding(ws, { file, desc, category, severity, verdict: status, line: call.number('line') }),
-    );
+    const finding = recordFinding(ws, { file, desc, category, severity, verdict: status, line: call.number('line') });
+    return verdict(true, 'The finding is recorded.', finding);
   }
   try {
     const ticket = call.required('ticket');
@@ -78,22 +64,16 @@ async function prosecute(call: Call): Promise<Reply> {
       message,
     });
   } catch (error) {
-    return {
-      code: 1,
-      text: messageOf(error),
-      json: { status: 'op-error', exitCode: 1, errors: messageOf(error).split('\n') },
-    };
+    const text = messageOf(error);
+    return { code: 1, text, json: { status: 'op-error', exitCode: 1, errors: text.split('\n') } };
   }
 }
 
 async function tally(call: Call): Promise<Reply> {
   const { ws } = call;
   const name = call.required('input');
-  const { passes, verdicts, ...counted } = tallyRounds(
-    requireJson(call.path(name), name),
-    name,
-    loadSettings(ws).review.dryRounds,
-  );
+  const { dryRounds } = loadSettings(ws).review;
+  const { passes, verdicts, ...counted } = tallyRounds(requireJson(call.path(name), name), name, dryRounds);
   let input: string | undefined;
   if (counted.status === 'dry' && call.has('write')) {
     const ticket = namedTicket(call);
@@ -108,25 +88,18 @@ async function tally(call: Call): Promise<Reply> {
       files: [],
       review: { passes, verdicts },
     };
-    input = writeReviewFiles(
-      ws,
-      `${evidenceDirOf(ticket.id)}/review-${revision.slice(-12).replace(/\W/g, '')}`,
-      dry,
-    ).inputPath;
+    const folder = `${evidenceDirOf(ticket.id)}/review-${revision.slice(-12).replace(/\W/g, '')}`;
+    input = writeReviewFiles(ws, folder, dry).inputPath;
   }
+  const keys = counted.toVerify.map(({ key }) => JSON.stringify(key));
+  const survivors = counted.survivors.map(({ file, line_start, title, verified }) =>
+    oneLine(`${file}:${line_start} ${title}${verified ? '' : ' (unverified)'}`),
+  );
   const text = {
     hunt: `Run round ${counted.round}: all five lenses, each a fresh agent.`,
-    verify: `Verify each of these, and add its votes under its key:\n${bullets(
-      counted.toVerify.map(({ key }) => JSON.stringify(key)),
-      200,
-    )}`,
+    verify: `Verify each of these, and add its votes under its key:\n${bullets(keys, 200)}`,
     inconclusive: `Round ${counted.round} is inconclusive. Run these lenses again: ${counted.failedLenses.join(', ')}.`,
-    found: `These findings survived:\n${bullets(
-      counted.survivors.map(({ file, line_start, title, verified }) =>
-        oneLine(`${file}:${line_start} ${title}${verified ? '' : ' (unverified)'}`),
-      ),
-      200,
-    )}`,
+    found: `These findings survived:\n${bullets(survivors, 200)}`,
     dry: input
       ? `The review is dry. Record it: adlc-pi prosecute --input ${input} --ticket ${namedTicket(call).id}`
       : 'The review is dry.',
@@ -137,34 +110,48 @@ async function tally(call: Call): Promise<Reply> {
 export const verbs: Verbs = {
   run: {
     summary: 'check a phase’s evidence, and the chain that holds it',
-    usage: '<phase> [--ticket <id>] [--revision <revision>] [--dir <path>]',
+    takes: [required(word('phase')), TICKET, flag('revision', 'revision'), DIR],
     run,
   },
   revision: {
     summary: 'print the work tree’s revision, for a review made outside pi',
-    usage: '[--exclude <path>]...',
+    takes: [repeatable(flag('exclude', 'path'))],
     run: async (call) => {
-      const revision = await worktreeRevision(
-        call.ws,
-        call.list('exclude').map((path) => portable(call.ws, call.path(path))),
-      );
+      const excluded = call.list('exclude').map((path) => call.portablePath(path));
+      const revision = await worktreeRevision(call.ws, excluded);
       return verdict(true, revision, { revision });
     },
   },
   prosecute: {
     summary: 'record a review that was made outside pi, or one finding',
-    usage:
-      '--input <file> --ticket <id> [--target <text>] [--revision <revision>] [--base <ref>] [--dir <path>] | --record-finding --file <path> --desc <text> [--category <name>] [--severity <level>] [--line <n>] [--verdict <word>]',
+    takes: [
+      required(flag('input', 'file')),
+      required(TICKET),
+      flag('target', 'text'),
+      flag('revision', 'revision'),
+      flag('base', 'ref'),
+      DIR,
+    ],
+    orTakes: [
+      required(flag('record-finding')),
+      required(flag('file', 'path')),
+      required(flag('desc', 'text')),
+      flag('category', 'name'),
+      flag('severity', 'level'),
+      flag('line', 'n'),
+      flag('verdict', 'word'),
+    ],
     run: prosecute,
   },
   'review-tally': {
     summary: 'count a review’s rounds: dedupe, survival, dryness',
-    usage: '--input <file> [--ticket <id>] [--write]',
+    takes: [required(flag('input', 'file')), TICKET, flag('write')],
     run: tally,
   },
   'behavior-diff': {
     summary: 'snapshot routes and commands, or compare two snapshots',
-    usage: 'capture --config <file> --out <file> | compare <before> <after>',
+    takes: [required(oneOf('capture')), required(flag('config', 'file')), required(flag('out', 'file'))],
+    orTakes: [required(oneOf('compare')), required(word('before')), required(word('after'))],
     run: (call) =>
       call.dispatch({
         capture: async () => {
@@ -173,12 +160,8 @@ export const verbs: Verbs = {
           writeAtomic(call.path(out), pretty(snapshot));
           const seen = [...snapshot.routes, ...(snapshot.commands ?? [])];
           const errored = seen.filter(({ error }) => error !== undefined).length;
-          return verdict(true, `Captured ${seen.length - errored} of ${seen.length} in ${out}.`, {
-            out,
-            total: seen.length,
-            ok: seen.length - errored,
-            errored,
-          });
+          const [total, ok] = [seen.length, seen.length - errored];
+          return verdict(true, `Captured ${ok} of ${total} in ${out}.`, { out, total, ok, errored });
         },
         compare: () => {
           const result = compareBehavior(
@@ -187,12 +170,8 @@ export const verbs: Verbs = {
           );
           const { identical, changed, unreachable, onlyInBefore, onlyInAfter } = result;
           const isSame = [changed, unreachable, onlyInBefore, onlyInAfter].every((list) => list.length === 0);
-          return verdict(isSame, describeComparison(result), {
-            identical: identical.length,
-            changed: changed.length,
-            unreachable: unreachable.length,
-            result,
-          });
+          const counts = { identical: identical.length, changed: changed.length, unreachable: unreachable.length };
+          return verdict(isSame, describeComparison(result), { ...counts, result });
         },
       }),
   },

@@ -1,4 +1,4 @@
-// adlc_gate: the verbs that the model may run. They read and judge; nothing that it claims is recorded.
+// adlc_gate: the verbs that the model may run. They only read and judge, so the model cannot record evidence.
 import { ticketMeta } from '../../machines/snapshot.ts';
 import { AdlcError } from '../base/errors.ts';
 import { pretty } from '../base/json.ts';
@@ -7,7 +7,7 @@ import { loadTicketState } from '../state/ticket-state.ts';
 import type { Host, Outcome } from '../workspace/host.ts';
 import { findVerb, TOOLKIT } from './catalog.ts';
 import { MODEL_GATES } from './model-gates.ts';
-import { Arguments, Call } from './verb.ts';
+import { Call, parseArguments, usageOf } from './verb.ts';
 
 const CLOSED_FLAG = /^(record.*|.*cmd|dir|tickets|out|out-dir|gh|authorize)$/;
 
@@ -21,8 +21,8 @@ export async function runGateForModel(
   const verb = names.includes(gate) ? await findVerb(TOOLKIT, gate) : undefined;
   if (!verb)
     throw new AdlcError(`adlc_gate does not run "${gate}".${didYouMean(gate, names)} It runs: ${names.join(', ')}.`);
-  if (argv.includes('--help')) return { ok: true, text: `${gate} ${verb.usage}\n${verb.summary}` };
-  const args = new Arguments(verb, argv);
+  if (argv.includes('--help')) return { ok: true, text: `${gate} ${usageOf(verb)}\n${verb.summary}` };
+  const args = parseArguments(verb, argv);
   const actions = MODEL_GATES[gate] ?? [];
   if (actions.length > 0 && !actions.includes(args.words[0] ?? ''))
     throw new AdlcError(`Through adlc_gate, ${gate} takes only: ${actions.join(', ')}.`);

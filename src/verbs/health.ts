@@ -20,6 +20,7 @@ import { portable } from '../record/artifacts.ts';
 import { riskOf } from '../tickets/risk.ts';
 import { requirePerson } from '../workspace/authority.ts';
 import { namedTicket } from './named-ticket.ts';
+import { DIR, flag, oneOf, REASON, repeatable, required, STORE, TICKET, word } from './parameters.ts';
 import { type Call, type Reply, type Verbs, verdict } from './verb.ts';
 
 const DEPTH_THRESHOLD = 40;
@@ -31,13 +32,8 @@ function handoff(call: Call): Reply | Promise<Reply> {
     const [command, write] = [call.words[0], call.has('write')];
     const session = requireSessionId(call.text('session'), '--session');
     const result = action({ ws: call.ws, session, write });
-    return verdict(
-      true,
-      write
-        ? `handoff ${command} is done for ${session}.`
-        : `handoff ${command} would succeed for ${session}. Add --write to do it.`,
-      { tool: 'handoff', command, dryRun: !write, ...result },
-    );
+    const outcome = write ? `is done for ${session}.` : `would succeed for ${session}. Add --write to do it.`;
+    return verdict(true, `handoff ${command} ${outcome}`, { tool: 'handoff', command, dryRun: !write, ...result });
   };
   const host = call.text('host');
   return call.dispatch({
@@ -81,13 +77,8 @@ function buildGate(call: Call): Reply {
       : undefined;
   const overridden = bypass !== undefined && bypass.error === undefined;
   const denial = `a degraded session cannot build a high-risk ticket; go on in a fresh one${bypass?.error ? ` (the bypass was not recorded: ${bypass.error})` : ''}`;
-  const reason = overridden
-    ? 'the override is on the record'
-    : isAtRisk
-      ? denial
-      : degraded
-        ? 'the ticket is not high-risk'
-        : 'the session is not degraded';
+  const noRisk = degraded ? 'the ticket is not high-risk' : 'the session is not degraded';
+  const reason = overridden ? 'the override is on the record' : isAtRisk ? denial : noRisk;
   const decision = isAtRisk && !overridden ? 'deny' : 'allow';
   const json = {
     tool: 'build-gate',
@@ -108,7 +99,7 @@ function buildGate(call: Call): Reply {
 
 function flailDetector(call: Call): Reply {
   const { ws } = call;
-  const logFile = portable(ws, call.path(call.word(0, 'the log file')));
+  const logFile = call.portablePath(call.word(0, 'the log file'));
   const log = requireText(call.path(call.word(0, 'the log file')), logFile);
   const edits = editedPaths(log).map((path) => portable(ws, path));
   const scope = new Globs(call.has('scope') ? call.list('scope') : ['**']);
@@ -131,40 +122,52 @@ function flailDetector(call: Call): Reply {
   );
   if (signals.length > 0) {
     const recommendation = 'Stop this attempt, and start a fresh session with what it ruled out.';
-    return verdict(false, `flail:\n${bullets(signals.map(describeSignal))}\n${recommendation}`, {
-      verdict: 'flail',
-      signals,
-      bytes,
-      recommendation,
-    });
+    const text = `flail:\n${bullets(signals.map(describeSignal))}\n${recommendation}`;
+    return verdict(false, text, { verdict: 'flail', signals, bytes, recommendation });
   }
-  if (call.has('record'))
-    append(ws, [
-      typed('flail-check', call.required('ticket'), {
-        verdict: 'clean',
-        logFile,
-        logHash: hashesOf(ws, [logFile])[logFile],
-      }),
-    ]);
+  if (call.has('record')) {
+    const logHash = hashesOf(ws, [logFile])[logFile];
+    append(ws, [typed('flail-check', call.required('ticket'), { verdict: 'clean', logFile, logHash })]);
+  }
   return verdict(true, 'clean', { verdict: 'clean', signals, bytes });
 }
 
 export const verbs: Verbs = {
   handoff: {
     summary: 'write, resume, bypass, repair or unlock a session’s deny',
-    usage:
-      'write|resume|bypass|repair|unlock --session <id> [--ticket <id>] [--host <name>] [--content-hash <hash>] [--deny-session <id>] [--unbound-reason <text>] [--pid <pid>] [--started-at <time>] [--nonce <hex>] [--dir <path>] [--write]',
+    takes: [
+      required(oneOf('write', 'resume', 'bypass', 'repair', 'unlock')),
+      required(flag('session', 'id')),
+      TICKET,
+      flag('host', 'name'),
+      flag('content-hash', 'hash'),
+      flag('deny-session', 'id'),
+      flag('unbound-reason', 'text'),
+      flag('pid', 'pid'),
+      flag('started-at', 'time'),
+      flag('nonce', 'hex'),
+      DIR,
+      flag('write'),
+    ],
     run: handoff,
   },
   'build-gate': {
     summary: 'deny a high-risk build in a degraded session',
-    usage: '[<id>] [--depth <calls>] [--session-bytes <n>] [--transcript <file>] [--reason <text>] [--tickets <store>]',
+    takes: [word('id'), flag('depth', 'calls'), flag('session-bytes', 'n'), flag('transcript', 'file'), REASON, STORE],
     run: buildGate,
   },
   'flail-detector': {
     summary: 'look for repeated errors and churn in a log',
-    usage:
-      '<log> [--scope <glob>]... [--max-repeat <n>] [--max-bytes <n>] [--spent-tokens <n>] [--budget <n>] [--record] [--ticket <id>]',
+    takes: [
+      required(word('log')),
+      repeatable(flag('scope', 'glob')),
+      flag('max-repeat', 'n'),
+      flag('max-bytes', 'n'),
+      flag('spent-tokens', 'n'),
+      flag('budget', 'n'),
+      flag('record'),
+      TICKET,
+    ],
     run: flailDetector,
   },
 };

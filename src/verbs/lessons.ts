@@ -5,6 +5,7 @@ import { bankLessons, describeCluster, foundLessons } from '../lessons/lesson-fo
 import { mineRejections } from '../lessons/rejection-mining.ts';
 import { findSkillRot } from '../lessons/skill-rot.ts';
 import { portable } from '../record/artifacts.ts';
+import { flag, repeatable, word } from './parameters.ts';
 import { type Call, type Reply, type Verbs, verdict } from './verb.ts';
 
 function foundry(call: Call): Reply {
@@ -27,12 +28,12 @@ function foundry(call: Call): Reply {
 export const verbs: Verbs = {
   'lesson-foundry': {
     summary: 'cluster recurring findings, and bank a lesson for each',
-    usage: '[--min <n>] [--out-dir <folder>] [--write] [--gate]',
+    takes: [flag('min', 'n'), flag('out-dir', 'folder'), flag('write'), flag('gate')],
     run: foundry,
   },
   'rejection-mining': {
     summary: 'turn the person’s recurring rejections into notes for reviewers',
-    usage: '[--limit <n>] [--min <n>] [--write]',
+    takes: [flag('limit', 'n'), flag('min', 'n'), flag('write')],
     run: (call) => {
       const mined = mineRejections(call.ws, {
         write: call.has('write'),
@@ -43,34 +44,21 @@ export const verbs: Verbs = {
         ({ path, comments }) =>
           `"${comments[0]}" (${comments.length} times) ${call.has('write') ? 'is' : 'would go'} in ${path}`,
       );
-      return verdict(
-        true,
-        joinLines(
-          `${plural(mined.rejections, 'rejection')} on the record, ${lenses.length} recurring.`,
-          bullets(lenses),
-        ),
-        mined,
-      );
+      const heading = `${plural(mined.rejections, 'rejection')} on the record, ${lenses.length} recurring.`;
+      return verdict(true, joinLines(heading, bullets(lenses)), mined);
     },
   },
   'skill-rot': {
     summary: 'find paths and commands that skills cite and that are gone',
-    usage: '[<folder>]...',
+    takes: [repeatable(word('folder'))],
     run: (call) => {
       const missing = call.words.find((folder) => !stat(call.path(folder))?.isDirectory());
       if (missing) throw new AdlcError(`${missing} is not a folder.`);
-      const rot = findSkillRot(
-        call.ws,
-        call.words.length > 0 ? call.words.map((folder) => portable(call.ws, call.path(folder))) : undefined,
-      );
-      const text = joinLines(
-        `${plural(rot.stale.length, 'stale claim')} in ${plural(rot.skills, 'skill')}.`,
-        bullets(
-          rot.stale.map(({ file, line, problem }) => `${file}:${line} ${problem}`),
-          100,
-        ),
-      );
-      return verdict(rot.stale.length === 0, text, rot);
+      const folders = call.words.map((folder) => call.portablePath(folder));
+      const rot = findSkillRot(call.ws, folders.length > 0 ? folders : undefined);
+      const claims = rot.stale.map(({ file, line, problem }) => `${file}:${line} ${problem}`);
+      const heading = `${plural(claims.length, 'stale claim')} in ${plural(rot.skills, 'skill')}.`;
+      return verdict(claims.length === 0, joinLines(heading, bullets(claims, 100)), rot);
     },
   },
 };

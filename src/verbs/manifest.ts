@@ -1,12 +1,12 @@
 import { AdlcError } from '../base/errors.ts';
 import { parseJson } from '../base/json.ts';
-import { oneLine } from '../base/text.ts';
+import { joinLines, oneLine } from '../base/text.ts';
 import { append, hashesOf } from '../ledger/append.ts';
 import { grantsAuthority, kindOf, STEP } from '../ledger/entry.ts';
 import { chainsOf, readLedger } from '../ledger/ledger.ts';
 import { verifyLedger } from '../ledger/verify.ts';
-import { portable } from '../record/artifacts.ts';
 import { requirePerson } from '../workspace/authority.ts';
+import { DIR, flag, oneOf, required, TICKET, word } from './parameters.ts';
 import { type Call, type Reply, type Verbs, verdict } from './verb.ts';
 
 function record(call: Call): Reply {
@@ -18,7 +18,7 @@ function record(call: Call): Reply {
   const paths = (call.text('files') ?? '')
     .split(',')
     .flatMap((path) => path.trim() || [])
-    .map((path) => portable(ws, call.path(path)));
+    .map((path) => call.portablePath(path));
   const data = call.has('data') ? parseJson(call.required('data'), '--data') : undefined;
   const [entry] = append(ws, [{ gate, ticket: call.text('ticket'), data, files: hashesOf(ws, paths) }]);
   return verdict(true, `Recorded ${gate} as entry ${entry?.seq}.`, entry);
@@ -31,19 +31,22 @@ function show(call: Call): Reply {
     .filter(({ ticket }) => !call.has('ticket') || ticket === call.text('ticket'));
   const skipped = chains.flatMap((chain) => chain.malformed.map((line) => ({ segment: chain.name, line })));
   const lines = entries.map((entry) => oneLine(`${entry.ts} ${entry.ticket ?? '-'} ${kindOf(entry)}`));
-  return verdict(
-    true,
-    [...lines, ...skipped.map(({ segment, line }) => `${segment} line ${line} is malformed`)].join('\n') ||
-      'The ledger is empty.',
-    { entries, skipped },
-  );
+  const faults = skipped.map(({ segment, line }) => `${segment} line ${line} is malformed`);
+  return verdict(true, joinLines(...lines, ...faults) || 'The ledger is empty.', { entries, skipped });
 }
 
 export const verbs: Verbs = {
   'gate-manifest': {
     summary: 'append a note to the ledger, verify its chains, or list it',
-    usage:
-      'record|verify|show [<gate>] [--ticket <id>] [--data <json>] [--files <a,b>] [--allow-legacy-unsigned] [--dir <path>]',
+    takes: [
+      required(oneOf('record', 'verify', 'show')),
+      word('gate'),
+      TICKET,
+      flag('data', 'json'),
+      flag('files', 'a,b'),
+      flag('allow-legacy-unsigned'),
+      DIR,
+    ],
     run: (call) =>
       call.dispatch({
         record: () => record(call),

@@ -4,7 +4,7 @@ import { findTicket, loadStore } from '../tickets/store.ts';
 import type { Ticket } from '../tickets/ticket.ts';
 import type { Call } from './verb.ts';
 
-/** The id given, else the one in --ticket, else the active one. */
+/** Returns the given id, or else the one in --ticket, or else that of the active ticket. */
 export const ticketIdOf = (call: Call, given?: string): string | undefined =>
   given ?? call.text('ticket')?.trim() ?? activePointer(call.ws)?.id;
 

@@ -14,6 +14,7 @@ import { changeOf } from '../state/change.ts';
 import { isActive, loadTicketState, requireTicket } from '../state/ticket-state.ts';
 import { allowedMarkers } from '../tickets/terms.ts';
 import { ticketIdOf } from './named-ticket.ts';
+import { flag, oneOf, repeatable, STORE, TICKET } from './parameters.ts';
 import { type Call, type Reply, replyOf, type Verbs, verdict } from './verb.ts';
 
 const baseOf = (call: Call): string =>
@@ -74,17 +75,13 @@ async function hollow(call: Call): Promise<Reply> {
       ? (await changeOf(ws, state)).baseline.tree
       : await commitTree(ws, baseOf(call));
   const max = call.number('max', 1) ?? 20;
-  // Called by the model, the tests are its code running under its tool call.
+  // When the model calls this verb, the tests run code that it wrote, so the guard checks what they change.
   const { possible, mutants } = host.models
     ? (await runGuarded(ws, state, () => hollowTest(host, base, command, max))).result
     : await hollowTest(host, base, command, max);
   const survivors = mutants.filter(({ killed }) => !killed);
-  const summary = {
-    total: mutants.length,
-    killed: mutants.length - survivors.length,
-    survived: survivors.length,
-    possible,
-  };
+  const [total, survived] = [mutants.length, survivors.length];
+  const summary = { total, killed: total - survived, survived, possible };
   if (call.has('record') && mutants.length > 0 && survivors.length === 0)
     append(ws, [{ gate: 'hollow-test', ticket: ticketIdOf(call), data: { method: 'mutation', ...summary } }]);
   const text = joinLines(
@@ -99,17 +96,17 @@ async function hollow(call: Call): Promise<Reply> {
 export const verbs: Verbs = {
   tests: {
     summary: 'run the tests and judge them as the current gate would, without taking a step',
-    usage: '[--ticket <id>]',
+    takes: [TICKET],
     run: async (call) => replyOf(await viewTests(call.host, call.text('ticket'))),
   },
   'rails-guard': {
     summary: 'check the work tree and the index for changed rails and new suppressions',
-    usage: '[--base <ref>] [--ticket <id>] [--tickets <store>] [--rails <glob>]... [--record]',
+    takes: [flag('base', 'ref'), TICKET, STORE, repeatable(flag('rails', 'glob')), flag('record')],
     run: railsGuard,
   },
   'rails-guard-ci': {
     summary: 'check a branch’s commits against the trusted base and the recorded freezes',
-    usage: '[bootstrap] [--base <ref>] [--trust-root <path>]...',
+    takes: [oneOf('bootstrap'), flag('base', 'ref'), repeatable(flag('trust-root', 'path'))],
     run: async (call) => {
       if ((call.words[0] ?? 'bootstrap') !== 'bootstrap')
         throw new AdlcError(`Name the base with --base ${call.words[0]}.`);
@@ -117,16 +114,13 @@ export const verbs: Verbs = {
       const remarks = await backstop(call.ws, base, call.list('trust-root'));
       const errors = remarks.filter(({ level }) => level === 'error').length;
       const closing = `rails-guard-ci against ${oneLine(base)}: ${errors > 0 ? 'FAILED' : 'passed'}, ${plural(errors, 'violation')}, ${remarks.length - errors} to review.`;
-      return verdict(errors === 0, [...remarks.map(annotation), closing].join('\n'), {
-        passed: errors === 0,
-        base,
-        remarks,
-      });
+      const passed = errors === 0;
+      return verdict(passed, joinLines(...remarks.map(annotation), closing), { passed, base, remarks });
     },
   },
   'hollow-test': {
     summary: 'mutate changed lines in a copy, and report those that the tests miss',
-    usage: '[--test-cmd <command>] [--base <ref>] [--max <n>] [--ticket <id>] [--record]',
+    takes: [flag('test-cmd', 'command'), flag('base', 'ref'), flag('max', 'n'), TICKET, flag('record')],
     run: hollow,
   },
 };

@@ -24,10 +24,11 @@ import { loadStore } from '../tickets/store.ts';
 import { isCompleted, type Ticket, ticketHash } from '../tickets/ticket.ts';
 import { specPathOf } from '../workspace/layout.ts';
 import { namedTicket, ticketIdOf } from './named-ticket.ts';
+import { flag, STORE, TICKET, word } from './parameters.ts';
 import { type Call, type Reply, type Verbs, verdict } from './verb.ts';
 
 const MAX_AMBIGUITY = 0.25;
-const JUDGED_FLAGS = '[--prompt-only] [--record-verdict <file>]';
+const JUDGED_FLAGS = [flag('prompt-only'), flag('record-verdict', 'file')];
 
 const openTickets = (call: Call): Ticket[] => loadStore(call.ws).tickets.filter((ticket) => !isCompleted(ticket));
 const listGaps = (gaps: readonly Gap[]): string => bullets(gaps.map(describeGap));
@@ -39,7 +40,7 @@ function specOf(call: Call): { path: string; text: string } {
   return { path, text: requireText(absolute, path) };
 }
 
-/** Outside pi a judged gate prints its question, and can record the answer that some other model gave. */
+/** Handles --prompt-only and --record-verdict, which need no model. Returns undefined when the model is to be asked. */
 function withoutModel(
   call: Call,
   gate: JudgedGate,
@@ -50,14 +51,9 @@ function withoutModel(
   if (file !== undefined) {
     const answer = (file === '-' ? decode(readFileSync(0), 'The verdict') : requireText(call.path(file), file)).trim();
     if (answer === '') throw new AdlcError('The verdict is empty.');
-    const recorded = append(
-      call.ws,
-      entries.map((entry) => ({
-        ...entry,
-        gate,
-        data: { promptOnly: true, usageStatus: 'unreported', verdict: answer, ...(entry.data as object) },
-      })),
-    );
+    const common = { promptOnly: true, usageStatus: 'unreported', verdict: answer };
+    const drafts = entries.map((entry) => ({ ...entry, gate, data: { ...common, ...(entry.data as object) } }));
+    const recorded = append(call.ws, drafts);
     return verdict(true, `The ${gate} verdict is recorded.`, { recorded });
   }
   if (call.has('prompt-only')) return verdict(true, promptOnly(gate, prompt), { prompt: promptOnly(gate, prompt) });
@@ -78,22 +74,14 @@ async function specLint(call: Call): Promise<Reply> {
     ...specFaults(criteria),
     ...(call.has('llm') ? await judge(call.host, 'spec-lint', prompt) : []).map(describeGap),
   ];
-  if (call.has('record') && faults.length === 0)
-    append(call.ws, [
-      {
-        gate: 'spec-lint',
-        ticket: call.required('ticket'),
-        data: { verified: true },
-        files: hashesOf(call.ws, [path]),
-      },
-    ]);
+  if (call.has('record') && faults.length === 0) {
+    const files = hashesOf(call.ws, [path]);
+    append(call.ws, [{ gate: 'spec-lint', ticket: call.required('ticket'), data: { verified: true }, files }]);
+  }
   const verified = criteria.filter(({ status }) => status === 'VERIFIED').length;
   const json = { file: path, total: criteria.length, verified, wishes: criteria.length - verified, criteria };
-  return verdict(
-    faults.length === 0,
-    joinLines(`${verified} of ${criteria.length} criteria can be checked.`, ...faults),
-    json,
-  );
+  const heading = `${verified} of ${criteria.length} criteria can be checked.`;
+  return verdict(faults.length === 0, joinLines(heading, ...faults), json);
 }
 
 async function premortem(call: Call): Promise<Reply> {
@@ -104,10 +92,8 @@ async function premortem(call: Call): Promise<Reply> {
   ]);
   if (printed) return printed;
   const gaps = await judge(call.host, 'premortem', prompt);
-  return verdict(true, joinLines(`The premortem names ${plural(gaps.length, 'risk')}.`, listGaps(gaps)), {
-    specPath: path,
-    gaps,
-  });
+  const heading = `The premortem names ${plural(gaps.length, 'risk')}.`;
+  return verdict(true, joinLines(heading, listGaps(gaps)), { specPath: path, gaps });
 }
 
 async function coldstart(call: Call): Promise<Reply> {
@@ -116,22 +102,15 @@ async function coldstart(call: Call): Promise<Reply> {
   const asked = tickets.map(
     (ticket) => `${promptFor(ticket)}\n\nAdd "ticketHash": "${ticketHash(ticket)}" to the answer for this ticket.`,
   );
-  const printed = withoutModel(
-    call,
-    'coldstart',
-    asked.join('\n\n'),
-    tickets.map(({ id }) => ({ ticket: id, data: { ticketIds: [id] } })),
-  );
+  const entries = tickets.map(({ id }) => ({ ticket: id, data: { ticketIds: [id] } }));
+  const printed = withoutModel(call, 'coldstart', asked.join('\n\n'), entries);
   if (printed) return printed;
   const results: { id: string; gaps: Gap[] }[] = [];
   for (const ticket of tickets)
     results.push({ id: ticket.id, gaps: await judge(call.host, 'coldstart', promptFor(ticket)) });
   const ok = results.every(({ gaps }) => gaps.length === 0);
-  return verdict(
-    ok,
-    joinLines(...results.flatMap(({ id, gaps }) => [`${id}: ${plural(gaps.length, 'gap')}`, listGaps(gaps)])),
-    { ok, results },
-  );
+  const lines = results.flatMap(({ id, gaps }) => [`${id}: ${plural(gaps.length, 'gap')}`, listGaps(gaps)]);
+  return verdict(ok, joinLines(...lines), { ok, results });
 }
 
 function parallaxSubject(call: Call): string {
@@ -155,17 +134,14 @@ async function parallax(call: Call): Promise<Reply> {
   const readings = await Promise.all(Array.from({ length: count }, () => judge(call.host, 'parallax', prompt)));
   const score = readings.filter((gaps) => gaps.length > 0).length / count;
   const gaps = [...new Map(readings.flat().map((gap) => [gap.what, gap])).values()];
-  return verdict(
-    score <= MAX_AMBIGUITY,
-    joinLines(`Ambiguity ${score.toFixed(2)}: the share of ${count} fresh readers who had to guess.`, listGaps(gaps)),
-    { score, n: count, gaps },
-  );
+  const heading = `Ambiguity ${score.toFixed(2)}: the share of ${count} fresh readers who had to guess.`;
+  return verdict(score <= MAX_AMBIGUITY, joinLines(heading, listGaps(gaps)), { score, n: count, gaps });
 }
 
 export const verbs: Verbs = {
   preflight: {
     summary: 'check that an agent can work here',
-    usage: '[--test-cmd <command>] [--gh] [--worktrees]',
+    takes: [flag('test-cmd', 'command'), flag('gh'), flag('worktrees')],
     run: async (call) => {
       const checks = await preflight(call.ws, {
         testCommand: call.text('test-cmd'),
@@ -174,61 +150,58 @@ export const verbs: Verbs = {
         signal: call.host.signal,
       });
       const ok = checks.every((probe) => probe.ok);
-      return verdict(ok, checks.map((probe) => `${probe.ok ? '✓' : '✗'} ${probe.name}: ${probe.detail}`).join('\n'), {
-        ok,
-        checks,
-      });
+      const lines = checks.map((probe) => `${probe.ok ? '✓' : '✗'} ${probe.name}: ${probe.detail}`);
+      return verdict(ok, joinLines(...lines), { ok, checks });
     },
   },
   'spec-lint': {
     summary: 'check that each criterion names its verification',
-    usage: '[<spec>] [--ticket <id>] [--record] [--llm] [--prompt-only]',
+    takes: [word('spec'), TICKET, flag('record'), flag('llm'), flag('prompt-only')],
     run: specLint,
   },
   parallax: {
     summary: 'have fresh readers say where a request makes them guess',
-    usage: `[--request <text>] [--file <path>] [--route <question>] [--edge] [<id> <id>] [--n <readers>] [--ticket <id>] ${JUDGED_FLAGS}`,
+    takes: [
+      flag('request', 'text'),
+      flag('file', 'path'),
+      flag('route', 'question'),
+      flag('edge'),
+      word('id', 'id'),
+      flag('n', 'readers'),
+      TICKET,
+      ...JUDGED_FLAGS,
+    ],
     run: parallax,
   },
   premortem: {
     summary: 'name the likely ways that a spec fails',
-    usage: `[<spec>] [--ticket <id>] ${JUDGED_FLAGS}`,
+    takes: [word('spec'), TICKET, ...JUDGED_FLAGS],
     run: premortem,
   },
   coldstart: {
     summary: 'ask whether a fresh agent could do the ticket',
-    usage: `[<id>] [--all] [--tickets <store>] ${JUDGED_FLAGS}`,
+    takes: [word('id'), flag('all'), STORE, ...JUDGED_FLAGS],
     run: coldstart,
   },
   'merge-forecast': {
     summary: 'forecast which open tickets would collide',
-    usage: '[--width <n>] [--tickets <store>]',
+    takes: [flag('width', 'n'), STORE],
     run: async (call) => {
       const forecast = await forecastMerges(call.ws, openTickets(call));
       const width = call.number('width', 1);
       const ok = width === undefined ? forecast.risky.length === 0 : width <= Math.max(1, forecast.certifiedWidth);
-      return verdict(
-        ok,
-        joinLines(
-          describeForecast(forecast),
-          bullets(forecast.risky.map(({ a, b, score, reason }) => oneLine(`${a} and ${b} (${score}): ${reason}`))),
-        ),
-        { ok, ...forecast },
-      );
+      const pairs = forecast.risky.map(({ a, b, score, reason }) => oneLine(`${a} and ${b} (${score}): ${reason}`));
+      return verdict(ok, joinLines(describeForecast(forecast), bullets(pairs)), { ok, ...forecast });
     },
   },
   'model-router': {
     summary: 'suggest a model tier for each open ticket',
-    usage: '[--floor <density>] [--tickets <store>]',
+    takes: [flag('floor', 'density'), STORE],
     run: (call) => {
       const assignments = openTickets(call).map((ticket) => routeModel(ticket, call.number('floor') ?? 0.2));
       const ok = !assignments.some(({ belowFloor }) => belowFloor);
-      return verdict(
-        ok,
-        assignments.map(({ id, tier, reason }) => oneLine(`${id}: ${tier}, ${reason}`)).join('\n') ||
-          'There is no open ticket.',
-        { ok, assignments },
-      );
+      const lines = assignments.map(({ id, tier, reason }) => oneLine(`${id}: ${tier}, ${reason}`));
+      return verdict(ok, joinLines(...lines) || 'There is no open ticket.', { ok, assignments });
     },
   },
 };

@@ -9,6 +9,7 @@ import { loadStore } from '../tickets/store.ts';
 import { isCompleted, storeHash, type Ticket, ticketHash, validateTicket } from '../tickets/ticket.ts';
 import { requirePerson } from '../workspace/authority.ts';
 import { namedTicket } from './named-ticket.ts';
+import { flag, oneOf, REASON, required, STORE, word } from './parameters.ts';
 import { type Call, type Reply, type Verbs, verdict } from './verb.ts';
 
 function inputOf(call: Call): JsonObject {
@@ -40,14 +41,10 @@ function change(call: Call, operation: TicketChange['operation'], ticket: Ticket
     ticketHash: ticketHash(ticket),
     storeHash: storeHash(tickets),
   };
-  return verdict(
-    true,
-    joinLines(
-      isDryRun ? `Would ${operation} ${ticket.id}. Add --write to do it.` : `${ticket.id} is ${operation}d.`,
-      ...sensitive.map((how) => `This ${how}.`),
-    ),
-    json,
-  );
+  const heading = isDryRun
+    ? `Would ${operation} ${ticket.id}. Add --write to do it.`
+    : `${ticket.id} is ${operation}d.`;
+  return verdict(true, joinLines(heading, ...sensitive.map((how) => `This ${how}.`)), json);
 }
 
 function update(call: Call): Reply {
@@ -55,10 +52,8 @@ function update(call: Call): Reply {
   const before = namedTicket(call, call.words[1] ?? (typeof input.id === 'string' ? input.id : undefined));
   if (call.has('expect') && call.text('expect') !== ticketHash(before))
     throw new GateRefusal(`${before.id} has changed since you read it: its hash is now ${ticketHash(before)}.`);
-  const ticket = validateTicket(
-    'id' in input && 'title' in input ? input : { ...before, ...input },
-    call.required('input'),
-  );
+  const merged = 'id' in input && 'title' in input ? input : { ...before, ...input };
+  const ticket = validateTicket(merged, call.required('input'));
   if (ticket.id !== before.id) throw new AdlcError('A ticket’s id cannot change.');
   return change(call, 'update', ticket);
 }
@@ -66,8 +61,16 @@ function update(call: Call): Reply {
 export const verbs: Verbs = {
   ticket: {
     summary: 'read and change the ticket store',
-    usage:
-      'list|show|create|update|complete|archive [<id>] [--input <file>] [--expect <hash>] [--reason <text>] [--authorize] [--write] [--tickets <store>]',
+    takes: [
+      required(oneOf('list', 'show', 'create', 'update', 'complete', 'archive')),
+      word('id'),
+      flag('input', 'file'),
+      flag('expect', 'hash'),
+      REASON,
+      flag('authorize'),
+      flag('write'),
+      STORE,
+    ],
     run: (call) =>
       call.dispatch({
         list: () => {
@@ -75,19 +78,17 @@ export const verbs: Verbs = {
           const lines = tickets.map(
             (ticket) => `${oneLine(ticket.id)}  ${oneLine(ticket.title)}${isCompleted(ticket) ? ' (done)' : ''}`,
           );
-          return verdict(
-            true,
-            lines.join('\n') || 'There are no tickets.',
-            tickets.map((ticket) => ({ id: ticket.id, title: ticket.title, ticketHash: ticketHash(ticket) })),
-          );
+          const json = tickets.map((ticket) => ({
+            id: ticket.id,
+            title: ticket.title,
+            ticketHash: ticketHash(ticket),
+          }));
+          return verdict(true, lines.join('\n') || 'There are no tickets.', json);
         },
         show: () => {
           const ticket = namedTicket(call, call.words[1]);
-          return verdict(true, toSortedJson(ticket), {
-            ticket,
-            ticketHash: ticketHash(ticket),
-            storeHash: storeHash(loadStore(call.ws).tickets),
-          });
+          const hashes = { ticketHash: ticketHash(ticket), storeHash: storeHash(loadStore(call.ws).tickets) };
+          return verdict(true, toSortedJson(ticket), { ticket, ...hashes });
         },
         create: () =>
           change(call, 'create', validateTicket({ id: mintId(), ...inputOf(call) }, call.required('input'))),

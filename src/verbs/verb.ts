@@ -1,13 +1,15 @@
-// A verb is a command line's worth of work. The adlc-pi program and the adlc_gate tool both run verbs.
+// A verb is one subcommand. The adlc-pi program and the adlc_gate tool both run verbs.
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { AdlcError } from '../base/errors.ts';
 import { didYouMean } from '../base/text.ts';
+import { portable } from '../record/artifacts.ts';
 import type { Host, Outcome } from '../workspace/host.ts';
 import type { Workspace } from '../workspace/workspace.ts';
+import { describeParameter, flag, type Parameter } from './parameters.ts';
 
 export interface Reply {
-  /** Pass, operational error, or gate failed. */
+  /** The exit code: 0 passed, 1 could not run, 2 the gate failed. */
   readonly code: 0 | 1 | 2;
   readonly text: string;
   readonly json?: unknown;
@@ -15,53 +17,52 @@ export interface Reply {
 
 export interface Verb {
   readonly summary: string;
-  /** What follows the verb's name. Its flags are read from here: `--flag`, `--flag <value>`, or `--flag <value>...`. */
-  readonly usage: string;
+  readonly takes: readonly Parameter[];
+  /** A second form, for a verb that can be called in two ways. */
+  readonly orTakes?: readonly Parameter[];
   run(call: Call): Reply | Promise<Reply>;
 }
 
 export type Verbs = Readonly<Record<string, Verb>>;
 
 export const verdict = (ok: boolean, text: string, json?: unknown): Reply => ({ code: ok ? 0 : 2, text, json });
-export const replyOf = ({ ok, text }: Outcome): Reply => verdict(ok, text, { ok, message: text });
+export const replyOf = ({ ok, text, holds }: Outcome): Reply => verdict(ok, text, { ok, message: text, holds });
 
-type FlagKinds = Record<string, { type: 'string' | 'boolean'; multiple: boolean }>;
+const formsOf = ({ takes, orTakes }: Verb): (readonly Parameter[])[] => (orTakes ? [takes, orTakes] : [takes]);
+export const usageLines = (verb: Verb): string[] => formsOf(verb).map((form) => form.map(describeParameter).join(' '));
+export const usageOf = (verb: Verb): string => usageLines(verb).join(' | ');
 
-export function flagsOf({ usage }: Verb): FlagKinds {
-  const declared = [...`${usage} --json`.matchAll(/--([\w-]+)( <[^>]*>)?(\]?\.\.\.)?/g)];
-  return Object.fromEntries(
-    declared.map(([, name, value, many]) => [name, { type: value ? 'string' : 'boolean', multiple: Boolean(many) }]),
+export function flagsOf(verb: Verb): Record<string, { type: 'string' | 'boolean'; multiple: boolean }> {
+  const flags = [...formsOf(verb).flat(), flag('json')].flatMap(({ flag: name, value, isRepeatable = false }) =>
+    name ? [[name, { type: value ? 'string' : 'boolean', multiple: isRepeatable }]] : [],
   );
+  return Object.fromEntries(flags);
 }
 
-export class Arguments {
+export interface Arguments {
   readonly words: readonly string[];
   readonly values: Readonly<Record<string, unknown>>;
+}
 
-  constructor(verb: Verb, argv: readonly string[]) {
-    const options = flagsOf(verb);
-    const end = argv.includes('--') ? argv.indexOf('--') : argv.length;
-    const unknown = argv
-      .slice(0, end)
-      .map((arg) => /^--([\w-]+)(=|$)/.exec(arg)?.[1])
-      .find((name) => name !== undefined && !Object.hasOwn(options, name));
-    if (unknown)
-      throw new AdlcError(
-        `There is no flag --${unknown} here.${didYouMean(
-          `--${unknown}`,
-          Object.keys(options).map((name) => `--${name}`),
-        )} Usage: ${verb.usage}`,
-      );
-    const { values, positionals } = parseArgs({ args: [...argv], options, allowPositionals: true });
-    const named = verb.usage.replace(/--[\w-]+( <[^>]*>)?(\]?\.\.\.)?/g, '');
-    const most = named.includes('...')
-      ? Number.POSITIVE_INFINITY
-      : Math.max(...named.split(' | ').map((form) => form.match(/<[^>]*>|[\w|]+/g)?.length ?? 0));
-    if (positionals.length > most)
-      throw new AdlcError(`"${positionals[most]}" is one argument too many. Usage: ${verb.usage}`);
-    this.words = positionals;
-    this.values = values;
-  }
+const mostWords = (form: readonly Parameter[]): number =>
+  form.reduce(
+    (sum, { words, isRepeatable }) => sum + (words > 0 && isRepeatable ? Number.POSITIVE_INFINITY : words),
+    0,
+  );
+
+export function parseArguments(verb: Verb, argv: readonly string[]): Arguments {
+  const options = flagsOf(verb);
+  const known = Object.keys(options).map((name) => `--${name}`);
+  const unknown = argv
+    .slice(0, argv.includes('--') ? argv.indexOf('--') : argv.length)
+    .map((arg) => /^(--[\w-]+)(=|$)/.exec(arg)?.[1])
+    .find((name) => name !== undefined && !known.includes(name));
+  const usage = `Usage: ${usageOf(verb)}`;
+  if (unknown) throw new AdlcError(`There is no flag ${unknown} here.${didYouMean(unknown, known)} ${usage}`);
+  const { values, positionals: words } = parseArgs({ args: [...argv], options, allowPositionals: true });
+  const most = Math.max(...formsOf(verb).map(mostWords));
+  if (words.length > most) throw new AdlcError(`"${words[most]}" is one argument too many. ${usage}`);
+  return { words, values };
 }
 
 export class Call {
@@ -121,6 +122,11 @@ export class Call {
   /** The absolute form of a path as it was typed. */
   path(typed: string): string {
     return resolve(this.cwd, typed.replaceAll('\\', '/'));
+  }
+
+  /** A typed path in the form that the ledger stores. */
+  portablePath(typed: string): string {
+    return portable(this.ws, this.path(typed));
   }
 
   optionalPath(flag: string): string | undefined {

@@ -5,7 +5,7 @@ import { PIPELINE_LEGEND, pipelineLines } from './pipeline.ts';
 import { TABS, type Tab, type View } from './view.ts';
 
 export const MIN_WIDTH = 40;
-/** From here the tabs stand beside the rest. */
+/** From this width on, the tabs are drawn beside the status instead of under it. */
 const WIDE = 130;
 const STILL_ITEMS = 5;
 
@@ -50,46 +50,26 @@ export function stillFrame(view: View, columns: number, now: number = Date.now()
   const lists = TABS.filter((tab) => view.tabs[tab].length > 0).flatMap((tab) => {
     const items = view.tabs[tab];
     const shown = items.slice(0, tab === 'Tokens' ? undefined : STILL_ITEMS).map(({ line }) => line);
-    return box(
-      [
-        span(tab, undefined, true),
-        span(items.length > shown.length ? ` ${shown.length} of ${items.length}` : '', 'dim'),
-      ],
-      shown,
-      width,
-    );
+    const count = items.length > shown.length ? ` ${shown.length} of ${items.length}` : '';
+    return box([span(tab, undefined, true), span(count, 'dim')], shown, width);
   });
-  return [
-    headerLine(view, width),
-    [],
-    ...pipelineLines(view.stages, width, now),
-    ...statusBoxes(view, width).flat(),
-    ...lists,
-  ];
+  const pipeline = pipelineLines(view.stages, width, now);
+  return [headerLine(view, width), [], ...pipeline, ...statusBoxes(view, width).flat(), ...lists];
 }
 
 function tabBar(view: View, current: Tab, width: number): Line {
   const bar = (counts: boolean, gap: string): Line =>
     TABS.flatMap((tab, index) => {
-      const count =
-        counts && (tab === 'Guard' || tab === 'Findings') && view.tabs[tab].length > 0
-          ? ` ${view.tabs[tab].length}`
-          : '';
-      // Brackets, so that the current tab shows without colour too.
+      const { length } = view.tabs[tab];
+      const count = counts && (tab === 'Guard' || tab === 'Findings') && length > 0 ? ` ${length}` : '';
+      // The brackets are there so that the current tab shows without colour too.
       return [
         span(index === 0 ? '' : gap),
         tab === current ? span(`[${tab}${count}]`, 'accent', true) : span(`${tab}${count}`, 'dim'),
       ];
     });
-  return (
-    [bar(true, '  '), bar(true, ' '), bar(false, ' ')].find((line) => widthOf(line) <= width - 6) ?? [
-      span(`‹ ${current} ›`, 'accent', true),
-    ]
-  );
-}
-
-function overlayLines(view: View, { tab, row, overlay }: Cursor, width: number): string[] {
-  return wrap(overlay === 'help' ? HELP : (view.tabs[tab][row]?.detail ?? EMPTY[tab]), width - 4);
+  const fitting = [bar(true, '  '), bar(true, ' '), bar(false, ' ')].find((line) => widthOf(line) <= width - 6);
+  return fitting ?? [span(`‹ ${current} ›`, 'accent', true)];
 }
 
 function listBox(view: View, { tab, row }: Cursor, width: number, height: number): Line[] {
@@ -104,27 +84,12 @@ function listBox(view: View, { tab, row }: Cursor, width: number, height: number
 
 function keysLine({ overlay, tab, row }: Cursor, view: View, width: number): Line {
   const keys = overlay
-    ? [
-        ['↑↓', 'scroll'],
-        ['esc', 'back'],
-        ['q', 'quit'],
-      ]
-    : [
-        ['←→', 'tabs'],
-        ['↑↓', 'move'],
-        ['⏎', 'details'],
-        ['?', 'help'],
-        ['q', 'quit'],
-      ];
+    ? { '↑↓': 'scroll', esc: 'back', q: 'quit' }
+    : { '←→': 'tabs', '↑↓': 'move', '⏎': 'details', '?': 'help', q: 'quit' };
   const { length } = view.tabs[tab];
   const place = [span(overlay || length === 0 ? '' : `${row + 1}/${length} `, 'dim')];
-  return [
-    ...fit(
-      keys.flatMap(([key = '', does]) => [span(` ${key}`, 'accent'), span(` ${does} `, 'dim')]),
-      width - widthOf(place),
-    ),
-    ...place,
-  ];
+  const hints = Object.entries(keys).flatMap(([key, does]) => [span(` ${key}`, 'accent'), span(` ${does} `, 'dim')]);
+  return [...fit(hints, width - widthOf(place)), ...place];
 }
 
 /** Exactly `rows` lines. `maxScroll` is how far the overlay can move. */
@@ -141,24 +106,19 @@ export function liveFrame(
   let middle: Line[];
   let maxScroll = 0;
   if (cursor.overlay) {
-    const text = overlayLines(view, cursor, width);
+    const detail = view.tabs[cursor.tab][cursor.row]?.detail ?? EMPTY[cursor.tab];
+    const text = wrap(cursor.overlay === 'help' ? HELP : detail, width - 4);
     maxScroll = Math.max(0, text.length - (room - 2));
-    middle = box(
-      [span(cursor.overlay === 'help' ? 'Help' : cursor.tab, undefined, true)],
-      text.slice(Math.min(cursor.scroll, maxScroll)).map((line) => [span(line)]),
-      width,
-      room,
-    );
+    const body = text.slice(Math.min(cursor.scroll, maxScroll)).map((line) => [span(line)]);
+    middle = box([span(cursor.overlay === 'help' ? 'Help' : cursor.tab, undefined, true)], body, width, room);
   } else if (width >= WIDE) {
     const leftWidth = Math.floor(width * 0.45);
     const left = statusBoxes(view, leftWidth).flat();
-    middle = listBox(view, cursor, width - leftWidth, room).map((line, index) => [
-      ...fit(left[index] ?? [], leftWidth),
-      ...line,
-    ]);
+    const right = listBox(view, cursor, width - leftWidth, room);
+    middle = right.map((line, index) => [...fit(left[index] ?? [], leftWidth), ...line]);
   } else {
     const [status = [], gate = []] = statusBoxes(view, width);
-    // On a short screen a finished gate makes way for the tabs, and the tabs for a running gate.
+    // When space is short, a finished gate is hidden to fit the tabs. A running gate is always shown.
     const showsGate = status.length + gate.length + 5 <= room || view.activity?.verdict === undefined;
     const above = [...status, ...(showsGate ? gate : [])];
     middle =
@@ -166,10 +126,6 @@ export function liveFrame(
         ? [...above, ...listBox(view, cursor, width, room - above.length)]
         : Array.from({ length: room }, (_, index) => above[index] ?? []);
   }
-  return {
-    lines: [...top, ...middle, keysLine(cursor, view, width)]
-      .slice(0, rows)
-      .map((line) => fit(line, Math.min(width, columns))),
-    maxScroll,
-  };
+  const lines = [...top, ...middle, keysLine(cursor, view, width)].slice(0, rows);
+  return { lines: lines.map((line) => fit(line, Math.min(width, columns))), maxScroll };
 }

@@ -14,7 +14,7 @@ export type Line = readonly Span[];
 
 const graphemes = new Intl.Segmenter();
 
-/** The one way text gets into a frame, so that none can carry a control character. */
+/** All text enters a frame through this function, which strips control characters. */
 export const span = (text: string, tone?: Tone, bold?: boolean): Span => ({
   text: printable(text).replace(/[\n\t]/g, ' '),
   tone,
@@ -70,7 +70,7 @@ export function wrap(text: string, width: number, most = 200): string[] {
   return lines;
 }
 
-/** A mark, and a text that wraps beside it. */
+/** Wraps a text with a hanging indent, and puts the mark before its first line. */
 export function hanging(mark: Span, text: string, width: number, tone?: Tone, most?: number): Line[] {
   const indent = widthOf([mark]) + 1;
   return wrap(text, width - indent, most).map((part, index) => [
@@ -102,11 +102,7 @@ export function duration(ms: number): string {
   const seconds = Math.max(0, Math.floor(ms / 1000));
   const [minutes, hours] = [Math.floor(seconds / 60), Math.floor(seconds / 3600)];
   if (seconds < 60) return `${seconds}s`;
-  return minutes < 60
-    ? `${minutes}m`
-    : hours < 10
-      ? `${hours}h${String(minutes % 60).padStart(2, '0')}`
-      : hours < 48
-        ? `${hours}h`
-        : `${Math.floor(hours / 24)}d`;
+  if (minutes < 60) return `${minutes}m`;
+  if (hours < 10) return `${hours}h${String(minutes % 60).padStart(2, '0')}`;
+  return hours < 48 ? `${hours}h` : `${Math.floor(hours / 24)}d`;
 }

@@ -38,7 +38,7 @@ export function headerLine({ status, tokens, isSetUp }: View, width: number): Li
     enforcement === 'broken' ? 'The ticket cannot be loaded' : isSetUp ? 'No ticket is active' : 'Not set up here';
   const left = [span(' ADLC ', 'accent', true), span(` ${ticket ? oneLine(ticket.title) : absent}`, undefined, true)];
   const facts = [ticket && oneLine(ticket.id, 30), route, tokens > 0 && `${tokenCount(tokens)} tokens`].filter(Boolean);
-  // The title yields to the id, and the other facts to the title.
+  // When space is short, facts are dropped from the end. The id always stays, and then the title is cut.
   const right = facts.map((_, index) => [span(`  ${facts.slice(0, facts.length - index).join(' · ')} `, 'dim')]);
   const chosen = right.find((line) => widthOf(left) + widthOf(line) <= width) ?? right.at(-1) ?? [];
   return [...fit(left, width - widthOf(chosen)), ...chosen];
@@ -46,12 +46,9 @@ export function headerLine({ status, tokens, isSetUp }: View, width: number): Li
 
 export function nowPanel({ status }: View, width: number): Panel {
   const { enforcement, phase, waiting, cause, warnings, next, health } = status;
+  const wait = waiting ? ` ${WAITS[waiting]}` : '';
   const place =
-    phase === null
-      ? 'Nothing in progress'
-      : phase === 'done'
-        ? 'Done'
-        : `${phase} ${PHASE_NAMES[phase]}${waiting ? ` ${WAITS[waiting]}` : ''}`;
+    phase === null ? 'Nothing in progress' : phase === 'done' ? 'Done' : `${phase} ${PHASE_NAMES[phase]}${wait}`;
   const tone: Tone = waiting === 'blocked' ? 'bad' : waiting ? 'warn' : phase === 'done' ? 'good' : 'accent';
   return {
     title: [

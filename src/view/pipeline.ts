@@ -37,11 +37,8 @@ export function stagesOf(steps: readonly Step[], { phase: now, waiting }: Pick<S
   const skipped = skippedPhases(steps, PHASES);
   const times = steps.map(({ ts }) => Date.parse(ts));
   return PHASES.map((phase) => {
-    const ms = steps.reduce(
-      (sum, step, index) =>
-        sum + (step.phase === phase ? (times[index + 1] ?? times[index] ?? 0) - (times[index] ?? 0) : 0),
-      0,
-    );
+    const stayAfter = (index: number): number => (times[index + 1] ?? times[index] ?? 0) - (times[index] ?? 0);
+    const ms = steps.reduce((sum, step, index) => sum + (step.phase === phase ? stayAfter(index) : 0), 0);
     const wasReached = steps.some((step) => step.phase === phase);
     if (phase === now) return { phase, state: waiting ? 'held' : 'current', ms, since: times.at(-1) };
     if (now !== null && phase < now)
@@ -63,6 +60,8 @@ export function pipelineLines(stages: readonly Stage[], width: number, now: numb
     ...stages.flatMap((stage, index) => fit(cell(stage, index), column)),
   ];
   const isHere = ({ state }: Stage): boolean => state === 'current' || state === 'held';
+  const toneOf = (stage: Stage): Tone | undefined =>
+    isHere(stage) ? LOOKS[stage.state][1] : stage.state === 'done' ? undefined : 'dim';
   return [
     row((stage, index) => {
       const [mark, tone] = LOOKS[stage.state];
@@ -73,13 +72,7 @@ export function pipelineLines(stages: readonly Stage[], width: number, now: numb
         span(link, isPassed ? 'good' : 'dim'),
       ];
     }),
-    row((stage) => [
-      span(
-        names[stage.phase],
-        isHere(stage) ? LOOKS[stage.state][1] : stage.state === 'done' ? undefined : 'dim',
-        isHere(stage),
-      ),
-    ]),
+    row((stage) => [span(names[stage.phase], toneOf(stage), isHere(stage))]),
     row((stage) => [span(timeIn(stage, now), 'dim')]),
   ];
 }

@@ -1,7 +1,9 @@
 // The lists behind the viewer's tabs.
+
 import { PHASE_NAMES, PHASES, type TicketContext, type TicketEvent } from '../../machines/vocabulary.ts';
 import { attempt } from '../base/errors.ts';
 import { clip, oneLine, plural } from '../base/text.ts';
+import { unlessUnreadable } from '../base/unreadable.ts';
 import { type Entry, kindOf, STEP } from '../ledger/entry.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { type Step, stepsOf } from '../state/history.ts';
@@ -78,10 +80,11 @@ export function timelineItems(entries: readonly Entry[]): Item[] {
       rows.push({ entry, evidence: [] });
   }
   return rows.map(({ entry, evidence: all }) => {
-    // A review's many entries are told by its last.
+    // A review writes many entries. Only its last, p5-complete, is shown.
     const evidence = all.filter((other) => !/^p5-(?!complete)/.test(kindOf(other)));
     const step = entry.type === STEP ? (entry as Step) : undefined;
-    const [text, tone] = (step && attempt(() => describeEvent(step.event)).value) ?? [kindOf(entry), 'dim'];
+    const { value, error } = attempt(() => step && describeEvent(step.event));
+    const [text, tone] = value ?? [error ? `${kindOf(entry)} (cannot be read: ${error})` : kindOf(entry), 'dim'];
     const line = [
       span(`${clock(entry.ts)} `, 'dim'),
       span((step ? `→ ${step.phase}` : '  note').padEnd(7), tone, true),
@@ -147,7 +150,7 @@ export function ticketItems(tickets: readonly Ticket[], ledger: Ledger, active: 
   return placed.slice(0, MAX_ITEMS).map(({ ticket, depth }) => {
     const phase = isCompleted(ticket)
       ? 'done'
-      : (attempt(() => stepsOf(ledger, ticket.id).at(-1)?.phase).value ?? 'new');
+      : (unlessUnreadable(() => stepsOf(ledger, ticket.id).at(-1)?.phase) ?? 'new');
     const [mark, tone]: [string, Tone] =
       phase === 'done' ? ['✓', 'good'] : ticket.id === active ? ['●', 'accent'] : ['○', 'dim'];
     const before = successorIds(ticket)
@@ -179,9 +182,7 @@ export function spendItems(spend: Readonly<Record<string, number>>): Item[] {
       ...gauge(tokens / most, 24, 'accent'),
       span(` ${tokenCount(tokens)}`),
     ];
-    return {
-      line,
-      detail: `${tokens} tokens in ${phase}, in this checkout: input, cached input and output, reviewers included.`,
-    };
+    const detail = `${tokens} tokens in ${phase}, in this checkout: input, cached input and output, reviewers included.`;
+    return { line, detail };
   });
 }

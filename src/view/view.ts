@@ -1,7 +1,8 @@
 // Everything that the viewer shows, read at one moment.
+
 import { INITIAL } from '../../machines/snapshot.ts';
-import { attempt } from '../base/errors.ts';
 import { stampOf } from '../base/files.ts';
+import { unlessUnreadable } from '../base/unreadable.ts';
 import { entriesFor, readLedger } from '../ledger/ledger.ts';
 import { type Status, statusOf } from '../lifecycle/status.ts';
 import { type Activity, readActivity, readSpend } from '../state/activity.ts';
@@ -31,7 +32,8 @@ export function readView(ws: Workspace, id?: string): View {
   const { ticket, steps, snapshot } = state;
   const status = statusOf(ws, id, state);
   const spend = ticket ? readSpend(ws, ticket.id) : {};
-  const safely = (read: () => Item[]): Item[] => attempt(read).value ?? [];
+
+  const ledger = unlessUnreadable(() => readLedger(ws));
   return {
     status,
     isSetUp: hasStore(ws),
@@ -40,16 +42,16 @@ export function readView(ws: Workspace, id?: string): View {
     bands: settingsOrDefaults(ws).bands,
     tokens: Object.values(spend).reduce((sum, tokens) => sum + tokens, 0),
     tabs: {
-      Timeline: ticket ? safely(() => timelineItems(entriesFor(readLedger(ws), ticket.id))) : [],
+      Timeline: ticket && ledger ? timelineItems(entriesFor(ledger, ticket.id)) : [],
       Guard: guardItems(readLog(ws).filter((entry) => !ticket || !entry.ticket || entry.ticket === ticket.id)),
       Findings: findingItems(snapshot.context, steps),
-      Tickets: safely(() => ticketItems(loadStore(ws).tickets, readLedger(ws), ticket?.id)),
+      Tickets: (ledger && unlessUnreadable(() => ticketItems(loadStore(ws).tickets, ledger, ticket?.id))) ?? [],
       Tokens: spendItems(spend),
     },
   };
 }
 
-/** Returns a function that gives the same view until something in it has changed. A look costs a few dozen stats. */
+/** Returns a function that gives the same view until something in it has changed. A call only stats a few dozen files. */
 export function followView(ws: Workspace, id?: string): () => View {
   let last: { state: TicketState; ledger: unknown; stamp: string; view: View } | undefined;
   return () => {
@@ -62,7 +64,7 @@ export function followView(ws: Workspace, id?: string): () => View {
       loadTicketState(ws, finished).snapshot.hasTag('finished');
     const shown = stays ? finished : id;
     const state = loadTicketState(ws, shown);
-    const ledger = attempt(() => readLedger(ws)).value;
+    const ledger = unlessUnreadable(() => readLedger(ws));
     const local = ['log.jsonl', 'activity', 'spend'].map((name) => stampOf(localPath(ws, name)));
     const stamp = JSON.stringify([
       statusOf(ws, shown, state),

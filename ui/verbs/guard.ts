@@ -4,8 +4,8 @@ import { judgeScript } from '../../src/guard/before.ts';
 import { Policy } from '../../src/guard/policy.ts';
 import { readScript } from '../../src/guard/shell/script.ts';
 import { restoreFrozenRails } from '../../src/rails/restore-rails.ts';
-import { portable } from '../../src/record/artifacts.ts';
 import { loadTicketState } from '../../src/state/ticket-state.ts';
+import { flag, required, word } from '../../src/verbs/parameters.ts';
 import { type Call, type Reply, replyOf, type Verbs, verdict } from '../../src/verbs/verb.ts';
 import { requirePerson } from '../../src/workspace/authority.ts';
 import { listDisplaced, recover } from '../../src/workspace/displaced.ts';
@@ -20,13 +20,10 @@ function explain(call: Call): Reply {
     cause === null
       ? judgeScript(policy, readScript(command, call.cwd))
       : { rule: 'broken-ticket', path: null, text: cause };
-  if (refusal)
-    return verdict(false, `blocked by the rule ${refusal.rule}: ${refusal.text}`, {
-      verdict: 'block',
-      rule: refusal.rule,
-      path: refusal.path,
-      reason: refusal.text,
-    });
+  if (refusal) {
+    const { rule, path, text: reason } = refusal;
+    return verdict(false, `blocked by the rule ${rule}: ${reason}`, { verdict: 'block', rule, path, reason });
+  }
   const reason = policy.active
     ? 'no rule is sure of a forbidden write, so it runs and its effects are checked after it'
     : 'no ticket is active';
@@ -35,41 +32,32 @@ function explain(call: Call): Reply {
 
 async function recoverVerb(call: Call): Promise<Reply> {
   const { ws } = call;
-  const path = call.words[0] === undefined ? undefined : portable(ws, call.path(call.words[0]));
+  const path = call.words[0] === undefined ? undefined : call.portablePath(call.words[0]);
   if (call.has('frozen')) return replyOf(await restoreFrozenRails(ws, path));
   if (path === undefined && !call.has('id')) {
     const displaced = listDisplaced(ws);
     const lines = displaced.map(({ ts, id, bytes, path: where }) =>
       oneLine(`${ts} ${id} ${where} (${bytes} bytes)`, 400),
     );
-    return verdict(
-      true,
-      lines.length === 0
-        ? 'No restore has displaced anything.'
-        : joinLines(...lines, '`adlc-pi recover <path>` brings back the newest copy; --id names another.'),
-      { displaced },
-    );
+    const hint = '`adlc-pi recover <path>` brings back the newest copy; --id names another.';
+    const text = lines.length === 0 ? 'No restore has displaced anything.' : joinLines(...lines, hint);
+    return verdict(true, text, { displaced });
   }
   requirePerson(ws, 'recover a file');
   const recovered = recover(ws, { path, id: call.text('id') });
-  return verdict(
-    true,
-    `Brought back ${listFirst(recovered.map((item) => item.path))}. What was there is kept in turn.`,
-    {
-      recovered,
-    },
-  );
+  const paths = listFirst(recovered.map((item) => item.path));
+  return verdict(true, `Brought back ${paths}. What was there is kept in turn.`, { recovered });
 }
 
 export const verbs: Verbs = {
   explain: {
     summary: 'say whether a shell command would be blocked, and by which rule',
-    usage: '<command>',
+    takes: [required(word('command'))],
     run: explain,
   },
   recover: {
     summary: 'list or bring back what a restore displaced; --frozen restores frozen rails',
-    usage: '[<path>] [--id <copy>] [--frozen]',
+    takes: [word('path'), flag('id', 'copy'), flag('frozen')],
     run: recoverVerb,
   },
 };

@@ -10,6 +10,7 @@ import { tryTests } from '../../src/setup/doctor-tests.ts';
 import { init } from '../../src/setup/init.ts';
 import { sourceOfThisCopy, workflowFor } from '../../src/setup/workflow.ts';
 import { loadTicketState } from '../../src/state/ticket-state.ts';
+import { flag, oneOf, TICKET } from '../../src/verbs/parameters.ts';
 import { type Call, type Reply, type Verbs, verdict } from '../../src/verbs/verb.ts';
 import { requirePerson } from '../../src/workspace/authority.ts';
 import { WORKFLOW } from '../../src/workspace/layout.ts';
@@ -30,14 +31,8 @@ async function initVerb(call: Call): Promise<Reply> {
   if (workflow) scaffold.add(WORKFLOW, workflow);
   if (call.has('copilot')) addCopilotReview(scaffold);
   const { created, updated, unchanged, warnings } = scaffold;
-  return verdict(true, joinLines(scaffold.describe(), test && `The test command is \`${test}\`.`), {
-    ok: true,
-    root: '.',
-    created,
-    updated,
-    unchanged,
-    warnings,
-  });
+  const text = joinLines(scaffold.describe(), test && `The test command is \`${test}\`.`);
+  return verdict(true, text, { ok: true, root: '.', created, updated, unchanged, warnings });
 }
 
 function install(call: Call): Reply {
@@ -90,22 +85,22 @@ function graph(call: Call): Reply {
 export const verbs: Verbs = {
   init: {
     summary: 'scaffold .adlc/ and find the test command and the formatter',
-    usage: '[--ci] [--source <url>] [--copilot] [--no-codex-agents]',
+    takes: [flag('ci'), flag('source', 'url'), flag('copilot'), flag('no-codex-agents')],
     run: initVerb,
   },
   install: {
     summary: 'register this package with pi, for the project or for the user',
-    usage: '[--global]',
+    takes: [flag('global')],
     run: install,
   },
   doctor: {
     summary: 'check the set-up, and name each fix',
-    usage: '[--tests]',
+    takes: [flag('tests')],
     run: doctor,
   },
   graph: {
     summary: 'print the machines as Mermaid, with the current state marked',
-    usage: '[lifecycle|health|review|table] [--ticket <id>]',
+    takes: [oneOf(...DIAGRAMS, 'table'), TICKET],
     run: graph,
   },
 };

@@ -1,4 +1,5 @@
 import { statusOf } from '../../src/lifecycle/status.ts';
+import { flag, TICKET } from '../../src/verbs/parameters.ts';
 import { type Verbs, verdict } from '../../src/verbs/verb.ts';
 
 const PIPE_WIDTH = 80;
@@ -6,7 +7,7 @@ const PIPE_WIDTH = 80;
 export const verbs: Verbs = {
   status: {
     summary: 'show the ticket live; in a pipe, or with --once, one plain frame',
-    usage: '[--ticket <id>] [--once]',
+    takes: [TICKET, flag('once')],
     run: async (call) => {
       const { ws } = call;
       const id = call.text('ticket');
@@ -20,12 +21,8 @@ export const verbs: Verbs = {
       }
       const { stillFrame } = await import('../../src/view/frame.ts');
       const { plain } = await import('../../src/view/line.ts');
-      return verdict(
-        true,
-        stillFrame(readView(ws, id), process.stdout.columns || Number(ws.env.COLUMNS) || PIPE_WIDTH)
-          .map(plain)
-          .join('\n'),
-      );
+      const width = process.stdout.columns || Number(ws.env.COLUMNS) || PIPE_WIDTH;
+      return verdict(true, stillFrame(readView(ws, id), width).map(plain).join('\n'));
     },
   },
 };

@@ -1,4 +1,5 @@
 // The person's steps, for a terminal or a script.
+
 import { ticketMeta } from '../../machines/snapshot.ts';
 import { AdlcError, messageOf } from '../../src/base/errors.ts';
 import { accept, acceptOnEvidence } from '../../src/lifecycle/acceptance.ts';
@@ -7,14 +8,15 @@ import { dismiss, next } from '../../src/lifecycle/next.ts';
 import { parsePhase, rollback } from '../../src/lifecycle/rollback.ts';
 import { parseRoute, triage } from '../../src/lifecycle/triage.ts';
 import { requireTicket } from '../../src/state/ticket-state.ts';
+import { DIR, flag, REASON, TICKET, word } from '../../src/verbs/parameters.ts';
 import { type Call, type Reply, replyOf, type Verbs } from '../../src/verbs/verb.ts';
 import { AGREEING } from '../terminal.ts';
 
-const COMMON = '[--ticket <id>] [--yes]';
+const STEP_FLAGS = [TICKET, flag('yes')];
 
 async function acceptVerb(call: Call): Promise<Reply> {
   const host = call.has('packet') ? { ...call.host, person: AGREEING } : call.host;
-  const [packet, before, after] = ['packet', 'before', 'after'].map((flag) => call.optionalPath(flag));
+  const [packet, before, after] = ['packet', 'before', 'after'].map((name) => call.optionalPath(name));
   const options = { ticket: call.text('ticket'), packet, before, after, rejection: call.text('reject') };
   const failure = (text: string): Reply => ({ code: 1, text, json: { ok: false, exitCode: 1, errors: [text] } });
   try {
@@ -44,56 +46,51 @@ function chosen(call: Call, what: string): string | undefined {
 export const verbs: Verbs = {
   next: {
     summary: 'take the next step: run the gate, waive, decide or resume',
-    usage: COMMON,
+    takes: STEP_FLAGS,
     run: async (call) => replyOf(await next(call.host, call.text('ticket'))),
   },
   triage: {
     summary: 'confirm a route: trivial, bounded, substantial or architectural',
-    usage: `[<route>] ${COMMON}`,
-    run: async (call) =>
-      replyOf(
-        await triage(
-          call.host,
-          call.words[0] === undefined ? undefined : parseRoute(call.words[0]),
-          call.text('ticket'),
-        ),
-      ),
+    takes: [word('route'), ...STEP_FLAGS],
+    run: async (call) => {
+      const route = call.words[0] === undefined ? undefined : parseRoute(call.words[0]);
+      return replyOf(await triage(call.host, route, call.text('ticket')));
+    },
   },
   'approve-spec': {
     summary: 'approve and freeze the spec',
-    usage: `[<path>] ${COMMON}`,
+    takes: [word('path'), ...STEP_FLAGS],
     run: async (call) =>
       replyOf(await approveSpec(call.host, call.words[0] && call.path(call.words[0]), call.text('ticket'))),
   },
   accept: {
     summary: 'accept the reviewed result, or reject it',
-    usage: `[--packet <file>] [--before <file>] [--after <file>] [--reject <comment>] [--revision <revision>] [--dir <path>] ${COMMON}`,
+    takes: [
+      flag('packet', 'file'),
+      flag('before', 'file'),
+      flag('after', 'file'),
+      flag('reject', 'comment'),
+      flag('revision', 'revision'),
+      DIR,
+      ...STEP_FLAGS,
+    ],
     run: acceptVerb,
   },
   dismiss: {
     summary: 'set a review finding aside',
-    usage: `[<finding>] [--reason <text>] ${COMMON}`,
-    run: async (call) =>
-      replyOf(
-        await dismiss(call.host, {
-          finding: chosen(call, 'the finding'),
-          reason: call.text('reason'),
-          ticket: call.text('ticket'),
-        }),
-      ),
+    takes: [word('finding'), REASON, ...STEP_FLAGS],
+    run: async (call) => {
+      const finding = chosen(call, 'the finding');
+      return replyOf(await dismiss(call.host, { finding, reason: call.text('reason'), ticket: call.text('ticket') }));
+    },
   },
   rollback: {
     summary: 'go back to an earlier phase',
-    usage: `[<phase>] [--files] ${COMMON}`,
+    takes: [word('phase'), flag('files'), ...STEP_FLAGS],
     run: async (call) => {
-      const phase = chosen(call, 'the phase');
-      return replyOf(
-        await rollback(call.host, {
-          phase: phase === undefined ? undefined : parsePhase(phase),
-          files: call.has('files'),
-          ticket: call.text('ticket'),
-        }),
-      );
+      const named = chosen(call, 'the phase');
+      const phase = named === undefined ? undefined : parsePhase(named);
+      return replyOf(await rollback(call.host, { phase, files: call.has('files'), ticket: call.text('ticket') }));
     },
   },
 };
