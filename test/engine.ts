@@ -16,6 +16,8 @@ export class Engine {
   /** What the person was shown, and what children were asked. */
   dialogs = [];
   prompts = [];
+  /** What a child submits, by the name of its charter. The others find nothing. */
+  answers = {};
 
   constructor(project) {
     this.project = project;
@@ -30,9 +32,15 @@ export class Engine {
       },
       models: {
         contextWindow: () => 200_000,
-        run: async ({ prompt }) => {
+        run: async ({ system, prompt }) => {
           this.prompts.push(prompt);
-          return { submitted: { gaps: [], findings: [] }, text: '', tokens: NO_TOKENS, model: 'scripted/model' };
+          const answer = this.answers[/adlc-(prosecutor|gate)-\w+/.exec(system)?.[0]];
+          return {
+            submitted: answer ?? { gaps: [], findings: [] },
+            text: '',
+            tokens: NO_TOKENS,
+            model: 'scripted/model',
+          };
         },
       },
     };

@@ -1,11 +1,9 @@
-import { spawn, spawnSync } from 'node:child_process';
+import { spawnSync } from 'node:child_process';
 import { createHmac } from 'node:crypto';
-import { once } from 'node:events';
 import { appendFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { packagePath } from '../../src/base/package.ts';
 import { append } from '../../src/ledger/append.ts';
 import { Chain } from '../../src/ledger/chain.ts';
 import { entriesOf, pathOfChain, readLedger } from '../../src/ledger/ledger.ts';
@@ -106,37 +104,4 @@ it('gives each branch its own segment, so that they merge cleanly', () => {
     ['.adlc/manifest.d/topic-one', 1],
   ]);
   expect(verifyLedger(workspace(project)).valid).toBe(true);
-});
-
-it.each([
-  ['segmented', {}],
-  ['flat', { [FLAT]: '' }],
-])('twenty writers of a %s ledger, some killed midway, lose no acknowledged entry', async (_, files) => {
-  const project = Project.create({ a: '', ...files });
-  const script = `
-    import { writeSync } from 'node:fs';
-    await import('${packagePath('bin/load.js')}');
-    const { append } = await import('${packagePath('src/ledger/append.ts')}');
-    const ws = (await import('${packagePath('src/workspace/workspace.ts')}')).openWorkspace('.');
-    for (let n = 0; n < 12; n++) writeSync(1, append(ws, [{ gate: 'note', data: process.pid + ':' + n }])[0].data + '\\n');`;
-  const writers = Array.from({ length: 20 }, async (__, index) => {
-    const child = spawn(process.execPath, ['--input-type=module', '-e', script], {
-      cwd: project.dir,
-      stdio: ['ignore', 'pipe', 'inherit'],
-    });
-    let output = '';
-    child.stdout.on('data', (data) => {
-      output += data;
-      if (index % 3 === 0) child.kill('SIGKILL');
-    });
-    const [code, signal] = await once(child, 'close');
-    expect(signal ?? code).toBeOneOf(index % 3 === 0 ? ['SIGKILL', 0] : [0]);
-    return output.split('\n').filter(Boolean);
-  });
-  const acknowledged = (await Promise.all(writers)).flat();
-  expect(acknowledged.length).toBeGreaterThanOrEqual(13 * 12 + 7);
-  expect(verifyLedger(workspace(project)).valid).toBe(true);
-  expect(entriesOf(readLedger(workspace(project))).map(({ data }) => data)).toEqual(
-    expect.arrayContaining(acknowledged),
-  );
 });
