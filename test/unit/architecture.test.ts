@@ -1,6 +1,6 @@
 import { globSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { expect, it } from 'vitest';
+import { describe, expect, it } from 'vitest';
 import { isOlder, OLDEST_NODE, packagePath } from '../../src/base/package.ts';
 
 const sources = globSync('{machines,src,extension,ui}/**/*.ts', { cwd: packagePath() }).map((path) => ({
@@ -8,39 +8,125 @@ const sources = globSync('{machines,src,extension,ui}/**/*.ts', { cwd: packagePa
   text: readFileSync(packagePath(path), 'utf8'),
 }));
 
-const LIBRARIES = [
-  'node:',
-  'xstate',
-  'minimatch',
-  'ignore',
-  'diff',
-  'unbash',
-  'valibot',
-  'tap-parser',
-  '@rgrove/parse-xml',
-  'string-width',
-  'smol-toml',
-];
-const MAY_IMPORT = {
-  machines: ['machines/', 'xstate'],
-  src: ['machines/', 'src/', ...LIBRARIES],
-  extension: ['machines/', 'src/', 'extension/', 'node:', '@earendil-works/', 'typebox'],
-  ui: ['machines/', 'src/', 'ui/', 'node:', 'xstate', 'ink', 'react'],
+const manifest = JSON.parse(readFileSync(packagePath('package.json'), 'utf8'));
+const dependencies = Object.keys(manifest.dependencies);
+const VIEWER_LIBRARIES = ['ink', 'react'];
+const ENGINE_LIBRARIES = dependencies.filter((name) => !VIEWER_LIBRARIES.includes(name));
+const LIBRARIES = {
+  machines: ['xstate'],
+  src: ['node', ...ENGINE_LIBRARIES],
+  extension: ['node', ...Object.keys(manifest.peerDependencies)],
+  ui: ['node', ...dependencies],
 };
 
-const importsOf = ({ path, text }) =>
-  [...text.matchAll(/(?:from |import\()'([^']+)'/g)].map(([, target]) =>
-    target.startsWith('.') ? join(dirname(path), target) : target,
+/** A folder imports only from those before it. The last two do not import each other. */
+const FOLDERS = [
+  'machines',
+  ...'base git workspace ledger tickets state runners rails checks lessons review health guard record lifecycle ci view setup session work verbs'
+    .split(' ')
+    .map((name) => `src/${name}`),
+  'extension',
+  'ui',
+];
+
+const folderOf = (path) => /^(src\/)?[^/]+/.exec(path)[0];
+const libraryOf = (target) => /^(@[^/]+\/)?[^/:]+/.exec(target)[0];
+
+/** Type imports, lazy imports and re-exports count too. */
+const importsOf = ({ text }) =>
+  Array.from(
+    text.matchAll(/(?:^(?:import|export|\})[^'\n]*\bfrom |^import |\bimport\(\s*)'([^']+)'/gm),
+    ([, target]) => target,
   );
 
-it('imports go one way: extension and ui, then src, then machines', () => {
-  expect(sources.length).toBeGreaterThan(100);
-  const wrong = sources.flatMap((source) =>
-    importsOf(source)
-      .filter((target) => !MAY_IMPORT[source.path.split('/')[0]].some((allowed) => target.startsWith(allowed)))
+const filesImportedBy = (source) =>
+  importsOf(source)
+    .filter((target) => target.startsWith('.'))
+    .map((target) => join(dirname(source.path), target));
+
+const unknownFolders = (files) => [
+  ...new Set(files.map(({ path }) => folderOf(path)).filter((folder) => !FOLDERS.includes(folder))),
+];
+
+function goesBackwards(from, to) {
+  const target = FOLDERS.indexOf(folderOf(to));
+  return target === -1 || target > FOLDERS.indexOf(folderOf(from)) || (/^ui\//.test(from) && /^extension\//.test(to));
+}
+
+const backwardImports = (files) =>
+  files.flatMap((source) =>
+    filesImportedBy(source)
+      .filter((target) => goesBackwards(source.path, target))
       .map((target) => `${source.path} → ${target}`),
   );
-  expect(wrong).toEqual([]);
+
+const foreignLibraries = (files) =>
+  files.flatMap((source) =>
+    importsOf(source)
+      .filter((target) => !target.startsWith('.') && !LIBRARIES[source.path.split('/')[0]].includes(libraryOf(target)))
+      .map((target) => `${source.path} → ${target}`),
+  );
+
+function circles(files) {
+  const imports = new Map(files.map((source) => [source.path, filesImportedBy(source)]));
+  const finished = new Set();
+  const visit = (path, trail) => {
+    if (trail.includes(path)) return [[...trail.slice(trail.indexOf(path)), path].join(' → ')];
+    if (finished.has(path)) return [];
+    const found = (imports.get(path) ?? []).flatMap((target) => visit(target, [...trail, path]));
+    finished.add(path);
+    return found;
+  };
+  return files.flatMap(({ path }) => visit(path, []));
+}
+
+describe('the source', () => {
+  it('has its imports read', () => expect(sources.flatMap(filesImportedBy).length).toBeGreaterThan(500));
+  it('has no folder without a place in the order', () => expect(unknownFolders(sources)).toEqual([]));
+  it('imports only from earlier folders', () => expect(backwardImports(sources)).toEqual([]));
+  it('imports only the libraries that package.json names', () => expect(foreignLibraries(sources)).toEqual([]));
+  it('has no files that form a circle', () => expect(circles(sources)).toEqual([]));
+});
+
+describe('the checks find', () => {
+  const file = (path, text = '') => ({ path, text });
+
+  it('a new folder, and a file in no folder', () => {
+    expect(unknownFolders(['src/misc/a.ts', 'src/a.ts', 'src/git/deep/a.ts'].map((path) => file(path)))).toEqual([
+      'src/misc',
+      'src/a.ts',
+    ]);
+  });
+
+  it.each([
+    ['src/base/a.ts', '../git/b.ts'],
+    ['machines/a.ts', '../src/base/b.ts'],
+    ['extension/a.ts', '../ui/b.ts'],
+    ['ui/a.ts', '../extension/b.ts'],
+    ['ui/a.ts', '../scripts/b.ts'],
+  ])('that %s imports %s', (path, target) => {
+    expect(backwardImports([file(path, `import { b } from '${target}';`)])).toHaveLength(1);
+  });
+
+  it.each([
+    ['src/base/a.ts', 'vitest'],
+    ['src/base/a.ts', 'ink'],
+    ['src/base/a.ts', 'diff-match-patch'],
+    ['machines/a.ts', 'node:fs'],
+  ])('that %s uses %s', (path, library) => {
+    expect(foreignLibraries([file(path, `import { b } from '${library}';`)])).toEqual([`${path} → ${library}`]);
+  });
+
+  it.each([
+    "import {\n  a,\n} from './a.ts';",
+    "import type { A } from './a.ts';",
+    "export * from './a.ts';",
+    "import './a.ts';",
+    "const load = () => import('./a.ts');",
+  ])('a circle through %j', (text) => {
+    const others = [file('ui/a.ts', "import { b } from './b.ts';"), file('ui/b.ts', "import { c } from './c.ts';")];
+    expect(circles([...others, file('ui/c.ts', text)])).toEqual(['ui/a.ts → ui/b.ts → ui/c.ts → ui/a.ts']);
+  });
 });
 
 it('only the adapter in guard/shell knows the bash parser', () => {
