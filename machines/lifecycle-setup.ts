@@ -66,7 +66,7 @@ export const lifecycleSetup = setup({
       return { ...evidenceBefore('P0', context), route: event.route };
     }),
     markRoute: assign((_, route: 'adopted' | 'slice') => ({ route })),
-    // A ticket begins once: a second triage must not hide earlier work from the review.
+    // The first base is kept, so that a second triage cannot hide earlier work from the review.
     keepBase: assign(({ context, event }) => ({ base: context.base ?? ('base' in event ? event.base : null) })),
     keepFreeze: assign(({ context, event }) => ({ freeze: ('freeze' in event && event.freeze) || context.freeze })),
     keepLintedSpec: assign(({ event }) => {

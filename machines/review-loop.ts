@@ -1,4 +1,4 @@
-// One prosecution: hunt, verify, and go round again until enough rounds in a row are dry.
+// One review: look for findings, verify them, and repeat until enough rounds in a row are dry (find nothing).
 import { assign, setup } from 'xstate';
 
 export interface ReviewContext {

@@ -1,6 +1,8 @@
 // Stepping and reading the lifecycle machine. No actor runs: a snapshot is a value.
+
 import { initialTransition, type SnapshotFrom, transition } from 'xstate';
 import { lifecycleMachine } from './lifecycle.ts';
+import { HEALTH_META, TICKET_META } from './meta.ts';
 import {
   type HealthMeta,
   type LifecycleEvent,
@@ -18,12 +20,8 @@ export function after(snapshot: LifecycleSnapshot, ...events: readonly Lifecycle
   return events.reduce((current, event) => transition(lifecycleMachine, current, event)[0], snapshot);
 }
 
-function metaOf(snapshot: LifecycleSnapshot, region: 'ticket' | 'health'): unknown {
-  return lifecycleMachine.states[region]?.states[snapshot.value[region]]?.meta;
-}
-
-export const ticketMeta = (snapshot: LifecycleSnapshot): TicketMeta => metaOf(snapshot, 'ticket') as TicketMeta;
-export const healthMeta = (snapshot: LifecycleSnapshot): HealthMeta => metaOf(snapshot, 'health') as HealthMeta;
+export const ticketMeta = (snapshot: LifecycleSnapshot): TicketMeta => TICKET_META[snapshot.value.ticket];
+export const healthMeta = (snapshot: LifecycleSnapshot): HealthMeta => HEALTH_META[snapshot.value.health];
 
 /** A blocked ticket keeps the phase that it was blocked in. */
 export function phaseOf(snapshot: LifecycleSnapshot): Phase | 'done' | null {

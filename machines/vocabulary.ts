@@ -40,7 +40,7 @@ export type Tag =
   | 'finished'
   | 'railsFrozen'
   | 'builds'
-  /** The state rests on evidence for one revision of the code. */
+  /** The state is valid only for one revision of the code, and is left when the code changes. */
   | 'boundToRevision'
   | 'reviewed'
   | 'denied'
@@ -147,7 +147,7 @@ export interface TicketContext {
 }
 
 export interface LifecycleContext extends TicketContext {
-  /** What health returns to when a deny is lifted. */
+  /** The health that the session returns to when a handoff denial is lifted. */
   readonly beneathDeny: Exclude<Health, 'handoff-denied'>;
 }
 

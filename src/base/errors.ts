@@ -12,6 +12,22 @@ export const codeOf = (error: unknown): string | undefined => (error as NodeJS.E
 
 export const isMissing = (error: unknown): boolean => ['ENOENT', 'ENOTDIR', 'ELOOP'].includes(codeOf(error) ?? '');
 
+/** Node refused a call: a file is unreadable, a path is malformed, a process is gone. Our own bugs carry no code. */
+export const isSystemError = (error: unknown): boolean => codeOf(error) !== undefined;
+
+/** A file could not be read, or does not hold what it should. */
+export const isBadInput = (error: unknown): boolean => error instanceof AdlcError || isSystemError(error);
+
+/** Returns undefined when `action` throws the kind of error that is expected. Any other error is thrown on. */
+export function catching<T>(isExpected: (error: unknown) => boolean, action: () => T): T | undefined {
+  try {
+    return action();
+  } catch (error) {
+    if (isExpected(error)) return undefined;
+    throw error;
+  }
+}
+
 export type Attempt<T> =
   { readonly value: T; readonly error?: undefined } | { readonly value?: undefined; readonly error: string };
 

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import * as fs from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { AdlcError, isMissing } from './errors.ts';
+import { AdlcError, catching, isMissing } from './errors.ts';
 import { parseJson } from './json.ts';
 
 export const MIB = 1024 * 1024;
@@ -9,14 +9,7 @@ export const MAX_TEXT_BYTES = 32 * MIB;
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
-function unlessMissing<T>(read: () => T): T | undefined {
-  try {
-    return read();
-  } catch (error) {
-    if (isMissing(error)) return undefined;
-    throw error;
-  }
-}
+const unlessMissing = <T>(read: () => T): T | undefined => catching(isMissing, read);
 
 const QUIETLY = { throwIfNoEntry: false } as const;
 export const lstat = (path: string): fs.Stats | undefined => unlessMissing(() => fs.lstatSync(path, QUIETLY));
@@ -51,8 +44,8 @@ export function stampOf(path: string): string {
 export function decode(bytes: Uint8Array, name: string): string {
   try {
     return utf8.decode(bytes);
-  } catch {
-    throw new AdlcError(`${name} is not UTF-8 text. Save it as UTF-8.`);
+  } catch (cause) {
+    throw new AdlcError(`${name} is not UTF-8 text. Save it as UTF-8.`, { cause });
   }
 }
 

@@ -2,6 +2,8 @@ import { braceExpand, Minimatch } from 'minimatch';
 import { matchesToolkitGlob } from './toolkit-glob.ts';
 
 const MAX_ALTERNATIVES = 256;
+/** Turns off minimatch's syntax beyond `*`, `?` and `[…]`. */
+export const PLAIN_GLOB = { nocomment: true, nonegate: true, nobrace: true, noext: true } as const;
 
 export interface Glob {
   readonly pattern: string;
@@ -19,19 +21,12 @@ function tidy(pattern: string): string {
   return path === '' && pattern.trim() !== '' ? '**' : path.normalize('NFC');
 }
 
-function reading(pattern: string, fold: (text: string) => string): Glob {
+function compile(pattern: string, fold: (text: string) => string): Glob {
   const segments = pattern.split('/');
   const wild = segments.findIndex((segment) => /[*?[]/.test(segment));
   const base = (wild < 0 ? segments : segments.slice(0, wild)).join('/');
   const [folded, prefix] = [fold(pattern), fold(base)];
-  const options = {
-    dot: true,
-    nocomment: true,
-    nonegate: true,
-    nobrace: true,
-    noext: true,
-    platform: 'linux',
-  } as const;
+  const options = { ...PLAIN_GLOB, dot: true, platform: 'linux' } as const;
   const classes = /[?[]/.test(pattern) ? [new Minimatch(folded, options), new Minimatch(`${folded}/**`, options)] : [];
   // `src/*` means one level, as everywhere; `packages/*/test` names folders.
   const mayNameFolder = !segments.at(-1)?.includes('*');
@@ -56,13 +51,9 @@ export class Globs {
   constructor(patterns: readonly string[], ignoreCase = false) {
     this.#fold = (text) => (ignoreCase ? text.toLowerCase() : text).normalize('NFC');
     const tidied = patterns.map(tidy).filter((pattern) => pattern !== '');
-    const expanded = tidied.flatMap((pattern) =>
-      braceExpand(
-        pattern.replace(/\{[^{}]*\}/g, (group) => group.replace(/\s*,\s*/g, ',')),
-        { braceExpandMax: MAX_ALTERNATIVES },
-      ),
-    );
-    this.readings = [...new Set([...expanded, ...tidied])].map((pattern) => reading(pattern, this.#fold));
+    const unspaced = tidied.map((pattern) => pattern.replace(/\{[^{}]*\}/g, (group) => group.replace(/\s*,\s*/g, ',')));
+    const expanded = unspaced.flatMap((pattern) => braceExpand(pattern, { braceExpandMax: MAX_ALTERNATIVES }));
+    this.readings = [...new Set([...expanded, ...tidied])].map((pattern) => compile(pattern, this.#fold));
     this.#typed = patterns.filter((pattern) => !tidied.includes(pattern)).map(this.#fold);
   }
 

@@ -1,9 +1,9 @@
-import { AdlcError, messageOf } from './errors.ts';
+import { AdlcError, catching, messageOf } from './errors.ts';
 import { oneLine } from './text.ts';
 
 export type JsonObject = Record<string, unknown>;
 
-export const MAX_NESTING = 100;
+const MAX_NESTING = 100;
 
 export const isRecord = (value: unknown): value is JsonObject =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
@@ -14,6 +14,10 @@ export const isStrings = (value: unknown): value is string[] =>
   Array.isArray(value) && value.every((item) => typeof item === 'string');
 
 export const pretty = (value: unknown): string => `${JSON.stringify(value, null, 2)}\n`;
+
+/** For text that a crash may have cut short. Undefined when it is not JSON. */
+export const parseIfJson = (text = ''): unknown => catching(isSyntaxError, () => JSON.parse(text));
+const isSyntaxError = (error: unknown): boolean => error instanceof SyntaxError;
 
 /** JSON.parse keeps the last of two equal keys in silence, which after a bad merge can drop a ticket's rails. */
 function checkStructure(text: string, name: string): void {
@@ -34,7 +38,7 @@ export function parseJson(text: string, name: string): unknown {
   try {
     value = JSON.parse(text);
   } catch (error) {
-    throw new AdlcError(`${name} is not valid JSON: ${oneLine(messageOf(error), 300)}`);
+    throw new AdlcError(`${name} is not valid JSON: ${oneLine(messageOf(error), 300)}`, { cause: error });
   }
   checkStructure(text, name);
   return value;

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
-import { attempt, codeOf } from './errors.ts';
+import { catching, codeOf, isSystemError } from './errors.ts';
 
 /** Linux's view of a process: its state, and a start time that tells it from a later one with its id. */
 function procStat(pid: number): { state: string; started: string } | undefined {
-  const text = attempt(() => readFileSync(`/proc/${pid}/stat`, 'utf8')).value;
+  const text = catching(isSystemError, () => readFileSync(`/proc/${pid}/stat`, 'utf8'));
   const fields = text?.slice(text.lastIndexOf(')') + 2).split(' ');
   return fields && { state: fields[0] ?? '', started: fields[19] ?? '0' };
 }

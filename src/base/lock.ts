@@ -1,11 +1,13 @@
 // Locks in the ADLC toolkit's format, so that both programs exclude each other. Ours also reclaims a dead holder's.
+
 import { randomUUID } from 'node:crypto';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { dirname, join } from 'node:path';
-import { AdlcError, attempt, codeOf } from './errors.ts';
+import { AdlcError, catching, codeOf, isSystemError } from './errors.ts';
 import { lstat, remove } from './files.ts';
 import type { JsonObject } from './json.ts';
+import { parseIfJson } from './json.ts';
 import { isAlive } from './liveness.ts';
 
 const PATIENCE_MS = 20_000;
@@ -19,17 +21,21 @@ export interface LockOptions {
   readonly patienceMs?: number;
 }
 
-function tryCreate(create: () => void): boolean {
-  try {
-    create();
-    return true;
-  } catch (error) {
-    if (codeOf(error) === 'EEXIST') return false;
-    throw error;
-  }
-}
+const exists = (error: unknown): boolean => codeOf(error) === 'EEXIST';
 
-const ownerAt = (path: string): JsonObject | undefined => attempt(() => JSON.parse(readFileSync(path, 'utf8'))).value;
+/** False when another process has created the file first. */
+const tryCreate = (create: () => unknown): boolean => catching(exists, () => create() ?? true) !== undefined;
+
+/** How the toolkit names the holder of a lock. */
+export const lockOwner = (): JsonObject => ({
+  version: 1,
+  pid: process.pid,
+  hostname: hostname(),
+  startedAt: new Date().toISOString(),
+});
+
+const ownerAt = (path: string): JsonObject | undefined =>
+  parseIfJson(catching(isSystemError, () => readFileSync(path, 'utf8'))) as JsonObject | undefined;
 const isOld = (path: string): boolean => Date.now() - (lstat(path)?.mtimeMs ?? Date.now()) > OWNERLESS_MS;
 
 function isAbandoned(path: string, ownerPath: string): boolean {
@@ -40,7 +46,7 @@ function isAbandoned(path: string, ownerPath: string): boolean {
   return ownerAt(ownerPath)?.pid === owner.pid;
 }
 
-/** One reclaimer at a time: two could each remove the lock that the other has just taken. */
+/** Only one process may remove an abandoned lock: of two, one could remove the lock that the other has just taken. */
 function reclaim(path: string, ownerPath: string): void {
   const turn = `${path}.reclaim.lock`;
   if (!tryCreate(() => writeFileSync(turn, '', { flag: 'wx' }))) {
@@ -53,15 +59,7 @@ function reclaim(path: string, ownerPath: string): void {
 
 export function withLock<T>(path: string, action: () => T, options: LockOptions = {}): T {
   const ownerPath = options.ownerFile ? join(path, options.ownerFile) : path;
-  const owner = JSON.stringify(
-    options.owner ?? {
-      version: 1,
-      token: randomUUID(),
-      pid: process.pid,
-      hostname: hostname(),
-      startedAt: new Date().toISOString(),
-    },
-  );
+  const owner = JSON.stringify(options.owner ?? { ...lockOwner(), token: randomUUID() });
   const create = (): void => {
     if (options.ownerFile) mkdirSync(path);
     writeFileSync(ownerPath, `${owner}\n`, { flag: 'wx' });

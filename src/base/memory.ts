@@ -4,7 +4,7 @@ import { MIB } from './files.ts';
 const WORTH_RELEASING_BYTES = 256 * MIB;
 
 /**
- * Hands freed memory back to the system now, where V8 would wait for an idle toSortedJson. pi forks for each shell command,
+ * Hands freed memory back to the system now, where V8 would wait for an idle moment. pi forks for each shell command,
  * and a fork takes time in proportion to the memory held. A runtime without the inspector simply keeps it.
  */
 export async function releaseMemory(): Promise<void> {

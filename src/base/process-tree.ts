@@ -1,7 +1,8 @@
 // Ends every process that a command started, even when this process is killed first.
+
 import { spawn, spawnSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
-import { attempt } from './errors.ts';
+import { catching, isSystemError } from './errors.ts';
 
 /**
  * Reads a mark and a process group, and waits for its input to close, which the kernel does if we die. It then kills
@@ -81,7 +82,7 @@ export function watchProcessTree(): ProcessTree {
       watchdog.stdin.end();
       await finished;
       // Someone may have killed the watchdog. The group is usually gone, which is an error here.
-      attempt(() => group && process.kill(-group, 'SIGKILL'));
+      catching(isSystemError, () => group && process.kill(-group, 'SIGKILL'));
     },
   };
 }

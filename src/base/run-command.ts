@@ -91,13 +91,8 @@ function runIn(tree: ProcessTree, command: string, options: CommandOptions): Pro
         clearTimeout(cut);
         // A shell reports a child that a signal ended as 128 plus the signal's number.
         const signalled = code === null || [129, 130, 131, 134, 137, 139, 143].includes(code);
-        resolve({
-          command,
-          ending: stopped ?? (signalled ? 'killed' : 'exited'),
-          code,
-          output: chunks.join(''),
-          truncated,
-        });
+        const ending = stopped ?? (signalled ? 'killed' : 'exited');
+        resolve({ command, ending, code, output: chunks.join(''), truncated });
       });
     });
   });
@@ -105,7 +100,7 @@ function runIn(tree: ProcessTree, command: string, options: CommandOptions): Pro
 
 export const succeeded = (result: CommandResult): boolean => result.ending === 'exited' && result.code === 0;
 
-/** The command ran and said no. A time-out, a signal or a missing program says nothing. */
+/** The command ran to its end and failed. A time-out, a signal or a missing program does not count. */
 export const failedCleanly = (result: CommandResult): boolean =>
   result.ending === 'exited' && ![0, 126, 127].includes(result.code ?? 0);
 

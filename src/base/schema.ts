@@ -7,10 +7,6 @@ export const NonBlank = v.pipe(v.string(), v.regex(/\S/, 'must not be blank'));
 export function parseWith<S extends v.GenericSchema>(schema: S, value: unknown, name: string): v.InferOutput<S> {
   const result = v.safeParse(schema, value);
   if (result.success) return result.output;
-  throw new AdlcError(
-    result.issues
-      .slice(0, 20)
-      .map((issue) => `${name}: ${v.getDotPath(issue) ?? 'the file'}: ${issue.message}`)
-      .join('\n'),
-  );
+  const faults = result.issues.map((issue) => `${name}: ${v.getDotPath(issue) ?? 'the file'}: ${issue.message}`);
+  throw new AdlcError(faults.slice(0, 20).join('\n'));
 }

@@ -1,6 +1,7 @@
 // Read-only questions to git. Nothing here touches the person's index, stash or refs.
 import { execFile, spawnSync } from 'node:child_process';
 import { join } from 'node:path';
+import { promisify } from 'node:util';
 import { AdlcError } from '../base/errors.ts';
 import { MIB, readText } from '../base/files.ts';
 import type { Repo } from './repo.ts';
@@ -16,33 +17,21 @@ const optionsFor = (cwd: string) => ({
 // Without this, `git diff` rewrites the index to refresh it.
 const SETTINGS = ['-c', 'diff.autoRefreshIndex=false'];
 
-function run(
-  repo: Repo,
-  args: readonly string[],
-  input: string | Buffer,
-  encoding: 'utf8' | 'buffer',
-): Promise<string | Buffer> {
-  if (!repo.gitDir)
-    return Promise.reject(new AdlcError(`${repo.root} is not a git repository. Run \`git init\` there.`));
-  return new Promise((resolve, reject) => {
-    const child = execFile(
-      'git',
-      [...SETTINGS, ...args],
-      { ...optionsFor(repo.root), encoding },
-      (error, stdout, stderr) => {
-        if (error) reject(new AdlcError(`git ${args[0]} failed: ${stderr.toString().trim() || error.message}`));
-        else resolve(stdout);
-      },
-    );
-    // git may exit before it reads; its exit code tells the rest.
-    child.stdin?.on('error', () => {}).end(input);
+async function run(repo: Repo, args: readonly string[], input: string | Buffer, encoding: 'utf8' | 'buffer') {
+  if (!repo.gitDir) throw new AdlcError(`${repo.root} is not a git repository. Run \`git init\` there.`);
+  const running = promisify(execFile)('git', [...SETTINGS, ...args], { ...optionsFor(repo.root), encoding });
+  // git may exit before it reads its input. The exit code then says whether it failed.
+  running.child.stdin?.on('error', () => {}).end(input);
+  const { stdout } = await running.catch((cause) => {
+    throw new AdlcError(`git ${args[0]} failed: ${cause.stderr?.toString().trim() || cause.message}`, { cause });
   });
+  return stdout;
 }
 
 export const gitBytes = (repo: Repo, args: readonly string[], input = ''): Promise<Buffer> =>
   run(repo, args, input, 'buffer') as Promise<Buffer>;
 
-/** Decoded as it arrives: large buffers, once freed, would stay with the process. */
+/** The output is decoded as it arrives, because the memory of a large buffer is not given back to the system. */
 export const git = (repo: Repo, args: readonly string[], input: string | Buffer = ''): Promise<string> =>
   run(repo, args, input, 'utf8') as Promise<string>;
 
@@ -57,7 +46,7 @@ export function askGit(cwd: string, args: readonly string[]): string | undefined
   return run.status === 0 ? run.stdout.replace(/\n$/, '') : undefined;
 }
 
-export const commitOf = (repo: Repo, ref: string): string | null =>
+export const commitOf = (repo: Pick<Repo, 'root'>, ref: string): string | null =>
   askGit(repo.root, ['rev-parse', '--verify', '--quiet', '--end-of-options', `${ref}^{commit}`]) ?? null;
 
 export function requireCommit(repo: Repo, ref: string): string {

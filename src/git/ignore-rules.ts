@@ -1,7 +1,7 @@
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import ignore, { type Ignore } from 'ignore';
-import { attempt } from '../base/errors.ts';
+import { catching, isSystemError } from '../base/errors.ts';
 import { readBytes } from '../base/files.ts';
 import { ancestorsOf, childOf, parentOf } from '../base/paths.ts';
 import { askGit, splitNul } from './git.ts';
@@ -24,7 +24,7 @@ export class IgnoreRules {
   }
 
   #parse(...files: readonly string[]): Ignore | undefined {
-    const text = files.map((file) => attempt(() => readBytes(file)?.toString()).value ?? '').join('\n');
+    const text = files.map((file) => catching(isSystemError, () => readBytes(file)?.toString()) ?? '').join('\n');
     return text.trim() === ''
       ? undefined
       : ignore({ ignorecase: this.#repo.ignoresCase, allowRelativePaths: true }).add(text);
@@ -71,11 +71,9 @@ export class IgnoreRules {
   }
 
   #isTracked(path: string): boolean {
-    this.#tracked ??= new Set(
-      splitNul(
-        askGit(this.#repo.root, ['ls-files', '-z', '--cached', '--ignored', '--exclude-standard']) ?? '',
-      ).flatMap((file) => [file, ...ancestorsOf(file)]),
-    );
+    const args = ['ls-files', '-z', '--cached', '--ignored', '--exclude-standard'];
+    const withFolders = (file: string): string[] => [file, ...ancestorsOf(file)];
+    this.#tracked ??= new Set(splitNul(askGit(this.#repo.root, args) ?? '').flatMap(withFolders));
     return this.#tracked.has(path);
   }
 

@@ -5,7 +5,7 @@ import type { Repo } from './repo.ts';
 
 export interface GitOperation {
   readonly mergeHead?: string;
-  /** Set in a rebase, like the two after it. */
+  /** This and the next two are set only during a rebase. */
   readonly onto?: string;
   readonly origHead?: string;
   readonly autostash?: string;
@@ -31,7 +31,7 @@ export function operationInProgress({ gitDir }: Repo): GitOperation {
 export const isInProgress = ({ mergeHead, onto }: GitOperation): boolean =>
   mergeHead !== undefined || onto !== undefined;
 
-/** `pull` puts its arguments, a URL too, before the stage. */
+/** Whether a reflog line is one of these stages of a rebase. `git pull` puts its arguments before the stage. */
 export const isRebaseMove = ({ subject }: { readonly subject: string }, stages: string): boolean =>
   new RegExp(`^(rebase|pull)\\b((?!: ).)* ?\\((${stages})\\): `).test(subject);
 

@@ -5,7 +5,7 @@ import type { Repo } from './repo.ts';
 
 export interface TrackedFiles {
   has(path: string): boolean;
-  /** The blob that holds exactly what is on disk. Its size tells where a filter or CRLF makes the two differ. */
+  /** The blob that equals the file on disk, if any. A differing size shows that a filter or CRLF changed it. */
   blobFor(path: string, stats: Pick<Stats, 'size'>): string | undefined;
 }
 

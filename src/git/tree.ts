@@ -10,7 +10,7 @@ export type Tree = ReadonlyMap<string, string>;
 export const SYMLINK = '120000';
 export const SUBMODULE = '160000';
 /** A changed file above this size is identified by its size and time, not read. */
-export const MAX_HASHED_BYTES = 256 * MIB;
+const MAX_HASHED_BYTES = 256 * MIB;
 
 export const modeOf = (entry: string): string => entry.slice(0, 6);
 export const blobOf = (entry: string): string => entry.slice(7);
@@ -38,7 +38,7 @@ export interface Listing {
 export const listUntracked = (repo: Repo): Promise<string[]> =>
   gitList(repo, ['ls-files', '-z', '--others', '--exclude-standard']);
 
-/** By the flag of `ls-files -v`. An absent skip-worktree file is outside a sparse checkout, not deleted. */
+/** `flag` is from `ls-files -v`. A missing skip-worktree file is outside a sparse checkout, and not deleted. */
 const isHidden = (repo: Repo, flag: string, path: string): boolean =>
   flag === 'h' || (flag !== 'H' && lstat(at(repo, path)) !== undefined);
 
@@ -67,7 +67,7 @@ export async function hashFiles(repo: Repo, paths: readonly string[]): Promise<s
   return (await git(repo, ['hash-object', '--stdin-paths'], `${quoted.join('\n')}\n`)).trimEnd().split('\n');
 }
 
-export const hashLink = async (repo: Repo, path: string): Promise<string> =>
+const hashLink = async (repo: Repo, path: string): Promise<string> =>
   (await git(repo, ['hash-object', '--stdin'], readlinkSync(at(repo, path)))).trim();
 
 /** What `git add` would stage for each path; null for one that is gone. `known` is what git has for it so far. */

@@ -1,18 +1,19 @@
 // After a call: compare with the files from just before it, and undo what was not allowed.
-import { lstat } from '../base/files.ts';
+
 import { isWithin } from '../base/paths.ts';
 import { type GitOperation, isInProgress, operationInProgress } from '../git/operation.ts';
 import { headMoves, rememberModelCommits } from '../workspace/upstream.ts';
 import type { Baseline } from './baseline.ts';
 import { contentRules } from './content-rules.ts';
 import type { Change } from './file-index.ts';
+import { pathsOf } from './file-index.ts';
 import { type GitEffects, gitEffects, NO_GIT_EFFECTS } from './git-effects.ts';
 
 export interface Effects {
   readonly violations: readonly string[];
   /** Files changed against the scope or the phase. They may be the person's, so they stay. */
   readonly strays: readonly string[];
-  /** Coverage that was given up. */
+  /** A sentence for each check that had to be skipped. */
   readonly unchecked: readonly string[];
   readonly changed: readonly string[];
 }
@@ -20,7 +21,7 @@ export interface Effects {
 export interface Call {
   /** The one file that it writes, where that is known. */
   readonly target: string | undefined;
-  /** Found while it ran, by the check of a call beside it. */
+  /** Violations that the check of a parallel call found while this one ran. */
   readonly shared: string[];
   /** Every ref's commit, noted for a command that runs git. */
   readonly tipsBefore?: readonly string[];
@@ -67,22 +68,20 @@ export async function checkCall(
   const { baseline, calls } = window;
   const { guarded, tree, watcher, policy } = baseline;
   const others = [...calls.values()].filter((other) => other !== call);
-  // Beside other calls, a write answers for its own file alone, and nothing else answers for that file.
+  // When calls run in parallel, a write is blamed only for its own file, and no other call is blamed for that file.
   const isNarrow = target !== undefined && (others.length > 0 || !window.isTreeFresh);
   if (!isNarrow) await watcher.sync();
   const events = isNarrow ? new Set<string>() : watcher.take();
   if (target !== undefined) events?.add(target);
-  const isTame = target !== undefined || isPlain;
-  const inGuarded = isTame ? guarded.reported(events) : guarded.changes(events);
+  const trustsWatcher = target !== undefined || isPlain;
+  const inGuarded = trustsWatcher ? guarded.reported(events) : guarded.changes(events);
   const found = tree?.index.changes(events) ?? [];
-  const git = isTame ? NO_GIT_EFFECTS : await movedByGit(window, call, inGuarded.length + found.length > 0);
+  const git = trustsWatcher ? NO_GIT_EFFECTS : await movedByGit(window, call, inGuarded.length + found.length > 0);
 
   const undone = guarded.settle(inGuarded, { receipts: window.receipts, isFromGit: git.isUpstream });
-  const refreshed = (changes: readonly Change[]): Change[] =>
-    changes.map((change) => ({ ...change, now: lstat(guarded.index.absolute(change.path)) }));
   const isMine = ({ path }: Change): boolean =>
     path === target || !(isNarrow || others.some((other) => other.target === path));
-  const changes = undone.length > 0 ? refreshed(found) : found;
+  const changes = undone.length > 0 ? guarded.index.restat(found) : found;
   const altered = changes.filter(
     (change) => isMine(change) && !policy.guardedKindOf(change.path) && tree?.index.alters(change),
   );
@@ -90,12 +89,12 @@ export async function checkCall(
   // What git took away counts too: a marker that goes into a stash may come out of it again.
   const markers = altered.length > 0 ? await tree?.revert(altered, contentRules(policy, git.isCheckedOut)) : undefined;
 
-  // What a command beside this one is still writing is no baseline yet.
+  // A parallel command may still be writing, so its changes do not enter the baseline yet.
   const isLast = others.length === 0;
   const settled = isLast ? changes : changes.filter(({ path }) => target !== undefined && isWithin(target, path));
-  baseline.absorbTree(markers?.reverted.size ? refreshed(settled) : settled);
+  baseline.absorbTree(markers?.reverted.size ? guarded.index.restat(settled) : settled);
   if (isLast || target !== undefined) markers?.commit();
-  if (!isLast) watcher.keep(found.map(({ path }) => path));
+  if (!isLast) watcher.keep(pathsOf(found));
 
   const violations = [...undone, ...(markers?.violations ?? [])];
   for (const other of others) if (target === undefined && other.target === undefined) other.shared.push(...violations);

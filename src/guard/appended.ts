@@ -1,4 +1,4 @@
-// The ledger and the findings may grow during a call. What they may not do is lose a line, or gain authority.
+// A call may append to the ledger and the findings. It may not remove a line, or add a step or a person's decision.
 import { Chain } from '../ledger/chain.ts';
 import { type Draft, draftOf, grantsAuthority, hasGoodSignature } from '../ledger/entry.ts';
 import { isLedgerFile } from '../ledger/ledger.ts';
@@ -8,8 +8,8 @@ export const isAppendOnly = (path: string): boolean => path === FINDINGS || isLe
 
 export interface Growth {
   readonly isSound: boolean;
-  /** For a ledger that is put back: the new entries that deserve to stay. */
-  readonly innocent: readonly Draft[];
+  /** The new entries that are appended again if the ledger has to be put back. */
+  readonly harmless: readonly Draft[];
 }
 
 export function judgeGrowth(
@@ -20,13 +20,13 @@ export function judgeGrowth(
   receipts: ReadonlySet<string>,
 ): Growth {
   const old = before ?? Buffer.alloc(0);
-  if (path === FINDINGS) return { isSound: now.subarray(0, old.length).equals(old), innocent: [] };
+  if (path === FINDINGS) return { isSound: now.subarray(0, old.length).equals(old), harmless: [] };
   const [was, is] = [new Chain(path, key).feed(old), new Chain(path, key).feed(now)];
   const known = new Set(was.hashes);
   const fresh = is.entries
     .map((entry, index) => ({ entry, hash: is.hashes[index] ?? '' }))
     .filter(({ entry, hash }) => !known.has(hash) && entry.seq > was.entries.length);
-  const innocent = fresh.filter(
+  const harmless = fresh.filter(
     ({ entry, hash }) =>
       receipts.has(hash) || (!grantsAuthority(entry) && (!key || !is.isSigned || hasGoodSignature(entry, key))),
   );
@@ -34,7 +34,7 @@ export function judgeGrowth(
   // A new file is part of the ledger only as a segment, which opens with an anchor.
   const belongs = before !== undefined || (path !== ROOT_LEDGER && is.entries[0]?.anchor !== undefined);
   return {
-    isSound: keepsOld && !is.break && belongs && innocent.length === fresh.length,
-    innocent: innocent.map(({ entry }) => draftOf(entry)),
+    isSound: keepsOld && !is.break && belongs && harmless.length === fresh.length,
+    harmless: harmless.map(({ entry }) => draftOf(entry)),
   };
 }

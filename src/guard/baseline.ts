@@ -44,7 +44,7 @@ export class Baseline {
     }
   }
 
-  serves(state: TicketState): boolean {
+  isValidFor(state: TicketState): boolean {
     return !this.isOutdated && state.snapshot.hasTag('enforcing') === (this.tree !== undefined);
   }
 
@@ -71,15 +71,10 @@ export class Baseline {
   gaps(): string[] {
     const [huge, uncopied] = [this.guarded.uncopied(), this.tree?.uncopiedCount() ?? 0];
     return [
-      ...(huge.length > 0
-        ? [`Too large to keep a copy of: ${listFirst(huge)}. A change there is reported, but not undone.`]
-        : []),
-      ...(uncopied > 0
-        ? [
-            `${uncopied} files are too large or too many to keep copies of. A suppression added to one is caught at the P4 gate, not at once.`,
-          ]
-        : []),
-    ];
+      huge.length > 0 && `Too large to keep a copy of: ${listFirst(huge)}. A change there is reported, but not undone.`,
+      uncopied > 0 &&
+        `${uncopied} files are too large or too many to keep copies of. A suppression added to one is caught at the P4 gate, not at once.`,
+    ].filter((gap) => gap !== false);
   }
 
   dispose(): void {

@@ -1,7 +1,7 @@
-// Before a call: refuse only the writes that are sure.
+// Before a call: refuse it only if it is certain to write a forbidden file. The rest is left to the check after it.
 
 import { join } from 'node:path';
-import { attempt } from '../base/errors.ts';
+import { catching, isBadInput } from '../base/errors.ts';
 import { listDir, lstat } from '../base/files.ts';
 import { isText, type JsonObject } from '../base/json.ts';
 import { askGit } from '../git/git.ts';
@@ -69,8 +69,6 @@ function keysBelow(policy: Policy, from: string, to: string = from): IteratorObj
   return filesBelow(from, matters).map((suffix) => keyOf(ws, join(to, suffix)));
 }
 
-const first = (refusals: IteratorObject<Refusal | undefined>): Refusal | undefined => refusals.find(Boolean);
-
 /** The model may clear away a stray of its own that git does not track. */
 function isLeftover({ ws, active }: Policy, { kind, path }: Refusal): boolean {
   const began = (active?.snapshot.context.base?.at || Number.POSITIVE_INFINITY) * 1000;
@@ -86,17 +84,16 @@ function judgeTouch(policy: Policy, { how, path, source, isRecursive }: Touch): 
   const stats = lstat(path);
   if (how === 'remove') {
     if (!stats || (stats.isDirectory() && !isRecursive)) return undefined;
-    return first(
-      keysBelow(policy, realEntry(path))
-        .map((key) => policy.refusal(key))
-        .filter((refusal) => refusal && !isLeftover(policy, refusal)),
-    );
+    const refusals = keysBelow(policy, realEntry(path)).map((key) => policy.refusal(key));
+    return refusals.find((refusal) => refusal && !isLeftover(policy, refusal));
   }
   const origin = source === undefined ? undefined : lstat(source);
   if (source && origin?.isDirectory())
-    return first(keysBelow(policy, source, realPath(path)).map((key) => policy.refusal(key)));
+    return keysBelow(policy, source, realPath(path))
+      .map((key) => policy.refusal(key))
+      .find(Boolean);
   if (stats?.isDirectory() || (how === 'create' && stats) || (how === 'alter' && !stats)) return undefined;
-  // A source that an earlier command has yet to make may be a folder, which git could ignore where it would not a file.
+  // The source does not exist yet, so it may be a folder, and git may ignore a folder of this name.
   if (source && !origin && !policy.refusal(keyOf(policy.ws, join(realPath(path), 'file'))))
     return policy.guardedRefusal(keyOf(policy.ws, realEntry(path)));
   return how === 'replace' ? policy.refusal(keyOf(policy.ws, realEntry(path))) : judgeWrite(policy, path);
@@ -109,12 +106,8 @@ function judgeGit(policy: Policy, use: GitUse): Verdict | undefined {
   const path = keys.find((key) => policy.guardedKindOf(key) && !key.endsWith('/.lineage'));
   const kind = path === undefined ? undefined : policy.guardedKindOf(path);
   if (path === undefined || !kind) return undefined;
-  return {
-    rule: changes.rule.id,
-    kind,
-    path,
-    text: `git ${use.subcommand} would change ${path}, which is ${KIND_NAMES[kind]}. ${changes.rule.advice}.`,
-  };
+  const text = `git ${use.subcommand} would change ${path}, which is ${KIND_NAMES[kind]}. ${changes.rule.advice}.`;
+  return { rule: changes.rule.id, kind, path, text };
 }
 
 export function judgeScript(policy: Policy, { invocations }: Script): Verdict | undefined {
@@ -122,13 +115,13 @@ export function judgeScript(policy: Policy, { invocations }: Script): Verdict | 
   let knowsGitState = true;
   for (const invocation of invocations) {
     const use = invocation.program === 'git' ? readGitCall(invocation) : undefined;
-    const verdict = use && knowsGitState ? attempt(() => judgeGit(policy, use)).value : undefined;
+    const verdict = use && knowsGitState ? catching(isBadInput, () => judgeGit(policy, use)) : undefined;
     if (verdict) return verdict;
     if (invocation.program === 'git' && changesGitState(use)) knowsGitState = false;
     if (invocation.program === 'mkdir') for (const arg of invocation.args) folders.add(absoluteIn(invocation.cwd, arg));
     const acting = use?.subcommand === 'mv' ? { ...use, program: 'mv' } : invocation;
-    for (const touch of attempt(() => touchesOf(acting, folders)).value ?? []) {
-      const refusal = attempt(() => judgeTouch(policy, touch)).value;
+    for (const touch of catching(isBadInput, () => touchesOf(acting, folders)) ?? []) {
+      const refusal = catching(isBadInput, () => judgeTouch(policy, touch));
       if (refusal) return { ...refusal, rule: touch.rule };
     }
   }
@@ -138,12 +131,11 @@ export function judgeScript(policy: Policy, { invocations }: Script): Verdict | 
 /** What another tool does with a path is unknown, so only a guarded file is reason enough to stop it. */
 function judgeArguments(policy: Policy, input: JsonObject, cwd: string): Refusal | undefined {
   const judge = (path: string): Refusal | undefined =>
-    attempt(() => policy.guardedRefusal(keyOf(policy.ws, realPath(resolveAsPi(path, cwd))))).value;
-  return first(
-    Object.entries(input)
-      .values()
-      .map(([name, value]) => (PATH_ARGUMENT.test(name) && isText(value) ? judge(value) : undefined)),
+    catching(isBadInput, () => policy.guardedRefusal(keyOf(policy.ws, realPath(resolveAsPi(path, cwd)))));
+  const paths = Object.entries(input).flatMap(([name, value]) =>
+    PATH_ARGUMENT.test(name) && isText(value) ? value : [],
   );
+  return paths.map(judge).find(Boolean);
 }
 
 /** For every tool but bash. `real` is where its target leads, if the caller knows already. */
@@ -155,10 +147,7 @@ export function judgeTool(
   real?: string,
 ): Verdict | undefined {
   const target = targetOf(tool, input, cwd);
-  const refusal = target
-    ? judgeWrite(policy, target, real)
-    : WRITER_NAME.test(tool)
-      ? judgeArguments(policy, input, cwd)
-      : undefined;
+  if (!target && !WRITER_NAME.test(tool)) return undefined;
+  const refusal = target ? judgeWrite(policy, target, real) : judgeArguments(policy, input, cwd);
   return refusal && { ...refusal, rule: `${tool} tool` };
 }

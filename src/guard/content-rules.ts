@@ -1,4 +1,4 @@
-// What a file that the model may write must still not hold: an undeclared marker, or the wrong side of its inline tests.
+// Rules on the content of writable files: no undeclared suppression marker, and no forbidden edit around inline tests.
 import { listFirst } from '../base/text.ts';
 import { itemsBrokenByEdit, splitSource } from '../rails/frozen-items.ts';
 import { type Edit, isAllowedInRails } from '../rails/markers.ts';

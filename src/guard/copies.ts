@@ -1,4 +1,5 @@
 // The bytes from before a call, within a budget: in memory, spilled to disk, or as the git blob that equals them.
+
 import { createHash } from 'node:crypto';
 import {
   chmodSync,
@@ -12,7 +13,7 @@ import {
   symlinkSync,
 } from 'node:fs';
 import { dirname } from 'node:path';
-import { attempt } from '../base/errors.ts';
+import { catching, isSystemError } from '../base/errors.ts';
 import { MIB, readRange, remove, tempNameFor, writeAtomic } from '../base/files.ts';
 import { PROCESS_TAG } from '../base/liveness.ts';
 import { readObjects } from '../git/git.ts';
@@ -35,6 +36,10 @@ let nextSpill = 0;
 
 export const readEntry = (absolute: string, stats: Stats): Buffer =>
   stats.isSymbolicLink() ? readlinkSync(absolute, 'buffer') : readFileSync(absolute);
+
+/** The bytes of a copy in memory or on disk. Undefined for one that only git has. */
+export const localBytes = (copy: Copy | undefined): Buffer | undefined =>
+  typeof copy !== 'object' ? undefined : Buffer.isBuffer(copy) ? copy : readFileSync(copy.spill);
 
 const blobIdOf = (bytes: Buffer, like: string): string =>
   createHash(like.length === 40 ? 'sha1' : 'sha256')
@@ -59,14 +64,15 @@ export class Copies {
     const { size } = stats;
     if (size > fileBytes || !(stats.isFile() || stats.isSymbolicLink())) return undefined;
     if (stats.isSymbolicLink() || (size <= memoryBytes / 8 && this.#inMemory + size <= memoryBytes * share)) {
-      const bytes = attempt(() => readEntry(absolute, stats)).value;
+      const bytes = catching(isSystemError, () => readEntry(absolute, stats));
       if (bytes) this.#inMemory += bytes.length + OVERHEAD_BYTES;
       return bytes;
     }
     if (this.#onDisk + size >= diskBytes) return undefined;
     const spill = localPath(this.#ws, 'spill', `${PROCESS_TAG}.${nextSpill++}`);
     mkdirSync(dirname(spill), { recursive: true });
-    if (attempt(() => copyFileSync(absolute, spill, constants.COPYFILE_FICLONE)).error) return undefined;
+    const copy = (): unknown => copyFileSync(absolute, spill, constants.COPYFILE_FICLONE);
+    if (!catching(isSystemError, () => copy() ?? true)) return undefined;
     this.#onDisk += size;
     return { spill, size };
   }
@@ -80,8 +86,9 @@ export class Copies {
   }
 
   matches(copy: Copy, absolute: string, stats: Stats): boolean {
-    if (Buffer.isBuffer(copy)) return attempt(() => copy.equals(readEntry(absolute, stats))).value === true;
-    if (typeof copy === 'string') return attempt(() => blobIdOf(readEntry(absolute, stats), copy)).value === copy;
+    if (Buffer.isBuffer(copy)) return catching(isSystemError, () => copy.equals(readEntry(absolute, stats))) === true;
+    if (typeof copy === 'string')
+      return catching(isSystemError, () => blobIdOf(readEntry(absolute, stats), copy)) === copy;
     for (let start = 0; start < copy.size; start += CHUNK_BYTES) {
       const end = Math.min(copy.size, start + CHUNK_BYTES);
       if (!readRange(copy.spill, start, end).equals(readRange(absolute, start, end))) return false;
@@ -91,17 +98,9 @@ export class Copies {
 
   /** Undefined for a blob that git has pruned. */
   async read(copies: readonly (Copy | undefined)[]): Promise<(Buffer | undefined)[]> {
-    const blobs = await readObjects(
-      this.#ws,
-      copies.filter((copy) => typeof copy === 'string'),
-    );
-    return copies.map((copy) =>
-      copy === undefined || Buffer.isBuffer(copy)
-        ? copy
-        : typeof copy === 'string'
-          ? blobs.get(copy)
-          : readFileSync(copy.spill),
-    );
+    const ids = copies.filter((copy) => typeof copy === 'string');
+    const blobs = await readObjects(this.#ws, ids);
+    return copies.map((copy) => (typeof copy === 'string' ? blobs.get(copy) : localBytes(copy)));
   }
 }
 

@@ -9,11 +9,11 @@ import { checkCall, type Effects, type Window } from './after.ts';
 import { Baseline } from './baseline.ts';
 import type { Policy } from './policy.ts';
 
-/** Past this, looking at every file holds pi's one thread noticeably, and the first look may leave much to free. */
+/** Above this many files, a full scan blocks pi noticeably, and the first scan leaves memory worth releasing. */
 const LARGE_TREE_FILES = 5000;
 
 /** What is known beforehand of what a call can do. */
-export interface Reach {
+export interface CallScope {
   /** The one file that it writes. */
   readonly target?: string;
   readonly isPlain?: boolean;
@@ -37,20 +37,20 @@ export class EffectCheck {
   }
 
   /** Calls end in any order, but checks run one at a time. */
-  #inTurn<T>(action: () => Promise<T> | T): Promise<T> {
+  #enqueue<T>(action: () => Promise<T> | T): Promise<T> {
     const result = this.#queue.then(action);
     this.#queue = result.catch(() => {});
     return result;
   }
 
-  /** While calls are in flight the files may be mid-tampering, so the state from before them holds. */
+  /** The state from before the running calls. The files cannot be trusted until those calls have been checked. */
   get stateInForce(): TicketState | undefined {
     return this.#window?.baseline.policy.active;
   }
 
-  /** Whether the pointer, the store, the settings, the ledger and the denies are surely as they were when last asked. */
+  /** True only if the pointer, store, settings, ledger and handoff records are unchanged since this was last asked. */
   lifecycleFilesAreQuiet(): Promise<boolean> {
-    return this.#inTurn(async () => {
+    return this.#enqueue(async () => {
       const baseline = this.#baseline;
       if (!baseline || !(await baseline.watcher.sync())) return false;
       const { watcher, guarded } = baseline;
@@ -62,7 +62,7 @@ export class EffectCheck {
 
   async #catchUp(state: TicketState, target: string | undefined, sweeps = false): Promise<Baseline> {
     let baseline = this.#baseline;
-    if (baseline?.serves(state)) {
+    if (baseline?.isValidFor(state)) {
       const events = baseline.watcher.take();
       const changes = sweeps ? baseline.guarded.changes(undefined) : baseline.guarded.reported(events);
       for (const change of changes) {
@@ -70,14 +70,10 @@ export class EffectCheck {
           this.changedBetweenCalls.add(change.path);
       }
       baseline.guarded.index.absorb(changes);
-      const suspects = sweeps
-        ? undefined
-        : baseline.watcher.isLive || target === undefined
-          ? events
-          : [target, '.gitignore'];
-      baseline.absorbTree(baseline.tree?.index.changes(suspects) ?? []);
+      const suspects = baseline.watcher.isLive || target === undefined ? events : [target, '.gitignore'];
+      baseline.absorbTree(baseline.tree?.index.changes(sweeps ? undefined : suspects) ?? []);
     }
-    if (!baseline?.serves(state)) {
+    if (!baseline?.isValidFor(state)) {
       this.#forget();
       baseline = await Baseline.take(this.#ws, state, this.#watches);
       if ((baseline.tree?.size ?? 0) > LARGE_TREE_FILES) await releaseMemory();
@@ -95,7 +91,7 @@ export class EffectCheck {
 
   /** Takes in the person's changes now, so that the next call need not wait for it. */
   prepare(state: TicketState, sweeps = false): Promise<void> {
-    return this.#inTurn(async () => {
+    return this.#enqueue(async () => {
       const isSmall = (this.#baseline?.tree?.size ?? 0) <= LARGE_TREE_FILES;
       await this.#baseline?.watcher.sync();
       if (!this.#window) await this.#catchUp(state, undefined, sweeps && isSmall);
@@ -106,10 +102,10 @@ export class EffectCheck {
   open(
     id: string,
     state: TicketState,
-    { target, isPlain, runsGit }: Reach,
+    { target, isPlain, runsGit }: CallScope,
     isSynced = false,
-  ): Promise<{ policy: Policy; twin: string | undefined }> {
-    return this.#inTurn(async () => {
+  ): Promise<{ policy: Policy; alias: string | undefined }> {
+    return this.#enqueue(async () => {
       const ws = this.#ws;
       if (!this.#window) {
         const receipts = watchReceipts(ws);
@@ -135,7 +131,7 @@ export class EffectCheck {
       if (isFirstCommand && !isPlain) this.#window.operationBefore = operationInProgress(ws);
       calls.set(id, { target, shared: [], tipsBefore: runsGit && baseline.tree ? allTips(ws) : undefined });
       if (target !== undefined) baseline.tree?.ensureCopy(target);
-      return { policy: baseline.policy, twin: target === undefined ? undefined : baseline.guarded.twinOf(target) };
+      return { policy: baseline.policy, alias: target === undefined ? undefined : baseline.guarded.aliasOf(target) };
     });
   }
 
@@ -147,12 +143,12 @@ export class EffectCheck {
 
   /** For a call that never ran. */
   cancel(id: string): Promise<void> {
-    return this.#inTurn(() => this.#leave(id));
+    return this.#enqueue(() => this.#leave(id));
   }
 
   /** Undefined for a call that was not opened. `target` is what it wrote in the end: another extension may have changed that. */
   close(id: string, target: string | undefined, isPlain = false): Promise<Effects | undefined> {
-    return this.#inTurn(async () => {
+    return this.#enqueue(async () => {
       const call = this.#window?.calls.get(id);
       if (!call || !this.#window) return undefined;
       try {
@@ -167,7 +163,7 @@ export class EffectCheck {
   }
 
   dispose(): Promise<void> {
-    return this.#inTurn(() => {
+    return this.#enqueue(() => {
       this.#window?.end();
       this.#window = undefined;
       this.#forget();

@@ -1,7 +1,8 @@
 // What a set of files looked like a moment ago, and what has changed since.
+
 import { lstatSync, readdirSync, type Stats } from 'node:fs';
 import { isAbsolute, sep } from 'node:path';
-import { attempt } from '../base/errors.ts';
+import { catching, isSystemError } from '../base/errors.ts';
 import { lstat } from '../base/files.ts';
 import { childOf, isWithin, nameOf, parentOf } from '../base/paths.ts';
 import type { Copies, Copy } from './copies.ts';
@@ -15,7 +16,7 @@ export interface Known {
   readonly isRacy: boolean;
   /** A folder's covered entries. */
   readonly children?: Set<string>;
-  /** More of them, as one string until the folder is next looked into. */
+  /** The folder's unchanged tracked files, kept as one JSON string to save memory until they are needed. */
   packed?: string;
   absolute?: string;
   /** A file's bytes or a symlink's target, unless a limit was reached. */
@@ -30,6 +31,8 @@ export interface Change {
   readonly now: Stats | undefined;
 }
 
+export const pathsOf = (items: readonly { readonly path: string }[]): string[] => items.map(({ path }) => path);
+
 export interface Coverage {
   file(path: string): boolean;
   folder(path: string): boolean;
@@ -39,7 +42,7 @@ export interface Coverage {
   enters(path: string, names: readonly string[]): boolean;
 }
 
-/** Kernels tick every few milliseconds; a file system that keeps whole seconds may round to two. */
+/** Whether a change now could get the same timestamp. Clocks tick in milliseconds, or on some disks in 2 seconds. */
 export const isRacy = (ctimeMs: number, now: number): boolean => now - ctimeMs < (ctimeMs % 1000 === 0 ? 2000 : 25);
 
 const isSame = (known: Known, now: Stats): boolean =>
@@ -54,7 +57,7 @@ export const isAccessible = (mode: number): boolean => process.platform === 'win
 export class FileIndex {
   readonly known = new Map<string, Known>();
   /** The files that had more than one hard link when they were last seen. */
-  readonly manyNamed = new Set<string>();
+  readonly hardLinked = new Set<string>();
   readonly copies: Copies;
   #isPacked = false;
   readonly #prefix: string;
@@ -120,7 +123,7 @@ export class FileIndex {
   /** Undefined for a folder that is to be left alone, unless files in it are known already. */
   #list(folder: string, holdsKnown = false): string[] | undefined {
     this.#coverage.willList(folder);
-    const names = attempt(() => readdirSync(this.absolute(folder))).value ?? [];
+    const names = catching(isSystemError, () => readdirSync(this.absolute(folder))) ?? [];
     return this.#coverage.enters(folder, names) || holdsKnown ? names : undefined;
   }
 
@@ -131,11 +134,8 @@ export class FileIndex {
   /** Everything that differs, folders before what is in them. With `suspects`, only those and what lies below them. */
   changes(suspects?: Iterable<string>): Change[] {
     const found = new Map<string, Change>();
-    for (const path of suspects
-      ? new Set([...suspects].flatMap((suspect) => this.#startFor(suspect) ?? []).sort())
-      : this.#tops) {
-      if (!found.has(path)) this.#visit(path, found);
-    }
+    const starts = suspects && new Set([...suspects].flatMap((suspect) => this.#startFor(suspect) ?? []).sort());
+    for (const path of starts ?? this.#tops) if (!found.has(path)) this.#visit(path, found);
     return [...found.values()];
   }
 
@@ -151,6 +151,11 @@ export class FileIndex {
       }
     }
     return paths;
+  }
+
+  /** The same changes with fresh stats, for use after files have been put back. */
+  restat(changes: readonly Change[]): Change[] {
+    return changes.map((change) => ({ ...change, now: lstat(this.absolute(change.path)) }));
   }
 
   /** A path in a folder that is not known yet is reached through that folder. */
@@ -181,8 +186,8 @@ export class FileIndex {
       const before = this.known.get(path);
       const siblings = this.#tops.includes(path) ? undefined : this.known.get(parentOf(path))?.children;
       if (before?.copy) this.copies.release(before.copy);
-      if (now?.isFile() && now.nlink > 1) this.manyNamed.add(path);
-      else this.manyNamed.delete(path);
+      if (now?.isFile() && now.nlink > 1) this.hardLinked.add(path);
+      else this.hardLinked.delete(path);
       if (!now) {
         this.known.delete(path);
         siblings?.delete(nameOf(path));

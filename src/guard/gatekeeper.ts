@@ -65,7 +65,7 @@ export class Gatekeeper {
   readonly #nestedFailures = new Map<string, string[]>();
   /** By call, the commands that were read as plain. Another extension may still swap one for something else. */
   readonly #plainCommands = new Map<string, unknown>();
-  #isHeldOver = false;
+  #isMidRebase = false;
   #wantsSandbox = false;
   #last: TicketState | undefined;
   memory = new TicketMemory();
@@ -83,7 +83,7 @@ export class Gatekeeper {
     const isMidRebase =
       loaded !== this.#last && this.#last?.snapshot.hasTag('enforcing') && operationInProgress(this.#ws).onto;
     const state = (isMidRebase && this.#last) || loaded;
-    this.#isHeldOver = Boolean(isMidRebase);
+    this.#isMidRebase = Boolean(isMidRebase);
     this.#last = state;
     if (state.snapshot.hasTag('locked')) return state;
     if (state.ticket?.id !== this.memory.ticket) this.memory = new TicketMemory(state.ticket?.id);
@@ -121,7 +121,7 @@ export class Gatekeeper {
       this.#fail(call, 'refused', `${call.tool} did not run. ${text}`, subject);
     const reads = READ_ONLY_TOOLS.has(call.tool);
     const isQuiet = await this.#effects.lifecycleFilesAreQuiet();
-    let state = isQuiet && !this.#isHeldOver ? this.lastTicketState() : this.ticketState();
+    let state = isQuiet && !this.#isMidRebase ? this.lastTicketState() : this.ticketState();
     this.#health.observeCall(state, isQuiet);
     if (!isQuiet) {
       this.#health.refresh();
@@ -138,12 +138,9 @@ export class Gatekeeper {
     if (reads || SELF_WATCHED.has(call.tool)) return undefined;
     const unfit = buildRefusal(this.#ws, this.#health, state);
     if (unfit) return refuse(unfit);
-    const adopted =
-      isActive(state) && awaitsAdoption(state) && this.#ws.gitDir && !operationInProgress(this.#ws).onto
-        ? state
-        : undefined;
-    if (adopted) {
-      this.#notifyOnce(await adopt(this.#ws, adopted));
+    const adopted = isActive(state) && awaitsAdoption(state) && this.#ws.gitDir && !operationInProgress(this.#ws).onto;
+    if (adopted && isActive(state)) {
+      this.#notifyOnce(await adopt(this.#ws, state));
       state = this.ticketState();
     }
 
@@ -152,15 +149,11 @@ export class Gatekeeper {
     const runsGit = script?.isPlain === false && /\bgit\b/.test(String(call.input.command));
     // An adoption, spending a grant and recording a bypass all change guarded files.
     const isSynced = !adopted && !healthBefore.hasTag('denied') && !healthBefore.hasTag('unfit');
-    const { policy, twin } = await this.#effects.open(
-      call.id,
-      state,
-      { target, isPlain: script?.isPlain, runsGit },
-      isSynced,
-    );
+    const scope = { target, isPlain: script?.isPlain, runsGit };
+    const { policy, alias } = await this.#effects.open(call.id, state, scope, isSynced);
     const refusal =
       (script ? judgeScript(policy, script) : judgeTool(policy, call.tool, call.input, call.cwd, target)) ??
-      (twin === undefined ? undefined : policy.guardedRefusal(`${target}`, policy.guardedKindOf(twin) ?? 'rail'));
+      (alias === undefined ? undefined : policy.guardedRefusal(`${target}`, policy.guardedKindOf(alias) ?? 'rail'));
     if (refusal) {
       await this.#effects.cancel(call.id);
       if (refusal.kind === 'scope') this.memory.advisor.sawOutOfScope(refusal.path);
@@ -209,11 +202,8 @@ export class Gatekeeper {
     this.#nestedFailures.delete(call.id);
     try {
       const target = this.#target(call);
-      const effects = await this.#effects.close(
-        call.id,
-        target,
-        this.#plainCommands.has(call.id) && this.#plainCommands.get(call.id) === call.input.command,
-      );
+      const isPlain = this.#plainCommands.has(call.id) && this.#plainCommands.get(call.id) === call.input.command;
+      const effects = await this.#effects.close(call.id, target, isPlain);
       const notes = effects ? this.#remember(target, effects) : [];
       const note = notes.length > 0 ? `ADLC: ${notes.join(' ')}` : undefined;
       if (errorText !== undefined && !call.parentId) this.memory.advisor.sawError(errorText);
@@ -222,24 +212,11 @@ export class Gatekeeper {
       const wayOut =
         effects?.violations.length &&
         'If a test is wrong, end your reply with "TICKET-BLOCKED: <reason>". `adlc-pi recover` brings back what was displaced, should it be the person’s.';
-      return {
-        note,
-        failure: this.#fail(
-          call,
-          'restored',
-          joinLines(violations.length === 1 ? violations[0] : `\n${bullets(violations, 10)}`, wayOut || undefined),
-          violations[0] ?? '',
-        ),
-      };
+      const list = violations.length === 1 ? violations[0] : `\n${bullets(violations, 10)}`;
+      return { note, failure: this.#fail(call, 'restored', joinLines(list, wayOut || undefined), violations[0] ?? '') };
     } catch (error) {
-      return {
-        failure: this.#fail(
-          call,
-          'restored',
-          `The check after this call failed, so guarded files may have changed: ${oneLine(messageOf(error), 400)}. Tell the person, and stop.`,
-          'check',
-        ),
-      };
+      const text = `The check after this call failed, so guarded files may have changed: ${oneLine(messageOf(error), 400)}. Tell the person, and stop.`;
+      return { failure: this.#fail(call, 'restored', text, 'check') };
     }
   }
 

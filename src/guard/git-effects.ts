@@ -5,13 +5,13 @@ import { commitOf, git, gitList } from '../git/git.ts';
 import { type GitOperation, isRebaseMove, operationInProgress } from '../git/operation.ts';
 import { at } from '../git/repo.ts';
 import { blobOf, commitTree, listWorkTree, type Tree, workTree } from '../git/tree.ts';
-import { filesBroughtBy, type HeadMove, holdsModelCommits, incomingTip } from '../workspace/upstream.ts';
+import { type HeadMove, holdsModelCommits, incomingChange, incomingTip } from '../workspace/upstream.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 
 export interface GitEffects {
-  /** Arrived with a pull, merge or rebase. Even a guarded file stays so. */
+  /** The file arrived with a pull, merge or rebase. It is not put back, even if it is guarded. */
   readonly isUpstream: (path: string) => boolean;
-  /** That, or simply as another existing commit has it. It is no stray and gained no marker. */
+  /** It is upstream's, or equals the commit that is checked out. It is not checked for scope or new markers. */
   readonly isCheckedOut: (path: string) => boolean;
 }
 
@@ -26,16 +26,15 @@ async function versionsInRebase(
   { onto, origHead, autostash }: GitOperation,
 ): Promise<(path: string, entry: string | undefined) => boolean> {
   if (!onto || !origHead) return () => false;
-  const trees: Tree[] = await Promise.all(
-    [onto, origHead, ...(autostash ? [autostash] : [])].map((commit) => commitTree(ws, commit)),
-  );
+  const commits = [onto, origHead, ...(autostash ? [autostash] : [])];
+  const trees = await Promise.all(commits.map((commit) => commitTree(ws, commit)));
   const log = await git(ws, ['log', '-z', '--format=', '--raw', '--no-abbrev', '--no-renames', `${onto}..${origHead}`]);
   const between = new Set([...log.matchAll(/ (\w+) \w\0([^\0]*)\0/g)].map(([, id, path]) => `${id} ${path}`));
   return (path, entry) =>
     trees.some((tree) => tree.get(path) === entry) || between.has(`${blobOf(entry ?? '')} ${path}`);
 }
 
-/** A file is excused by its content alone: that it was staged, or changed beside a merge, proves nothing. */
+/** A file counts as git's work only by its content. Being staged, or changed during a merge, proves nothing. */
 export async function gitEffects(
   ws: Workspace,
   moves: readonly HeadMove[],
@@ -69,11 +68,7 @@ export async function gitEffects(
   ];
   for (const [tip, from] of arrivals) {
     if (!tip || !from || holdsModelCommits(ws, tip, from, began)) continue;
-    const [theirs, ours, paths] = await Promise.all([
-      commitTree(ws, tip),
-      commitTree(ws, from),
-      filesBroughtBy(ws, tip, from),
-    ]);
+    const [theirs, ours, paths] = await incomingChange(ws, tip, from);
     const isStagedByMerge = (path: string): boolean => mergeBegan && ours.has(path) && equals(path, listing.index);
     for (const path of paths)
       if (equals(path, theirs) || isAsCommitted(path) || isStagedByMerge(path)) upstream.add(path);
@@ -81,12 +76,9 @@ export async function gitEffects(
 
   const started = moves.find((move) => isRebaseMove(move, 'start'));
   const rebase = before.onto ? before : now.onto ? now : { onto: started?.to, origHead: started?.from };
-  const isInPlay = await versionsInRebase(
-    ws,
-    moves.length > 0 && rebase.onto && !holdsModelCommits(ws, rebase.onto, rebase.origHead ?? 'HEAD', began)
-      ? rebase
-      : {},
-  );
+  const { onto, origHead = 'HEAD' } = rebase;
+  const isOntoUpstream = moves.length > 0 && onto && !holdsModelCommits(ws, onto, origHead, began);
+  const isInPlay = await versionsInRebase(ws, isOntoUpstream ? rebase : {});
   const isUpstream = (path: string): boolean =>
     upstream.has(path) ||
     conflicted.has(path) ||

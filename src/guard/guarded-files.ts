@@ -1,7 +1,8 @@
 // The rails and protected files: their bytes from before a call, and putting them back.
+
 import { chmodSync, constants, mkdirSync, readFileSync, rmdirSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
-import { attempt } from '../base/errors.ts';
+import { catching, isSystemError } from '../base/errors.ts';
 import { lstat, MIB, remove } from '../base/files.ts';
 import { ancestorsOf, isWithin } from '../base/paths.ts';
 import { append } from '../ledger/append.ts';
@@ -11,13 +12,13 @@ import { fileReceipt } from '../workspace/authority.ts';
 import { keepDisplaced } from '../workspace/displaced.ts';
 import { ADLC, isOurs } from '../workspace/layout.ts';
 import { isAppendOnly, judgeGrowth } from './appended.ts';
-import { type Budget, Copies, putBack } from './copies.ts';
-import { type Change, FileIndex, isAccessible } from './file-index.ts';
+import { type Budget, Copies, localBytes, putBack } from './copies.ts';
+import { type Change, FileIndex, isAccessible, pathsOf } from './file-index.ts';
 import { KIND_NAMES, type Policy } from './policy.ts';
 import { keyOf, realPath } from './tool-path.ts';
 import type { Watcher } from './watcher.ts';
 
-export const GUARDED_BUDGET: Budget = { fileBytes: 256 * MIB, memoryBytes: 24 * MIB, diskBytes: 1024 * MIB };
+const GUARDED_BUDGET: Budget = { fileBytes: 256 * MIB, memoryBytes: 24 * MIB, diskBytes: 1024 * MIB };
 
 /** Locks and half-written files come and go; installed packages and pi's session logs are too many and too busy. */
 const UNWATCHED =
@@ -25,7 +26,7 @@ const UNWATCHED =
 /** Past this many folders, those with no guarded file are left to the watcher. */
 const MAX_SWEPT_FOLDERS = 500;
 
-export interface Judging {
+export interface Exemptions {
   readonly receipts: () => ReadonlySet<string>;
   /** Paths that git changed by bringing in other commits. */
   readonly isFromGit: (path: string) => boolean;
@@ -46,12 +47,10 @@ export class GuardedFiles {
     const coverage = {
       file: (path: string): boolean =>
         !UNWATCHED.test(path) &&
-        (this.#linked.has(path) || policy.guardedKindOf(path) !== undefined || this.#isPassenger(path)),
+        (this.#linked.has(path) || policy.guardedKindOf(path) !== undefined || this.#isNote(path)),
       folder: (path: string): boolean =>
         !UNWATCHED.test(path) &&
-        (policy.mayHoldGuarded(path) ||
-          this.#isPassenger(path) ||
-          [...this.#linked].some((file) => isWithin(file, path))),
+        (policy.mayHoldGuarded(path) || this.#isNote(path) || [...this.#linked].some((file) => isWithin(file, path))),
       willList: (path: string): void => watcher?.add(path),
       enters: (): boolean => true,
     };
@@ -63,14 +62,9 @@ export class GuardedFiles {
     for (const { path, now } of found)
       if (now?.isSymbolicLink()) this.#linked.add(keyOf(ws, realPath(this.index.absolute(path))));
     this.index.absorb(this.index.changes(this.#linked));
-    const known = [...this.index.known];
-    if (watcher?.isLive && known.filter(([, { children }]) => children).length > MAX_SWEPT_FOLDERS) {
-      this.#swept = [
-        ...policy.roots.keys(),
-        ...policy.rails.wholeFolders(),
-        ...known.filter(([, { children }]) => !children).map(([path]) => path),
-      ];
-    }
+    const files = [...this.index.known].filter(([, { children }]) => !children).map(([path]) => path);
+    if (watcher?.isLive && this.index.known.size - files.length > MAX_SWEPT_FOLDERS)
+      this.#swept = [...policy.roots.keys(), ...policy.rails.wholeFolders(), ...files];
   }
 
   /** Every guarded file is looked at, so none depends on the watcher; its `events` only help to find new ones. */
@@ -80,37 +74,33 @@ export class GuardedFiles {
     );
   }
 
-  /**
-   * The cheaper look, which relies on the watcher. A write through another name of a file
-   * raises no event, so files with several names are always looked at.
-   */
+  /** Cheaper than `changes`: it trusts the watcher, except for linked files, whose writes may raise no event. */
   reported(events: Iterable<string> | undefined): Change[] {
-    return this.index.changes(events && [...events, ...this.index.manyNamed, ...this.#linked, ...this.#outside]);
+    return this.index.changes(events && [...events, ...this.index.hardLinked, ...this.#linked, ...this.#outside]);
   }
 
   /** Whether every change to the lifecycle's own files raises an event in .adlc. */
   get isAllWatched(): boolean {
-    return this.#hasStoreInAdlc && this.#linked.size === 0 && this.index.manyNamed.size === 0;
+    return this.#hasStoreInAdlc && this.#linked.size === 0 && this.index.hardLinked.size === 0;
   }
 
   /** The guarded files that are too large to keep a copy of. */
   uncopied(): string[] {
     return [...this.index.known]
-      .filter(([path, { children, copy }]) => !children && !copy && !this.#isPassenger(path))
+      .filter(([path, { children, copy }]) => !children && !copy && !this.#isNote(path))
       .map(([path]) => path);
   }
 
   /** The guarded file that is the same file as this one, by a hard link or a guarded symlink. */
-  twinOf(path: string): string | undefined {
+  aliasOf(path: string): string | undefined {
     if (this.#linked.has(path)) return path;
-    const stats = attempt(() => lstat(this.index.absolute(path))).value;
-    return stats?.isFile() && stats.nlink > 1
-      ? [...this.index.known].find(([, { ino }]) => ino === stats.ino)?.[0]
-      : undefined;
+    const stats = catching(isSystemError, () => lstat(this.index.absolute(path)));
+    if (!stats?.isFile() || stats.nlink < 2) return undefined;
+    return [...this.index.known].find(([, { ino }]) => ino === stats.ino)?.[0];
   }
 
   /** Lessons, notes and other tickets' specs: free to change, but brought back with .adlc if all of it is lost. */
-  #isPassenger(path: string): boolean {
+  #isNote(path: string): boolean {
     return (
       this.#policy.active !== undefined &&
       /^\.adlc\/(?!evidence(\/|$)|local(\/|$)|.*\.lock(\/|$))/.test(path) &&
@@ -118,7 +108,7 @@ export class GuardedFiles {
     );
   }
 
-  #isViolation(change: Change, judging: Judging, innocent: Draft[]): boolean {
+  #isViolation(change: Change, exemptions: Exemptions, harmless: Draft[]): boolean {
     const { path, before, now } = change;
     if (before?.children && now?.isDirectory()) {
       return (
@@ -128,18 +118,13 @@ export class GuardedFiles {
     }
     // A folder that only might have held a guarded file is free to become anything.
     const wasPlainFolder = before?.children?.size === 0 && !this.#policy.guardedKindOf(path);
-    if (!this.index.alters(change) || wasPlainFolder || judging.isFromGit(path)) return false;
+    if (!this.index.alters(change) || wasPlainFolder || exemptions.isFromGit(path)) return false;
     const isReadable = now?.isFile() && now.size <= GUARDED_BUDGET.fileBytes && (!before || before.mode === now.mode);
     if (!this.#policy.rootKindOf(path) || (now && !isReadable)) return true;
     const bytes = now && readFileSync(this.index.absolute(path));
-    if (!bytes || !isAppendOnly(path)) return !judging.receipts().has(fileReceipt(path, bytes));
-    const old = Buffer.isBuffer(before?.copy)
-      ? before.copy
-      : typeof before?.copy === 'object'
-        ? readFileSync(before.copy.spill)
-        : undefined;
-    const growth = judgeGrowth(path, old, bytes, this.#policy.ws.key, judging.receipts());
-    if (!growth.isSound) innocent.push(...growth.innocent);
+    if (!bytes || !isAppendOnly(path)) return !exemptions.receipts().has(fileReceipt(path, bytes));
+    const growth = judgeGrowth(path, localBytes(before?.copy), bytes, this.#policy.ws.key, exemptions.receipts());
+    if (!growth.isSound) harmless.push(...growth.harmless);
     return !growth.isSound;
   }
 
@@ -160,18 +145,16 @@ export class GuardedFiles {
   }
 
   /** Puts back what may not change, takes in the rest, and returns a sentence for each violation. */
-  settle(changes: readonly Change[], judging: Judging): string[] {
+  settle(changes: readonly Change[], exemptions: Exemptions): string[] {
     const { ws } = this.#policy;
-    const innocent: Draft[] = [];
+    const harmless: Draft[] = [];
     const isAllLost = changes.some(({ path, before, now }) => path === ADLC && before && !now?.isDirectory());
-    const counts = ({ path }: Change): boolean => isAllLost || !this.#isPassenger(path) || this.#linked.has(path);
-    const violations = changes.filter((change) => counts(change) && this.#isViolation(change, judging, innocent));
+    const counts = ({ path }: Change): boolean => isAllLost || !this.#isNote(path) || this.#linked.has(path);
+    const violations = changes.filter((change) => counts(change) && this.#isViolation(change, exemptions, harmless));
     const lost = new Set(violations.filter(({ before }) => before && !before.children && !before.copy));
     const undone = violations.filter((change) => !lost.has(change));
-    keepDisplaced(
-      ws,
-      undone.filter(({ before, now }) => !(before?.children && now?.isDirectory())).map(({ path }) => path),
-    );
+    const replaced = undone.filter(({ before, now }) => !(before?.children && now?.isDirectory()));
+    keepDisplaced(ws, pathsOf(replaced));
     for (const change of undone) this.#putBack(change);
     const emptied = changes.filter(
       ({ path, before, now }) =>
@@ -179,15 +162,13 @@ export class GuardedFiles {
         now?.isDirectory() &&
         (this.#policy.rootKindOf(path) || undone.some((change) => isWithin(change.path, path))),
     );
-    for (const { path } of emptied.reverse()) attempt(() => rmdirSync(this.index.absolute(path)));
+    for (const { path } of emptied.reverse()) catching(isSystemError, () => rmdirSync(this.index.absolute(path)));
 
     const reopened = undone.filter(({ now }) => now?.isDirectory() && !isAccessible(now.mode));
     const isRestored = undone.length > 0 || emptied.length > 0;
-    this.index.absorb(
-      isRestored ? changes.map((change) => ({ ...change, now: lstat(this.index.absolute(change.path)) })) : changes,
-    );
-    if (innocent.length > 0) {
-      append(ws, innocent);
+    this.index.absorb(isRestored ? this.index.restat(changes) : changes);
+    if (harmless.length > 0) {
+      append(ws, harmless);
       this.index.absorb(this.index.changes().filter(({ path, now }) => isAppendOnly(path) || now?.isDirectory()));
     }
     const sentences = violations.map((change) => {
@@ -196,9 +177,8 @@ export class GuardedFiles {
       const what = `${path} (${kind ? KIND_NAMES[kind] : isOurs(path) ? 'kept with the lifecycle’s files' : 'which leads to guarded files'}) was ${!before ? 'added' : now ? 'changed' : 'deleted'}`;
       return `${what}, and ${lost.has(change) ? 'is too large to have been kept: restore it from git' : before ? 'has been put back' : 'has been taken away'}.`;
     });
-    // What lay in a folder that could not be read is seen only now.
-    return reopened.length === 0
-      ? sentences
-      : [...sentences, ...this.settle(this.index.changes(reopened.map(({ path }) => path)), judging)];
+    // The files in a folder that was unreadable can be checked only now that its mode is back.
+    if (reopened.length > 0) sentences.push(...this.settle(this.index.changes(pathsOf(reopened)), exemptions));
+    return sentences;
   }
 }

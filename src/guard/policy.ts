@@ -95,11 +95,8 @@ export class Policy {
     this.ignored = ignored;
     this.active = active;
     this.roots = roots;
-    this.rails = new Rails(
-      ws,
-      [...(active?.ticket.rails ?? []), ...(active?.snapshot.context.freeze?.support ?? [])],
-      ignored,
-    );
+    const support = active?.snapshot.context.freeze?.support ?? [];
+    this.rails = new Rails(ws, [...(active?.ticket.rails ?? []), ...support], ignored);
     this.guardsRails = ticketMeta(state.snapshot).writes !== 'rails';
     this.#scope = active?.ticket.scope?.length ? new Globs(active.ticket.scope, ws.ignoresCase) : undefined;
     this.#local = keyOf(ws, ws.local);
@@ -176,16 +173,11 @@ export class Policy {
     }[writes];
     if (isOpen() || this.#isAlwaysWritable(path, ticket.id)) return undefined;
     if (writes === 'scope' && !layout.isOurs(path)) {
-      return {
-        kind: 'scope',
-        path,
-        text: `${path} is outside the scope (${listFirst(ticket.scope ?? [])}). If the ticket needs it, ask the person to widen the scope with /adlc-ticket edit. Scratch files can go outside the repository.`,
-      };
+      const text = `${path} is outside the scope (${listFirst(ticket.scope ?? [])}). If the ticket needs it, ask the person to widen the scope with /adlc-ticket edit. Scratch files can go outside the repository.`;
+      return { kind: 'scope', path, text };
     }
-    return {
-      kind: 'phase',
-      path,
-      text: `${path} is closed: ${snapshot.context.block ? 'while the ticket is blocked' : `in ${phaseOf(snapshot)}`} you may write ${describePolicy(writes, ticket)}. ${doctrine}`,
-    };
+    const when = snapshot.context.block ? 'while the ticket is blocked' : `in ${phaseOf(snapshot)}`;
+    const text = `${path} is closed: ${when} you may write ${describePolicy(writes, ticket)}. ${doctrine}`;
+    return { kind: 'phase', path, text };
   }
 }

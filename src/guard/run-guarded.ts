@@ -5,7 +5,7 @@ import type { Workspace } from '../workspace/workspace.ts';
 import { GuardedFiles } from './guarded-files.ts';
 import { Policy } from './policy.ts';
 
-/** Runs the project's own commands as if they were a call of the model's: no person's step, and guarded files come back. */
+/** Runs project commands like a model's call: they cannot act as the person, and guarded files are put back after. */
 export async function runGuarded<T>(
   ws: Workspace,
   state: TicketState,

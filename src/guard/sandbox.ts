@@ -42,7 +42,7 @@ export function sandboxed(policy: Policy, command: string): { command: string; u
   };
 }
 
-/** A pull or rebase must be able to replace rails, and one that cannot is left stuck halfway. The check after it holds. */
+/** Such a script runs outside the sandbox: a pull or rebase that cannot replace a rail would be left stuck halfway. */
 export const onlyMovesHistory = ({ invocations }: Script): boolean =>
   invocations.some(
     ({ program, args }) => program === 'git' && args.some((arg) => /^(pull|merge|rebase)$/.test(arg ?? '')),

@@ -1,16 +1,17 @@
 // Where a path that the model gave really leads.
+
 import { readlinkSync, realpathSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, dirname, join, posix, resolve, win32 } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { attempt } from '../base/errors.ts';
+import { catching, isSystemError } from '../base/errors.ts';
 import { lstat } from '../base/files.ts';
 import { repoPath } from '../base/paths.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 
 const MAX_LINKS = 40;
 
-/** Git Bash, WSL and Cygwin toSortedJson `C:\x` as `/c/x`, `/mnt/c/x` and `/cygdrive/c/x`. */
+/** Git Bash, WSL and Cygwin write `C:\x` as `/c/x`, `/mnt/c/x` and `/cygdrive/c/x`. */
 export function fromShellDrive(path: string): string {
   const [, drive, rest = ''] = /^\/(?:mnt\/|cygdrive\/)?([a-z])(?:\/([^\\]*))?$/i.exec(path) ?? [];
   return drive ? `${drive.toUpperCase()}:\\${rest.replaceAll('/', '\\')}` : path;
@@ -42,8 +43,8 @@ export function resolveAsPi(
 
 /** Follows symlinks as a write would, through parts that do not exist yet. */
 export function realPath(absolute: string, links = 0): string {
-  const stats = attempt(() => lstat(absolute)).value;
-  const real = stats && attempt(() => realpathSync.native(absolute)).value;
+  const stats = catching(isSystemError, () => lstat(absolute));
+  const real = stats && catching(isSystemError, () => realpathSync.native(absolute));
   if (real) return real;
   if (dirname(absolute) === absolute || links > MAX_LINKS) return absolute;
   const folder = realPath(dirname(absolute), links);

@@ -1,7 +1,7 @@
-// Every other file that git does not ignore: watched for strays, and for edits to take back.
+// The files that are neither guarded nor ignored. They are watched for writes out of scope and for forbidden content.
 
 import type { RailMarker } from '../../machines/vocabulary.ts';
-import { attempt } from '../base/errors.ts';
+import { catching, isSystemError } from '../base/errors.ts';
 import { lstat, MIB, remove } from '../base/files.ts';
 import { nameOf } from '../base/paths.ts';
 import { listFirst } from '../base/text.ts';
@@ -14,12 +14,12 @@ import { isOurs } from '../workspace/layout.ts';
 import { isCache } from '../workspace/path-kinds.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { type Budget, Copies, putBack, readEntry } from './copies.ts';
-import { type Change, FileIndex, isRacy } from './file-index.ts';
+import { type Change, FileIndex, isRacy, pathsOf } from './file-index.ts';
 import type { Watcher } from './watcher.ts';
 
-export const TREE_BUDGET: Budget = { fileBytes: 4 * MIB, memoryBytes: 48 * MIB, diskBytes: 0 };
+const TREE_BUDGET: Budget = { fileBytes: 4 * MIB, memoryBytes: 48 * MIB, diskBytes: 0 };
 /** How many files one look reads, be it at the start or after a call. */
-export const MAX_FILES_READ = 10_000;
+const MAX_FILES_READ = 10_000;
 const MAX_REMEMBERED_MARKERS = 1000;
 /** A folder with one of these is another repository, a virtual environment or a build cache. */
 const FOREIGN = ['.git', 'pyvenv.cfg', 'CACHEDIR.TAG'];
@@ -32,12 +32,15 @@ export interface ContentRules {
 
 export interface ContentCheck {
   readonly violations: readonly string[];
-  /** Coverage that was given up. */
+  /** A sentence for each check that had to be skipped. */
   readonly unchecked: readonly string[];
   readonly reverted: ReadonlySet<string>;
   /** Remembers the markers that the changes removed, so that a later call may put them elsewhere. */
   readonly commit: () => void;
 }
+
+const markerViolation = (found: Parameters<typeof describeMarker>[0]): string =>
+  `${describeMarker(found)}, so the whole file has been put back. Fix the cause instead, or ask the person to add "allow-suppression: ${found.marker}" to the ticket.`;
 
 export class TreeFiles {
   readonly index: FileIndex;
@@ -111,26 +114,25 @@ export class TreeFiles {
       .filter(({ now }) => !now || (now.isFile() && now.size <= TREE_BUDGET.fileBytes))
       .slice(0, MAX_FILES_READ);
     const afters = readable.map(({ path, now }) => {
-      const bytes = now && attempt(() => readEntry(this.index.absolute(path), now)).value;
+      const bytes = now && catching(isSystemError, () => readEntry(this.index.absolute(path), now));
       return bytes && (mayHoldInlineTests(path) || markersIn(path, bytes).length > 0 ? bytes : Buffer.alloc(0));
     });
     const befores = await this.index.copies.read(readable.map(({ before }) => before?.copy));
-    const all = readable.map((change, position) => ({
+    const all = readable.map((change, row) => ({
       path: change.path,
       change,
-      before: befores[position],
-      after: afters[position],
+      before: befores[row],
+      after: afters[row],
     }));
-    const blind = all.filter(
+    const uncopied = all.filter(
       ({ change, before, after }) => change.before && !change.before.children && !before && after?.length,
     );
-    const edits = all.filter((edit) => !blind.includes(edit));
+    const edits = all.filter((edit) => !uncopied.includes(edit));
     const { gained, removed } = gainedMarkers(edits, isDeclared, this.#removedMarkers);
 
     const faults = new Map<string, string>();
-    for (const edit of edits.filter(
-      ({ path, change, before }) => mayHoldInlineTests(path) && (before || !change.before),
-    )) {
+    for (const edit of edits) {
+      if (!mayHoldInlineTests(edit.path) || (edit.change.before && !edit.before)) continue;
       const fault = await inlineFault(edit);
       if (fault) faults.set(edit.path, fault);
     }
@@ -143,25 +145,13 @@ export class TreeFiles {
     const unread = changes.filter(({ now }) => now?.isFile()).length - readable.filter(({ now }) => now).length;
     return {
       reverted,
-      violations: [
-        ...faults.values(),
-        ...gained
-          .filter(({ path }) => !faults.has(path))
-          .map(
-            (found) =>
-              `${describeMarker(found)}, so the whole file has been put back. Fix the cause instead, or ask the person to add "allow-suppression: ${found.marker}" to the ticket.`,
-          ),
-      ],
+      violations: [...faults.values(), ...gained.filter(({ path }) => !faults.has(path)).map(markerViolation)],
       unchecked: [
-        ...(unread > 0
-          ? [`${unread} changed files were too large or too many to check for suppressions now; the P4 gate will.`]
-          : []),
-        ...(blind.length > 0
-          ? [
-              `No earlier copy was kept of ${listFirst(blind.map(({ path }) => path))}, so the P4 gate will check for new suppressions there.`,
-            ]
-          : []),
-      ],
+        unread > 0 &&
+          `${unread} changed files were too large or too many to check for suppressions now; the P4 gate will.`,
+        uncopied.length > 0 &&
+          `No earlier copy was kept of ${listFirst(pathsOf(uncopied))}, so the P4 gate will check for new suppressions there.`,
+      ].filter((gap) => gap !== false),
       commit: () => {
         this.#removedMarkers = removed.filter(({ path }) => !reverted.has(path)).slice(-MAX_REMEMBERED_MARKERS);
       },

@@ -2,7 +2,7 @@
 
 import { closeSync, type FSWatcher, mkdirSync, openSync, readFileSync, statfsSync, watch, writeSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { attempt, isMissing } from '../base/errors.ts';
+import { catching, isMissing, isSystemError } from '../base/errors.ts';
 import { remove } from '../base/files.ts';
 import { PROCESS_TAG } from '../base/liveness.ts';
 import { childOf } from '../base/paths.ts';
@@ -28,11 +28,11 @@ export class Watcher {
   #trustedEvents = 0;
   #cookie: { path: string; file: number; watch: FSWatcher; arrived?: () => void } | undefined;
 
-  /** Only Linux delivers events in one ordered queue, which the barrier relies on. Elsewhere it never vouches. */
+  /** `sync` writes a cookie file and waits for its event. That needs Linux's ordered queue, so it is off elsewhere. */
   constructor(ws: Workspace, isWanted = true) {
     this.#ws = ws;
     if (!isWanted || process.platform !== 'linux') return;
-    attempt(() => {
+    catching(isSystemError, () => {
       if (!LOCAL_FILE_SYSTEMS.has(statfsSync(ws.root).type)) return;
       this.#trustedEvents = Number(readFileSync('/proc/sys/fs/inotify/max_queued_events', 'utf8')) / 2;
       const path = localPath(ws, 'spill', `${PROCESS_TAG}.cookie${nextCookie++}`);
@@ -56,10 +56,8 @@ export class Watcher {
         this.sawLifecycleFiles ||= isOurs(folder || (name ?? ADLC));
         if (++this.#events < this.#trustedEvents) this.#paths.add(name === null ? folder : childOf(folder, name));
       });
-      this.#watches.set(
-        folder,
-        fresh.on('error', () => this.close()),
-      );
+      fresh.on('error', () => this.close());
+      this.#watches.set(folder, fresh);
       old?.close();
     } catch (error) {
       // Out of watches, most likely. From here on every check is a sweep.
@@ -81,17 +79,15 @@ export class Watcher {
   async sync(): Promise<boolean> {
     const cookie = this.#cookie;
     if (!cookie) return false;
-    await new Promise<void>((resolve) => {
-      const timer = setTimeout(() => {
-        this.#events = Number.POSITIVE_INFINITY;
-        resolve();
-      }, BARRIER_TIMEOUT_MS);
+    const isInTime = await new Promise<boolean>((resolve) => {
+      const timer = setTimeout(resolve, BARRIER_TIMEOUT_MS, false);
       cookie.arrived = () => {
         clearTimeout(timer);
-        resolve();
+        resolve(true);
       };
       writeSync(cookie.file, 'x', 0);
     });
+    if (!isInTime) this.#events = Number.POSITIVE_INFINITY;
     return this.#isComplete();
   }
 

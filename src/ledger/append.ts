@@ -1,5 +1,5 @@
 import { appendFileSync, truncateSync } from 'node:fs';
-import { AdlcError, attempt } from '../base/errors.ts';
+import { AdlcError, catching, isBadInput } from '../base/errors.ts';
 import { lstat, readBytes, readJson, stat, writeAtomic } from '../base/files.ts';
 import { sha256 } from '../base/hash.ts';
 import { isRecord, type JsonObject, pretty } from '../base/json.ts';
@@ -18,16 +18,16 @@ import { type Ledger, pathOfChain, ROOT, readLedger, readSoundLedger, ulidOf } f
 export const SEGMENT_MARKER = `${SEGMENTS}/.store.json`;
 export const LINEAGE = `${SEGMENTS}/.lineage`;
 
-export const segmentSlug = (branch: string): string => slugify(branch, 40).replace(/-$/, '') || 'segment';
+const segmentSlug = (branch: string): string => slugify(branch, 40).replace(/-$/, '') || 'segment';
 
 export const segmentMarker = (ws: Workspace): string =>
   pretty({ format: 'adlc-manifest-segments', version: 1, auth: ws.key ? 'keyed' : 'keyless' });
 
-/** The `files` of an entry. */
+/** The hash of each file, for an entry's `files`. It is null for a file that is missing or cannot be read. */
 export function hashesOf(ws: Workspace, paths: readonly string[]): Record<string, string | null> {
   return Object.fromEntries(
     paths.map((path) => {
-      const bytes = attempt(() => readBytes(at(ws, path))).value;
+      const bytes = catching(isBadInput, () => readBytes(at(ws, path)));
       return [path, bytes ? sha256(bytes) : null];
     }),
   );
@@ -53,15 +53,8 @@ function write(ws: Workspace, chain: Chain, drafts: readonly Draft[], head: Json
   const hashes: string[] = [];
   const lines = drafts.map(({ gate, files = {}, ...rest }, index) => {
     const prev = hashes.at(-1) ?? chain.hashes.at(-1) ?? null;
-    const fields = {
-      seq: chain.entries.length + index + 1,
-      gate,
-      ts: new Date().toISOString(),
-      ...rest,
-      files,
-      ...(index === 0 && head),
-      prev,
-    };
+    const seq = chain.entries.length + index + 1;
+    const fields = { seq, gate, ts: new Date().toISOString(), ...rest, files, ...(index === 0 && head), prev };
     // Signed as it will be read back: without undefined fields.
     const entry: Entry = JSON.parse(JSON.stringify(fields));
     const line = JSON.stringify(ws.key ? sign(entry, ws.key) : entry);
@@ -90,12 +83,12 @@ function appendToSegment(ws: Workspace, ledger: Ledger, drafts: readonly Draft[]
     throw new AdlcError('This ledger takes signed entries only. Set ADLC_MANIFEST_KEY.');
 
   const branch = currentBranch(ws);
-  const lineage = attempt(() => readJson(at(ws, LINEAGE)) as JsonObject).value;
+  const lineage = catching(isBadInput, () => readJson(at(ws, LINEAGE)) as JsonObject);
   const named =
     lineage?.branch === branch ? ledger.segments.find((chain) => chain.name === lineage.segment) : undefined;
   const own = named ?? ledger.segments.findLast((chain) => (chain.entries[0]?.branch ?? null) === branch);
   const chain = own ?? new Chain(`${segmentSlug(branch ?? '')}-${ulid()}.jsonl`, ws.key);
-  // Committed, this file would conflict in every merge. Without it the segment is found by its branch.
+  // The lineage file is written only if git ignores it, since it would conflict in every merge.
   if (!named && askGit(ws.root, ['check-ignore', '-q', LINEAGE]) !== undefined)
     writeAtomic(at(ws, LINEAGE), JSON.stringify({ segment: chain.name, ulid: ulidOf(chain), branch }), {
       stageIn: at(ws, ADLC),
@@ -108,15 +101,10 @@ function appendToSegment(ws: Workspace, ledger: Ledger, drafts: readonly Draft[]
   return withLock(at(ws, `${pathOfChain(chain.name)}.lock`), () => write(ws, chain, drafts, head));
 }
 
-/** Runs `action` while no other writer can append. */
-export const withLedgerLock = <T>(ws: Workspace, action: (segmented: boolean) => T): T => {
-  const segmented = usesSegments(ws);
-  return withLock(at(ws, `${segmented ? LINEAGE : ROOT_LEDGER}.lock`), () => action(segmented));
-};
-
 /** Appends all of the drafts in one write. A function is called under the lock, with the ledger as it then is. */
 export function append(ws: Workspace, drafts: readonly Draft[] | ((ledger: Ledger) => readonly Draft[])): Entry[] {
-  return withLedgerLock(ws, (segmented) => {
+  const segmented = usesSegments(ws);
+  return withLock(at(ws, `${segmented ? LINEAGE : ROOT_LEDGER}.lock`), () => {
     const ledger = readSoundLedger(ws);
     const batch = typeof drafts === 'function' ? drafts(ledger) : drafts;
     if (batch.length === 0) return [];

@@ -1,7 +1,7 @@
 // One hash chain: the root ledger file, or a segment.
-import { attempt } from '../base/errors.ts';
+
 import { sha256 } from '../base/hash.ts';
-import { isRecord } from '../base/json.ts';
+import { isRecord, parseIfJson } from '../base/json.ts';
 import { type Entry, hasGoodSignature } from './entry.ts';
 
 export interface Break {
@@ -42,7 +42,7 @@ export class Chain {
       const end = newline < 0 ? bytes.length : newline;
       // An editor's BOM and a checkout's CR are no part of the line that was hashed.
       const line = bytes.toString('utf8', taken, end).replace(/^\uFEFF|\r$/g, '');
-      const value: unknown = attempt(() => JSON.parse(line)).value;
+      const value = parseIfJson(line);
       if (newline < 0 && value === undefined && '{"seq":'.startsWith(line.slice(0, 7))) break;
       if (this.endsWithNewline) this.#lineNo++;
       if (line.trim() !== '') this.#take(line, value);

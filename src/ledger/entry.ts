@@ -35,7 +35,7 @@ export const typed = (type: string, ticket: string | undefined, payload: object)
   ...payload,
 });
 
-export function signedText(entry: Entry): string {
+function signedText(entry: Entry): string {
   const { sig: _, ...covered } = entry;
   if (entry.sigVersion === 2) return canonical(covered);
   const { seq, gate, ts, ticket, data, files, prev } = entry;
@@ -58,7 +58,7 @@ export function draftOf(entry: Entry): Draft {
 
 export const STEP = 'pi-step';
 
-/** Entries that move a ticket or stand for a person's decision. From the model's shell, they are void. */
+/** Entries that move a ticket or record a person's decision. The guard removes any that the model's shell adds. */
 export const grantsAuthority = (entry: Draft): boolean =>
   /^(pi-step|spec-approval|p6-acceptance-packet|build-gate-bypass|manifest-cutover|context-handoff-.*|ticket-(complete|archive|update|restore))$/.test(
     kindOf(entry),

@@ -11,7 +11,7 @@ import { type Break, Chain } from './chain.ts';
 import type { Entry } from './entry.ts';
 
 export const ROOT = 'root';
-export const MAX_CHAIN_BYTES = 512 * MIB;
+const MAX_CHAIN_BYTES = 512 * MIB;
 export const SEGMENT_NAME = /^[a-z0-9-]+-([0-9A-HJKMNP-TV-Z]{26})\.jsonl$/;
 
 export interface Ledger {
@@ -112,7 +112,7 @@ export function entriesFor(ledger: Ledger, ticket: string | undefined): Entry[] 
     index.count = chain.entries.length;
     return index.byTicket.get(ticket) ?? [];
   });
-  // Within one chain its order is the truth. Between chains there is only the clock.
+  // Entries of one chain keep their order even if the clock went back. Different chains are merged by time.
   const timed = lists.flatMap((list) => {
     let time = '';
     return list.map((entry) => {

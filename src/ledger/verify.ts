@@ -20,22 +20,13 @@ export function verifyLedger(ws: Workspace, lenient = false): Verification {
   const chains = chainsOf(ledger);
   const unsigned = chains.find((chain) => chain.firstUnsignedLine !== undefined);
   const foreign = listNames(at(ws, SEGMENTS)).find((name) => name.endsWith('.jsonl') && !SEGMENT_NAME.test(name));
-  const faults: (Break | undefined | false)[] = [
-    ledger.break,
-    foreign !== undefined && {
-      segment: foreign,
-      lineNo: 1,
-      reason: 'the file is not named like a segment, so no reader sees it',
-    },
-    ws.key !== undefined &&
-      !lenient &&
-      unsigned && {
-        segment: unsigned.name,
-        lineNo: unsigned.firstUnsignedLine ?? 1,
-        reason: 'it is unsigned (--allow-legacy-unsigned excuses entries from before signing began)',
-      },
-  ];
-  const fault = faults.find(Boolean) || null;
+  let fault = ledger.break ?? null;
+  if (foreign !== undefined)
+    fault ??= { segment: foreign, lineNo: 1, reason: 'the file is not named like a segment, so no reader sees it' };
+  if (unsigned && ws.key !== undefined && !lenient) {
+    const reason = 'it is unsigned (--allow-legacy-unsigned excuses entries from before signing began)';
+    fault ??= { segment: unsigned.name, lineNo: unsigned.firstUnsignedLine ?? 1, reason };
+  }
   const count = chains.reduce((sum, chain) => sum + chain.entries.length, 0);
   const segments = ledger.segments.length;
   const signed = !fault && ws.key !== undefined && !unsigned && count > 0;

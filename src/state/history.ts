@@ -1,13 +1,13 @@
 // A ticket's state is a replay of its steps in the ledger.
+
 import { randomBytes } from 'node:crypto';
 import { after, INITIAL, type LifecycleSnapshot, phaseOf } from '../../machines/snapshot.ts';
 import type { Checkpoint, Phase, TicketEvent } from '../../machines/vocabulary.ts';
-import { AdlcError, attempt } from '../base/errors.ts';
+import { AdlcError } from '../base/errors.ts';
 import { type Draft, type Entry, STEP, typed } from '../ledger/entry.ts';
 import { entriesFor, type Ledger } from '../ledger/ledger.ts';
 import type { Terms } from '../tickets/terms.ts';
-
-export const STEP_FORMAT = 1;
+import { migrateStep, STEP_FORMAT } from './migrations.ts';
 
 export interface Step extends Entry {
   readonly format: number;
@@ -28,12 +28,9 @@ export interface Step extends Entry {
 export const allSteps = (ledger: Ledger, ticket: string): Step[] =>
   entriesFor(ledger, ticket).filter((entry): entry is Step => entry.type === STEP);
 
-/** Where two branches took one ticket different ways and were merged, the longer way holds; on a tie, the later. */
+/** The steps that count. If two merged branches moved the ticket, the longer history wins, or on a tie the later. */
 export function stepsOf(ledger: Ledger, ticket: string): Step[] {
-  const steps = allSteps(ledger, ticket);
-  if (steps.some((step) => step.format !== STEP_FORMAT)) {
-    throw new AdlcError(`The history of ${ticket} was written by a newer adlc-pi. Update this one.`);
-  }
+  const steps = allSteps(ledger, ticket).map(migrateStep) as Step[];
   const byId = new Map(steps.map((step) => [step.id, step]));
   const line: Step[] = [];
   for (let step = steps.toSorted((a, b) => a.step - b.step).at(-1); step; ) {
@@ -52,11 +49,15 @@ export function stepsOf(ledger: Ledger, ticket: string): Step[] {
 
 export function replay(steps: readonly Step[]): LifecycleSnapshot {
   return steps.reduce((snapshot, { event, step, ticket }) => {
-    const next = attempt(() => (snapshot.can(event) ? after(snapshot, event) : undefined)).value;
-    if (next?.status === 'active') return next;
-    throw new AdlcError(
-      `Step ${step} of ${ticket} in the ledger is not a step that the ticket could take. Start again with /adlc-triage.`,
-    );
+    let cause: unknown;
+    try {
+      const next = snapshot.can(event) ? after(snapshot, event) : undefined;
+      if (next?.status === 'active') return next;
+    } catch (error) {
+      cause = error;
+    }
+    const problem = `Step ${step} of ${ticket} in the ledger is not a step that the ticket could take.`;
+    throw new AdlcError(`${problem} Start again with /adlc-triage.`, { cause });
   }, INITIAL);
 }
 
@@ -71,30 +72,21 @@ export interface StepPlace {
 }
 
 export function draftSteps(place: StepPlace, events: readonly TicketEvent[]): Draft[] {
+  const { ticket, number, onBranch, terms } = place;
   let { from: snapshot, parent } = place;
   return events.map((event, index) => {
     if (!snapshot.can(event))
-      throw new AdlcError(`${place.ticket} is in ${phaseOf(snapshot)}, where ${event.type} is not possible.`);
+      throw new AdlcError(`${ticket} is in ${phaseOf(snapshot)}, where ${event.type} is not possible.`);
     snapshot = after(snapshot, event);
     const id = randomBytes(6).toString('hex');
+    const step = { format: STEP_FORMAT, step: number + index, id, parent, event, phase: phaseOf(snapshot), onBranch };
     const checkpoint = index === events.length - 1 ? place.checkpoint : undefined;
-    const step = {
-      format: STEP_FORMAT,
-      step: place.number + index,
-      id,
-      parent,
-      event,
-      phase: phaseOf(snapshot),
-      onBranch: place.onBranch,
-      terms: place.terms,
-      checkpoint,
-    };
     parent = id;
-    return typed(STEP, place.ticket, step);
+    return typed(STEP, ticket, { ...step, terms, checkpoint });
   });
 }
 
-/** `done` sorts after every phase. */
+/** Whether a step returned to an earlier phase. Phases compare as text, and `done` sorts after them all. */
 export const wentBack = (steps: readonly Step[], index: number): boolean =>
   steps[index]?.event.type === 'person.rolledBack' || (steps[index]?.phase ?? '') < (steps[index - 1]?.phase ?? '');
 

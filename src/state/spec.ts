@@ -1,4 +1,4 @@
-import { attempt } from '../base/errors.ts';
+import { catching, isBadInput } from '../base/errors.ts';
 import { readText } from '../base/files.ts';
 import { contentHash } from '../base/hash.ts';
 import { at } from '../git/repo.ts';
@@ -19,21 +19,23 @@ export function readSpec(ws: Workspace, id: string): Spec | undefined {
   return text === undefined ? undefined : { path, text, hash: contentHash(Buffer.from(text)) };
 }
 
-/** For a slice whose parent has a spec on the record. */
+/** The parent ticket's spec. Undefined unless this is a slice, and the parent has had a spec approved. */
 export function parentSpec(
   ws: Workspace,
   { ticket, store }: ActiveTicket,
 ): { spec: Spec | undefined; isApproved: boolean } | undefined {
   const { sliceOf } = ticket;
   const parent =
-    typeof sliceOf === 'string' ? attempt(() => ticketStateIn(store, readLedger(ws), sliceOf)).value : undefined;
+    typeof sliceOf === 'string' ? catching(isBadInput, () => ticketStateIn(store, readLedger(ws), sliceOf)) : undefined;
   if (!parent?.steps.some(({ event }) => event.type === 'person.approved')) return undefined;
-  const spec = attempt(() => readSpec(ws, parent.ticket.id)).value;
+  const spec = catching(isBadInput, () => readSpec(ws, parent.ticket.id));
   return { spec, isApproved: spec?.hash === parent.snapshot.context.approvedSpec };
 }
 
 /** The spec that a ticket is built to: its own, or for a slice its parent's. */
 export function governingSpec(ws: Workspace, active: ActiveTicket): Spec | undefined {
   const inherited = parentSpec(ws, active);
-  return attempt(() => readSpec(ws, active.ticket.id)).value ?? (inherited?.isApproved ? inherited.spec : undefined);
+  return (
+    catching(isBadInput, () => readSpec(ws, active.ticket.id)) ?? (inherited?.isApproved ? inherited.spec : undefined)
+  );
 }

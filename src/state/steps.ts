@@ -1,4 +1,4 @@
-// Putting a ticket's steps on the record.
+// Writing a ticket's steps to the ledger.
 import { after, carriesAuthority, INITIAL, phaseOf } from '../../machines/snapshot.ts';
 import type { TicketEvent } from '../../machines/vocabulary.ts';
 import { AdlcError } from '../base/errors.ts';
@@ -33,14 +33,9 @@ export async function recordSteps(
     if (allSteps(ledger, id).some(({ step }) => step > (last?.step ?? 0))) {
       throw new AdlcError(`${id} was moved by another process meanwhile. Look at /ticket, then try again.`);
     }
-    const place = {
-      ticket: id,
-      from: snapshot,
-      number: (last?.step ?? 0) + 1,
-      parent: last?.id ?? null,
-      terms: termsOf(from.ticket),
-    };
-    return [...(options.evidence ?? []), ...draftSteps({ ...place, onBranch: currentBranch(ws), checkpoint }, events)];
+    const position = { ticket: id, from: snapshot, number: (last?.step ?? 0) + 1, parent: last?.id ?? null };
+    const place = { ...position, terms: termsOf(from.ticket), onBranch: currentBranch(ws), checkpoint };
+    return [...(options.evidence ?? []), ...draftSteps(place, events)];
   });
   return requireTicket(ws, id);
 }

@@ -1,13 +1,12 @@
 // Changing the ticket store. Each change rereads the store under the writer's lock.
 
 import { randomUUID } from 'node:crypto';
-import { hostname } from 'node:os';
 import { dirname } from 'node:path';
-import { AdlcError, attempt } from '../base/errors.ts';
+import { AdlcError, catching, isBadInput } from '../base/errors.ts';
 import { lstat } from '../base/files.ts';
 import { byBytes, sortKeys } from '../base/hash.ts';
 import { pretty } from '../base/json.ts';
-import { withLock } from '../base/lock.ts';
+import { lockOwner, withLock } from '../base/lock.ts';
 import { ulid } from '../base/ulid.ts';
 import { at } from '../git/repo.ts';
 import { append } from '../ledger/append.ts';
@@ -64,20 +63,14 @@ export function planChange(ws: Workspace, { operation, ticket, predecessors = []
   for (const id of predecessors) findTicket(store, id);
   const tickets = (before ? store.tickets : [...store.tickets, ticket]).flatMap((other) => {
     if (other.id === ticket.id) return operation === 'archive' ? [] : [ticket];
-    return predecessors.includes(other.id)
-      ? [{ ...other, edges: [...(other.edges ?? []), { to: ticket.id }] }]
-      : [other];
+    if (!predecessors.includes(other.id)) return [other];
+    return [{ ...other, edges: [...(other.edges ?? []), { to: ticket.id }] }];
   });
   validateGraph(tickets, `After this change, ${store.path}`);
   const flipsCompleted = before && operation === 'update' && isCompleted(before) !== isCompleted(ticket);
-  return {
-    store,
-    tickets,
-    sensitive: [
-      ...(before ? loosenings(termsOf(before), termsOf(ticket)) : []),
-      ...(flipsCompleted ? ['changes "completed"'] : []),
-    ],
-  };
+  const sensitive = before ? loosenings(termsOf(before), termsOf(ticket)) : [];
+  if (flipsCompleted) sensitive.push('changes "completed"');
+  return { store, tickets, sensitive };
 }
 
 function save(ws: Workspace, store: Store, tickets: readonly Ticket[]): void {
@@ -115,31 +108,18 @@ function addToArchive(ws: Workspace, store: Store, ticket: Ticket, reason: strin
 export function applyChange(ws: Workspace, change: TicketChange, reason = 'archived'): Plan {
   const { operation, ticket } = change;
   const transactionId = randomUUID();
-  const owner = {
-    version: 1,
-    pid: process.pid,
-    hostname: hostname(),
-    startedAt: new Date().toISOString(),
-    command: `ticket ${operation}`,
-    transactionId,
-  };
+  const owner = { ...lockOwner(), command: `ticket ${operation}`, transactionId };
   const apply = (): Plan => {
     const plan = planChange(ws, change);
     if (operation !== 'create') {
+      const revision = ws.env.ADLC_REVISION ?? null;
       const hashes = { ticketHash: ticketHash(ticket), storeHash: storeHash(plan.tickets) };
-      const data = {
-        operation,
-        action: 'apply',
-        transactionId,
-        revision: ws.env.ADLC_REVISION ?? null,
-        ...hashes,
-        bindingScope: 'ticket',
-      };
+      const data = { operation, action: 'apply', transactionId, revision, ...hashes, bindingScope: 'ticket' };
       append(ws, [{ gate: `ticket-${operation}`, ticket: ticket.id, data }]);
     }
     if (operation === 'archive') addToArchive(ws, plan.store, ticket, reason);
     save(ws, plan.store, plan.tickets);
-    const isActive = attempt(() => readPointer(ws)).value?.id === ticket.id;
+    const isActive = catching(isBadInput, () => readPointer(ws))?.id === ticket.id;
     if (isActive) pointAt(ws, operation === 'archive' || isCompleted(ticket) ? undefined : ticket);
     return plan;
   };

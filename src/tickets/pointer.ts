@@ -12,6 +12,7 @@ import { type Ticket, ticketHash } from './ticket.ts';
 
 export interface Pointer {
   readonly id: string;
+  /** The ticket's hash when it was activated. */
   readonly pin?: unknown;
 }
 

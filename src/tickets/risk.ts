@@ -54,7 +54,7 @@ const CATEGORIES: Readonly<Record<string, readonly string[]>> = {
   ],
 };
 
-/** Most paths hold no pattern's first word, and need no more than this. */
+/** A quick test that rules out most paths before any glob is tried: it finds the first word of any pattern. */
 const ANY_WORD = new RegExp(
   Object.values(CATEGORIES)
     .flatMap((patterns) => patterns.map((pattern) => /\w+/.exec(pattern)?.[0]))

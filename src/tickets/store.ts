@@ -103,12 +103,8 @@ export function loadStore(ws: Workspace): Store {
 export function findTicket(store: Store, id: string): Ticket {
   const ticket = store.tickets.find((candidate) => candidate.id === id);
   if (ticket) return ticket;
-  throw new AdlcError(
-    `Ticket ${id} is not in ${store.path}.${didYouMean(
-      id,
-      store.tickets.map((known) => known.id),
-    )}`,
-  );
+  const ids = store.tickets.map((known) => known.id);
+  throw new AdlcError(`Ticket ${id} is not in ${store.path}.${didYouMean(id, ids)}`);
 }
 
 /** Changes when a ticket is added, removed or replaced, or when the one named is edited in place. */

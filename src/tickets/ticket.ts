@@ -3,8 +3,8 @@ import { byBytes, canonical, sha256 } from '../base/hash.ts';
 import { isRecord, isStrings, isText } from '../base/json.ts';
 import { folded, isNearMiss, slugify } from '../base/text.ts';
 
-export const MAX_GLOBS = 1000;
-export const MAX_GLOB_LENGTH = 1024;
+const MAX_GLOBS = 1000;
+const MAX_GLOB_LENGTH = 1024;
 
 export interface Edge {
   /** This ticket precedes `to`. */

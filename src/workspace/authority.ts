@@ -1,7 +1,7 @@
 // Telling the person from the model, whose shell can start pi or adlc-pi too.
 
 import { appendFileSync, mkdirSync, unlinkSync, writeFileSync } from 'node:fs';
-import { AdlcError, attempt } from '../base/errors.ts';
+import { AdlcError, catching, isSystemError } from '../base/errors.ts';
 import { listNames, lstat, readBytes, remove, type WriteOptions, writeAtomic } from '../base/files.ts';
 import { sha256 } from '../base/hash.ts';
 import { isRunning, PROCESS_TAG } from '../base/liveness.ts';
@@ -9,7 +9,7 @@ import { at } from '../git/repo.ts';
 import { localPath, type Workspace } from './workspace.ts';
 
 /** Inherited by whatever a model's call starts, so it also marks background jobs that outlive the call. */
-export const CALL_MARK = 'ADLC_PI_MODEL_CALL';
+const CALL_MARK = 'ADLC_PI_MODEL_CALL';
 
 let nextCall = 0;
 const inheritedMark = process.env[CALL_MARK];
@@ -18,18 +18,15 @@ const openCalls = new Set<string>();
 /** Marks a model's call, or code that the model wrote, as running. Returns the function that ends the mark. */
 export function beginCall(ws: Workspace): () => void {
   const marker = localPath(ws, 'calls', `${PROCESS_TAG}.${nextCall++}`);
-  const create = (): void => writeFileSync(marker, '');
-  if (attempt(create).error) {
-    mkdirSync(localPath(ws, 'calls'), { recursive: true });
-    create();
-  }
+  mkdirSync(localPath(ws, 'calls'), { recursive: true });
+  writeFileSync(marker, '');
   openCalls.add(marker);
   process.env[CALL_MARK] = ws.local;
   return () => {
     openCalls.delete(marker);
     if (openCalls.size === 0 && inheritedMark === undefined) delete process.env[CALL_MARK];
     else if (openCalls.size === 0) process.env[CALL_MARK] = inheritedMark;
-    attempt(() => unlinkSync(marker));
+    catching(isSystemError, () => unlinkSync(marker));
   };
 }
 
@@ -43,8 +40,8 @@ export function requirePerson(ws: Workspace, step: string): void {
   );
 }
 
-// A pi leaves a receipt for each protected thing that it writes. Another pi, which finds that thing changed during
-// its own model's call, honours the receipts of the processes that were running before that call began.
+// Two pi sessions may share a checkout. Each logs a hash, its receipt, of every protected file or entry that it writes.
+// The other's guard then leaves that change alone, provided the writer was running before the guarded call began.
 
 const receipted = new WeakSet<Workspace>();
 const receiptsOf = (ws: Workspace, tag: string): string => localPath(ws, 'receipts', tag);

@@ -9,11 +9,11 @@ import { blobOf, changedPaths, commitTree, modeOf, overlaid, SUBMODULE, type Tre
 import { isOurs } from './layout.ts';
 import { keepByDigest, readByDigest } from './local-state.ts';
 import { isCodeIn } from './revision.ts';
-import { arrivals, filesBroughtBy, type TicketTrail } from './upstream.ts';
+import { incomingChange, type TicketBranches, upstreamMerges } from './upstream.ts';
 import { localPath, type Workspace } from './workspace.ts';
 
 /** What one checkpoint copies of the uncommitted files. The rest are known by hash alone. */
-export const CHECKPOINT_LIMITS = { fileBytes: 8 * MIB, totalBytes: 64 * MIB, files: 2000 } as const;
+const CHECKPOINT_LIMITS = { fileBytes: 8 * MIB, totalBytes: 64 * MIB, files: 2000 } as const;
 
 type Overlay = [path: string, entry: string | null][];
 
@@ -54,31 +54,24 @@ export interface Baseline {
   readonly complete: boolean;
 }
 
-export async function baselineOf(ws: Workspace, checkpoint: Checkpoint, trail: TicketTrail): Promise<Baseline> {
+export async function baselineOf(ws: Workspace, checkpoint: Checkpoint, ticket: TicketBranches): Promise<Baseline> {
   const commit = checkpoint.commit && (commitOf(ws, checkpoint.commit) ?? forkPoint(ws));
   const tree = await commitTree(ws, commit);
   const overlay = checkpoint.overlay === null ? [] : readByDigest<Overlay>(ws, checkpoint.overlay);
   const uncommittedThen = new Map(overlay);
   const upstream = new Set<string>();
-  for (const { tip, from } of arrivals(ws, checkpoint.at, trail)) {
-    const [theirs, ours, paths] = await Promise.all([
-      commitTree(ws, tip),
-      commitTree(ws, from),
-      filesBroughtBy(ws, tip, from),
-    ]);
+  for (const { tip, from } of upstreamMerges(ws, checkpoint.at, ticket)) {
+    const [theirs, ours, paths] = await incomingChange(ws, tip, from);
     for (const path of paths.filter((brought) => theirs.get(brought) !== ours.get(brought))) {
       upstream.add(path);
-      // Their version of a file that the ticket's commits changed may hold those changes, which must stay in view.
+      // If the ticket's commits changed the file too, upstream's version could hide those changes from review.
       if (ours.get(path) !== tree.get(path)) continue;
       overlaid(tree, [[path, theirs.get(path)]]);
       uncommittedThen.delete(path);
     }
   }
-  return {
-    tree: overlaid(tree, uncommittedThen),
-    upstream,
-    complete: overlay !== undefined && commit === checkpoint.commit,
-  };
+  const complete = overlay !== undefined && commit === checkpoint.commit;
+  return { tree: overlaid(tree, uncommittedThen), upstream, complete };
 }
 
 export const codeChanges = (ws: Workspace, before: Tree, after: Tree): string[] =>
@@ -102,10 +95,8 @@ export async function readFromTree(
   }
   const ids = inGit.map(([, id]) => id);
   const sizes = await objectSizes(ws, ids.join('\n'));
-  const objects = await readObjects(
-    ws,
-    ids.filter((_, position) => (sizes[position] ?? Number.NaN) <= maxBytes),
-  );
+  const small = ids.filter((_, position) => (sizes[position] ?? Number.NaN) <= maxBytes);
+  const objects = await readObjects(ws, small);
   for (const [path, id] of inGit) {
     const bytes = objects.get(id);
     if (bytes) contents.set(path, bytes);

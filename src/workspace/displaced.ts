@@ -3,7 +3,7 @@
 import { randomBytes } from 'node:crypto';
 import { constants, copyFileSync, linkSync, mkdirSync, readlinkSync, renameSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { AdlcError, attempt } from '../base/errors.ts';
+import { AdlcError, catching, isSystemError } from '../base/errors.ts';
 import { listDir, listNames, lstat, MIB, remove, tempNameFor } from '../base/files.ts';
 import { isWithin } from '../base/paths.ts';
 import { at } from '../git/repo.ts';
@@ -59,10 +59,10 @@ export function keepDisplaced(ws: Workspace, paths: readonly string[]): void {
     if (!stats || !(stats.isFile() || stats.isDirectory() || stats.isSymbolicLink())) return [];
     const kept = localPath(ws, 'displaced', batch, String(index));
     mkdirSync(dirname(kept), { recursive: true });
-    // A link costs nothing at any size, but would share later writes with the file's other names.
-    const isLinked =
-      stats.isFile() && stats.nlink === 1 && attempt(() => linkSync(at(ws, path), kept)).error === undefined;
-    if (!isLinked) copyEntry(at(ws, path), kept);
+    // A hard link is free at any size, but is safe only if the file has no other name to be written through.
+    const mayLink = stats.isFile() && stats.nlink === 1;
+    if (mayLink) catching(isSystemError, () => linkSync(at(ws, path), kept));
+    if (!lstat(kept)) copyEntry(at(ws, path), kept);
     return [{ id: `${batch}/${index}`, path, ts: new Date().toISOString(), bytes: sizeOf(kept) }];
   });
   if (items.length === 0) return;
@@ -81,7 +81,8 @@ export function recover(ws: Workspace, wanted: { path?: string; id?: string }): 
   const matching = listDisplaced(ws).filter(({ id, path }) =>
     wanted.id === undefined ? isWithin(path, wanted.path ?? '') : id === wanted.id,
   );
-  const items = [...Map.groupBy(matching, ({ path }) => path).values()].flatMap((copies) => copies.slice(0, 1));
+  const byPath = Map.groupBy(matching, ({ path }) => path);
+  const items = [...byPath.values()].flatMap((copies) => copies.slice(0, 1));
   if (items.length === 0)
     throw new AdlcError(
       `No restore has displaced ${wanted.id ?? wanted.path}. \`adlc-pi recover\` lists what there is.`,
@@ -91,10 +92,7 @@ export function recover(ws: Workspace, wanted: { path?: string; id?: string }): 
     copyEntry(localPath(ws, 'displaced', id), temp);
     return { temp, target: at(ws, path) };
   });
-  keepDisplaced(
-    ws,
-    items.map(({ path }) => path),
-  );
+  keepDisplaced(ws, [...byPath.keys()]);
   for (const { temp, target } of staged) {
     if (lstat(target)?.isDirectory() || lstat(temp)?.isDirectory()) remove(target);
     renameSync(temp, target);

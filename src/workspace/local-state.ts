@@ -1,14 +1,16 @@
 // Small records that belong to this checkout: caches, the activity log, and data that the ledger names by digest.
+
 import { appendFileSync, mkdirSync, renameSync } from 'node:fs';
-import { attempt } from '../base/errors.ts';
+import { catching, isSystemError } from '../base/errors.ts';
 import { lstat, MIB, readBytes, writeAtomic } from '../base/files.ts';
 import { sha256 } from '../base/hash.ts';
+import { parseIfJson } from '../base/json.ts';
 import { clip } from '../base/text.ts';
 import { localPath, type Workspace } from './workspace.ts';
 
 /** Undefined for a record that is absent or damaged: every reader can do without. */
 export const readLocal = <T>(ws: Workspace, name: string): T | undefined =>
-  attempt(() => JSON.parse(readBytes(localPath(ws, name))?.toString() ?? '') as T).value;
+  parseIfJson(catching(isSystemError, () => readBytes(localPath(ws, name))?.toString())) as T | undefined;
 
 export const writeLocal = (ws: Workspace, name: string, value: unknown): void =>
   writeAtomic(localPath(ws, name), JSON.stringify(value), { durable: false });
@@ -39,7 +41,7 @@ const MAX_LOG_BYTES = MIB / 2;
 export function log(ws: Workspace, kind: LogEntry['kind'], text: string, ticket?: string): void {
   const path = localPath(ws, 'log.jsonl');
   const entry: LogEntry = { ts: new Date().toISOString(), kind, ticket, text: clip(text, 2000) };
-  attempt(() => {
+  catching(isSystemError, () => {
     mkdirSync(ws.local, { recursive: true });
     if ((lstat(path)?.size ?? 0) > MAX_LOG_BYTES) renameSync(path, `${path}.old`);
     appendFileSync(path, `${JSON.stringify(entry)}\n`);
@@ -50,5 +52,5 @@ export function readLog(ws: Workspace): LogEntry[] {
   const lines = ['log.jsonl.old', 'log.jsonl'].flatMap(
     (name) => readBytes(localPath(ws, name))?.toString().split('\n') ?? [],
   );
-  return lines.flatMap((line) => attempt(() => JSON.parse(line) as LogEntry).value ?? []);
+  return lines.flatMap((line) => (parseIfJson(line) as LogEntry | undefined) ?? []);
 }

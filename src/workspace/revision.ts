@@ -45,13 +45,13 @@ const outside = (artifacts: readonly string[]): ((path: string) => boolean) => {
   return (path) => !excluded.some((folder) => isWithin(path, folder));
 };
 
-/** What evidence is about: everything but our own files and the test report. */
+/** Tells the files that count as code: everything but the lifecycle's own files and the test report. */
 export function isCodeIn(ws: Workspace): (path: string) => boolean {
   const report = reportPathOf(ws);
   return (path) => !isOurs(path) && path !== report;
 }
 
-/** What staleness is judged by. */
+/** A hash of the code. Test and review results are stale once it changes. */
 export function contentRevision(ws: Workspace, tree: Tree): string {
   const paths = [...tree.keys()].filter(isCodeIn(ws)).sort(byUnits);
   return `content:${digest(paths.flatMap((path) => [path, tree.get(path) ?? '']))}`;
@@ -73,10 +73,8 @@ export async function worktreeRevision(
     if (!onDisk.has(path)) return [path, `git-blob:${index.get(path)}`];
     const stats = onDisk.get(path);
     if (!stats) return [];
-    return [
-      path,
-      stats.isFile() ? `git-blob:${fileMode(stats)}:${ids.get(path)}` : `non-file:${stats.mode}:${stats.size}`,
-    ];
+    if (!stats.isFile()) return [path, `non-file:${stats.mode}:${stats.size}`];
+    return [path, `git-blob:${fileMode(stats)}:${ids.get(path)}`];
   });
   return `git-worktree:${digest(parts)}`;
 }

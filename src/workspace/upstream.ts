@@ -1,9 +1,12 @@
 // Which commits came from elsewhere, by pull, merge or rebase, and which are the ticket's own. HEAD's reflog tells.
+
 import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { lstat, MIB, readBytes, readRange } from '../base/files.ts';
 import { askGit, commitOf, currentBranch, git, gitList, isAncestor, mergeBase } from '../git/git.ts';
 import { isRebaseMove } from '../git/operation.ts';
+import type { Tree } from '../git/tree.ts';
+import { commitTree } from '../git/tree.ts';
 import { ROOT_LEDGER, SEGMENTS } from './layout.ts';
 import { localPath, type Workspace } from './workspace.ts';
 
@@ -50,8 +53,8 @@ const linesOf = (ws: Workspace, args: readonly string[]): string[] =>
 export const allTips = (ws: Workspace): string[] => linesOf(ws, ['rev-list', '--no-walk', '--all']);
 
 /**
- * What the model commits is the ticket's own on any branch and in any work tree, so it cannot be merged in as
- * upstream's. `tipsBefore` is known for the calls that run git.
+ * Records the commits that the model made, on any branch or work tree, so that merging one later does not pass it off
+ * as upstream work. `tipsBefore` lists every ref's commit from before a call that ran git.
  */
 export async function rememberModelCommits(
   ws: Workspace,
@@ -59,13 +62,9 @@ export async function rememberModelCommits(
   tipsBefore?: readonly string[],
 ): Promise<void> {
   const fetched = ['--remotes', '--tags', ...(tipsBefore && commitOf(ws, 'FETCH_HEAD') ? ['FETCH_HEAD'] : [])];
-  const elsewhere =
-    tipsBefore &&
-    (await git(
-      ws,
-      ['rev-list', '--all', '--stdin', '--not', ...fetched],
-      tipsBefore.map((tip) => `^${tip}\n`).join(''),
-    ).catch(() => ''));
+  const known = tipsBefore?.map((tip) => `^${tip}\n`).join('');
+  const args = ['rev-list', '--all', '--stdin', '--not', ...fetched];
+  const elsewhere = tipsBefore && (await git(ws, args, known).catch(() => ''));
   const made = new Set([...moves.filter(makesCommit).map(({ to }) => to), ...(elsewhere?.match(/\w+/g) ?? [])]);
   const now = Math.floor(Date.now() / 1000);
   if (made.size > 0)
@@ -74,10 +73,7 @@ export async function rememberModelCommits(
 
 /** `since` leaves out what the model committed for earlier tickets, which may well be upstream by now. */
 function modelCommits(ws: Workspace, since: number): Set<string> {
-  const lines =
-    readBytes(localPath(ws, 'model-commits'))
-      ?.toString()
-      .matchAll(/^(\d+) (\w+)$/gm) ?? [];
+  const lines = (readBytes(localPath(ws, 'model-commits')) ?? '').toString().matchAll(/^(\d+) (\w+)$/gm);
   return new Set([...lines].filter(([, time]) => Number(time) >= since).map(([, , commit = '']) => commit));
 }
 
@@ -98,25 +94,26 @@ function commitsMadeOn(ws: Workspace, moves: readonly HeadMove[], branches: Read
   });
 }
 
-/** The files that `tip` changed since it parted from `commit`. */
-export async function filesBroughtBy(ws: Workspace, tip: string, commit: string): Promise<string[]> {
-  const parted = mergeBase(ws, commit, tip);
-  return gitList(
-    ws,
-    parted
-      ? ['diff-tree', '-r', '-z', '--name-only', '--no-renames', parted, tip]
-      : ['ls-tree', '-r', '-z', '--name-only', tip],
-  );
+/** The tree of `tip`, the tree of `from`, and the files that `tip` has changed since the two forked. */
+export function incomingChange(ws: Workspace, tip: string, from: string): Promise<[Tree, Tree, string[]]> {
+  const fork = mergeBase(ws, from, tip);
+  const [command = '', ...rest] = fork ? ['diff-tree', '--no-renames', fork, tip] : ['ls-tree', tip];
+  const paths = gitList(ws, [command, '-r', '-z', '--name-only', ...rest]);
+  return Promise.all([commitTree(ws, tip), commitTree(ws, from), paths]);
 }
 
-export interface TicketTrail {
+export interface TicketBranches {
   readonly id: string;
   /** The branches that the ticket was worked on. */
   readonly branches: ReadonlySet<string>;
 }
 
 /** The upstream commits taken in since a moment, oldest first, each with the commit that HEAD was at. */
-export function arrivals(ws: Workspace, since: number, { id, branches }: TicketTrail): { tip: string; from: string }[] {
+export function upstreamMerges(
+  ws: Workspace,
+  since: number,
+  { id, branches }: TicketBranches,
+): { tip: string; from: string }[] {
   const moves = headMoves(ws).filter((move) => move.at >= since);
   const own = new Set([...modelCommits(ws, since), ...commitsMadeOn(ws, moves, branches)]);
   // Commits that carry the ticket's own steps are its work, done in another clone.

@@ -1,6 +1,6 @@
 import { realpathSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import { attempt } from '../base/errors.ts';
+import { catching, isSystemError } from '../base/errors.ts';
 import { lstat, readText } from '../base/files.ts';
 import type { Repo } from '../git/repo.ts';
 import { ADLC } from './layout.ts';
@@ -42,7 +42,7 @@ export function workspaceAt(
 
 /** The workspace of the repository that holds `cwd`. */
 export function openWorkspace(cwd: string, env: NodeJS.ProcessEnv = process.env, key?: string): Workspace {
-  const start = attempt(() => realpathSync.native(cwd)).value ?? resolve(cwd);
+  const start = catching(isSystemError, () => realpathSync.native(cwd)) ?? resolve(cwd);
   const folders = foldersUpFrom(start);
   const nearestAdlc = folders.find((folder) => lstat(join(folder, ADLC)));
   const root = folders.find(gitDirAt) ?? nearestAdlc ?? start;

@@ -1,6 +1,7 @@
 // Git subcommands are judged by asking git what they would change now.
+
 import { resolve } from 'node:path';
-import { askGit, splitNul } from '../../git/git.ts';
+import { askGit, commitOf, splitNul } from '../../git/git.ts';
 import { absoluteIn, type Invocation } from './script.ts';
 import { flagLike, splitArguments } from './touches.ts';
 
@@ -22,7 +23,7 @@ export interface GitRule {
   readonly valueFlags?: RegExp;
   readonly changes: (call: GitCall) => readonly string[];
   readonly advice: string;
-  /** With `f` tracked and modified, and `new` untracked: commands that must be found to change one of them, and not. */
+  /** Commands that do and do not change `f`, a modified tracked file, or `new`, an untracked one. */
   readonly examples: { readonly changes: readonly string[]; readonly spares: readonly string[] };
 }
 
@@ -34,14 +35,8 @@ export const GIT_RULES: readonly GitRule[] = [
     subcommands: ['stash'],
     valueFlags: /^(-m|--message)$/,
     changes: ({ operands: [verb = 'push', ...rest], args, has, diff, listed }) => {
-      const paths =
-        verb === 'push'
-          ? rest
-          : verb === 'save'
-            ? []
-            : args.indexOf('--') >= 0 && args.indexOf('--') < args.indexOf(verb)
-              ? [verb, ...rest]
-              : undefined;
+      const isPath = args.includes('--') && args.indexOf('--') < args.indexOf(verb);
+      const paths = verb === 'push' ? rest : verb === 'save' ? [] : isPath ? [verb, ...rest] : undefined;
       if (!paths || has(/^(-p|--patch|-S|--staged)$/)) return [];
       const untracked = has(/^(-[a-z]*a[a-z]*|--all)$/)
         ? ['-o']
@@ -164,24 +159,17 @@ export function gitChanges({ subcommand, args, cwd }: GitUse): { rule: GitRule; 
     operands: parsed.operands as string[],
     has: (flag) => flagLike(parsed, flag) !== undefined,
     flagValue: (flag) => parsed.flags.get(flagLike(parsed, flag) ?? ''),
-    isCommit: (word): word is string =>
-      word !== undefined &&
-      askGit(cwd, ['rev-parse', '--verify', '--quiet', '--end-of-options', `${word}^{commit}`]) !== undefined,
+    isCommit: (word): word is string => word !== undefined && commitOf({ root: cwd }, word) !== null,
     // --numstat compares content, where --name-only would also list files that were only touched.
-    diff: (...more) =>
-      fromTop(
-        askGit(cwd, ['diff', '--numstat', '-z', '--no-renames', '--no-relative', '--no-ext-diff', ...more])?.replace(
-          /(^|\0)[\d-]+\t[\d-]+\t/g,
-          '$1',
-        ),
-      ),
+    diff: (...more) => {
+      const rows = askGit(cwd, ['diff', '--numstat', '-z', '--no-renames', '--no-relative', '--no-ext-diff', ...more]);
+      return fromTop(rows?.replace(/(^|\0)[\d-]+\t[\d-]+\t/g, '$1'));
+    },
     listed: (...more) => fromTop(askGit(cwd, ['ls-files', '-z', '--full-name', ...more])),
-    wouldClean: (more) =>
-      [
-        ...(askGit(cwd, ['-c', 'core.quotePath=false', 'clean', '-n', ...more]) ?? '').matchAll(
-          /^Would remove (.+)$/gm,
-        ),
-      ].map(([, path = '']) => resolve(cwd, path)),
+    wouldClean: (more) => {
+      const report = askGit(cwd, ['-c', 'core.quotePath=false', 'clean', '-n', ...more]) ?? '';
+      return [...report.matchAll(/^Would remove (.+)$/gm)].map(([, path = '']) => resolve(cwd, path));
+    },
   });
   return { rule, paths };
 }

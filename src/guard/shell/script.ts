@@ -1,14 +1,15 @@
 // The adapter around the bash parser: a script becomes the commands that it is sure to try.
+
 import { homedir } from 'node:os';
 import { basename, isAbsolute, resolve } from 'node:path';
 import { type Command, forEachChild, parse, type Redirection, type SyntaxNode } from 'unbash';
-import { attempt } from '../../base/errors.ts';
+import { attempt, catching, isSystemError } from '../../base/errors.ts';
 import { stat } from '../../base/files.ts';
 import { fromShellDrive } from '../tool-path.ts';
 import { expand, plainValue, type Scope, type Value } from './words.ts';
 import { unwrap } from './wrappers.ts';
 
-export const MAX_SCRIPT_CHARS = 1_000_000;
+const MAX_SCRIPT_CHARS = 1_000_000;
 const MAX_COMMANDS = 2000;
 const MAX_NESTED_SHELLS = 8;
 
@@ -36,7 +37,7 @@ const PLAIN =
 
 export interface Script {
   readonly invocations: readonly Invocation[];
-  /** Read whole, and made of plain programs alone. */
+  /** The whole script was understood, and it runs only programs that match PLAIN. */
   readonly isPlain: boolean;
 }
 
@@ -61,7 +62,7 @@ class Reader {
   }
 
   /** Code that may not run blocks nothing, and what it would set becomes unknown. */
-  #perhaps(scope: Scope, read: (inner: Scope) => void): void {
+  #conditionally(scope: Scope, read: (inner: Scope) => void): void {
     const [inner, wasSure] = [fork(scope), this.#isSure];
     this.#isSure = false;
     read(inner);
@@ -119,7 +120,7 @@ class Reader {
       case 'Coproc':
       case 'ArithmeticFor':
       case 'ParameterExpansion':
-        this.#perhaps(scope, (inner) => this.#children(node, inner));
+        this.#conditionally(scope, (inner) => this.#children(node, inner));
         break;
       default:
         this.#children(node, scope);
@@ -133,7 +134,7 @@ class Reader {
     const doubt = commands.findIndex((command, index) => operators[index] === '||' || isTest(command));
     const sure = doubt < 0 ? commands.length : doubt + 1;
     for (const command of commands.slice(0, sure)) this.#node(command, scope);
-    this.#perhaps(scope, (inner) => {
+    this.#conditionally(scope, (inner) => {
       for (const command of commands.slice(sure)) this.#node(command, inner);
     });
   }
@@ -160,11 +161,9 @@ class Reader {
     this.#children(node, scope);
     const stdin = this.#redirects(node.redirects, scope);
     for (const word of node.name ? node.args : node.prefix) {
-      if (word.type === 'Assignment')
-        scope.variables.set(
-          word.name,
-          word.value.type === 'Word' && !word.append && !word.index ? plainValue(word.value, scope) : undefined,
-        );
+      if (word.type !== 'Assignment') continue;
+      const { name, value, append, index } = word;
+      scope.variables.set(name, value.type === 'Word' && !append && !index ? plainValue(value, scope) : undefined);
     }
     this.isPlain &&= node.prefix.length === 0;
     if (!node.name) return;
@@ -174,21 +173,16 @@ class Reader {
     this.isPlain &&= PLAIN.test(words[0] === 'git' ? `git ${words[1]}` : (words[0] ?? ''));
     const [name, ...args] = unwrap(words);
     const program = name === undefined || this.#functions.has(name) ? undefined : basename(name);
-    if (
-      program === undefined ||
-      program === 'source' ||
-      program === '.' ||
-      (program === 'eval' && args.includes(undefined))
-    ) {
+    const runsUnknownCode = program === 'source' || program === '.' || (program === 'eval' && args.includes(undefined));
+    if (program === undefined || runsUnknownCode) {
       // It could be anything, and could change the folder or any variable.
       Object.assign(scope, { cwd: undefined, variables: new Map() });
     } else if (program === 'cd' || program === 'pushd' || program === 'popd') {
       const operands = args.filter((arg) => !/^-[LPe-]$/.test(arg ?? ''));
-      const target = absoluteIn(
-        scope.cwd,
-        program === 'cd' && operands.length === 0 ? scope.variables.get('HOME') : operands[0],
-      );
-      scope.cwd = target && (this.#madeFolders.has(target) || attempt(() => stat(target)).value) ? target : undefined;
+      const typed = program === 'cd' && operands.length === 0 ? scope.variables.get('HOME') : operands[0];
+      const target = absoluteIn(scope.cwd, typed);
+      scope.cwd =
+        target && (this.#madeFolders.has(target) || catching(isSystemError, () => stat(target))) ? target : undefined;
     } else if (program === 'eval') this.script(args.join(' '), scope);
     else if (SHELLS.has(program)) {
       const flag = args.findIndex((arg) => /^-[a-z]*c[a-z]*$/.test(arg ?? ''));

@@ -1,6 +1,7 @@
 // Applies the rules: from a command to the files that it would change.
+
 import { basename, join } from 'node:path';
-import { attempt } from '../../base/errors.ts';
+import { catching, isSystemError } from '../../base/errors.ts';
 import { stat } from '../../base/files.ts';
 import { RULES, type ShellRule } from './rules.ts';
 import { absoluteIn, type Invocation } from './script.ts';
@@ -53,11 +54,8 @@ function pathsInCode(code: Value, { comment, calls }: NonNullable<ShellRule['cod
 function namedFiles(rule: ShellRule, parsed: Arguments, stdin: Value): readonly Value[] {
   const { flags, operands } = parsed;
   const valueOfFlag = (pattern: RegExp): Value => flags.get(flagLike(parsed, pattern) ?? '');
-  if (rule.code)
-    return pathsInCode(
-      valueOfFlag(rule.code.flag) ?? (operands.length === 0 || operands[0] === '-' ? stdin : undefined),
-      rule.code,
-    );
+  const piped = operands.length === 0 || operands[0] === '-' ? stdin : undefined;
+  if (rule.code) return pathsInCode(valueOfFlag(rule.code.flag) ?? piped, rule.code);
   if (rule.pathFlag) return [valueOfFlag(rule.pathFlag)].filter((path) => path !== '-');
   if (rule.pathIn) return operands.map((operand) => rule.pathIn?.exec(operand ?? '')?.[1]);
   return rule.leadingOperandUnless && !flagLike(parsed, rule.leadingOperandUnless) ? operands.slice(1) : operands;
@@ -73,44 +71,28 @@ function transfers(rule: ShellRule, parsed: Arguments, cwd: Value, folders: Read
     sources.length > 1 ||
     typed?.endsWith('/') ||
     folders.has(target) ||
-    attempt(() => stat(target ?? '')?.isDirectory()).value;
+    catching(isSystemError, () => stat(target ?? '')?.isDirectory());
   const goesInto =
     isFolder && !flagLike(parsed, rule.effect === 'link' ? /^-\w*[nT]/ : /^(-\w*T|--no-target-directory)/);
   return sources.flatMap((given): Touch[] => {
     const source = absoluteIn(cwd, given);
     const path = goesInto ? target && given && join(target, basename(given)) : target;
-    return [
-      ...(rule.effect === 'move' && source
-        ? [{ rule: rule.id, how: 'remove', path: source, isRecursive: true } as const]
-        : []),
-      // An unknown source could be a folder, of which nothing can be said.
-      ...(path && source
-        ? [
-            {
-              rule: rule.id,
-              how: rule.effect === 'copy' ? 'write' : 'replace',
-              path,
-              source: rule.effect === 'link' ? undefined : source,
-            } as const,
-          ]
-        : []),
-    ];
+    // An unknown source could be a folder, so nothing can be said about what is written.
+    if (!source) return [];
+    const { id, effect } = rule;
+    const removed: Touch[] = effect === 'move' ? [{ rule: id, how: 'remove', path: source, isRecursive: true }] : [];
+    const how = effect === 'copy' ? 'write' : 'replace';
+    return path ? [...removed, { rule: id, how, path, source: effect === 'link' ? undefined : source }] : removed;
   });
 }
 
 /** `folders` are those that earlier commands of the script make. */
 export function touchesOf({ program, args, cwd, stdin }: Invocation, folders: ReadonlySet<Value> = new Set()): Touch[] {
   return RULES.filter((rule) => rule.programs.test(program)).flatMap((rule) => {
-    const parsed = splitArguments(
-      program === '>' ? ['--', ...args] : args,
-      rule.valueFlags ?? rule.pathFlag ?? rule.code?.flag,
-    );
-    if (
-      flagLike(parsed, /^--(help|version)$/) ||
-      flagLike(parsed, rule.unless) ||
-      (rule.when && !flagLike(parsed, rule.when))
-    )
-      return [];
+    const valueFlags = rule.valueFlags ?? rule.pathFlag ?? rule.code?.flag;
+    const parsed = splitArguments(program === '>' ? ['--', ...args] : args, valueFlags);
+    if (flagLike(parsed, /^--(help|version)$/) || flagLike(parsed, rule.unless)) return [];
+    if (rule.when && !flagLike(parsed, rule.when)) return [];
     const { effect: how } = rule;
     if (how === 'copy' || how === 'move' || how === 'link') return transfers(rule, parsed, cwd, folders);
     const isRecursive = how === 'remove' && flagLike(parsed, /^(-[a-zA-Z]*[rR]|--recursive)/) !== undefined;

@@ -1,9 +1,11 @@
 // A shell word's value, where it can be known without running anything.
+
 import { isAbsolute, resolve } from 'node:path';
 import { braceExpand, Minimatch } from 'minimatch';
 import type { Word, WordPart } from 'unbash';
-import { attempt } from '../../base/errors.ts';
+import { catching, isSystemError } from '../../base/errors.ts';
 import { listNames, lstat } from '../../base/files.ts';
+import { PLAIN_GLOB } from '../../base/glob.ts';
 
 const MAX_EXPANSIONS = 1000;
 
@@ -67,16 +69,10 @@ function expandGlob(pattern: string, cwd: string): string[] {
   const step = (paths: string[], segment: string, isFirst = false): string[] => {
     const extend = (path: string, name: string): string => (isFirst ? name : `${path}/${name}`);
     if (!/[*?[]/.test(segment)) return paths.map((path) => extend(path, segment));
-    const matcher = new Minimatch(segment, {
-      nobrace: true,
-      noext: true,
-      noglobstar: true,
-      nonegate: true,
-      nocomment: true,
-    });
+    const matcher = new Minimatch(segment, { ...PLAIN_GLOB, noglobstar: true });
     return paths
       .flatMap((path) =>
-        (attempt(() => listNames(resolve(cwd, isFirst ? '.' : `${path}/`))).value ?? [])
+        (catching(isSystemError, () => listNames(resolve(cwd, isFirst ? '.' : `${path}/`))) ?? [])
           .filter((name) => matcher.match(name))
           .map((name) => extend(path, name)),
       )
@@ -84,7 +80,7 @@ function expandGlob(pattern: string, cwd: string): string[] {
   };
   return rest
     .reduce((paths, segment) => step(paths, segment), step([''], first, true))
-    .filter((path) => attempt(() => lstat(resolve(cwd, path))).value);
+    .filter((path) => catching(isSystemError, () => lstat(resolve(cwd, path))));
 }
 
 /** The arguments that a word becomes. */

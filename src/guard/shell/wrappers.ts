@@ -28,11 +28,8 @@ const WRAPPERS: ReadonlyMap<string, Wrapper> = new Map<string, Wrapper>([
 /** The command that a chain of wrappers ends in. */
 export function unwrap(words: readonly Value[]): readonly Value[] {
   let start = 0;
-  for (
-    let wrapper = WRAPPERS.get(basename(words[0] ?? ''));
-    wrapper;
-    wrapper = WRAPPERS.get(basename(words[start] ?? ''))
-  ) {
+  const wrapperAt = (index: number): Wrapper | undefined => WRAPPERS.get(basename(words[index] ?? ''));
+  for (let wrapper = wrapperAt(0); wrapper; wrapper = wrapperAt(start)) {
     for (start++; /^-|^\w+=/.test(words[start] ?? ''); start++) {
       if (wrapper.opaque?.test(words[start] ?? '')) return words;
       if (wrapper.valueFlags?.test(words[start] ?? '')) start++;
