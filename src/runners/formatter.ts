@@ -14,6 +14,7 @@ import { type Folder, foldersWith, listFiles, PYTHON_MANIFESTS, pathWord } from 
 
 /** A test may depend on every byte of these. */
 const TEST_DATA = /(^|\/)(testdata|(__)?(fixtures?|snapshots?)(__)?)\/|\.snap$/;
+const PYTHON_TOOL_FILES = ['pyproject.toml', '.pre-commit-config.yaml', 'Makefile', 'justfile', 'tox.ini'];
 /** Keeps a command far below the system's limit on its length. */
 const FILES_PER_COMMAND = 100;
 
@@ -67,17 +68,8 @@ function blackFlags(folder: Folder): string {
 }
 
 function pythonFormatter(folder: Folder): Formatter | undefined {
-  const automation = ['scripts', '.github/workflows'].flatMap((place) =>
-    folder.names(place).map((name) => `${place}/${name}`),
-  );
-  const usage = folder.text(
-    'pyproject.toml',
-    '.pre-commit-config.yaml',
-    'Makefile',
-    'justfile',
-    'tox.ini',
-    ...automation,
-  );
+  const filesIn = (place: string): string[] => folder.names(place).map((name) => `${place}/${name}`);
+  const usage = folder.text(...PYTHON_TOOL_FILES, ...filesIn('scripts'), ...filesIn('.github/workflows'));
   const use = (program: string, flags: string): Formatter | undefined => {
     const isPoetrys = folder.has('poetry.lock') && folder.text('poetry.lock').includes(`name = "${program}"`);
     const start =
@@ -104,14 +96,11 @@ function rustFormatter(folder: Folder): Formatter | undefined {
   return { command, key: command };
 }
 
+const GOFMT: Formatter = { command: 'gofmt -w', key: 'gofmt' };
 const LANGUAGES: readonly Language[] = [
   { manifests: ['package.json'], files: '*.{js,jsx,mjs,cjs,ts,tsx,mts,cts,json}', formatter: javascriptFormatter },
   { manifests: PYTHON_MANIFESTS, files: '*.py', formatter: pythonFormatter },
-  {
-    manifests: ['go.mod'],
-    files: '*.go',
-    formatter: (folder) => (folder.has('go.mod') ? { command: 'gofmt -w', key: 'gofmt' } : undefined),
-  },
+  { manifests: ['go.mod'], files: '*.go', formatter: (folder) => (folder.has('go.mod') ? GOFMT : undefined) },
   { manifests: ['Cargo.toml'], files: '*.rs', formatter: rustFormatter },
 ];
 

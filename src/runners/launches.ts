@@ -7,7 +7,7 @@ import type { Launch } from './runner.ts';
 export const ROOT_MARK = '\0root\0';
 
 /** Shells and runCommand set these by themselves. */
-const AMBIENT = /^(_|PWD|OLDPWD|SHLVL|ADLC_COMMAND_\w+)$/;
+const AMBIENT = /^(_|PWD|OLDPWD|SHLVL|CI|ADLC_COMMAND_\w+)$/;
 
 export interface Surroundings {
   readonly root: string;
@@ -24,7 +24,7 @@ export const folderPattern = (folder: string, then = ''): RegExp =>
 
 /** Undefined where the command did not set the variable itself. */
 function ownValue(name: string, value: string, { scratch, inherited, added }: Surroundings): string | undefined {
-  if (AMBIENT.test(name) || (name === 'CI' && value === '1')) return undefined;
+  if (AMBIENT.test(name)) return undefined;
   const ours = added[name];
   const clean = (ours ? value.replace(ours, () => inherited[name] ?? '') : value)
     .split(delimiter)

@@ -1,11 +1,11 @@
 // What a repository's files say about the projects in it. Finding the test command and the formatter both start here.
 
-import { parse as parseToml } from 'smol-toml';
-import { attempt } from '../base/errors.ts';
+import { parse as parseToml, TomlError } from 'smol-toml';
 import { listNames, readText, stat } from '../base/files.ts';
 import { isRecord } from '../base/json.ts';
 import { ancestorsOf, childOf, nameOf, parentOf } from '../base/paths.ts';
 import { shellQuote } from '../base/text.ts';
+import { unlessUnreadable } from '../base/unreadable.ts';
 import { askGit, splitNul } from '../git/git.ts';
 import { at } from '../git/repo.ts';
 import type { Workspace } from '../workspace/workspace.ts';
@@ -42,14 +42,20 @@ export class Folder {
   }
 
   text(...names: readonly string[]): string {
-    return names.map((name) => attempt(() => readText(at(this.ws, childOf(this.path, name)))).value ?? '').join('\n');
+    return names
+      .map((name) => unlessUnreadable(() => readText(at(this.ws, childOf(this.path, name)))) ?? '')
+      .join('\n');
   }
 
   /** The value under these keys in a JSON or TOML file. */
   value(name: string, ...keys: readonly string[]): unknown {
     const parse: (text: string) => unknown = name.endsWith('.toml') ? parseToml : JSON.parse;
-    const data = attempt(() => parse(this.text(name))).value;
-    return keys.reduce((outer, key) => (isRecord(outer) ? outer[key] : undefined), data);
+    try {
+      return keys.reduce((outer, key) => (isRecord(outer) ? outer[key] : undefined), parse(this.text(name)));
+    } catch (error) {
+      if (error instanceof SyntaxError || error instanceof TomlError) return undefined;
+      throw error;
+    }
   }
 
   /** This folder, then each one above it. */

@@ -4,10 +4,10 @@ import { join } from 'node:path';
 import { type CommandOptions, type CommandResult, runCommand } from '../base/run-command.ts';
 import { withTempFolder } from '../base/temp-folder.ts';
 import { shellQuote } from '../base/text.ts';
+import { RUNNERS } from './adapters/index.ts';
 import { folderPattern, keepLaunch, restoreLaunch } from './launches.ts';
 import { type RunnerReading, withoutRepeats } from './repeats.ts';
 import type { Launch, Listener, LoadFailure, ReportFault, Runner, TestResult } from './runner.ts';
-import { RUNNERS } from './adapters/index.ts';
 
 export { ROOT_MARK } from './launches.ts';
 
@@ -37,15 +37,12 @@ export const testId = ({ file, name }: TestResult): string => (file === undefine
 
 /** Numbers the second and later tests of one file and name. */
 function numbered(tests: readonly TestResult[]): TestResult[] {
-  const files = new Map<string | undefined, Map<string, number>>();
+  const counts = new Map<string, number>();
   return tests.map((test) => {
-    const seen = files.get(test.file) ?? new Map<string, number>();
-    files.set(test.file, seen);
-    let count = seen.get(test.name) ?? 0;
-    let name = test.name;
-    if (count > 0) while (seen.has(name)) name = `${test.name} #${++count}`;
-    seen.set(test.name, count).set(name, name === test.name ? 1 : (seen.get(name) ?? 1));
-    return name === test.name ? test : { ...test, name };
+    let [unique, count] = [test, counts.get(testId(test)) ?? 1];
+    while (counts.has(testId(unique))) unique = { ...test, name: `${test.name} #${++count}` };
+    counts.set(testId(unique), 1).set(testId(test), count);
+    return unique;
   });
 }
 
@@ -71,12 +68,8 @@ function runIn(folder: string, command: string, options: TestOptions): Promise<T
     for (const [index, runner] of RUNNERS.entries()) {
       const own = join(scratch, String(index));
       mkdirSync(own);
-      const listener = await runner.listen({
-        root,
-        folder: own,
-        env: { ...inherited, ...added },
-        report: options.report,
-      });
+      const context = { root, folder: own, env: { ...inherited, ...added }, report: options.report };
+      const listener = await runner.listen(context);
       listeners.set(runner, listener);
       Object.assign(added, listener.env);
     }

@@ -37,18 +37,16 @@ interface Plan {
   readonly ws: Workspace;
   readonly root: string;
   readonly moves: Moves;
+  /** The work tree as it is, and as the copy is to be. */
+  readonly current: Tree;
+  readonly wanted: Tree;
 }
 
 function tooLarge(what: string, limit: number): never {
   throw new AdlcError(`${what} more than ${limit / MIB} MiB, which is too much for a scratch copy.`);
 }
 
-async function copyTree(
-  { ws, root, moves }: Plan,
-  current: Tree,
-  wanted: Tree,
-  paths: readonly string[],
-): Promise<void> {
+async function copyTree({ ws, root, moves, current, wanted }: Plan, paths: readonly string[]): Promise<void> {
   const differing = paths.filter((path) => wanted.get(path) !== current.get(path));
   const older = await readFromTree(ws, wanted, differing, 64 * MIB);
   let total = 0;
@@ -96,11 +94,9 @@ function entriesIfFew(folder: string): Entry[] | undefined {
 }
 
 /** Settings, generated files and build output, less what may have been made from the code that the copy undoes. */
-async function copyIgnored(
-  { ws, root, moves }: Plan,
-  ignored: readonly string[],
-  undone: readonly string[],
-): Promise<void> {
+async function copyIgnored({ ws, root, moves, current, wanted }: Plan, ignored: readonly string[]): Promise<void> {
+  const isCode = (path: string): boolean => !isOurs(path) && !isTestPath(path) && !path.endsWith('.md');
+  const undone = changedPaths(wanted, current).filter(isCode);
   const firstEdit = undone.reduce((time, path) => Math.min(time, lstat(at(ws, path))?.mtimeMs ?? time), Infinity);
   const stemOf = (path: string): string => nameOf(path).replace(/(?<=.)(_pb2\w*)?\..*/, '');
   const stems = new Set(undone.map(stemOf));
@@ -123,11 +119,9 @@ async function copyIgnored(
 
 /** A repository of the copy's own, for tests that ask git a question. It borrows the objects, and has no remote. */
 async function copyRepository({ ws, root }: Plan): Promise<void> {
-  const [own = '', common = '', format] = (
-    await git(ws, ['rev-parse', '--git-dir', '--git-common-dir', '--show-object-format'])
-  )
-    .split('\n')
-    .map((line, index) => (index < 2 ? resolve(ws.root, line) : line));
+  const answer = await git(ws, ['rev-parse', '--show-object-format', '--git-dir', '--git-common-dir']);
+  const [format, ...folders] = answer.split('\n');
+  const [own = '', common = ''] = folders.map((folder) => resolve(ws.root, folder));
   const branch = currentBranch(ws);
   const files = {
     HEAD: `${branch ? `ref: refs/heads/${branch}` : commitOf(ws, 'HEAD')}\n`,
@@ -158,7 +152,6 @@ const isDependency = (ws: Workspace, path: string): boolean =>
   (DEPENDENCIES.test(path) || stat(at(ws, `${path}/pyvenv.cfg`)) !== undefined);
 
 async function fill(ws: Workspace, root: string, current: Tree, wanted: Tree): Promise<Moves> {
-  const paths = [...wanted.keys()].filter((path) => !isOurs(path));
   const withMode = (tree: Tree, mode: string): string[] =>
     [...tree.keys()].filter((path) => tree.get(path)?.startsWith(mode));
   const ignored = await listIgnored(ws);
@@ -173,22 +166,11 @@ async function fill(ws: Workspace, root: string, current: Tree, wanted: Tree): P
     const real = realpathSync(at(ws, path));
     if (!moves.has(real)) moves.set(real, join(root, path));
   }
-  const plan = { ws, root, moves };
-  const undone = changedPaths(wanted, current).filter(
-    (path) => !isOurs(path) && !isTestPath(path) && !path.endsWith('.md'),
-  );
-  await copyTree(
-    plan,
-    current,
-    wanted,
-    paths.filter((path) => !dependencies.has(path)),
-  );
+  const plan = { ws, root, moves, current, wanted };
+  const ownOf = (all: readonly string[]): string[] => all.filter((path) => !isOurs(path) && !dependencies.has(path));
+  await copyTree(plan, ownOf([...wanted.keys()]));
   await copyDependencies(plan, [...dependencies]);
-  await copyIgnored(
-    plan,
-    ignored.filter((path) => !dependencies.has(path)),
-    undone,
-  );
+  await copyIgnored(plan, ownOf(ignored));
   await copyRepository(plan);
   return moves;
 }
@@ -214,6 +196,6 @@ export function withCopy<T>(
     mkdirSync(root, { recursive: true });
     const moves = await fill(ws, root, current, wanted);
     for (const [path, bytes] of contents) overwrite(root, path, bytes);
-    return action({ root, env: await envInCopy(moves, realpathSync(ws.root), root, join(folder, 'python')) });
+    return action({ root, env: await envInCopy(moves, join(folder, 'python')) });
   });
 }

@@ -130,12 +130,9 @@ const python: Language = {
     const config = folder.text('pyproject.toml', 'setup.cfg', 'tox.ini');
     const isConfigured = /^\[(tool[.:])?pytest/m.test(config) || folder.has('pytest.ini', 'conftest.py');
     const isNamed = isConfigured || config.includes('pytest');
+    const django = `${folder.inVirtualEnv('python') ?? 'python'} manage.py test`;
     if (!isNamed && folder.has('manage.py') && !folder.text('requirements.txt').includes('pytest'))
-      return {
-        command: `${folder.inVirtualEnv('python') ?? 'python'} manage.py test`,
-        coversBelow: true,
-        isGuess: true,
-      };
+      return { command: django, coversBelow: true, isGuess: true };
     const names = ['.', 'tests', 'test'].flatMap((name) => folder.names(name));
     const isLikely = names.some((name) => name === 'pyproject.toml' || python.testFile.test(name));
     return isNamed || isLikely

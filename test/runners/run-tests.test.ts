@@ -63,7 +63,8 @@ describe('TAP and JUnit', () => {
 });
 
 describe('a launch', () => {
-  const COMMAND = 'cd app && DATA="$PWD/data" NODE_OPTIONS="$NODE_OPTIONS --no-warnings" node --test test/*.test.js';
+  const COMMAND =
+    'cd app && CI=true DATA="$PWD/data" NODE_OPTIONS="$NODE_OPTIONS --no-warnings" node --test test/*.test.js';
   const FILES = { 'app/test/a.test.js': tests("test('a', () => {});") };
 
   it('holds only what the command set', async () => {

@@ -3,11 +3,11 @@ import { basename, dirname, resolve } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
 import { stat } from '../../base/files.ts';
 import { repoPath } from '../../base/paths.ts';
-import { fileFinder, testFilesOf } from '../reading/cargo-files.ts';
 import { causeOf } from '../load-errors.ts';
-import { eventOf, linesOf, shorten, toMessage } from '../reading/reports.ts';
+import { moduleFileFinder, testFilesOf } from '../reading/cargo-files.ts';
+import { eventOf, linesOf, memoize, shorten, toMessage } from '../reading/reports.ts';
+import { ask, type Recording, shimmedRunner } from '../reading/shim.ts';
 import type { Launch, LoadFailure, Reading, ReportFault, Runner, TestResult, TestStatus } from '../runner.ts';
-import { ask, listenThroughShim, type Recording } from '../reading/shim.ts';
 
 interface Target {
   readonly name: string;
@@ -156,12 +156,10 @@ async function readOutput(path: string): Promise<Output> {
 
 /** rustc names a file from the workspace's root, which is one of the folders above the target. */
 function locate(path: string, { src_path }: Target): string {
-  let folder = dirname(src_path);
-  const found: string[] = [];
-  for (; folder !== dirname(folder); folder = dirname(folder)) {
-    if (stat(resolve(folder, 'Cargo.toml')) && stat(resolve(folder, path))) found.push(resolve(folder, path));
+  for (let folder = dirname(src_path); folder !== dirname(folder); folder = dirname(folder)) {
+    if (stat(resolve(folder, 'Cargo.toml')) && stat(resolve(folder, path))) return resolve(folder, path);
   }
-  return found[0] ?? src_path;
+  return src_path;
 }
 
 function splitArguments({ argv }: Launch): { own: string[]; forTests: string[] } {
@@ -238,15 +236,13 @@ const tidy = (text: string): string =>
   );
 
 function resultsOf({ target, executable, tests, messages }: Suite, root: string): TestResult[] {
-  const fileOf = fileFinder(target.src_path);
-  const files = new Map<string, string | undefined>();
+  const fileOf = moduleFileFinder(target.src_path);
+  const fromRoot = memoize((path) => repoPath(root, executable ? path : locate(path, target)));
   // Tests end in any order. Doctests of one item differ only by their line, which keeps them in order here.
   const ids = [...tests.keys()].sort(executable ? undefined : new Intl.Collator('en', { numeric: true }).compare);
   return ids.map((id) => {
     const [, path, item] = executable ? [] : (/^(.+?) - (.*?) ?\(line \d+\)$/.exec(id) ?? []);
-    const place = path ?? fileOf(id);
-    if (!files.has(place)) files.set(place, repoPath(root, path ? locate(path, target) : place));
-    const [file, status] = [files.get(place), tests.get(id) ?? 'unfinished'];
+    const [file, status] = [fromRoot(path ?? fileOf(id)), tests.get(id) ?? 'unfinished'];
     const message = status !== 'passed' && tidy(messages.get(id) ?? '');
     const name = path ? ['doctest', item].filter(Boolean).join(' > ') : id;
     return { file, name, status, ...(message && { message }), ...(status === 'skipped' && { skippedBy: file }) };
@@ -279,9 +275,4 @@ async function read({ launch, stdout, code }: Recording, root: string): Promise<
 }
 
 /** The verb may follow a toolchain and cargo's own options. */
-const TEST_CALL = '"test "*|"t "*|[+-]*" test "*';
-
-export const cargo: Runner = {
-  name: 'cargo',
-  listen: (context) => listenThroughShim({ tool: 'cargo', testCall: TEST_CALL, read }, context),
-};
+export const cargo: Runner = shimmedRunner('cargo', '"test "*|"t "*|[+-]*" test "*', read);

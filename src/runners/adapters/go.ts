@@ -4,8 +4,8 @@ import { readBytes, stat } from '../../base/files.ts';
 import { repoPath } from '../../base/paths.ts';
 import { causeOf } from '../load-errors.ts';
 import { eventOf, linesOf, shorten, toMessage } from '../reading/reports.ts';
+import { ask, type Recording, shimmedRunner } from '../reading/shim.ts';
 import type { Launch, LoadFailure, Reading, ReportFault, Runner, TestResult, TestStatus } from '../runner.ts';
-import { ask, listenThroughShim, type Recording } from '../reading/shim.ts';
 
 interface GoEvent {
   readonly Action: string;
@@ -33,15 +33,10 @@ interface PackageRun {
   failedBuild?: string;
 }
 
-interface Declaration {
-  readonly file?: string;
-  /** False for an example, which runs only if it has an output comment. */
-  readonly mustRun: boolean;
-}
-
 interface PackageSource {
   readonly folder: string;
-  readonly declared: ReadonlyMap<string, Declaration>;
+  /** By test function. An example need not run: it does only if it has an output comment. */
+  readonly declared: Map<string, { readonly file?: string; readonly mustRun: boolean }>;
 }
 
 const STATUS: Readonly<Record<string, TestStatus>> = { pass: 'passed', fail: 'failed', skip: 'skipped' };
@@ -115,7 +110,7 @@ async function readSources(launch: Launch, names: string[], root: string): Promi
   const sources = new Map<string, PackageSource>();
   for (const line of (await ask(launch, 'go', args)).split('\n')) {
     const [name = '', folder = '', ...testFiles] = line.split('\t');
-    const declared = new Map<string, Declaration>();
+    const declared: PackageSource['declared'] = new Map();
     for (const path of testFiles.filter((file) => file.endsWith('_test.go')).map((file) => join(folder, file))) {
       const file = repoPath(root, path);
       for (const test of testFunctions(readBytes(path)?.toString() ?? '')) declared.set(test.name, { ...test, file });
@@ -137,13 +132,7 @@ function loadFailure(text: string, isBuild: boolean, cwd: string, root: string):
   return { file: path && repoPath(root, resolve(cwd, path)), cause, message };
 }
 
-function resultOf(
-  id: string,
-  test: GoTest,
-  run: PackageRun,
-  source: PackageSource | undefined,
-  root: string,
-): TestResult {
+function resultOf(id: string, test: GoTest, run: PackageRun, root: string, source?: PackageSource): TestResult {
   const file = source?.declared.get(id.split('/')[0] ?? '')?.file;
   const name = id.replaceAll('/', ' > ');
   if (test.isRunning && run.ending === 'fail') {
@@ -179,7 +168,7 @@ async function read(recording: Recording, root: string): Promise<Reading | undef
       continue;
     }
     for (const [id, test] of run.tests) {
-      if (!id.startsWith('Benchmark') || test.status === 'failed') tests.push(resultOf(id, test, run, source, root));
+      if (!id.startsWith('Benchmark') || test.status === 'failed') tests.push(resultOf(id, test, run, root, source));
     }
     for (const [id, { file, mustRun }] of isFiltered ? [] : declared) {
       if (mustRun && !run.tests.has(id)) tests.push({ file, name: id, status: 'unfinished' });
@@ -191,7 +180,4 @@ async function read(recording: Recording, root: string): Promise<Reading | undef
   return { tests, loadFailures, faults, launches: [launch] };
 }
 
-export const go: Runner = {
-  name: 'go',
-  listen: (context) => listenThroughShim({ tool: 'go', testCall: '"test "*|-C*" test "*', read }, context),
-};
+export const go: Runner = shimmedRunner('go', '"test "*|-C*" test "*', read);

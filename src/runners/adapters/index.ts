@@ -1,12 +1,10 @@
+// A new runner is one file in this folder that exports a `Runner`, and one entry in this list.
+import type { Runner } from '../runner.ts';
 import { cargo } from './cargo.ts';
 import { go } from './go.ts';
-import { jest } from '../jest.ts';
+import { jest, mocha, nodeTest, vitest } from './javascript.ts';
 import { junit } from './junit.ts';
-import { mocha } from '../mocha.ts';
-import { nodeTest } from '../node-test.ts';
 import { pytest } from './pytest.ts';
-import type { Runner } from '../runner.ts';
 import { tap } from './tap.ts';
-import { vitest } from '../vitest.ts';
 
 export const RUNNERS: readonly Runner[] = [nodeTest, vitest, jest, mocha, pytest, go, cargo, junit, tap];

@@ -1,16 +1,12 @@
-// What the JavaScript runners share: hooks in every Node process of the command, and the reports that they write.
-import { createReadStream, mkdirSync, writeFileSync } from 'node:fs';
-import { delimiter, dirname, isAbsolute, join, resolve } from 'node:path';
-import { createInterface } from 'node:readline';
+// node:test, vitest, jest and mocha. Each has a file in hooks/ that writes a report from inside its processes.
+import { dirname, isAbsolute, join } from 'node:path';
 import { listNames } from '../../base/files.ts';
 import { packagePath } from '../../base/package.ts';
-import { repoPath } from '../../base/paths.ts';
-import { isInstalled } from '../../base/programs.ts';
 import { clip, joinLines, printable, shellQuote } from '../../base/text.ts';
 import { causeOf } from '../load-errors.ts';
+import { linesOf, pathsFrom, toMessage } from '../reading/reports.ts';
+import { installShim } from '../reading/shim.ts';
 import type { Launch, LoadFailure, Reading, ReportFault, RunContext, Runner, TestResult } from '../runner.ts';
-
-const MAX_MESSAGE = 2000;
 
 interface Described {
   readonly message?: string;
@@ -42,18 +38,15 @@ case " $*" in *" --experimental-permission"*) NODE_OPTIONS=\${NODE_OPTIONS%%"$ad
 exec "$(PATH=\${PATH##*"$adlc_bin":}; command -v node)" "$@"
 `;
 
-function hookEnv({ root, folder, env }: RunContext): NodeJS.ProcessEnv {
+function hookEnv(context: RunContext): NodeJS.ProcessEnv {
+  const { folder, env } = context;
   const option = `--require ${JSON.stringify(packagePath('src', 'runners', 'hooks', 'preload.cjs'))}`;
   const added = { ADLC_PI_NODE_REPORTS: folder, NODE_OPTIONS: `${option} ${env.NODE_OPTIONS ?? ''}`.trim() };
-  if (process.platform === 'win32' || !isInstalled('node', root, env.PATH)) return added;
-  const bin = join(folder, 'bin');
-  mkdirSync(bin);
-  writeFileSync(join(bin, 'node'), nodeShim(bin, folder, option), { mode: 0o755 });
-  return { ...added, PATH: `${bin}${delimiter}${env.PATH}` };
+  return { ...added, ...installShim('node', context, (bin) => nodeShim(bin, folder, option)) };
 }
 
 const wordsOf = ({ message = '', frame }: Described): string =>
-  joinLines(clip(printable(message), MAX_MESSAGE), frame && clip(printable(frame), 300));
+  joinLines(toMessage(message), frame && clip(printable(frame), 300));
 
 async function readReports(paths: readonly string[], root: string, report: string): Promise<Reading> {
   const tests: TestResult[] = [];
@@ -61,9 +54,8 @@ async function readReports(paths: readonly string[], root: string, report: strin
   const faults: ReportFault[] = [];
   const launches: Launch[] = [];
   const groups = new Set<string>();
-  const known = new Map<string, string>();
-  const fromRoot = (path: string): string =>
-    known.get(path) ?? (known.set(path, repoPath(root, resolve(root, path)) ?? path).get(path) as string);
+  const inRoot = pathsFrom(root);
+  const fromRoot = (path: string): string => inRoot(path) ?? path;
   const located = (path: string | undefined): { file?: string } => (path ? { file: fromRoot(path) } : {});
   const take = ({ launch, file, group, test, load }: ReportLine): void => {
     if (launch) launches.push(launch);
@@ -83,7 +75,7 @@ async function readReports(paths: readonly string[], root: string, report: strin
     let last: ReportLine | undefined;
     let hasResults = false;
     try {
-      for await (const text of createInterface({ input: createReadStream(path) })) {
+      for await (const text of linesOf(path)) {
         last = JSON.parse(text) as ReportLine;
         take(last);
         file ??= last.file;
@@ -103,7 +95,7 @@ async function readReports(paths: readonly string[], root: string, report: strin
 }
 
 /** `hook` is the name under which the runner's file in hooks/ writes its reports. */
-export function hookedRunner(name: string, hook: string = name): Runner {
+function hookedRunner(name: string, hook: string = name): Runner {
   return {
     name,
     listen(context) {
@@ -121,3 +113,8 @@ export function hookedRunner(name: string, hook: string = name): Runner {
     },
   };
 }
+
+export const nodeTest: Runner = hookedRunner('node:test', 'node-test');
+export const vitest: Runner = hookedRunner('vitest');
+export const jest: Runner = hookedRunner('jest');
+export const mocha: Runner = hookedRunner('mocha');

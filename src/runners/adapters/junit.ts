@@ -1,15 +1,14 @@
 // Any runner that writes JUnit XML: the file that the setting `report` names, or else those that the run wrote.
-import { appendFileSync, type Dirent, readFileSync } from 'node:fs';
+import { appendFileSync, readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { codeOf } from '../../base/errors.ts';
 import { listDir, MIB, readRange, stampOf, stat } from '../../base/files.ts';
 import { ancestorsOf, childOf, parentOf } from '../../base/paths.ts';
-import { type JunitCase, type JunitReport, mapJunit, parseJunit } from '../reading/junit-xml.ts';
-import { classFinder, compileFailures, JVM_SOURCE } from '../reading/jvm.ts';
-import { fileFinder, splitLoadFailures, withoutRoot } from '../reading/named-files.ts';
+import { unlessUnreadable } from '../../base/unreadable.ts';
+import { type JunitCase, type JunitReport, mapJunit } from '../reading/junit-xml.ts';
+import { type ClassFinder, classFinder, compileFailures, JVM_SOURCE } from '../reading/jvm.ts';
+import { fileFinder, splitLoadFailures } from '../reading/named-files.ts';
+import { memoize } from '../reading/reports.ts';
 import type { ReportFault, Runner, TestResult } from '../runner.ts';
-
-export { type JunitCase, type JunitReport, parseJunit };
 
 const MAX_REPORT_BYTES = 256 * MIB;
 /** Dependencies, caches and compiled output are large. They also hold copies of fixtures, which are no results. */
@@ -19,20 +18,11 @@ const GRADLE_REPORT = /(^|\/)build\/test-results\/.*TEST-[^/]*\.xml$/;
 
 type Converter = (found: JunitCase) => TestResult;
 
-function entriesOf(folder: string): Dirent[] {
-  try {
-    return listDir(folder);
-  } catch (error) {
-    // Such as a database's volume, which a container owns.
-    if (codeOf(error) === 'EACCES') return [];
-    throw error;
-  }
-}
-
 function search(root: string): { xml: string[]; sources: string[] } {
   const [xml, sources, folders]: [string[], string[], string[]] = [[], [], ['']];
   for (const folder of folders) {
-    for (const entry of entriesOf(join(root, folder))) {
+    // A container may own a folder, such as a database's volume.
+    for (const entry of unlessUnreadable(() => listDir(join(root, folder))) ?? []) {
       const path = childOf(folder, entry.name);
       if (entry.isDirectory() && !NOT_SEARCHED.test(path)) folders.push(path);
       else if (entry.isFile() && path.endsWith('.xml')) xml.push(path);
@@ -44,14 +34,9 @@ function search(root: string): { xml: string[]; sources: string[] } {
 
 /** Gradle skips a test task whose inputs and outputs are unchanged. One more blank line in an output makes it run. */
 function outdateGradleReports(root: string, xml: readonly string[]): void {
-  const oneOfEachTask = new Map(xml.filter((path) => GRADLE_REPORT.test(path)).map((path) => [parentOf(path), path]));
-  for (const path of oneOfEachTask.values()) {
-    try {
-      appendFileSync(join(root, path), '\n');
-    } catch (error) {
-      if (codeOf(error) !== 'EACCES') throw error;
-    }
-  }
+  const reports = xml.filter((path) => GRADLE_REPORT.test(path) && stat(join(root, path)));
+  const oneOfEachTask = new Map(reports.map((path) => [parentOf(path), path]));
+  for (const path of oneOfEachTask.values()) unlessUnreadable(() => appendFileSync(join(root, path), '\n'));
 }
 
 const decode = (bytes: Buffer): string => bytes.toString(bytes[0] === 0xff && bytes[1] === 0xfe ? 'utf16le' : 'utf8');
@@ -74,17 +59,13 @@ const pythonFiles = (name: string): string[] =>
     ? name.split('.').map((_, cut, parts) => `${parts.slice(0, parts.length - cut).join('/')}.py`)
     : [];
 
-function converterFor(root: string, report: string, classNamed: ReturnType<typeof classFinder>): Converter {
+function converterFor(root: string, report: string, classNamed: ClassFinder): Converter {
   const atRoot = fileFinder(root);
   // A runner that started in a package's folder gives paths from there, and writes its report below it.
   const folders = [...ancestorsOf(report).reverse(), ''];
   const find = (paths: readonly string[]): string | undefined =>
     paths.flatMap((path) => folders.map((folder) => atRoot(resolve(root, folder, path)))).find(Boolean);
-  const known = new Map<string, string | undefined>();
-  const fileOf = (name: string): string | undefined => {
-    if (!known.has(name)) known.set(name, find([name, ...pythonFiles(name)]) ?? classNamed(name, report));
-    return known.get(name);
-  };
+  const fileOf = memoize((name) => find([name, ...pythonFiles(name)]) ?? classNamed(name, report));
   return ({ suites, classname, name, file: given, status, message }) => {
     // node:test calls every class "test", and nests suites instead.
     const groups = classname === '' || classname === 'test' ? suites : classname === name ? [] : [classname];
@@ -94,7 +75,7 @@ function converterFor(root: string, report: string, classNamed: ReturnType<typeo
     if (wholeFile && /[/\\]|^$|^test$/.test(classname)) return { file: wholeFile, name: wholeFile, status, message };
     const file = (given && fileOf(given)) || (groups[0] && fileOf(groups[0])) || undefined;
     const names = [...groups.filter((group) => !(file && `/${file}`.endsWith(`/${group}`))), name].filter(Boolean);
-    return { file, name: withoutRoot(root, names.join(' > ')), status, message };
+    return { file, name: names.join(' > '), status, message };
   };
 }
 
@@ -103,10 +84,7 @@ export const junit: Runner = {
   isGeneric: true,
   listen({ root, report }) {
     const old = report === undefined ? search(root).xml : [report];
-    outdateGradleReports(
-      root,
-      old.filter((path) => stat(join(root, path))),
-    );
+    outdateGradleReports(root, old);
     const stamps = new Map(old.map((path) => [path, stampOf(resolve(root, path))]));
     const isNewReport = (path: string): boolean =>
       stampOf(join(root, path)) !== stamps.get(path) && isReport(join(root, path));
@@ -118,19 +96,15 @@ export const junit: Runner = {
         if (reports.length === 0 && uncompiled.length === 0) return undefined;
         const classNamed = classFinder(root, sources);
         const faults: ReportFault[] = [];
-        const { tests, loadFailures } = splitLoadFailures(
-          reports.flatMap((path) => {
-            const { cases, fault } = readReport(
-              resolve(root, path),
-              stamps.get(path),
-              converterFor(root, path, classNamed),
-            );
-            // Code that did not compile is the reason why no report was written.
-            const isExplained = uncompiled.length > 0 && (fault?.kind === 'missing' || fault?.kind === 'stale');
-            if (fault && !isExplained) faults.push({ ...fault, report: path });
-            return cases;
-          }),
-        );
+        const results = reports.flatMap((path) => {
+          const convert = converterFor(root, path, classNamed);
+          const { cases, fault } = readReport(resolve(root, path), stamps.get(path), convert);
+          // Code that did not compile is the reason why no report was written.
+          const isExplained = uncompiled.length > 0 && (fault?.kind === 'missing' || fault?.kind === 'stale');
+          if (fault && !isExplained) faults.push({ ...fault, report: path });
+          return cases;
+        });
+        const { tests, loadFailures } = splitLoadFailures(results);
         return { tests, loadFailures: [...uncompiled, ...loadFailures], faults, launches: [] };
       },
     };

@@ -7,13 +7,14 @@ import { packagePath } from '../../base/package.ts';
 import { repoPath } from '../../base/paths.ts';
 import type { CommandResult } from '../../base/run-command.ts';
 import { shellQuote } from '../../base/text.ts';
-import { type JunitCase, parseJunit } from '../reading/junit-xml.ts';
 import { causeOf } from '../load-errors.ts';
-import { eventOf, joinReadings, linesOf, testMarks, toMessage } from '../reading/reports.ts';
+import { parseJunit } from '../reading/junit-xml.ts';
+import { eventOf, joinReadings, linesOf, memoize, pathsFrom, testMarks, toMessage } from '../reading/reports.ts';
 import type { Launch, LoadFailure, Reading, Runner, TestResult, TestStatus } from '../runner.ts';
 
 const PLUGIN = 'adlc_pi_pytest';
 const REPORT = "pytest's report";
+const EXITED_EARLY = { kind: 'cut short', report: REPORT, detail: 'it exited with 0' } as const;
 /** The name of the one result of a file that skips itself as it is imported. */
 const WHOLE_FILE = '(whole file)';
 const POLL_MS = 50;
@@ -28,7 +29,7 @@ interface Unloaded {
 }
 
 interface PytestEvent extends Unloaded {
-  readonly event: 'launch' | 'collected' | 'started' | 'result' | 'unloaded' | 'interrupted' | 'end';
+  readonly event: 'launch' | 'collected' | 'started' | 'result' | 'unloaded' | 'end';
   readonly launch: Launch;
   readonly id: string;
   readonly status?: TestStatus;
@@ -64,9 +65,7 @@ async function readEvents(report: string, root: string, { ending, code }: Comman
   const tests = new Map<string, TestResult>();
   const running = new Set<string>();
   const loadFailures: LoadFailure[] = [];
-  const files = new Map<string, string | undefined>();
-  const fileOf = (path: string): string | undefined =>
-    (files.has(path) ? files : files.set(path, repoPath(root, path))).get(path);
+  const fileOf = pathsFrom(root);
   let launch: Launch | undefined;
   let hasEnded = false;
   for await (const line of linesOf(report)) {
@@ -74,7 +73,7 @@ async function readEvents(report: string, root: string, { ending, code }: Comman
     if (event?.event === 'launch') launch = event.launch;
     else if (event?.event === 'end') hasEnded = true;
     else if (event?.event === 'unloaded') loadFailures.push(loadFailureOf(event, root));
-    else if (event && event.event !== 'interrupted') {
+    else if (event) {
       const { id, path, status = 'unfinished', message, by } = event;
       if (event.event === 'started') running.add(id);
       else running.delete(id);
@@ -95,12 +94,8 @@ async function readEvents(report: string, root: string, { ending, code }: Comman
   for (const [id, test] of tests) {
     if (hasCrashed && running.has(id)) tests.set(id, { ...test, status: 'failed', message: 'It ended pytest.' });
   }
-  return {
-    tests: [...tests.values()],
-    loadFailures,
-    faults: !hasEnded && code === 0 ? [{ kind: 'cut short', report: REPORT, detail: 'it exited with 0' }] : [],
-    launches: [launch],
-  };
+  const faults = !hasEnded && code === 0 ? [EXITED_EARLY] : [];
+  return { tests: [...tests.values()], loadFailures, faults, launches: [launch] };
 }
 
 /** A dotted name starts at pytest's own root, which is the folder that it started in, or one above or below it. */
@@ -108,44 +103,36 @@ function moduleFinder(root: string, start: string): (dotted: string) => { file?:
   const folders = [start];
   for (let folder = start; repoPath(root, folder); folder = dirname(folder)) folders.push(dirname(folder));
   folders.push(root, ...listNames(start).map((name) => join(start, name)));
-  const known = new Map<string, { file?: string; groups: string[] }>();
-  return (dotted) => {
+  return memoize((dotted) => {
     const parts = dotted.split('.');
-    for (const folder of known.has(dotted) ? [] : folders) {
+    for (const folder of folders) {
       const pathTo = (end: number): string => `${join(folder, ...parts.slice(0, end + 1))}.py`;
       const end = parts.findLastIndex((_, at) => stat(pathTo(at)));
-      if (end === -1) continue;
-      known.set(dotted, { file: repoPath(root, pathTo(end)), groups: parts.slice(end + 1) });
-      break;
+      if (end !== -1) return { file: repoPath(root, pathTo(end)), groups: parts.slice(end + 1) };
     }
-    return known.get(dotted) ?? { groups: parts };
-  };
+    return { groups: parts };
+  });
 }
 
 function readJunit(report: string, root: string, start: string): Reading {
   const { cases, fault } = parseJunit(readFileSync(report, 'utf8'));
   const moduleOf = moduleFinder(root, start);
-  const isUnloaded = ({ classname, status }: JunitCase): boolean => classname === '' && status === 'failed';
-  const named = cases.filter(({ name }) => name !== '');
-  return {
-    tests: named
-      .filter((test) => !isUnloaded(test))
-      .map(({ classname, name, status, message }) => {
-        const { file, groups } = moduleOf(classname || name);
-        const title = classname ? [...groups, name].join(' > ') : WHOLE_FILE;
-        return { file, name: title, status, ...(message && { message: toMessage(message) }) };
-      }),
-    loadFailures: named.filter(isUnloaded).map(({ name, message = '' }) => {
+  const tests: TestResult[] = [];
+  const loadFailures: LoadFailure[] = [];
+  for (const { classname, name, status, message = '' } of cases.filter((found) => found.name !== '')) {
+    if (classname === '' && status === 'failed') {
       // The name is a folder's where its conftest.py is broken.
-      const file = moduleOf(`${name}.conftest`).file;
-      const isConftest = file?.endsWith('conftest.py');
-      const path = join(root, file ?? '');
+      const path = join(root, moduleOf(`${name}.conftest`).file ?? '');
       const cause = causeOf(message.slice(message.lastIndexOf('\nE ') + 1));
-      return loadFailureOf({ path, conftest: isConftest ? path : null, cause, message }, root);
-    }),
-    faults: fault ? [{ ...fault, report: REPORT }] : [],
-    launches: [],
-  };
+      const conftest = path.endsWith('conftest.py') ? path : null;
+      loadFailures.push(loadFailureOf({ path, conftest, cause, message }, root));
+    } else {
+      const { file, groups } = moduleOf(classname || name);
+      const title = classname ? [...groups, name].join(' > ') : WHOLE_FILE;
+      tests.push({ file, name: title, status, ...(message && { message }) });
+    }
+  }
+  return { tests, loadFailures, faults: fault ? [{ ...fault, report: REPORT }] : [], launches: [] };
 }
 
 /** A default such as `PYTHONPATH ?= src` applies only while the variable is unset, so it must stay unset. */
@@ -169,12 +156,9 @@ function installPlugin(folder: string, settings: object): void {
 export const pytest: Runner = {
   name: 'pytest',
   listen({ root, folder, env, report }) {
+    const [plugin, reports] = [join(folder, 'plugin'), join(folder, 'events')];
     // pytest expands the variables, so each folder gets its own report, and a test's own pytest writes elsewhere.
-    const [plugin, reports, xml] = [
-      join(folder, 'plugin'),
-      join(folder, 'events'),
-      join(folder, '$PYTEST_CURRENT_TEST'),
-    ];
+    const xml = join(folder, '$PYTEST_CURRENT_TEST');
     // Ours would take the place of a report that the project's settings ask for.
     const fallback = report ? [] : [`--junitxml=${xml}/$PWD/junit.xml`, '--continue-on-collection-errors'];
     const added = Object.fromEntries(

@@ -1,27 +1,21 @@
 // Any runner that prints TAP, the Test Anything Protocol, among whatever else is on standard output.
 import type { Parser, Result } from 'tap-parser';
-import { clip, printable } from '../../base/text.ts';
-import { fileFinder, splitLoadFailures, withoutRoot } from '../reading/named-files.ts';
-import type { Reading, ReportFault, Runner, TestResult, TestStatus } from '../runner.ts';
+import { printable } from '../../base/text.ts';
+import { fileFinder, splitLoadFailures } from '../reading/named-files.ts';
+import { shorten } from '../reading/reports.ts';
+import type { Reading, ReportFault, Runner, TestResult } from '../runner.ts';
 
 const MAX_LINE_LENGTH = 4000;
-const MAX_MESSAGE_LENGTH = 4000;
 /** `go test` prints "ok", spaces and a tab before each package. */
 const POINT = /^((?: {4})*)(not )?ok(?! *\t)(?: (\d+))?(?: |$)/;
 const PLAN = /^\d+\.\.\d+(\s+#.*)?$/;
 const VERSION = /^TAP version \d+$/;
 const STRUCTURE = /^(?: {4})*(\d+\.\.\d+(\s+#.*)?$|# Subtest\b|Bail out!|\}$)/;
 
-interface Point {
-  name: string;
-  readonly status: TestStatus;
-  readonly message?: string;
-}
-
 /** One TAP document. A command may print several. */
 interface Stream {
   readonly parser: Parser;
-  readonly points: Point[];
+  readonly points: TestResult[];
   readonly faults: ReportFault[];
   /** By depth, the diagnostics of the latest failure. The parser reports a point only when the next one begins. */
   readonly messages: string[];
@@ -31,11 +25,8 @@ interface Stream {
 }
 
 function faultOf({ bailedOut, planStart, planEnd, count, syntheticPlan, level }: Parser): ReportFault | undefined {
-  const fault = (kind: ReportFault['kind'], detail: string): ReportFault => ({
-    kind,
-    report: 'the TAP output',
-    detail,
-  });
+  const report = 'the TAP output';
+  const fault = (kind: ReportFault['kind'], detail: string): ReportFault => ({ kind, report, detail });
   const planned = planEnd - planStart + 1;
   if (bailedOut) return fault('cut short', `Bail out! ${bailedOut === true ? '' : bailedOut.trim()}`.trim());
   if (planStart === -1 || (syntheticPlan && level === 0)) return fault('cut short', 'it ends with no plan');
@@ -44,14 +35,11 @@ function faultOf({ bailedOut, planStart, planEnd, count, syntheticPlan, level }:
 }
 
 /** Adds the tests of `parser` to `points`, each under the names of the subtests around it. */
-function collect(stream: Stream, parser: Parser, points: Point[]): void {
-  let inner: Point[] = [];
+function collect(stream: Stream, parser: Parser, points: TestResult[]): void {
+  let inner: TestResult[] = [];
   let innerName = '';
   const closeGroup = (name: string): void => {
-    for (const point of inner) {
-      if (name) point.name = `${name} > ${point.name}`;
-      points.push(point);
-    }
+    for (const point of inner) points.push(name ? { ...point, name: `${name} > ${point.name}` } : point);
     inner = [];
   };
   parser.on('child', (child: Parser) => {
@@ -62,16 +50,12 @@ function collect(stream: Stream, parser: Parser, points: Point[]): void {
   parser.on('assert', ({ ok, name, skip, todo }: Result) => {
     const reason = skip || todo;
     const status = reason ? 'skipped' : ok ? 'passed' : 'failed';
-    const message = status === 'failed' ? stream.messages[parser.level]?.trim() : reason;
+    const note = status === 'failed' ? stream.messages[parser.level]?.trim() : reason;
+    const message = (typeof note === 'string' && note) || undefined;
     // A group only repeats what its tests say, unless it failed or was skipped by itself.
     const isRepeat = inner.length > 0 && (status === 'passed' || inner.some((point) => point.status === status));
     closeGroup(name);
-    if (!isRepeat)
-      points.push({
-        name: name || `test ${parser.count}`,
-        status,
-        message: (typeof message === 'string' && message) || undefined,
-      });
+    if (!isRepeat) points.push({ name: name || `test ${parser.count}`, status, message });
     // The parser keeps every point and comment, which doubles the memory of a large suite.
     parser.pointsSeen.clear();
     parser.comments.length = 0;
@@ -162,19 +146,17 @@ class TapReader {
     const messages = this.#streams.at(-1)?.messages;
     if (!messages || !this.#point?.hasFailed) return;
     const { depth } = this.#point;
-    messages[depth] = clip(`${messages[depth]}${text}\n`, MAX_MESSAGE_LENGTH);
+    messages[depth] = shorten(`${messages[depth]}${text}\n`);
   }
 }
 
 function readingOf(root: string, streams: readonly Stream[]): Reading {
   const fileNamed = fileFinder(root);
-  const resultOf = (point: Point): TestResult => {
-    const name = withoutRoot(root, point.name);
+  const resultOf = (point: TestResult): TestResult => {
     // Where a runner names the file, it is the outermost group, or the start of a flat name.
-    const [first = ''] = name.split(' > ', 1);
+    const [first = ''] = point.name.split(' > ', 1);
     const file = fileNamed(first);
-    if (file !== undefined) return { ...point, file, name: name.slice(first.length + 3) || file };
-    return name === point.name ? point : { ...point, name };
+    return file === undefined ? point : { ...point, file, name: point.name.slice(first.length + 3) || file };
   };
   return {
     ...splitLoadFailures(streams.flatMap(({ points }) => points.map(resultOf))),

@@ -145,7 +145,8 @@ class Recorder:
         self.interrupted = True
 
     def pytest_unconfigure(self):
-        self.write("interrupted" if self.interrupted else "end")
+        if not self.interrupted:
+            self.write("end")
 
 
 def hide_from_children(config):

@@ -1,6 +1,7 @@
 // Finds the files of a Rust target's modules, which cargo's output does not name.
 import { dirname, join, resolve } from 'node:path';
 import { readBytes, stat } from '../../base/files.ts';
+import { memoize } from './reports.ts';
 
 interface Module {
   readonly file: string;
@@ -16,11 +17,8 @@ const textOf = (file: string): string => readBytes(file)?.toString() ?? '';
 
 /** The modules that a file declares in other files: each one's name, and its `#[path]` if it has one. */
 function declarations(file: string): Map<string, string | undefined> {
-  const found = [
-    ...textOf(file)
-      .replace(/^\s*\/\/.*/gm, '')
-      .matchAll(MODULE),
-  ].filter((match) => match[3] === ';');
+  const code = textOf(file).replace(/^\s*\/\/.*/gm, '');
+  const found = [...code.matchAll(MODULE)].filter((match) => match[3] === ';');
   return new Map(found.map(([, attributes = '', name = '']) => [name, /\bpath\s*=\s*"(.*?)"/.exec(attributes)?.[1]]));
 }
 
@@ -36,20 +34,14 @@ function childOf(parent: Module, name: string, declared: ReadonlyMap<string, str
 }
 
 /** For the target whose first file is `entry`, gives the file of a test such as `shapes::tests::adds`. */
-export function fileFinder(entry: string): (test: string) => string {
-  const declaredIn = new Map<string, ReadonlyMap<string, string | undefined>>();
-  const modules = new Map<string, Module>([['', { file: entry, folder: dirname(entry) }]]);
+export function moduleFileFinder(entry: string): (test: string) => string {
+  const declaredIn = memoize(declarations);
   const parentPath = (path: string): string => path.slice(0, Math.max(0, path.lastIndexOf('::')));
-  function moduleAt(path: string): Module {
-    const known = modules.get(path);
-    if (known) return known;
+  const moduleAt = memoize((path): Module => {
+    if (path === '') return { file: entry, folder: dirname(entry) };
     const parent = moduleAt(parentPath(path));
-    const declared = declaredIn.get(parent.file) ?? declarations(parent.file);
-    declaredIn.set(parent.file, declared);
-    const module = childOf(parent, path.replace(/^(.*::)?(r#)?/, ''), declared);
-    modules.set(path, module);
-    return module;
-  }
+    return childOf(parent, path.replace(/^(.*::)?(r#)?/, ''), declaredIn(parent.file));
+  });
   return (test) => moduleAt(parentPath(test)).file;
 }
 

@@ -1,9 +1,8 @@
 // The test cases of a JUnit XML report.
 import { parseXml, XmlElement, XmlError } from '@rgrove/parse-xml';
-import { clip } from '../../base/text.ts';
 import type { ReportFault, TestStatus } from '../runner.ts';
+import { toMessage } from './reports.ts';
 
-const MAX_MESSAGE_LENGTH = 4000;
 const CASES_PER_BATCH = 50;
 /** XML forbids control characters, yet reporters copy them in from coloured messages, raw or as references. */
 const CONTROL = /(?:[^\P{Cc}\t\n\r]|&#(?:x0*(?:1[\da-f]|[0-8bcef])|0*(?:[0-8]|1[124-9]|2\d|3[01]));)(?:\[[\d;]*m)?/giu;
@@ -32,7 +31,7 @@ const isFailure = ({ name }: XmlElement): boolean => name === 'failure' || name 
 
 function messageIn({ attributes, text }: XmlElement): string | undefined {
   const [summary, body] = [attributes.message?.trim() ?? '', text.trim()];
-  return clip(body.includes(summary) ? body : `${summary}\n${body}`.trim(), MAX_MESSAGE_LENGTH) || undefined;
+  return toMessage(body.includes(summary) ? body : `${summary}\n${body}`) || undefined;
 }
 
 /** Surefire's `flakyFailure` and `rerunFailure` are other attempts at a test, and do not change its result. */
@@ -73,21 +72,17 @@ export function mapJunit<T>(text: string, convert: (found: JunitCase) => T): Jun
   const xml = text.replace(CONTROL, '').trim();
   const { outline, batches } = splitBatches(xml);
   const cases: T[] = [];
-  const add = (element: XmlElement, suites: readonly string[], file: string | undefined): void => {
-    const { classname = '', name = '' } = element.attributes;
-    const { status, message } = outcomeOf(element);
-    cases.push(convert({ suites, classname, name, file, status, message }));
-  };
   const visit = (element: XmlElement, around: readonly string[], outerFile?: string): void => {
-    const { name = '', file = outerFile, id } = element.attributes;
+    const { classname = '', name = '', file = outerFile, id } = element.attributes;
+    const add = (): unknown => cases.push(convert({ suites: around, classname, name, file, ...outcomeOf(element) }));
     const suites = element.name === 'testsuite' && name ? [...around, name] : around;
-    if (element.name === 'testcase') add(element, suites, file);
+    if (element.name === 'testcase') add();
     else if (element.name === 'batch')
       for (const child of elementsOf(parse(`<batch>${batches[Number(id)] ?? ''}</batch>`))) visit(child, suites, file);
     else if (/^testsuites?$/.test(element.name)) {
       const children = elementsOf(element);
       // A suite whose set-up failed holds the failure itself.
-      if (children.some(isFailure)) add(element, around, file);
+      if (children.some(isFailure)) add();
       for (const child of children) visit(child, suites, file);
     }
   };

@@ -3,8 +3,9 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ancestorsOf, isWithin, nameOf } from '../../base/paths.ts';
 import { printable } from '../../base/text.ts';
-import { fileFinder } from './named-files.ts';
 import type { LoadFailure } from '../runner.ts';
+import { fileFinder } from './named-files.ts';
+import { memoize } from './reports.ts';
 
 export const JVM_SOURCE = /\.(java|kt|groovy|scala)$/;
 const TEST_SOURCE = /(^|\/)src\/\w*[tT]est\w*\//;
@@ -15,28 +16,15 @@ const MISSING =
   /cannot find symbol|does not exist|cannot be applied|no suitable|incompatible types|does not override|unresolved reference|too many arguments|no parameter with name|type mismatch/i;
 const SYNTAX = /expected|expecting|illegal (start|character)|end of file|unclosed|not a statement|syntax error/i;
 
+export type ClassFinder = (classname: string, report: string) => string | undefined;
+
 /** Finds the source of a class such as `com.shop.CartTest$Empty`. Of two modules that have it, the report's wins. */
-export function classFinder(
-  root: string,
-  sources: readonly string[],
-): (classname: string, report: string) => string | undefined {
+export function classFinder(root: string, sources: readonly string[]): ClassFinder {
   const byName = Map.groupBy(sources, (path) => nameOf(path).replace(JVM_SOURCE, ''));
-  let declared: Map<string, { path: string }[]> | undefined;
+  const tests = sources.filter((path) => TEST_SOURCE.test(path));
+  const classesIn = memoize((path) => new Set(readFileSync(join(root, path), 'utf8').match(/(?<=\bclass )\w+/g)));
   // Outside Java, a class need not be named after its file.
-  const declaring = (name: string): string[] => {
-    declared ??= Map.groupBy(
-      sources
-        .filter((path) => TEST_SOURCE.test(path))
-        .flatMap((path) =>
-          Array.from(readFileSync(join(root, path), 'utf8').matchAll(/\bclass (\w+)/g), ([, name = '']) => ({
-            name,
-            path,
-          })),
-        ),
-      ({ name }) => name,
-    );
-    return declared.get(name)?.map(({ path }) => path) ?? [];
-  };
+  const declaring = memoize((name) => tests.filter((path) => classesIn(path).has(name)));
   return (classname, report) => {
     const parts = classname.replace(/\$.*/, '').split('.');
     const name = parts.pop() ?? '';

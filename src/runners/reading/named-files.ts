@@ -4,25 +4,18 @@ import { resolve } from 'node:path';
 import { stat } from '../../base/files.ts';
 import { repoPath } from '../../base/paths.ts';
 import { causeOf } from '../load-errors.ts';
-import type { LoadFailure, TestResult } from '../runner.ts';
+import type { LoadFailure, Reading, TestResult } from '../runner.ts';
+import { memoize } from './reports.ts';
 
 /** Looks up the file that a name stands for, once for each name. */
-export function fileFinder(root: string): (name: string) => string | undefined {
-  const known = new Map<string, string | undefined>();
-  return (name) => {
-    if (name.length > 255 || name.includes('\0') || !/\.[a-z]\w*$/i.test(name)) return undefined;
-    if (!known.has(name)) {
-      const path = resolve(root, name.replace(/^file:\/\//, ''));
-      // `existsSync` answers no to a title that is too long for a path, where `stat` throws.
-      known.set(name, existsSync(path) && stat(path)?.isFile() ? repoPath(root, path) : undefined);
-    }
-    return known.get(name);
-  };
-}
-
-/** A name is the same in every folder that the tests run in. */
-export const withoutRoot = (root: string, name: string): string =>
-  name.replaceAll(`file://${root}/`, '').replaceAll(`${root}/`, '');
+export const fileFinder = (root: string): ((name: string) => string | undefined) => {
+  const find = memoize((name) => {
+    const path = resolve(root, name.replace(/^file:\/\//, ''));
+    // `existsSync` answers no to a title that is no valid path, where `stat` throws.
+    return existsSync(path) && stat(path)?.isFile() ? repoPath(root, path) : undefined;
+  });
+  return (name) => (name.length <= 255 && /\.[a-z]\w*$/i.test(name) ? find(name) : undefined);
+};
 
 /** Runners report a file that did not load as one failed test, named after the file. */
 function asLoadFailure({ file, name, status, message = '' }: TestResult): LoadFailure | undefined {
@@ -31,9 +24,7 @@ function asLoadFailure({ file, name, status, message = '' }: TestResult): LoadFa
   return cause === 'other' ? undefined : { file, cause, message, blocks: [file] };
 }
 
-export const splitLoadFailures = (
-  results: readonly TestResult[],
-): { tests: TestResult[]; loadFailures: LoadFailure[] } => ({
+export const splitLoadFailures = (results: readonly TestResult[]): Pick<Reading, 'tests' | 'loadFailures'> => ({
   tests: results.filter((result) => !asLoadFailure(result)),
   loadFailures: results.flatMap((result) => asLoadFailure(result) ?? []),
 });

@@ -1,6 +1,8 @@
-// What the readers of pytest's, go's and cargo's recordings share.
+// What the adapters share to read a runner's report.
 import { createReadStream } from 'node:fs';
+import { resolve } from 'node:path';
 import { createInterface } from 'node:readline';
+import { repoPath } from '../../base/paths.ts';
 import { printable } from '../../base/text.ts';
 import type { Reading } from '../runner.ts';
 
@@ -15,6 +17,16 @@ const TEST_MARKS = [
 
 /** The variables that show that a runner was started by a test, less those that the command starts with. */
 export const testMarks = (env: Readonly<NodeJS.ProcessEnv>): string[] => TEST_MARKS.filter((name) => !env[name]);
+
+/** A large report asks about the same few files again and again. */
+export function memoize<T>(compute: (key: string) => T): (key: string) => T {
+  const known = new Map<string, T>();
+  return (key) => (known.has(key) ? known : known.set(key, compute(key))).get(key) as T;
+}
+
+/** Gives a report's paths from the root, and undefined for those outside it. */
+export const pathsFrom = (root: string): ((path: string) => string | undefined) =>
+  memoize((path) => repoPath(root, resolve(root, path)));
 
 export const linesOf = (path: string): AsyncIterable<string> =>
   createInterface({ input: createReadStream(path), crlfDelay: Number.POSITIVE_INFINITY });

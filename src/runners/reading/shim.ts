@@ -1,13 +1,12 @@
 // Listens to a tool whose `test` takes no options from the environment, through a script of the same name on PATH.
 import { execFile } from 'node:child_process';
-import { mkdirSync, writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
-import { listNames, readText, stat } from '../../base/files.ts';
+import { listNames, readText, stat, writeAtomic } from '../../base/files.ts';
 import { packagePath } from '../../base/package.ts';
 import { isInstalled } from '../../base/programs.ts';
 import { shellQuote } from '../../base/text.ts';
+import type { Launch, Reading, RunContext, Runner } from '../runner.ts';
 import { joinReadings, testMarks } from './reports.ts';
-import type { Launch, Listener, Reading, RunContext } from '../runner.ts';
 
 /** One start of the tool, as hooks/record.mjs saved it. */
 export interface Recording {
@@ -19,14 +18,9 @@ export interface Recording {
   readonly code?: number;
 }
 
-export interface Shim {
-  readonly tool: 'go' | 'cargo';
-  /** A shell `case` pattern for the arguments, each followed by a space, of a call that runs tests. */
-  readonly testCall: string;
-  read(recording: Recording, root: string): Promise<Reading | undefined>;
-}
+type Reader = (recording: Recording, root: string) => Promise<Reading | undefined>;
 
-function script({ tool, testCall }: Shim, bin: string, reports: string, marks: readonly string[]): string {
+function script(tool: string, testCall: string, bin: string, reports: string, marks: readonly string[]): string {
   const record = [process.execPath, packagePath('src', 'runners', 'hooks', 'record.mjs'), reports, tool];
   return `#!/bin/sh
 bin=${shellQuote(bin)}
@@ -39,28 +33,37 @@ exec ${tool} "$@"
 `;
 }
 
-export function listenThroughShim(shim: Shim, { root, folder, env }: RunContext): Listener {
-  // A script that asks whether the tool is installed must get the true answer.
-  if (process.platform === 'win32' || !isInstalled(shim.tool, folder, env.PATH)) return { read: () => undefined };
-  const [bin, reports] = [join(folder, 'bin'), join(folder, 'reports')];
-  for (const path of [bin, reports]) mkdirSync(path);
-  writeFileSync(join(bin, shim.tool), script(shim, bin, reports, testMarks(env)), { mode: 0o755 });
-  return {
-    env: { PATH: `${bin}${delimiter}${env.PATH}` },
+/** Puts a script first on PATH. Where the tool is not installed it does not, so that a check for it stays true. */
+export function installShim(
+  tool: string,
+  { root, folder, env }: RunContext,
+  text: (bin: string) => string,
+): NodeJS.ProcessEnv {
+  if (process.platform === 'win32' || !isInstalled(tool, root, env.PATH)) return {};
+  const bin = join(folder, 'bin');
+  writeAtomic(join(bin, tool), text(bin), { mode: 0o755, durable: false });
+  return { PATH: `${bin}${delimiter}${env.PATH}` };
+}
+
+/** `testCall` is a shell `case` pattern for the arguments, each followed by a space, of a call that runs tests. */
+export const shimmedRunner = (tool: 'go' | 'cargo', testCall: string, read: Reader): Runner => ({
+  name: tool,
+  listen: (context) => ({
+    env: installShim(tool, context, (bin) => script(tool, testCall, bin, context.folder, testMarks(context.env))),
     async read() {
       const readings: (Reading | undefined)[] = [];
-      for (const name of listNames(reports)) {
-        const path = (file: string): string => join(reports, name, file);
+      for (const name of listNames(context.folder)) {
+        const path = (file: string): string => join(context.folder, name, file);
         if (!stat(path('stderr'))) continue;
         const code = readText(path('code'));
         const launch: Launch = JSON.parse(readText(path('launch')) ?? '');
         const recording = { launch, stdout: path('stdout'), stderr: path('stderr'), code: code ? +code : undefined };
-        readings.push(await shim.read(recording, root));
+        readings.push(await read(recording, context.root));
       }
       return joinReadings(readings);
     },
-  };
-}
+  }),
+});
 
 /** What a program prints when it is started as the launch was. One that fails gives what it printed until then. */
 export function ask({ cwd, env }: Launch, program: string, args: readonly string[]): Promise<string> {

@@ -1,7 +1,6 @@
 // The variables that make the tools in a scratch copy use the copy's code, and leave the checkout's alone.
-import { mkdirSync, writeFileSync } from 'node:fs';
 import { delimiter, isAbsolute, join } from 'node:path';
-import { lstat } from '../../base/files.ts';
+import { lstat, writeAtomic } from '../../base/files.ts';
 import { runCommand, succeeded } from '../../base/run-command.ts';
 import { type Moves, movedPath } from './copy-folder.ts';
 
@@ -80,16 +79,11 @@ async function poetryEnvironment(cwd: string): Promise<string | undefined> {
 }
 
 /** `folder` is for files that the variables name. */
-export async function envInCopy(
-  moves: Moves,
-  original: string,
-  copy: string,
-  folder: string,
-): Promise<NodeJS.ProcessEnv> {
+export async function envInCopy(moves: Moves, folder: string): Promise<NodeJS.ProcessEnv> {
+  const [original = '', copy = ''] = moves.entries().next().value ?? [];
   const env = movedVariables(moves);
   const has = (path: string): boolean => lstat(join(copy, path)) !== undefined;
-  mkdirSync(folder);
-  writeFileSync(join(folder, 'sitecustomize.py'), siteCustomize(original, copy));
+  writeAtomic(join(folder, 'sitecustomize.py'), siteCustomize(original, copy), { durable: false });
   env.PYTHONPATH = [folder, env.PYTHONPATH ?? process.env.PYTHONPATH].filter(Boolean).join(delimiter);
   // `uv run` would first install the copy into the environment, which may be the person's own.
   if (has('.venv') || process.env.VIRTUAL_ENV || process.env.UV_PROJECT_ENVIRONMENT) env.UV_NO_SYNC = '1';

@@ -1,18 +1,9 @@
 // Copies folders that git does not hold, so that what pointed at the originals points at the copies.
-import {
-  constants,
-  mkdirSync,
-  readFileSync,
-  readlinkSync,
-  rmSync,
-  type Stats,
-  symlinkSync,
-  writeFileSync,
-} from 'node:fs';
+import { constants, mkdirSync, readFileSync, readlinkSync, type Stats, symlinkSync } from 'node:fs';
 import { copyFile, utimes } from 'node:fs/promises';
 import { dirname, join, relative, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { isBinary, listDir, lstat, MIB, stat } from '../../base/files.ts';
+import { isBinary, listDir, lstat, MIB, stat, writeAtomic } from '../../base/files.ts';
 import { childOf, repoPath } from '../../base/paths.ts';
 
 const PARALLEL_COPIES = 8;
@@ -22,7 +13,7 @@ const NEVER_COPIED = /(^|\/)(\.git|\.cache|\.vite(st|-temp)?|[^/]*\.tsbuildinfo)
 const HOLDS_PATHS =
   /(^|\/)(\.bin\/[^/]+|site-packages\/(_[^/]*\.py|[^/]*\.(pth|egg-link)|[^/]*\/direct_url\.json))$|^(bin|Scripts)\/[^/]+$|^\.(modules\.yaml|pnpm-workspace-state[^/]*)$/;
 
-/** Each original folder and its copy. */
+/** Each original folder and its copy. The first is the project's root. */
 export type Moves = ReadonlyMap<string, string>;
 
 export interface Entry {
@@ -82,11 +73,8 @@ async function copyEntry(moves: Moves, from: string, to: string, { path, stats }
   if (stats.size < MIB && HOLDS_PATHS.test(path)) {
     const bytes = readFileSync(from);
     const text = isBinary(bytes) ? undefined : movedText(moves, bytes.toString());
-    if (text !== undefined && text !== bytes.toString()) {
-      const mode = stat(to)?.mode;
-      rmSync(to);
-      return writeFileSync(to, text, { mode });
-    }
+    if (text !== undefined && text !== bytes.toString())
+      return writeAtomic(to, text, { mode: stat(to)?.mode, durable: false });
   }
   // Python trusts its bytecode, and make its output, by the time of each file.
   await utimes(to, stats.mtimeMs / 1000, stats.mtimeMs / 1000);
