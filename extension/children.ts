@@ -5,6 +5,7 @@ import type { Api, AssistantMessage, Model, Usage } from '@earendil-works/pi-ai'
 import { createReadOnlyTools, type ExtensionContext } from '@earendil-works/pi-coding-agent';
 import { AdlcError } from '../src/base/errors.ts';
 import type { ChildReply, ChildRequest, Models } from '../src/workspace/host.ts';
+import { textOf } from './renderers.ts';
 
 const MAX_TURNS = 60;
 const COUNTED = ['input', 'output', 'cacheRead', 'cacheWrite'] as const;
@@ -92,7 +93,7 @@ export class Children implements Models {
         : (last?.errorMessage ?? `it stopped with "${last?.stopReason}"`);
     return {
       submitted,
-      text: last?.content.map((part) => (part.type === 'text' ? part.text : '')).join('\n') ?? '',
+      text: textOf(last?.content ?? ''),
       error: submitted !== undefined || last?.stopReason === 'stop' ? undefined : failure,
       tokens: {
         inputTokens: usage.input + usage.cacheWrite,

@@ -3,75 +3,45 @@
 import type { ExtensionCommandContext } from '@earendil-works/pi-coding-agent';
 import { ticketMeta } from '../machines/snapshot.ts';
 import { AdlcError } from '../src/base/errors.ts';
-import { lstat } from '../src/base/files.ts';
 import { programCommand } from '../src/base/package.ts';
-import { joinLines } from '../src/base/text.ts';
-import { at } from '../src/git/repo.ts';
 import { resolveAsPi } from '../src/guard/tool-path.ts';
-import { override } from '../src/health/health-gate.ts';
+import { overrideBuildGate } from '../src/health/health-gate.ts';
 import { accept } from '../src/lifecycle/acceptance.ts';
 import { approveSpec } from '../src/lifecycle/approval.ts';
 import { dismiss, next } from '../src/lifecycle/next.ts';
 import { parsePhase, rollback } from '../src/lifecycle/rollback.ts';
 import { describeStatus, statusOf } from '../src/lifecycle/status.ts';
 import { editTicket, parseRoute, pickTicket, putAside, triage } from '../src/lifecycle/triage.ts';
-import { init } from '../src/setup/init.ts';
-import { sourceOfThisCopy, workflowFor } from '../src/setup/workflow.ts';
+import type { Supervisor } from '../src/session/supervisor.ts';
+import { isModelsTurn } from '../src/session/turns.ts';
+import { setUpRepository } from '../src/setup/init-dialog.ts';
 import { hasStore } from '../src/tickets/store.ts';
 import { stillFrame } from '../src/view/frame.ts';
 import { plain } from '../src/view/line.ts';
 import { readView } from '../src/view/view.ts';
-import { requirePerson } from '../src/workspace/authority.ts';
-import { type Host, held, type Outcome, passed } from '../src/workspace/host.ts';
-import { WORKFLOW } from '../src/workspace/layout.ts';
-import { NOTICE } from './briefing.ts';
-import { handOff, startFreshBuild, wantsFreshBuild } from './fresh-session.ts';
+import type { Host, Outcome } from '../src/workspace/host.ts';
+import { handOff, startFreshBuild } from './fresh-session.ts';
 import { withHost } from './host.ts';
 import { kickOff } from './kick-off.ts';
 import { paint } from './renderers.ts';
-import type { Runtime } from './runtime.ts';
+import type { Session } from './session.ts';
 
 type Ctx = ExtensionCommandContext;
 
 const pathIn = (typed: string, ctx: Ctx): string | undefined =>
   typed ? resolveAsPi(typed.replace(/^(["'])(.*)\1$/, '$2'), ctx.cwd) : undefined;
 
-async function scaffold({ ws, person }: Host, offersWorkflow: boolean): Promise<Outcome> {
-  requirePerson(ws, 'set a repository up');
-  const { scaffold: made, test } = init(ws);
-  const asks = offersWorkflow && !lstat(at(ws, WORKFLOW));
-  if (
-    asks &&
-    (await person?.confirm(
-      'Add a GitHub workflow?',
-      `${WORKFLOW} checks every pull request's rails, tickets and ledger.`,
-    ))
-  ) {
-    const source =
-      sourceOfThisCopy() ??
-      (await person?.write('Where can CI install adlc-pi from? For example git+https://…#<commit>'));
-    if (source?.trim()) made.add(WORKFLOW, workflowFor(source));
-    else
-      made.warnings.push('No workflow was added: it needs a source. `adlc-pi init --ci --source <url>` adds it later.');
-  }
-  return passed(
-    joinLines(
-      made.describe(),
-      test && `The test command is \`${test}\`.`,
-      offersWorkflow && 'Next: /adlc-ticket new <request>.',
-    ),
-  );
-}
-
 export class CommandActions {
-  readonly #runtime: Runtime;
+  readonly #session: Session;
+  readonly #supervisor: Supervisor;
 
-  constructor(runtime: Runtime) {
-    this.#runtime = runtime;
+  constructor(session: Session, supervisor: Supervisor) {
+    this.#session = session;
+    this.#supervisor = supervisor;
   }
 
   async #say(step: (host: Host) => Promise<Outcome> | Outcome): Promise<Outcome> {
-    const { session } = this.#runtime;
+    const session = this.#session;
     const outcome = await withHost(session, step);
     session.isOn();
     session.notify(outcome.text, outcome.ok ? 'info' : 'warning');
@@ -80,33 +50,25 @@ export class CommandActions {
 
   /** A step after which the model carries on, if the ticket moved and the next gate is the model's to pass. */
   async #step(ctx: Ctx, step: (host: Host) => Promise<Outcome>): Promise<void> {
-    const { session } = this.#runtime;
+    const session = this.#session;
     const before = session.ticketState();
-    const { text } = await this.#say(step);
-    if (session.ended.signal.aborted) return;
-    const now = session.ticketState();
-    const hasMoved = now.snapshot.value.ticket !== before.snapshot.value.ticket || now.ticket?.id !== before.ticket?.id;
-    if (
-      !hasMoved ||
-      !ticketMeta(now.snapshot).gate ||
-      !ctx.model ||
-      !ctx.isIdle() ||
-      session.health.snapshot(now).hasTag('denied')
-    )
-      return;
-    if (await wantsFreshBuild(session, before, now)) return startFreshBuild(session, ctx);
-    const content = `The person took a step. ${text}\n\nCarry on with the current phase.`;
+    const { text } = await this.#say((host) => this.#supervisor.step(host, () => step(host)));
+    const { startsFreshBuild } = this.#supervisor;
+    this.#supervisor.startsFreshBuild = false;
+    if (session.ended.signal.aborted || !ctx.model || !ctx.isIdle()) return;
+    if (!isModelsTurn(before, session.ticketState(), session.health)) return;
+    if (startsFreshBuild) return startFreshBuild(session, ctx);
     await kickOff(session, ctx, () =>
-      session.pi.sendMessage({ customType: NOTICE, content, display: false }, { triggerTurn: true }),
+      session.tellModel(`The person took a step. ${text}\n\nCarry on with the current phase.`, true),
     );
   }
 
   async init(): Promise<void> {
-    await this.#say((host) => scaffold(host, true));
+    await this.#say((host) => setUpRepository(host, true));
   }
 
   async ticket(args: string, ctx: Ctx): Promise<void> {
-    const { session } = this.#runtime;
+    const session = this.#session;
     const request = /^new(?:\s+([\s\S]*))?$/.exec(args);
     if (args === 'off') await this.#say(putAside);
     else if (args === 'edit')
@@ -118,14 +80,14 @@ export class CommandActions {
     } else {
       const wanted = request[1] ?? (await ctx.ui.input('What should be done?'));
       if (!wanted?.trim()) throw new AdlcError('Say what you want: /adlc-ticket new <request>');
-      if (!hasStore(session.ws) && !(await this.#say((host) => scaffold(host, false))).ok) return;
+      if (!hasStore(session.ws) && !(await this.#say((host) => setUpRepository(host, false))).ok) return;
       const message = `${wanted}\n\nDraft an ADLC ticket for this with adlc_ticket, after reading enough of the code to name its scope and rails.`;
       await kickOff(session, ctx, () => session.pi.sendUserMessage(message, { deliverAs: 'followUp' }));
     }
   }
 
   async show(): Promise<void> {
-    const { session } = this.#runtime;
+    const session = this.#session;
     session.notify(describeStatus(statusOf(session.ws)));
   }
 
@@ -161,11 +123,11 @@ export class CommandActions {
   }
 
   build(_: string, ctx: Ctx): Promise<void> {
-    return startFreshBuild(this.#runtime.session, ctx);
+    return startFreshBuild(this.#session, ctx);
   }
 
   async status(_: string, ctx: Ctx): Promise<void> {
-    const { session } = this.#runtime;
+    const session = this.#session;
     const width = Math.min(100, (process.stdout.columns || 84) - 4);
     const lines = stillFrame(readView(session.ws), width).map((line) =>
       ctx.mode === 'tui' ? paint(line, ctx.ui.theme) : plain(line),
@@ -178,27 +140,13 @@ export class CommandActions {
   }
 
   async handoff(args: string, ctx: Ctx): Promise<void> {
-    const { session } = this.#runtime;
+    const session = this.#session;
     if (!hasStore(session.ws)) throw new AdlcError('This repository does not use ADLC yet. Run /adlc-init first.');
     await handOff(session, ctx, args);
   }
 
   async override(reason: string): Promise<void> {
-    const { session } = this.#runtime;
-    await this.#say(async ({ ws, person }) => {
-      requirePerson(ws, 'override the build gate');
-      const snapshot = session.health.snapshot(session.ticketState());
-      if (!snapshot.can({ type: 'person.overrode' }))
-        return held(
-          snapshot.hasTag('denied')
-            ? 'No override lifts a deny. Run /adlc-handoff.'
-            : 'There is nothing to override in this session.',
-        );
-      if (!reason) return held('Give the reason, which goes on the record: /adlc-override <reason>');
-      if (!(await person?.confirm('Build on in this degraded session?', `On the record: ${reason}`)))
-        return held('Not overridden. With no UI, set ADLC_BUILD_GATE_BYPASS=1.');
-      override(ws, session.health, session.ticketState(), reason);
-      return passed('The override is on the record, and the build can go on.');
-    });
+    const session = this.#session;
+    await this.#say((host) => overrideBuildGate(host, session.health, session.ticketState(), reason));
   }
 }

@@ -36,9 +36,11 @@ export function registerCommands(pi: ExtensionAPI, lazy: LazySession): void {
         return matching.map(([value, hint]) => ({ value, label: value, description: hint }));
       },
       handler: async (args, ctx) => {
-        const session = await lazy.get(ctx);
-        const { commands } = await session.runtime();
-        await commands[action](args.trim(), ctx).catch((error: Error) => session.notify(error.message, 'error'));
+        const lifetime = await lazy.get(ctx);
+        const { commands } = await lifetime.runtime();
+        await commands[action](args.trim(), ctx).catch((error: Error) =>
+          lifetime.session.notify(error.message, 'error'),
+        );
       },
     });
   }

@@ -7,19 +7,19 @@ export function registerEvents(pi: ExtensionAPI, lazy: LazySession): void {
   const whenOn =
     <E, R>(handle: (runtime: Runtime, event: E) => R | Promise<R>) =>
     async (event: E, ctx: ExtensionContext): Promise<R | undefined> => {
-      const session = await lazy.get(ctx);
-      return session.isOn() ? handle(session.loaded ?? (await session.runtime()), event) : undefined;
+      const lifetime = await lazy.get(ctx);
+      return lifetime.session.isOn() ? handle(lifetime.loaded ?? (await lifetime.runtime()), event) : undefined;
     };
 
   pi.on('session_start', (event, ctx) => lazy.begin(event, ctx));
-  pi.on('session_shutdown', async (_, ctx) => (await lazy.get(ctx)).shutDown());
+  pi.on('session_shutdown', async (_, ctx) => (await lazy.get(ctx)).end());
   pi.on(
     'before_agent_start',
-    whenOn((runtime, event) => runtime.briefing.beforeRun(event)),
+    whenOn((runtime, event) => runtime.runs.begin(event)),
   );
   pi.on(
     'session_compact',
-    whenOn((runtime, event) => runtime.briefing.afterCompaction(event)),
+    whenOn((runtime, event) => runtime.runs.compacted(event)),
   );
   pi.on(
     'tool_call',
@@ -37,13 +37,13 @@ export function registerEvents(pi: ExtensionAPI, lazy: LazySession): void {
     'user_bash',
     whenOn((runtime, event) => runtime.calls.byThePerson(event)),
   );
-  pi.on('message_end', (event) => lazy.current?.loaded?.stopping.sawMessage(event));
+  pi.on('message_end', (event) => lazy.current?.loaded?.runs.sawMessage(event));
   pi.on(
     'agent_before_settle',
-    whenOn((runtime, event) => runtime.stopping.beforeSettle(event)),
+    whenOn((runtime, event) => runtime.runs.beforeSettle(event)),
   );
   pi.on(
     'agent_settled',
-    whenOn((runtime) => runtime.stopping.settled()),
+    whenOn((runtime) => runtime.runs.settled()),
   );
 }

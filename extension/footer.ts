@@ -36,19 +36,10 @@ export class Footer {
       : (snapshot.hasTag('enforcing') || snapshot.hasTag('locked')) && ticketMeta(snapshot).next[0];
     if (!step) return undefined;
     const verdict = ticket && readActivity(this.#ws, ticket.id)?.verdict;
-    const summary =
-      verdict &&
-      oneLine(
-        verdict.text
-          .split('\n', 2)
-          .filter((line, index) => index === 0 || (!verdict.ok && line.startsWith('- ')))
-          .join(' ')
-          .replace(/^GATE FAILED: /, ''),
-        110,
-      );
+    const summary = oneLine((verdict?.holds?.[0]?.message ?? verdict?.text)?.split('\n', 1)[0] ?? '', 110);
     return [
       ...(verdict
-        ? [`${theme.fg(verdict.ok ? 'success' : 'error', verdict.ok ? '✓' : '✗')} ${theme.fg('muted', summary ?? '')}`]
+        ? [`${theme.fg(verdict.ok ? 'success' : 'error', verdict.ok ? '✓' : '✗')} ${theme.fg('muted', summary)}`]
         : []),
       `${theme.fg('accent', '→')} ${theme.fg('muted', step)}`,
     ];

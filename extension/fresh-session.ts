@@ -1,28 +1,14 @@
 // Moving the work to a fresh pi session: for the build, and for a handoff.
 import type { ExtensionCommandContext, ExtensionContext } from '@earendil-works/pi-coding-agent';
-import { ticketMeta } from '../machines/snapshot.ts';
 import { attempt } from '../src/base/errors.ts';
 import { clip, fenced } from '../src/base/text.ts';
 import { type Handoff, prepareHandoff } from '../src/health/recovery.ts';
-import type { TicketState } from '../src/state/ticket-state.ts';
 import { requirePerson } from '../src/workspace/authority.ts';
 import { passed } from '../src/workspace/host.ts';
-import { settingsOrDefaults } from '../src/workspace/settings.ts';
 import { withHost } from './host.ts';
 import { kickOff } from './kick-off.ts';
 import { unrecordedDenies } from './process-state.ts';
 import type { Session } from './session.ts';
-
-/** Asks, when the rails have just frozen. */
-export async function wantsFreshBuild({ ctx, ws }: Session, before: TicketState, now: TicketState): Promise<boolean> {
-  const hasJustFrozen = ticketMeta(before.snapshot).writes === 'rails' && now.snapshot.hasTag('builds');
-  if (!hasJustFrozen || !ctx.hasUI || !settingsOrDefaults(ws).freshBuild) return false;
-  return ctx.ui.confirm(
-    'Build in a fresh session?',
-    'The rails are frozen. A builder that did not write them has to meet them as they are.',
-    { signal: ctx.signal },
-  );
-}
 
 export async function startFreshBuild(session: Session, ctx: ExtensionCommandContext): Promise<void> {
   if (!session.ticketState().snapshot.hasTag('builds'))
@@ -67,11 +53,7 @@ export async function handOff(session: Session, ctx: ExtensionCommandContext, no
   await ctx.waitForIdle();
   health.refresh();
   const conversation = conversationOf(ctx);
-  const takesOver =
-    conversation === '' &&
-    !health.isDenier &&
-    health.snapshot(session.ticketState()).hasTag('denied') &&
-    !health.hasOwnRecord();
+  const takesOver = conversation === '' && health.canTakeOver;
   let handoff: Handoff | undefined;
   const outcome = await withHost(session, async (host) => {
     host.progress?.(['Writing the brief…']);

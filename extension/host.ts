@@ -18,11 +18,11 @@ export interface ToolRun {
 }
 
 /** Runs an engine step. Inside a tool call, pi shows the progress and offers the abort; elsewhere we do. */
-export async function withHost(
+export async function withHost<T extends Outcome>(
   session: Session,
-  step: (host: Host) => Promise<Outcome> | Outcome,
+  step: (host: Host) => Promise<T> | T,
   tool?: ToolRun,
-): Promise<Outcome & { usage?: Usage }> {
+): Promise<Outcome & Partial<T> & { usage?: Usage }> {
   const { ctx, ws, footer } = session;
   const { ticket, snapshot } = session.ticketState();
   const escaped = new AbortController();
@@ -49,7 +49,7 @@ export async function withHost(
       usage: models.usage,
     };
   } catch (error) {
-    return { ...held(messageOf(error)), usage: models.usage };
+    return { ...(held(messageOf(error)) as T), usage: models.usage };
   } finally {
     stopListening?.();
     const { usage } = models;

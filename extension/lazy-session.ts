@@ -1,14 +1,14 @@
 // The engine loads just after pi has started, not as part of its start. An event that comes sooner waits for it.
 import type { ExtensionAPI, ExtensionContext, SessionStartEvent } from '@earendil-works/pi-coding-agent';
-import type { Session } from './session.ts';
+import type { Lifetime } from './lifetime.ts';
 
 const LOAD_AFTER_MS = 30;
 
 export class LazySession {
-  current: Session | undefined;
+  current: Lifetime | undefined;
   readonly #pi: ExtensionAPI;
   #start: SessionStartEvent | undefined;
-  #loading: Promise<Session> | undefined;
+  #loading: Promise<Lifetime> | undefined;
 
   constructor(pi: ExtensionAPI) {
     this.#pi = pi;
@@ -20,10 +20,10 @@ export class LazySession {
     setTimeout(() => this.#loading ?? this.get(ctx).catch(() => {}), LOAD_AFTER_MS);
   }
 
-  async get(ctx: ExtensionContext): Promise<Session> {
-    this.#loading ??= import('./session.ts').then(({ Session }) => new Session(this.#pi, ctx, this.#start));
+  async get(ctx: ExtensionContext): Promise<Lifetime> {
+    this.#loading ??= import('./lifetime.ts').then(({ Lifetime }) => new Lifetime(this.#pi, ctx, this.#start));
     this.current = await this.#loading;
-    this.current.ctx = ctx;
+    this.current.session.ctx = ctx;
     return this.current;
   }
 }

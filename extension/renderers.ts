@@ -9,7 +9,7 @@ export const VERDICT = 'adlc-verdict';
 const COLLAPSED_LINES = 6;
 const MARK_COLOURS = { '✓': 'success', '✗': 'error', '!': 'warning', '~': 'warning', '…': 'accent' } as const;
 
-const textOf = (content: string | readonly { type: string; text?: string }[]): string =>
+export const textOf = (content: string | readonly { type: string; text?: string }[]): string =>
   typeof content === 'string' ? content : content.map((part) => part.text ?? '').join('\n');
 
 function renderVerdict(text: string, ok: boolean, expanded: boolean, theme: Theme, padding = 0): Component {

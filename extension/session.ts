@@ -1,27 +1,21 @@
 // The extension's state for one pi session.
-import { randomUUID } from 'node:crypto';
-import type { ExtensionAPI, ExtensionContext, SessionStartEvent } from '@earendil-works/pi-coding-agent';
+
+import type { ExtensionAPI, ExtensionContext } from '@earendil-works/pi-coding-agent';
 import { healthMeta } from '../machines/snapshot.ts';
 import { attempt } from '../src/base/errors.ts';
 import { printable } from '../src/base/text.ts';
 import { publishSession } from '../src/health/live-sessions.ts';
 import { type HealthMemory, SessionHealth } from '../src/health/session-health.ts';
+import type { Supervisor } from '../src/session/supervisor.ts';
 import { loadTicketState, STALE_PIN, type TicketState } from '../src/state/ticket-state.ts';
 import { hasStore } from '../src/tickets/store.ts';
 import { startIssuingReceipts } from '../src/workspace/authority.ts';
 import { openWorkspace, type Workspace } from '../src/workspace/workspace.ts';
-import { CHOICES, type Choice, type ChoiceKind } from './choices.ts';
 import { Footer } from './footer.ts';
 import { manifestKey, unrecordedDenies } from './process-state.ts';
-import { registerVerdictRenderer } from './renderers.ts';
-import type { Runtime } from './runtime.ts';
-import { shutDown, start } from './start-stop.ts';
-import { registerTools } from './tools.ts';
 
+const NOTICE = 'adlc-notice';
 const HEALTH_ENTRY = 'adlc-health';
-
-/** Most of the engine loads only for a first prompt or command. */
-let engine: Promise<typeof import('./runtime.ts')> | undefined;
 
 export class Session {
   readonly pi: ExtensionAPI;
@@ -31,21 +25,19 @@ export class Session {
   readonly footer: Footer;
   readonly ended = new AbortController();
   ctx: ExtensionContext;
-  /** Set once it has been loaded. */
-  loaded: Runtime | undefined;
+  /** Set once the runtime has loaded. */
+  supervisor: Supervisor | undefined;
+  readonly #onSetUp: () => void;
   readonly #said = new Set<string>();
   #isSetUp = false;
   #published = '';
 
-  constructor(pi: ExtensionAPI, ctx: ExtensionContext, event: SessionStartEvent | undefined) {
-    const idFromEvent = (event as { sessionId?: unknown } | undefined)?.sessionId;
+  constructor(pi: ExtensionAPI, ctx: ExtensionContext, onSetUp: () => void) {
     this.pi = pi;
+    this.#onSetUp = onSetUp;
     this.ctx = ctx;
     this.ws = openWorkspace(ctx.cwd, process.env, manifestKey());
-    this.id =
-      attempt(() => ctx.sessionManager.getSessionId()).value ||
-      (typeof idFromEvent === 'string' && idFromEvent) ||
-      randomUUID();
+    this.id = ctx.sessionManager.getSessionId();
     this.footer = new Footer(this.ws);
     // The whole session and not its branch: going back in the tree does not empty a context.
     const remembered = ctx.sessionManager
@@ -61,15 +53,6 @@ export class Session {
       usage: () => this.ctx.getContextUsage(),
       unrecorded: unrecordedDenies(this.ws.root),
     });
-    start(this, event?.reason);
-  }
-
-  shutDown(): Promise<void> {
-    return shutDown(this);
-  }
-
-  choices(kind: ChoiceKind): readonly Choice[] {
-    return CHOICES[kind](this);
   }
 
   /** Whether this repository uses the lifecycle. Until it does, the extension does nothing. */
@@ -78,27 +61,24 @@ export class Session {
     if (!hasStore(this.ws)) return loadTicketState(this.ws).snapshot.hasTag('locked');
     this.#isSetUp = true;
     attempt(() => startIssuingReceipts(this.ws));
-    registerTools(this);
-    registerVerdictRenderer(this.pi);
+    this.#onSetUp();
     return true;
   }
 
-  async runtime(): Promise<Runtime> {
-    engine ??= import('./runtime.ts');
-    const { Runtime } = await engine;
-    this.loaded ??= new Runtime(this);
-    return this.loaded;
-  }
-
   ticketState(): TicketState {
-    return this.loaded?.gatekeeper.ticketState() ?? loadTicketState(this.ws);
+    return this.supervisor?.gatekeeper.ticketState() ?? loadTicketState(this.ws);
   }
 
   /** With no UI, pi drops a notice, so it goes to standard error. */
   notify(text: string, level: 'info' | 'warning' | 'error' = 'info'): void {
-    if (this.ended.signal.aborted) return;
+    if (this.ended.signal.aborted || text === '') return;
     if (this.ctx.hasUI) this.ctx.ui.notify(printable(text), level);
     else process.stderr.write(`${printable(text)}\n`);
+  }
+
+  /** Reaches the model's next request without starting a turn, and leaves the cached prompt as it is. */
+  tellModel(content: string | undefined, triggerTurn = false): void {
+    if (content) this.pi.sendMessage({ customType: NOTICE, content, display: false }, { triggerTurn });
   }
 
   notifyOnce(text: string | undefined): void {

@@ -3,42 +3,42 @@ import type { AgentToolResult } from '@earendil-works/pi-coding-agent';
 import { clip } from '../src/base/text.ts';
 import { type AdvanceOptions, advance } from '../src/lifecycle/advance.ts';
 import { draftTicket, type TicketDraft } from '../src/lifecycle/triage.ts';
+import type { Supervisor } from '../src/session/supervisor.ts';
 import { runGateForModel } from '../src/verbs/for-model.ts';
 import type { Outcome } from '../src/workspace/host.ts';
-import { wantsFreshBuild } from './fresh-session.ts';
 import { type ToolRun, withHost } from './host.ts';
-import type { Runtime } from './runtime.ts';
+import type { Session } from './session.ts';
 
 const MAX_RESULT_CHARS = 40_000;
 
-const resultOf = ({ ok, text, usage }: Outcome & { usage?: Usage }): AgentToolResult<unknown> => ({
+const resultOf = ({ ok, text, holds, usage }: Outcome & { usage?: Usage }): AgentToolResult<unknown> => ({
   content: [{ type: 'text', text: clip(text, MAX_RESULT_CHARS) }],
-  details: { ok, usage },
+  details: { ok, holds, usage },
   isError: !ok,
   usage,
 });
 
 export class ToolActions {
-  readonly #runtime: Runtime;
+  readonly #session: Session;
+  readonly #supervisor: Supervisor;
 
-  constructor(runtime: Runtime) {
-    this.#runtime = runtime;
+  constructor(session: Session, supervisor: Supervisor) {
+    this.#session = session;
+    this.#supervisor = supervisor;
   }
 
   async ticket(draft: TicketDraft, run: ToolRun): Promise<AgentToolResult<unknown>> {
-    return resultOf(await withHost(this.#runtime.session, (host) => draftTicket(host, draft), run));
+    return resultOf(await withHost(this.#session, (host) => draftTicket(host, draft), run));
   }
 
   async advance(options: AdvanceOptions, run: ToolRun): Promise<AgentToolResult<unknown>> {
-    const { session, stopping } = this.#runtime;
-    const before = session.ticketState();
-    const outcome = await withHost(session, (host) => advance(host, options), run);
-    stopping.startsFreshBuild = await wantsFreshBuild(session, before, session.ticketState());
-    return { ...resultOf(outcome), terminate: stopping.startsFreshBuild };
+    const supervisor = this.#supervisor;
+    const outcome = await withHost(this.#session, (host) => supervisor.step(host, () => advance(host, options)), run);
+    return { ...resultOf(outcome), terminate: supervisor.startsFreshBuild };
   }
 
   async gate(gate: string, args: readonly string[], run: ToolRun): Promise<AgentToolResult<unknown>> {
-    const { session } = this.#runtime;
+    const session = this.#session;
     return resultOf(await withHost(session, (host) => runGateForModel(host, session.ctx.cwd, gate, args), run));
   }
 }

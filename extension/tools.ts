@@ -1,24 +1,23 @@
 // The model's tools. They are registered only in a repository that has a ticket store.
-import type { AgentToolResult } from '@earendil-works/pi-coding-agent';
+import type { AgentToolResult, ExtensionAPI } from '@earendil-works/pi-coding-agent';
 import { type Static, type TSchema, Type } from 'typebox';
 import { ROUTES } from '../machines/vocabulary.ts';
 import { MODEL_GATES } from '../src/verbs/model-gates.ts';
 import type { ToolRun } from './host.ts';
 import { toolRenderers } from './renderers.ts';
-import type { Session } from './session.ts';
 import type { ToolActions } from './tool-actions.ts';
 
 const text = (description: string) => Type.String({ description });
 const list = (description: string) => Type.Array(Type.String(), { description });
 
-export function registerTools(session: Session): void {
+export function registerTools(pi: ExtensionAPI, actions: () => Promise<ToolActions>): void {
   const register = <S extends TSchema>(
     name: string,
     description: string,
     parameters: S,
     act: (actions: ToolActions, args: Static<S>, run: ToolRun) => Promise<AgentToolResult<unknown>>,
   ): void =>
-    session.pi.registerTool({
+    pi.registerTool({
       name,
       label: name,
       description,
@@ -29,7 +28,7 @@ export function registerTools(session: Session): void {
       execute: async (_id, args, signal, onUpdate) => {
         const progress = (lines: readonly string[]): void =>
           onUpdate?.({ content: [{ type: 'text', text: lines.join('\n') }], details: {} });
-        return act((await session.runtime()).tools, args, { signal, progress });
+        return act(await actions(), args, { signal, progress });
       },
     });
 

@@ -1,8 +1,12 @@
 // The first gate of every tool call that may write.
+
 import { healthMeta } from '../../machines/snapshot.ts';
 import { attempt } from '../base/errors.ts';
 import type { TicketState } from '../state/ticket-state.ts';
 import { riskOf } from '../tickets/risk.ts';
+import { requirePerson } from '../workspace/authority.ts';
+import type { Host, Outcome } from '../workspace/host.ts';
+import { held, passed } from '../workspace/host.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { isBypassRequested, recordBypass } from './build-gate.ts';
 import type { SessionHealth } from './session-health.ts';
@@ -21,9 +25,27 @@ export function denial(ws: Workspace, health: SessionHealth, state: TicketState)
   return `${cause} (${reasons.join(', ')}). ${healthMeta(snapshot).doctrine}`;
 }
 
-export function override(ws: Workspace, health: SessionHealth, state: TicketState, reason: string): void {
+function override(ws: Workspace, health: SessionHealth, state: TicketState, reason: string): void {
   recordBypass(ws, state.ticket, { depth: health.percent ?? 0, sessionBytes: health.tokens, reason });
   health.markOverridden();
+}
+
+/** The person lets a degraded session go on with a high-risk build. */
+export async function overrideBuildGate(
+  { ws, person }: Host,
+  health: SessionHealth,
+  state: TicketState,
+  reason: string,
+): Promise<Outcome> {
+  requirePerson(ws, 'override the build gate');
+  const snapshot = health.snapshot(state);
+  if (snapshot.hasTag('denied')) return held('No override lifts a deny. Run /adlc-handoff.');
+  if (!snapshot.can({ type: 'person.overrode' })) return held('There is nothing to override in this session.');
+  if (!reason) return held('Give the reason, which goes on the record: /adlc-override <reason>');
+  if (!(await person?.confirm('Build on in this degraded session?', `On the record: ${reason}`)))
+    return held('Not overridden. With no UI, set ADLC_BUILD_GATE_BYPASS=1.');
+  override(ws, health, state, reason);
+  return passed('The override is on the record, and the build can go on.');
 }
 
 export function buildRefusal(ws: Workspace, health: SessionHealth, state: TicketState): string | undefined {

@@ -91,9 +91,10 @@ export class SessionHealth {
     this.#reasons = this.denyReasons();
   }
 
-  /** Whether a record, or a resume that it cannot verify, is tied to this session's id. No resume here can lift that. */
-  hasOwnRecord(): boolean {
-    return this.#reasons.some((reason) => /^(D2|D0:invalid|resume_auth)/.test(reason));
+  /** Whether it is denied only by other sessions' records. A resume here cannot lift one that is tied to its own id. */
+  get canTakeOver(): boolean {
+    const isOwn = (reason: string): boolean => /^(D2|D0:invalid|resume_auth)/.test(reason);
+    return !this.isDenier && this.#reasons.length > 0 && !this.#reasons.some(isOwn);
   }
 
   /** Once a conversation has been handed off, no fork of it works on. */

@@ -1,4 +1,5 @@
 // The person's decision in P6.
+
 import { ticketMeta } from '../../machines/snapshot.ts';
 import { oneLine } from '../base/text.ts';
 import { append } from '../ledger/append.ts';
@@ -10,7 +11,7 @@ import { recordSteps } from '../state/steps.ts';
 import { requireTicket } from '../state/ticket-state.ts';
 import { requirePerson } from '../workspace/authority.ts';
 import { type Host, held, type Outcome, passed, undecided } from '../workspace/host.ts';
-import { describePosition } from './advance.ts';
+import { describePosition } from './gate-text.ts';
 import { refreshTicket } from './refresh.ts';
 
 const ACCEPT = 'Accept';

@@ -1,18 +1,24 @@
 // One advance is one step: run the current gate, and move if nothing holds it.
-import { phaseOf, ticketMeta } from '../../machines/snapshot.ts';
+
+import { ticketMeta } from '../../machines/snapshot.ts';
 import type { GateName, TicketEvent } from '../../machines/vocabulary.ts';
 import { messageOf } from '../base/errors.ts';
-import { bullets, joinBlocks, joinLines, plural } from '../base/text.ts';
+import { plural } from '../base/text.ts';
+import { idleRailsNotice } from '../rails/freeze.ts';
 import { recordSteps } from '../state/steps.ts';
 import type { ActiveTicket } from '../state/ticket-state.ts';
-import { type Host, held, type Outcome, passed } from '../workspace/host.ts';
+import { type Host, held, type Outcome } from '../workspace/host.ts';
 import { GateRun, type PhaseGate } from './gate-run.ts';
+import type { GateResult } from './gate-text.ts';
+import { describePosition, listHolds, outcomeOf } from './gate-text.ts';
 import { buildGate } from './gates/build.ts';
 import { distillGate } from './gates/distill.ts';
 import { planGate, predecessorsGate, slicesGate } from './gates/plan.ts';
 import { railsGate } from './gates/rails.ts';
 import { reviewGate } from './gates/review.ts';
 import { specGate } from './gates/spec.ts';
+import { describeHold } from './hold-text.ts';
+import { waiverKeyOf } from './holds.ts';
 import { refreshTicket } from './refresh.ts';
 
 const GATES: Readonly<Record<GateName, PhaseGate>> = {
@@ -35,52 +41,33 @@ export interface AdvanceOptions {
   readonly base?: string;
 }
 
-export function describePosition({ snapshot, ticket }: ActiveTicket): string {
-  const { pill, next } = ticketMeta(snapshot);
-  const reason = snapshot.context.block?.reason;
-  return `${ticket.id}: ${reason ? `${phaseOf(snapshot)} ${pill} (${reason})` : pill}. Next: ${next[0]}.`;
+async function isWaived({ host, phase, holds }: GateRun): Promise<boolean> {
+  const title = `Waive ${plural(holds.length, 'finding')} and pass the ${phase} gate?`;
+  const body = `${listHolds(holds)}\n\nA waiver goes on the record and is shown at acceptance.`;
+  return (await host.person?.confirm(title, body)) === true;
 }
 
-async function conclude(run: GateRun, gate: PhaseGate, mayWaive: boolean): Promise<Outcome> {
-  const passage = await gate(run);
-  const { host, phase, failures, softFindings } = run;
-  const soft = softFindings.map(({ text }) => text);
-  if (failures.length > 0 || !passage) {
-    return held(
-      joinLines(`GATE FAILED: ${phase} holds.`, bullets(failures), soft.length > 0 && `Also:\n${bullets(soft)}`),
-    );
-  }
-  const events: TicketEvent[] = [passage.event];
-  if (soft.length > 0) {
-    const title = `Waive ${plural(soft.length, 'finding')} and pass the ${phase} gate?`;
-    if (
-      !(
-        mayWaive &&
-        (await host.person?.confirm(
-          title,
-          `${bullets(soft)}\n\nA waiver goes on the record and is shown at acceptance.`,
-        ))
-      )
-    ) {
-      return held(
-        joinLines(
-          `GATE FAILED: ${phase} holds.`,
-          bullets(soft),
-          'Fix what is yours to fix. For the rest, ask the person to waive it with /adlc-next (or adlc-pi next), and stop.',
-        ),
-      );
-    }
-    events.unshift({ type: 'person.waived', waivers: softFindings, freeze: passage.refreeze });
-    run.markWaived();
-  }
-  const moved = await recordSteps(run.ws, run.active, events, passage);
-  const text = joinBlocks(
-    passage.summary,
-    soft.length > 0 && `Waived:\n${bullets(soft)}`,
-    (await passage.afterwards?.(moved)) || undefined,
-    describePosition(moved),
-  );
-  return passage.isSetback ? held(text) : passed(text);
+async function conclude(run: GateRun, gate: PhaseGate, mayWaive: boolean): Promise<GateResult> {
+  const step = await gate(run);
+  const { ws, phase, holds } = run;
+  if (!step || run.hasFailed || (holds.length > 0 && !(mayWaive && (await isWaived(run))))) return { phase, holds };
+
+  const { event, result } = step;
+  const waivers = holds.map((hold) => ({ key: waiverKeyOf(hold) ?? '', text: describeHold(hold), phase }));
+  const waiving: TicketEvent[] = waivers.length > 0 ? [{ type: 'person.waived', waivers, freeze: step.refreeze }] : [];
+  const moved = await recordSteps(ws, run.active, [...waiving, event], step);
+  run.markWaived();
+  const notices = [
+    'freeze' in event && event.freeze ? idleRailsNotice(ws, event.freeze) : '',
+    (await step.afterwards?.(moved)) ?? '',
+  ];
+  return {
+    phase,
+    waived: holds,
+    notices,
+    moved,
+    ...('kind' in result ? { holds: [result] } : { holds: [], passed: result }),
+  };
 }
 
 export async function runGate(host: Host, active: ActiveTicket, options: AdvanceOptions = {}): Promise<Outcome> {
@@ -91,8 +78,10 @@ export async function runGate(host: Host, active: ActiveTicket, options: Advance
     );
   }
   const run = new GateRun(host, active, options.base);
-  const outcome = await conclude(run, GATES[gate], options.mayWaive === true).catch((error) =>
-    held(`GATE FAILED: ${messageOf(error)}`),
+  const outcome = outcomeOf(
+    await conclude(run, GATES[gate], options.mayWaive === true).catch(
+      (error): GateResult => ({ phase: run.phase, holds: [{ kind: 'error', message: messageOf(error) }] }),
+    ),
   );
   run.publish(outcome);
   return outcome;
@@ -103,5 +92,5 @@ export async function advance(host: Host, options: AdvanceOptions = {}): Promise
   // After a change to the spec, checking it again is the step that was asked for.
   if (setback && ticketMeta(active.snapshot).gate !== 'spec') return held(`${setback}\n${describePosition(active)}`);
   const outcome = await runGate(host, active, options);
-  return setback ? held(`${setback}\n${outcome.text}`) : outcome;
+  return setback ? { ...outcome, ok: false, text: `${setback}\n${outcome.text}` } : outcome;
 }

@@ -14,7 +14,8 @@ import { requirePerson, writeProtected } from '../workspace/authority.ts';
 import { keepDisplaced } from '../workspace/displaced.ts';
 import { type Host, held, type Outcome, passed, undecided } from '../workspace/host.ts';
 import { specPathOf } from '../workspace/layout.ts';
-import { describePosition, runGate } from './advance.ts';
+import { runGate } from './advance.ts';
+import { describePosition } from './gate-text.ts';
 import { refreshTicket } from './refresh.ts';
 
 /** `source` is a spec written elsewhere, which becomes the ticket's. */

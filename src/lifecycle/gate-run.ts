@@ -1,42 +1,53 @@
 // One run of a phase's gate: its checklist, and what holds it.
+
 import { phaseOf } from '../../machines/snapshot.ts';
-import type { Freeze, Phase, TicketEvent, Waiver } from '../../machines/vocabulary.ts';
+import type { Freeze, Phase, TicketEvent } from '../../machines/vocabulary.ts';
 import { AdlcError } from '../base/errors.ts';
 import { PROCESS_TAG } from '../base/liveness.ts';
+import type { CommandResult } from '../base/run-command.ts';
 import { oneLine } from '../base/text.ts';
-import { type Activity, CHECK_MARKS, type Check, writeActivity } from '../state/activity.ts';
+import type { Forecast } from '../checks/merge-forecast.ts';
+import type { Red } from '../rails/red.ts';
+import type { TestEvidence } from '../rails/test-evidence.ts';
+import type { Progress } from '../review/prosecute.ts';
+import type { TestRun } from '../runners/run-tests.ts';
+import type { Activity, Check, CheckStatus } from '../state/activity.ts';
+import { CHECK_MARKS, writeActivity } from '../state/activity.ts';
 import type { StepOptions } from '../state/steps.ts';
 import type { ActiveTicket } from '../state/ticket-state.ts';
 import type { Host } from '../workspace/host.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { describeHold } from './hold-text.ts';
-import { type Hold, waiverKeyOf } from './holds.ts';
+import type { Hold } from './holds.ts';
+import { isWaivable, waiverKeyOf } from './holds.ts';
 
 const PUBLISH_EVERY_MS = 200;
+
+/** What a gate saw as it passed. gate-text.ts has the words. */
+export type Passed =
+  | { gate: 'spec'; risks: readonly string[] }
+  | { gate: 'plan'; forecast: Forecast }
+  | { gate: 'predecessors' | 'slices' | 'distill' }
+  | { gate: 'rails'; freeze: Freeze; red?: Red & { run: TestRun }; unformatted: readonly CommandResult[] }
+  /** `commands` are those that exited with 0. */
+  | { gate: 'build'; commands: readonly string[]; tests?: TestEvidence }
+  | { gate: 'review'; rounds: number; files: number; unread: readonly string[] };
 
 /** The step that a gate takes if nothing holds it. */
 export interface GateStep extends StepOptions {
   readonly event: TicketEvent;
-  readonly summary: string;
-  /** The step leads back, so the gate counts as failed. */
-  readonly isSetback?: boolean;
+  /** A step that leads back gives the hold that sent it there. */
+  readonly result: Passed | Hold;
   /** What the ticket is frozen to from now on, if the person waives the soft findings. */
   readonly refreeze?: Freeze;
-  /** Runs once the step is on the record, and returns more to say. */
+  /** Runs once the step is on the record, and returns a notice. */
   readonly afterwards?: (moved: ActiveTicket) => string | Promise<string>;
 }
 
 export type PhaseGate = (run: GateRun) => Promise<GateStep | undefined>;
 
-export interface CheckHandle {
+export interface CheckHandle extends Progress {
   hold(hold: Hold): void;
-  /** Holds the gate for everyone. */
-  fail(text: string): void;
-  /** Holds the gate until the person waives it. `key` says what a waiver covers. */
-  soft(key: string, text: string): void;
-  /** Shows as failed, but holds nothing: the gate will send the ticket back instead. */
-  setback(text: string): void;
-  note(detail: string): void;
 }
 
 export class GateRun {
@@ -44,13 +55,12 @@ export class GateRun {
   readonly ws: Workspace;
   readonly active: ActiveTicket;
   readonly phase: Phase;
-  readonly failures: string[] = [];
-  readonly softFindings: Waiver[] = [];
+  /** Without those that the person has waived before. */
+  readonly holds: Hold[] = [];
   /** For the review: a commit before the ticket's own base to start from. */
   readonly widerBase: string | undefined;
   #checks: Check[] = [];
   #publishedAt = 0;
-  readonly #waived: ReadonlySet<string>;
 
   constructor(host: Host, active: ActiveTicket, widerBase?: string) {
     this.host = host;
@@ -58,43 +68,39 @@ export class GateRun {
     this.active = active;
     this.phase = phaseOf(active.snapshot) as Phase;
     this.widerBase = widerBase;
-    this.#waived = new Set(active.snapshot.context.waivers.map(({ key }) => key));
+  }
+
+  /** Whether something holds the gate that no one can waive. */
+  get hasFailed(): boolean {
+    return !this.holds.every(isWaivable);
+  }
+
+  #add(hold: Hold): CheckStatus {
+    const key = waiverKeyOf(hold);
+    if (this.active.snapshot.context.waivers.some((waiver) => waiver.key === key)) return 'waived';
+    if (key === undefined || !this.holds.some((other) => waiverKeyOf(other) === key)) this.holds.push(hold);
+    return key === undefined ? 'failed' : 'soft';
   }
 
   /** A check that runs again takes the place of its earlier run in the checklist. */
-  async check<T>(name: string, body: (checking: CheckHandle) => T | Promise<T>): Promise<T> {
+  async check<T>(name: string, body: (check: CheckHandle) => T | Promise<T>): Promise<T> {
     const check: Check = { name, status: 'running', detail: '' };
     const earlier = this.#checks.findIndex((other) => other.name === name);
     this.#checks[earlier < 0 ? this.#checks.length : earlier] = check;
-    const mark = (status: Check['status'], text: string): void => {
-      if (check.status !== 'failed' && check.status !== 'soft')
+    const mark = (status: CheckStatus, text: string): void => {
+      if (check.status !== 'failed' && (check.status !== 'soft' || status === 'failed'))
         Object.assign(check, { status, detail: oneLine(text.split('\n', 1)[0] ?? '') });
     };
     this.publish();
     try {
-      const checking: CheckHandle = {
-        hold: (hold) => {
-          const key = waiverKeyOf(hold);
-          if (key === undefined) checking.fail(describeHold(hold));
-          else checking.soft(key, describeHold(hold));
-        },
-        fail: (text) => {
-          this.failures.push(text);
-          if (check.status === 'soft') check.status = 'running';
-          mark('failed', text);
-        },
-        soft: (key, text) => {
-          if (!this.#waived.has(key) && !this.softFindings.some((found) => found.key === key))
-            this.softFindings.push({ key, text, phase: this.phase });
-          mark(this.#waived.has(key) ? 'waived' : 'soft', text);
-        },
-        setback: (text) => mark('failed', text),
+      const result = await body({
+        hold: (hold) => mark(this.#add(hold), describeHold(hold)),
+        markFailed: (text) => mark('failed', text),
         note: (detail) => {
           if (check.status === 'running') check.detail = oneLine(detail);
           if (Date.now() - this.#publishedAt > PUBLISH_EVERY_MS) this.publish();
         },
-      };
-      const result = await body(checking);
+      });
       if (this.host.signal?.aborted) throw new AdlcError(`The ${this.phase} gate was aborted. Nothing passed.`);
       if (check.status === 'running') check.status = 'passed';
       return result;

@@ -1,9 +1,17 @@
 // Each kind of hold in words.
-import { joinLines, oneLine, plural } from '../base/text.ts';
+
+import { fenced, joinLines, listFirst, oneLine, plural } from '../base/text.ts';
+import { specFaults } from '../checks/spec-lint.ts';
+import { describeCluster } from '../lessons/lesson-foundry.ts';
+import { describeMarker } from '../rails/markers.ts';
 import { listTests, quoteMessages, quoteOutput } from '../rails/test-text.ts';
+import { describeGap } from '../review/judged-gates.ts';
 import { testId } from '../runners/run-tests.ts';
 import type { ReportFault, TestResult } from '../runners/runner.ts';
-import type { Hold, HoldOf } from './holds.ts';
+import { describeFinding, ticketLabel } from '../state/ticket-text.ts';
+import type { HoldRecord } from '../workspace/host.ts';
+import type { Hold, HoldOf, WayOn } from './holds.ts';
+import { isWaivable, waysOn } from './holds.ts';
 
 const FAULTS: Readonly<Record<ReportFault['kind'], string>> = {
   'cut short': 'is cut short, so the run did not reach its end',
@@ -17,11 +25,54 @@ const describeFaults = (faults: readonly ReportFault[]): string =>
     .map(({ report, kind, detail }) => `${oneLine(report)} ${FAULTS[kind]}${detail ? ` (${oneLine(detail)})` : ''}.`)
     .join(' ');
 
+const RAIL_CHANGES: Readonly<Record<HoldOf<'rail-changed'>['how'], (path: string) => string>> = {
+  changed: (path) => `The rail ${path} differs from its frozen content.`,
+  added: (path) => `The rail ${path} was added after the freeze.`,
+  deleted: (path) => `The rail ${path} was deleted.`,
+  committed: (path) => `A commit since the freeze changed the rail ${path}. Commit its frozen content again.`,
+};
+
 const fate = (status: TestResult['status'] | undefined): string =>
   status === undefined ? 'gone' : status === 'skipped' ? 'skipped' : 'never finished';
 
 const TEXTS: { readonly [K in Hold['kind']]: (hold: HoldOf<K>) => string } = {
-  'no-test-command': () => 'There is no test command. Set "pi": {"test": "…"} in .adlc/config.json.',
+  'spec-missing': ({ path }) => `There is no spec yet. Write ${path}.`,
+  'spec-unverifiable': ({ wishes }) => specFaults(wishes).join('\n'),
+  'spec-lacks-alternatives': () =>
+    'An architectural spec needs a section "Alternatives", with the designs that were weighed.',
+  gap: ({ gate, gap }) => `${gate}: ${describeGap(gap)}`,
+  'not-judged': ({ gate, reason }) => `${gate} did not run: ${reason}`,
+  'predecessor-open': (ticket) => `${ticketLabel(ticket)} precedes this ticket and is not done.`,
+  'tickets-open': ({ tickets }) => `Not done yet: ${listFirst(tickets.map(ticketLabel))}.`,
+  'no-rails': ({ globs }) =>
+    globs.length === 0
+      ? 'The ticket names no rails, and no test was written inside a source file.'
+      : `No rail was added or changed. Write tests in ${listFirst(globs)}.`,
+  suppression: ({ found }) =>
+    `${describeMarker(found)}. Remove it, unless the person adds "allow-suppression: ${found.marker}" to the ticket.`,
+  'rail-changed': ({ path, how, tests }) =>
+    tests ? `The frozen tests in ${path} were changed or removed: ${listFirst(tests)}.` : RAIL_CHANGES[how](path),
+  'rail-changed-upstream': ({ path }) => `The rail ${path} was changed by upstream commits.`,
+  'rail-globs-changed': ({ before, after }) =>
+    `The ticket’s rails were changed after the freeze, from [${before.join(', ')}] to [${after.join(', ')}].`,
+  'guarded-file-changed': ({ command, violation }) => `While \`${command}\` ran, ${violation}`,
+  snapshot: ({ blobs, diff }) =>
+    `The build wrote a snapshot, which only the person can vouch for: ${listFirst(Object.keys(blobs))}.\n${fenced('The diff', diff)}`,
+  stray: ({ paths, byModel }) =>
+    `${listFirst(paths, 10)} changed, and ${paths.length === 1 ? 'is' : 'are'} outside the scope. ${
+      byModel
+        ? 'The model undoes that, unless the ticket needs it.'
+        : 'No call of the model’s did that, so it stays, and the person answers for it.'
+    }`,
+  'runner-setup': ({ path }) => `${path} changed how the tests run since the freeze.`,
+  unsettled: ({ path }) => `${path} changes each time the tests run. If it is their output, have git ignore it.`,
+  findings: ({ findings }) =>
+    `${plural(findings.length, 'finding')} survived verification.\n${fenced('Findings', findings.map(describeFinding).join('\n'))}`,
+  'review-inconclusive': ({ lens, reason }) => `The round is inconclusive: the ${lens} lens failed: ${reason}.`,
+  'lesson-missing': ({ cluster }) =>
+    `No lesson for ${describeCluster(cluster)}. Call adlc_gate with gate "lesson-foundry" and args ["--write"], then sharpen what it wrote.`,
+  error: ({ message }) => message,
+  'no-test-command': () => 'There is no test command.',
   'command-failed': ({ result }) => quoteOutput(result),
   'bad-report': ({ faults }) => describeFaults(faults),
   'cut-short-before': ({ faults }) => `${describeFaults(faults)} It was so before the ticket too.`,
@@ -69,3 +120,33 @@ const TEXTS: { readonly [K in Hold['kind']]: (hold: HoldOf<K>) => string } = {
 };
 
 export const describeHold = (hold: Hold): string => TEXTS[hold.kind](hold as never);
+
+const PERSON_WAYS: Readonly<Partial<Record<WayOn, string>>> = {
+  waive: 'waive it with /adlc-next (or adlc-pi next)',
+  dismiss: 'set a finding aside with /adlc-dismiss',
+  recover: 'restore the rails with `adlc-pi recover --frozen`',
+  rollback: 'reopen the rails with /adlc-rollback P3',
+  'edit-ticket': 'change the ticket with /adlc-ticket edit',
+  'pick-ticket': 'pick another ticket with /adlc-ticket',
+  settings: 'set "pi": {"test": "…"} in .adlc/config.json',
+};
+
+export function describeWaysOn(ways: ReadonlySet<WayOn>): string {
+  const own = [ways.has('fix') && 'Fix what is yours to fix.', ways.has('retry') && 'Try again.'].filter(Boolean);
+  const theirs = [...ways].flatMap((way) => PERSON_WAYS[way] ?? []).join(', or to ');
+  return [...own, theirs && `${own.length > 0 ? 'Otherwise ask' : 'Ask'} the person to ${theirs}.`].join(' ').trim();
+}
+
+const MAX_EVIDENCE_ITEMS = 200;
+
+/** A hold as `--json` and a tool's details give it. */
+export function holdRecord(hold: Hold): HoldRecord {
+  const { kind, ...fields } = hold;
+  const evidence = Object.fromEntries(
+    Object.entries(fields).map(([name, value]) => [
+      name,
+      Array.isArray(value) ? value.slice(0, MAX_EVIDENCE_ITEMS) : value,
+    ]),
+  );
+  return { kind, evidence, waivable: isWaivable(hold), waysOn: waysOn(hold), message: describeHold(hold) };
+}

@@ -1,24 +1,102 @@
-// What can hold a gate. A hold that the person may waive has a key, which says what the waiver covers.
-import { sha256 } from '../base/hash.ts';
+// A hold is a reason why a gate does not pass. Each kind has its evidence and its ways on; hold-text.ts has its words.
+
+import type { OpenFinding } from '../../machines/vocabulary.ts';
+import { canonical, sha256 } from '../base/hash.ts';
+import type { Criterion } from '../checks/spec-lint.ts';
+import type { Cluster } from '../lessons/lesson-foundry.ts';
+import type { FoundMarker } from '../rails/markers.ts';
 import type { TestHold } from '../rails/test-holds.ts';
+import type { Gap, JudgedGate } from '../review/judged-gates.ts';
 import { testId } from '../runners/run-tests.ts';
 
-export type Hold = TestHold;
+export type Hold =
+  | TestHold
+  | { kind: 'spec-missing'; path: string }
+  /** With no wishes, the spec has no criteria at all. */
+  | { kind: 'spec-unverifiable'; wishes: readonly Criterion[] }
+  | { kind: 'spec-lacks-alternatives' }
+  | { kind: 'gap'; gate: JudgedGate; gap: Gap }
+  | { kind: 'not-judged'; gate: JudgedGate; question: string; reason: string }
+  | { kind: 'predecessor-open'; id: string; title: string }
+  | { kind: 'tickets-open'; tickets: readonly { id: string; title: string }[] }
+  | { kind: 'no-rails'; globs: readonly string[] }
+  | { kind: 'suppression'; found: FoundMarker }
+  | {
+      kind: 'rail-changed';
+      path: string;
+      how: 'changed' | 'added' | 'deleted' | 'committed';
+      tests?: readonly string[];
+    }
+  | { kind: 'rail-changed-upstream'; path: string; hash?: string }
+  | { kind: 'rail-globs-changed'; before: readonly string[]; after: readonly string[] }
+  | { kind: 'guarded-file-changed'; command: string; violation: string }
+  | { kind: 'snapshot'; blobs: Readonly<Record<string, string | undefined>>; diff: string }
+  | { kind: 'stray'; paths: readonly string[]; byModel: boolean }
+  | { kind: 'runner-setup'; path: string; hash?: string }
+  | { kind: 'unsettled'; path: string }
+  | { kind: 'findings'; findings: readonly OpenFinding[] }
+  | { kind: 'review-inconclusive'; lens: string; reason: string }
+  | { kind: 'lesson-missing'; cluster: Cluster }
+  /** The gate could not run to its end. */
+  | { kind: 'error'; message: string };
+
 export type HoldOf<K extends Hold['kind']> = Extract<Hold, { kind: K }>;
+
+/** The model fixes or retries. Every other way is a step of the person's. */
+export type WayOn =
+  'fix' | 'retry' | 'waive' | 'dismiss' | 'recover' | 'rollback' | 'edit-ticket' | 'pick-ticket' | 'settings';
+
+/** A kind with a key can be waived. The key says what a waiver covers, and is on the record, so it must stay as it is. */
+type Rule<H> = readonly [ways: readonly WayOn[], waiverKey?: (hold: H) => string];
 
 const digest = (items: readonly unknown[]): string => sha256(items.join('\0'));
 
-const WAIVER_KEYS: { readonly [K in Hold['kind']]?: (hold: HoldOf<K>) => string } = {
-  'no-test-command': () => 'no-test-command',
-  'cut-short-before': ({ faults }) => `cut-short:${digest(faults.map(({ report, detail }) => `${report} ${detail}`))}`,
-  'rail-does-not-load': ({ failures }) => `rail-load:${digest(failures.map(({ file }) => file))}`,
-  'not-red': ({ rails }) => `rails-pass:${rails}`,
-  'rails-skipped': ({ tests }) => `rails-skipped:${digest(tests.map(testId))}`,
-  'tests-gone': ({ tests }) => `tests-gone:${digest(tests.map(({ id }) => id).sort())}`,
-  'failed-before': ({ census }) => `red-before:${census}`,
-  'command-failed-before': () => 'red-before:command',
+const RULES: { readonly [K in Hold['kind']]: Rule<HoldOf<K>> } = {
+  'spec-missing': [['fix']],
+  'spec-unverifiable': [['fix']],
+  'spec-lacks-alternatives': [['fix']],
+  gap: [['fix'], ({ gate, gap }) => `gap:${gate}:${sha256(gap.what)}`],
+  'not-judged': [['retry'], ({ gate, question }) => `unjudged:${gate}:${question}`],
+  'predecessor-open': [['pick-ticket'], ({ id }) => `predecessor:${id}`],
+  'tickets-open': [['pick-ticket']],
+  'no-rails': [['fix', 'edit-ticket']],
+  'no-test-command': [['settings'], () => 'no-test-command'],
+  'command-failed': [['fix']],
+  'command-failed-before': [[], () => 'red-before:command'],
+  'bad-report': [['fix']],
+  'cut-short-before': [
+    [],
+    ({ faults }) => `cut-short:${digest(faults.map(({ report, detail }) => `${report} ${detail}`))}`,
+  ],
+  'rail-does-not-parse': [['fix']],
+  'rail-does-not-load': [['fix'], ({ failures }) => `rail-load:${digest(failures.map(({ file }) => file))}`],
+  'not-red': [['fix'], ({ rails }) => `rails-pass:${rails}`],
+  'tests-failed': [['fix']],
+  'runner-silent': [['fix']],
+  'rails-not-run': [['fix']],
+  'rails-skipped': [['fix'], ({ tests }) => `rails-skipped:${digest(tests.map(testId))}`],
+  'tests-gone': [['fix'], ({ tests }) => `tests-gone:${digest(tests.map(({ id }) => id).sort())}`],
+  'failed-before': [[], ({ census }) => `red-before:${census}`],
+  suppression: [['fix', 'edit-ticket']],
+  'rail-changed': [['recover', 'rollback']],
+  'rail-changed-upstream': [[], ({ path, hash }) => `upstream-rail:${path}:${hash}`],
+  'rail-globs-changed': [[], ({ after }) => `rail-globs:${canonical(after)}`],
+  'guarded-file-changed': [['fix']],
+  snapshot: [['fix'], ({ blobs }) => `snapshots:${sha256(canonical(blobs))}`],
+  stray: [['fix'], ({ paths }) => (paths.length === 1 ? `stray:${paths[0]}` : `strays:${digest(paths)}`)],
+  'runner-setup': [['fix'], ({ path, hash }) => `runner:${path}:${hash}`],
+  unsettled: [[], ({ path }) => `unsettled:${path}`],
+  findings: [['fix', 'dismiss']],
+  'review-inconclusive': [['retry']],
+  'lesson-missing': [['fix']],
+  error: [[]],
 };
 
-export const waiverKeyOf = (hold: Hold): string | undefined => WAIVER_KEYS[hold.kind]?.(hold as never);
+export const waiverKeyOf = (hold: Hold): string | undefined => RULES[hold.kind][1]?.(hold as never);
 
-export const isWaivable = (hold: Hold): boolean => hold.kind in WAIVER_KEYS;
+export const isWaivable = (hold: Hold): boolean => RULES[hold.kind][1] !== undefined;
+
+export function waysOn(hold: Hold): WayOn[] {
+  const ways = hold.kind === 'stray' && !hold.byModel ? [] : RULES[hold.kind][0];
+  return isWaivable(hold) ? [...ways, 'waive'] : [...ways];
+}

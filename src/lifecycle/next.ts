@@ -1,4 +1,5 @@
 // The person's remaining steps: whatever comes next, dismissing a finding; and the model's honest way out.
+
 import { ticketMeta } from '../../machines/snapshot.ts';
 import type { Decision } from '../../machines/vocabulary.ts';
 import { bullets, joinBlocks, oneLine } from '../base/text.ts';
@@ -9,8 +10,9 @@ import { requirePerson } from '../workspace/authority.ts';
 import { type Host, held, type Outcome, passed, undecided } from '../workspace/host.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { accept } from './acceptance.ts';
-import { describePosition, runGate } from './advance.ts';
+import { runGate } from './advance.ts';
 import { approveSpec } from './approval.ts';
+import { describePosition } from './gate-text.ts';
 import { refreshTicket } from './refresh.ts';
 import { triage } from './triage.ts';
 

@@ -8,7 +8,7 @@ import type { ActiveTicket } from '../state/ticket-state.ts';
 import { requirePerson } from '../workspace/authority.ts';
 import { type Host, held, type Outcome, passed, undecided } from '../workspace/host.ts';
 import { restoreFromTree } from '../workspace/restore.ts';
-import { describePosition } from './advance.ts';
+import { describePosition } from './gate-text.ts';
 import { refreshTicket } from './refresh.ts';
 
 export function parsePhase(text: string): Phase {

@@ -1,13 +1,16 @@
 // What `status --json` prints, and what the pill and the viewer draw. It reads files and starts no program.
+
 import { after, healthMeta, INITIAL, type LifecycleSnapshot, phaseOf, ticketMeta } from '../../machines/snapshot.ts';
 import type { Health, OpenFinding, Phase, Waiting, Waiver } from '../../machines/vocabulary.ts';
 import { attempt } from '../base/errors.ts';
 import { joinLines, oneLine } from '../base/text.ts';
 import { hasOpenDeny, readDenyStore } from '../health/deny-store.ts';
 import { type LiveSession, liveSessions } from '../health/live-sessions.ts';
+import { readActivity } from '../state/activity.ts';
 import { loadTicketState, STALE_PIN, type TicketState } from '../state/ticket-state.ts';
 import { describeFinding } from '../state/ticket-text.ts';
 import { hasStore } from '../tickets/store.ts';
+import type { HoldRecord } from '../workspace/host.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 
 export interface Status {
@@ -24,6 +27,8 @@ export interface Status {
   readonly findings: readonly OpenFinding[];
   readonly waivers: readonly Waiver[];
   readonly sessions: readonly LiveSession[];
+  /** What held the latest gate. */
+  readonly holds: readonly HoldRecord[];
 }
 
 /** The health of the worst session in this checkout. */
@@ -60,6 +65,7 @@ export function statusOf(ws: Workspace, id?: string, state: TicketState = loadTi
     findings,
     waivers,
     sessions,
+    holds: (ticket && readActivity(ws, ticket.id)?.verdict?.holds) ?? [],
   };
 }
 

@@ -1,4 +1,5 @@
 // Running the project's commands for a ticket: in the checkout, or in a scratch copy of other content.
+
 import { type CommandOptions, type CommandResult, describeEnding, runCommand, succeeded } from '../base/run-command.ts';
 import { runGuarded } from '../guard/run-guarded.ts';
 import { keepRun, readRun, runKey } from '../rails/kept-runs.ts';
@@ -11,11 +12,12 @@ import type { Host } from '../workspace/host.ts';
 import { contentRevision } from '../workspace/revision.ts';
 import { loadSettings, reportPathOf } from '../workspace/settings.ts';
 import type { CheckHandle } from './gate-run.ts';
+import { describeHold } from './hold-text.ts';
 
 export interface SuiteContext {
   readonly host: Host;
   readonly active: ActiveTicket;
-  readonly check: Pick<CheckHandle, 'note' | 'fail'>;
+  readonly check: Pick<CheckHandle, 'note' | 'hold'>;
 }
 
 /** The command runs code that the model wrote, so it is watched like a call of the model's. */
@@ -34,7 +36,7 @@ export async function runWatched<T extends CommandResult>(
     onOutput: (text) => check.note(text.slice(-500).trimEnd().split('\n').at(-1) ?? ''),
   };
   const { result, violations } = await runGuarded(ws, active, () => start(options));
-  for (const violation of violations) check.fail(`While \`${result.command}\` ran, ${violation}`);
+  for (const violation of violations) check.hold({ kind: 'guarded-file-changed', command: result.command, violation });
   check.note(describeEnding(result));
   return result;
 }
@@ -59,7 +61,7 @@ export async function takeCensus(host: Host, active: ActiveTicket): Promise<void
   if (!command) return;
   const note = (detail: string): void => host.progress?.([`… the tests before the ticket: ${detail}`]);
   note(command);
-  const run = await runSuite({ host, active, check: { note, fail: note } }, command);
+  const run = await runSuite({ host, active, check: { note, hold: (hold) => note(describeHold(hold)) } }, command);
   if (run.ending === 'aborted') return;
   const key = censusKey(host, command, (await scan(ws)).revision);
   keepRun(ws, active.ticket.id, 'census', key, { ...run, wasInCopy: false });

@@ -2,7 +2,7 @@
 
 import { ticketMeta } from '../../machines/snapshot.ts';
 import { AdlcError } from '../base/errors.ts';
-import { bullets, joinLines } from '../base/text.ts';
+import { joinLines } from '../base/text.ts';
 import { awaitsAdoption } from '../guard/adoption.ts';
 import { takeFreeze } from '../rails/freeze.ts';
 import { describeRed, describeTests, quoteMessages } from '../rails/test-text.ts';
@@ -11,15 +11,17 @@ import { changeOf } from '../state/change.ts';
 import { requireTicket } from '../state/ticket-state.ts';
 import type { Host, Outcome } from '../workspace/host.ts';
 import { GateRun } from './gate-run.ts';
+import { listHolds } from './gate-text.ts';
 import { checkGreen } from './gates/green-check.ts';
 import { checkWritten } from './gates/rails.ts';
 import { checkRed } from './gates/red-check.ts';
+import { holdRecord } from './hold-text.ts';
 
 async function viewRed(run: GateRun): Promise<string> {
   const change = await changeOf(run.ws, run.active);
   const written = await findWritten(run.ws, run.active, change);
   await run.check('rails written', (check) => checkWritten(run, check, written));
-  if (run.failures.length > 0) return '';
+  if (run.hasFailed) return '';
   const red = await run.check('tests fail', (check) => checkRed(run, check, change, written));
   if (!red || red.holds.length > 0) return '';
   return joinLines(
@@ -33,7 +35,7 @@ async function viewGreen(run: GateRun): Promise<string> {
   const freeze = awaitsAdoption(active) ? await takeFreeze(ws, active.ticket) : active.snapshot.context.freeze;
   if (!freeze) throw new AdlcError('The gates judge tests from P3 on. Until then, run the test command yourself.');
   const { tests } = await checkGreen(run, await changeOf(ws, active), freeze);
-  return tests && run.failures.length === 0 ? describeTests(tests) : '';
+  return tests && !run.hasFailed ? describeTests(tests) : '';
 }
 
 export async function viewTests(host: Host, id?: string): Promise<Outcome> {
@@ -41,13 +43,14 @@ export async function viewTests(host: Host, id?: string): Promise<Outcome> {
   const run = new GateRun(host, active);
   const wantsRed = ticketMeta(active.snapshot).gate === 'rails';
   const seen = await (wantsRed ? viewRed(run) : viewGreen(run));
-  const holds = [...run.failures, ...run.softFindings.map(({ text }) => text)];
+  const { holds } = run;
   const ok = holds.length === 0;
   const text = joinLines(
     `The tests are ${ok ? '' : 'not '}${wantsRed ? 'red' : 'green'} as the gate judges them. No step was taken.`,
-    bullets(holds),
+    listHolds(holds),
     seen,
   );
-  run.publish({ ok, text });
-  return { ok, text };
+  const outcome = { ok, text, holds: holds.map(holdRecord) };
+  run.publish(outcome);
+  return outcome;
 }

@@ -1,4 +1,5 @@
 // Starting tickets: drafting, picking, routing, editing and putting aside.
+
 import { isOpenToTriage, ticketMeta } from '../../machines/snapshot.ts';
 import { ROUTE_HINTS, ROUTES, type Route, type TicketEvent } from '../../machines/vocabulary.ts';
 import { AdlcError, attempt } from '../base/errors.ts';
@@ -25,7 +26,7 @@ import { type Host, held, type Outcome, passed, undecided } from '../workspace/h
 import { isTestPath } from '../workspace/path-kinds.ts';
 import { loadSettings } from '../workspace/settings.ts';
 import type { Workspace } from '../workspace/workspace.ts';
-import { describePosition } from './advance.ts';
+import { describePosition } from './gate-text.ts';
 import { takeCensus } from './suite.ts';
 
 export function parseRoute(text: string): Route {

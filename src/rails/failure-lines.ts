@@ -2,15 +2,26 @@
 
 import { nameOf } from '../base/paths.ts';
 import { type CommandResult, failedCleanly } from '../base/run-command.ts';
-import { errorSignature, printable, splitLines } from '../base/text.ts';
+import { clip, errorSignature, printable, splitLines } from '../base/text.ts';
 
 const FAILURE_LINE = /\b(not ok|FAIL(ED)?|ERROR|error|\w*Error|test at|location:|panicked)\b|[✖✗×●]/;
+const LAST_LINES = 40;
 const NO_TESTS = /no tests? (files? )?(were )?(found|ran|collected)|could not find '|missing script/i;
 
 export const outputLines = ({ output }: CommandResult): string[] =>
   splitLines(printable(output)).filter((line) => line.trim() !== '');
 
-export const isFailureLine = (line: string): boolean => FAILURE_LINE.test(line);
+const isFailureLine = (line: string): boolean => FAILURE_LINE.test(line);
+
+/** Evidence for a failure that no test explains: the lines that name a failure, and the last lines. */
+export function excerptOf(result: CommandResult): CommandResult {
+  const { command, ending, code } = result;
+  const lines = outputLines(result);
+  const truncated = lines.length > LAST_LINES;
+  const named = lines.slice(0, -LAST_LINES).filter(isFailureLine).slice(0, 20);
+  const kept = [...named, ...(truncated ? ['…'] : []), ...lines.slice(-LAST_LINES)];
+  return { command, ending, code, truncated, output: kept.map((line) => clip(line, 240)).join('\n') };
+}
 
 /** Whether a line that names a failure also names one of these files. */
 export function blames(result: CommandResult, paths: readonly string[]): boolean {

@@ -1,4 +1,5 @@
 // Green: every rail ran to its end and passed, and no test that passed before the ticket was broken or lost.
+
 import { isDeepStrictEqual } from 'node:util';
 import type { FrozenItems } from '../../machines/vocabulary.ts';
 import { sha256 } from '../base/hash.ts';
@@ -7,7 +8,7 @@ import { type TestRun, testId } from '../runners/run-tests.ts';
 import type { TestResult } from '../runners/runner.ts';
 import { isTestFile, isTestPath } from '../workspace/path-kinds.ts';
 import { filesOf, lostTests, Results } from './census.ts';
-import { blames, failsAsBefore } from './failure-lines.ts';
+import { blames, excerptOf, failsAsBefore } from './failure-lines.ts';
 import { badReport } from './red.ts';
 import type { TestHold } from './test-holds.ts';
 
@@ -107,8 +108,8 @@ class Judge {
     if (succeeded(run)) return { deservesRerun: false };
     const isOld = failsAsBefore(run, census) && !blames(run, [...written]) && !this.#census.withStatus('failed').length;
     return isOld
-      ? { old: { kind: 'command-failed-before', result: run }, deservesRerun: false }
-      : { fresh: { kind: 'command-failed', result: run }, deservesRerun: false };
+      ? { old: { kind: 'command-failed-before', result: excerptOf(run) }, deservesRerun: false }
+      : { fresh: { kind: 'command-failed', result: excerptOf(run) }, deservesRerun: false };
   }
 
   /** The rail files that had tests at the freeze, or were kept from running then, and that pass none now. */
@@ -172,7 +173,7 @@ class Judge {
       skipped: [],
       removed: [],
     });
-    if (!succeeded(run) && !failedCleanly(run)) return only({ kind: 'command-failed', result: run });
+    if (!succeeded(run) && !failedCleanly(run)) return only({ kind: 'command-failed', result: excerptOf(run) });
     const { fresh, old, deservesRerun } = this.#failures();
     // A failure may have stopped the run early, so what else is missing says nothing.
     if (fresh) return only(fresh, deservesRerun);

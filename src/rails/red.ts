@@ -1,11 +1,12 @@
 // Red: with the code from before the ticket, do the new rails fail, and for the right reason?
+
 import { failedCleanly, succeeded } from '../base/run-command.ts';
 import { causeOf } from '../runners/load-errors.ts';
 import { type TestRun, testId } from '../runners/run-tests.ts';
 import type { LoadFailure, TestResult } from '../runners/runner.ts';
 import { isTestFile } from '../workspace/path-kinds.ts';
 import { filesOf, Results } from './census.ts';
-import { blames, outputLines, wasRed } from './failure-lines.ts';
+import { blames, excerptOf, outputLines, wasRed } from './failure-lines.ts';
 import type { TestHold } from './test-holds.ts';
 
 export interface RedFacts {
@@ -42,7 +43,7 @@ function byExitCode({ run, census, written, rails }: RedFacts): TestHold[] {
     rails,
     skipped: [],
     notRun: [],
-    failed: succeeded(run) ? undefined : run,
+    failed: succeeded(run) ? undefined : excerptOf(run),
   };
   if (succeeded(run)) return [notRed];
   const failure = outputFailure(run);
@@ -55,7 +56,8 @@ function byExitCode({ run, census, written, rails }: RedFacts): TestHold[] {
 export function judgeRed(facts: RedFacts): Red {
   const { run, written, rails } = facts;
   const nothing = { failing: [], waiting: [], notRun: [] };
-  if (!succeeded(run) && !failedCleanly(run)) return { ...nothing, holds: [{ kind: 'command-failed', result: run }] };
+  if (!succeeded(run) && !failedCleanly(run))
+    return { ...nothing, holds: [{ kind: 'command-failed', result: excerptOf(run) }] };
   if (run.tests.length + run.loadFailures.length === 0 && (run.runners.length === 0 || failedCleanly(run)))
     return { ...nothing, holds: run.faults.length > 0 && succeeded(run) ? [badReport(run)] : byExitCode(facts) };
 
@@ -88,7 +90,7 @@ export function judgeRed(facts: RedFacts): Red {
     rails,
     skipped: skipped.map(testId),
     notRun,
-    failed: succeeded(run) ? undefined : run,
+    failed: succeeded(run) ? undefined : excerptOf(run),
   });
 }
 

@@ -3,13 +3,11 @@ import { type CommandResult, describeEnding } from '../base/run-command.ts';
 import { clip, fenced, joinLines, listFirst, oneLine, plural, printable } from '../base/text.ts';
 import { type TestRun, testId } from '../runners/run-tests.ts';
 import type { LoadFailure, TestResult } from '../runners/runner.ts';
-import { isFailureLine, outputLines } from './failure-lines.ts';
 import type { Red } from './red.ts';
 import type { TestEvidence } from './test-evidence.ts';
 
 const QUOTED_TESTS = 10;
 const QUOTED_CHARS = 1500;
-const LAST_LINES = 40;
 
 export const EXIT_CODE_ONLY = 'The tests were checked by exit code only: their runner gave no result for each test.';
 
@@ -19,14 +17,9 @@ export const listTests = (ids: readonly string[], most?: number): string =>
     most,
   );
 
-/** For a failure that no test explains: the command's ending, its lines that name a failure, and its last lines. */
 export function quoteOutput(result: CommandResult): string {
-  const lines = outputLines(result);
-  const named = lines.slice(0, -LAST_LINES).filter(isFailureLine).slice(0, 20);
-  const quoted = [...named, ...(lines.length > LAST_LINES ? ['…'] : []), ...lines.slice(-LAST_LINES)];
   const hint = result.ending === 'timed out' ? ' ("timeoutSeconds" sets the limit)' : '';
-  const output = quoted.length > 0 && fenced('Its output', quoted.map((line) => clip(line, 240)).join('\n'));
-  return joinLines(`${describeEnding(result)}${hint}.`, output);
+  return joinLines(`${describeEnding(result)}${hint}.`, result.output && fenced('Its output', result.output));
 }
 
 /** Each test and each file that did not load, with its own message. */

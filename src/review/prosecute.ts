@@ -6,8 +6,8 @@ import type { OpenFinding } from '../../machines/vocabulary.ts';
 import { attempt, messageOf } from '../base/errors.ts';
 import { oneLine, plural } from '../base/text.ts';
 import { recordFinding } from '../lessons/findings-file.ts';
-import type { GateRun } from '../lifecycle/gate-run.ts';
-import type { Models, Tokens } from '../workspace/host.ts';
+import type { ActiveTicket } from '../state/ticket-state.ts';
+import type { Host, Models, Tokens } from '../workspace/host.ts';
 import { LENSES, type Lens, loadSettings } from '../workspace/settings.ts';
 import { addTokens, ask, NO_TOKENS } from './child.ts';
 import {
@@ -51,17 +51,31 @@ export interface Review {
   readonly passes: readonly Pass[];
   readonly verdicts: readonly Verdict[];
   readonly survivors: readonly OpenFinding[];
+  readonly failures: readonly LensFailure[];
 }
 
-interface Court {
-  readonly run: GateRun;
+/** One line of a gate's checklist, while it runs. */
+export interface Progress {
+  note(detail: string): void;
+  markFailed(detail: string): void;
+}
+
+interface LensFailure {
+  readonly lens: Lens;
+  readonly reason: string;
+}
+
+export interface ReviewRun {
+  readonly host: Host;
+  readonly active: ActiveTicket;
   readonly models: Models;
   readonly subject: Subject;
+  track<T>(name: string, body: (progress: Progress) => Promise<T>): Promise<T>;
 }
 
-function hunt({ run, models, subject }: Court, lens: Lens, round: number): Promise<Pass | undefined> {
-  const model = loadSettings(run.ws).review.models[lens];
-  return run.check(`${lens} lens`, async (check) => {
+function hunt({ host, models, subject, track }: ReviewRun, lens: Lens, round: number): Promise<Pass | LensFailure> {
+  const model = loadSettings(host.ws).review.models[lens];
+  return track(`${lens} lens`, async (check) => {
     let pass: Pass = { round, lens, candidates: [], model: '' };
     try {
       for (const prompt of lensPrompts(subject, models.contextWindow(model))) {
@@ -69,24 +83,22 @@ function hunt({ run, models, subject }: Court, lens: Lens, round: number): Promi
         const answer = await ask(
           models,
           { charter: `adlc-prosecutor-${lens}`, prompt, schema: FINDINGS_SCHEMA, read: readFindings, model },
-          run.host.signal,
+          host.signal,
         );
         const candidates = [...pass.candidates, ...answer.value.map((finding) => ({ ...finding, lens }))];
         pass = { ...pass, candidates, tokens: addTokens(pass.tokens ?? NO_TOKENS, answer.tokens), model: answer.model };
       }
     } catch (error) {
-      check.fail(
-        `The round is inconclusive: the ${lens} lens failed: ${messageOf(error)}. Try again with adlc_prosecute.`,
-      );
-      return undefined;
+      check.markFailed(messageOf(error));
+      return { lens, reason: messageOf(error) };
     }
     check.note(`round ${round}: ${plural(pass.candidates.length, 'candidate')}`);
     return pass;
   });
 }
 
-async function vote({ run, models, subject }: Court, candidate: Candidate): Promise<Vote[]> {
-  const { verifiers, models: named } = loadSettings(run.ws).review;
+async function vote({ host, models, subject }: ReviewRun, candidate: Candidate): Promise<Vote[]> {
+  const { verifiers, models: named } = loadSettings(host.ws).review;
   const prompt = verifierPrompt(subject, candidate, models.contextWindow(named.verifier));
   const question = {
     charter: 'adlc-prosecutor-verifier',
@@ -95,13 +107,11 @@ async function vote({ run, models, subject }: Court, candidate: Candidate): Prom
     read: readVote,
     model: named.verifier,
   };
-  const answers = await Promise.allSettled(
-    Array.from({ length: verifiers }, () => ask(models, question, run.host.signal)),
-  );
+  const answers = await Promise.allSettled(Array.from({ length: verifiers }, () => ask(models, question, host.signal)));
   return answers.flatMap((answer) => (answer.status === 'fulfilled' ? answer.value.value : []));
 }
 
-function record({ ws, active }: GateRun, candidate: Candidate, round: readonly Candidate[]): void {
+function record({ host: { ws }, active }: ReviewRun, candidate: Candidate, round: readonly Candidate[]): void {
   const { file, line_start, lens, severity, pattern, title } = candidate;
   // Lines move between reviews, so findings of one name are told apart by their order in the file.
   const order = round.filter((other) => isSameFinding(other, candidate) && other.line_start < line_start).length;
@@ -122,29 +132,29 @@ function record({ ws, active }: GateRun, candidate: Candidate, round: readonly C
     throw new Error(`The finding "${title}" could not be recorded.`);
 }
 
-function verify(court: Court, candidates: readonly Candidate[], round: number): Promise<Verdict[]> {
-  return court.run.check('verifiers', async (check) => {
+function verify(review: ReviewRun, candidates: readonly Candidate[], round: number): Promise<Verdict[]> {
+  return review.track('verifiers', async (check) => {
     const verdicts: Verdict[] = [];
     const survivors = (): number => verdicts.filter(({ votes }) => survives(votes)).length;
     const tally = (): string => `round ${round}: ${survivors()} of ${candidates.length} survive`;
     const queue = candidates.entries();
     const work = async (): Promise<void> => {
       for (const [index, candidate] of queue) {
-        const votes = await vote(court, candidate);
-        if (court.run.host.signal?.aborted) return;
-        if (survives(votes)) record(court.run, candidate, candidates);
+        const votes = await vote(review, candidate);
+        if (review.host.signal?.aborted) return;
+        if (survives(votes)) record(review, candidate, candidates);
         verdicts[index] = { round, candidate, votes };
         check.note(tally());
       }
     };
     await Promise.all(Array.from({ length: VERIFIED_AT_ONCE }, work));
-    if (survivors() > 0) check.setback(tally());
+    if (survivors() > 0) check.markFailed(tally());
     return verdicts;
   });
 }
 
 /** A finding that an earlier review of this ticket had keeps its id. */
-function numbered({ active }: GateRun, survivors: readonly Verdict[]): OpenFinding[] {
+function numbered({ active }: ReviewRun, survivors: readonly Verdict[]): OpenFinding[] {
   const earlier = active.steps.flatMap(({ event }) => (event.type === 'review.found' ? event.findings : []));
   let highest = earlier.reduce((most, { id }) => Math.max(most, Number(id.slice(1))), 0);
   const taken = new Set(active.snapshot.context.dismissals.map(({ finding }) => finding.id));
@@ -162,19 +172,21 @@ function numbered({ active }: GateRun, survivors: readonly Verdict[]): OpenFindi
   });
 }
 
-export async function prosecute(run: GateRun, models: Models, subject: Subject): Promise<Review> {
-  const court = { run, models, subject };
-  const { dismissals } = run.active.snapshot.context;
+export async function prosecute(review: ReviewRun): Promise<Review> {
+  const { host, active } = review;
+  const failures: LensFailure[] = [];
+  const { dismissals } = active.snapshot.context;
   const passes: Pass[] = [];
   const verdicts: Verdict[] = [];
-  let [loop] = initialTransition(reviewLoopMachine, { dryRounds: loadSettings(run.ws).review.dryRounds });
+  let [loop] = initialTransition(reviewLoopMachine, { dryRounds: loadSettings(host.ws).review.dryRounds });
   let candidates: Candidate[] = [];
   while (loop.status === 'active') {
     const { round } = loop.context;
     let event: ReviewEvent;
     if (loop.hasTag('hunts')) {
-      const settled = await Promise.allSettled(LENSES.map((lens) => hunt(court, lens, round)));
-      const answered = settled.flatMap((pass) => (pass.status === 'fulfilled' && pass.value) || []);
+      const answers = await Promise.all(LENSES.map((lens) => hunt(review, lens, round)));
+      const answered = answers.filter((answer) => 'candidates' in answer);
+      failures.push(...answers.filter((answer) => 'reason' in answer));
       passes.push(...answered);
       candidates = withoutDismissed(
         dedupe(answered.flatMap((pass) => pass.candidates)),
@@ -185,17 +197,15 @@ export async function prosecute(run: GateRun, models: Models, subject: Subject):
           ? { type: 'lens.failed' }
           : { type: 'lenses.answered', candidates: candidates.length };
     } else {
-      const judged = await verify(court, candidates, round);
+      const judged = await verify(review, candidates, round);
       verdicts.push(...judged);
       event = { type: 'verifiers.voted', survivors: judged.filter(({ votes }) => survives(votes)).length };
     }
-    [loop] = transition(reviewLoopMachine, loop, run.host.signal?.aborted ? { type: 'aborted' } : event);
+    [loop] = transition(reviewLoopMachine, loop, host.signal?.aborted ? { type: 'aborted' } : event);
   }
-  if (run.host.signal?.aborted)
-    run.failures.splice(0, Number.POSITIVE_INFINITY, 'The review was aborted. Nothing passed.');
   const survivors = numbered(
-    run,
+    review,
     verdicts.filter(({ votes }) => survives(votes)),
   );
-  return { isDry: loop.hasTag('passed'), rounds: loop.context.round, passes, verdicts, survivors };
+  return { isDry: loop.hasTag('passed'), rounds: loop.context.round, passes, verdicts, survivors, failures };
 }

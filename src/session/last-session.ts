@@ -1,8 +1,10 @@
 // Where things stood when pi last stopped.
+
 import { phaseOf, ticketMeta } from '../../machines/snapshot.ts';
 import { joinLines, listFirst, oneLine } from '../base/text.ts';
 import { readActivity } from '../state/activity.ts';
-import type { ActiveTicket } from '../state/ticket-state.ts';
+import type { ActiveTicket, TicketState } from '../state/ticket-state.ts';
+import { isEnforced } from '../state/ticket-state.ts';
 import { readLocal, writeLocal } from '../workspace/local-state.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 
@@ -14,10 +16,25 @@ interface LastSession {
   readonly packet?: string;
 }
 
-export const saveLastSession = (ws: Workspace, last: LastSession): void => writeLocal(ws, 'parting.json', last);
+const FILE = 'parting.json';
+
+/** A result that waits for acceptance is left with a draft of its packet. */
+export async function saveLastSession(ws: Workspace, state: TicketState, changed: Iterable<string>): Promise<void> {
+  if (!isEnforced(state)) return;
+  // Loaded here, since pi's start loads this file.
+  const packets = ticketMeta(state.snapshot).decision === 'accept' ? await import('../record/packet.ts') : undefined;
+  const last: LastSession = {
+    ticket: state.ticket.id,
+    ts: new Date().toISOString(),
+    phase: phaseOf(state.snapshot),
+    changed: [...changed].slice(-100),
+    packet: packets?.writePacket(ws, await packets.buildPacket(ws, state), true),
+  };
+  writeLocal(ws, FILE, last);
+}
 
 export function describeLastSession(ws: Workspace, { ticket, snapshot, steps }: ActiveTicket): string | undefined {
-  const kept = readLocal<LastSession>(ws, 'parting.json');
+  const kept = readLocal<LastSession>(ws, FILE);
   const last = kept?.ticket === ticket.id && kept.phase === phaseOf(snapshot) ? kept : undefined;
   if (!last && steps.length === 0) return undefined;
   const { pill, next } = ticketMeta(snapshot);

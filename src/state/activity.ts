@@ -1,5 +1,7 @@
 // What the engine is doing and has spent, for the widget and the viewer.
+
 import { isRunning } from '../base/liveness.ts';
+import type { Outcome } from '../workspace/host.ts';
 import { fileNameOf } from '../workspace/layout.ts';
 import { readLocal, writeLocal } from '../workspace/local-state.ts';
 import type { Workspace } from '../workspace/workspace.ts';
@@ -26,7 +28,7 @@ export interface Activity {
   readonly process: string;
   readonly checks: readonly Check[];
   /** Absent while it runs. */
-  readonly verdict?: { readonly ok: boolean; readonly text: string };
+  readonly verdict?: Outcome;
 }
 
 const activityFile = (ticket: string): string => `activity/${fileNameOf(ticket)}.json`;

@@ -42,6 +42,10 @@ const PENDING_ADOPTION: TicketEvent = {
 
 export const isActive = (state: TicketState): state is ActiveTicket => state.ticket !== undefined;
 
+/** A ticket is active, and its write policy applies. */
+export const isEnforced = (state: TicketState): state is ActiveTicket =>
+  isActive(state) && state.snapshot.hasTag('enforcing');
+
 export function ticketStateIn(store: Store, ledger: Ledger, id: string, pointer?: Pointer): ActiveTicket {
   const ticket = findTicket(store, id);
   const steps = stepsOf(ledger, id);

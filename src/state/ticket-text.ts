@@ -3,6 +3,9 @@ import type { OpenFinding } from '../../machines/vocabulary.ts';
 import { joinLines, oneLine } from '../base/text.ts';
 import { bodyOf, type Ticket } from '../tickets/ticket.ts';
 
+export const ticketLabel = ({ id, title }: Pick<Ticket, 'id' | 'title'>): string =>
+  `${oneLine(id)} (${oneLine(title)})`;
+
 export function describeTicket(ticket: Ticket): string {
   return joinLines(
     `${ticket.id}: ${ticket.title}`,

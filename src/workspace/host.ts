@@ -52,9 +52,20 @@ export interface Host {
   readonly progress?: (lines: readonly string[]) => void;
 }
 
+/** Why a gate held, as data. The kinds are in lifecycle/holds.ts. */
+export interface HoldRecord {
+  readonly kind: string;
+  readonly evidence: JsonObject;
+  readonly waivable: boolean;
+  readonly waysOn: readonly string[];
+  readonly message: string;
+}
+
 export interface Outcome {
   readonly ok: boolean;
   readonly text: string;
+  /** Set where a gate ran. */
+  readonly holds?: readonly HoldRecord[];
 }
 
 export const passed = (text: string): Outcome => ({ ok: true, text });

@@ -2,8 +2,8 @@
 
 import type { Freeze } from '../../../machines/vocabulary.ts';
 import { Globs } from '../../base/glob.ts';
-import { canonical, sha256 } from '../../base/hash.ts';
-import { clip, fenced, listFirst, plural } from '../../base/text.ts';
+import { canonical } from '../../base/hash.ts';
+import { clip, plural } from '../../base/text.ts';
 import { commitOf, readObjects } from '../../git/git.ts';
 import { IgnoreRules } from '../../git/ignore-rules.ts';
 import { blobOf, changedPaths, commitTree } from '../../git/tree.ts';
@@ -11,7 +11,6 @@ import { followsFromScope } from '../../rails/companions.ts';
 import { differingKeys, isFrozenContent } from '../../rails/freeze.ts';
 import { brokenInlineTests, MAX_SOURCE_BYTES } from '../../rails/frozen-items.ts';
 import { markersGainedSince } from '../../rails/marker-scan.ts';
-import { describeMarker } from '../../rails/markers.ts';
 import { Rails } from '../../rails/rail-globs.ts';
 import { modelStrays } from '../../rails/strays.ts';
 import { renderPatches } from '../../review/patch.ts';
@@ -24,7 +23,8 @@ import { isCache, isSnapshot } from '../../workspace/path-kinds.ts';
 import type { CheckHandle, GateRun } from '../gate-run.ts';
 
 const MAX_SNAPSHOT_DIFF_CHARS = 4000;
-const WAY_OUT = 'The person restores it with `adlc-pi recover --frozen`, or reopens the rails with /adlc-rollback P3.';
+/** Past this many, strays are one hold: a generated folder would put thousands of waivers in the ledger. */
+const MAX_SINGLE_STRAYS = 100;
 
 /** A parent answers for the work of its slices. */
 const withSlices = ({ active }: GateRun): Ticket[] => [active.ticket, ...slicesOf(active.ticket, active.store.tickets)];
@@ -46,29 +46,18 @@ export async function checkRails(
   );
   const isRail = (path: string): boolean => Boolean(before?.has(path) && after?.has(path));
   check.note(`${plural(Object.keys(now.rails).length, 'rail')} as frozen`);
-  if (canonical(frozen.globs.toSorted()) !== canonical(now.globs.toSorted())) {
-    check.soft(
-      `rail-globs:${canonical(now.globs)}`,
-      `The ticket’s rails were changed after the freeze, from [${frozen.globs.join(', ')}] to [${now.globs.join(', ')}].`,
-    );
-  }
-  for (const { path, names } of await brokenInlineTests(frozen.inline, (file) =>
-    readFromDisk(ws, file, MAX_SOURCE_BYTES),
-  ))
-    check.fail(`The frozen tests in ${path} were changed or removed: ${listFirst(names)}. ${WAY_OUT}`);
+  if (canonical(frozen.globs.toSorted()) !== canonical(now.globs.toSorted()))
+    check.hold({ kind: 'rail-globs-changed', before: frozen.globs, after: now.globs });
+  const read = (file: string): Buffer | undefined => readFromDisk(ws, file, MAX_SOURCE_BYTES);
+  for (const { path, names } of await brokenInlineTests(frozen.inline, read))
+    check.hold({ kind: 'rail-changed', path, how: 'changed', tests: names });
   const head = commitOf(ws, 'HEAD');
   const committed = head === frozen.commit ? undefined : await commitTree(ws, head);
   for (const path of differingKeys(frozen.rails, now.rails).filter(isRail)) {
     const wasMergedIn = change.baseline.upstream.has(path) && committed?.get(path) === change.tree.get(path);
-    const how =
-      path in now.rails
-        ? path in frozen.rails
-          ? 'differs from its frozen content'
-          : 'was added after the freeze'
-        : 'was deleted';
-    if (wasMergedIn)
-      check.soft(`upstream-rail:${path}:${now.rails[path]}`, `The rail ${path} was changed by upstream commits.`);
-    else check.fail(`The rail ${path} ${how}. ${WAY_OUT}`);
+    const hash = now.rails[path];
+    const how = hash === undefined ? 'deleted' : path in frozen.rails ? 'changed' : 'added';
+    check.hold(wasMergedIn ? { kind: 'rail-changed-upstream', path, hash } : { kind: 'rail-changed', path, how });
   }
   if (!committed) return;
 
@@ -85,7 +74,7 @@ export async function checkRails(
   );
   for (const path of suspects) {
     if (isFrozenContent(blobs.get(blobOf(committed.get(path) ?? '')), frozen.rails[path])) continue;
-    check.fail(`A commit since the freeze changed the rail ${path}. Commit its frozen content again.`);
+    check.hold({ kind: 'rail-changed', path, how: 'committed' });
   }
 }
 
@@ -97,10 +86,7 @@ export async function checkMarkers(
 ): Promise<void> {
   const allowed = withSlices(run).flatMap(allowedMarkers);
   const gained = await markersGainedSince(run.ws, baseline.tree, paths, allowed, frozen.markers);
-  for (const marker of gained)
-    check.fail(
-      `${describeMarker(marker)}. Remove it, or ask the person to add "allow-suppression: ${marker.marker}" to the ticket.`,
-    );
+  for (const found of gained) check.hold({ kind: 'suppression', found });
 }
 
 /** A snapshot that the build wrote says what the code does now, not what it should do. */
@@ -115,10 +101,8 @@ export async function checkSnapshots(
   );
   if (paths.length === 0) return;
   const diff = (await renderPatches(ws, change.baseline.tree, change.tree, paths)).join('');
-  check.soft(
-    `snapshots:${sha256(canonical(paths.map((path) => [path, change.tree.get(path)])))}`,
-    `The build wrote ${plural(paths.length, 'snapshot')}, which only the person can vouch for: ${listFirst(paths)}.\n${fenced('The diff', clip(diff, MAX_SNAPSHOT_DIFF_CHARS))}`,
-  );
+  const blobs = Object.fromEntries(paths.map((path) => [path, change.tree.get(path)]));
+  check.hold({ kind: 'snapshot', blobs, diff: clip(diff, MAX_SNAPSHOT_DIFF_CHARS) });
 }
 
 export function checkScope(run: GateRun, check: CheckHandle, { paths, tree }: Change, frozen: Freeze): void {
@@ -136,27 +120,15 @@ export function checkScope(run: GateRun, check: CheckHandle, { paths, tree }: Ch
       !followsFromScope(ws, allowed, path),
   );
   const own = modelStrays(ws, run.active.ticket.id);
-  const advice = (isOwn: boolean): string =>
-    isOwn
-      ? 'The model undoes that, unless the ticket needs it.'
-      : 'No call of the model’s did that, so it stays, and the person answers for it.';
-  for (const [isOwn, group] of Map.groupBy(strays, (path) => own.has(path))) {
-    // A generated folder would otherwise put thousands of waivers in the ledger.
-    if (group.length > 100)
-      check.soft(
-        `strays:${sha256(group.join('\0'))}`,
-        `${group.length} files outside the scope changed, such as ${group.slice(0, 10).join(', ')}. ${advice(isOwn)}`,
-      );
-    else
-      for (const path of group)
-        check.soft(`stray:${path}`, `${path} changed, and is outside the scope. ${advice(isOwn)}`);
-  }
+  for (const [byModel, group] of Map.groupBy(strays, (path) => own.has(path)))
+    for (const paths of group.length > MAX_SINGLE_STRAYS ? [group] : group.map((path) => [path]))
+      check.hold({ kind: 'stray', paths, byModel });
 }
 
 export function checkRunner(check: CheckHandle, change: Change, frozen: Freeze, now: Freeze): void {
   for (const path of differingKeys(frozen.runner, now.runner)) {
     const untouched = !(path in frozen.runner) && change.baseline.tree.get(path) === change.tree.get(path);
     if (untouched || cameFromUpstream(change, path)) continue;
-    check.soft(`runner:${path}:${now.runner[path]}`, `${path} changed how the tests run since the freeze.`);
+    check.hold({ kind: 'runner-setup', path, hash: now.runner[path] });
   }
 }

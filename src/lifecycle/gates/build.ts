@@ -1,12 +1,10 @@
 // The P4 gate: the rails are intact and green, and the build kept to the ticket's terms.
 import { AdlcError } from '../../base/errors.ts';
 import { succeeded } from '../../base/run-command.ts';
-import { joinLines } from '../../base/text.ts';
 import { captureBehaviorFor } from '../../checks/ticket-behavior.ts';
 import { hashesOf } from '../../ledger/append.ts';
 import { typed } from '../../ledger/entry.ts';
 import { takeFreeze, withSliceFreezes } from '../../rails/freeze.ts';
-import { describeTests } from '../../rails/test-text.ts';
 import { type Change, changeOf } from '../../state/change.ts';
 import { readLog } from '../../workspace/local-state.ts';
 import { worktreeRevision } from '../../workspace/revision.ts';
@@ -25,7 +23,7 @@ export const buildGate: PhaseGate = async (run) => {
     run.check('rails', async (check) => checkRails(run, check, files, frozen, await takeFreeze(ws, ticket, frozen)));
   const before = await changeOf(ws, active);
   await checkIntact(before);
-  const green: GreenCheck = run.failures.length > 0 ? { change: before } : await checkGreen(run, before, frozen);
+  const green: GreenCheck = run.hasFailed ? { change: before } : await checkGreen(run, before, frozen);
   const { change, run: suite, tests } = green;
   if (change.revision !== before.revision) await checkIntact(change);
   const now = await takeFreeze(ws, ticket, frozen);
@@ -34,7 +32,7 @@ export const buildGate: PhaseGate = async (run) => {
   await run.check('snapshots', (check) => checkSnapshots(run, check, change, withSlices));
   await run.check('scope', (check) => checkScope(run, check, change, withSlices));
   await run.check('runner set-up', (check) => checkRunner(check, change, frozen, now));
-  if (run.failures.length > 0) return undefined;
+  if (run.hasFailed) return undefined;
 
   const signals = readLog(ws)
     .filter((entry) => entry.kind === 'advisory' && entry.ticket === ticket.id)
@@ -47,10 +45,7 @@ export const buildGate: PhaseGate = async (run) => {
   );
   return {
     event: { type: 'gate.green', revision: change.revision },
-    summary: joinLines(
-      `P4 gate passed${suite && succeeded(suite) ? `: ${commands.map((command) => `\`${command}\``).join(', ')} green, rails intact` : ''}.`,
-      tests && describeTests(tests),
-    ),
+    result: { gate: 'build', commands: suite && succeeded(suite) ? commands : [], tests },
     refreeze: now,
     evidence: [
       {

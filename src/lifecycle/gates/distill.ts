@@ -1,5 +1,5 @@
 import { plural } from '../../base/text.ts';
-import { describeCluster, foundLessons } from '../../lessons/lesson-foundry.ts';
+import { foundLessons } from '../../lessons/lesson-foundry.ts';
 import { mineRejections } from '../../lessons/rejection-mining.ts';
 import { findSkillRot } from '../../lessons/skill-rot.ts';
 import { forgetRuns } from '../../rails/kept-runs.ts';
@@ -13,14 +13,10 @@ export const distillGate: PhaseGate = async (run) => {
   const { clusters } = await run.check('lessons', (check) => {
     const found = foundLessons(ws);
     check.note(found.clusters.length === 0 ? 'no finding recurs' : `${plural(found.clusters.length, 'lesson')} banked`);
-    for (const cluster of found.unbanked) {
-      check.fail(
-        `No lesson for ${describeCluster(cluster)}. Call adlc_gate with gate "lesson-foundry" and args ["--write"], then sharpen what it wrote.`,
-      );
-    }
+    for (const cluster of found.unbanked) check.hold({ kind: 'lesson-missing', cluster });
     return found;
   });
-  if (run.failures.length > 0) return undefined;
+  if (run.hasFailed) return undefined;
   const rejections = await run.check('rejection-mining', () => mineRejections(ws, { write: true }));
   const rot = await run.check('skill-rot', (check) => {
     const found = findSkillRot(ws);
@@ -29,7 +25,7 @@ export const distillGate: PhaseGate = async (run) => {
   });
   return {
     event: { type: 'gate.distilled' },
-    summary: 'P7 gate passed: the ticket is complete.',
+    result: { gate: 'distill' },
     evidence: [
       { gate: 'lesson-foundry', ticket: ticket.id, data: { clusters: clusters.length, unbanked: 0 } },
       {

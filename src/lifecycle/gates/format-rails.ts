@@ -1,21 +1,22 @@
 // The project's formatter runs on the rails just before they freeze, so that a later run of it changes nothing.
-import { describeEnding, succeeded } from '../../base/run-command.ts';
+import type { CommandResult } from '../../base/run-command.ts';
+import { succeeded } from '../../base/run-command.ts';
 import { formatCommands } from '../../runners/formatter.ts';
 import { changeOf } from '../../state/change.ts';
 import { takeCheckpoint } from '../../workspace/checkpoint.ts';
 import { restoreFromTree } from '../../workspace/restore.ts';
 import { runOther, type SuiteContext } from '../suite.ts';
 
-/** Returns how each formatter that failed ended. That holds nothing: a rail that does not parse is found when it runs. */
-export async function formatRails(context: SuiteContext, paths: readonly string[]): Promise<string[]> {
+/** Returns the formatters that failed. That holds nothing: a rail that does not parse is found when it runs. */
+export async function formatRails(context: SuiteContext, paths: readonly string[]): Promise<CommandResult[]> {
   const { ws } = context.host;
   const commands = formatCommands(ws, paths);
   if (commands.length === 0) return [];
   const before = await takeCheckpoint(ws);
-  const failures: string[] = [];
+  const failures: CommandResult[] = [];
   for (const command of commands) {
     const result = await runOther(context, command);
-    if (!succeeded(result)) failures.push(describeEnding(result));
+    if (!succeeded(result)) failures.push(result);
   }
   // rustfmt follows a file's modules, and a command such as `cargo fmt` takes the whole project.
   const {

@@ -1,7 +1,9 @@
 // The tests of the P4 gate, and the project's other checks.
+
 import type { Freeze } from '../../../machines/vocabulary.ts';
 import { succeeded } from '../../base/run-command.ts';
 import { withRerun } from '../../rails/census.ts';
+import { excerptOf } from '../../rails/failure-lines.ts';
 import { withSliceFreezes } from '../../rails/freeze.ts';
 import { changedItems, MAX_SOURCE_BYTES, splitSource } from '../../rails/frozen-items.ts';
 import { type Green, judgeGreen } from '../../rails/green.ts';
@@ -136,7 +138,7 @@ export async function checkGreen(gate: GateRun, before: Change, freeze: Freeze):
     for (const command of checks) {
       await gate.check(command, async (check) => {
         const result = kept ? undefined : await runOther({ host, active, check }, command);
-        if (result && !succeeded(result)) check.hold({ kind: 'command-failed', result });
+        if (result && !succeeded(result)) check.hold({ kind: 'command-failed', result: excerptOf(result) });
       });
     }
     if (!kept) change = await changeOf(ws, active);
@@ -146,17 +148,13 @@ export async function checkGreen(gate: GateRun, before: Change, freeze: Freeze):
       id,
       touched.filter((path) => !tested.tree.has(path)),
     );
-    if (gate.failures.length > 0) return { change, run: ran.run, tests };
+    if (gate.hasFailed) return { change, run: ran.run, tests };
     const unsettled = kept?.unsettled ?? touched.filter((path) => tested.tree.has(path));
     if (!kept && isFirstPass && unsettled.length > 0) continue;
     if (!kept) keepRun(ws, id, 'green', keyOf(change), { ...ran, unsettled });
     if (unsettled.length > 0)
       await gate.check('output', (check) => {
-        for (const path of unsettled)
-          check.soft(
-            `unsettled:${path}`,
-            `${path} changes each time the tests run. If it is their output, have git ignore it.`,
-          );
+        for (const path of unsettled) check.hold({ kind: 'unsettled', path });
       });
     return { change, run: ran.run, tests };
   }

@@ -1,6 +1,6 @@
 import { messageOf } from '../../base/errors.ts';
 import { sha256 } from '../../base/hash.ts';
-import { describeGap, type Gap, type JudgedGate, judge } from '../../review/judged-gates.ts';
+import { type Gap, type JudgedGate, judge } from '../../review/judged-gates.ts';
 import { fileNameOf } from '../../workspace/layout.ts';
 import { readLocal, writeLocal } from '../../workspace/local-state.ts';
 import type { CheckHandle, GateRun } from '../gate-run.ts';
@@ -25,14 +25,17 @@ export async function findGaps(
     writeLocal(ws, file, { question, gaps });
     return gaps;
   } catch (error) {
-    check.soft(`unjudged:${gate}:${question}`, `${gate} did not run: ${messageOf(error)}`);
+    check.hold({ kind: 'not-judged', gate, question, reason: messageOf(error) });
     return undefined;
   }
 }
 
-export function holdOnGaps(check: CheckHandle, gate: JudgedGate, gaps: readonly Gap[] | undefined): void {
-  for (const gap of gaps ?? []) check.soft(`gap:${gate}:${sha256(gap.what)}`, `${gate}: ${describeGap(gap)}`);
-}
+export const holdOnGaps = (run: GateRun, gate: JudgedGate, prompt: string): Promise<Gap[] | undefined> =>
+  run.check(gate, async (check) => {
+    const gaps = await findGaps(run, check, gate, prompt);
+    for (const gap of gaps ?? []) check.hold({ kind: 'gap', gate, gap });
+    return gaps;
+  });
 
 /** A judged gate's evidence. One that did not run is on the record only when the person waived it. */
 export const verdictData = (gaps: readonly Gap[] | undefined): object =>

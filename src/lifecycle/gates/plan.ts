@@ -1,13 +1,15 @@
 // P2: the plan, and the order in which slices and their parent take their turns.
+
 import { ticketMeta } from '../../../machines/snapshot.ts';
-import { joinLines, listFirst, plural } from '../../base/text.ts';
+import { plural } from '../../base/text.ts';
 import { describeForecast, forecastMerges } from '../../checks/merge-forecast.ts';
 import { captureBehaviorFor } from '../../checks/ticket-behavior.ts';
-import { idleRailsNotice, takeFreeze } from '../../rails/freeze.ts';
+import { takeFreeze } from '../../rails/freeze.ts';
 import { coldstartPrompt } from '../../review/judged-gates.ts';
 import { governingSpec } from '../../state/spec.ts';
 import { recordSteps } from '../../state/steps.ts';
 import { type ActiveTicket, requireTicket } from '../../state/ticket-state.ts';
+import { ticketLabel } from '../../state/ticket-text.ts';
 import { predecessorsOf, slicesOf, waves } from '../../tickets/graph.ts';
 import { pointAt, ticketInEnv } from '../../tickets/pointer.ts';
 import { isCompleted, type Ticket, ticketHash } from '../../tickets/ticket.ts';
@@ -15,9 +17,8 @@ import { takeCheckpoint } from '../../workspace/checkpoint.ts';
 import type { Host } from '../../workspace/host.ts';
 import type { GateRun, PhaseGate } from '../gate-run.ts';
 import { takeCensus } from '../suite.ts';
-import { findGaps, holdOnGaps, verdictData } from './judged.ts';
+import { holdOnGaps, verdictData } from './judged.ts';
 
-const label = ({ id, title }: Ticket): string => `${id} (${title})`;
 const unfinished = (tickets: readonly Ticket[]): Ticket[] => tickets.filter((ticket) => !isCompleted(ticket));
 
 /** Activates the first slice that can start, or the parent once none is left. */
@@ -29,7 +30,7 @@ export async function activateNextOf(host: Host, parentId: string): Promise<stri
     open.length === 0 ? parent : open.find((slice) => unfinished(predecessorsOf(slice, store.tickets)).length === 0);
   if (!next) return `The slices of ${parent.id} wait for other tickets.`;
   if (ticketInEnv(ws))
-    return `Next is ${label(next)}. ADLC_TICKET pins the active ticket, so start again with that id.`;
+    return `Next is ${ticketLabel(next)}. ADLC_TICKET pins the active ticket, so start again with that id.`;
   pointAt(ws, next);
   let active = requireTicket(ws);
   if (ticketMeta(active.snapshot).gate === 'predecessors') {
@@ -37,7 +38,7 @@ export async function activateNextOf(host: Host, parentId: string): Promise<stri
     await takeCensus(host, active);
     active = await recordSteps(ws, active, [{ type: 'gate.predecessorsDone', base: await takeCheckpoint(ws) }]);
   }
-  return `Now active: ${label(next)}, in ${ticketMeta(active.snapshot).pill}.`;
+  return `Now active: ${ticketLabel(next)}, in ${ticketMeta(active.snapshot).pill}.`;
 }
 
 export const planGate: PhaseGate = async (run) => {
@@ -47,19 +48,9 @@ export const planGate: PhaseGate = async (run) => {
   await run.check('ticket graph', (check) => {
     check.note(slices.length > 0 ? plural(slices.length, 'slice') : 'no slices');
     const waitsFor = unfinished(predecessorsOf(ticket, store.tickets)).filter((other) => !slices.includes(other));
-    for (const other of waitsFor)
-      check.soft(`predecessor:${other.id}`, `${label(other)} precedes this ticket and is not done.`);
+    for (const { id, title } of waitsFor) check.hold({ kind: 'predecessor-open', id, title });
   });
-  const gaps = await run.check('coldstart', async (check) => {
-    const found = await findGaps(
-      run,
-      check,
-      'coldstart',
-      coldstartPrompt(ticket, governingSpec(ws, active)?.text, slices),
-    );
-    holdOnGaps(check, 'coldstart', found);
-    return found;
-  });
+  const gaps = await holdOnGaps(run, 'coldstart', coldstartPrompt(ticket, governingSpec(ws, active)?.text, slices));
   const forecast = await run.check('merge-forecast', async (check) => {
     const result = await forecastMerges(ws, slices.length > 0 ? slices : unfinished(store.tickets));
     check.note(describeForecast(result));
@@ -70,7 +61,7 @@ export const planGate: PhaseGate = async (run) => {
     : verdictData(gaps);
   return {
     event: { type: 'gate.planned', slices: slices.length },
-    summary: `P2 gate passed. merge-forecast: ${describeForecast(forecast)}`,
+    result: { gate: 'plan', forecast },
     evidence: [
       { gate: 'coldstart', ticket: ticket.id, data: verdict },
       {
@@ -90,27 +81,20 @@ const checkDone = (
 ): Promise<boolean> =>
   run.check(name, (check) => {
     const open = unfinished(pick(run.active.ticket, run.active.store.tickets));
-    if (open.length > 0)
-      check.fail(`Not done yet: ${listFirst(open.map(label))}. The person picks one with /adlc-ticket.`);
+    if (open.length > 0) check.hold({ kind: 'tickets-open', tickets: open.map(({ id, title }) => ({ id, title })) });
     return open.length === 0;
   });
 
 export const predecessorsGate: PhaseGate = async (run) => {
   if (!(await checkDone(run, 'predecessors', predecessorsOf))) return undefined;
-  const summary = joinLines(
-    'The slice’s predecessors are done.',
-    await captureBehaviorFor(run.host, run.active.ticket, 'before'),
-  );
+  const notice = await captureBehaviorFor(run.host, run.active.ticket, 'before');
   await takeCensus(run.host, run.active);
-  return { event: { type: 'gate.predecessorsDone', base: await takeCheckpoint(run.ws) }, summary };
+  const base = await takeCheckpoint(run.ws);
+  return { event: { type: 'gate.predecessorsDone', base }, result: { gate: 'predecessors' }, afterwards: () => notice };
 };
 
 export const slicesGate: PhaseGate = async (run) => {
   if (!(await checkDone(run, 'slices', slicesOf))) return undefined;
   const freeze = await takeFreeze(run.ws, run.active.ticket);
-  const summary = joinLines(
-    'Every slice is done. Their sum is now tested and reviewed against the spec.',
-    idleRailsNotice(run.ws, freeze),
-  );
-  return { event: { type: 'gate.slicesDone', freeze }, summary };
+  return { event: { type: 'gate.slicesDone', freeze }, result: { gate: 'slices' } };
 };

@@ -2,12 +2,11 @@
 import type { RailMarker } from '../../../machines/vocabulary.ts';
 import { MIB } from '../../base/files.ts';
 import { failedCleanly } from '../../base/run-command.ts';
-import { joinLines, listFirst, plural } from '../../base/text.ts';
+import { listFirst } from '../../base/text.ts';
 import { droppedTests } from '../../rails/census.ts';
-import { idleRailsNotice, takeFreeze } from '../../rails/freeze.ts';
+import { takeFreeze } from '../../rails/freeze.ts';
 import { markersAddedSince } from '../../rails/marker-scan.ts';
-import { describeMarker, isAllowedInRails } from '../../rails/markers.ts';
-import { describeRed } from '../../rails/test-text.ts';
+import { isAllowedInRails } from '../../rails/markers.ts';
 import { findWritten, type Written, writtenPaths } from '../../rails/written-rails.ts';
 import { railAuditPrompt } from '../../review/judged-gates.ts';
 import { type Change, changeOf } from '../../state/change.ts';
@@ -16,18 +15,13 @@ import { allowedMarkers } from '../../tickets/terms.ts';
 import { readFromDisk, readFromTree } from '../../workspace/checkpoint.ts';
 import type { CheckHandle, GateRun, PhaseGate } from '../gate-run.ts';
 import { formatRails } from './format-rails.ts';
-import { findGaps, holdOnGaps, verdictData } from './judged.ts';
+import { holdOnGaps, verdictData } from './judged.ts';
 import { checkRed, type RedCheck } from './red-check.ts';
 
-export function checkWritten({ active }: GateRun, check: CheckHandle, { written, inline }: Written): void {
-  const globs = active.ticket.rails ?? [];
-  check.note(listFirst(writtenPaths({ written, inline, support: [] }), 3));
-  if (written.length + Object.keys(inline).length > 0) return;
-  check.fail(
-    globs.length === 0
-      ? 'The ticket names no rails, and no test was written inside a source file. The person adds rails with /adlc-ticket edit, or goes back to P0 for the trivial route.'
-      : `No rail was added or changed. Write tests in ${listFirst(globs)}.`,
-  );
+export function checkWritten({ active }: GateRun, check: CheckHandle, written: Written): void {
+  const paths = writtenPaths(written);
+  check.note(listFirst(paths, 3));
+  if (paths.length === 0) check.hold({ kind: 'no-rails', globs: active.ticket.rails ?? [] });
 }
 
 /** A skip or a suppression is ordinary in a test, since the results show what ran. */
@@ -40,8 +34,7 @@ async function checkRailMarkers(
   const declared: readonly string[] = allowedMarkers(run.active.ticket);
   const added = await markersAddedSince(run.ws, change.baseline.tree, paths);
   for (const found of added)
-    if (!isAllowedInRails(found.marker) && !declared.includes(found.marker))
-      check.fail(`${describeMarker(found)}, which keeps every other test from running. Remove it.`);
+    if (!isAllowedInRails(found.marker) && !declared.includes(found.marker)) check.hold({ kind: 'suppression', found });
   return added.map(({ path, marker, line }) => ({ path, marker, line }));
 }
 
@@ -65,7 +58,7 @@ export const railsGate: PhaseGate = async (run) => {
   let change = await changeOf(ws, active);
   let written = await findWritten(ws, active, change);
   await run.check('rails written', (check) => checkWritten(run, check, written));
-  if (run.failures.length > 0) return undefined;
+  if (run.hasFailed) return undefined;
 
   const unformatted = await run.check('format', (check) =>
     formatRails(
@@ -78,34 +71,19 @@ export const railsGate: PhaseGate = async (run) => {
   const markers = await run.check('suppressions', (check) =>
     checkRailMarkers(run, check, change, writtenPaths(written)),
   );
-  if (run.failures.length > 0) return undefined;
+  if (run.hasFailed) return undefined;
 
   const red = await run.check('tests fail', (check) => checkRed(run, check, change, written));
-  if (run.failures.length > 0) return undefined;
+  if (run.hasFailed) return undefined;
   // The run may have added to the rails, as a runner does that writes its snapshots.
   change = await changeOf(ws, active);
   written = await findWritten(ws, active, change);
   const freeze = await takeFreeze(ws, ticket, { ...written, markers, results: red?.key });
-  const gaps = await run.check('rail-audit', async (check) => {
-    const found = await findGaps(run, check, 'rail-audit', await auditPrompt(run, change, writtenPaths(written), red));
-    holdOnGaps(check, 'rail-audit', found);
-    return found;
-  });
+  const gaps = await holdOnGaps(run, 'rail-audit', await auditPrompt(run, change, writtenPaths(written), red));
   const count = Object.keys(freeze.rails).length;
-  const sources = Object.keys(written.inline);
   return {
     event: { type: 'gate.railsRed', freeze },
-    summary: joinLines(
-      `P3 gate passed: ${[
-        (count > 0 || sources.length === 0) && plural(count, 'rail'),
-        sources.length > 0 && `the tests written in ${listFirst(sources)}`,
-      ]
-        .filter(Boolean)
-        .join(' and ')} frozen.`,
-      red && describeRed(red),
-      ...unformatted.map((ending) => `The rails may not be formatted: ${ending}.`),
-      idleRailsNotice(ws, freeze),
-    ),
+    result: { gate: 'rails', freeze, red, unformatted },
     evidence: [
       {
         gate: 'rails-red',

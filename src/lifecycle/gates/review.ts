@@ -1,12 +1,10 @@
 import { AdlcError } from '../../base/errors.ts';
-import { fenced, joinLines, listFirst, plural } from '../../base/text.ts';
 import { isAncestor, requireCommit } from '../../git/git.ts';
 import { reviewEvidence } from '../../record/review-files.ts';
 import { isBinaryPatch } from '../../review/patch.ts';
 import { prosecute } from '../../review/prosecute.ts';
 import { subjectOf } from '../../review/subject.ts';
 import { type Change, changeOf, scan } from '../../state/change.ts';
-import { describeFinding } from '../../state/ticket-text.ts';
 import { loadSettings } from '../../workspace/settings.ts';
 import type { GateRun, PhaseGate } from '../gate-run.ts';
 
@@ -32,18 +30,18 @@ export const reviewGate: PhaseGate = async (run) => {
     );
   }
   const subject = await subjectOf(ws, active, change);
-  const review = await prosecute(run, host.models, subject);
-  if (review.survivors.length > 0) {
-    const findings = review.survivors.map(describeFinding).join('\n');
-    return {
-      event: { type: 'review.found', findings: review.survivors, maxRounds: loadSettings(ws).review.maxRounds },
-      isSetback: true,
-      summary: joinLines(
-        `GATE FAILED: ${plural(review.survivors.length, 'finding')} survived verification.`,
-        fenced('Findings', findings),
-        'Fix them; the person can set one aside with /adlc-dismiss.',
-      ),
-    };
+  const review = await prosecute({
+    host,
+    active,
+    subject,
+    models: host.models,
+    track: (name, body) => run.check(name, body),
+  });
+  for (const failure of review.failures) run.holds.push({ kind: 'review-inconclusive', ...failure });
+  const findings = review.survivors;
+  if (findings.length > 0) {
+    const { maxRounds } = loadSettings(ws).review;
+    return { event: { type: 'review.found', findings, maxRounds }, result: { kind: 'findings', findings } };
   }
   if (!review.isDry) return undefined;
   const unread = subject.paths.filter((_, index) => isBinaryPatch(subject.patches[index] ?? ''));
@@ -51,10 +49,7 @@ export const reviewGate: PhaseGate = async (run) => {
     throw new AdlcError('The code changed during the review, so the review does not count.');
   return {
     event: { type: 'review.dry', revision: change.revision },
-    summary: joinLines(
-      `P5 gate passed: ${plural(review.rounds, 'dry round')} of five lenses over ${plural(change.paths.length, 'file')}.`,
-      unread.length > 0 && `Not reviewed, being binary or not UTF-8: ${listFirst(unread)}.`,
-    ),
+    result: { gate: 'review', rounds: review.rounds, files: change.paths.length, unread },
     evidence: await reviewEvidence(ws, active, change, subject, review),
   };
 };

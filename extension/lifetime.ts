@@ -1,0 +1,85 @@
+// One pi session from its start to its end. Most of the engine loads only when it is first needed.
+
+import type { ExtensionAPI, ExtensionContext, SessionStartEvent } from '@earendil-works/pi-coding-agent';
+import { messageOf } from '../src/base/errors.ts';
+import { withdrawSession } from '../src/health/live-sessions.ts';
+import { isMaintenanceDue } from '../src/lessons/maintenance-clock.ts';
+import { describeLastSession, saveLastSession } from '../src/session/last-session.ts';
+import { isEnforced } from '../src/state/ticket-state.ts';
+import type { Choice, ChoiceKind } from './choices.ts';
+import { CHOICES } from './choices.ts';
+import { registerVerdictRenderer } from './renderers.ts';
+import type { Runtime } from './runtime.ts';
+import { Session } from './session.ts';
+import { registerTools } from './tools.ts';
+
+/** How often steps taken elsewhere, such as in a terminal, are looked for while pi is idle. */
+const FOLLOW_EVERY_MS = 1500;
+const MAINTAIN_AFTER_MS = 300;
+
+/** Never awaited: a dialog that holds up the start makes pi exit in RPC mode. */
+async function offerResume(session: Session): Promise<void> {
+  const { ctx, pi, ended } = session;
+  session.notify('A handoff is open, so only read-only tools work. /adlc-handoff resumes the work.', 'warning');
+  const body = 'A fresh session gets a brief of where things stand.';
+  const agrees = ctx.hasUI && (await ctx.ui.confirm('Resume the work now?', body, { signal: ended.signal }));
+  if (agrees && !ended.signal.aborted) pi.sendUserMessage('/adlc-handoff', { expandPromptTemplates: true });
+}
+
+export class Lifetime {
+  readonly session: Session;
+  /** Set once it has been loaded. */
+  loaded: Runtime | undefined;
+  #loading: Promise<Runtime> | undefined;
+  readonly #timers: NodeJS.Timeout[];
+
+  constructor(pi: ExtensionAPI, ctx: ExtensionContext, event: SessionStartEvent | undefined) {
+    const session = new Session(pi, ctx, () => {
+      registerTools(pi, async () => (await this.runtime()).tools);
+      registerVerdictRenderer(pi);
+    });
+    this.session = session;
+    this.#timers = [setInterval(() => session.ctx.isIdle() && this.#follow(), FOLLOW_EVERY_MS).unref()];
+    this.#follow();
+    if (!session.isOn()) return;
+
+    const state = session.ticketState();
+    const recap = event?.reason === 'startup' && isEnforced(state) && describeLastSession(session.ws, state);
+    if (recap) session.notify(recap);
+    if (session.health.snapshot(state).hasTag('denied') && event?.reason !== 'reload')
+      this.#later(0, () => offerResume(session));
+    if (isMaintenanceDue(session.ws)) this.#later(MAINTAIN_AFTER_MS, async () => (await this.runtime()).maintain());
+  }
+
+  #follow(): void {
+    if (!this.session.isOn()) return;
+    this.session.health.refresh();
+    this.session.draw();
+  }
+
+  #later(ms: number, work: () => Promise<void>): void {
+    const report = (error: unknown): void => this.session.notify(`ADLC: ${messageOf(error)}`, 'error');
+    this.#timers.push(setTimeout(() => work().catch(report), ms).unref());
+  }
+
+  async runtime(): Promise<Runtime> {
+    this.#loading ??= import('./runtime.ts').then(({ createRuntime }) => createRuntime(this.session));
+    this.loaded = await this.#loading;
+    return this.loaded;
+  }
+
+  choices(kind: ChoiceKind): readonly Choice[] {
+    return CHOICES[kind](this.session);
+  }
+
+  async end(): Promise<void> {
+    const { session } = this;
+    const wasOn = session.isOn();
+    session.ended.abort();
+    this.#timers.forEach(clearTimeout);
+    if (!wasOn) return;
+    await session.supervisor?.dispose();
+    withdrawSession(session.ws);
+    await saveLastSession(session.ws, session.ticketState(), session.supervisor?.gatekeeper.memory.changed ?? []);
+  }
+}

@@ -1,0 +1,79 @@
+// The start and the end of an agent's run.
+
+import type {
+  AgentBeforeSettleEvent,
+  AgentBeforeSettleEventResult,
+  BeforeAgentStartEvent,
+  MessageEndEvent,
+  SessionCompactEvent,
+} from '@earendil-works/pi-coding-agent';
+import { phaseOf } from '../machines/snapshot.ts';
+import { block } from '../src/lifecycle/next.ts';
+import { describeStatus, statusOf } from '../src/lifecycle/status.ts';
+import type { Supervisor } from '../src/session/supervisor.ts';
+import { withHost } from './host.ts';
+import { textOf, VERDICT } from './renderers.ts';
+import type { Session } from './session.ts';
+
+export class Runs {
+  readonly #session: Session;
+  readonly #supervisor: Supervisor;
+
+  constructor(session: Session, supervisor: Supervisor) {
+    this.#session = session;
+    this.#supervisor = supervisor;
+  }
+
+  begin({ systemPromptOptions: options }: BeforeAgentStartEvent): undefined {
+    const doctrine = this.#supervisor.runBegins();
+    if (doctrine) options.sections.adlc = doctrine;
+    // An earlier extension that replaced the whole prompt would hide our section.
+    if (doctrine && options.forceSystemPrompt !== undefined) options.forceSystemPrompt += `\n\n${doctrine}`;
+    this.#session.draw(this.#supervisor.gatekeeper.lastTicketState());
+  }
+
+  compacted({ reason }: SessionCompactEvent): undefined {
+    this.#session.tellModel(this.#supervisor.compacted(reason === 'manual'));
+    this.#session.draw();
+  }
+
+  sawMessage({ message }: MessageEndEvent): undefined {
+    if (message.role === 'assistant')
+      this.#supervisor.sawReply(
+        textOf(message.content),
+        `${message.provider}/${message.model}`,
+        message.usage.totalTokens,
+      );
+  }
+
+  async beforeSettle({ outcome, entries }: AgentBeforeSettleEvent): Promise<AgentBeforeSettleEventResult | undefined> {
+    const [session, supervisor] = [this.#session, this.#supervisor];
+    const claim = outcome === 'completed' ? supervisor.takeClaim() : undefined;
+    const verdict = claim === 'done' ? await withHost(session, (host) => supervisor.checkDone(host)) : undefined;
+    if (typeof claim === 'object')
+      session.notify((await withHost(session, ({ ws }) => block(ws, claim.blocked))).text, 'warning');
+    if (!verdict?.continues) for (const warning of await supervisor.warnings()) session.notify(warning, 'warning');
+    if (!verdict) return undefined;
+    const content = `TICKET-DONE was checked. ${verdict.text}`;
+    return {
+      entries: [
+        ...entries,
+        { type: 'custom_message', customType: VERDICT, content, display: true, details: { ok: verdict.ok } },
+      ],
+      continue: verdict.continues,
+    };
+  }
+
+  /** Waits for nothing: pi already calls itself idle, and a client may send its next prompt. */
+  settled(): undefined {
+    const [session, supervisor] = [this.#session, this.#supervisor];
+    const state = supervisor.runEnded();
+    const snapshot = session.health.snapshot(state);
+    session.draw(state);
+    if (!session.ctx.hasUI && (phaseOf(snapshot) || snapshot.hasTag('locked') || snapshot.hasTag('denied')))
+      session.notify(`ADLC: ${describeStatus(statusOf(session.ws))}`);
+    // Only a command can open a session.
+    if (supervisor.startsFreshBuild) session.pi.sendUserMessage('/adlc-build', { expandPromptTemplates: true });
+    supervisor.startsFreshBuild = false;
+  }
+}

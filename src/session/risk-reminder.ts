@@ -1,0 +1,51 @@
+// Reminds the person of risky files that the model changed and that no review has seen.
+
+import { listFirst } from '../base/text.ts';
+import { gitList } from '../git/git.ts';
+import { listUntracked } from '../git/tree.ts';
+import { entriesFor, readLedger } from '../ledger/ledger.ts';
+import { changeOf } from '../state/change.ts';
+import type { ActiveTicket } from '../state/ticket-state.ts';
+import { riskCategoryOf } from '../tickets/risk.ts';
+import { isOurs } from '../workspace/layout.ts';
+import type { Workspace } from '../workspace/workspace.ts';
+
+const isRisky = (path: string): boolean => !isOurs(path) && riskCategoryOf(path) !== null;
+
+/** The risky files among all that the ticket has changed. The full comparison runs only if a quick look finds any. */
+async function riskyChanges(ws: Workspace, active: ActiveTicket): Promise<string[]> {
+  const since = active.snapshot.context.base?.commit ?? 'HEAD';
+  const lists = await Promise.all([gitList(ws, ['diff', '--name-only', '-z', since, '--']), listUntracked(ws)]);
+  if (!lists.flat().some(isRisky)) return [];
+  return (await changeOf(ws, active)).paths.filter(isRisky);
+}
+
+function riskReminder(ws: Workspace, { ticket }: ActiveTicket, paths: readonly string[]): string | undefined {
+  const ledger = readLedger(ws);
+  const reviews = [ticket.id, undefined]
+    .flatMap((id) => entriesFor(ledger, id))
+    .filter(({ gate }) => gate === 'adversarial-review');
+  const isReviewed = reviews
+    .map(({ files }) => Object.keys(files ?? {}))
+    .some((files) => files.length === 0 || files.some((file) => paths.includes(file)));
+  if (isReviewed || paths.length === 0) return undefined;
+  const named = paths.map((path) => `${path} (${riskCategoryOf(path)?.tier})`);
+  return `The agent stopped with an unreviewed change to ${listFirst(named)}. Take the ticket through its review (P5) before you rely on it.`;
+}
+
+export class RiskReminder {
+  readonly #seen = new Set<string>();
+  #ticket: string | undefined;
+
+  /** Each file is named once. Git tells what earlier sessions changed, and `changed` what this one did. */
+  async due(ws: Workspace, active: ActiveTicket, changed: ReadonlySet<string>): Promise<string | undefined> {
+    const isFirstLook = this.#ticket !== active.ticket.id;
+    this.#ticket = active.ticket.id;
+    if (isFirstLook) this.#seen.clear();
+    const earlier = isFirstLook && ws.gitDir ? await riskyChanges(ws, active).catch(() => []) : [];
+    const unseen = [...changed.union(new Set(earlier)).difference(this.#seen)];
+    for (const path of unseen) this.#seen.add(path);
+    const risky = unseen.filter(isRisky);
+    return risky.length > 0 ? riskReminder(ws, active, risky) : undefined;
+  }
+}
