@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { AdlcError, attempt, messageOf } from '../base/errors.ts';
 import type { JsonObject } from '../base/json.ts';
 import { packagePath } from '../base/package.ts';
-import { oneLine } from '../base/text.ts';
+import { joinBlocks, oneLine } from '../base/text.ts';
 import type { ChildReply, Models, Tokens } from '../workspace/host.ts';
 
 const RETRY_AFTER_MS = [250, 1500];
@@ -13,7 +13,10 @@ const ATTEMPT_TIMEOUT_MS = 15 * 60_000;
 
 export interface Question<T> {
   readonly charter: string;
+  /** The part that several children may share, and a provider may cache. */
   readonly prompt: string;
+  /** What this child alone is told. It comes after the prompt, and before the charter. */
+  readonly tail?: string;
   readonly schema: JsonObject;
   /** Undefined for an answer of the wrong shape. */
   readonly read: (answer: unknown) => T | undefined;
@@ -25,6 +28,9 @@ export interface Answer<T> {
   readonly tokens: Tokens;
   readonly model: string;
 }
+
+/** The provider gave no answer. That says nothing about the question, so it is never a vote or a finding. */
+export class ProviderError extends AdlcError {}
 
 export const NO_TOKENS: Tokens = { inputTokens: 0, outputTokens: 0, cachedTokens: 0 };
 
@@ -60,7 +66,7 @@ export async function ask<T>(models: Models, question: Question<T>, signal?: Abo
     const reply: ChildReply = await models
       .run({
         system,
-        prompt: question.prompt + reminder,
+        prompt: joinBlocks(question.prompt, question.tail) + reminder,
         schema: question.schema,
         model: question.model,
         signal: limit,
@@ -71,7 +77,7 @@ export async function ask<T>(models: Models, question: Question<T>, signal?: Abo
     if (value !== undefined) return { value, tokens, model: reply.model };
     const pause = RETRY_AFTER_MS[tries];
     if (pause === undefined) {
-      throw new AdlcError(
+      throw new (reply.error === undefined ? AdlcError : ProviderError)(
         `no usable answer in ${tries + 1} tries (${oneLine(reply.error ?? `it said "${reply.text}"`, 160)})`,
       );
     }
