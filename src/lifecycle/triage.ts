@@ -1,4 +1,4 @@
-// Starting tickets: drafting, picking, routing, editing and putting aside.
+// Starting tickets: drafting, routing and editing.
 
 import { isOpenToTriage, ticketMeta } from '../../machines/snapshot.ts';
 import { ROUTE_HINTS, ROUTES, type Route, type TicketEvent } from '../../machines/vocabulary.ts';
@@ -170,29 +170,6 @@ export async function draftTicket(host: Host, { route, after, ...fields }: Ticke
   return passed(describePosition(opened));
 }
 
-export async function pickTicket(host: Host, id?: string): Promise<Outcome> {
-  const { ws } = host;
-  requirePerson(ws, 'change the active ticket');
-  const store = loadStore(ws);
-  const open = store.tickets.filter((ticket) => !isCompleted(ticket));
-  if (id === undefined && open.length === 0)
-    return held('There is no open ticket. Draft one with /adlc-ticket new <request>.');
-  const labels = open.map((ticket) => oneLine(`${ticket.id}  ${ticket.title}`, 100));
-  const ticket =
-    id === undefined
-      ? open[labels.indexOf((await host.person?.choose('Which ticket?', labels)) ?? '')]
-      : findTicket(store, id);
-  if (!ticket) return held(`No ticket was picked. Open tickets:\n${bullets(labels)}`);
-  if (isCompleted(ticket)) return held(`${ticket.id} is done.`);
-  requireSwitchable(ws, ticket.id);
-  const isCurrent = attempt(() => activePointer(ws)).value?.id === ticket.id;
-  const { snapshot } = ticketStateIn(store, readSoundLedger(ws), ticket.id);
-  pointAt(ws, undefined);
-  if (!isCurrent && !snapshot.hasTag('enforcing')) startHistory(ws, ticket.id, { type: 'ticket.opened' });
-  pointAt(ws, ticket);
-  return passed(describePosition(requireTicket(ws)));
-}
-
 export async function editTicket(host: Host, edit: (json: string) => Promise<string | undefined>): Promise<Outcome> {
   const { ws } = host;
   requirePerson(ws, 'change a ticket');
@@ -207,11 +184,4 @@ export async function editTicket(host: Host, edit: (json: string) => Promise<str
   requirePerson(ws, 'change a ticket');
   applyChange(ws, { operation: 'update', ticket });
   return passed(`${ticket.id} is saved.`);
-}
-
-export function putAside({ ws }: Host): Outcome {
-  requirePerson(ws, 'deactivate a ticket');
-  pointAt(ws, undefined);
-  requireSwitchable(ws, undefined);
-  return passed('No ticket is active. /adlc-ticket picks one up where it stood.');
 }

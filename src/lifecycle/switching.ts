@@ -1,0 +1,43 @@
+// Changing which ticket is active: picking one up, and putting it aside.
+
+import { attempt } from '../base/errors.ts';
+import { bullets, oneLine } from '../base/text.ts';
+import { readSoundLedger } from '../ledger/ledger.ts';
+import { startHistory } from '../state/steps.ts';
+import { requireTicket, ticketStateIn } from '../state/ticket-state.ts';
+import { activePointer, pointAt, requireSwitchable } from '../tickets/pointer.ts';
+import { findTicket, loadStore } from '../tickets/store.ts';
+import { isCompleted } from '../tickets/ticket.ts';
+import { requirePerson } from '../workspace/authority.ts';
+import { type Host, held, type Outcome, passed } from '../workspace/host.ts';
+import { describePosition } from './gate-text.ts';
+
+export async function pickTicket(host: Host, id?: string): Promise<Outcome> {
+  const { ws } = host;
+  requirePerson(ws, 'change the active ticket');
+  const store = loadStore(ws);
+  const open = store.tickets.filter((ticket) => !isCompleted(ticket));
+  if (id === undefined && open.length === 0)
+    return held('There is no open ticket. Draft one with /adlc-ticket new <request>.');
+  const labels = open.map((ticket) => oneLine(`${ticket.id}  ${ticket.title}`, 100));
+  const ticket =
+    id === undefined
+      ? open[labels.indexOf((await host.person?.choose('Which ticket?', labels)) ?? '')]
+      : findTicket(store, id);
+  if (!ticket) return held(`No ticket was picked. Open tickets:\n${bullets(labels)}`);
+  if (isCompleted(ticket)) return held(`${ticket.id} is done.`);
+  requireSwitchable(ws, ticket.id);
+  const isCurrent = attempt(() => activePointer(ws)).value?.id === ticket.id;
+  const { snapshot } = ticketStateIn(store, readSoundLedger(ws), ticket.id);
+  pointAt(ws, undefined);
+  if (!isCurrent && !snapshot.hasTag('enforcing')) startHistory(ws, ticket.id, { type: 'ticket.opened' });
+  pointAt(ws, ticket);
+  return passed(describePosition(requireTicket(ws)));
+}
+
+export function putAside({ ws }: Host): Outcome {
+  requirePerson(ws, 'deactivate a ticket');
+  pointAt(ws, undefined);
+  requireSwitchable(ws, undefined);
+  return passed('No ticket is active. /adlc-ticket picks one up where it stood.');
+}
