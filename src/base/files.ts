@@ -97,6 +97,18 @@ export function writeAtomic(path: string, data: string | Uint8Array, options: Wr
   }
 }
 
+/** Replaces the path in one step with a file or, if `mode` is a symlink's, with a link to `content`. */
+export function writeEntry(path: string, content: Buffer, mode: number, durable = true): void {
+  if ((mode & fs.constants.S_IFMT) !== fs.constants.S_IFLNK) {
+    writeAtomic(path, content, { mode: mode & 0o7777, durable });
+    return;
+  }
+  const temp = tempNameFor(path);
+  fs.mkdirSync(dirname(path), { recursive: true });
+  fs.symlinkSync(content, temp);
+  fs.renameSync(temp, path);
+}
+
 export const remove = (path: string): void =>
   void unlessMissing(() => fs.rmSync(path, { recursive: true, force: true }));
 

@@ -9,7 +9,7 @@ import { append } from '../ledger/append.ts';
 import type { Draft } from '../ledger/entry.ts';
 import { storePaths } from '../tickets/store.ts';
 import { fileReceipt } from '../workspace/authority.ts';
-import { keepDisplaced } from '../workspace/displaced.ts';
+import { keepUndone } from '../workspace/displaced.ts';
 import { ADLC, isOurs } from '../workspace/layout.ts';
 import { isAppendOnly, judgeGrowth } from './appended.ts';
 import { type Budget, Copies, localBytes, putBack } from './copies.ts';
@@ -154,7 +154,7 @@ export class GuardedFiles {
     const lost = new Set(violations.filter(({ before }) => before && !before.children && !before.copy));
     const undone = violations.filter((change) => !lost.has(change));
     const replaced = undone.filter(({ before, now }) => !(before?.children && now?.isDirectory()));
-    keepDisplaced(ws, pathsOf(replaced));
+    keepUndone(ws, pathsOf(replaced));
     for (const change of undone) this.#putBack(change);
     const emptied = changes.filter(
       ({ path, before, now }) =>

@@ -9,7 +9,7 @@ import type { IgnoreRules } from '../git/ignore-rules.ts';
 import { readTrackedFiles } from '../git/tracked-files.ts';
 import { mayHoldInlineTests } from '../rails/inline-tests.ts';
 import { describeMarker, type Edit, gainedMarkers, markersIn } from '../rails/markers.ts';
-import { keepDisplaced } from '../workspace/displaced.ts';
+import { keepUndone } from '../workspace/displaced.ts';
 import { isOurs } from '../workspace/layout.ts';
 import { isCache } from '../workspace/path-kinds.ts';
 import type { Workspace } from '../workspace/workspace.ts';
@@ -137,7 +137,13 @@ export class TreeFiles {
       if (fault) faults.set(edit.path, fault);
     }
     const reverted = new Set([...faults.keys(), ...gained.map(({ path }) => path)]);
-    keepDisplaced(this.#ws, [...reverted]);
+    const markers = new Map(
+      [...Map.groupBy(gained, ({ path }) => path)].map(([path, found]) => [
+        path,
+        [...new Set(found.map(({ marker }) => marker))],
+      ]),
+    );
+    keepUndone(this.#ws, [...reverted], markers);
     for (const { path, change, before } of edits.filter((edit) => reverted.has(edit.path))) {
       if (before && change.before) putBack(this.index.absolute(path), before, change.before.mode);
       else remove(this.index.absolute(path));

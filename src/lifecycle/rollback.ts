@@ -54,8 +54,9 @@ export async function rollback(
   if (!(await person?.confirm(`Go back to ${to} ${PHASE_NAMES[to]}?`, `Evidence from ${to} on becomes void. ${files}`)))
     return undecided(host, 'Not rolled back', `rollback ${to}`);
 
-  const moved = await recordSteps(ws, active, [{ type: 'person.rolledBack', to }]);
+  // The step is recorded last, so that a rollback that was killed can be run again as it was.
   const left = change ? await restoreFromTree(ws, change.baseline.tree, change.paths) : [];
+  const moved = await recordSteps(ws, active, [{ type: 'person.rolledBack', to }]);
   return passed(
     joinLines(
       `Rolled back. ${files}`,

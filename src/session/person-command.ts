@@ -19,7 +19,7 @@ export async function watchPersonCommand(
   const hashes = (): Record<string, string> => hashRails(ws, railsOf(ws, state.ticket, freeze));
   const [before, began] = [hashes(), new Date().toISOString()];
   await ended();
-  const undone = listDisplaced(ws).flatMap(({ ts, path }) => (ts >= began ? path : []));
+  const undone = listDisplaced(ws).flatMap((item) => (item.undone && item.ts >= began ? item.path : []));
   const changed = differingKeys(before, hashes());
   const railWarning = `Your command \`${oneLine(command, 120)}\` changed the frozen rail ${listFirst(changed)}. The P4 gate holds while a rail differs from its freeze; /adlc-rollback P3 reopens the rails.`;
   if (changed.length > 0) log(ws, 'person', railWarning, state.ticket.id);

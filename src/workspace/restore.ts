@@ -1,8 +1,6 @@
 // Putting files back as a checkpoint has them. What they hold now is kept for `recover`.
 
-import { mkdirSync, symlinkSync } from 'node:fs';
-import { dirname } from 'node:path';
-import { lstat, MIB, remove, writeAtomic } from '../base/files.ts';
+import { lstat, MIB, remove, writeEntry } from '../base/files.ts';
 import { gitBytes } from '../git/git.ts';
 import { at } from '../git/repo.ts';
 import { blobOf, modeOf, SYMLINK, type Tree } from '../git/tree.ts';
@@ -18,20 +16,15 @@ export async function restoreFromTree(ws: Workspace, tree: Tree, paths: readonly
   const isSubmodule = (path: string): boolean => lstat(at(ws, `${path}/.git`)) !== undefined;
   const restorable = new Set(paths.filter((path) => (!tree.has(path) || contents.has(path)) && !isSubmodule(path)));
   keepDisplaced(ws, [...restorable]);
-  for (const path of restorable) if (!tree.has(path) || !lstat(at(ws, path))?.isFile()) remove(at(ws, path));
+  for (const path of restorable) if (!tree.has(path) || lstat(at(ws, path))?.isDirectory()) remove(at(ws, path));
   for (const [path, stored] of contents) {
     const entry = tree.get(path) ?? '';
     if (!restorable.has(path)) continue;
-    if (modeOf(entry) === SYMLINK) {
-      mkdirSync(dirname(at(ws, path)), { recursive: true });
-      remove(at(ws, path));
-      symlinkSync(stored, at(ws, path));
-      continue;
-    }
-    const bytes = hasLocalCopy(ws, entry)
-      ? stored
-      : await gitBytes(ws, ['cat-file', '--filters', `--path=${path}`, blobOf(entry)]);
-    writeAtomic(at(ws, path), bytes, { mode: modeOf(entry) === '100755' ? 0o755 : 0o644 });
+    const bytes =
+      modeOf(entry) === SYMLINK || hasLocalCopy(ws, entry)
+        ? stored
+        : await gitBytes(ws, ['cat-file', '--filters', `--path=${path}`, blobOf(entry)]);
+    writeEntry(at(ws, path), bytes, Number.parseInt(modeOf(entry), 8));
   }
   return paths.filter((path) => !restorable.has(path));
 }

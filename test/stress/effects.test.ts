@@ -4,7 +4,7 @@ import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { EffectCheck } from '../../src/guard/effect-check.ts';
 import { loadTicketState } from '../../src/state/ticket-state.ts';
-import { DISPLACED_LIMITS, keepDisplaced, listDisplaced, recover } from '../../src/workspace/displaced.ts';
+import { DISPLACED_LIMITS, keepDisplaced, keepUndone, listDisplaced, recover } from '../../src/workspace/displaced.ts';
 import { adopted, OLD_RAIL, workspace } from '../support.ts';
 
 /** Each file and symlink outside .git, with its mode and content. */
@@ -186,17 +186,20 @@ it('restores a rail that is too large for memory, and names one that is too larg
   await effects.dispose();
 });
 
-it('recover swaps a displaced file back in, and the store is bounded', () => {
-  const project = adopted();
+it('recover swaps a file back in; undone writes are bounded, and push out nothing of the person’s', () => {
+  const project = adopted().write({ mine: 'mine' });
   const ws = workspace(project);
-  for (let n = 0; n <= DISPLACED_LIMITS.restores + 5; n++) {
-    project.write({ a: undefined }).write({ a: String(n) });
-    keepDisplaced(ws, ['a']);
+  const { batches } = DISPLACED_LIMITS.call;
+  keepDisplaced(ws, ['mine']);
+  for (let n = 0; n <= batches + 5; n++) {
+    project.write({ a: String(n) });
+    keepUndone(ws, ['a']);
   }
-  expect(listDisplaced(ws)).toHaveLength(DISPLACED_LIMITS.restores);
-  project.write({ a: undefined }).write({ a: 'newer' });
+  expect(listDisplaced(ws).map(({ path }) => path)).toEqual([...Array(batches).fill('a'), 'mine']);
+  project.write({ a: 'newer' });
   const afterRecovering = () => recover(ws, { path: 'a' }) && project.read('a');
-  expect([afterRecovering(), afterRecovering()]).toEqual([String(DISPLACED_LIMITS.restores + 5), 'newer']);
+  expect([afterRecovering(), afterRecovering()]).toEqual([String(batches + 5), 'newer']);
+  expect(listDisplaced(ws)).toHaveLength(batches + 3);
 });
 
 it('the loss of .adlc brings back lessons and notes too, which are otherwise free to change', async () => {

@@ -40,7 +40,7 @@ async function recoverVerb(call: Call): Promise<Reply> {
       oneLine(`${ts} ${id} ${where} (${bytes} bytes)`, 400),
     );
     const hint = '`adlc-pi recover <path>` brings back the newest copy; --id names another.';
-    const text = lines.length === 0 ? 'No restore has displaced anything.' : joinLines(...lines, hint);
+    const text = lines.length === 0 ? 'Nothing has been displaced.' : joinLines(...lines, hint);
     return verdict(true, text, { displaced });
   }
   requirePerson(ws, 'recover a file');
@@ -56,7 +56,7 @@ export const verbs: Verbs = {
     run: explain,
   },
   recover: {
-    summary: 'list or bring back what a restore displaced; --frozen restores frozen rails',
+    summary: 'list or bring back what a call or a restore replaced; --frozen restores frozen rails',
     takes: [word('path'), flag('id', 'copy'), flag('frozen')],
     run: recoverVerb,
   },
