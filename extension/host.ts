@@ -41,7 +41,7 @@ export async function withHost<T extends Outcome>(
   const stopListening = tool
     ? undefined
     : ctx.ui.onTerminalInput((keys) => void (!isAsking && matchesKey(keys, 'escape') && escaped.abort()));
-  const models = new Children(ctx, ws.root);
+  const models = new Children(session.pi, ctx, ws);
   const progress = tool?.progress ?? ((lines) => session.ended.signal.aborted || footer.showProgress(ctx, lines));
   try {
     return {

@@ -33,8 +33,8 @@ export class Engine {
       models: {
         contextWindow: () => 200_000,
         run: async ({ system, prompt }) => {
-          this.prompts.push(prompt);
-          const answer = this.answers[/adlc-(prosecutor|gate)-\w+/.exec(system)?.[0]];
+          this.prompts.push(`${system}\n${prompt}`);
+          const answer = this.answers[/adlc-(prosecutor|gate)-\w+/.exec(prompt)?.[0]];
           return {
             submitted: answer ?? { gaps: [], findings: [] },
             text: '',

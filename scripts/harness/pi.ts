@@ -9,6 +9,8 @@ import { CLEAN_ENV, type Env, type Project } from './project.ts';
 import { type Reply, ScriptedModel } from './scripted-model.ts';
 
 export interface PiOptions {
+  /** pi's `retry` setting. It is off by default. */
+  readonly retry?: object;
   readonly env?: Env;
   readonly args?: readonly string[];
   /** The package to load; null for bare pi. */
@@ -89,7 +91,7 @@ export class Pi extends EventEmitter<{
   static async start(project: Project, options: PiOptions = {}, answers: Answer[] = []): Promise<Pi> {
     const { source = packagePath(), args = [], folder = '.', program = 'pi' } = options;
     const model = new ScriptedModel();
-    const env = { ...CLEAN_ENV, ...(await model.start()), ...options.env };
+    const env = { ...CLEAN_ENV, ...(await model.start(options.retry)), ...options.env };
     const pi = new Pi(
       model,
       spawn(program, ['--mode', 'rpc', '--approve', ...(source ? ['-e', source] : []), ...args], {

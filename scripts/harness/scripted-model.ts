@@ -16,7 +16,14 @@ export type ToolUse = readonly [name: string, input: object];
 
 /** Text, one tool call, or the long form. */
 export type Reply =
-  string | ToolUse | { readonly say?: string; readonly use?: readonly ToolUse[]; readonly httpError?: number };
+  | string
+  | ToolUse
+  | {
+      readonly say?: string;
+      readonly use?: readonly ToolUse[];
+      readonly httpError?: number;
+      readonly headers?: Readonly<Record<string, string>>;
+    };
 
 export interface Request {
   readonly model: string;
@@ -26,6 +33,8 @@ export interface Request {
   readonly tools: readonly string[];
   /** The charter of a reviewer or judge; undefined in the main conversation. */
   readonly charter: string | undefined;
+  /** The tools and the messages, in the order in which a provider caches them. */
+  readonly body: string;
 }
 
 interface ChatBody {
@@ -42,12 +51,14 @@ function requestOf({ model, messages, tools = [] }: ChatBody): Request {
     typeof content === 'string' ? content : (content ?? []).map(({ text }) => text).join('\n'),
   );
   const system = texts.filter((_, index) => /system|developer/.test(messages[index]?.role ?? '')).join('\n');
+  const names = tools.map((tool) => tool.function.name);
   return {
     model,
     system,
     text: texts.join('\n'),
-    tools: tools.map((tool) => tool.function.name),
-    charter: /^# (adlc-[\w-]+)/.exec(system)?.[1],
+    tools: names,
+    charter: names.includes('submit') ? [...(texts[1] ?? '').matchAll(/^# (adlc-[\w-]+)$/gm)].at(-1)?.[1] : undefined,
+    body: JSON.stringify([tools, messages]),
   };
 }
 
@@ -76,7 +87,7 @@ export class ScriptedModel {
   #calls = 0;
 
   /** Starts listening, and returns the environment in which pi uses this model. */
-  async start(): Promise<Env> {
+  async start(retry: object = { enabled: false }): Promise<Env> {
     await once(this.#server.listen(0, '127.0.0.1'), 'listening');
     const baseUrl = `http://127.0.0.1:${(this.#server.address() as AddressInfo).port}`;
     const { dir } = new Project(scratchFolder()).write({
@@ -87,7 +98,7 @@ export class ScriptedModel {
         defaultProvider: 'script',
         defaultModel: 'scripted',
         quietStartup: true,
-        retry: { enabled: false },
+        retry,
         compaction: { keepRecentTokens: 1 },
       },
     });
@@ -116,12 +127,15 @@ export class ScriptedModel {
       say,
       use = [],
       httpError,
+      headers,
     } = (typeof reply === 'string' ? { say: reply } : Array.isArray(reply) ? { use: [reply] } : reply) as Exclude<
       Reply,
       string | ToolUse
     >;
     if (httpError)
-      return void response.writeHead(httpError).end(JSON.stringify({ error: { message: 'a scripted error' } }));
+      return void response
+        .writeHead(httpError, headers)
+        .end(JSON.stringify({ error: { message: 'a scripted error' } }));
     const tool_calls = use.map(([name, input], index) => ({
       index,
       id: `c${this.#calls++}`,

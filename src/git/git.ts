@@ -35,6 +35,14 @@ export const gitBytes = (repo: Repo, args: readonly string[], input = ''): Promi
 export const git = (repo: Repo, args: readonly string[], input: string | Buffer = ''): Promise<string> =>
   run(repo, args, input, 'utf8') as Promise<string>;
 
+/** For output that may be too long to want whole. It rejects with Node's own error, which holds what was read. */
+export const gitStart = (
+  repo: Repo,
+  args: readonly string[],
+  limits: { maxBuffer: number; signal?: AbortSignal },
+): Promise<{ stdout: string }> =>
+  promisify(execFile)('git', [...SETTINGS, ...args], { ...optionsFor(repo.root), ...limits });
+
 export const splitNul = (text: string): string[] => text.split('\0').filter((field) => field !== '');
 
 export const gitList = async (repo: Repo, args: readonly string[]): Promise<string[]> =>

@@ -66,7 +66,8 @@ function describePassed(passed: Passed): string {
     case 'review':
       return joinLines(
         `P5 gate passed: ${plural(passed.rounds, 'dry round')} of five lenses over ${plural(passed.files, 'file')}.`,
-        passed.unread.length > 0 && `Not reviewed, being binary or not UTF-8: ${listFirst(passed.unread)}.`,
+        passed.unread.length > 0 &&
+          `Not reviewed, being lock files, generated, binary or not UTF-8: ${listFirst(passed.unread)}.`,
       );
     case 'distill':
       return 'P7 gate passed: the ticket is complete.';

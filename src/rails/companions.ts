@@ -23,6 +23,9 @@ const CHANGELOG =
 
 export const isManifest = (path: string): boolean => Object.hasOwn(LOCK_FILES, nameOf(path));
 
+export const isLockFile = (path: string): boolean =>
+  Object.values(LOCK_FILES).some((names) => names.includes(nameOf(path)));
+
 export function followsFromScope(ws: Workspace, scope: Globs, path: string): boolean {
   const manifests = Object.keys(LOCK_FILES).filter((manifest) => LOCK_FILES[manifest]?.includes(nameOf(path)));
   if (manifests.length === 0) return CHANGELOG.test(path);

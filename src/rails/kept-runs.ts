@@ -14,6 +14,12 @@ export const runKey = (...parts: readonly unknown[]): string => sha256(JSON.stri
 export const readRun = <T>(ws: Workspace, ticket: string, role: RunRole, key: string): T | undefined =>
   /^[0-9a-f]+$/.test(key) ? readLocal<T>(ws, `${folderOf(ticket)}/${role}-${key}.json`) : undefined;
 
+/** The ticket's one kept run in that role, whatever it ran on. */
+export function latestRun<T>(ws: Workspace, ticket: string, role: RunRole): T | undefined {
+  const name = listNames(localPath(ws, folderOf(ticket))).find((file) => file.startsWith(`${role}-`));
+  return name === undefined ? undefined : readLocal<T>(ws, `${folderOf(ticket)}/${name}`);
+}
+
 /** It takes the place of the ticket's earlier run in that role. */
 export function keepRun(ws: Workspace, ticket: string, role: RunRole, key: string, run: object): void {
   const [folder, name] = [folderOf(ticket), `${role}-${key}.json`];

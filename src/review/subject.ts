@@ -1,77 +1,131 @@
 // What reviewers are given: the ticket, the spec and the change, and nothing of the builder's conversation.
 import { AdlcError } from '../base/errors.ts';
-import { fenced, joinBlocks, listFirst } from '../base/text.ts';
+import { ancestorsOf, childOf } from '../base/paths.ts';
+import { bullets, clip, fenced, joinBlocks, listFirst, oneLine } from '../base/text.ts';
 import { entriesFor, readLedger } from '../ledger/ledger.ts';
 import { bankedLessons } from '../lessons/banked-lessons.ts';
+import { latestRun } from '../rails/kept-runs.ts';
 import { latestTestEvidence } from '../rails/test-evidence.ts';
 import { describeTests } from '../rails/test-text.ts';
+import { type TestRun, testId } from '../runners/run-tests.ts';
 import type { Change } from '../state/change.ts';
 import { governingSpec } from '../state/spec.ts';
 import type { ActiveTicket } from '../state/ticket-state.ts';
 import { describeTicket } from '../state/ticket-text.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import type { Finding } from './findings.ts';
-import { renderPatches, splitPatches } from './patch.ts';
+import { splitPatches } from './patch.ts';
+import { readVisible } from './reading-tools.ts';
+import { reviewPatches } from './review-patches.ts';
 
 /** A prompt may fill this many characters for each token of the window, which leaves about half for reading. */
 const CHARS_PER_TOKEN = 1.5;
+const MAX_LISTED_TESTS = 200;
+const MAX_GUIDE_CHARS = 32_000;
 
 export interface Subject {
+  /** The ticket, and what has been decided about it. */
   readonly preamble: string;
+  /** What helps a reviewer and can be had from the repository, so it is left out where there is no room. */
+  readonly background: readonly string[];
+  /** A renamed file appears once, under its new path. */
   readonly paths: readonly string[];
   readonly patches: readonly string[];
+}
+
+const listed = (label: string, lines: readonly string[]): string =>
+  lines.length > 0 ? fenced(label, lines.join('\n')) : '';
+
+function decisionsOf({ snapshot }: ActiveTicket): string {
+  const { dismissals, waivers } = snapshot.context;
+  return joinBlocks(
+    listed(
+      'What the person has waived',
+      waivers.map(({ text }) => text),
+    ),
+    listed(
+      'Findings that the person has dismissed, which are settled in any wording',
+      dismissals.map(({ finding, reason }) => `${finding.file}: ${finding.title} (${reason})`),
+    ),
+  );
+}
+
+/** The rail tests and those in changed files, from the run that passed the P4 gate. The changed files come first. */
+function testResults(ws: Workspace, { ticket, snapshot }: ActiveTicket, change: Change): string {
+  const tests = latestRun<{ run?: TestRun }>(ws, ticket.id, 'green')?.run?.tests ?? [];
+  const changed = new Set(change.paths);
+  const rails = snapshot.context.freeze?.rails ?? {};
+  const lines = [
+    ...tests.filter(({ file = '' }) => changed.has(file)),
+    ...tests.filter(({ file = '' }) => !changed.has(file) && Object.hasOwn(rails, file)),
+  ].map((test) => `${oneLine(testId(test), 300)}: ${test.status}`);
+  return lines.length > 0 ? fenced('The ticket’s tests, by name', bullets(lines, MAX_LISTED_TESTS)) : '';
+}
+
+/** The instructions for agents at the root, and in each folder above a changed file. pi reads the same two names. */
+async function projectGuides(ws: Workspace, { paths, tree }: Change): Promise<string[]> {
+  const guides: string[] = [];
+  for (const folder of new Set(['', ...paths.flatMap(ancestorsOf)])) {
+    const path = ['AGENTS.md', 'CLAUDE.md'].map((name) => childOf(folder, name)).find((file) => tree.has(file));
+    const text = path && (await readVisible(ws, path));
+    if (text) guides.push(fenced(`The project’s conventions, in ${JSON.stringify(path)}`, clip(text, MAX_GUIDE_CHARS)));
+  }
+  return guides;
 }
 
 export async function subjectOf(ws: Workspace, active: ActiveTicket, change: Change): Promise<Subject> {
   const spec = governingSpec(ws, active);
   const lessons = bankedLessons(ws);
-  const dismissed = active.snapshot.context.dismissals.map(
-    ({ finding, reason }) => `${finding.file}: ${finding.title} (${reason})`,
-  );
   const tests = latestTestEvidence(entriesFor(readLedger(ws), active.ticket.id));
   const preamble = joinBlocks(
     fenced('The ticket', describeTicket(active.ticket)),
     spec && fenced('The spec', spec.text),
     tests && fenced('The tests, as the engine ran them', describeTests(tests)),
     lessons && fenced('Faults that have recurred in this repository', lessons),
-    dismissed.length > 0 &&
-      fenced('Findings that the person has dismissed, which are settled in any wording', dismissed.join('\n')),
+    decisionsOf(active),
   );
-  return {
-    preamble,
-    paths: change.paths,
-    patches: await renderPatches(ws, change.baseline.tree, change.tree, change.paths),
-  };
+  const [guides, patches] = await Promise.all([
+    projectGuides(ws, change),
+    reviewPatches(ws, change.baseline.tree, change.tree, change.paths),
+  ]);
+  return { preamble, background: [...guides, testResults(ws, active, change)], ...patches };
 }
 
-function roomFor({ preamble }: Subject, contextWindow: number): number {
-  const room = Math.floor(contextWindow * CHARS_PER_TOKEN) - preamble.length;
+/** What every prompt begins with, and how much room that leaves for the change. The background gets up to half. */
+function openingOf({ preamble, background }: Subject, contextWindow: number): { opening: string; room: number } {
+  const whole = Math.floor(contextWindow * CHARS_PER_TOKEN);
+  const room = whole - preamble.length;
   if (room < 2000)
     throw new AdlcError(
       'The ticket and its spec alone fill the reviewer’s context. Shorten them, or set review.models.',
     );
-  return room;
+  const opening = background.reduce(
+    (text, block) => (text.length + block.length <= whole - room / 2 ? joinBlocks(text, block) : text),
+    preamble,
+  );
+  return { opening, room: whole - opening.length };
 }
 
 export function lensPrompts(subject: Subject, contextWindow: number): string[] {
-  return splitPatches(subject.patches, roomFor(subject, contextWindow)).map((part, index, { length }) => {
+  const { opening, room } = openingOf(subject, contextWindow);
+  return splitPatches(subject.patches, room).map((part, index, { length }) => {
     const rest =
       length > 1 &&
       `This is part ${index + 1} of ${length}; other reviewers have the rest. All changed files: ${listFirst(subject.paths, 200)}`;
-    return joinBlocks(subject.preamble, rest, fenced('The change', part));
+    return joinBlocks(opening, rest, fenced('The change', part));
   });
 }
 
+/** The prompt of the lenses, so that the provider's cache serves it: of a change in parts, the one with the finding's file. */
+function sharedPrompt(subject: Subject, { file }: Finding, contextWindow: number): string {
+  const prompts = lensPrompts(subject, contextWindow);
+  return prompts.find((prompt) => prompt.includes(`\n+++ b/${file}\n`)) ?? prompts[0] ?? '';
+}
+
 export function verifierPrompt(subject: Subject, finding: Finding, contextWindow: number): string {
-  const own = subject.patches.filter((_, index) => subject.paths[index] === finding.file);
-  const [first = '', ...more] = splitPatches(
-    [...own, ...subject.patches.filter((patch) => !own.includes(patch))],
-    roomFor(subject, contextWindow),
-  );
   const { severity, file, line_start, line_end, title, body, evidence } = finding;
   return joinBlocks(
-    subject.preamble,
-    fenced(more.length > 0 ? 'The start of the change; read the files for the rest' : 'The change', first),
+    sharedPrompt(subject, finding, contextWindow),
     fenced(
       'The claim to verify',
       JSON.stringify({ severity, file, line_start, line_end, title, body, evidence }, null, 2),

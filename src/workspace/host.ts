@@ -9,25 +9,28 @@ export interface Tokens {
 }
 
 export interface ChildRequest {
+  /** What several children share. pi marks the end of the system prompt for the provider's cache. */
   readonly system: string;
+  /** What this child alone is told. It ends with the charter. */
   readonly prompt: string;
   /** The JSON Schema of the submit tool's arguments. */
   readonly schema: JsonObject;
   /** `provider/model`; the session's model when absent. */
   readonly model?: string;
-  readonly signal: AbortSignal;
+  readonly signal?: AbortSignal;
 }
 
 export interface ChildReply {
   /** The submit tool's arguments, if it was called. */
   readonly submitted?: unknown;
   readonly text: string;
+  /** Set where the provider gave no answer, after the retries that the person's settings allow. */
   readonly error?: string;
   readonly tokens: Tokens;
   readonly model: string;
 }
 
-/** Runs fresh agents that can read the repository and do nothing else. */
+/** Runs fresh agents that can read the repository and do nothing else. It limits how many run at once. */
 export interface Models {
   run(request: ChildRequest): Promise<ChildReply>;
   /** In tokens. Throws for a model that the host does not have. */

@@ -78,6 +78,7 @@ export const SETTINGS = {
     dryRounds: [between(1, 10, 'integer'), 'How many rounds in a row without a finding end a review.', 2],
     maxRounds: [between(1, 100, 'integer'), 'How many reviews with findings block the ticket.', 5],
     verifiers: [between(1, 9, 'integer'), 'How many verifiers vote on each finding.', 1],
+    concurrency: [between(1, 64, 'integer'), 'How many reviewers and judges may run at once.', 8],
     models: MODELS,
   },
 } as const satisfies Group;

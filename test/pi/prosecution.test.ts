@@ -41,7 +41,7 @@ it('five fresh read-only lenses run at once, twice, and leave evidence that veri
   pi.on('record', ({ type, result }) => type === 'tool_execution_end' && usages.push(result.usage.input));
   passes(await review());
   expect(LENSES.map((lens) => asked(lens).length)).toEqual([2, 2, 2, 2, 2]);
-  for (const { tools, text, system, charter } of pi.model.childRequests) {
+  for (const { tools, text, charter } of pi.model.childRequests) {
     expect(tools.toSorted()).toEqual(['find', 'grep', 'ls', 'read', 'submit']);
     expect([
       text.includes(`+${SHOUT}`),
@@ -49,7 +49,7 @@ it('five fresh read-only lenses run at once, twice, and leave evidence that veri
       text.includes('builder’s opinion'),
       text.includes('manifest.d'),
     ]).toEqual([true, true, false, false]);
-    expect(system.match(/adlc-(prosecutor|gate)-\w+/g)).toEqual([charter]);
+    expect(text.match(/adlc-(prosecutor|gate)-\w+/g)).toEqual([charter]);
   }
   expect([phase(project), usages]).toEqual(['P6', [20_000]]);
   ran(project, 'run p5 --ticket T1');
@@ -89,18 +89,17 @@ it('with no valid vote a finding survives, marked, and a secret in it is not sto
   expect(recorded(project).map(({ desc }) => desc)).toEqual(['Null text throws']);
 });
 
-it.each([[{ httpError: 400 }], ['All fine, I think.']])(
-  'a lens that gives %j makes the round inconclusive after three tries',
-  async (reply) => {
-    const { project, asked, review } = await inP5({ contract: reply });
-    expect(fails(await review())).toMatch(/inconclusive: the contract lens/);
-    expect([phase(project), asked('contract').length]).toEqual(['P5', 3]);
-  },
-);
+it.each([
+  [{ httpError: 503 }, 1],
+  ['All fine, I think.', 3],
+])('with retry off, a lens that gives %j makes the round inconclusive after %i tries', async (reply, tries) => {
+  const { project, asked, review } = await inP5({ contract: reply });
+  expect(fails(await review())).toMatch(/inconclusive: the contract lens/);
+  expect([phase(project), asked('contract').length]).toEqual(['P5', tries]);
+});
 
-it('a passing failure is retried, and a final message counts as an answer', async () => {
-  const replies = [{ httpError: 503 }, '```json\n[]\n```'];
-  passes(await (await inP5({ diff: () => replies.shift() })).review());
+it('a final message counts as an answer', async () => {
+  passes(await (await inP5({ diff: '```json\n[]\n```' })).review());
 });
 
 it('the cap blocks the ticket, and a dismissal holds in later rounds even when the lines move', async () => {
@@ -129,7 +128,7 @@ it('a lens on its own small model gets the change in parts, with nothing cut', a
   );
   passes(await review());
   expect([asked('diff').length, asked('security').length > 1, asked('security')[0].model]).toEqual([1, true, 'small']);
-  expect(asked('security').flatMap(({ text }) => text.match(/(?<=^\+)\/\/ line \d+$/gm))).toEqual(lines);
+  expect(asked('security').flatMap(({ text }) => text.match(/(?<=^ *\d+ \+)\/\/ line \d+$/gm))).toEqual(lines);
 });
 
 it('an empty change is an error, which only an earlier base can widen', async () => {
@@ -209,5 +208,5 @@ it('a dismissal sets aside one finding, not a worse one of the same name', async
 
 it('a file that reviewers could not be shown is named', async () => {
   const { review } = await inP5({}, {}, { 'lib/a.ps1': Buffer.from('Write-Host hello', 'utf16le').toString() });
-  expect(passes(await review())).toContain('Not reviewed, being binary or not UTF-8: lib/a.ps1');
+  expect(passes(await review())).toContain('Not reviewed, being lock files, generated, binary or not UTF-8: lib/a.ps1');
 });
