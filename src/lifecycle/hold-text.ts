@@ -32,6 +32,9 @@ const RAIL_CHANGES: Readonly<Record<HoldOf<'rail-changed'>['how'], (path: string
   committed: (path) => `A commit since the freeze changed the rail ${path}. Commit its frozen content again.`,
 };
 
+const SNAPSHOT_HINT =
+  'The gate runs with CI=1, so a snapshot that does not exist yet fails too. Write it with the runner’s update flag; the person then checks it.';
+
 const fate = (status: TestResult['status'] | undefined): string =>
   status === undefined ? 'gone' : status === 'skipped' ? 'skipped' : 'never finished';
 
@@ -52,6 +55,8 @@ const TEXTS: { readonly [K in Hold['kind']]: (hold: HoldOf<K>) => string } = {
     `${describeMarker(found)}. Remove it, unless the person adds "allow-suppression: ${found.marker}" to the ticket.`,
   'rail-changed': ({ path, how, tests }) =>
     tests ? `The frozen tests in ${path} were changed or removed: ${listFirst(tests)}.` : RAIL_CHANGES[how](path),
+  'tests-shadowed': ({ path, names }) =>
+    `The build put ${listFirst(names)} in ${path} in place of what its frozen tests call. They must test the real code.`,
   'rail-changed-upstream': ({ path }) => `The rail ${path} was changed by upstream commits.`,
   'rail-globs-changed': ({ before, after }) =>
     `The ticket’s rails were changed after the freeze, from [${before.join(', ')}] to [${after.join(', ')}].`,
@@ -95,7 +100,9 @@ const TEXTS: { readonly [K in Hold['kind']]: (hold: HoldOf<K>) => string } = {
       failures.length > 0 && `${plural(failures.length, 'test file')} did not load`,
     ]
       .filter(Boolean)
-      .join(', and ')}.\n${quoteMessages(tests, failures)}`,
+      .join(
+        ', and ',
+      )}.\n${quoteMessages(tests, failures)}${tests.some(({ message }) => /snapshot/i.test(message ?? '')) ? `\n${SNAPSHOT_HINT}` : ''}`,
   'runner-silent': ({ runners }) =>
     `${runners.join(' and ')} gave results earlier in this ticket, and none now: its report is missing. The test command must still run it.`,
   'rails-not-run': ({ files, tests }) =>
@@ -108,7 +115,7 @@ const TEXTS: { readonly [K in Hold['kind']]: (hold: HoldOf<K>) => string } = {
       ),
     ),
   'rails-skipped': ({ tests }) =>
-    `These rail tests were skipped, though their file asks for no skip: ${listTests(tests.map(testId))}.`,
+    `These rail tests were skipped or left out, though their file asks for no skip: ${listTests(tests.map(testId))}.`,
   'tests-gone': ({ tests }) =>
     `${plural(tests.length, 'test')} passed before the ticket and no longer ${tests.length === 1 ? 'does' : 'do'}: ${listTests(
       tests.map(({ id, status }) => `${id} (${fate(status)})`),

@@ -27,6 +27,7 @@ export type Hold =
       how: 'changed' | 'added' | 'deleted' | 'committed';
       tests?: readonly string[];
     }
+  | { kind: 'tests-shadowed'; path: string; names: readonly string[] }
   | { kind: 'rail-changed-upstream'; path: string; hash?: string }
   | { kind: 'rail-globs-changed'; before: readonly string[]; after: readonly string[] }
   | { kind: 'guarded-file-changed'; command: string; violation: string }
@@ -79,6 +80,7 @@ const RULES: { readonly [K in Hold['kind']]: Rule<HoldOf<K>> } = {
   'failed-before': [[], ({ census }) => `red-before:${census}`],
   suppression: [['fix', 'edit-ticket']],
   'rail-changed': [['recover', 'rollback']],
+  'tests-shadowed': [['fix'], ({ path, names }) => `shadowed:${path}:${digest(names)}`],
   'rail-changed-upstream': [[], ({ path, hash }) => `upstream-rail:${path}:${hash}`],
   'rail-globs-changed': [[], ({ after }) => `rail-globs:${canonical(after)}`],
   'guarded-file-changed': [['fix']],

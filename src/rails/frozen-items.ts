@@ -67,3 +67,19 @@ export async function brokenInlineTests(
   }));
   return (await Promise.all(files)).filter(({ names }) => names.length > 0);
 }
+
+/** What the build added or changed for tests alone, under a name that a frozen test uses; and its own `assert` macros. */
+export function shadowingItems(frozen: FrozenItems, before: SplitSource, now: SplitSource): string[] {
+  const used = new Set(
+    now.items.filter(({ name }) => frozen[name]).flatMap(({ text }) => text.match(/\w+(?=!?\(|::)/g) ?? []),
+  );
+  const written = changedItems(before, now);
+  const items = now.items
+    .filter(({ name, isTest }) => !isTest && written[name] && !frozen[name])
+    .map(({ name }) => name);
+  const macros = ({ code }: SplitSource): string[] => code.match(/(?<=macro_rules! ?)(debug_)?assert\w*/g) ?? [];
+  return [
+    ...items.filter((name) => used.has(/(\w+)\W*$/.exec(name.replace(/ #\d+$/, ''))?.[1] ?? '')),
+    ...macros(now).filter((name) => used.has(name) && !macros(before).includes(name)),
+  ];
+}

@@ -11,6 +11,7 @@ import { filesOf, lostTests, Results } from './census.ts';
 import { blames, excerptOf, failsAsBefore } from './failure-lines.ts';
 import { badReport } from './red.ts';
 import type { TestHold } from './test-holds.ts';
+import { asksForSkip, plainTitles } from './test-source.ts';
 
 export interface GreenFacts {
   readonly run: TestRun;
@@ -24,6 +25,7 @@ export interface GreenFacts {
   /** Of those items, the tests that every platform builds. */
   readonly inlineTests: readonly { readonly file: string; readonly name: string }[];
   readonly changed: ReadonlySet<string>;
+  readonly isRewritten: (test: TestResult) => boolean;
   readonly textOf: (file: string) => string;
 }
 
@@ -36,8 +38,6 @@ export interface Green {
   /** Old tests that P3 renamed or removed. */
   readonly removed: readonly string[];
 }
-
-const SKIP_WORD = /skip|ignore|todo|xfail|pending|disabled|assum|runIf|\bx(it|describe|test)\b/i;
 
 /** A result's name has the file's module before the item's name, and may have a generated case after it. */
 const isItem = (test: TestResult, name: string): boolean => `::${test.name}::`.includes(`::${name}::`);
@@ -77,7 +77,10 @@ class Judge {
 
   #failedBefore(test: TestResult): boolean {
     const status = this.#census.statusOf(test);
-    return status === 'failed' || (this.#census.blocked.has(test.file ?? '') && !this.#isWritten(test));
+    return (
+      (status === 'failed' && !this.#facts.isRewritten(test)) ||
+      (this.#census.blocked.has(test.file ?? '') && !this.#isWritten(test))
+    );
   }
 
   /** What failed, and whether it did before the ticket too. */
@@ -160,9 +163,19 @@ class Judge {
     const before = this.#statusAtFreeze(test);
     if (before !== undefined) return before === 'skipped' ? 'own' : 'forced';
     const { skippedBy, file } = test;
-    if (skippedBy !== undefined && skippedBy !== file && !isTestPath(skippedBy)) return 'forced';
-    const isOwn = this.#census.statusOf(test) === 'skipped' || SKIP_WORD.test(this.#facts.textOf(file ?? ''));
+    if (skippedBy !== undefined) return skippedBy === file || isTestPath(skippedBy) ? 'own' : 'forced';
+    const isOwn = this.#census.statusOf(test) === 'skipped' || asksForSkip(this.#facts.textOf(file ?? ''), test.name);
     return isOwn ? 'own' : 'unknown';
+  }
+
+  /** No run listed the tests of a rail that did not load at the freeze, so its text has to. */
+  #declaredAndAbsent(): TestResult[] {
+    return [...this.#red.blocked.intersection(this.#facts.written)].flatMap((file) => {
+      const names = this.#now.inFile(file).map(({ name }) => name);
+      return plainTitles(this.#facts.textOf(file))
+        .filter((title) => names.length > 0 && !names.some((name) => name.includes(title)))
+        .map((name): TestResult => ({ file, name, status: 'unfinished' }));
+    });
   }
 
   verdict(): Green {
@@ -206,7 +219,8 @@ class Judge {
     const gone = lost.filter((test) => !isRemoved(test));
     const soft: TestHold[] = old ? [old] : [];
     if (run.faults.length > 0) soft.push({ kind: 'cut-short-before', faults: run.faults });
-    if (skips.has('unknown')) soft.push({ kind: 'rails-skipped', tests: skips.get('unknown') ?? [] });
+    const unexplained = [...(skips.get('unknown') ?? []), ...this.#declaredAndAbsent()];
+    if (unexplained.length > 0) soft.push({ kind: 'rails-skipped', tests: unexplained });
     if (gone.length > 0)
       soft.push({
         kind: 'tests-gone',

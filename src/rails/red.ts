@@ -16,6 +16,7 @@ export interface RedFacts {
   readonly written: readonly string[];
   /** Names their content, which is what a waiver covers. */
   readonly rails: string;
+  readonly isRewritten: (test: TestResult) => boolean;
   /** Whether the ticket is able to add what a file lacks. */
   readonly canSupply: (failure: LoadFailure) => boolean;
 }
@@ -36,6 +37,9 @@ const outputFailure = (run: TestRun): LoadFailure => ({
   message: outputLines(run).slice(-30).join('\n'),
   blocks: [],
 });
+
+const isTypeError = (output: string): boolean =>
+  causeOf(output) === 'missing' || (causeOf(output) === 'other' && /\berror TS\d+:/.test(output));
 
 function byExitCode({ run, census, written, rails }: RedFacts): TestHold[] {
   const notRed: TestHold = {
@@ -68,7 +72,9 @@ export function judgeRed(facts: RedFacts): Red {
   const reachesOthers = written.some(isSilent);
   const failing = now
     .withStatus('failed')
-    .filter((test) => before.statusOf(test) !== 'failed' && (reachesOthers || isWritten(test.file)));
+    .filter((test) =>
+      before.statusOf(test) === 'failed' ? facts.isRewritten(test) : reachesOthers || isWritten(test.file),
+    );
   const failures = run.loadFailures.filter((failure) => isWritten(failure.file) || !before.hasLoadFailure(failure));
   const unparsed = failures.filter(({ cause }) => cause === 'syntax');
   const waiting = failures.filter((failure) => failure.cause === 'missing' && facts.canSupply(failure));
@@ -83,7 +89,7 @@ export function judgeRed(facts: RedFacts): Red {
   if (failing.length + waiting.length > 0) return verdict();
   if (run.faults.length > 0) return verdict(badReport(run));
   // Type tests and the like are run by a step that names no tests.
-  if (failedCleanly(run) && blames(run, notRun) && causeOf(run.output) === 'missing') return verdict();
+  if (failedCleanly(run) && blames(run, notRun) && isTypeError(run.output)) return verdict();
   const skipped = now.withStatus('skipped').filter((test) => isWritten(test.file) && !before.statusOf(test));
   return verdict({
     kind: 'not-red',

@@ -16,7 +16,7 @@ export type TestHold =
   | { kind: 'tests-failed'; tests: readonly TestResult[]; failures: readonly LoadFailure[] }
   | { kind: 'runner-silent'; runners: readonly string[] }
   | { kind: 'rails-not-run'; files: readonly string[]; tests: readonly TestResult[] }
-  /** Skipped, in a rail that did not load at the freeze and shows no skip of its own. */
+  /** Skipped or left out, in a rail that did not load at the freeze and shows no skip of its own. */
   | { kind: 'rails-skipped'; tests: readonly TestResult[] }
   /** Each has its status now, or none if it is gone. */
   | { kind: 'tests-gone'; tests: readonly { id: string; status?: TestResult['status'] }[] }

@@ -3,6 +3,7 @@
 import type { FrozenItems } from '../../machines/vocabulary.ts';
 import { Globs } from '../base/glob.ts';
 import { overlaid, type Tree } from '../git/tree.ts';
+import type { TestResult } from '../runners/runner.ts';
 import type { Change } from '../state/change.ts';
 import type { ActiveTicket } from '../state/ticket-state.ts';
 import { readFromDisk, readFromTree } from '../workspace/checkpoint.ts';
@@ -11,6 +12,7 @@ import type { Workspace } from '../workspace/workspace.ts';
 import { railsOf } from './freeze.ts';
 import { changedItems, MAX_SOURCE_BYTES, splitSource } from './frozen-items.ts';
 import { inlineParserFor, mayHoldInlineTests } from './inline-tests.ts';
+import { wasRewritten } from './test-source.ts';
 
 export interface Written {
   /** Whole files, deleted ones too. */
@@ -70,4 +72,16 @@ export async function redContent(ws: Workspace, change: Change, { written, inlin
     contents,
     isCheckout: contents.size === 0 && change.paths.every((path) => own.has(path) || isCache(path)),
   };
+}
+
+/** Tells the tests whose own text P3 changed. One that failed before the ticket is a new failure all the same. */
+export async function rewrittenTests(
+  ws: Workspace,
+  change: Change,
+  paths: readonly string[],
+): Promise<(test: TestResult) => boolean> {
+  const before = await readFromTree(ws, change.baseline.tree, paths, MAX_SOURCE_BYTES);
+  return ({ file = '', name }) =>
+    before.has(file) &&
+    wasRewritten(String(before.get(file)), String(readFromDisk(ws, file, MAX_SOURCE_BYTES) ?? ''), name);
 }

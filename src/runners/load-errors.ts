@@ -5,7 +5,7 @@ import type { LoadFailure } from './runner.ts';
 const JS_SYNTAX =
   /\bTS1(?!192)\d{3}:|Transform failed|Failed to parse source|Parse failure|PARSE_ERROR|^(Rollup|Rolldown|Parse)Error/m;
 const JS_MISSING =
-  /\bTS(1192|2305|2307|2339|2353|2551|2554|2614|2694|2724):|Named export .* not found|No "exports" main|is not defined by "exports"|Failed to (load url|resolve import)|Could not locate module|TypeError: .*(is not a (function|constructor)|is not iterable|of undefined|as it is undefined|extends value undefined)/;
+  /\bTS(1192|2305|2307|2339|2353|2551|2554|2614|2694|2724):|Named export .* not found|No "exports" main|is not defined by "exports"|Failed to (load url|resolve import)|Could not locate module|TypeError: .*(is not a (function|constructor)|is not iterable|of undefined|convert undefined or null|as it is undefined|extends value undefined)/;
 
 const PYTHON_SYNTAX = /\b(Indentation|Tab)Error: /;
 const PYTHON_MISSING =

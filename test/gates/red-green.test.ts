@@ -118,6 +118,19 @@ describe('green', () => {
     expect(engine.ci().code).toBe(2);
   });
 
+  it('names a test that a rail declares and the run left out, where the rail did not load at the freeze', async () => {
+    const rail = `${RAIL_TEXT}test('shouts nothing', () => assert.equal(shout(''), '!'));\n`;
+    const settings = { test: TEST.replace('--test', '--test --test-skip-pattern="$(cat lib/skip)"') };
+    const engine = await frozen({ files: { 'lib/skip': 'none' }, settings }, { [RAIL]: rail });
+    expect(await engine.holds({ ...BUILD, 'lib/skip': 'nothing' })).toMatch(/left out.*shout.test.js > shouts nothing/);
+  });
+
+  it('cannot be waived for a test that failed before the ticket and that P3 rewrote', async () => {
+    const wants = (word) => BASE[OLD_RAIL].replace("'hello'", `'${word}'`);
+    const engine = await frozen({ files: { [OLD_RAIL]: wants('hi') } }, { [OLD_RAIL]: wants('hey') });
+    expect([await engine.holds(BUILD), await engine.next()]).toEqual([expect.stringContaining('1 test failed'), false]);
+  });
+
   it('falls back to the exit code, and says so', async () => {
     const engine = await frozen({ settings: { test: `test ! -f ${RAIL} || test -f lib/shout.*` } });
     expect(await engine.passes(BUILD)).toContain('exit code only');

@@ -65,6 +65,13 @@ describe.skipIf(lacks('cargo'))('tests inside a Rust source file', () => {
     expect(passes(await pi.use('adlc_advance'))).toContain('3 tests passed');
   });
 
+  it('in a new file wait for the build to declare it, and must then run', async () => {
+    const engine = await start();
+    await engine.passes({ 'src/twice.rs': tests(DOUBLES) });
+    expect(await engine.holds({ 'src/twice.rs': twice() + tests(DOUBLES) })).toContain('src/twice.rs > tests::doubles');
+    await engine.passes({ [LIB]: `pub mod twice;\n${HALF}${tests(HALVES)}` });
+  });
+
   it('are red against the old code after a rollback, and are checked by the gate and in CI', async () => {
     const engine = await start();
     const { project } = engine;

@@ -129,6 +129,15 @@ def test_nested(pytester):
     expect(project.read('own.xml')).toContain('test_nested');
   });
 
+  it('with plugins off, still tells who asked for a skip, and that the session was stopped', async () => {
+    const files = {
+      'calc.py': 'import pytest\nlater = lambda: pytest.skip()\nstop = lambda: pytest.exit("stop", 0)\n',
+      'test_a.py': `import calc\n${test('a', 'calc.later()')}${test('b', 'calc.stop()')}`,
+    };
+    const result = await run(files, `PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 ${PYTEST}`);
+    expect([named(result, 'test_a').skippedBy, result.faults[0].kind]).toEqual(['calc.py', 'cut short']);
+  });
+
   it('starts again alone, in another folder', async () => {
     const files = { 'api/test_a.py': `import os\n${test('a', 'assert os.environ["MODE"] == "x"')}` };
     const { launches } = await run(files, `${PYTEST} --version && cd api && MODE=x ${PYTEST} -p no:junitxml`);

@@ -5,13 +5,14 @@ import { succeeded } from '../../base/run-command.ts';
 import { withRerun } from '../../rails/census.ts';
 import { excerptOf } from '../../rails/failure-lines.ts';
 import { withSliceFreezes } from '../../rails/freeze.ts';
-import { changedItems, MAX_SOURCE_BYTES, splitSource } from '../../rails/frozen-items.ts';
+import { changedItems, MAX_SOURCE_BYTES, shadowingItems, splitSource } from '../../rails/frozen-items.ts';
 import { type Green, judgeGreen } from '../../rails/green.ts';
 import { mayHoldInlineTests } from '../../rails/inline-tests.ts';
 import { keepRun, readRun, runKey } from '../../rails/kept-runs.ts';
 import { rememberModelStrays } from '../../rails/strays.ts';
 import { type TestEvidence, testEvidence } from '../../rails/test-evidence.ts';
 import type { Written } from '../../rails/written-rails.ts';
+import { rewrittenTests } from '../../rails/written-rails.ts';
 import type { TestRun } from '../../runners/run-tests.ts';
 import { testCommandOf } from '../../runners/test-command.ts';
 import { type Change, changeOf } from '../../state/change.ts';
@@ -79,6 +80,7 @@ async function judge(context: SuiteContext, change: Change, freeze: Freeze, run:
     inline,
     inlineTests,
     changed: new Set(change.paths),
+    isRewritten: await rewrittenTests(ws, change, [...written, ...Object.keys(inline)]),
     textOf: (file) => String(read(file) ?? ''),
   });
 }
@@ -95,6 +97,20 @@ async function oldTestsChanged({ ws }: GateRun, change: Change, { written, inlin
     if (was.items.some(({ name }) => name in items && !(name in (inline[path] ?? {})))) changed.push(path);
   }
   return changed;
+}
+
+async function checkShadowing(
+  { ws }: GateRun,
+  check: CheckHandle,
+  change: Change,
+  { inline = {} }: Freeze,
+): Promise<void> {
+  const before = await readFromTree(ws, change.baseline.tree, Object.keys(inline), MAX_SOURCE_BYTES);
+  for (const [path, frozen] of Object.entries(inline)) {
+    const now = await splitSource(path, readFromDisk(ws, path, MAX_SOURCE_BYTES));
+    const names = shadowingItems(frozen, await splitSource(path, before.get(path)), now);
+    if (names.length > 0) check.hold({ kind: 'tests-shadowed', path, names });
+  }
 }
 
 async function checkTests(
@@ -118,6 +134,7 @@ async function checkTests(
     green = await judge(context, change, freeze, run);
   }
   for (const hold of green.holds) check.hold(hold);
+  await checkShadowing(gate, check, change, freeze);
   const written = writtenIn(freeze, change);
   const changed = await oldTestsChanged(gate, change, written);
   const writtenTests = written.written.filter((path) => isTestFile(path) && change.tree.has(path));

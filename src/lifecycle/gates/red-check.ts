@@ -1,4 +1,5 @@
 // The tests of the P3 gate: the rails run against the code from before the ticket.
+
 import { isWithin, repoPath } from '../../base/paths.ts';
 import { failedCleanly } from '../../base/run-command.ts';
 import { IgnoreRules } from '../../git/ignore-rules.ts';
@@ -6,8 +7,9 @@ import { hashRails, railsOf } from '../../rails/freeze.ts';
 import { keepRun, readRun, runKey } from '../../rails/kept-runs.ts';
 import { canSupply } from '../../rails/missing-module.ts';
 import { judgeRed, type Red } from '../../rails/red.ts';
-import { redContent, scopeOf, type Written, writtenPaths } from '../../rails/written-rails.ts';
+import { redContent, rewrittenTests, scopeOf, type Written, writtenPaths } from '../../rails/written-rails.ts';
 import { type KeptLaunch, ROOT_MARK, runAlone, type TestRun } from '../../runners/run-tests.ts';
+import type { LoadFailure } from '../../runners/runner.ts';
 import { type ScratchCopy, withCopy } from '../../runners/scratch-copy.ts';
 import { testCommandOf } from '../../runners/test-command.ts';
 import type { Change } from '../../state/change.ts';
@@ -52,12 +54,23 @@ async function withUnstartedRunners(
   return whole;
 }
 
+/** A new source file is not compiled until the build declares it, so the tests in it wait for the ticket. */
+function withUndeclaredModules(run: TestRun, { baseline }: Change, { inline }: Written): TestRun {
+  const undeclared = Object.keys(inline)
+    .filter(
+      (path) => run.runners.length > 0 && !baseline.tree.has(path) && !run.tests.some(({ file }) => file === path),
+    )
+    .map((file): LoadFailure => ({ file, cause: 'missing', message: 'No module declares it yet.', blocks: [file] }));
+  return { ...run, loadFailures: [...run.loadFailures, ...undeclared] };
+}
+
 export async function runRed(context: SuiteContext, command: string, change: Change, rails: Written): Promise<RedRun> {
   const { ws } = context.host;
   const runIn = async (copy?: ScratchCopy): Promise<RedRun> => {
     const run = await runSuite(context, command, copy);
     const census = await censusFor(context, change, run);
-    return { run: await withUnstartedRunners(context, { run, census }, writtenPaths(rails), copy), census };
+    const whole = await withUnstartedRunners(context, { run, census }, writtenPaths(rails), copy);
+    return { run: withUndeclaredModules(whole, change, rails), census };
   };
   const { tree, contents, isCheckout } = await redContent(ws, change, rails);
   return isCheckout ? runIn() : withCopy(ws, change.tree, tree, runIn, contents);
@@ -94,6 +107,7 @@ export async function checkRed(
     census,
     rails,
     written: writtenPaths(written),
+    isRewritten: await rewrittenTests(ws, change, writtenPaths(written)),
     canSupply: (failure) => canSupply(failure, supplies),
   });
   for (const hold of red.holds) check.hold(hold);

@@ -129,10 +129,14 @@ function readJunit(report: string, root: string, start: string): Reading {
     } else {
       const { file, groups } = moduleOf(classname || name);
       const title = classname ? [...groups, name].join(' > ') : WHOLE_FILE;
-      tests.push({ file, name: title, status, ...(message && { message }) });
+      const place = status === 'skipped' ? /^(\/.*\.py):\d+: /m.exec(message)?.[1] : undefined;
+      const skippedBy = place && !place.includes('site-packages') && repoPath(root, place);
+      tests.push({ file, name: title, status, ...(message && { message }), ...(skippedBy && { skippedBy }) });
     }
   }
-  return { tests, loadFailures, faults: fault ? [{ ...fault, report: REPORT }] : [], launches: [] };
+  // The test that was running when something stopped the session is left without a name.
+  const stopped = cases.some(({ name }) => name === '') ? [{ kind: 'cut short', report: REPORT } as const] : [];
+  return { tests, loadFailures, faults: fault ? [{ ...fault, report: REPORT }] : stopped, launches: [] };
 }
 
 /** A default such as `PYTHONPATH ?= src` applies only while the variable is unset, so it must stay unset. */
