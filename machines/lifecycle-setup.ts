@@ -1,6 +1,7 @@
 // The named guards and actions of the lifecycle machine.
 import { assertEvent, assign, setup } from 'xstate';
 import type { LifecycleContext, LifecycleEvent, Phase, Route, Tag, TicketContext } from './vocabulary.ts';
+import { PHASE_NAMES } from './vocabulary.ts';
 
 export const NO_TICKET: TicketContext = {
   route: null,
@@ -17,6 +18,9 @@ export const NO_TICKET: TicketContext = {
   failedReviews: 0,
   rejection: null,
   waivers: [],
+  proposal: null,
+  amendments: [],
+  declined: [],
   block: null,
   cause: null,
 };
@@ -30,6 +34,7 @@ function evidenceBefore(phase: Phase, context: TicketContext): Partial<TicketCon
     ...(phase <= 'P5' && { reviewed: null }),
     accepted: null,
     block: null,
+    proposal: null,
     waivers: context.waivers.filter((waiver) => waiver.phase < phase),
   };
 }
@@ -53,6 +58,9 @@ export const lifecycleSetup = setup({
     wasBlockedIn: ({ context }, phase: Phase) => context.block?.phase === phase,
     goesBackToReached: ({ context, event }, phase: Phase) =>
       event.type === 'person.rolledBack' && event.to === phase && phase <= (context.block?.phase ?? 'P0'),
+    wasProposedIn: ({ context }, state: string) => context.proposal?.from === state,
+    amendsTestedCode: ({ context, event }) =>
+      event.type === 'person.amended' && event.changesCode && context.green !== null,
     wasBeneathDeny: ({ context }, health: LifecycleContext['beneathDeny']) => context.beneathDeny === health,
   },
   actions: {
@@ -73,7 +81,7 @@ export const lifecycleSetup = setup({
       assertEvent(event, 'gate.specClean');
       return { lintedSpec: event.spec, risks: event.risks };
     }),
-    approveSpec: assign(({ context }) => ({ approvedSpec: context.lintedSpec })),
+    approveSpec: assign(({ context }) => ({ approvedSpec: context.lintedSpec, rejection: null })),
     keepGreen: assign(({ event }) => {
       assertEvent(event, 'gate.green');
       return { green: event.revision };
@@ -98,12 +106,27 @@ export const lifecycleSetup = setup({
     }),
     accept: assign(({ context }) => ({ accepted: context.reviewed, rejection: null })),
     keepRejection: assign(({ event }) => {
-      assertEvent(event, 'person.rejected');
+      assertEvent(event, ['person.rejected', 'person.requestedChanges']);
       return { rejection: event.comment };
     }),
     block: assign(({ event }, phase: Phase) => ({
       block: { phase, reason: event.type === 'model.blocked' ? event.reason : 'the review reached its cap of rounds' },
     })),
+    keepProposal: assign(({ context, event }, place: { state: string; phase: Phase } | undefined) => {
+      assertEvent(event, 'model.proposed');
+      // A blocked ticket has its phase already, and a second proposal takes the place of the first.
+      const phase = place?.phase ?? context.block?.phase ?? 'P0';
+      const from = place?.state ?? context.proposal?.from ?? PHASE_NAMES[phase];
+      return { proposal: { ...event.proposal, from }, block: { phase, reason: event.proposal.reason } };
+    }),
+    keepAnswer: assign(({ context, event }) => {
+      assertEvent(event, ['person.amended', 'person.declined']);
+      const answered = { proposal: null, block: null, failedReviews: 0 };
+      if (event.type === 'person.declined')
+        return { ...answered, declined: [...context.declined, context.proposal?.digest ?? ''] };
+      const spec = event.spec && context.approvedSpec && { lintedSpec: event.spec, approvedSpec: event.spec };
+      return { ...answered, ...spec, amendments: [...context.amendments, event.amendment] };
+    }),
     unblock: assign({ block: null, failedReviews: 0 }),
     voidEvidenceFrom: assign(({ context }, phase: Phase) => ({ ...evidenceBefore(phase, context), failedReviews: 0 })),
     rememberHealth: assign((_, beneathDeny: LifecycleContext['beneathDeny']) => ({ beneathDeny })),

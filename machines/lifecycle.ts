@@ -19,6 +19,45 @@ const exitsOf = (phase: Phase) =>
     'person.rolledBack': phasesBefore(phase).map(rollbackTo),
   }) as const;
 
+/** The states in which the model may propose an exception, and to which the person's answer leads back. */
+const PROPOSING = [
+  'triage',
+  'interrogate',
+  'approval',
+  'decompose',
+  'sliced',
+  'queued',
+  'rail',
+  'build',
+  'prosecute',
+  'integrate',
+  'distill',
+] as const;
+
+const proposalIn = (state: (typeof PROPOSING)[number]) =>
+  ({
+    'model.proposed': {
+      target: 'proposed',
+      actions: { type: 'keepProposal', params: { state, phase: TICKET_META[state].phase } },
+    },
+  }) as const;
+
+const proposedWhileWaiting = { target: 'proposed', actions: { type: 'keepProposal', params: undefined } } as const;
+
+const backFromProposal = PROPOSING.map(
+  (state) =>
+    ({
+      guard: { type: 'wasProposedIn', params: state },
+      target: state,
+      actions: ['keepAnswer', 'keepFreeze'],
+    }) as const,
+);
+
+const rollbackWhileWaiting = phasesBefore('P7').map((phase) => ({
+  ...rollbackTo(phase),
+  guard: { type: 'goesBackToReached', params: phase } as const,
+}));
+
 const specChanged = {
   guard: 'hasApprovedSpec',
   target: 'interrogate',
@@ -57,6 +96,7 @@ export const lifecycleMachine = lifecycleSetup.createMachine({
           meta: TICKET_META.triage,
           tags: ['enforcing'],
           on: {
+            ...proposalIn('triage'),
             'person.triaged': [
               {
                 guard: 'isTrivialAndFrozen',
@@ -76,6 +116,7 @@ export const lifecycleMachine = lifecycleSetup.createMachine({
           meta: TICKET_META.interrogate,
           tags: ['enforcing'],
           on: {
+            ...proposalIn('interrogate'),
             ...exitsOf('P1'),
             'gate.specClean': { target: 'approval', actions: 'keepLintedSpec' },
             'person.waived': waived,
@@ -85,8 +126,10 @@ export const lifecycleMachine = lifecycleSetup.createMachine({
           meta: TICKET_META.approval,
           tags: ['enforcing'],
           on: {
+            ...proposalIn('approval'),
             ...exitsOf('P1'),
             'person.approved': { guard: 'isLintedSpec', target: 'decompose', actions: 'approveSpec' },
+            'person.requestedChanges': { target: 'interrogate', actions: ['keepRejection', specChanged.actions] },
             'spec.changed': { target: 'interrogate', actions: specChanged.actions },
           },
         },
@@ -94,6 +137,7 @@ export const lifecycleMachine = lifecycleSetup.createMachine({
           meta: TICKET_META.decompose,
           tags: ['enforcing'],
           on: {
+            ...proposalIn('decompose'),
             ...exitsOf('P2'),
             'gate.planned': [{ guard: 'hasSlices', target: 'sliced' }, { target: 'rail' }],
             'spec.changed': specChanged,
@@ -104,6 +148,7 @@ export const lifecycleMachine = lifecycleSetup.createMachine({
           meta: TICKET_META.sliced,
           tags: ['enforcing'],
           on: {
+            ...proposalIn('sliced'),
             'gate.slicesDone': { target: 'build', actions: 'keepFreeze' },
             'spec.changed': specChanged,
             'person.rolledBack': phasesBefore('P3').map(rollbackTo),
@@ -113,6 +158,7 @@ export const lifecycleMachine = lifecycleSetup.createMachine({
           meta: TICKET_META.queued,
           tags: ['enforcing'],
           on: {
+            ...proposalIn('queued'),
             'gate.predecessorsDone': { target: 'rail', actions: 'keepBase' },
             'person.rolledBack': rollbackTo('P0'),
           },
@@ -121,6 +167,7 @@ export const lifecycleMachine = lifecycleSetup.createMachine({
           meta: TICKET_META.rail,
           tags: ['enforcing'],
           on: {
+            ...proposalIn('rail'),
             ...exitsOf('P3'),
             'gate.railsRed': { target: 'build', actions: 'keepFreeze' },
             'spec.changed': specChanged,
@@ -131,6 +178,7 @@ export const lifecycleMachine = lifecycleSetup.createMachine({
           meta: TICKET_META.build,
           tags: ['enforcing', 'railsFrozen', 'builds'],
           on: {
+            ...proposalIn('build'),
             ...exitsOf('P4'),
             'gate.green': { target: 'prosecute', actions: 'keepGreen' },
             'spec.changed': specChanged,
@@ -144,6 +192,7 @@ export const lifecycleMachine = lifecycleSetup.createMachine({
           meta: TICKET_META.prosecute,
           tags: ['enforcing', 'railsFrozen', 'boundToRevision'],
           on: {
+            ...proposalIn('prosecute'),
             ...exitsOf('P5'),
             'review.dry': { guard: 'isGreenRevision', target: 'integrate', actions: 'keepDryReview' },
             'review.found': [
@@ -163,6 +212,7 @@ export const lifecycleMachine = lifecycleSetup.createMachine({
           meta: TICKET_META.integrate,
           tags: ['enforcing', 'railsFrozen', 'boundToRevision', 'reviewed'],
           on: {
+            ...proposalIn('integrate'),
             'person.accepted': { guard: 'isReviewedRevision', target: 'distill', actions: 'accept' },
             'person.rejected': { target: 'build', actions: ['keepRejection', 'dropStaleEvidence'] },
             'code.changed': codeChanged,
@@ -174,6 +224,7 @@ export const lifecycleMachine = lifecycleSetup.createMachine({
           meta: TICKET_META.distill,
           tags: ['enforcing', 'railsFrozen', 'boundToRevision', 'reviewed'],
           on: {
+            ...proposalIn('distill'),
             ...exitsOf('P7'),
             'gate.distilled': { target: 'done' },
             'code.changed': codeChanged,
@@ -192,11 +243,26 @@ export const lifecycleMachine = lifecycleSetup.createMachine({
                   actions: 'unblock',
                 }) as const,
             ),
-            'person.rolledBack': phasesBefore('P7').map((phase) => ({
-              ...rollbackTo(phase),
-              guard: { type: 'goesBackToReached', params: phase } as const,
-            })),
+            'person.rolledBack': rollbackWhileWaiting,
+            'model.proposed': proposedWhileWaiting,
             'person.dismissed': dismissed,
+          },
+        },
+        proposed: {
+          meta: TICKET_META.proposed,
+          tags: ['enforcing'],
+          on: {
+            'person.amended': [
+              {
+                guard: 'amendsTestedCode',
+                target: 'build',
+                actions: ['keepAnswer', 'keepFreeze', 'dropStaleEvidence'],
+              },
+              ...backFromProposal,
+            ],
+            'person.declined': backFromProposal,
+            'model.proposed': proposedWhileWaiting,
+            'person.rolledBack': rollbackWhileWaiting,
           },
         },
         done: { meta: TICKET_META.done, tags: ['finished'] },

@@ -28,7 +28,7 @@ export const TICKET_META = {
     writes: 'spec',
     gate: 'spec',
     doctrine:
-      'Ask the person what the code cannot tell you, then write the spec. Under a heading "Acceptance criteria", each list item must name how it is checked: a test file, or a command in backticks. Then call adlc_advance.',
+      'Ask the person what the code cannot tell you, then write the spec. List what you decided for them under a heading "Decisions". Under "Acceptance criteria", each list item must name how it is checked: a test file, or a command in backticks. Then call adlc_advance.',
     next: ['The model writes the spec, then calls adlc_advance'],
   },
   approval: {
@@ -37,7 +37,7 @@ export const TICKET_META = {
     writes: 'spec',
     decision: 'approve',
     waiting: 'approval',
-    doctrine: 'The spec waits for the person. Sum it up in a few lines, ask them to run /adlc-approve-spec, and stop.',
+    doctrine: 'The spec waits for the person. Answer their questions. /adlc-approve-spec opens the decision again.',
     next: ['Approve the spec: /adlc-approve-spec (or adlc-pi approve-spec)'],
   },
   decompose: {
@@ -82,7 +82,7 @@ export const TICKET_META = {
     writes: 'scope',
     gate: 'build',
     doctrine:
-      'Make the frozen rails pass with a real implementation inside the scope. Do not special-case test inputs, silence checks or change how tests run. Then call adlc_advance, which runs the tests.',
+      'Make the frozen rails pass with a real implementation inside the scope. Do not special-case test inputs, silence checks or change how tests run. If a rail is wrong or the scope too narrow, call adlc_propose. Then call adlc_advance, which runs the tests.',
     next: ['The model builds, then calls adlc_advance', '/adlc-next (or adlc-pi next) runs the gate now'],
   },
   prosecute: {
@@ -100,7 +100,7 @@ export const TICKET_META = {
     decision: 'accept',
     waiting: 'acceptance',
     doctrine:
-      'The result waits for the person. Say what changed in a few lines, ask them to run /adlc-accept, and stop.',
+      'The result waits for the person. Say what changed in a few lines, and stop. /adlc-accept opens the decision again.',
     next: ['Accept or reject the result: /adlc-accept (or adlc-pi accept)'],
   },
   distill: {
@@ -116,8 +116,17 @@ export const TICKET_META = {
     writes: 'nothing',
     decision: 'resume',
     waiting: 'blocked',
-    doctrine: 'The ticket is blocked until the person decides. Answer their questions and change nothing.',
+    doctrine:
+      'The ticket is blocked until the person decides. Answer their questions and change nothing. If an exception would unblock it, call adlc_propose.',
     next: ['Resume: /adlc-next (or adlc-pi next)', 'Go back: /adlc-rollback <phase> (or adlc-pi rollback <phase>)'],
+  },
+  proposed: {
+    pill: 'awaits your answer',
+    writes: 'nothing',
+    decision: 'proposal',
+    waiting: 'blocked',
+    doctrine: 'Your proposal waits for the person. Say so in a line, change nothing, and stop.',
+    next: ['Answer the proposal: /adlc-next (or adlc-pi proposal)'],
   },
   done: {
     phase: 'done',

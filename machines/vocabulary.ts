@@ -30,7 +30,7 @@ export type WritePolicy = 'anything' | 'nothing' | 'spec' | 'rails' | 'scope' | 
 /** The check that the engine runs to leave a state. */
 export type GateName = 'spec' | 'plan' | 'predecessors' | 'slices' | 'rails' | 'build' | 'review' | 'distill';
 /** What the person decides to leave a state. */
-export type Decision = 'triage' | 'approve' | 'accept' | 'resume';
+export type Decision = 'triage' | 'approve' | 'accept' | 'resume' | 'proposal';
 
 export type Tag =
   /** A ticket is active and its write policy applies. */
@@ -127,6 +127,24 @@ export interface Dismissal {
   readonly reason: string;
 }
 
+/** An exception that the model asks for. */
+export interface Proposal {
+  readonly reason: string;
+  readonly scope: readonly string[];
+  readonly markers: readonly string[];
+  readonly files: readonly string[];
+  /** Names all that it would change, which is kept with the ticket's evidence while it waits. */
+  readonly digest: string;
+}
+
+/** A proposal that the person agreed to. */
+export interface Amendment extends Proposal {
+  /** Each file's new content hash, or null where it was deleted. */
+  readonly hashes: Readonly<Record<string, string | null>>;
+  /** The ticket's hash before and after, so that evidence bound to it still holds. */
+  readonly ticket: readonly [before: string, after: string];
+}
+
 export interface TicketContext {
   readonly route: Route | 'adopted' | 'slice' | null;
   readonly base: Checkpoint | null;
@@ -142,6 +160,11 @@ export interface TicketContext {
   readonly failedReviews: number;
   readonly rejection: string | null;
   readonly waivers: readonly Waiver[];
+  /** It waits for the person. `from` is the state that their answer leads back to. */
+  readonly proposal: (Proposal & { readonly from: string }) | null;
+  readonly amendments: readonly Amendment[];
+  /** The digests of the proposals that the person refused. */
+  readonly declined: readonly string[];
   readonly block: { readonly phase: Phase; readonly reason: string } | null;
   readonly cause: string | null;
 }
@@ -173,7 +196,13 @@ export type TicketEvent =
   | { type: 'code.changed' }
   | { type: 'person.waived'; waivers: readonly Waiver[]; freeze?: Freeze }
   | { type: 'person.dismissed'; finding: string; reason: string }
-  | { type: 'person.accepted'; revision: string }
+  | { type: 'person.requestedChanges'; comment: string }
+  | { type: 'model.proposed'; proposal: Proposal }
+  /** `spec` is the amended spec's hash. `changesCode` is set where a file outside .adlc changed. */
+  | { type: 'person.amended'; amendment: Amendment; freeze?: Freeze; spec?: string; changesCode: boolean }
+  | { type: 'person.declined'; comment: string }
+  /** With `commit`, the ticket's files are committed once it is complete. */
+  | { type: 'person.accepted'; revision: string; commit?: boolean }
   | { type: 'person.rejected'; comment: string }
   | { type: 'gate.distilled' }
   | { type: 'model.blocked'; reason: string }

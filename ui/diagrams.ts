@@ -14,9 +14,18 @@ const REGIONS: Readonly<Record<Diagram, AnyStateNode>> = {
 };
 
 /** Many states take these events, so drawing them would bury the rest. The table lists them. */
-const EVERYWHERE = new Set(['person.rolledBack', 'model.blocked', 'person.resumed', 'spec.changed', 'code.changed']);
+const EVERYWHERE = new Set([
+  'person.rolledBack',
+  'model.proposed',
+  'person.amended',
+  'person.declined',
+  'model.blocked',
+  'person.resumed',
+  'spec.changed',
+  'code.changed',
+]);
 /** The README's picture leaves out these states, which are off the main line. */
-const SIDE_STATES = new Set(['inert', 'broken', 'blocked', 'queued', 'sliced']);
+const SIDE_STATES = new Set(['inert', 'broken', 'blocked', 'proposed', 'queued', 'sliced']);
 const GUARD_LABELS: Readonly<Record<string, string>> = {
   isTrivialAndFrozen: 'trivial',
   hasSlices: 'slices',

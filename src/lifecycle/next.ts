@@ -31,6 +31,7 @@ const DECISIONS: Readonly<Record<Decision, (host: Host, active: ActiveTicket) =>
   approve: (host, { ticket }) => approveSpec(host, undefined, ticket.id),
   accept: (host, { ticket }) => accept(host, { ticket: ticket.id }),
   resume,
+  proposal: async (_, active) => held(describePosition(active)),
 };
 
 export async function next(host: Host, id?: string): Promise<Outcome> {

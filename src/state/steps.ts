@@ -26,8 +26,10 @@ export async function recordSteps(
   const { id } = from.ticket;
   const last = from.steps.at(-1);
   const snapshot = last ? from.snapshot : INITIAL;
-  const entersPhase = ws.gitDir !== null && phaseOf(after(snapshot, ...events)) !== phaseOf(snapshot);
-  const checkpoint = entersPhase ? await takeCheckpoint(ws) : undefined;
+  const entersPhase = phaseOf(after(snapshot, ...events)) !== phaseOf(snapshot);
+  // `recover --frozen` takes the rails from the checkpoint of the step that froze them.
+  const freezes = events.some((event) => 'freeze' in event && event.freeze);
+  const checkpoint = ws.gitDir !== null && (entersPhase || freezes) ? await takeCheckpoint(ws) : undefined;
   if (events.some(carriesAuthority)) requirePerson(ws, 'take this step');
   append(ws, (ledger) => {
     if (allSteps(ledger, id).some(({ step }) => step > (last?.step ?? 0))) {

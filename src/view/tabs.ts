@@ -37,6 +37,14 @@ function describeEvent(event: TicketEvent): readonly [text: string, tone: Tone] 
       return [`you dismissed ${event.finding}: ${event.reason}`, 'warn'];
     case 'person.rejected':
       return [`you rejected it: ${event.comment}`, 'bad'];
+    case 'person.requestedChanges':
+      return [`you asked for changes to the spec: ${event.comment}`, 'warn'];
+    case 'model.proposed':
+      return [`proposed: ${event.proposal.reason}`, 'warn'];
+    case 'person.amended':
+      return [`you agreed: ${event.amendment.reason}`, 'accent'];
+    case 'person.declined':
+      return [`you refused the proposal. ${event.comment}`, 'bad'];
     case 'model.blocked':
       return [`blocked: ${event.reason}`, 'bad'];
     case 'person.rolledBack':

@@ -45,7 +45,9 @@ const TICKET_EVENTS = [
   ...[1, 99].map((maxRounds) => ({ type: 'review.found', findings: [{ id: 'F1' }], maxRounds })),
   { type: 'person.waived', waivers: [{ key: 'k', text: '', phase: 'P4' }] },
   ...['F1', 'F2'].map((finding) => ({ type: 'person.dismissed', finding, reason: '' })),
-  { type: 'person.rejected', comment: 'x' },
+  ...['person.rejected', 'person.requestedChanges', 'person.declined'].map((type) => ({ type, comment: 'x' })),
+  { type: 'model.proposed', proposal: { reason: 'x', digest: 'x' } },
+  ...[true, false].map((changesCode) => ({ type: 'person.amended', amendment: {}, changesCode })),
   { type: 'model.blocked', reason: 'x' },
   ...PHASES.map((to) => ({ type: 'person.rolledBack', to })),
 ];
@@ -66,6 +68,7 @@ const keyOf = ({ value, context: c }) =>
     c.accepted,
     c.findings.length,
     c.block?.phase,
+    c.proposal?.from,
     c.beneathDeny,
   ]);
 
@@ -115,7 +118,7 @@ describe('in every reachable state', () => {
       if (event.type.startsWith('person.')) return false;
       const isSet = (field) => to.context[field] !== null && to.context[field] !== from.context[field];
       const grew = (field) => to.context[field].length > from.context[field].length;
-      const leaves = (name) => from.value.ticket === name && ![name, 'broken'].includes(to.value.ticket);
+      const leaves = (name) => from.value.ticket === name && ![name, 'broken', 'proposed'].includes(to.value.ticket);
       const isOverridden = to.context.beneathDeny === 'overridden' && from.context.beneathDeny !== 'overridden';
       const finishes = to.hasTag('finished') && !from.hasTag('finished') && from.context.accepted === null;
       return (
@@ -125,6 +128,8 @@ describe('in every reachable state', () => {
         grew('dismissals') ||
         leaves('triage') ||
         leaves('blocked') ||
+        leaves('proposed') ||
+        grew('amendments') ||
         isOverridden ||
         finishes
       );
