@@ -4,6 +4,7 @@ import type {
   AgentBeforeSettleEvent,
   AgentBeforeSettleEventResult,
   BeforeAgentStartEvent,
+  BeforeAgentStartEventResult,
   MessageEndEvent,
   SessionCompactEvent,
 } from '@earendil-works/pi-coding-agent';
@@ -13,7 +14,7 @@ import { describeStatus, statusOf } from '../src/lifecycle/status.ts';
 import type { Supervisor } from '../src/session/supervisor.ts';
 import { withHost } from './host.ts';
 import { textOf, VERDICT } from './renderers.ts';
-import type { Session } from './session.ts';
+import { NOTICE, type Session } from './session.ts';
 
 export class Runs {
   readonly #session: Session;
@@ -24,12 +25,13 @@ export class Runs {
     this.#supervisor = supervisor;
   }
 
-  begin({ systemPromptOptions: options }: BeforeAgentStartEvent): undefined {
-    const doctrine = this.#supervisor.runBegins();
-    if (doctrine) options.sections.adlc = doctrine;
+  begin({ systemPromptOptions: options }: BeforeAgentStartEvent): BeforeAgentStartEventResult | undefined {
+    const { head, message } = this.#supervisor.runBegins(this.#session.toldModel());
+    if (head) options.sections.adlc = head;
     // An earlier extension that replaced the whole prompt would hide our section.
-    if (doctrine && options.forceSystemPrompt !== undefined) options.forceSystemPrompt += `\n\n${doctrine}`;
+    if (head && options.forceSystemPrompt !== undefined) options.forceSystemPrompt += `\n\n${head}`;
     this.#session.draw(this.#supervisor.gatekeeper.lastTicketState());
+    return message ? { message: { customType: NOTICE, content: message, display: false } } : undefined;
   }
 
   compacted({ reason }: SessionCompactEvent): undefined {

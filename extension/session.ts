@@ -14,7 +14,7 @@ import { openWorkspace, type Workspace } from '../src/workspace/workspace.ts';
 import { Footer } from './footer.ts';
 import { manifestKey, unrecordedDenies } from './process-state.ts';
 
-const NOTICE = 'adlc-notice';
+export const NOTICE = 'adlc-notice';
 const HEALTH_ENTRY = 'adlc-health';
 
 export class Session {
@@ -79,6 +79,15 @@ export class Session {
   /** Reaches the model's next request without starting a turn, and leaves the cached prompt as it is. */
   tellModel(content: string | undefined, triggerTurn = false): void {
     if (content) this.pi.sendMessage({ customType: NOTICE, content, display: false }, { triggerTurn });
+  }
+
+  /** What the model has been told in this way, and still has in its context. */
+  toldModel(): string[] {
+    return this.ctx.sessionManager
+      .buildContextEntries()
+      .flatMap((entry) =>
+        entry.type === 'custom_message' && entry.customType === NOTICE ? String(entry.content) : [],
+      );
   }
 
   notifyOnce(text: string | undefined): void {

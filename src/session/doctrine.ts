@@ -1,4 +1,5 @@
-// What the model is told in every request. It holds no counter or time, so that it is steady within a phase.
+// What the model is told. The system prompt gets only what lasts for the whole ticket, because a change to it empties
+// the provider's cache. The rest goes into the conversation. Nothing here holds a counter or a time.
 // Its own words are ASCII: one wider character doubles the string of the whole request, and slows its encoding.
 
 import { healthMeta, type LifecycleSnapshot, needsAlternatives, phaseOf, ticketMeta } from '../../machines/snapshot.ts';
@@ -19,8 +20,7 @@ const quoted = (label: string, text: string, whole: string): string =>
     clip(text, MAX_QUOTED_CHARS),
   );
 
-/** The part that changes with the phase. */
-export function phaseNotice(ws: Workspace, active: ActiveTicket): string {
+function phaseNotice(ws: Workspace, active: ActiveTicket): string {
   const { snapshot, ticket } = active;
   const { pill, writes, doctrine } = ticketMeta(snapshot);
   const { findings, rejection, block } = snapshot.context;
@@ -39,14 +39,11 @@ export function phaseNotice(ws: Workspace, active: ActiveTicket): string {
   );
 }
 
-function ticketDoctrine(ws: Workspace, active: ActiveTicket): string {
-  const spec = governingSpec(ws, active);
+function ticketDoctrine(active: ActiveTicket): string {
   const markers = allowedMarkers(active.ticket);
   return joinBlocks(
-    'This repository follows the Agentic Development Lifecycle. The engine runs each gate, and only the person approves, accepts or waives. A later ADLC phase notice in the conversation replaces the one here.',
+    'This repository follows the Agentic Development Lifecycle. The engine runs each gate, and only the person approves, accepts or waives. The latest ADLC notice in the conversation gives the phase, and what you may write in it.',
     quoted('The ticket', describeTicket(active.ticket), 'with adlc_gate ticket show'),
-    spec && ticketMeta(active.snapshot).writes !== 'spec' && quoted('The spec', spec.text, `in ${spec.path}`),
-    phaseNotice(ws, active),
     joinLines(
       'Ignored files, files outside the repository and notes in .adlc/ are always yours to write. Tickets, the ledger, settings and .pi/ never are.',
       `Outside the rails, add no marker that skips a test or silences a checker${markers.length > 0 ? `, except: ${markers.join(' ')}` : ''}.`,
@@ -57,13 +54,30 @@ function ticketDoctrine(ws: Workspace, active: ActiveTicket): string {
   );
 }
 
-/** Empty when there is nothing to say. `health` is a snapshot that carries the session's health. */
-export function doctrineFor(ws: Workspace, state: TicketState, health: LifecycleSnapshot): string {
+/** A part is empty when there is nothing to say. */
+export interface Doctrine {
+  /** For the system prompt. */
+  readonly head: string;
+  readonly spec: string;
+  /** The phase, the open findings and the session's health. */
+  readonly notice: string;
+}
+
+export const SPEC_LABEL = 'The spec of the ticket';
+
+/** `health` is a snapshot that carries the session's health. */
+export function doctrineFor(ws: Workspace, state: TicketState, health: LifecycleSnapshot): Doctrine {
   const { snapshot } = state;
-  return joinBlocks(
-    snapshot.hasTag('locked') &&
-      `${ticketMeta(snapshot).doctrine}\n${fenced('The cause', snapshot.context.cause ?? '')}`,
-    isActive(state) && snapshot.hasTag('enforcing') && ticketDoctrine(ws, state),
-    healthMeta(health).doctrine,
-  );
+  const active = isActive(state) && snapshot.hasTag('enforcing') ? state : undefined;
+  const spec = active && ticketMeta(snapshot).writes !== 'spec' ? governingSpec(ws, active) : undefined;
+  return {
+    head: active ? ticketDoctrine(active) : '',
+    spec: spec ? quoted(SPEC_LABEL, spec.text, `in ${spec.path}`) : '',
+    notice: joinBlocks(
+      snapshot.hasTag('locked') &&
+        `${ticketMeta(snapshot).doctrine}\n${fenced('The cause', snapshot.context.cause ?? '')}`,
+      active && phaseNotice(ws, active),
+      healthMeta(health).doctrine,
+    ),
+  };
 }

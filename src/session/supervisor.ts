@@ -12,7 +12,7 @@ import type { Host, Outcome } from '../workspace/host.ts';
 import { held } from '../workspace/host.ts';
 import { log } from '../workspace/local-state.ts';
 import type { Workspace } from '../workspace/workspace.ts';
-import { Briefing } from './briefing.ts';
+import { Briefing, type Opening } from './briefing.ts';
 import { closingClaim } from './closing-claim.ts';
 import { RiskReminder } from './risk-reminder.ts';
 import { SpendCounter } from './spend.ts';
@@ -46,15 +46,15 @@ export class Supervisor {
     this.briefing = new Briefing(ws, health);
   }
 
-  /** Returns the doctrine for the run. */
-  runBegins(): string {
+  /** `earlier` is our messages that are still in the model's context. */
+  runBegins(earlier: readonly string[]): Opening {
     this.#hasNudged = false;
     clearTimeout(this.#idleSweep);
     this.#health.refresh();
-    const doctrine = this.briefing.doctrine(this.gatekeeper.ticketState());
+    const opening = this.briefing.begin(this.gatekeeper.ticketState(), earlier);
     // The files are read while the model thinks.
     void this.gatekeeper.prepare();
-    return doctrine;
+    return opening;
   }
 
   sawReply(text: string, model: string, tokens: number): void {

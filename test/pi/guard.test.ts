@@ -169,7 +169,7 @@ it('an earlier extension that replaces the prompt does not hide the doctrine', a
     ],
   });
   await pi.turn('ok');
-  expect(pi.model.last.system).toMatch(/^Mine\.[\s\S]*ADLC phase of T1: P4/);
+  expect(pi.model.last.text).toMatch(/^Mine\.[\s\S]*ADLC phase of T1: P4/);
 });
 
 it('a stray is reported once and kept, and the model may clear away its own', async () => {

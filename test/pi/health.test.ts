@@ -244,7 +244,7 @@ describe('degraded', () => {
     const pi = await Pi.start(project);
     passes(await edit(pi));
     await compact(pi);
-    expect([fails(await pi.sh('true')), pi.pill, pi.model.last.system]).toEqual([
+    expect([fails(await pi.sh('true')), pi.pill, pi.model.last.text]).toEqual([
       expect.stringContaining('declared-risk-high'),
       expect.stringContaining('degraded'),
       expect.stringContaining('has lost context'),
@@ -294,7 +294,7 @@ describe('degraded', () => {
     await pi.request({ type: 'compact' });
     await pi.turn('ok');
     expect(pi.model.last.text.split('A summary, for compaction.').at(-1)).toMatch(
-      /T1: P4[\s\S]*Null text throws[\s\S]*greet.test.js is a frozen rail/,
+      /greet.test.js is a frozen rail[\s\S]*T1: P4[\s\S]*Null text throws/,
     );
     expect(pi.pill).not.toContain('degraded');
   });

@@ -46,7 +46,7 @@ it('one request and three decisions take a ticket to done, and each phase opens 
     expect(pi.pill).toContain(now);
     const writes = await pi.turn(...Object.values(files).map(([path, content]) => ['write', { path, content }]));
     expect(writes.map(({ isError }) => !isError)).toEqual(Object.keys(files).map((open) => open === now));
-    expect(pi.model.last.system).toContain(`ADLC phase of ${id}: ${now}`);
+    expect(pi.model.last.text).toContain(`ADLC phase of ${id}: ${now}`);
     if (now === 'P6') fails(await advance(pi));
     else passes(await advance(pi));
     if (now === 'P1' || now === 'P6') await pi.slash(now === 'P1' ? '/adlc-approve-spec' : '/adlc-accept');
@@ -152,7 +152,7 @@ it('slices take their turns, and their parent waits for them', async () => {
       ['adlc_advance', {}],
       ['adlc_prosecute', {}],
     );
-    expect(pi.model.last.system).toContain('"hi" becomes "HI!"');
+    expect(pi.model.last.text).toContain('"hi" becomes "HI!"');
     await pi.slash('/adlc-accept');
     passes(await advance(pi));
   }
@@ -342,7 +342,7 @@ it('P6: a rejection and a later change both lead back to P4, and the state survi
   const project = routed('bounded');
   let pi = await bringTo('P6', project);
   await pi.slash('/adlc-accept', 'Reject', 'Too loud');
-  expect(pi.model.last.system).toContain('rejected the last result: Too loud');
+  expect(pi.model.last.text).toContain('rejected the last result: Too loud');
   await bringTo('P6', project, pi);
   await pi.stop('SIGKILL');
   project.commit('So far').git('checkout', '-qb', 'other');

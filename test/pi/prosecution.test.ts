@@ -66,7 +66,7 @@ it('a finding of two lenses is verified once, recorded once however often it rec
   expect(project.cli('status').stdout).toMatch(/✗ verifiers +round 1: 1 of 1 survive/);
   expect(pi.widget).toMatch(/^✗ 1 finding survived verification\.$/m);
   fails(await again());
-  expect(pi.model.last.system).toContain('F1 [critical');
+  expect(pi.model.last.text).toContain('F1 [critical');
   expect(recorded(project)).toMatchObject([{ category: 'security', severity: 'critical', desc: finding().pattern }]);
 });
 
@@ -173,7 +173,7 @@ it('a recurring finding holds P7 until it has a lesson, which reaches the next s
   await pi.use('adlc_gate', { gate: 'premortem', args: ['NOTES.txt'] });
   for (const { text } of [pi.model.last, pi.model.childRequests.at(-1)])
     expect(text).toMatch(/recurred|Lessons from earlier/);
-  expect(pi.model.last.system).toContain('Empty lists are indexed');
+  expect(pi.model.last.text).toContain('Empty lists are indexed');
 });
 
 it('adlc_gate judges without a key, and records nothing', async () => {
