@@ -1,12 +1,12 @@
 // Every figure is a ratio of two things measured in turn within this run: npm run bench [-- <part>... <files>...]
 import { execFileSync, spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { append } from '../src/ledger/append.ts';
 import { readLedger } from '../src/ledger/ledger.ts';
 import { openWorkspace } from '../src/workspace/workspace.ts';
 import { benchGate } from './bench/gate.ts';
 import { benchResults } from './bench/results.ts';
+import { benchReview } from './bench/review.ts';
 import { compare, time } from './bench/timing.ts';
 import { Pi, stopEveryPi } from './harness/pi.ts';
 import { CLEAN_ENV, Project } from './harness/project.ts';
@@ -62,21 +62,6 @@ async function benchTurns(files: number): Promise<void> {
   if (process.platform === 'linux')
     console.log(`${`${files} files: added memory`.padEnd(52)}${added('VmRSS')} MB, ${added('VmHWM')} MB at the peak`);
   await stopEveryPi();
-}
-
-async function benchReview(): Promise<void> {
-  const MODEL_MS = 1000;
-  const reviewOnce = async (): Promise<number> => {
-    const pi = await Pi.start(projectOf(10));
-    await pi.turn(['write', { path: 'src/a.js', content: '1\n' }], ['adlc_advance', {}]);
-    pi.model.child = () => sleep(MODEL_MS, undefined);
-    const elapsed = await time(async () => {
-      if ((await pi.use('adlc_prosecute')).isError) throw new Error('The review failed.');
-    });
-    await pi.stop();
-    return elapsed;
-  };
-  await compare('clean review, against two rounds of model time', reviewOnce, () => time(() => sleep(2 * MODEL_MS)), 3);
 }
 
 const TIMED_READ = `
