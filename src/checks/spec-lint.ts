@@ -1,7 +1,6 @@
 // Finds a spec's acceptance criteria. One that names no way to check it is reported as a WISH.
-import { stripVTControlCharacters } from 'node:util';
-import { classifyLines } from '../base/markdown.ts';
-import { oneLine, splitLines } from '../base/text.ts';
+import { type Block, readBlocks, type TextLine } from '../base/markdown-blocks.ts';
+import { oneLine } from '../base/text.ts';
 
 export interface Criterion {
   readonly line: number;
@@ -11,7 +10,11 @@ export interface Criterion {
 }
 
 const CRITERIA_HEADING = /acceptance|criteria|requirements|definition of done|success/i;
-const LIST_ITEM = /^\s*(?:[-*+•]|\d+[.)])\s+(?:\[[ xX]\]\s+)?(.*)$/;
+const REQUIREMENT = /^(MUST|SHOULD)\b/;
+/** A sub-item that says how its parent is checked, and is no criterion of its own. */
+const METHOD = /^[*_]*(verif|(check|test|cover|prove)(s|e?d|n)?\b|run\b)|^`[^`]*`\.?$|^\S+$/i;
+const METHOD_COLUMN = /verif|checked by/i;
+const CRITERIA_COLUMN = /criteri|requirement|acceptance|verif|check|test/i;
 const COMMAND_WORD =
   /\b(run|npm|npx|yarn|pnpm|node|python3?|pytest|curl|wget|make|cargo|go|sh|bash|git|docker|kubectl|jest|mocha|rspec|dotnet|ruby|java|test|check|verify|assert|exec|deploy|build|lint|ci)\b/i;
 
@@ -36,45 +39,62 @@ export function verificationOf(text: string): string | undefined {
   return hasCommand ? 'contains backtick command' : PHRASES.find(([pattern]) => pattern.test(text))?.[1];
 }
 
-function proseLines(text: string): string[] {
-  const lines = splitLines(text);
-  const kinds = classifyLines(lines, 'text');
-  return lines.map((line, index) => (kinds[index] === 'text' ? stripVTControlCharacters(line) : ''));
+function judged({ line, text }: TextLine, reason: string | undefined): Criterion {
+  return { line, status: reason ? 'VERIFIED' : 'WISH', text, reason: reason ?? 'no verification method' };
 }
 
-/** A heading’s level and text. A line all in bold counts as the deepest level. */
-function headingAt(lines: readonly string[], index: number): { level: number; text: string } | undefined {
-  const line = lines[index] ?? '';
-  const hashes = /^ {0,3}(#{1,6})(?:\s|[A-Z])/.exec(line)?.[1];
-  if (hashes) return { level: hashes.length, text: line };
-  if (/^\s*(\*\*[^*]+\*\*|__[^_]+__):?\s*$/.test(line)) return { level: 7, text: line };
-  const underline = /^ {0,3}(=|-)\1{2,}\s*$/.exec(lines[index + 1] ?? '')?.[1];
-  return underline && /^\w/.test(line) && !LIST_ITEM.test(line)
-    ? { level: underline === '=' ? 1 : 2, text: line }
-    : undefined;
+const linesIn = (blocks: readonly Block[]): TextLine[] =>
+  blocks.flatMap((block) => (block.kind === 'paragraph' ? block.lines : []));
+const itemsIn = (blocks: readonly Block[]): (readonly Block[])[] =>
+  blocks.flatMap((block) => (block.kind === 'item' ? [block.blocks] : []));
+const joined = (lines: readonly TextLine[]): string => lines.map(({ text }) => text).join(' ');
+
+/** A list item's criteria. Its check covers its sub-items. One that has no check is a label, and they need their own. */
+function criteriaOfItem(blocks: readonly Block[], label = '', inherited?: string): Criterion[] {
+  const lines = linesIn(blocks);
+  const isApart = (line: TextLine): boolean => line !== lines[0] && REQUIREMENT.test(line.text);
+  const isMethod = (item: readonly Block[]): boolean => {
+    const text = joined(linesIn(item));
+    return itemsIn(item).length === 0 && METHOD.test(text) && verificationOf(text) !== undefined;
+  };
+  const methods = itemsIn(blocks).filter(isMethod).flatMap(linesIn);
+  const subItems = itemsIn(blocks).filter((item) => !isMethod(item));
+  const text = joined([...lines.filter((line) => !isApart(line)), ...methods]).replace(/^\[[ xX]\]\s*/, '');
+  const reason = verificationOf(text) ?? inherited;
+  const line = (lines[0] ?? methods[0])?.line;
+  const isLabel = !reason && subItems.length > 0;
+  const prefix = isLabel && text ? `${label}${text.replace(/:$/, '')}: ` : label;
+  return [
+    ...(line && text && !isLabel ? [judged({ line, text: label + text }, reason)] : []),
+    ...lines.filter(isApart).map((apart) => judged(apart, verificationOf(apart.text))),
+    ...subItems.flatMap((item) => criteriaOfItem(item, prefix, reason)),
+  ];
+}
+
+/** Each row is a criterion, unless nothing in the table speaks of checks: then it holds examples. */
+function criteriaOfTable({ header, rows }: Extract<Block, { kind: 'table' }>): Criterion[] {
+  const column = header.findIndex((name) => METHOD_COLUMN.test(name));
+  const criteria = rows.flatMap(({ line, cells }) => {
+    const text = cells.filter((cell) => cell !== '').join(' | ');
+    const namesMethod = /^(?!(tbd|todo|none|n\/a|yes|no)\W*$).*\p{L}{2}/iu.test(cells[column] ?? '');
+    const reason = cells.map(verificationOf).find(Boolean) ?? (namesMethod ? 'names a verification method' : undefined);
+    return text === '' ? [] : judged({ line, text }, reason);
+  });
+  const speaksOfChecks =
+    header.some((name) => CRITERIA_COLUMN.test(name)) || criteria.some(({ status }) => status === 'VERIFIED');
+  return speaksOfChecks ? criteria : [];
 }
 
 export function lintSpec(spec: string): Criterion[] {
-  const lines = proseLines(spec);
-  const found: { line: number; text: string }[] = [];
   let sectionLevel: number | undefined;
-  let open: { text: string } | undefined;
-  for (const [index, line] of lines.entries()) {
-    const heading = headingAt(lines, index);
+  return readBlocks(spec).flatMap((block) => {
     // A subheading stays in the criteria section. A level-1 title may match by chance, so any heading ends it.
-    if (heading && (sectionLevel === undefined || sectionLevel === 1 || heading.level <= sectionLevel))
-      sectionLevel = CRITERIA_HEADING.test(heading.text) ? heading.level : undefined;
-    const item = sectionLevel !== undefined && !heading ? LIST_ITEM.exec(line)?.[1] : undefined;
-    const text = item ?? (/^\s*(MUST|SHOULD)\b/.test(line) ? line : undefined);
-    if (text?.trim()) {
-      found.push({ line: index + 1, text: text.trim() });
-      open = item === undefined ? undefined : found.at(-1);
-    } else if (open && !heading && /^\s+\S/.test(line)) open.text += ` ${line.trim()}`;
-    else open = undefined;
-  }
-  return found.map(({ line, text }) => {
-    const reason = verificationOf(text);
-    return { line, status: reason ? 'VERIFIED' : 'WISH', text, reason: reason ?? 'no verification method' };
+    if (block.kind === 'heading' && (sectionLevel === undefined || sectionLevel === 1 || block.level <= sectionLevel))
+      sectionLevel = CRITERIA_HEADING.test(block.text) ? block.level : undefined;
+    if (sectionLevel !== undefined && block.kind === 'item') return criteriaOfItem(block.blocks);
+    if (sectionLevel !== undefined && block.kind === 'table') return criteriaOfTable(block);
+    const lines = block.kind === 'item' ? linesIn(block.blocks).slice(1) : linesIn([block]);
+    return lines.filter(({ text }) => REQUIREMENT.test(text)).map((line) => judged(line, verificationOf(line.text)));
   });
 }
 
@@ -89,8 +109,10 @@ export function specFaults(criteria: readonly Criterion[]): string[] {
 }
 
 export function hasAlternatives(spec: string): boolean {
-  const lines = proseLines(spec);
-  const start = lines.findIndex((_, index) => /alternative/i.test(headingAt(lines, index)?.text ?? ''));
-  const first = lines.findIndex((line, index) => index > start && /\w/.test(line));
-  return start >= 0 && first >= 0 && (headingAt(lines, first)?.level ?? 8) > (headingAt(lines, start)?.level ?? 0);
+  const blocks = readBlocks(spec);
+  return blocks.some((block, index) => {
+    const first = blocks[index + 1];
+    const isHeading = block.kind === 'heading' && /alternative/i.test(block.text);
+    return isHeading && first !== undefined && (first.kind !== 'heading' || first.level > block.level);
+  });
 }
