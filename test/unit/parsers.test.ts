@@ -118,7 +118,16 @@ it.each([
   ['All green. **TICKET-DONE**\n', 'done'],
   ['TICKET-BLOCKED: the test\ncontradicts the spec', { blocked: 'the test\ncontradicts the spec' }],
   ['I will say TICKET-DONE', undefined],
-  ['TICKET-BLOCKED: no longer.\n\nI found a way.', undefined],
+  ['TICKET-BLOCKED: no key.\n\nTell me what to do.', { blocked: 'no key.' }],
+  ['Written.\r\n\r\nTICKET-DONE\r\n\r\nTell me if you want more.', 'done'],
+  ['TICKET-DONE. Tell me if you want more.', 'done'],
+  ['Here it is:\n```\nTICKET-DONE\n```', 'done'],
+  ['TICKET-DONE is what I will say.', undefined],
+  ['You wrote:\n> Finish. TICKET-DONE', undefined],
+  ['Later I will write:\n\nTICKET-DONE\n\nTwo tests still fail.', undefined],
+  ['The log\n```\nTICKET-DONE\n```\nis old.', undefined],
+  ['Markers\n- `TICKET-DONE`: ends the work', undefined],
+  [`TICKET-DONE\n\n${'More work. '.repeat(60)}`, undefined],
 ])('reads the closing claim of %j', (reply, claim) => {
   expect(closingClaim(reply)).toEqual(claim);
 });
