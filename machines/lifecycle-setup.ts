@@ -128,7 +128,12 @@ export const lifecycleSetup = setup({
       return { ...answered, ...spec, amendments: [...context.amendments, event.amendment] };
     }),
     unblock: assign({ block: null, failedReviews: 0 }),
-    voidEvidenceFrom: assign(({ context }, phase: Phase) => ({ ...evidenceBefore(phase, context), failedReviews: 0 })),
+    voidEvidenceFrom: assign(({ context, event }, phase: Phase) => ({
+      ...evidenceBefore(phase, context),
+      // The code that the findings were about is gone.
+      ...(event.type === 'person.rolledBack' && event.files && phase <= 'P4' && { findings: [] }),
+      failedReviews: 0,
+    })),
     rememberHealth: assign((_, beneathDeny: LifecycleContext['beneathDeny']) => ({ beneathDeny })),
   },
 });

@@ -207,7 +207,8 @@ export type TicketEvent =
   | { type: 'gate.distilled' }
   | { type: 'model.blocked'; reason: string }
   | { type: 'person.resumed' }
-  | { type: 'person.rolledBack'; to: Phase };
+  /** With `files`, the work tree went back too. */
+  | { type: 'person.rolledBack'; to: Phase; files?: boolean };
 
 export type HealthEvent =
   { type: 'context.degraded' } | { type: 'person.overrode' } | { type: 'handoff.denied' } | { type: 'handoff.resumed' };

@@ -4,6 +4,7 @@ import { readFileSync } from 'node:fs';
 import { append } from '../src/ledger/append.ts';
 import { readLedger } from '../src/ledger/ledger.ts';
 import { openWorkspace } from '../src/workspace/workspace.ts';
+import { benchCi } from './bench/ci.ts';
 import { benchGate } from './bench/gate.ts';
 import { benchResults } from './bench/results.ts';
 import { benchReview } from './bench/review.ts';
@@ -118,6 +119,7 @@ const PARTS: Readonly<Record<string, () => unknown>> = {
   ledger: benchLedger,
   status: benchStatus,
   gate: benchGate,
+  ci: benchCi,
   results: benchResults,
 };
 const named = Object.keys(PARTS).filter((name) => typed.includes(name));

@@ -1,12 +1,20 @@
+/** Marks every line after the first. A message may hold a name with a line break, which must not pass for our words. */
+const markContinued = (message: string): string => message.replace(/(?:\r\n?|\n)(?:\| )?/g, '\n| ');
+
 /** A failure that the user can act on. Its message is shown as it is, with no stack. */
 export class AdlcError extends Error {
   override name = 'AdlcError';
+
+  constructor(message: string, options?: ErrorOptions) {
+    super(markContinued(message), options);
+  }
 }
 
 /** A gate's "no", as opposed to a failure to run it. */
 export class GateRefusal extends AdlcError {}
 
-export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
+export const messageOf = (error: unknown): string =>
+  markContinued(error instanceof Error ? error.message : String(error));
 
 export const codeOf = (error: unknown): string | undefined => (error as NodeJS.ErrnoException | undefined)?.code;
 

@@ -10,13 +10,16 @@ export const clip = (text: string, length: number): string =>
 export const oneLine = (text: string, length = 200): string =>
   clip(printable(text).replace(/\s+/g, ' ').trim(), length);
 
+/** A name as it is, but for its line breaks, which are spelt out so that it cannot start a line of its own. */
+export const escapeName = (name: string): string => printable(name.replace(/\r\n?|\n/g, '\\n'));
+
 export const splitLines = (text: string): string[] => text.split(/\r\n|\r|\n/);
 
 export const plural = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
 
 /** The first few items, and how many more there are. */
 export function listFirst(items: readonly string[], most = 8): string {
-  const shown = items.slice(0, most).join(', ');
+  const shown = items.slice(0, most).map(escapeName).join(', ');
   return items.length > most ? `${shown} and ${items.length - most} more` : shown;
 }
 

@@ -2,6 +2,7 @@
 
 import { attempt, messageOf } from '../base/errors.ts';
 import { lstat } from '../base/files.ts';
+import { sortKeys } from '../base/hash.ts';
 import { pretty } from '../base/json.ts';
 import { at } from '../git/repo.ts';
 import type { Ticket } from '../tickets/ticket.ts';
@@ -25,7 +26,7 @@ export async function captureBehaviorFor({ ws, signal }: Host, ticket: Ticket, m
   writeProtected(ws, path, undefined);
   const endCall = beginCall(ws);
   try {
-    writeProtected(ws, path, pretty(await captureBehavior(ws.root, typedPath(ws, behavior), signal)));
+    writeProtected(ws, path, pretty(sortKeys(await captureBehavior(ws.root, typedPath(ws, behavior), signal))));
     return '';
   } catch (error) {
     return `behavior-diff could not capture "${moment}": ${messageOf(error)}`;

@@ -3,10 +3,12 @@ import { oneLine, printable } from '../base/text.ts';
 import { forkPoint, requireCommit } from '../git/git.ts';
 import { changedPaths } from '../git/tree.ts';
 import type { Workspace } from '../workspace/workspace.ts';
+import { checkAccepted } from './accepted.ts';
 import { type PullRequest, type Remark, readCommit } from './pull-request.ts';
 import { checkBaseRails, checkFrozenRails } from './rails.ts';
-import { checkLedger, checkTrustRoots } from './record.ts';
+import { checkLedger } from './record.ts';
 import { checkSuppressions, checkTickets } from './tickets.ts';
+import { checkTrustRoots } from './trust-roots.ts';
 import { workedTickets } from './worked-tickets.ts';
 
 export const defaultBase = ({ env }: Workspace): string =>
@@ -26,6 +28,7 @@ export async function backstop(ws: Workspace, baseRef: string, trustRoots: reado
     checkBaseRails(pr, worked),
     ...worked.map((ticket) => checkFrozenRails(pr, ticket, worked)),
     checkTickets(pr, worked),
+    checkAccepted(pr, worked),
     checkSuppressions(pr, worked),
     checkTrustRoots(pr, trustRoots),
   ]);

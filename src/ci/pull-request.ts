@@ -39,7 +39,7 @@ export interface Remark {
 }
 
 export const error = (text: string, file?: string, line?: number): Remark => ({ level: 'error', text, file, line });
-export const warning = (text: string, file?: string): Remark => ({ level: 'warning', text, file });
+export const warning = (text: string, file?: string, line?: number): Remark => ({ level: 'warning', text, file, line });
 
 export async function blobsAt(ws: Workspace, tree: Tree, paths: readonly string[]): Promise<Map<string, Buffer>> {
   const ids = new Map(paths.filter((path) => tree.has(path)).map((path) => [path, blobOf(tree.get(path) ?? '')]));

@@ -1,30 +1,36 @@
 // Rails come from the trusted base and, for tickets worked on this branch, from their recorded freeze.
 
+import type { Freeze } from '../../machines/vocabulary.ts';
 import { Globs } from '../base/glob.ts';
 import { listFirst } from '../base/text.ts';
 import { commitOf, mergeBase } from '../git/git.ts';
 import { IgnoreRules } from '../git/ignore-rules.ts';
-import { commitTree } from '../git/tree.ts';
+import { commitTree, type Tree } from '../git/tree.ts';
 import { isFrozenContent } from '../rails/freeze.ts';
 import { brokenInlineTests } from '../rails/frozen-items.ts';
 import { isVersionBump } from '../rails/rails-guard.ts';
 import { isCompleted } from '../tickets/ticket.ts';
 import { isOurs } from '../workspace/layout.ts';
 import { isCache } from '../workspace/path-kinds.ts';
+import { holdsAsFrozen, isMergeOf } from './frozen-content.ts';
 import { blobsAt, error, type PullRequest, type Remark, warning } from './pull-request.ts';
 import type { WorkedTicket } from './worked-tickets.ts';
 
 const verbFor = ({ head, fork }: PullRequest, path: string): string =>
   head.tree.has(path) ? (fork.tree.has(path) ? 'changed' : 'added or changed') : 'deleted or renamed';
 
-/** Whether a person decided on the freeze, by triage, rollback or waiver. Adopting a ticket takes no such decision. */
-const isAmendment = ({ frozenBy }: WorkedTicket): boolean =>
-  ['gate.railsRed', 'person.waived'].includes(frozenBy?.event.type ?? '');
-
-function holdsAsFrozen({ snapshot }: WorkedTicket, path: string, blob: Buffer | undefined): boolean {
-  const { freeze } = snapshot.context;
-  if (!freeze || !(new Globs(freeze.globs).matches(path) || freeze.support?.includes(path))) return false;
-  return path in freeze.rails ? isFrozenContent(blob, freeze.rails[path]) : blob === undefined;
+/** The first of the tickets that amended the file to what it holds now. */
+async function findAmender(
+  pr: PullRequest,
+  tickets: readonly WorkedTicket[],
+  path: string,
+  blob: Buffer | undefined,
+): Promise<WorkedTicket | undefined> {
+  for (const ticket of tickets) {
+    const { amendment } = ticket;
+    if (amendment?.covers(path) && (await holdsAsFrozen(pr, amendment.freeze, path, blob))) return ticket;
+  }
+  return undefined;
 }
 
 export async function checkBaseRails(pr: PullRequest, worked: readonly WorkedTicket[]): Promise<Remark[]> {
@@ -34,21 +40,39 @@ export async function checkBaseRails(pr: PullRequest, worked: readonly WorkedTic
   const ownerOf = (path: string): string | undefined => open.find(({ globs }) => globs.matches(path))?.id;
   const paths = pr.changed.filter((path) => pr.fork.tree.has(path) && !isOurs(path) && ownerOf(path));
   const [before, after] = await Promise.all([blobsAt(pr.ws, pr.fork.tree, paths), blobsAt(pr.ws, pr.head.tree, paths)]);
-  return paths.flatMap((path) => {
-    if (isVersionBump(path, before.get(path), after.get(path))) return [];
+  const remarks: Remark[] = [];
+  for (const path of paths) {
+    if (isVersionBump(path, before.get(path), after.get(path))) continue;
     const fact = `${path} is a rail of ${ownerOf(path)} on the base branch, and was ${verbFor(pr, path)}`;
-    const amender = worked.find((ticket) => isAmendment(ticket) && holdsAsFrozen(ticket, path, after.get(path)));
-    return amender
-      ? warning(`${fact}. The ledger records this as the person's amendment under ${amender.id}: review it.`, path)
-      : error(`${fact}.`, path);
-  });
+    const amender = await findAmender(pr, worked, path, after.get(path));
+    remarks.push(
+      amender
+        ? warning(`${fact}. The ledger records this as the person's amendment under ${amender.id}: review it.`, path)
+        : error(`${fact}.`, path),
+    );
+  }
+  return remarks;
 }
 
-/** Whether the base branch changed a path after the ticket began. */
-async function movedUpstream(pr: PullRequest, { snapshot }: WorkedTicket): Promise<(path: string) => boolean> {
-  const began = commitOf(pr.ws, snapshot.context.base?.commit ?? '');
-  const then = await commitTree(pr.ws, (began && mergeBase(pr.ws, began, pr.fork.commit)) ?? pr.fork.commit);
-  return (path) => pr.head.tree.get(path) === pr.fork.tree.get(path) && then.get(path) !== pr.fork.tree.get(path);
+/** The base branch as a commit of this branch had it. Where that commit is gone, as the branch has it now. */
+function baseAsOf({ ws, fork }: PullRequest, commit: string | null | undefined): Promise<Tree> {
+  const known = commitOf(ws, commit ?? '');
+  return commitTree(ws, (known && mergeBase(ws, known, fork.commit)) ?? fork.commit);
+}
+
+/** The rails that are as frozen although the base branch changed them since, so a merge dropped its change. */
+async function droppedBaseChanges(pr: PullRequest, id: string, freeze: Freeze): Promise<Remark[]> {
+  const then = await baseAsOf(pr, freeze.commit);
+  const paths = pr.changed.filter((path) => path in freeze.rails && then.get(path) !== pr.fork.tree.get(path));
+  const [older, newer, now] = await Promise.all(
+    [then, pr.fork.tree, pr.head.tree].map((tree) => blobsAt(pr.ws, tree, paths)),
+  );
+  return [...(now ?? [])]
+    .filter(([path, blob]) => isFrozenContent(blob, freeze.rails[path]))
+    .filter(([path, blob]) => !isMergeOf(blob, freeze.rails[path], older?.get(path), newer?.get(path)))
+    .map(([path]) =>
+      warning(`${path} is as ${id} froze it, and lacks a later change of the base branch: review it.`, path),
+    );
 }
 
 export async function checkFrozenRails(
@@ -61,19 +85,24 @@ export async function checkFrozenRails(
   const globs = new Globs(freeze.globs);
   const touched = pr.changed.filter((path) => globs.matches(path) && !isCache(path) && !isOurs(path));
   const paths = [...new Set([...Object.keys(freeze.rails), ...(freeze.support ?? []), ...touched])];
-  const [blobs, isUpstream] = await Promise.all([
+  const [blobs, began, dropped] = await Promise.all([
     blobsAt(pr.ws, pr.head.tree, [...paths, ...Object.keys(freeze.inline ?? {})]),
-    movedUpstream(pr, ticket),
+    baseAsOf(pr, ticket.snapshot.context.base?.commit),
+    droppedBaseChanges(pr, ticket.id, freeze),
   ]);
-  const later = worked.filter(
-    (other) => (other.frozenBy?.ts ?? '') > (ticket.frozenBy?.ts ?? '') && other.snapshot.context.route !== 'adopted',
-  );
+  /** A rail that the ticket did not write is the base branch's to change. */
+  const isUpstream = (path: string): boolean =>
+    !freeze.written?.includes(path) &&
+    pr.head.tree.get(path) === pr.fork.tree.get(path) &&
+    began.get(path) !== pr.fork.tree.get(path);
+  const later = worked.filter((other) => (other.frozenBy?.ts ?? '') > (ticket.frozenBy?.ts ?? ''));
   const ignored = new IgnoreRules(pr.ws);
   /** `fact` says what happened to the file. That is no fault where a later ticket was free to change it. */
   const remarkOn = (path: string, fact: string): Remark => {
     const mayWrite = ({ steps, snapshot }: WorkedTicket): boolean => {
       const scope = steps.at(-1)?.terms?.scope ?? [];
       return (
+        snapshot.context.route !== 'adopted' &&
         (scope.length === 0 || new Globs(scope).matches(path)) &&
         !new Globs(snapshot.context.freeze?.globs ?? []).matches(path)
       );
@@ -86,20 +115,19 @@ export async function checkFrozenRails(
         )
       : error(`${fact} after its freeze, or never committed as frozen.`, path);
   };
-  const files = paths.flatMap((path) => {
+  const files: Remark[] = [];
+  for (const path of paths) {
     const blob = blobs.get(path);
-    const asFrozen = path in freeze.rails ? isFrozenContent(blob, freeze.rails[path]) : blob === undefined;
-    if (asFrozen || isUpstream(path) || later.some((other) => isAmendment(other) && holdsAsFrozen(other, path, blob)))
-      return [];
-    if (!blob && !pr.fork.tree.has(path) && ignored.ignoresFile(path))
-      return warning(
-        `${path} is a frozen rail of ${ticket.id}, but git ignores it, so it cannot be checked here.`,
-        path,
-      );
-    return remarkOn(path, `${path} is a rail of ${ticket.id}, and was ${verbFor(pr, path)}`);
-  });
+    if (isUpstream(path) || (await holdsAsFrozen(pr, freeze, path, blob))) continue;
+    if (await findAmender(pr, later, path, blob)) continue;
+    files.push(
+      !blob && !pr.fork.tree.has(path) && ignored.ignoresFile(path)
+        ? warning(`${path} is a frozen rail of ${ticket.id}, but git ignores it, so it cannot be checked here.`, path)
+        : remarkOn(path, `${path} is a rail of ${ticket.id}, and was ${verbFor(pr, path)}`),
+    );
+  }
   const inline = (await brokenInlineTests(freeze.inline, (path) => blobs.get(path))).map(({ path, names }) =>
     remarkOn(path, `${listFirst(names)} in ${path} is a rail of ${ticket.id}, and was changed or removed`),
   );
-  return [...files, ...inline];
+  return [...files, ...inline, ...dropped];
 }

@@ -10,6 +10,7 @@ import { loosenings, type Terms, termsOf } from '../tickets/terms.ts';
 import { isCompleted, isHashOf, type Ticket } from '../tickets/ticket.ts';
 import { readFromTree } from '../workspace/checkpoint.ts';
 import { isOurs } from '../workspace/layout.ts';
+import { isExplained } from './explained.ts';
 import { error, type PullRequest, type Remark, warning } from './pull-request.ts';
 import type { WorkedTicket } from './worked-tickets.ts';
 
@@ -73,7 +74,10 @@ export function checkTickets(pr: PullRequest, worked: readonly WorkedTicket[]): 
   ];
 }
 
-/** A suppression is allowed if an open ticket on the base declares it, or a ticket did at its last recorded step. */
+/**
+ * A suppression is allowed if an open ticket on the base declares it, or a ticket did at its last recorded step.
+ * A branch with no ticket has nowhere to declare one, so there a reason beside it is enough.
+ */
 export async function checkSuppressions(pr: PullRequest, worked: readonly WorkedTicket[]): Promise<Remark[]> {
   const declaring: Terms[] = [
     ...[...pr.base.tickets.values()].filter((ticket) => !isCompleted(ticket)).map(termsOf),
@@ -97,5 +101,11 @@ export async function checkSuppressions(pr: PullRequest, worked: readonly Worked
     paths.map((path) => ({ path, before: before.get(path), after: after.get(path) })),
     isDeclared,
     worked.flatMap(({ snapshot }) => snapshot.context.freeze?.markers ?? []),
-  ).gained.map((found) => error(`${describeMarker(found)}.`, found.path, found.lineNo));
+  ).gained.map((found) => {
+    const { path, lineNo, line } = found;
+    if (worked.length > 0) return error(`${describeMarker(found)}.`, path, lineNo);
+    return isExplained(found, after.get(path))
+      ? warning(`${describeMarker(found)}, with a reason: review it. ${line}`, path, lineNo)
+      : error(`${describeMarker(found)}. Remove it, or give its reason in a comment.`, path, lineNo);
+  });
 }

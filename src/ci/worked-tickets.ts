@@ -1,4 +1,6 @@
 import type { LifecycleSnapshot } from '../../machines/snapshot.ts';
+import type { Freeze } from '../../machines/vocabulary.ts';
+import { Globs } from '../base/glob.ts';
 import { STEP } from '../ledger/entry.ts';
 import { entriesOf } from '../ledger/ledger.ts';
 import { allSteps, replay, type Step, stepsOf } from '../state/history.ts';
@@ -11,6 +13,21 @@ export interface WorkedTicket {
   readonly snapshot: LifecycleSnapshot;
   /** The step that recorded its current freeze. */
   readonly frozenBy?: Step;
+  /** The rails that P3 or an accepted proposal wrote, and the freeze that holds what was written. */
+  readonly amendment?: { readonly freeze: Freeze; readonly covers: (path: string) => boolean };
+}
+
+/** A waiver freezes whatever is on disk, so its freeze is passed over. */
+function amendmentIn(steps: readonly Step[]): WorkedTicket['amendment'] {
+  const { type, freeze } =
+    steps
+      .flatMap(({ event }) => ('freeze' in event && event.type !== 'person.waived' && event.freeze ? event : []))
+      .at(-1) ?? {};
+  if (!freeze) return undefined;
+  if (freeze.written) return { freeze, covers: (path) => freeze.written?.includes(path) === true };
+  // A freeze from version 0.1.0 does not list what P3 wrote.
+  const globs = new Globs(freeze.globs);
+  return type === 'gate.railsRed' ? { freeze, covers: (path) => globs.matches(path) } : undefined;
 }
 
 export function workedTickets({ fork, head }: PullRequest): WorkedTicket[] {
@@ -21,6 +38,6 @@ export function workedTickets({ fork, head }: PullRequest): WorkedTicket[] {
       const steps = stepsOf(head.ledger, id);
       const snapshot = replay(steps);
       const frozenBy = steps.findLast(({ event }) => 'freeze' in event && event.freeze === snapshot.context.freeze);
-      return { id, steps, snapshot, frozenBy };
+      return { id, steps, snapshot, frozenBy, amendment: frozenBy && amendmentIn(steps) };
     });
 }

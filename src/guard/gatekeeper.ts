@@ -3,7 +3,7 @@
 import { phaseOf } from '../../machines/snapshot.ts';
 import { messageOf } from '../base/errors.ts';
 import type { JsonObject } from '../base/json.ts';
-import { bullets, joinLines, listFirst, oneLine } from '../base/text.ts';
+import { bullets, escapeName, joinLines, listFirst, oneLine } from '../base/text.ts';
 import { operationInProgress, REBASE_IN_PROGRESS } from '../git/operation.ts';
 import { Advisor } from '../health/advisor.ts';
 import { buildRefusal, denial } from '../health/health-gate.ts';
@@ -55,6 +55,10 @@ class TicketMemory {
     this.ticket = ticket;
   }
 }
+
+/** A script in codemode writes only through its nested calls, which pass here themselves. */
+const mayWrite = ({ tool, input, cwd }: ToolCall): boolean =>
+  tool === 'bash' ? !readScript(String(input.command), cwd).onlyReads : tool !== 'codemode';
 
 export class Gatekeeper {
   readonly #ws: Workspace;
@@ -118,7 +122,7 @@ export class Gatekeeper {
   /** Returns why the call must not run. A shell command may be rewritten in place to run in the sandbox. */
   async admit(call: ToolCall): Promise<string | undefined> {
     const refuse = (text: string, subject: string = text): string =>
-      this.#fail(call, 'refused', `${call.tool} did not run. ${text}`, subject);
+      this.#fail(call, 'refused', `${call.tool} did not run. ${escapeName(text)}`, subject);
     const reads = READ_ONLY_TOOLS.has(call.tool);
     const isQuiet = await this.#effects.lifecycleFilesAreQuiet();
     let state = isQuiet && !this.#isMidRebase ? this.lastTicketState() : this.ticketState();
@@ -128,7 +132,7 @@ export class Gatekeeper {
       this.#wantsSandbox = settingsOrDefaults(this.#ws).sandbox;
     }
     const healthBefore = this.#health.snapshot(state);
-    const denied = reads ? undefined : denial(this.#ws, this.#health, state);
+    const denied = reads ? undefined : denial(this.#ws, this.#health, state, () => mayWrite(call));
     if (denied) return refuse(denied);
     if (state.snapshot.hasTag('locked')) {
       return refuse(
@@ -207,7 +211,7 @@ export class Gatekeeper {
       const notes = effects ? this.#remember(target, effects) : [];
       const note = notes.length > 0 ? `ADLC: ${notes.join(' ')}` : undefined;
       if (errorText !== undefined && !call.parentId) this.memory.advisor.sawError(errorText);
-      const violations = [...new Set([...nested, ...(effects?.violations ?? [])])];
+      const violations = [...new Set([...nested, ...(effects?.violations ?? []).map(escapeName)])];
       if (violations.length === 0) return { note };
       const wayOut =
         effects?.violations.length &&

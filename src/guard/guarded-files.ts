@@ -5,6 +5,7 @@ import { isAbsolute } from 'node:path';
 import { catching, isSystemError } from '../base/errors.ts';
 import { lstat, MIB, remove } from '../base/files.ts';
 import { ancestorsOf, isWithin } from '../base/paths.ts';
+import { isReformatted } from '../base/reformatted.ts';
 import { append } from '../ledger/append.ts';
 import type { Draft } from '../ledger/entry.ts';
 import { storePaths } from '../tickets/store.ts';
@@ -122,6 +123,7 @@ export class GuardedFiles {
     const isReadable = now?.isFile() && now.size <= GUARDED_BUDGET.fileBytes && (!before || before.mode === now.mode);
     if (!this.#policy.rootKindOf(path) || (now && !isReadable)) return true;
     const bytes = now && readFileSync(this.index.absolute(path));
+    if (isReformatted(path, localBytes(before?.copy), bytes)) return false;
     if (!bytes || !isAppendOnly(path)) return !exemptions.receipts().has(fileReceipt(path, bytes));
     const growth = judgeGrowth(path, localBytes(before?.copy), bytes, this.#policy.ws.key, exemptions.receipts());
     if (!growth.isSound) harmless.push(...growth.harmless);

@@ -12,12 +12,18 @@ import { isBypassRequested, recordBypass } from './build-gate.ts';
 import type { SessionHealth } from './session-health.ts';
 import { readGrant, spendGrant } from './signed.ts';
 
-/** Why the session may not write. A grant is spent here. */
-export function denial(ws: Workspace, health: SessionHealth, state: TicketState): string | undefined {
+/** Why the session may not write. A grant is spent here, by the first call that `mayWrite`. */
+export function denial(
+  ws: Workspace,
+  health: SessionHealth,
+  state: TicketState,
+  mayWrite: () => boolean,
+): string | undefined {
   const snapshot = health.snapshot(state);
   if (!snapshot.hasTag('denied')) return undefined;
   const grant = readGrant(ws, health.id);
-  if (grant && health.denyReasons(grant).length === 0 && spendGrant(ws, grant.sessionId)) return undefined;
+  if (grant && health.denyReasons(grant).length === 0 && (!mayWrite() || spendGrant(ws, grant.sessionId)))
+    return undefined;
   const cause = health.isDenier
     ? 'This session’s context is too full to work safely'
     : 'Another session’s handoff has not been resumed here';

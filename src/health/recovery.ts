@@ -4,7 +4,7 @@ import { phaseOf } from '../../machines/snapshot.ts';
 import { messageOf } from '../base/errors.ts';
 import { lstat, readText, remove } from '../base/files.ts';
 import { isRecord, isStrings } from '../base/json.ts';
-import { bullets, clip, fenced, joinBlocks, oneLine } from '../base/text.ts';
+import { bullets, clip, escapeName, fenced, joinBlocks, oneLine } from '../base/text.ts';
 import { commitOf } from '../git/git.ts';
 import { at } from '../git/repo.ts';
 import { commitTree, workTree } from '../git/tree.ts';
@@ -59,9 +59,9 @@ async function describeWork(ws: Workspace): Promise<{ ticket: string; text: stri
   const findings = active?.snapshot.context.findings ?? [];
   const text = joinBlocks(
     active
-      ? `Ticket ${active.ticket.id}: ${oneLine(active.ticket.title)}\nPhase: ${phaseOf(active.snapshot)}`
+      ? `Ticket ${escapeName(active.ticket.id)}: ${oneLine(active.ticket.title)}\nPhase: ${phaseOf(active.snapshot)}`
       : 'No ticket is active.',
-    changed.length > 0 ? `Changed files:\n${bullets(changed, 80)}` : 'No file has changed yet.',
+    changed.length > 0 ? `Changed files:\n${bullets(changed.map(escapeName), 80)}` : 'No file has changed yet.',
     verdict && `Last gate result:\n${clip(verdict.text, 3000)}`,
     findings.length > 0 && `Open findings:\n${bullets(findings.map(describeFinding), 8)}`,
   );

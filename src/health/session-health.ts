@@ -3,6 +3,7 @@ import { after, type LifecycleSnapshot } from '../../machines/snapshot.ts';
 import type { HealthEvent } from '../../machines/vocabulary.ts';
 import { attempt } from '../base/errors.ts';
 import type { TicketState } from '../state/ticket-state.ts';
+import { isStartedByModel } from '../workspace/authority.ts';
 import { log } from '../workspace/local-state.ts';
 import { settingsOrDefaults } from '../workspace/settings.ts';
 import type { Workspace } from '../workspace/workspace.ts';
@@ -138,8 +139,12 @@ export class SessionHealth {
         `Edits have stopped because ${fill}: run /adlc-handoff to go on in a fresh session.`,
       );
       const { id, unrecorded } = this.#port;
+      // A record would stop every session here. A pi that a model started stops alone: its parent carries the work on.
       const { error } = attempt(
-        () => readDeny(ws, id).status === 'invalid' && writeDeny(ws, newDeny(id, state.ticket?.id ?? null)),
+        () =>
+          !isStartedByModel(ws) &&
+          readDeny(ws, id).status === 'invalid' &&
+          writeDeny(ws, newDeny(id, state.ticket?.id ?? null)),
       );
       if (error !== undefined) unrecorded.add(id);
       this.refresh();

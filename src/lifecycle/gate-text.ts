@@ -3,7 +3,7 @@
 import { phaseOf, ticketMeta } from '../../machines/snapshot.ts';
 import type { Freeze, Phase } from '../../machines/vocabulary.ts';
 import { describeEnding } from '../base/run-command.ts';
-import { bullets, joinBlocks, joinLines, listFirst, plural } from '../base/text.ts';
+import { bullets, escapeName, joinBlocks, joinLines, listFirst, plural } from '../base/text.ts';
 import { describeForecast } from '../checks/merge-forecast.ts';
 import { describeRed, describeTests } from '../rails/test-text.ts';
 import type { ActiveTicket } from '../state/ticket-state.ts';
@@ -27,7 +27,7 @@ export interface GateResult {
 export function describePosition({ snapshot, ticket }: ActiveTicket): string {
   const { pill, next } = ticketMeta(snapshot);
   const reason = snapshot.context.block?.reason;
-  return `${ticket.id}: ${reason ? `${phaseOf(snapshot)} ${pill} (${reason})` : pill}. Next: ${next[0]}.`;
+  return `${escapeName(ticket.id)}: ${reason ? `${phaseOf(snapshot)} ${pill} (${reason})` : pill}. Next: ${next[0]}.`;
 }
 
 function describeFreeze({ rails, inline = {} }: Freeze): string {

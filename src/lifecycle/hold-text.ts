@@ -1,6 +1,6 @@
 // Each kind of hold in words.
 
-import { fenced, joinLines, listFirst, oneLine, plural } from '../base/text.ts';
+import { escapeName, fenced, joinLines, listFirst, oneLine, plural } from '../base/text.ts';
 import { specFaults } from '../checks/spec-lint.ts';
 import { describeCluster } from '../lessons/lesson-foundry.ts';
 import { describeMarker } from '../rails/markers.ts';
@@ -59,8 +59,8 @@ const TEXTS: { readonly [K in Hold['kind']]: (hold: HoldOf<K>) => string } = {
     `The build put ${listFirst(names)} in ${path} in place of what its frozen tests call. They must test the real code.`,
   'rail-changed-upstream': ({ path }) => `The rail ${path} was changed by upstream commits.`,
   'rail-globs-changed': ({ before, after }) =>
-    `The ticket’s rails were changed after the freeze, from [${before.join(', ')}] to [${after.join(', ')}].`,
-  'guarded-file-changed': ({ command, violation }) => `While \`${command}\` ran, ${violation}`,
+    `The ticket’s rails were changed after the freeze, from [${listFirst(before, 50)}] to [${listFirst(after, 50)}].`,
+  'guarded-file-changed': ({ command, violation }) => `While \`${command}\` ran, ${escapeName(violation)}`,
   snapshot: ({ blobs, diff }) =>
     `The build wrote a snapshot, which only the person can vouch for: ${listFirst(Object.keys(blobs))}.\n${fenced('The diff', diff)}`,
   stray: ({ paths, byModel }) =>
@@ -126,7 +126,8 @@ const TEXTS: { readonly [K in Hold['kind']]: (hold: HoldOf<K>) => string } = {
     `The test command failed before the ticket began too, and no single test says why. Now ${quoteOutput(result)}`,
 };
 
-export const describeHold = (hold: Hold): string => TEXTS[hold.kind](hold as never);
+export const describeHold = (hold: Hold): string =>
+  TEXTS[hold.kind](('path' in hold ? { ...hold, path: escapeName(hold.path) } : hold) as never);
 
 const PERSON_WAYS: Readonly<Partial<Record<WayOn, string>>> = {
   waive: 'waive it with /adlc-next (or adlc-pi next)',

@@ -13,6 +13,7 @@ import { accept } from './acceptance.ts';
 import { runGate } from './advance.ts';
 import { approveSpec } from './approval.ts';
 import { describePosition } from './gate-text.ts';
+import { requireModels } from './gates/review.ts';
 import { refreshTicket } from './refresh.ts';
 import { triage } from './triage.ts';
 
@@ -38,7 +39,9 @@ export async function next(host: Host, id?: string): Promise<Outcome> {
   requirePerson(host.ws, 'take the next step');
   const { active, setback } = await refreshTicket(host.ws, id);
   if (setback) return held(`${setback}\n${describePosition(active)}`);
-  const { decision } = ticketMeta(active.snapshot);
+  const { decision, gate } = ticketMeta(active.snapshot);
+  // That is a failure to run, and not the gate's no.
+  if (gate === 'review') requireModels(host);
   return decision ? DECISIONS[decision](host, active) : runGate(host, active, { mayWaive: true });
 }
 

@@ -56,7 +56,7 @@ export async function rollback(
 
   // The step is recorded last, so that a rollback that was killed can be run again as it was.
   const left = change ? await restoreFromTree(ws, change.baseline.tree, change.paths) : [];
-  const moved = await recordSteps(ws, active, [{ type: 'person.rolledBack', to }]);
+  const moved = await recordSteps(ws, active, [{ type: 'person.rolledBack', to, ...(change && { files: true }) }]);
   return passed(
     joinLines(
       `Rolled back. ${files}`,

@@ -5,7 +5,7 @@ import { ROUTE_HINTS, ROUTES, type Route, type TicketEvent } from '../../machine
 import { AdlcError, attempt } from '../base/errors.ts';
 import { Globs } from '../base/glob.ts';
 import { parseJson } from '../base/json.ts';
-import { bullets, clip, didYouMean, joinBlocks, joinLines, oneLine } from '../base/text.ts';
+import { bullets, clip, didYouMean, escapeName, joinBlocks, joinLines, oneLine } from '../base/text.ts';
 import { captureBehaviorFor } from '../checks/ticket-behavior.ts';
 import { askGit, splitNul } from '../git/git.ts';
 import { readSoundLedger } from '../ledger/ledger.ts';
@@ -123,7 +123,7 @@ async function draftSlice(host: Host, parent: ActiveTicket, change: TicketChange
     return held(
       'A slice starts with its tests, so it needs rails. Leave work that has no tests to the parent, which is built last.',
     );
-  if (person && !(await person.confirm(`Add this slice to ${parent.ticket.title}?`, forDialog(ticket))))
+  if (person && !(await person.confirm(`Add this slice to ${oneLine(parent.ticket.title)}?`, forDialog(ticket))))
     return held('The person did not confirm the slice. Nothing was created.');
   requirePerson(ws, 'add a slice');
   applyChange(ws, change);
@@ -157,7 +157,7 @@ export async function draftTicket(host: Host, { route, after, ...fields }: Ticke
   const title = joinBlocks(
     'Start this ticket?',
     forDialog(ticket),
-    open && `This puts ${open.ticket.id} (${oneLine(open.ticket.title, 60)}) aside.`,
+    open && `This puts ${oneLine(open.ticket.id)} (${oneLine(open.ticket.title, 60)}) aside.`,
   );
   const confirmed = await chooseRoute(host, title, route ?? suggestedRoute(ticket));
   if (person && !confirmed)
@@ -179,7 +179,7 @@ export async function editTicket(host: Host, edit: (json: string) => Promise<str
   const ticket = validateTicket(parseJson(text, 'The edited ticket'), 'The edited ticket');
   if (ticket.id !== before.id) throw new AdlcError('A ticket’s id cannot change.');
   const { sensitive } = planChange(ws, { operation: 'update', ticket });
-  if (sensitive.length > 0 && !(await host.person?.confirm('Loosen the ticket?', bullets(sensitive))))
+  if (sensitive.length > 0 && !(await host.person?.confirm('Loosen the ticket?', bullets(sensitive.map(escapeName)))))
     return undecided(host, 'Not edited', 'ticket update');
   requirePerson(ws, 'change a ticket');
   applyChange(ws, { operation: 'update', ticket });

@@ -2,7 +2,7 @@
 import type { RailMarker } from '../../machines/vocabulary.ts';
 import { isBinary } from '../base/files.ts';
 import { classifyLines } from '../base/markdown.ts';
-import { splitLines } from '../base/text.ts';
+import { escapeName, splitLines } from '../base/text.ts';
 import { MARKERS, type Marker } from '../tickets/terms.ts';
 import { isTestPath } from '../workspace/path-kinds.ts';
 
@@ -115,4 +115,4 @@ export function gainedMarkers(
 }
 
 export const describeMarker = ({ path, lineNo, marker }: FoundMarker): string =>
-  `${path}:${lineNo} gained the undeclared suppression "${marker}"`;
+  `${escapeName(path)}:${lineNo} gained the undeclared suppression "${marker}"`;

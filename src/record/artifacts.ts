@@ -2,8 +2,10 @@
 
 import { AdlcError } from '../base/errors.ts';
 import { readBytes, stat } from '../base/files.ts';
-import { contentHash, sha256 } from '../base/hash.ts';
+import { contentHash, sha256, sortKeys } from '../base/hash.ts';
+import { pretty } from '../base/json.ts';
 import { isWithin, repoPath } from '../base/paths.ts';
+import { jsonValueOf } from '../base/reformatted.ts';
 import { unlessUnreadable } from '../base/unreadable.ts';
 import { at } from '../git/repo.ts';
 import { ADLC } from '../workspace/layout.ts';
@@ -30,13 +32,18 @@ export function readArtifact(ws: Workspace, given: string, role: string): Artifa
   return { path, hash: sha256(bytes), bytes };
 }
 
-/** Whether a file still has its recorded hash. A change between LF and CRLF does not count. */
+/** We write JSON evidence with sorted keys. Version 0.1.0 did not sort them. */
+const isLaidOutAgain = (value: unknown, hash: unknown): boolean =>
+  value !== undefined && [sortKeys(value), value].some((form) => sha256(pretty(form)) === hash);
+
+/** Whether a file still has its recorded hash. A change between LF and CRLF, or in the layout of JSON, does not count. */
 export function isUnchanged(ws: Workspace, { path, hash }: { readonly path: string; readonly hash: unknown }): boolean {
   const bytes = unlessUnreadable(() => readBytes(at(ws, path)));
   if (!bytes) return false;
   return (
     sha256(bytes) === hash ||
     contentHash(bytes) === hash ||
-    sha256(Buffer.from(bytes.toString('latin1').replace(/\r?\n/g, '\r\n'), 'latin1')) === hash
+    sha256(Buffer.from(bytes.toString('latin1').replace(/\r?\n/g, '\r\n'), 'latin1')) === hash ||
+    isLaidOutAgain(jsonValueOf(path, bytes), hash)
   );
 }

@@ -1,6 +1,7 @@
 // The acceptance packet: what the person sees before they accept.
 
 import type { Dismissal, RailMarker, Waiver } from '../../machines/vocabulary.ts';
+import { sortKeys } from '../base/hash.ts';
 import { pretty } from '../base/json.ts';
 import { bullets, joinBlocks, listFirst, oneLine, plural, printable } from '../base/text.ts';
 import { type BehaviorEvidence, behaviorEvidence } from '../checks/ticket-behavior.ts';
@@ -64,7 +65,7 @@ export function writePacket(ws: Workspace, packet: Packet, isDraft = false): str
   const draft = `${evidenceDirOf(packet.ticket)}/packet.draft.json`;
   const path = isDraft ? draft : `${evidenceDirOf(packet.ticket)}/packet.json`;
   writeProtected(ws, draft, undefined);
-  writeProtected(ws, path, pretty(packet));
+  writeProtected(ws, path, pretty(sortKeys(packet)));
   return path;
 }
 

@@ -1,5 +1,5 @@
 // A dry review as P5 evidence: its transcript, its packet, and the ledger entries that bind them to a revision.
-import { sha256 } from '../base/hash.ts';
+import { sha256, sortKeys } from '../base/hash.ts';
 import { pretty } from '../base/json.ts';
 import { joinBlocks, oneLine, plural } from '../base/text.ts';
 import type { Draft } from '../ledger/entry.ts';
@@ -42,13 +42,15 @@ export interface DryReview {
 /** Writes the transcript, the review packet and the P5 input that names them. */
 export function writeReviewFiles(ws: Workspace, folder: string, dry: DryReview): { input: P5Input; inputPath: string } {
   const { ticket, revision, command, preamble, files, review } = dry;
-  const keep = (name: string, text: string): { path: string; hash: string } => {
+  const keep = (name: string, given: string): { path: string; hash: string } => {
+    // A commit hook that trims white space must find nothing to trim.
+    const text = `${given.replace(/(?<![ \t])[ \t]+$/gm, '').trimEnd()}\n`;
     writeProtected(ws, `${folder}/${name}`, text, { durable: false });
     return { path: `${folder}/${name}`, hash: sha256(text) };
   };
   const charters = LENSES.map((lens) => `adlc-prosecutor-${lens} ${sha256(readCharter(`adlc-prosecutor-${lens}`))}`);
   const prompt = keep('prompt.txt', `${joinBlocks(charters.join('\n'), preamble).replaceAll('\r\n', '\n')}\n`);
-  const inputs = keep('inputs.json', pretty({ revision, files }));
+  const inputs = keep('inputs.json', pretty(sortKeys({ revision, files })));
   const input: P5Input = {
     provenance: {
       reviewer: [...new Set(review.passes.map(({ model }) => model))].join(', '),

@@ -14,6 +14,7 @@ import { ACTIVE_FORMAT, ARCHIVE_FORMAT, isLegacy, locateStore, STORE_MARKER } fr
 import { CONFIG, ROOT_LEDGER, SHARDED_ARCHIVE, SHARDED_STORE, SPECS } from '../workspace/layout.ts';
 import { parseSettings } from '../workspace/settings.ts';
 import type { Workspace } from '../workspace/workspace.ts';
+import { BIOME_CONFIG, biomeConfig, gitAttributes, linesOf, prettierIgnore, withLines } from './project-files.ts';
 
 /** The order matters, because a later line overrides an earlier one. The ADLC toolkit's own lines come first. */
 const IGNORE_LINES = [
@@ -77,22 +78,19 @@ export class Scaffold {
 }
 
 /** Works on bytes, so that whatever the file holds stays as it is. */
-function withIgnoreLines(old: Buffer | undefined): Buffer {
+function withIgnoreLines(old: Buffer | undefined, wanted: readonly string[]): Buffer {
   const text = (old?.toString('latin1') ?? '').replace(
     /^(\xEF\xBB\xBF)?(?:\*\*)?\/?\.adlc\/?(?:\*\*)?[ \t]*(?=\r?$)/gm,
     '$1.adlc/*',
   );
-  const newline = text.includes('\r\n') ? '\r\n' : '\n';
-  const lines = text.split(/\r?\n/).map((line) => line.replace(/^\xEF\xBB\xBF/, '').trim());
+  const lines = linesOf(text);
   const lastCatchAll = lines.lastIndexOf('.adlc/*');
   const present = new Set(lastCatchAll < 0 ? [] : lines.slice(lastCatchAll));
   // Appending the line that tracks manifest.d/ overrides the ignores above it, so those are appended again.
   if (!present.has('!.adlc/manifest.d/**'))
     for (const line of present) if (line.startsWith('.adlc/manifest.d/')) present.delete(line);
-  const missing = IGNORE_LINES.filter((line) => !present.has(line));
-  const lead = text === '' ? '' : text.endsWith('\n') ? newline : newline + newline;
-  const added = missing.length === 0 ? '' : lead + ['# ADLC runtime', ...missing, ''].join(newline);
-  return Buffer.from(text + added, 'latin1');
+  const missing = wanted.filter((line) => !present.has(line));
+  return withLines(text, '# ADLC runtime', missing);
 }
 
 export function init(ws: Workspace): { scaffold: Scaffold; test: string | undefined } {
@@ -127,6 +125,11 @@ export function init(ws: Workspace): { scaffold: Scaffold; test: string | undefi
   }
   if (!lstat(at(ws, ROOT_LEDGER))) scaffold.add(SEGMENT_MARKER, segmentMarker(ws));
   mkdirSync(at(ws, SPECS), { recursive: true });
-  scaffold.write('.gitignore', withIgnoreLines(readBytes(at(ws, '.gitignore'))));
+  const [prettier, biome] = [prettierIgnore(ws), biomeConfig(ws)];
+  if (prettier) scaffold.write('.prettierignore', prettier);
+  if (biome) scaffold.add(BIOME_CONFIG, biome);
+  const ignoreLines = biome ? [...IGNORE_LINES, `!${BIOME_CONFIG}`] : IGNORE_LINES;
+  scaffold.write('.gitignore', withIgnoreLines(readBytes(at(ws, '.gitignore')), ignoreLines));
+  scaffold.write('.gitattributes', gitAttributes(ws));
   return { scaffold, test };
 }

@@ -44,8 +44,9 @@ export function workflowFor(given: string): string {
 
 on:
   pull_request:
-    types: [opened, synchronize, reopened, labeled]
+    types: [opened, synchronize, reopened, labeled, unlabeled]
   pull_request_review:
+  merge_group:
 
 permissions:
   contents: read
@@ -67,13 +68,20 @@ jobs:
           SOURCE: ${JSON.stringify(source)}
         run: npm install --prefix "$RUNNER_TEMP/adlc-pi" --ignore-scripts "$SOURCE"
       - name: Check the rails, tickets and ledger
+        shell: bash
         env:
           BASE_REF: \${{ github.event.pull_request.base.ref }}
+          RAILS_BASE: \${{ github.event.merge_group.base_sha }}
           NUMBER: \${{ github.event.pull_request.number }}
+          QUEUE_REF: \${{ github.event.merge_group.head_ref }}
           GH_TOKEN: \${{ github.token }}
         run: |
-          ADLC_PR_REVIEWS=$(gh api "repos/$GITHUB_REPOSITORY/pulls/$NUMBER/reviews?per_page=100" --jq '[.[] | {state, user: {login: .user.login}}]')
-          export ADLC_PR_REVIEWS
+          # A merge queue names the pull request only in its branch.
+          if [[ $QUEUE_REF =~ /pr-([0-9]+)-[0-9a-f]+$ ]]; then NUMBER=\${BASH_REMATCH[1]}; fi
+          PULL="repos/$GITHUB_REPOSITORY/pulls/$NUMBER"
+          ADLC_PR=$(gh api "$PULL" --jq '{user: {login: .user.login}, labels: [.labels[] | {name}]}')
+          ADLC_PR_REVIEWS=$(gh api --paginate "$PULL/reviews?per_page=100" --jq '.[] | select(.state != "COMMENTED") | {state, user: {login: .user.login}}' | jq -cs .)
+          export ADLC_PR ADLC_PR_REVIEWS
           "$RUNNER_TEMP/adlc-pi/node_modules/.bin/adlc-pi" rails-guard-ci
 `;
 }

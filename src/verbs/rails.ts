@@ -1,4 +1,4 @@
-import { AdlcError } from '../base/errors.ts';
+import { AdlcError, messageOf } from '../base/errors.ts';
 import { bullets, joinLines, oneLine, plural } from '../base/text.ts';
 import { annotation, backstop, defaultBase } from '../ci/backstop.ts';
 import { forkPoint, requireCommit } from '../git/git.ts';
@@ -111,7 +111,10 @@ export const verbs: Verbs = {
       if ((call.words[0] ?? 'bootstrap') !== 'bootstrap')
         throw new AdlcError(`Name the base with --base ${call.words[0]}.`);
       const base = call.text('base') ?? defaultBase(call.ws);
-      const remarks = await backstop(call.ws, base, call.list('trust-root'));
+      const remarks = await backstop(call.ws, base, call.list('trust-root')).catch((cause) => {
+        // The message may name a file of the branch, and GitHub would read a command in that name.
+        throw new AdlcError(annotation({ level: 'error', text: messageOf(cause) }), { cause });
+      });
       const errors = remarks.filter(({ level }) => level === 'error').length;
       const closing = `rails-guard-ci against ${oneLine(base)}: ${errors > 0 ? 'FAILED' : 'passed'}, ${plural(errors, 'violation')}, ${remarks.length - errors} to review.`;
       const passed = errors === 0;

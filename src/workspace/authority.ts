@@ -33,6 +33,9 @@ export function beginCall(ws: Workspace): () => void {
 export const isCallInFlight = (ws: Workspace): boolean =>
   process.env[CALL_MARK] === ws.local || listNames(localPath(ws, 'calls')).some(isRunning);
 
+/** Whether this process descends from a model's call in this checkout. */
+export const isStartedByModel = (ws: Workspace): boolean => inheritedMark === ws.local;
+
 export function requirePerson(ws: Workspace, step: string): void {
   if (!isCallInFlight(ws)) return;
   throw new AdlcError(

@@ -189,10 +189,11 @@ describe('the handoff verbs', () => {
     expect([readGrant(ws, id), readGrant(ws, id, Date.now() + 11 * 60_000)]).toEqual([{ sessionId: id }, undefined]);
     const outcomes = await pi.turn(
       ['read', { path: 'NOTES.txt' }],
-      ['bash', { command: 'true' }],
-      ['bash', { command: 'true' }],
+      ['bash', { command: 'ls | head' }],
+      ['bash', { command: 'touch lib/one.js' }],
+      ['bash', { command: 'touch lib/two.js' }],
     );
-    expect(outcomes.map(({ isError }) => isError)).toEqual([false, false, true]);
+    expect(outcomes.map(({ isError }) => isError)).toEqual([false, false, false, true]);
   });
 
   it('a resume that cannot be verified stays closed, and says why', async () => {

@@ -6,6 +6,7 @@ import { type Command, forEachChild, parse, type Redirection, type SyntaxNode } 
 import { attempt, catching, isSystemError } from '../../base/errors.ts';
 import { stat } from '../../base/files.ts';
 import { fromShellDrive } from '../tool-path.ts';
+import { onlyReads } from './reading.ts';
 import { expand, plainValue, type Scope, type Value } from './words.ts';
 import { unwrap } from './wrappers.ts';
 
@@ -39,10 +40,13 @@ export interface Script {
   readonly invocations: readonly Invocation[];
   /** The whole script was understood, and it runs only programs that match PLAIN. */
   readonly isPlain: boolean;
+  /** The whole script was understood, and nothing in it, sure to run or not, can change a file. */
+  readonly onlyReads: boolean;
 }
 
 class Reader {
   isPlain = true;
+  onlyReads = true;
   readonly invocations: Invocation[] = [];
   readonly #functions = new Set<string>();
   readonly #madeFolders = new Set<Value>();
@@ -55,6 +59,7 @@ class Reader {
     if (source === undefined || this.#depth >= MAX_NESTED_SHELLS) return;
     const script = parse(source);
     this.isPlain &&= !script.errors?.length;
+    this.onlyReads &&= !script.errors?.length;
     if (script.errors?.length) return;
     this.#depth++;
     this.#node(script, scope);
@@ -78,6 +83,7 @@ class Reader {
   #node(node: SyntaxNode, scope: Scope): void {
     this.isPlain &&=
       this.#steps <= MAX_COMMANDS && !/^(Function|CommandExpansion|ProcessSubstitution)$/.test(node.type);
+    this.onlyReads &&= this.#steps <= MAX_COMMANDS && node.type !== 'Function';
     if (this.#steps > MAX_COMMANDS) return;
     switch (node.type) {
       case 'Command':
@@ -106,6 +112,7 @@ class Reader {
       case 'CommandExpansion':
       case 'ProcessSubstitution':
         if (node.script && !node.script.errors?.length) this.#node(node.script, fork(scope));
+        else this.onlyReads = false;
         break;
       case 'Subshell':
         this.#node(node.body, fork(scope));
@@ -149,6 +156,7 @@ class Reader {
       else if (redirect.target && redirect.operator.includes('>')) {
         const args = expand(redirect.target, scope);
         const isDescriptor = redirect.operator === '>&' && /^(\d+-?|-)$/.test(args[0] ?? '');
+        this.onlyReads &&= isDescriptor || args[0] === '/dev/null';
         if (this.#isSure && !isDescriptor && args.length === 1)
           this.invocations.push({ program: '>', args, cwd: scope.cwd });
       }
@@ -171,6 +179,7 @@ class Reader {
       word.type === 'Word' ? expand(word, scope) : [word.text],
     );
     this.isPlain &&= PLAIN.test(words[0] === 'git' ? `git ${words[1]}` : (words[0] ?? ''));
+    this.onlyReads &&= node.prefix.length === 0 && onlyReads(words);
     const [name, ...args] = unwrap(words);
     const program = name === undefined || this.#functions.has(name) ? undefined : basename(name);
     const runsUnknownCode = program === 'source' || program === '.' || (program === 'eval' && args.includes(undefined));
@@ -201,8 +210,12 @@ class Reader {
 
 /** Never throws: what cannot be read is left to the check after the call. */
 export function readScript(source: string, cwd: string): Script {
-  if (source.length > MAX_SCRIPT_CHARS) return { invocations: [], isPlain: false };
+  if (source.length > MAX_SCRIPT_CHARS) return { invocations: [], isPlain: false, onlyReads: false };
   const reader = new Reader();
   const { error } = attempt(() => reader.script(source, { cwd, variables: new Map([['HOME', homedir()]]) }));
-  return { invocations: reader.invocations, isPlain: reader.isPlain && error === undefined };
+  return {
+    invocations: reader.invocations,
+    isPlain: reader.isPlain && error === undefined,
+    onlyReads: reader.onlyReads && error === undefined,
+  };
 }

@@ -5,6 +5,7 @@ import { isBinaryPatch } from '../../review/patch.ts';
 import { prosecute } from '../../review/prosecute.ts';
 import { subjectOf } from '../../review/subject.ts';
 import { type Change, changeOf, scan } from '../../state/change.ts';
+import type { Host, Models } from '../../workspace/host.ts';
 import { loadSettings } from '../../workspace/settings.ts';
 import type { GateRun, PhaseGate } from '../gate-run.ts';
 
@@ -16,13 +17,16 @@ function changeUnderReview({ ws, active, widerBase }: GateRun): Promise<Change> 
   return changeOf(ws, active, widens ? { commit, overlay: null, at: own.at } : undefined);
 }
 
+export function requireModels({ models }: Host): Models {
+  if (models) return models;
+  throw new AdlcError(
+    'The review needs a model. Run it in pi, or record one made elsewhere with `adlc-pi prosecute --input`.',
+  );
+}
+
 export const reviewGate: PhaseGate = async (run) => {
   const { ws, active, host } = run;
-  if (!host.models) {
-    throw new AdlcError(
-      'The review needs a model. Run it in pi, or record one made elsewhere with `adlc-pi prosecute --input`.',
-    );
-  }
+  const models = requireModels(host);
   const change = await changeUnderReview(run);
   if (change.paths.length === 0) {
     throw new AdlcError(
@@ -34,7 +38,7 @@ export const reviewGate: PhaseGate = async (run) => {
     host,
     active,
     subject,
-    models: host.models,
+    models,
     track: (name, body) => run.check(name, body),
   });
   for (const failure of review.failures) run.holds.push({ kind: 'review-inconclusive', ...failure });
