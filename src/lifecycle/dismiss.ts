@@ -1,6 +1,6 @@
 // The person dismisses a finding of the review.
 
-import { bullets } from '../base/text.ts';
+import { bullets, escapeName } from '../base/text.ts';
 import { recordSteps } from '../state/steps.ts';
 import { describeFinding } from '../state/ticket-text.ts';
 import { requirePerson } from '../workspace/authority.ts';
@@ -17,7 +17,7 @@ export async function dismiss(
   const { active } = await refreshTicket(ws, options.ticket);
   const { findings } = active.snapshot.context;
   const labels = findings.map((finding) => describeFinding({ ...finding, advice: '' }));
-  if (findings.length === 0) return held(`${active.ticket.id} has no open finding.`);
+  if (findings.length === 0) return held(`${escapeName(active.ticket.id)} has no open finding.`);
   const typed = options.finding?.toLowerCase();
   const byId = findings.filter(({ id }) => [typed, `f${typed}`].includes(id.toLowerCase()));
   const named =

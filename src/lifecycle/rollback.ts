@@ -1,7 +1,7 @@
 import { phaseOf, rollbackTargets } from '../../machines/snapshot.ts';
 import { type Checkpoint, PHASE_NAMES, PHASES, type Phase } from '../../machines/vocabulary.ts';
 import { AdlcError } from '../base/errors.ts';
-import { joinLines, listFirst, plural } from '../base/text.ts';
+import { escapeName, joinLines, listFirst, plural } from '../base/text.ts';
 import { changeOf } from '../state/change.ts';
 import { recordSteps } from '../state/steps.ts';
 import type { ActiveTicket } from '../state/ticket-state.ts';
@@ -37,7 +37,7 @@ export async function rollback(
   targets.sort((a, b) => Number(a === current) - Number(b === current));
   if (targets.length === 0 || (options.phase && !targets.includes(options.phase))) {
     return held(
-      `${active.ticket.id} is in ${current}, and can go back to: ${targets.toSorted().join(', ') || 'no phase'}.`,
+      `${escapeName(active.ticket.id)} is in ${current}, and can go back to: ${targets.toSorted().join(', ') || 'no phase'}.`,
     );
   }
   const labels = targets.map((phase) => `${phase} ${PHASE_NAMES[phase]}`);

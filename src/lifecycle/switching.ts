@@ -1,7 +1,7 @@
 // Changing which ticket is active: picking one up, and putting it aside.
 
 import { attempt } from '../base/errors.ts';
-import { bullets, oneLine } from '../base/text.ts';
+import { bullets, escapeName, oneLine } from '../base/text.ts';
 import { readSoundLedger } from '../ledger/ledger.ts';
 import { startHistory } from '../state/steps.ts';
 import { requireTicket, ticketStateIn } from '../state/ticket-state.ts';
@@ -25,7 +25,7 @@ export async function pickTicket(host: Host, id?: string): Promise<Outcome> {
       ? open[labels.indexOf((await host.person?.choose('Which ticket?', labels)) ?? '')]
       : findTicket(store, id);
   if (!ticket) return held(`No ticket was picked. Open tickets:\n${bullets(labels)}`);
-  if (isCompleted(ticket)) return held(`${ticket.id} is done.`);
+  if (isCompleted(ticket)) return held(`${escapeName(ticket.id)} is done.`);
   requireSwitchable(ws, ticket.id);
   const isCurrent = attempt(() => activePointer(ws)).value?.id === ticket.id;
   const { snapshot } = ticketStateIn(store, readSoundLedger(ws), ticket.id);

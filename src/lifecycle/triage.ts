@@ -79,10 +79,10 @@ export async function triage(host: Host, route: Route | undefined, id?: string):
   const [store, ledger] = [loadStore(ws), readSoundLedger(ws)];
   const ticket = findTicket(store, wanted);
   const known = attempt(() => ticketStateIn(store, ledger, wanted)).value;
-  if (isCompleted(ticket)) return held(`${wanted} is done.`);
+  if (isCompleted(ticket)) return held(`${escapeName(wanted)} is done.`);
   const startsAgain = !known || known.snapshot.hasTag('finished');
   if (!startsAgain && known.steps.length > 0 && !isOpenToTriage(known.snapshot)) {
-    return held(`${wanted} has its route. To choose another, go back first: /adlc-rollback P0.`);
+    return held(`${escapeName(wanted)} has its route. To choose another, go back first: /adlc-rollback P0.`);
   }
   const confirmed = route
     ? (await host.person?.confirm(`Start as ${route}: ${ROUTE_HINTS[route]}?`, forDialog(ticket))) && route
@@ -129,7 +129,7 @@ async function draftSlice(host: Host, parent: ActiveTicket, change: TicketChange
   applyChange(ws, change);
   startHistory(ws, ticket.id, { type: person ? 'person.sliced' : 'ticket.opened' });
   return passed(
-    `Slice ${ticket.id} is created${person ? '' : ', and will wait for the person to triage it'}. Draft the next, or call adlc_advance.`,
+    `Slice ${escapeName(ticket.id)} is created${person ? '' : ', and will wait for the person to triage it'}. Draft the next, or call adlc_advance.`,
   );
 }
 
@@ -153,7 +153,7 @@ export async function draftTicket(host: Host, { route, after, ...fields }: Ticke
 
   requireSwitchable(ws, ticket.id);
   if (!person && open)
-    return held(`${open.ticket.id} is active, and only the person changes tickets. Nothing was created.`);
+    return held(`${escapeName(open.ticket.id)} is active, and only the person changes tickets. Nothing was created.`);
   const title = joinBlocks(
     'Start this ticket?',
     forDialog(ticket),
@@ -183,5 +183,5 @@ export async function editTicket(host: Host, edit: (json: string) => Promise<str
     return undecided(host, 'Not edited', 'ticket update');
   requirePerson(ws, 'change a ticket');
   applyChange(ws, { operation: 'update', ticket });
-  return passed(`${ticket.id} is saved.`);
+  return passed(`${escapeName(ticket.id)} is saved.`);
 }

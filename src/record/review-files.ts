@@ -1,6 +1,7 @@
 // A dry review as P5 evidence: its transcript, its packet, and the ledger entries that bind them to a revision.
 import { sha256, sortKeys } from '../base/hash.ts';
 import { pretty } from '../base/json.ts';
+import { trimmedForHooks } from '../base/reformatted.ts';
 import { joinBlocks, oneLine, plural } from '../base/text.ts';
 import type { Draft } from '../ledger/entry.ts';
 import { readCharter } from '../review/child.ts';
@@ -43,8 +44,7 @@ export interface DryReview {
 export function writeReviewFiles(ws: Workspace, folder: string, dry: DryReview): { input: P5Input; inputPath: string } {
   const { ticket, revision, command, preamble, files, review } = dry;
   const keep = (name: string, given: string): { path: string; hash: string } => {
-    // A commit hook that trims white space must find nothing to trim.
-    const text = `${given.replace(/(?<![ \t])[ \t]+$/gm, '').trimEnd()}\n`;
+    const text = trimmedForHooks(given);
     writeProtected(ws, `${folder}/${name}`, text, { durable: false });
     return { path: `${folder}/${name}`, hash: sha256(text) };
   };

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { AdlcError } from '../base/errors.ts';
 import { decode, requireText } from '../base/files.ts';
-import { bullets, fenced, joinBlocks, joinLines, oneLine, plural } from '../base/text.ts';
+import { bullets, escapeName, fenced, joinBlocks, joinLines, oneLine, plural } from '../base/text.ts';
 import { describeForecast, forecastMerges } from '../checks/merge-forecast.ts';
 import { routeModel } from '../checks/model-router.ts';
 import { preflight } from '../checks/preflight.ts';
@@ -109,7 +109,7 @@ async function coldstart(call: Call): Promise<Reply> {
   for (const ticket of tickets)
     results.push({ id: ticket.id, gaps: await judge(call.host, 'coldstart', promptFor(ticket)) });
   const ok = results.every(({ gaps }) => gaps.length === 0);
-  const lines = results.flatMap(({ id, gaps }) => [`${id}: ${plural(gaps.length, 'gap')}`, listGaps(gaps)]);
+  const lines = results.flatMap(({ id, gaps }) => [`${escapeName(id)}: ${plural(gaps.length, 'gap')}`, listGaps(gaps)]);
   return verdict(ok, joinLines(...lines), { ok, results });
 }
 

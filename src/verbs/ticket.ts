@@ -3,7 +3,7 @@ import { AdlcError, GateRefusal } from '../base/errors.ts';
 import { decode, requireJson } from '../base/files.ts';
 import { byBytes } from '../base/hash.ts';
 import { isRecord, type JsonObject, parseJson } from '../base/json.ts';
-import { joinLines, oneLine } from '../base/text.ts';
+import { escapeName, joinLines, oneLine } from '../base/text.ts';
 import { applyChange, mintId, planChange, type TicketChange, toSortedJson } from '../tickets/changes.ts';
 import { loadStore } from '../tickets/store.ts';
 import { isCompleted, storeHash, type Ticket, ticketHash, validateTicket } from '../tickets/ticket.ts';
@@ -42,9 +42,9 @@ function change(call: Call, operation: TicketChange['operation'], ticket: Ticket
     storeHash: storeHash(tickets),
   };
   const heading = isDryRun
-    ? `Would ${operation} ${ticket.id}. Add --write to do it.`
-    : `${ticket.id} is ${operation}d.`;
-  return verdict(true, joinLines(heading, ...sensitive.map((how) => `This ${how}.`)), json);
+    ? `Would ${operation} ${escapeName(ticket.id)}. Add --write to do it.`
+    : `${escapeName(ticket.id)} is ${operation}d.`;
+  return verdict(true, joinLines(heading, ...sensitive.map((how) => `This ${escapeName(how)}.`)), json);
 }
 
 function update(call: Call): Reply {

@@ -87,6 +87,12 @@ it('the record holds after every JSON file is sorted and indented again', async 
   expect(project.cli('run p6 --ticket T1')).toMatchObject({ code: 0 });
 });
 
+it('a spec freezes with no white space left for a commit hook to trim', async () => {
+  const engine = await Engine.start(FILES, TERMS, { route: 'substantial', settings: { test: `sh ${RAIL}` } });
+  await engine.passes({ '.adlc/specs/T1.md': '## Criteria \r\n\r\n- voilà: exit code 0' });
+  expect(engine.project.read('.adlc/specs/T1.md')).toBe('## Criteria\r\n\r\n- voilà: exit code 0\r\n');
+});
+
 it('a review with no model cannot run, and a rollback of the files closes the findings', async () => {
   const { ws, host, project } = await built();
   await expect(next({ ws })).rejects.toThrow(/needs a model/);

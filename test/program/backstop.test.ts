@@ -72,7 +72,7 @@ describe('against a ticket of the base', () => {
     ran(project, 'next');
     check(project, 2);
     ran(project, 'rollback P3 --yes');
-    ran(project.write({ [RAIL]: RAIL_TEXT }), 'next --yes');
+    ran(project.write({ [RAIL]: RAIL_TEXT, [OLD_RAIL]: `${BASE[OLD_RAIL]}// in P3\n` }), 'next --yes');
     expect(check(project, 0)).toMatch(/^::warning file=rails\/greet.test.js::.*amendment/);
   });
 

@@ -1,7 +1,7 @@
 // P2: the plan, and the order in which slices and their parent take their turns.
 
 import { ticketMeta } from '../../../machines/snapshot.ts';
-import { plural } from '../../base/text.ts';
+import { escapeName, plural } from '../../base/text.ts';
 import { describeForecast, forecastMerges } from '../../checks/merge-forecast.ts';
 import { captureBehaviorFor } from '../../checks/ticket-behavior.ts';
 import { takeFreeze } from '../../rails/freeze.ts';
@@ -28,7 +28,7 @@ export async function activateNextOf(host: Host, parentId: string): Promise<stri
   const open = unfinished(slicesOf(parent, waves(store.tickets).flat()));
   const next =
     open.length === 0 ? parent : open.find((slice) => unfinished(predecessorsOf(slice, store.tickets)).length === 0);
-  if (!next) return `The slices of ${parent.id} wait for other tickets.`;
+  if (!next) return `The slices of ${escapeName(parent.id)} wait for other tickets.`;
   if (ticketInEnv(ws))
     return `Next is ${ticketLabel(next)}. ADLC_TICKET pins the active ticket, so start again with that id.`;
   pointAt(ws, next);

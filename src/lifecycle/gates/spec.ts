@@ -3,13 +3,14 @@ import { oneLine } from '../../base/text.ts';
 import { hasAlternatives, lintSpec } from '../../checks/spec-lint.ts';
 import { hashesOf } from '../../ledger/append.ts';
 import { describeGap, premortemPrompt } from '../../review/judged-gates.ts';
-import { readSpec } from '../../state/spec.ts';
+import { readSpec, trimSpec } from '../../state/spec.ts';
 import { specPathOf } from '../../workspace/layout.ts';
 import type { PhaseGate } from '../gate-run.ts';
 import { findGaps, verdictData } from './judged.ts';
 
 export const specGate: PhaseGate = async (run) => {
   const { ticket, snapshot } = run.active;
+  trimSpec(run.ws, ticket.id);
   const spec = readSpec(run.ws, ticket.id);
   const files = hashesOf(run.ws, [specPathOf(ticket.id)]);
   await run.check('spec-lint', (check) => {
