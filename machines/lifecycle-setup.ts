@@ -1,5 +1,6 @@
 // The named guards and actions of the lifecycle machine.
 import { assertEvent, assign, setup } from 'xstate';
+import { withJoinedTests, withoutTests } from './joined-tests.ts';
 import type { LifecycleContext, LifecycleEvent, Phase, Route, Tag, TicketContext } from './vocabulary.ts';
 import { PHASE_NAMES } from './vocabulary.ts';
 
@@ -82,14 +83,15 @@ export const lifecycleSetup = setup({
       return { lintedSpec: event.spec, risks: event.risks };
     }),
     approveSpec: assign(({ context }) => ({ approvedSpec: context.lintedSpec, rejection: null })),
-    keepGreen: assign(({ event }) => {
+    keepGreen: assign(({ context, event }) => {
       assertEvent(event, 'gate.green');
-      return { green: event.revision };
+      return { green: event.revision, freeze: context.freeze && withJoinedTests(context.freeze, event.joined) };
     }),
     keepDryReview: assign(({ context }) => ({ reviewed: context.green, findings: [], failedReviews: 0 })),
     keepFindings: assign(({ context, event }) => {
       assertEvent(event, 'review.found');
-      return { findings: event.findings, failedReviews: context.failedReviews + 1 };
+      const freeze = context.freeze && withJoinedTests(context.freeze, event.joined);
+      return { findings: event.findings, failedReviews: context.failedReviews + 1, freeze };
     }),
     dropStaleEvidence: assign({ green: null, reviewed: null, accepted: null }),
     keepWaivers: assign(({ context, event }) => {
@@ -100,6 +102,7 @@ export const lifecycleSetup = setup({
       assertEvent(event, 'person.dismissed');
       const dismissed = context.findings.filter(({ id }) => id === event.finding);
       return {
+        freeze: context.freeze && withoutTests(context.freeze, dismissed[0]?.tests),
         findings: context.findings.filter(({ id }) => id !== event.finding),
         dismissals: [...context.dismissals, ...dismissed.map((finding) => ({ finding, reason: event.reason }))],
       };

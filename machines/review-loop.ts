@@ -11,6 +11,7 @@ export type ReviewEvent =
   | { type: 'lenses.answered'; candidates: number }
   | { type: 'lens.failed' }
   | { type: 'verifiers.voted'; survivors: number }
+  | { type: 'verifier.failed' }
   | { type: 'aborted' };
 
 export const reviewLoopMachine = setup({
@@ -47,6 +48,7 @@ export const reviewLoopMachine = setup({
       tags: ['verifies'],
       on: {
         'verifiers.voted': [{ guard: 'hasSurvivors', target: 'found' }, { target: 'counting' }],
+        'verifier.failed': { target: 'inconclusive' },
         aborted: { target: 'inconclusive' },
       },
     },

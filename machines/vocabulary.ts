@@ -92,6 +92,17 @@ export interface Freeze {
   readonly markers?: readonly RailMarker[];
   /** Names the locally kept results of the run that the rails froze on. */
   readonly results?: string;
+  /** The test files that joined after P3, each with the number of its tests that must pass. */
+  readonly joined?: Readonly<Record<string, number>>;
+}
+
+/** A test file that joins the rails after P3. */
+export interface JoinedTest {
+  readonly path: string;
+  readonly hash: string;
+  readonly count: number;
+  /** No rail glob names it. */
+  readonly isSupport: boolean;
 }
 
 /** A test item's name to the hash of its text, or to null where P3 removed it. */
@@ -111,15 +122,32 @@ export interface Waiver {
 
 export type Severity = 'critical' | 'high' | 'medium' | 'low';
 
-export interface OpenFinding {
-  readonly id: string;
+/** A note is true, but nothing that a maintainer would hold the change for. */
+export type Grade = Severity | 'note';
+
+/** What one lens, or a judged gate, said of a fault. */
+export interface View {
   readonly lens: string;
-  readonly severity: Severity;
-  readonly file: string;
   readonly line: number;
   readonly title: string;
   readonly advice: string;
+  /** The lens's own grade, where the finding has another. */
+  readonly claimed?: Grade;
+}
+
+export interface Note extends View {
+  /** Empty for the note of a judged gate. */
+  readonly file: string;
+  /** What was said of the same lines besides. */
+  readonly others?: readonly View[];
+}
+
+export interface OpenFinding extends Note {
+  readonly id: string;
+  readonly severity: Severity;
   readonly verified: boolean;
+  /** The verifiers' test files that reproduce it. */
+  readonly tests?: readonly string[];
 }
 
 export interface Dismissal {
@@ -186,13 +214,19 @@ export type TicketEvent =
   | { type: 'gate.specClean'; spec: string; risks: readonly string[] }
   | { type: 'person.approved'; spec: string }
   | { type: 'spec.changed' }
-  | { type: 'gate.planned'; slices: number }
+  | { type: 'gate.planned'; slices: number; notes?: readonly Note[] }
   | { type: 'gate.predecessorsDone'; base: Checkpoint }
   | { type: 'gate.slicesDone'; freeze: Freeze }
-  | { type: 'gate.railsRed'; freeze: Freeze }
-  | { type: 'gate.green'; revision: string }
-  | { type: 'review.dry'; revision: string }
-  | { type: 'review.found'; findings: readonly OpenFinding[]; maxRounds: number }
+  | { type: 'gate.railsRed'; freeze: Freeze; notes?: readonly Note[] }
+  | { type: 'gate.green'; revision: string; joined?: readonly JoinedTest[] }
+  | { type: 'review.dry'; revision: string; notes?: readonly Note[] }
+  | {
+      type: 'review.found';
+      findings: readonly OpenFinding[];
+      maxRounds: number;
+      notes?: readonly Note[];
+      joined?: readonly JoinedTest[];
+    }
   | { type: 'code.changed' }
   | { type: 'person.waived'; waivers: readonly Waiver[]; freeze?: Freeze }
   | { type: 'person.dismissed'; finding: string; reason: string }

@@ -11,7 +11,7 @@ export interface WorkedTicket {
   readonly id: string;
   readonly steps: readonly Step[];
   readonly snapshot: LifecycleSnapshot;
-  /** The step that recorded its current freeze. */
+  /** The step that recorded its current freeze, to which tests may have been added since. */
   readonly frozenBy?: Step;
   /** The rails that P3 or an accepted proposal wrote, and the freeze that holds what was written. */
   readonly amendment?: { readonly freeze: Freeze; readonly covers: (path: string) => boolean };
@@ -37,7 +37,7 @@ export function workedTickets({ fork, head }: PullRequest): WorkedTicket[] {
     .map((id) => {
       const steps = stepsOf(head.ledger, id);
       const snapshot = replay(steps);
-      const frozenBy = steps.findLast(({ event }) => 'freeze' in event && event.freeze === snapshot.context.freeze);
+      const frozenBy = steps.findLast(({ event }) => snapshot.context.freeze && 'freeze' in event && event.freeze);
       return { id, steps, snapshot, frozenBy, amendment: frozenBy && amendmentIn(steps) };
     });
 }

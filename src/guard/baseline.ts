@@ -1,7 +1,9 @@
 // The state of the files that a call is compared with, kept in step with the person's changes between calls.
+
 import { nameOf } from '../base/paths.ts';
 import { listFirst } from '../base/text.ts';
 import { IgnoreRules } from '../git/ignore-rules.ts';
+import { mayAddTests } from '../state/findings.ts';
 import type { TicketState } from '../state/ticket-state.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import type { Change } from './file-index.ts';
@@ -10,8 +12,12 @@ import { Policy } from './policy.ts';
 import { TreeFiles } from './tree-files.ts';
 import { Watcher } from './watcher.ts';
 
-const guardedSetOf = ({ roots, rails, guardsRails }: Policy): string =>
-  JSON.stringify([[...roots.keys()], guardsRails && rails.patterns]);
+const guardedSetOf = ({ roots, rails, guardsRails, active }: Policy): string =>
+  JSON.stringify([
+    [...roots.keys()],
+    guardsRails && rails.patterns,
+    active && [mayAddTests(active.steps), active.snapshot.context.freeze?.joined],
+  ]);
 
 export class Baseline {
   policy: Policy;

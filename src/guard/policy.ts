@@ -7,6 +7,7 @@ import { Globs } from '../base/glob.ts';
 import { isWithin } from '../base/paths.ts';
 import { listFirst } from '../base/text.ts';
 import type { IgnoreRules } from '../git/ignore-rules.ts';
+import { isAddableTest } from '../rails/added-tests.ts';
 import { followsFromScope } from '../rails/companions.ts';
 import { mayHoldInlineTests } from '../rails/inline-tests.ts';
 import { Rails } from '../rails/rail-globs.ts';
@@ -107,7 +108,11 @@ export class Policy {
   }
 
   #isRail(path: string): boolean {
-    return !isAbsolute(path) && this.rails.has(path);
+    return !isAbsolute(path) && this.rails.has(path) && !this.#isAddableTest(path);
+  }
+
+  #isAddableTest(path: string): boolean {
+    return this.active !== undefined && !isAbsolute(path) && isAddableTest(this.ws, this.active, this.rails, path);
   }
 
   /** How much of a file P3 may write now. */
@@ -168,7 +173,7 @@ export class Policy {
       nothing: (): boolean => false,
       spec: (): boolean => this.#isIn(path, layout.specPathOf(ticket.id)),
       rails: (): boolean => this.railAccess(path) !== undefined,
-      scope: (): boolean => !layout.isOurs(path) && this.#isInScope(path),
+      scope: (): boolean => !layout.isOurs(path) && (this.#isInScope(path) || this.#isAddableTest(path)),
       lessons: (): boolean => this.#isIn(path, layout.LESSONS),
     }[writes];
     if (isOpen() || this.#isAlwaysWritable(path, ticket.id)) return undefined;

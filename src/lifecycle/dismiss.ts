@@ -1,9 +1,12 @@
 // The person dismisses a finding of the review.
 
-import { bullets, escapeName } from '../base/text.ts';
+import { remove } from '../base/files.ts';
+import { bullets, escapeName, joinLines, listFirst } from '../base/text.ts';
+import { at } from '../git/repo.ts';
 import { recordSteps } from '../state/steps.ts';
-import { describeFinding } from '../state/ticket-text.ts';
+import { describeFinding, findingLabel } from '../state/ticket-text.ts';
 import { requirePerson } from '../workspace/authority.ts';
+import { keepDisplaced } from '../workspace/displaced.ts';
 import { type Host, held, type Outcome, passed, undecided } from '../workspace/host.ts';
 import { describePosition } from './gate-text.ts';
 import { refreshTicket } from './refresh.ts';
@@ -16,7 +19,7 @@ export async function dismiss(
   requirePerson(ws, 'dismiss a finding');
   const { active } = await refreshTicket(ws, options.ticket);
   const { findings } = active.snapshot.context;
-  const labels = findings.map((finding) => describeFinding({ ...finding, advice: '' }));
+  const labels = findings.map(findingLabel);
   if (findings.length === 0) return held(`${escapeName(active.ticket.id)} has no open finding.`);
   const typed = options.finding?.toLowerCase();
   const byId = findings.filter(({ id }) => [typed, `f${typed}`].includes(id.toLowerCase()));
@@ -27,7 +30,8 @@ export async function dismiss(
   const finding = named[0] ?? findings[labels.indexOf((await person?.choose('Dismiss which finding?', labels)) ?? '')];
   if (!finding) return undecided(host, 'Not dismissed', 'dismiss <finding> --reason <text>');
 
-  const title = `Dismiss ${describeFinding(finding)}`;
+  const { tests = [] } = finding;
+  const title = joinLines(`Dismiss ${describeFinding(finding)}`, tests.length > 0 && 'Its test is taken out with it');
   const answer =
     options.reason === undefined
       ? await person?.write(`${title}\n\nWhy?`)
@@ -36,5 +40,14 @@ export async function dismiss(
   const moved = await recordSteps(ws, active, [
     { type: 'person.dismissed', finding: finding.id, reason: answer.trim() || 'no reason given' },
   ]);
-  return passed(`${finding.id} is dismissed, and later rounds will leave it be.\n${describePosition(moved)}`);
+  keepDisplaced(ws, tests);
+  for (const path of tests) remove(at(ws, path));
+  return passed(
+    joinLines(
+      `${finding.id} is dismissed, and later rounds will leave it be.`,
+      tests.length > 0 && `Taken out of the rails: ${listFirst(tests)}. \`adlc-pi recover\` has a copy.`,
+      // Without its test, the code is no longer what passed the P4 gate.
+      describePosition(tests.length > 0 ? (await refreshTicket(ws, active.ticket.id)).active : moved),
+    ),
+  );
 }

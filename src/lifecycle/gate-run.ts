@@ -9,7 +9,7 @@ import { oneLine } from '../base/text.ts';
 import type { Forecast } from '../checks/merge-forecast.ts';
 import type { Red } from '../rails/red.ts';
 import type { TestEvidence } from '../rails/test-evidence.ts';
-import type { Progress } from '../review/prosecute.ts';
+import type { Progress } from '../review/review-run.ts';
 import type { TestRun } from '../runners/run-tests.ts';
 import type { Activity, Check, CheckStatus } from '../state/activity.ts';
 import { CHECK_MARKS, writeActivity } from '../state/activity.ts';
@@ -31,7 +31,7 @@ export type Passed =
   | { gate: 'rails'; freeze: Freeze; red?: Red & { run: TestRun }; unformatted: readonly CommandResult[] }
   /** `commands` are those that exited with 0. */
   | { gate: 'build'; commands: readonly string[]; tests?: TestEvidence }
-  | { gate: 'review'; rounds: number; files: number; unread: readonly string[] };
+  | { gate: 'review'; rounds: number; files: number; unread: readonly string[]; isProse: boolean };
 
 /** The step that a gate takes if nothing holds it. */
 export interface GateStep extends StepOptions {

@@ -65,7 +65,7 @@ function describePassed(passed: Passed): string {
     }
     case 'review':
       return joinLines(
-        `P5 gate passed: ${plural(passed.rounds, 'dry round')} of five lenses over ${plural(passed.files, 'file')}.`,
+        `P5 gate passed: ${plural(passed.rounds, 'dry round')} of ${passed.isProse ? 'the diff lens' : 'five lenses'} over ${plural(passed.files, 'file')}${passed.isProse ? ' of prose' : ''}.`,
         passed.unread.length > 0 &&
           `Not reviewed, being lock files, generated, binary or not UTF-8: ${listFirst(passed.unread)}.`,
       );

@@ -73,7 +73,10 @@ const TEXTS: { readonly [K in Hold['kind']]: (hold: HoldOf<K>) => string } = {
   unsettled: ({ path }) => `${path} changes each time the tests run. If it is their output, have git ignore it.`,
   findings: ({ findings }) =>
     `${plural(findings.length, 'finding')} survived verification.\n${fenced('Findings', findings.map(describeFinding).join('\n'))}`,
-  'review-inconclusive': ({ lens, reason }) => `The round is inconclusive: the ${lens} lens failed: ${reason}.`,
+  'review-inconclusive': ({ lens, reason }) =>
+    `The round is inconclusive: ${lens === 'verifier' ? 'a verifier' : `the ${lens} lens`} failed: ${reason}.`,
+  'candidates-kept': ({ candidates }) =>
+    `The next review takes up ${plural(candidates.length, 'unverified candidate')}, and repeats no finished lens.\n${fenced('Candidates', candidates.map(({ file, line, title }) => oneLine(`${file}:${line} ${title}`, 600)).join('\n'))}`,
   'lesson-missing': ({ cluster }) =>
     `No lesson for ${describeCluster(cluster)}. Call adlc_gate with gate "lesson-foundry" and args ["--write"], then sharpen what it wrote.`,
   error: ({ message }) => message,

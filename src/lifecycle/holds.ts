@@ -37,6 +37,7 @@ export type Hold =
   | { kind: 'unsettled'; path: string }
   | { kind: 'findings'; findings: readonly OpenFinding[] }
   | { kind: 'review-inconclusive'; lens: string; reason: string }
+  | { kind: 'candidates-kept'; candidates: readonly { file: string; line: number; title: string }[] }
   | { kind: 'lesson-missing'; cluster: Cluster }
   /** The gate could not run to its end. */
   | { kind: 'error'; message: string };
@@ -90,6 +91,7 @@ const RULES: { readonly [K in Hold['kind']]: Rule<HoldOf<K>> } = {
   unsettled: [[], ({ path }) => `unsettled:${path}`],
   findings: [['fix', 'dismiss']],
   'review-inconclusive': [['retry']],
+  'candidates-kept': [['retry']],
   'lesson-missing': [['fix']],
   error: [[]],
 };

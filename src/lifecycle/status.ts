@@ -8,7 +8,7 @@ import { hasOpenDeny, readDenyStore } from '../health/deny-store.ts';
 import { type LiveSession, liveSessions } from '../health/live-sessions.ts';
 import { readActivity } from '../state/activity.ts';
 import { loadTicketState, STALE_PIN, type TicketState } from '../state/ticket-state.ts';
-import { describeFinding } from '../state/ticket-text.ts';
+import { findingLabel } from '../state/ticket-text.ts';
 import { hasStore } from '../tickets/store.ts';
 import type { HoldRecord } from '../workspace/host.ts';
 import type { Workspace } from '../workspace/workspace.ts';
@@ -93,7 +93,7 @@ export function describeStatus({
       : `${enforcement === 'broken' ? 'ADLC is broken' : 'No ticket is active'} · health ${health}`,
     cause && oneLine(cause, 600),
     ...warnings,
-    ...findings.map((finding) => describeFinding({ ...finding, advice: '' })),
+    ...findings.map(findingLabel),
     ...next.map((step, index) => `${index === 0 ? 'Next:' : '     '} ${step}`),
   );
 }

@@ -53,7 +53,7 @@ export type RailRecord = Pick<Freeze, 'written' | 'support' | 'inline' | 'marker
 export const railsOf = (ws: Workspace, ticket: Ticket, freeze?: RailRecord | null): Rails =>
   new Rails(ws, [...(ticket.rails ?? []), ...(freeze?.support ?? [])], new IgnoreRules(ws));
 
-function hashOnDisk(ws: Workspace, path: string): string {
+export function hashOnDisk(ws: Workspace, path: string): string {
   const bytes = readFromDisk(ws, path, CHUNK_BYTES);
   if (bytes) return contentHash(bytes);
   const hash = createHash('sha256');

@@ -21,6 +21,8 @@ export interface GreenFacts {
   readonly rails: ReadonlySet<string>;
   /** The rails that P3 added, changed or deleted. */
   readonly written: ReadonlySet<string>;
+  /** The files that joined the rails after P3, each with the number of its tests that must pass. */
+  readonly joined?: Readonly<Record<string, number>>;
   readonly inline: Readonly<Record<string, FrozenItems>>;
   /** Of those items, the tests that every platform builds. */
   readonly inlineTests: readonly { readonly file: string; readonly name: string }[];
@@ -132,8 +134,10 @@ class Judge {
       !ran(this.#census, file) &&
       this.#now.inFile(file).length > 0 &&
       this.#now.withStatus('passed').some((test) => this.#isWritten(test));
+    const passesTooFew = (file: string): boolean =>
+      this.#now.inFile(file).filter(({ status }) => status === 'passed').length < (this.#facts.joined?.[file] ?? 0);
     return [...rails, ...Object.keys(inline)].filter(
-      (file) => mustRun(file) && !ran(this.#now, file) && !skipsItself(file),
+      (file) => (mustRun(file) && !ran(this.#now, file) && !skipsItself(file)) || passesTooFew(file),
     );
   }
 

@@ -34,7 +34,7 @@ export async function restoreFrozenRails(ws: Workspace, only?: string): Promise<
   const active = requireTicket(ws);
   const { freeze } = active.snapshot.context;
   const checkpoint = active.steps.findLast(
-    (step) => step.checkpoint && 'freeze' in step.event && step.event.freeze,
+    ({ checkpoint, event }) => checkpoint && (('freeze' in event && event.freeze) || 'joined' in event),
   )?.checkpoint;
   if (!freeze || !checkpoint) throw new AdlcError(`${active.ticket.id} has no frozen rails.`);
   const rails = railsOf(ws, active.ticket, freeze);

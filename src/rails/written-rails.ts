@@ -29,7 +29,9 @@ export const scopeOf = (ws: Workspace, { ticket }: ActiveTicket): Globs =>
 export async function findWritten(ws: Workspace, active: ActiveTicket, change: Change): Promise<Written> {
   const [rails, scope] = [railsOf(ws, active.ticket), scopeOf(ws, active)];
   const others = change.paths.filter((path) => !rails.has(path) && !isCache(path));
-  const support = others.filter(isSupportFile);
+  // After a rollback, the tests that joined the earlier freeze join this one too.
+  const joined = active.steps.flatMap(({ event }) => ('joined' in event && event.joined) || []).map(({ path }) => path);
+  const support = others.filter((path) => isSupportFile(path) || joined.includes(path));
   const sources = others.filter(
     (path) => mayHoldInlineTests(path) && !isSupportFile(path) && scope.matches(path) && change.tree.has(path),
   );

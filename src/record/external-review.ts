@@ -55,7 +55,7 @@ export async function recordExternalReview(
   const open = findingsAt(entriesFor(readSoundLedger(ws), review.ticket), revision);
   const { ticket, store } = active;
   const record = draftP5Entries(ws, { input, inputPath, ticket, tickets: store.tickets, revision, content, open });
-  const dry = { type: 'review.dry', revision: content ?? '' } as const;
+  const dry = { type: 'review.dry', revision: content ?? '', notes: input.notes } as const;
   // A review that the model submits from its shell is unverified. It is recorded, but the ticket does not advance.
   if (record.isComplete && active.snapshot.can(dry) && !isCallInFlight(ws))
     await recordSteps(ws, active, [dry], { evidence: record.entries });

@@ -11,8 +11,9 @@ import { latestTestEvidence, type TestEvidence } from '../rails/test-evidence.ts
 import { describeTests } from '../rails/test-text.ts';
 import { renderPatches } from '../review/patch.ts';
 import { changeOf } from '../state/change.ts';
+import { findingsOf, notesOf } from '../state/findings.ts';
 import type { ActiveTicket } from '../state/ticket-state.ts';
-import { describeFinding } from '../state/ticket-text.ts';
+import { describeNote, findingLabel } from '../state/ticket-text.ts';
 import { writeProtected } from '../workspace/authority.ts';
 import { evidenceDirOf } from '../workspace/layout.ts';
 import { isTestPath } from '../workspace/path-kinds.ts';
@@ -29,6 +30,7 @@ export interface Packet extends BehaviorEvidence {
   /** The skips and suppressions that P3 wrote. */
   readonly markers?: readonly RailMarker[];
   readonly findings: readonly string[];
+  readonly notes?: readonly string[];
   readonly dismissals: readonly Dismissal[];
   readonly waivers: readonly Waiver[];
 }
@@ -45,8 +47,7 @@ export async function buildPacket(
   const tests = latestTestEvidence(entriesFor(readLedger(ws), ticket.id));
   const holdsTests = (path: string): boolean =>
     rails.has(path) || isTestPath(path) || path in (freeze?.inline ?? {}) || tests?.changed.includes(path) === true;
-  const found = steps.flatMap(({ event }) => (event.type === 'review.found' ? event.findings : []));
-  const fixed = found.filter(({ id }) => !dismissals.some(({ finding }) => finding.id === id));
+  const fixed = findingsOf(steps).flatMap((finding) => (finding.state === 'fixed' ? finding : []));
   return {
     ticket: ticket.id,
     revision: change.revision,
@@ -55,7 +56,8 @@ export async function buildPacket(
     testDiff: (await renderPatches(ws, change.baseline.tree, change.tree, change.paths.filter(holdsTests))).join(''),
     tests,
     markers: freeze?.markers,
-    findings: [...new Set(fixed.map((finding) => describeFinding({ ...finding, advice: '' })))],
+    findings: fixed.map(findingLabel),
+    notes: notesOf(steps).map(describeNote),
     dismissals,
     waivers,
   };
@@ -87,6 +89,7 @@ export function describePacket(packet: Packet): string {
       listed('Markers in the rails', markers),
       diff.length > 0 ? `Test diff:\n${shown.join('\n')}${more}` : 'No test changed.',
       listed('Found in review, and not found again', packet.findings),
+      packet.notes?.length ? `Notes, which hold nothing:\n${bullets(packet.notes, packet.notes.length)}` : false,
       listed('Dismissed', dismissed),
       listed('Waived', waived),
       packet.summary && `Behavior: ${packet.summary}`,

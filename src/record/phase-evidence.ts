@@ -127,6 +127,8 @@ export interface PhaseReport {
   readonly identityError?: null;
   /** The route that passed over this phase. */
   readonly skippedByRoute?: string;
+  /** The change was prose alone, and had one reviewer. */
+  readonly proseOnly?: true;
   readonly errors?: readonly string[];
 }
 
@@ -179,5 +181,8 @@ export async function runPhase(
   const errors = (
     (await check?.({ ws, entries, revision, latest, ticket: () => ticketOrArchived(ws, id ?? '') })) ?? []
   ).filter((error) => error !== false);
-  return errors.length > 0 ? { ok: false, ...head, errors } : { ok: true, ...report };
+  const isProse = kinds.includes('p5-complete') && latest('p5-complete').proseOnly === true;
+  return errors.length > 0
+    ? { ok: false, ...head, errors }
+    : { ok: true, ...report, ...(isProse && { proseOnly: true }) };
 }

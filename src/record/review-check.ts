@@ -51,11 +51,11 @@ export async function soundReview(
       (entry) =>
         entry.type === type && entry.lens === lens && entry.revision === complete.revision && entry.dry !== false,
     );
-  if (
-    lenses.length < LEAST_DRY_LENSES ||
-    !(Number(complete.consecutiveDry) >= 2) ||
-    !lenses.every((lens) => has('p5-dry-pass', lens) && has('p5-pass-completed', lens))
-  ) {
+  const isEnough =
+    complete.proseOnly === true
+      ? lenses.includes('diff')
+      : lenses.length >= LEAST_DRY_LENSES && Number(complete.consecutiveDry) >= 2;
+  if (!isEnough || !lenses.every((lens) => has('p5-dry-pass', lens) && has('p5-pass-completed', lens))) {
     throw new AdlcError(`The P5 evidence does not show ${LEAST_DRY_LENSES} dry lenses.`);
   }
   const open = stillOpen(findingsAt(entries, complete.revision));

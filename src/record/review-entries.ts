@@ -42,6 +42,8 @@ const P5Pass = v.pipe(
     'a pass with no findings needs "dry_evidence"',
   ),
 );
+const NoteView = { lens: NonBlank, line: Count, title: NonBlank, advice: v.string() };
+const P5Note = v.object({ ...NoteView, file: v.string(), others: v.optional(v.array(v.object(NoteView))) });
 const P5Input = v.pipe(
   v.object({
     provenance: v.object(v.entriesFromList(['reviewer', 'session', 'command', 'transcript'], NonBlank)),
@@ -51,6 +53,8 @@ const P5Input = v.pipe(
     no_findings_attestation: v.optional(Justification),
     target: v.optional(NonBlank),
     passes: v.pipe(v.array(P5Pass), v.minLength(1)),
+    // An input written for the ADLC toolkit may use this key for anything.
+    notes: v.fallback(v.optional(v.array(P5Note)), undefined),
   }),
   v.check(
     (input) =>
@@ -103,6 +107,8 @@ export interface P5Claim {
   readonly content?: string;
   /** Findings recorded earlier at this revision. */
   readonly open: readonly P5Finding[];
+  /** The engine saw that the change is prose alone, for which one lens is enough. No input file can say so. */
+  readonly proseOnly?: true;
 }
 
 function proofOf(ws: Workspace, { input, inputPath, ticket, revision }: P5Claim): object {
@@ -139,7 +145,7 @@ export interface P5Record {
 }
 
 export function draftP5Entries(ws: Workspace, claim: P5Claim): P5Record {
-  const { input, ticket, revision, content } = claim;
+  const { input, ticket, revision, content, proseOnly } = claim;
   const proof = proofOf(ws, claim);
   const shared = { target: input.target ?? 'working tree', revision, content, ...bindingOf(ticket, claim.tickets) };
   const entries: Draft[] = [];
@@ -175,8 +181,8 @@ export function draftP5Entries(ws: Workspace, claim: P5Claim): P5Record {
   });
   const dryLenses = [...new Set(streak)].sort();
   const openFindings = stillOpen([...claim.open, ...input.passes.flatMap(({ findings }) => findings)]);
-  const isComplete = dryLenses.length >= LEAST_DRY_LENSES && openFindings.length === 0;
-  const completion = { ...shared, pass: passes.length, consecutiveDry: streak.length, ...proof, dryLenses };
+  const isComplete = dryLenses.length >= (proseOnly ? 1 : LEAST_DRY_LENSES) && openFindings.length === 0;
+  const completion = { ...shared, pass: passes.length, consecutiveDry: streak.length, ...proof, dryLenses, proseOnly };
   if (isComplete) entries.push(typed('p5-complete', ticket.id, completion));
   return { entries, passes, openFindings, isComplete };
 }

@@ -2,9 +2,11 @@
 import { sha256, sortKeys } from '../base/hash.ts';
 import { pretty } from '../base/json.ts';
 import { trimmedForHooks } from '../base/reformatted.ts';
-import { joinBlocks, oneLine, plural } from '../base/text.ts';
+import { joinBlocks, plural } from '../base/text.ts';
 import type { Draft } from '../ledger/entry.ts';
+import { outcomeOf } from '../review/briefs.ts';
 import { readCharter } from '../review/child.ts';
+import { wholeSentences } from '../review/findings.ts';
 import type { Review } from '../review/prosecute.ts';
 import type { Subject } from '../review/subject.ts';
 import type { Change } from '../state/change.ts';
@@ -12,7 +14,6 @@ import type { ActiveTicket } from '../state/ticket-state.ts';
 import { writeProtected } from '../workspace/authority.ts';
 import { evidenceDirOf } from '../workspace/layout.ts';
 import { worktreeRevision } from '../workspace/revision.ts';
-import { LENSES } from '../workspace/settings.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { draftP5Entries, type P5Input } from './review-entries.ts';
 
@@ -23,8 +24,8 @@ function transcriptOf(ticket: string, revision: string, { passes, verdicts }: Dr
         `round ${round}, ${lens} (${model}): ${plural(candidates.length, 'candidate')}`,
     ),
     ...verdicts.flatMap(({ round, candidate, votes }) => [
-      `round ${round}, refuted: ${oneLine(`${candidate.file}:${candidate.line_start} ${candidate.title}`)}`,
-      ...votes.map(({ real, reason }) => `  ${real ? 'real' : 'not real'}: ${oneLine(reason, 600)}`),
+      `round ${round}, ${outcomeOf({ round, candidate, votes })}: ${wholeSentences(`${candidate.file}:${candidate.line_start} ${candidate.title}`)}`,
+      ...votes.map(({ real, reason }) => `  ${real ? 'real' : 'not real'}: ${wholeSentences(reason, 600)}`),
     ]),
   ];
   return `ticket: ${ticket}\nrevision: ${revision}\n\n${lines.join('\n')}\n`;
@@ -37,7 +38,7 @@ export interface DryReview {
   /** What the reviewers were told, beside their charters. */
   readonly preamble: string;
   readonly files: readonly object[];
-  readonly review: Pick<Review, 'passes' | 'verdicts'>;
+  readonly review: Pick<Review, 'passes' | 'verdicts' | 'notes'>;
 }
 
 /** Writes the transcript, the review packet and the P5 input that names them. */
@@ -48,7 +49,8 @@ export function writeReviewFiles(ws: Workspace, folder: string, dry: DryReview):
     writeProtected(ws, `${folder}/${name}`, text, { durable: false });
     return { path: `${folder}/${name}`, hash: sha256(text) };
   };
-  const charters = LENSES.map((lens) => `adlc-prosecutor-${lens} ${sha256(readCharter(`adlc-prosecutor-${lens}`))}`);
+  const lenses = [...new Set(review.passes.map(({ lens }) => lens))];
+  const charters = lenses.map((lens) => `adlc-prosecutor-${lens} ${sha256(readCharter(`adlc-prosecutor-${lens}`))}`);
   const prompt = keep('prompt.txt', `${joinBlocks(charters.join('\n'), preamble).replaceAll('\r\n', '\n')}\n`);
   const inputs = keep('inputs.json', pretty(sortKeys({ revision, files })));
   const input: P5Input = {
@@ -67,15 +69,17 @@ export function writeReviewFiles(ws: Workspace, folder: string, dry: DryReview):
     },
     no_findings_attestation: {
       reason: 'no finding survived verification',
-      method: 'five lenses, then independent verifiers',
+      method: `${lenses.length > 1 ? 'five lenses' : 'the diff lens'}, then independent verifiers`,
       evidence: 'the transcript',
     },
     passes: review.passes.map(({ round, lens, candidates, tokens, model }) => ({
       lens,
       findings: [],
-      dry_evidence: `round ${round}: ${candidates.length === 0 ? 'nothing found' : `${plural(candidates.length, 'candidate')}, each refuted or dismissed`}`,
+      dry_evidence: `round ${round}: ${candidates.length === 0 ? 'nothing found' : `${plural(candidates.length, 'candidate')}, each refuted, dismissed or a note`}`,
       usage: tokens && { ...tokens, model },
     })),
+    notes:
+      review.notes.length > 0 ? review.notes.map((note) => ({ ...note, others: note.others?.slice() })) : undefined,
   };
   return { input, inputPath: keep('passes.json', pretty(input)).path };
 }
@@ -86,6 +90,7 @@ export async function reviewEvidence(
   change: Change,
   subject: Subject,
   review: Review,
+  isProse: boolean,
 ): Promise<Draft[]> {
   const { ticket, store, steps } = active;
   // Each review has its own folder: the toolkit requires earlier transcripts to stay as they were.
@@ -100,5 +105,5 @@ export async function reviewEvidence(
   const dry = { ticket: ticket.id, revision, command: 'adlc_prosecute', preamble: subject.preamble, files, review };
   const written = writeReviewFiles(ws, folder, dry);
   const claim = { ...written, ticket, tickets: store.tickets, revision, content: change.revision, open: [] };
-  return draftP5Entries(ws, claim).entries;
+  return draftP5Entries(ws, { ...claim, proseOnly: isProse || undefined }).entries;
 }

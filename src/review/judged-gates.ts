@@ -1,33 +1,53 @@
 // The gates that a fresh model judges. Each answers with the gaps that it found.
+import type { Grade, Note } from '../../machines/vocabulary.ts';
 import { AdlcError } from '../base/errors.ts';
 import { isRecord, isText } from '../base/json.ts';
-import { fenced, joinBlocks, oneLine } from '../base/text.ts';
+import { fenced, joinBlocks } from '../base/text.ts';
 import { bankedLessons } from '../lessons/banked-lessons.ts';
 import { describeTicket } from '../state/ticket-text.ts';
 import type { Ticket } from '../tickets/ticket.ts';
 import type { Host } from '../workspace/host.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { ask, readCharter } from './child.ts';
-import { objectSchema, TEXT } from './findings.ts';
+import { GRADE, objectSchema, readGrade, TEXT, wholeSentences } from './findings.ts';
 
 export type JudgedGate = 'premortem' | 'coldstart' | 'rail-audit' | 'parallax' | 'spec-lint';
 
 export interface Gap {
   readonly what: string;
   readonly why_blocking: string;
+  readonly severity?: Grade;
 }
 
 const MAX_QUOTED_RAIL_CHARS = 100_000;
-const GAPS_SCHEMA = objectSchema({ gaps: { type: 'array', items: objectSchema({ what: TEXT, why_blocking: TEXT }) } });
+const GAPS_SCHEMA = objectSchema({
+  gaps: { type: 'array', items: objectSchema({ what: TEXT, why_blocking: TEXT }, { severity: GRADE }) },
+});
 
 export function readGaps(answer: unknown): Gap[] | undefined {
   const gaps = isRecord(answer) ? answer.gaps : undefined;
   if (!Array.isArray(gaps) || !gaps.every((gap) => isRecord(gap) && isText(gap.what))) return undefined;
-  return gaps.map(({ what, why_blocking }) => ({ what, why_blocking: isText(why_blocking) ? why_blocking : '' }));
+  return gaps.map(({ what, why_blocking, severity }) => ({
+    what,
+    why_blocking: isText(why_blocking) ? why_blocking : '',
+    ...(readGrade(severity) && { severity: readGrade(severity) }),
+  }));
 }
 
-export const describeGap = ({ what, why_blocking }: Gap): string =>
-  oneLine(why_blocking ? `${what} (${why_blocking})` : what, 800);
+export const isBlocking = ({ severity }: Gap): boolean => severity !== 'note';
+
+export function describeGap(gap: Gap): string {
+  const why = wholeSentences(gap.why_blocking);
+  return `${isBlocking(gap) ? '' : 'Note: '}${wholeSentences(gap.what)}${why && ` (${why})`}`;
+}
+
+export const gapAsNote = (gate: JudgedGate, { what, why_blocking }: Gap): Note => ({
+  lens: gate,
+  file: '',
+  line: 0,
+  title: wholeSentences(what),
+  advice: wholeSentences(why_blocking),
+});
 
 export async function judge({ models, signal }: Host, gate: JudgedGate, prompt: string): Promise<Gap[]> {
   if (!models) throw new AdlcError('it needs a model, and there is none outside pi');

@@ -2,11 +2,14 @@
 import * as v from 'valibot';
 import { initialTransition, transition } from 'xstate';
 import { reviewLoopMachine } from '../../machines/review-loop.ts';
+import type { Note, View } from '../../machines/vocabulary.ts';
 import { AdlcError } from '../base/errors.ts';
 import { NonBlank, parseWith } from '../base/schema.ts';
 import { LENSES } from '../workspace/settings.ts';
-import { dedupe, findingKey, readFindings, readVote, survives } from './findings.ts';
-import type { Candidate, Pass, Verdict } from './prosecute.ts';
+import { roundBrief } from './briefs.ts';
+import { type Candidate, dedupe, findingKey, readFindings, readVote } from './findings.ts';
+import type { Pass } from './prosecute.ts';
+import { faultsOf, gradeOf, holds, isNote, noteOf, type Verdict } from './verdicts.ts';
 
 const Rounds = v.object({
   revision: v.optional(NonBlank),
@@ -26,7 +29,10 @@ export interface Tally {
   readonly revision: string | undefined;
   readonly failedLenses: readonly string[];
   readonly toVerify: readonly (Candidate & { key: string })[];
-  readonly survivors: readonly (Candidate & { verified: boolean })[];
+  readonly survivors: readonly (Candidate & { verified: boolean; others?: readonly View[] })[];
+  readonly notes: readonly Note[];
+  /** What to tell each lens of the next round, after the change. */
+  readonly brief: string;
   readonly passes: readonly Pass[];
   readonly verdicts: readonly Verdict[];
 }
@@ -36,6 +42,7 @@ export function tallyRounds(value: unknown, name: string, dryRounds: number): Ta
   const passes: Pass[] = [];
   const verdicts: Verdict[] = [];
   let [loop] = initialTransition(reviewLoopMachine, { dryRounds });
+  const raised = (): Candidate[] => passes.flatMap((pass) => pass.candidates);
   const result = (status: Tally['status'], more?: Partial<Tally>): Tally => ({
     status,
     round: loop.context.round,
@@ -44,6 +51,8 @@ export function tallyRounds(value: unknown, name: string, dryRounds: number): Ta
     failedLenses: [],
     toVerify: [],
     survivors: [],
+    notes: faultsOf(verdicts.filter(isNote)).map((fault) => noteOf(fault, raised())),
+    brief: status === 'hunt' || status === 'inconclusive' ? roundBrief(loop.context.round, verdicts) : '',
     passes,
     verdicts,
     ...more,
@@ -62,10 +71,16 @@ export function tallyRounds(value: unknown, name: string, dryRounds: number): Ta
         failedLenses: LENSES.filter((lens) => !answered.some((pass) => pass.lens === lens)),
       });
     passes.push(...answered);
-    const candidates = dedupe(answered.flatMap((pass) => pass.candidates)).map((candidate) => ({
-      ...candidate,
-      key: findingKey(candidate),
-    }));
+    const found = dedupe(answered.flatMap((pass) => pass.candidates));
+    verdicts.push(
+      ...found.filter(({ severity }) => severity === 'note').map((candidate) => ({ round, candidate, votes: [] })),
+    );
+    const candidates = found
+      .filter(({ severity }) => severity !== 'note')
+      .map((candidate) => ({
+        ...candidate,
+        key: findingKey(candidate),
+      }));
     [loop] = transition(reviewLoopMachine, loop, { type: 'lenses.answered', candidates: candidates.length });
     if (!loop.hasTag('verifies')) continue;
     const toVerify = candidates.filter(({ key }) => !Object.hasOwn(votes, key));
@@ -75,9 +90,12 @@ export function tallyRounds(value: unknown, name: string, dryRounds: number): Ta
       candidate,
       votes: votes[candidate.key]?.flatMap((vote) => readVote(vote) ?? []) ?? [],
     }));
-    const survivors = judged
-      .filter((verdict) => survives(verdict.votes))
-      .map((verdict) => ({ ...verdict.candidate, verified: verdict.votes.length > 0 }));
+    const survivors = faultsOf(judged.filter(holds)).map((fault) => ({
+      ...fault[0].candidate,
+      severity: gradeOf(fault[0]) ?? fault[0].candidate.severity,
+      verified: fault.some((verdict) => verdict.votes.length > 0),
+      others: noteOf(fault, raised()).others,
+    }));
     verdicts.push(...judged);
     [loop] = transition(reviewLoopMachine, loop, { type: 'verifiers.voted', survivors: survivors.length });
     if (survivors.length > 0) return result('found', { survivors });

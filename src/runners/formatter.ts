@@ -127,8 +127,8 @@ function folderOf(command: string): string {
 }
 
 /** Of the globs that match a file, the one that names the deepest folder wins, and then the first. */
-export function formatCommands(ws: Workspace, paths: readonly string[]): string[] {
-  const files = paths.filter((path) => !TEST_DATA.test(path) && lstat(at(ws, path))?.isFile());
+export function formatCommands(ws: Workspace, paths: readonly string[], root: string = ws.root): string[] {
+  const files = paths.filter((path) => !TEST_DATA.test(path) && lstat(at({ ...ws, root }, path))?.isFile());
   if (files.length === 0) return [];
   const format = loadSettings(ws).format ?? findFormatters(ws);
   const rules = Object.entries(typeof format === 'string' ? { '**': format } : format).map(([glob, command]) => ({

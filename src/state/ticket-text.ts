@@ -1,7 +1,8 @@
 // A ticket in words, for the model, its reviewers and the person's dialogs.
-import type { OpenFinding } from '../../machines/vocabulary.ts';
+import type { Note, OpenFinding } from '../../machines/vocabulary.ts';
 import { escapeName, joinLines, oneLine, printable } from '../base/text.ts';
 import { bodyOf, type Ticket } from '../tickets/ticket.ts';
+import { asksForTest } from './findings.ts';
 
 export const ticketLabel = ({ id, title }: Pick<Ticket, 'id' | 'title'>): string =>
   `${oneLine(id)} (${oneLine(title)})`;
@@ -18,6 +19,29 @@ export function describeTicket(ticket: Ticket): string {
   );
 }
 
-export function describeFinding({ id, severity, lens, file, line, title, advice, verified }: OpenFinding): string {
-  return `${id} [${severity}, ${lens}${verified ? '' : ', unverified'}] ${oneLine(`${file}:${line} ${title}`, 300)}${advice && `. ${oneLine(advice, 600)}`}`;
+const whole = (text: string): string => oneLine(text, Number.POSITIVE_INFINITY);
+const withAdvice = (heading: string, advice: string): string =>
+  whole(advice ? `${heading.replace(/\.$/, '')}. ${advice}` : heading);
+
+const withViews = (heading: string, { advice, others = [] }: Note): string =>
+  [
+    withAdvice(heading, advice),
+    ...others.map((view) => withAdvice(`Also [${view.lens}] line ${view.line}: ${view.title}`, view.advice)),
+  ].join('\n  ');
+
+/** A finding on one line, without its advice. */
+export function findingLabel({ id, severity, lens, file, line, title, verified, tests }: OpenFinding): string {
+  return whole(
+    `${id} [${severity}, ${lens}${tests ? ', reproduced' : verified ? '' : ', unverified'}] ${file}:${line} ${title}`,
+  );
 }
+
+export const describeFinding = (finding: OpenFinding): string =>
+  joinLines(
+    withViews(findingLabel(finding), finding),
+    ...(finding.tests ?? []).map((path) => `  ${whole(path)} fails on this. It is now a rail, and must pass.`),
+    asksForTest(finding) && '  A new test file may be added for this, even among the rails.',
+  );
+
+export const describeNote = (note: Note): string =>
+  withViews(`[${note.lens}] ${note.file && `${note.file}:${note.line} `}${note.title}`, note);

@@ -10,7 +10,7 @@ import { recordExternalReview } from '../record/external-review.ts';
 import { runPhase } from '../record/phase-evidence.ts';
 import { writeReviewFiles } from '../record/review-files.ts';
 import { tallyRounds } from '../review/tally.ts';
-import { describeTicket } from '../state/ticket-text.ts';
+import { describeNote, describeTicket } from '../state/ticket-text.ts';
 import { evidenceDirOf } from '../workspace/layout.ts';
 import { worktreeRevision } from '../workspace/revision.ts';
 import { loadSettings } from '../workspace/settings.ts';
@@ -23,6 +23,12 @@ async function run(call: Call): Promise<Reply> {
   const report = await runPhase(call.ws, wanted, call.text('ticket'), call.text('revision'));
   const { ok, phase, skippedByRoute, missing = [], errors = [] } = report;
   if (skippedByRoute) return verdict(ok, `${phase} was skipped by the ${skippedByRoute} route.`, report);
+  if (ok && report.proseOnly)
+    return verdict(
+      ok,
+      `${phase} passes. The change is prose alone, so one round of the diff lens reviewed it.`,
+      report,
+    );
   const lack = missing.length > 0 && `Missing evidence: ${missing.join(', ')}.`;
   return verdict(ok, ok ? `${phase} passes.` : joinLines(`${phase} fails.`, lack, ...errors), report);
 }
@@ -86,7 +92,7 @@ async function tally(call: Call): Promise<Reply> {
       command: 'review-tally',
       preamble: describeTicket(ticket),
       files: [],
-      review: { passes, verdicts },
+      review: { passes, verdicts, notes: counted.notes },
     };
     const folder = `${evidenceDirOf(ticket.id)}/review-${revision.slice(-12).replace(/\W/g, '')}`;
     input = writeReviewFiles(ws, folder, dry).inputPath;
@@ -96,7 +102,10 @@ async function tally(call: Call): Promise<Reply> {
     oneLine(`${file}:${line_start} ${title}${verified ? '' : ' (unverified)'}`),
   );
   const text = {
-    hunt: `Run round ${counted.round}: all five lenses, each a fresh agent.`,
+    hunt: joinLines(
+      `Run round ${counted.round}: all five lenses, each a fresh agent.`,
+      counted.brief && `Tell each of them this too:\n${counted.brief}`,
+    ),
     verify: `Verify each of these, and add its votes under its key:\n${bullets(keys, 200)}`,
     inconclusive: `Round ${counted.round} is inconclusive. Run these lenses again: ${counted.failedLenses.join(', ')}.`,
     found: `These findings survived:\n${bullets(survivors, 200)}`,
@@ -104,7 +113,9 @@ async function tally(call: Call): Promise<Reply> {
       ? `The review is dry. Record it: adlc-pi prosecute --input ${input} --ticket ${namedTicket(call).id}`
       : 'The review is dry.',
   }[counted.status];
-  return verdict(counted.status === 'dry', text, { ...counted, input });
+  const notes =
+    counted.notes.length > 0 && `Notes, which hold nothing:\n${bullets(counted.notes.map(describeNote), 200)}`;
+  return verdict(counted.status === 'dry', joinLines(text, notes), { ...counted, input });
 }
 
 export const verbs: Verbs = {

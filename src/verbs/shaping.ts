@@ -14,6 +14,7 @@ import {
   coldstartPrompt,
   describeGap,
   type Gap,
+  isBlocking,
   type JudgedGate,
   judge,
   premortemPrompt,
@@ -70,10 +71,9 @@ async function specLint(call: Call): Promise<Reply> {
   const printed = call.has('llm') || call.has('prompt-only') ? withoutModel(call, 'spec-lint', prompt, []) : undefined;
   if (printed) return printed;
   const criteria = lintSpec(text);
-  const faults = [
-    ...specFaults(criteria),
-    ...(call.has('llm') ? await judge(call.host, 'spec-lint', prompt) : []).map(describeGap),
-  ];
+  const gaps = call.has('llm') ? await judge(call.host, 'spec-lint', prompt) : [];
+  const faults = [...specFaults(criteria), ...gaps.filter(isBlocking).map(describeGap)];
+  const notes = gaps.filter((gap) => !isBlocking(gap)).map(describeGap);
   if (call.has('record') && faults.length === 0) {
     const files = hashesOf(call.ws, [path]);
     append(call.ws, [{ gate: 'spec-lint', ticket: call.required('ticket'), data: { verified: true }, files }]);
@@ -81,7 +81,7 @@ async function specLint(call: Call): Promise<Reply> {
   const verified = criteria.filter(({ status }) => status === 'VERIFIED').length;
   const json = { file: path, total: criteria.length, verified, wishes: criteria.length - verified, criteria };
   const heading = `${verified} of ${criteria.length} criteria can be checked.`;
-  return verdict(faults.length === 0, joinLines(heading, ...faults), json);
+  return verdict(faults.length === 0, joinLines(heading, ...faults, ...notes), json);
 }
 
 async function premortem(call: Call): Promise<Reply> {
@@ -108,7 +108,7 @@ async function coldstart(call: Call): Promise<Reply> {
   const results: { id: string; gaps: Gap[] }[] = [];
   for (const ticket of tickets)
     results.push({ id: ticket.id, gaps: await judge(call.host, 'coldstart', promptFor(ticket)) });
-  const ok = results.every(({ gaps }) => gaps.length === 0);
+  const ok = results.every(({ gaps }) => !gaps.some(isBlocking));
   const lines = results.flatMap(({ id, gaps }) => [`${escapeName(id)}: ${plural(gaps.length, 'gap')}`, listGaps(gaps)]);
   return verdict(ok, joinLines(...lines), { ok, results });
 }
@@ -132,7 +132,7 @@ async function parallax(call: Call): Promise<Reply> {
   if (printed) return printed;
   const count = Math.min(9, Math.trunc(call.number('n', 2) ?? 3));
   const readings = await Promise.all(Array.from({ length: count }, () => judge(call.host, 'parallax', prompt)));
-  const score = readings.filter((gaps) => gaps.length > 0).length / count;
+  const score = readings.filter((gaps) => gaps.some(isBlocking)).length / count;
   const gaps = [...new Map(readings.flat().map((gap) => [gap.what, gap])).values()];
   const heading = `Ambiguity ${score.toFixed(2)}: the share of ${count} fresh readers who had to guess.`;
   return verdict(score <= MAX_AMBIGUITY, joinLines(heading, listGaps(gaps)), { score, n: count, gaps });

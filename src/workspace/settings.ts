@@ -131,6 +131,12 @@ export const loadSettings: (ws: Workspace) => Settings = cachedBy(
   (ws) => parseSettings(readJson(at(ws, CONFIG), CONFIG)),
 );
 
+/** Whether the project names a number of dry rounds itself, which then holds for prose too. */
+export function hasOwnDryRounds(ws: Workspace): boolean {
+  const config = readJson(at(ws, CONFIG), CONFIG) as { pi?: { review?: { dryRounds?: unknown } } } | undefined;
+  return typeof config?.pi?.review?.dryRounds === 'number';
+}
+
 /** For work that must go on while the file is faulty. The fault is reported elsewhere: it locks an active ticket. */
 export const settingsOrDefaults = (ws: Workspace): Settings =>
   catching(isBadInput, () => loadSettings(ws)) ?? parseSettings();

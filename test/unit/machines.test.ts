@@ -202,6 +202,7 @@ describe('the review loop', () => {
     ['found', [clean, suspicious, votes(1)]],
     ['inconclusive', [clean, { type: 'lens.failed' }, clean]],
     ['inconclusive', [suspicious, { type: 'aborted' }]],
+    ['inconclusive', [suspicious, { type: 'verifier.failed' }]],
   ])('ends in %s after %j', (state, events) => {
     const [start] = initialTransition(reviewLoopMachine, { dryRounds: 2 });
     expect(

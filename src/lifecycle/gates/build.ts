@@ -1,9 +1,11 @@
 // The P4 gate: the rails are intact and green, and the build kept to the ticket's terms.
+import { withJoinedTests } from '../../../machines/joined-tests.ts';
 import { AdlcError } from '../../base/errors.ts';
 import { succeeded } from '../../base/run-command.ts';
 import { captureBehaviorFor } from '../../checks/ticket-behavior.ts';
 import { hashesOf } from '../../ledger/append.ts';
 import { typed } from '../../ledger/entry.ts';
+import { addedTests } from '../../rails/added-tests.ts';
 import { takeFreeze, withSliceFreezes } from '../../rails/freeze.ts';
 import { type Change, changeOf } from '../../state/change.ts';
 import { readLog } from '../../workspace/local-state.ts';
@@ -16,15 +18,18 @@ import { checkGreen, type GreenCheck } from './green-check.ts';
 export const buildGate: PhaseGate = async (run) => {
   const { ws, active } = run;
   const { ticket } = active;
-  const frozen = active.snapshot.context.freeze;
-  if (!frozen) throw new AdlcError(`${ticket.id} has no frozen rails on the record. Go back with /adlc-rollback P3.`);
+  const recorded = active.snapshot.context.freeze;
+  if (!recorded) throw new AdlcError(`${ticket.id} has no frozen rails on the record. Go back with /adlc-rollback P3.`);
 
+  const before = await changeOf(ws, active);
+  let frozen = withJoinedTests(recorded, addedTests(ws, active, before));
   const checkIntact = (files: Change): Promise<void> =>
     run.check('rails', async (check) => checkRails(run, check, files, frozen, await takeFreeze(ws, ticket, frozen)));
-  const before = await changeOf(ws, active);
   await checkIntact(before);
   const green: GreenCheck = run.hasFailed ? { change: before } : await checkGreen(run, before, frozen);
   const { change, run: suite, tests } = green;
+  const joined = addedTests(ws, active, change, suite);
+  frozen = withJoinedTests(recorded, joined);
   if (change.revision !== before.revision) await checkIntact(change);
   const now = await takeFreeze(ws, ticket, frozen);
   const withSlices = withSliceFreezes(ws, active, frozen);
@@ -44,7 +49,7 @@ export const buildGate: PhaseGate = async (run) => {
     Object.keys(now.rails).filter((path) => change.tree.has(path)),
   );
   return {
-    event: { type: 'gate.green', revision: change.revision },
+    event: { type: 'gate.green', revision: change.revision, ...(joined.length > 0 && { joined }) },
     result: { gate: 'build', commands: suite && succeeded(suite) ? commands : [], tests },
     refreeze: now,
     evidence: [

@@ -77,6 +77,7 @@ async function judge(context: SuiteContext, change: Change, freeze: Freeze, run:
     red: run.ending === 'exited' ? await redRunOf(context, run.command, change, freeze) : undefined,
     rails: new Set(Object.keys(freeze.rails)),
     written: new Set(written),
+    joined: freeze.joined,
     inline,
     inlineTests,
     changed: new Set(change.paths),

@@ -1,6 +1,8 @@
+import type { Note } from '../../../machines/vocabulary.ts';
 import { messageOf } from '../../base/errors.ts';
 import { sha256 } from '../../base/hash.ts';
-import { type Gap, type JudgedGate, judge } from '../../review/judged-gates.ts';
+import { plural } from '../../base/text.ts';
+import { type Gap, gapAsNote, isBlocking, type JudgedGate, judge } from '../../review/judged-gates.ts';
 import { fileNameOf } from '../../workspace/layout.ts';
 import { readLocal, writeLocal } from '../../workspace/local-state.ts';
 import type { CheckHandle, GateRun } from '../gate-run.ts';
@@ -30,11 +32,21 @@ export async function findGaps(
   }
 }
 
-export const holdOnGaps = (run: GateRun, gate: JudgedGate, prompt: string): Promise<Gap[] | undefined> =>
+export interface Judged {
+  /** Those that hold. Undefined when no model answered. */
+  readonly gaps?: readonly Gap[];
+  /** Undefined where there are none, which keeps them off the record. */
+  readonly notes?: readonly Note[];
+}
+
+export const holdOnGaps = (run: GateRun, gate: JudgedGate, prompt: string): Promise<Judged> =>
   run.check(gate, async (check) => {
-    const gaps = await findGaps(run, check, gate, prompt);
+    const found = await findGaps(run, check, gate, prompt);
+    const gaps = found?.filter(isBlocking);
+    const notes = found?.filter((gap) => !isBlocking(gap)).map((gap) => gapAsNote(gate, gap)) ?? [];
+    if (notes.length > 0) check.note(plural(notes.length, 'note'));
     for (const gap of gaps ?? []) check.hold({ kind: 'gap', gate, gap });
-    return gaps;
+    return { gaps, notes: notes.length > 0 ? notes : undefined };
   });
 
 /** A judged gate's evidence. One that did not run is on the record only when the person waived it. */

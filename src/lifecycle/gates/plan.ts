@@ -50,7 +50,11 @@ export const planGate: PhaseGate = async (run) => {
     const waitsFor = unfinished(predecessorsOf(ticket, store.tickets)).filter((other) => !slices.includes(other));
     for (const { id, title } of waitsFor) check.hold({ kind: 'predecessor-open', id, title });
   });
-  const gaps = await holdOnGaps(run, 'coldstart', coldstartPrompt(ticket, governingSpec(ws, active)?.text, slices));
+  const { gaps, notes } = await holdOnGaps(
+    run,
+    'coldstart',
+    coldstartPrompt(ticket, governingSpec(ws, active)?.text, slices),
+  );
   const forecast = await run.check('merge-forecast', async (check) => {
     const result = await forecastMerges(ws, slices.length > 0 ? slices : unfinished(store.tickets));
     check.note(describeForecast(result));
@@ -60,7 +64,7 @@ export const planGate: PhaseGate = async (run) => {
     ? { cache: { gaps, ticketHash: ticketHash(ticket) }, ...(gaps.length > 0 && { waived: true }) }
     : verdictData(gaps);
   return {
-    event: { type: 'gate.planned', slices: slices.length },
+    event: { type: 'gate.planned', slices: slices.length, notes },
     result: { gate: 'plan', forecast },
     evidence: [
       { gate: 'coldstart', ticket: ticket.id, data: verdict },

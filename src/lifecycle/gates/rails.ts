@@ -79,10 +79,14 @@ export const railsGate: PhaseGate = async (run) => {
   change = await changeOf(ws, active);
   written = await findWritten(ws, active, change);
   const freeze = await takeFreeze(ws, ticket, { ...written, markers, results: red?.key });
-  const gaps = await holdOnGaps(run, 'rail-audit', await auditPrompt(run, change, writtenPaths(written), red));
+  const { gaps, notes } = await holdOnGaps(
+    run,
+    'rail-audit',
+    await auditPrompt(run, change, writtenPaths(written), red),
+  );
   const count = Object.keys(freeze.rails).length;
   return {
-    event: { type: 'gate.railsRed', freeze },
+    event: { type: 'gate.railsRed', freeze, notes },
     result: { gate: 'rails', freeze, red, unformatted },
     evidence: [
       {

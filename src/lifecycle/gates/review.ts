@@ -1,13 +1,20 @@
 import { AdlcError } from '../../base/errors.ts';
+import { fenced } from '../../base/text.ts';
 import { isAncestor, requireCommit } from '../../git/git.ts';
 import { reviewEvidence } from '../../record/review-files.ts';
+import { Journal } from '../../review/journal.ts';
+import { sinceLastReview } from '../../review/last-review.ts';
 import { isBinaryPatch } from '../../review/patch.ts';
-import { prosecute } from '../../review/prosecute.ts';
+import { isProseAlone } from '../../review/prose.ts';
+import { prosecute, recordFindings } from '../../review/prosecute.ts';
+import type { ReviewRun } from '../../review/review-run.ts';
 import { subjectOf } from '../../review/subject.ts';
 import { type Change, changeOf, scan } from '../../state/change.ts';
+import { describeNote } from '../../state/ticket-text.ts';
 import type { Host, Models } from '../../workspace/host.ts';
-import { loadSettings } from '../../workspace/settings.ts';
+import { hasOwnDryRounds, LENSES, loadSettings } from '../../workspace/settings.ts';
 import type { GateRun, PhaseGate } from '../gate-run.ts';
+import { proverFor, writeProofs } from './proof.ts';
 
 /** A base can widen the review. It cannot narrow it, or the model could choose what is looked at. */
 function changeUnderReview({ ws, active, widerBase }: GateRun): Promise<Change> {
@@ -34,26 +41,55 @@ export const reviewGate: PhaseGate = async (run) => {
     );
   }
   const subject = await subjectOf(ws, active, change);
-  const review = await prosecute({
+  const { dryRounds, maxRounds } = loadSettings(ws).review;
+  const isProse = isProseAlone(change) && !hasOwnDryRounds(ws);
+  const journal = new Journal(ws, active.ticket.id, change.revision);
+  const reviewRun: ReviewRun = {
     host,
     active,
     subject,
+    journal,
+    ...(isProse ? { lenses: ['diff'], dryRounds: 1 } : { lenses: LENSES, dryRounds }),
+    since: await sinceLastReview(ws, active, change),
+    prover: proverFor(run, change, journal),
     models,
     track: (name, body) => run.check(name, body),
-  });
+  };
+  const review = await prosecute(reviewRun);
   for (const failure of review.failures) run.holds.push({ kind: 'review-inconclusive', ...failure });
-  const findings = review.survivors;
-  if (findings.length > 0) {
-    const { maxRounds } = loadSettings(ws).review;
-    return { event: { type: 'review.found', findings, maxRounds }, result: { kind: 'findings', findings } };
+  if (!review.isDry && review.faults.length === 0) {
+    if (review.waiting.length > 0)
+      run.holds.push({
+        kind: 'candidates-kept',
+        candidates: review.waiting.map(({ file, line_start, title }) => ({ file, line: line_start, title })),
+      });
+    return undefined;
   }
-  if (!review.isDry) return undefined;
-  const unread = subject.paths.filter((_, index) => isBinaryPatch(subject.patches[index] ?? ''));
-  if ((await scan(ws)).revision !== change.revision)
+  const notes = review.notes.length > 0 ? review.notes : undefined;
+  const proofs = review.faults.flat().flatMap(({ proof }) => proof ?? []);
+  // A finding stands whatever has changed meanwhile. A proof does not, and its path may no longer be free.
+  if ((review.isDry || proofs.length > 0) && (await scan(ws)).revision !== change.revision)
     throw new AdlcError('The code changed during the review, so the review does not count.');
+  const afterwards = (): string => {
+    journal.discard();
+    return notes
+      ? `Notes, which hold nothing and need no change. The person sees them at acceptance.\n${fenced('The notes', notes.map(describeNote).join('\n'))}`
+      : '';
+  };
+  if (!review.isDry) {
+    const findings = recordFindings(reviewRun, review);
+    const joined = proofs.length > 0 ? writeProofs(run, proofs) : undefined;
+    return {
+      event: { type: 'review.found', findings, maxRounds, notes, joined },
+      result: { kind: 'findings', findings },
+      afterwards,
+    };
+  }
+  const unread = subject.paths.filter((_, index) => isBinaryPatch(subject.patches[index] ?? ''));
   return {
-    event: { type: 'review.dry', revision: change.revision },
-    result: { gate: 'review', rounds: review.rounds, files: change.paths.length, unread },
-    evidence: await reviewEvidence(ws, active, change, subject, review),
+    event: { type: 'review.dry', revision: change.revision, notes },
+    result: { gate: 'review', rounds: review.rounds, files: change.paths.length, unread, isProse },
+    evidence: await reviewEvidence(ws, active, change, subject, review, isProse),
+    afterwards,
   };
 };

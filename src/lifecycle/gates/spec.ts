@@ -1,8 +1,7 @@
 import { needsAlternatives } from '../../../machines/snapshot.ts';
-import { oneLine } from '../../base/text.ts';
 import { hasAlternatives, lintSpec } from '../../checks/spec-lint.ts';
 import { hashesOf } from '../../ledger/append.ts';
-import { describeGap, premortemPrompt } from '../../review/judged-gates.ts';
+import { describeGap, isBlocking, premortemPrompt } from '../../review/judged-gates.ts';
 import { readSpec, trimSpec } from '../../state/spec.ts';
 import { specPathOf } from '../../workspace/layout.ts';
 import type { PhaseGate } from '../gate-run.ts';
@@ -27,7 +26,7 @@ export const specGate: PhaseGate = async (run) => {
   const gaps = await run.check('premortem', (check) =>
     findGaps(run, check, 'premortem', premortemPrompt(run.ws, spec.text, ticket)),
   );
-  const risks = (gaps ?? []).map((gap) => oneLine(describeGap(gap), 400));
+  const risks = (gaps ?? []).toSorted((a, b) => Number(isBlocking(b)) - Number(isBlocking(a))).map(describeGap);
   return {
     event: { type: 'gate.specClean', spec: spec.hash, risks },
     result: { gate: 'spec', risks },

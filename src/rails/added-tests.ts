@@ -1,0 +1,45 @@
+// Test files that join the rails after P3.
+import type { Freeze, JoinedTest } from '../../machines/vocabulary.ts';
+import { askGit } from '../git/git.ts';
+import type { TestRun } from '../runners/run-tests.ts';
+import type { Change } from '../state/change.ts';
+import { mayAddTests } from '../state/findings.ts';
+import type { ActiveTicket } from '../state/ticket-state.ts';
+import { isOurs } from '../workspace/layout.ts';
+import { isCache, isSnapshot, isTestFile, isTestPath } from '../workspace/path-kinds.ts';
+import type { Workspace } from '../workspace/workspace.ts';
+import { Results } from './census.ts';
+import { hashOnDisk, railsOf } from './freeze.ts';
+import type { Rails } from './rail-globs.ts';
+
+/** Among the rails any name in a test folder will do, since mocha and ava projects name their tests freely. */
+const isUnfrozenTest = (path: string, rails: Rails, freeze: Freeze): boolean =>
+  !(path in freeze.rails || freeze.written?.includes(path) || isOurs(path) || isCache(path)) &&
+  (isTestFile(path) || (rails.has(path) && isTestPath(path) && !isSnapshot(path)));
+
+/** Whether the builder may write `path` as a test that the review found missing. */
+export function isAddableTest(ws: Workspace, { snapshot, steps }: ActiveTicket, rails: Rails, path: string): boolean {
+  const { freeze, base } = snapshot.context;
+  if (!freeze || !snapshot.hasTag('builds') || !mayAddTests(steps) || !isUnfrozenTest(path, rails, freeze))
+    return false;
+  // The freeze lists every rail that exists. For another path, only git knows whether it is new.
+  return rails.has(path) || askGit(ws.root, ['cat-file', '-e', `${base?.commit}:${path}`]) === undefined;
+}
+
+export const joinedTest = (ws: Workspace, { ticket }: ActiveTicket, path: string, count: number): JoinedTest => ({
+  path,
+  hash: hashOnDisk(ws, path),
+  count,
+  isSupport: !railsOf(ws, ticket).has(path),
+});
+
+/** The test files that the builder added because the review asked. Those tests that pass in `run` must go on passing. */
+export function addedTests(ws: Workspace, active: ActiveTicket, change: Change, run?: TestRun): JoinedTest[] {
+  const { freeze } = active.snapshot.context;
+  if (!freeze || !mayAddTests(active.steps)) return [];
+  const [rails, results] = [railsOf(ws, active.ticket, freeze), new Results(run)];
+  const passed = (path: string): number => results.inFile(path).filter(({ status }) => status === 'passed').length;
+  return change.paths
+    .filter((path) => !change.baseline.tree.has(path) && isUnfrozenTest(path, rails, freeze))
+    .map((path) => joinedTest(ws, active, path, passed(path)));
+}
