@@ -41,6 +41,8 @@ export class Calls {
   }
 
   async before(event: ToolCallEvent): Promise<ToolCallEventResult | undefined> {
+    if (this.#supervisor.startsFreshBuild)
+      return { block: true, terminate: true, reason: 'The rails are frozen, and the build starts in a fresh session.' };
     const reason = await this.#supervisor.gatekeeper
       .admit(this.#callOf(event))
       .catch(

@@ -1,7 +1,6 @@
 // What each slash command does: call the engine, say the outcome, and set the model going where it is its turn.
 
 import type { ExtensionCommandContext } from '@earendil-works/pi-coding-agent';
-import { ticketMeta } from '../machines/snapshot.ts';
 import { AdlcError } from '../src/base/errors.ts';
 import { programCommand } from '../src/base/package.ts';
 import { resolveAsPi } from '../src/guard/tool-path.ts';
@@ -9,14 +8,16 @@ import { overrideBuildGate } from '../src/health/health-gate.ts';
 import { accept } from '../src/lifecycle/acceptance.ts';
 import { approveSpec } from '../src/lifecycle/approval.ts';
 import { dismiss } from '../src/lifecycle/dismiss.ts';
+import { editTicket } from '../src/lifecycle/edit-ticket.ts';
 import { next } from '../src/lifecycle/next.ts';
 import { parsePhase, rollback } from '../src/lifecycle/rollback.ts';
 import { describeStatus, statusOf } from '../src/lifecycle/status.ts';
 import { pickTicket, putAside } from '../src/lifecycle/switching.ts';
-import { editTicket, parseRoute, triage } from '../src/lifecycle/triage.ts';
+import { parseRoute, triage } from '../src/lifecycle/triage.ts';
 import type { Supervisor } from '../src/session/supervisor.ts';
-import { isModelsTurn } from '../src/session/turns.ts';
+import { hasMoved, isModelsTurn } from '../src/session/turns.ts';
 import { setUpRepository } from '../src/setup/init-dialog.ts';
+import { completeId } from '../src/tickets/changes.ts';
 import { hasStore } from '../src/tickets/store.ts';
 import { stillFrame } from '../src/view/frame.ts';
 import { plain } from '../src/view/line.ts';
@@ -50,19 +51,25 @@ export class CommandActions {
     return outcome;
   }
 
-  /** A step after which the model carries on, if the ticket moved and the next gate is the model's to pass. */
+  /** After every step of the person's, the model carries on if the next gate is its to pass. */
   async #step(ctx: Ctx, step: (host: Host) => Promise<Outcome>): Promise<void> {
-    const session = this.#session;
+    const [session, supervisor] = [this.#session, this.#supervisor];
     const before = session.ticketState();
-    const { text } = await this.#say((host) => this.#supervisor.step(host, () => step(host)));
-    const { startsFreshBuild } = this.#supervisor;
-    this.#supervisor.startsFreshBuild = false;
-    if (session.ended.signal.aborted || !ctx.model || !ctx.isIdle()) return;
-    if (!isModelsTurn(before, session.ticketState(), session.health)) return;
+    const { ok, text } = await this.#say((host) => supervisor.step(host, () => step(host)));
+    // In mid-run, the run's end opens the fresh session, and its next call tells the model.
+    if (session.ended.signal.aborted || !ctx.isIdle()) return;
+    const { startsFreshBuild } = supervisor;
+    supervisor.startsFreshBuild = false;
+    const now = session.ticketState();
+    if (!ctx.model || !(ok || hasMoved(before, now)) || !isModelsTurn(now, session.health)) return;
     if (startsFreshBuild) return startFreshBuild(session, ctx);
     await kickOff(session, ctx, () =>
       session.tellModel(`The person took a step. ${text}\n\nCarry on with the current phase.`, true),
     );
+  }
+
+  async #prompt(ctx: Ctx, message: string, deliverAs: 'steer' | 'followUp'): Promise<void> {
+    await kickOff(this.#session, ctx, () => this.#session.pi.sendUserMessage(message, { deliverAs }));
   }
 
   async init(): Promise<void> {
@@ -74,17 +81,14 @@ export class CommandActions {
     const request = /^new(?:\s+([\s\S]*))?$/.exec(args);
     if (args === 'off') await this.#say(putAside);
     else if (args === 'edit')
-      await this.#say((host) => editTicket(host, (json) => ctx.ui.editor('The active ticket', json)));
-    else if (!request) {
-      const { ok } = await this.#say((host) => pickTicket(host, args || undefined));
-      if (ok && ctx.hasUI && ticketMeta(session.ticketState().snapshot).decision === 'triage')
-        await this.triage('', ctx);
-    } else {
+      await this.#step(ctx, (host) => editTicket(host, (form) => ctx.ui.editor('The active ticket', form)));
+    else if (!request) await this.#step(ctx, (host) => pickTicket(host, args ? completeId(host.ws, args) : undefined));
+    else {
       const wanted = request[1] ?? (await ctx.ui.input('What should be done?'));
       if (!wanted?.trim()) throw new AdlcError('Say what you want: /adlc-ticket new <request>');
       if (!hasStore(session.ws) && !(await this.#say((host) => setUpRepository(host, false))).ok) return;
       const message = `${wanted}\n\nDraft an ADLC ticket for this with adlc_ticket, after reading enough of the code to name its scope and rails.`;
-      await kickOff(session, ctx, () => session.pi.sendUserMessage(message, { deliverAs: 'followUp' }));
+      await this.#prompt(ctx, message, 'followUp');
     }
   }
 
@@ -109,9 +113,9 @@ export class CommandActions {
     return this.#step(ctx, (host) => accept(host, { packet: pathIn(args, ctx) }));
   }
 
-  async rollback(args: string): Promise<void> {
+  async rollback(args: string, ctx: Ctx): Promise<void> {
     const words = args.split(/\s+/).filter((word) => word !== '' && word !== '--files');
-    await this.#say((host) =>
+    await this.#step(ctx, (host) =>
       rollback(host, {
         phase: words.length > 0 ? parsePhase(words.join(' ')) : undefined,
         files: /(^|\s)--files(\s|$)/.test(args),
@@ -119,9 +123,15 @@ export class CommandActions {
     );
   }
 
-  async dismiss(args: string): Promise<void> {
+  async dismiss(args: string, ctx: Ctx): Promise<void> {
     const [, id, reason] = /^(F?\d+)\s+(.+)$/is.exec(args) ?? [];
-    await this.#say((host) => dismiss(host, { finding: id ?? (args || undefined), reason }));
+    await this.#step(ctx, (host) => dismiss(host, { finding: id ?? (args || undefined), reason }));
+  }
+
+  async amend(args: string, ctx: Ctx): Promise<void> {
+    const change = args || (await ctx.ui.input('What has changed?'))?.trim();
+    if (!change) throw new AdlcError('Say what has changed: /adlc-amend <what changed>');
+    await this.#prompt(ctx, this.#supervisor.invite(change), 'steer');
   }
 
   build(_: string, ctx: Ctx): Promise<void> {

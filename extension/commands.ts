@@ -1,8 +1,10 @@
 // The person's slash commands: their names, help and completions.
+
 import type { ExtensionAPI } from '@earendil-works/pi-coding-agent';
 import type { ChoiceKind } from './choices.ts';
 import type { CommandActions } from './command-actions.ts';
 import type { LazySession } from './lazy-session.ts';
+import { passOn } from './switchover.ts';
 
 type Command = readonly [action: keyof CommandActions, description: string, completesTo?: ChoiceKind];
 
@@ -16,6 +18,7 @@ export const COMMANDS: Readonly<Record<string, Command>> = {
   'adlc-accept': ['accept', 'Accept or reject the reviewed result: [packet]'],
   'adlc-rollback': ['rollback', 'Go back to an earlier phase: [phase] [--files]', 'phase'],
   'adlc-dismiss': ['dismiss', 'Set a review finding aside: [finding] [reason]', 'finding'],
+  'adlc-amend': ['amend', 'Change your mind; the model drafts the proposal: <what changed>'],
   'adlc-build': ['build', 'Start the build in a fresh session'],
   'adlc-status': ['status', 'Show the viewer’s frame'],
   'adlc-handoff': ['handoff', 'Move the work to a fresh session, with a brief: [note]'],
@@ -37,6 +40,7 @@ export function registerCommands(pi: ExtensionAPI, lazy: LazySession): void {
       },
       handler: async (args, ctx) => {
         const lifetime = await lazy.get(ctx);
+        if (lifetime.session.ended.signal.aborted) return passOn(`/${name} ${args}`);
         const { commands } = await lifetime.runtime();
         await commands[action](args.trim(), ctx).catch((error: Error) =>
           lifetime.session.notify(error.message, 'error'),

@@ -1,6 +1,7 @@
 import type { ExtensionAPI, ExtensionContext } from '@earendil-works/pi-coding-agent';
 import type { LazySession } from './lazy-session.ts';
 import type { Runtime } from './runtime.ts';
+import { endSwitch, isSwitching, passOn } from './switchover.ts';
 
 export function registerEvents(pi: ExtensionAPI, lazy: LazySession): void {
   /** A handler that runs only in a repository that uses the lifecycle. */
@@ -37,6 +38,13 @@ export function registerEvents(pi: ExtensionAPI, lazy: LazySession): void {
     'user_bash',
     whenOn((runtime, event) => runtime.calls.byThePerson(event)),
   );
+  pi.on('input', ({ text, images, source }) => {
+    if (!(lazy.current?.session.ended.signal.aborted || (isSwitching() && source !== 'extension'))) return undefined;
+    passOn(text, images);
+    return { action: 'handled' };
+  });
+  pi.on('agent_start', endSwitch);
+  pi.on('turn_end', (_, ctx) => lazy.current?.loaded?.runs.turnEnded(ctx));
   pi.on('message_end', (event) => lazy.current?.loaded?.runs.sawMessage(event));
   pi.on(
     'agent_before_settle',

@@ -1,8 +1,10 @@
 // The pill in pi's footer, and the widget above its editor.
+
 import type { ExtensionContext, Theme } from '@earendil-works/pi-coding-agent';
 import { healthMeta, type LifecycleSnapshot, phaseOf, ticketMeta } from '../machines/snapshot.ts';
+import { isText } from '../src/base/json.ts';
 import { oneLine } from '../src/base/text.ts';
-import { readActivity } from '../src/state/activity.ts';
+import { currentActivity, describeCheck } from '../src/state/activity.ts';
 import type { TicketState } from '../src/state/ticket-state.ts';
 import type { Workspace } from '../src/workspace/workspace.ts';
 
@@ -23,33 +25,38 @@ function pillOf(theme: Theme, { ticket }: TicketState, snapshot: LifecycleSnapsh
 
 export class Footer {
   readonly #ws: Workspace;
-  #drawn: LifecycleSnapshot | undefined;
+  #drawn: { snapshot: LifecycleSnapshot; stamp: string } | undefined;
   #isShowingProgress = false;
 
   constructor(ws: Workspace) {
     this.#ws = ws;
   }
 
-  #widgetOf(theme: Theme, { ticket }: TicketState, snapshot: LifecycleSnapshot): string[] | undefined {
+  #widgetOf(theme: Theme, state: TicketState, snapshot: LifecycleSnapshot): string[] | undefined {
     const step = snapshot.hasTag('denied')
       ? healthMeta(snapshot).next[0]
       : (snapshot.hasTag('enforcing') || snapshot.hasTag('locked')) && ticketMeta(snapshot).next[0];
     if (!step) return undefined;
-    const verdict = ticket && readActivity(this.#ws, ticket.id)?.verdict;
+    const activity = currentActivity(this.#ws, state);
+    const verdict = activity?.verdict;
     const summary = oneLine((verdict?.holds?.[0]?.message ?? verdict?.text)?.split('\n', 1)[0] ?? '', 110);
+    const running = activity && !verdict && activity.checks.findLast(({ status }) => status === 'running');
     return [
-      ...(verdict
-        ? [`${theme.fg(verdict.ok ? 'success' : 'error', verdict.ok ? '✓' : '✗')} ${theme.fg('muted', summary)}`]
-        : []),
+      verdict && `${theme.fg(verdict.ok ? 'success' : 'error', verdict.ok ? '✓' : '✗')} ${theme.fg('muted', summary)}`,
+      running && theme.fg('muted', oneLine(describeCheck(running), 110)),
       `${theme.fg('accent', '→')} ${theme.fg('muted', step)}`,
-    ];
+    ].filter(isText);
   }
 
-  draw(ctx: ExtensionContext, state: TicketState, snapshot: LifecycleSnapshot): void {
-    if (!ctx.hasUI || snapshot === this.#drawn || this.#isShowingProgress) return;
-    this.#drawn = snapshot;
-    ctx.ui.setStatus(KEY, pillOf(ctx.ui.theme, state, snapshot));
-    ctx.ui.setWidget(KEY, this.#widgetOf(ctx.ui.theme, state, snapshot));
+  /** `looksForGates` also picks up a gate that ran elsewhere, such as in a terminal, and moved nothing. */
+  draw(ctx: ExtensionContext, state: TicketState, snapshot: LifecycleSnapshot, looksForGates = false): void {
+    if (!ctx.hasUI || (snapshot === this.#drawn?.snapshot && !looksForGates)) return;
+    const [pill, widget] = [pillOf(ctx.ui.theme, state, snapshot), this.#widgetOf(ctx.ui.theme, state, snapshot)];
+    const stamp = JSON.stringify([pill, widget]);
+    const isNew = stamp !== this.#drawn?.stamp;
+    this.#drawn = { snapshot, stamp };
+    if (isNew) ctx.ui.setStatus(KEY, pill);
+    if (isNew && !this.#isShowingProgress) ctx.ui.setWidget(KEY, widget);
   }
 
   /** A gate that no tool call is showing takes the widget's place while it runs. */
@@ -65,7 +72,7 @@ export class Footer {
   }
 
   /** After a gate has run, the verdict is new even where the state is not. */
-  invalidate(): void {
+  endProgress(): void {
     this.#isShowingProgress = false;
     this.#drawn = undefined;
   }

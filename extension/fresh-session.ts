@@ -1,4 +1,5 @@
 // Moving the work to a fresh pi session: for the build, and for a handoff.
+
 import type { ExtensionCommandContext, ExtensionContext } from '@earendil-works/pi-coding-agent';
 import { attempt } from '../src/base/errors.ts';
 import { clip, fenced } from '../src/base/text.ts';
@@ -9,18 +10,24 @@ import { withHost } from './host.ts';
 import { kickOff } from './kick-off.ts';
 import { unrecordedDenies } from './process-state.ts';
 import type { Session } from './session.ts';
+import { beginSwitch, endSwitch } from './switchover.ts';
+
+const BUILD_PROMPT = 'Build the active ticket. Its rails are written and frozen: read them, then make them pass.';
+
+function switchSession(
+  ctx: ExtensionCommandContext,
+  options: Parameters<ExtensionCommandContext['newSession']>[0],
+): Promise<{ cancelled: boolean }> {
+  beginSwitch();
+  return ctx.newSession({ ...options, parentSession: ctx.sessionManager.getSessionFile() }).finally(endSwitch);
+}
 
 export async function startFreshBuild(session: Session, ctx: ExtensionCommandContext): Promise<void> {
   if (!session.ticketState().snapshot.hasTag('builds'))
     return session.notify('/adlc-build starts the build of a ticket in P4.', 'warning');
   await ctx.waitForIdle();
-  await ctx.newSession({
-    parentSession: ctx.sessionManager.getSessionFile(),
-    withSession: (fresh) =>
-      fresh.sendUserMessage(
-        'Build the active ticket. Its rails are written and frozen: read them, then make them pass.',
-      ),
-  });
+  const { cancelled } = await switchSession(ctx, { withSession: (fresh) => fresh.sendUserMessage(BUILD_PROMPT) });
+  if (cancelled) session.pi.sendUserMessage(BUILD_PROMPT);
 }
 
 /** What was said, without tool output. */
@@ -75,8 +82,7 @@ export async function handOff(session: Session, ctx: ExtensionCommandContext, no
   }
   health.leave();
   let trouble: string | undefined;
-  const { cancelled } = await ctx.newSession({
-    parentSession: ctx.sessionManager.getSessionFile(),
+  const { cancelled } = await switchSession(ctx, {
     setup: async (manager) => {
       trouble = resumeIn(manager.getSessionId());
     },

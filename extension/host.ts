@@ -1,12 +1,14 @@
 // pi as the engine's host: its dialogs are the person, its models the reviewers.
+
 import type { Usage } from '@earendil-works/pi-ai';
 import { matchesKey } from '@earendil-works/pi-tui';
 import { phaseOf } from '../machines/snapshot.ts';
 import { attempt, messageOf } from '../src/base/errors.ts';
-import { printable } from '../src/base/text.ts';
+import { joinBlocks, printable } from '../src/base/text.ts';
 import { addSpend } from '../src/state/activity.ts';
 import { type Host, held, type Outcome, type Person } from '../src/workspace/host.ts';
 import { Children } from './children.ts';
+import { showDialog } from './dialog.ts';
 import type { Session } from './session.ts';
 
 /** An RPC client that never answers must not hold the session for ever. */
@@ -28,15 +30,26 @@ export async function withHost<T extends Outcome>(
   const escaped = new AbortController();
   const signal = AbortSignal.any([escaped.signal, session.ended.signal, ...(tool?.signal ? [tool.signal] : [])]);
   let isAsking = false;
-  const asking = <T>(dialog: Promise<T>): Promise<T> => {
+  const asking = <T>(dialog: () => Promise<T>): Promise<T> => {
     isAsking = true;
-    return dialog.finally(() => (isAsking = false));
+    footer.endProgress();
+    session.draw();
+    return dialog().finally(() => (isAsking = false));
   };
   const options = { signal, timeout: ctx.mode === 'rpc' ? RPC_DIALOG_MS : undefined };
+  const choose: Person['choose'] = (title, choices) =>
+    asking(() =>
+      ctx.mode === 'tui'
+        ? showDialog(ctx, printable(title), choices, signal)
+        : ctx.ui.select(printable(title), [...choices], options),
+    );
   const person: Person = {
-    confirm: async (title, body) => (await asking(ctx.ui.confirm(printable(title), printable(body), options))) === true,
-    choose: (title, choices) => asking(ctx.ui.select(printable(title), [...choices], options)),
-    write: (title) => asking(ctx.ui.input(printable(title), undefined, options)),
+    choose,
+    confirm: async (title, body) =>
+      ctx.mode === 'tui'
+        ? (await choose(joinBlocks(title, body), ['Yes', 'No'])) === 'Yes'
+        : (await asking(() => ctx.ui.confirm(printable(title), printable(body), options))) === true,
+    write: (title) => asking(() => ctx.ui.input(printable(title), undefined, options)),
   };
   const stopListening = tool
     ? undefined
@@ -56,7 +69,7 @@ export async function withHost<T extends Outcome>(
     if (usage && ticket) attempt(() => addSpend(ws, ticket.id, phaseOf(snapshot) ?? '', usage.totalTokens));
     if (usage && !tool && ctx.model && !session.ended.signal.aborted)
       session.pi.appendUsage({ kind: 'adlc', provider: ctx.model.provider, model: ctx.model.id, usage });
-    footer.invalidate();
+    footer.endProgress();
     session.health.refresh();
     session.draw();
   }

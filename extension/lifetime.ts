@@ -54,7 +54,7 @@ export class Lifetime {
   #follow(): void {
     if (!this.session.isOn()) return;
     this.session.health.refresh();
-    this.session.draw();
+    this.session.draw(this.session.ticketState(), true);
   }
 
   #later(ms: number, work: () => Promise<void>): void {

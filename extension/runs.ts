@@ -5,6 +5,7 @@ import type {
   AgentBeforeSettleEventResult,
   BeforeAgentStartEvent,
   BeforeAgentStartEventResult,
+  ExtensionContext,
   MessageEndEvent,
   SessionCompactEvent,
 } from '@earendil-works/pi-coding-agent';
@@ -46,6 +47,11 @@ export class Runs {
         `${message.provider}/${message.model}`,
         message.usage.totalTokens,
       );
+  }
+
+  /** A tool can end the run only if every call of its batch asks to, so here it is ended for the fresh session. */
+  turnEnded(ctx: ExtensionContext): undefined {
+    if (this.#supervisor.startsFreshBuild) ctx.abort();
   }
 
   async beforeSettle({ outcome, entries }: AgentBeforeSettleEvent): Promise<AgentBeforeSettleEventResult | undefined> {

@@ -97,11 +97,11 @@ export class Session {
   }
 
   /** Brings the pill, the widget and what the viewer sees up to date. */
-  draw(state: TicketState = this.ticketState()): void {
+  draw(state: TicketState = this.ticketState(), looksForGates = false): void {
     if (this.ended.signal.aborted) return;
     const snapshot = this.health.snapshot(state);
     if (state.stalePin) this.notifyOnce(STALE_PIN);
-    this.footer.draw(this.ctx, state, snapshot);
+    this.footer.draw(this.ctx, state, snapshot, looksForGates);
     const live = { id: this.id, pid: process.pid, health: healthMeta(snapshot).health, percent: this.health.percent };
     const fingerprint = `${live.health}:${live.percent}`;
     if (this.#isSetUp && fingerprint !== this.#published) attempt(() => publishSession(this.ws, live));

@@ -1,7 +1,7 @@
 import type { Usage } from '@earendil-works/pi-ai';
 import type { AgentToolResult } from '@earendil-works/pi-coding-agent';
 import { clip } from '../src/base/text.ts';
-import { type AdvanceOptions, advance } from '../src/lifecycle/advance.ts';
+import type { AdvanceOptions } from '../src/lifecycle/advance.ts';
 import { draftTicket, type TicketDraft } from '../src/lifecycle/triage.ts';
 import type { Supervisor } from '../src/session/supervisor.ts';
 import { runGateForModel } from '../src/verbs/for-model.ts';
@@ -33,8 +33,13 @@ export class ToolActions {
 
   async advance(options: AdvanceOptions, run: ToolRun): Promise<AgentToolResult<unknown>> {
     const supervisor = this.#supervisor;
-    const outcome = await withHost(this.#session, (host) => supervisor.step(host, () => advance(host, options)), run);
+    const outcome = await withHost(this.#session, (host) => supervisor.advance(host, options), run);
     return { ...resultOf(outcome), terminate: supervisor.startsFreshBuild };
+  }
+
+  async propose(input: unknown, run: ToolRun): Promise<AgentToolResult<unknown>> {
+    const session = this.#session;
+    return resultOf(await withHost(session, (host) => this.#supervisor.propose(host, input, session.ctx.cwd), run));
   }
 
   async gate(gate: string, args: readonly string[], run: ToolRun): Promise<AgentToolResult<unknown>> {

@@ -73,6 +73,27 @@ export function registerTools(pi: ExtensionAPI, actions: () => Promise<ToolActio
       actions.advance({ only: 'review', base: base || undefined, ticket: ticket || undefined }, run),
   );
   register(
+    'adlc_propose',
+    'Ask the person for an exception: a wider scope, a marker, or an exact change to a frozen rail, the spec or a file that the phase has closed. They see your reason and the diff, and answer at once. A yes applies it.',
+    Type.Object({
+      reason: text('Why the ticket needs this, for the person'),
+      scope: Type.Optional(list('Globs to add to the scope')),
+      markers: Type.Optional(list('Suppressions to allow, such as @ts-expect-error')),
+      files: Type.Optional(
+        Type.Array(
+          Type.Object({
+            path: Type.String(),
+            content: Type.Optional(text('The whole new file')),
+            oldText: Type.Optional(text('Or: text that stands once in the file, to be replaced by newText')),
+            newText: Type.Optional(Type.String()),
+            delete: Type.Optional(Type.Boolean()),
+          }),
+        ),
+      ),
+    }),
+    (actions, args, run) => actions.propose(args, run),
+  );
+  register(
     'adlc_gate',
     `Run an ADLC check without recording it: ${Object.keys(MODEL_GATES).join(', ')}.`,
     Type.Object({ gate: Type.String(), args: Type.Optional(list('Command-line arguments; ["--help"] lists them')) }),

@@ -16,7 +16,7 @@ export const GROUPS: readonly VerbGroup[] = [
   { title: 'Seeing', names: ['status'], load: () => import('./verbs/status.ts') },
   {
     title: 'Your steps',
-    names: ['next', 'triage', 'approve-spec', 'accept', 'dismiss', 'rollback'],
+    names: ['next', 'triage', 'approve-spec', 'accept', 'proposal', 'dismiss', 'rollback'],
     load: () => import('./verbs/steps.ts'),
   },
   { title: 'The guard', names: ['explain', 'recover'], load: () => import('./verbs/guard.ts') },

@@ -59,7 +59,7 @@ export class Pi extends EventEmitter<{
   readonly notices: string[] = [];
   readonly dialogs: Dialog[] = [];
   readonly errors: string[] = [];
-  /** For the next dialogs, in order. With none left, the answer is yes. */
+  /** For the next dialogs, in order. With none left, the answer is yes, but a decision that opens itself is put off. */
   answers: Answer[] = [];
   pill = '';
   widget = '';
@@ -67,6 +67,8 @@ export class Pi extends EventEmitter<{
   readonly #ended: Promise<never>;
   readonly #awaited = new Map<string, (record: RpcRecord) => void>();
   #requests = 0;
+  /** During `turn`: the tool that began last, if any. */
+  #tool: string | undefined;
 
   private constructor(model: ScriptedModel, child: ChildProcessWithoutNullStreams) {
     super();
@@ -116,7 +118,7 @@ export class Pi extends EventEmitter<{
     const dialog = { text: [title, message].filter(Boolean).join('\n'), options };
     this.dialogs.push(dialog);
     this.emit('dialog', dialog);
-    const answer = this.answers.shift() ?? true;
+    const answer = this.answers.shift() ?? (this.#tool === undefined || this.#tool === 'adlc_ticket');
     const value =
       answer === true
         ? (options[0] ?? prefill ?? '')
@@ -133,6 +135,7 @@ export class Pi extends EventEmitter<{
     this.emit('record', record);
     if (type === 'response') this.#awaited.get(record.id ?? '')?.(record);
     else if (type === 'agent_settled') this.emit('settled');
+    else if (type === 'tool_execution_start' && this.#tool !== undefined) this.#tool = String(record.toolName);
     else if (type === 'extension_error') this.errors.push(String(record.error));
     else if (type === 'tool_execution_end' && !record.parentToolCallId) {
       this.emit('tool', {
@@ -171,12 +174,14 @@ export class Pi extends EventEmitter<{
     const collect = (outcome: ToolOutcome): number => outcomes.push(outcome);
     await this.idle();
     this.model.script = replies;
+    this.#tool = '';
     this.on('tool', collect);
     await Promise.all([
       Promise.race([once(this, 'settled'), this.#ended]),
       this.request({ type: 'prompt', message: 'Carry on.' }),
     ]);
     this.off('tool', collect);
+    this.#tool = undefined;
     return outcomes;
   }
 

@@ -1,4 +1,5 @@
 // A pull request may finish a ticket, but not loosen it.
+
 import { Globs } from '../base/glob.ts';
 import { canonical } from '../base/hash.ts';
 import { isRecord } from '../base/json.ts';
@@ -6,6 +7,7 @@ import { kindOf } from '../ledger/entry.ts';
 import { entriesFor } from '../ledger/ledger.ts';
 import { MAX_SCANNED_BYTES } from '../rails/marker-scan.ts';
 import { describeMarker, gainedMarkers } from '../rails/markers.ts';
+import { describeAmendment } from '../state/ticket-text.ts';
 import { loosenings, type Terms, termsOf } from '../tickets/terms.ts';
 import { isCompleted, isHashOf, type Ticket } from '../tickets/ticket.ts';
 import { readFromTree } from '../workspace/checkpoint.ts';
@@ -54,6 +56,9 @@ function checkWorkedTicket(pr: PullRequest, { id, steps, snapshot }: WorkedTicke
     : [];
   return [
     ...(loosened.length > 0 ? [changeRemark(pr, ticket, loosened.join(', '))] : []),
+    ...snapshot.context.amendments.map((amendment) =>
+      warning(`The person amended ${id}: ${amendment.reason} ${describeAmendment(amendment)}`),
+    ),
     ...snapshot.context.waivers.map(({ text, phase }) =>
       warning(`The person waived this in ${phase} of ${id}: ${text.split('\n', 1)[0]}`),
     ),

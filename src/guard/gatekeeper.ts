@@ -24,7 +24,14 @@ import { readScript } from './shell/script.ts';
 import { keyOf, realPath } from './tool-path.ts';
 
 /** Our own tools watch the commands that they run, and codemode touches no file but through nested calls. */
-const SELF_WATCHED = new Set(['adlc_ticket', 'adlc_advance', 'adlc_prosecute', 'adlc_gate', 'codemode']);
+const SELF_WATCHED = new Set([
+  'adlc_ticket',
+  'adlc_advance',
+  'adlc_prosecute',
+  'adlc_gate',
+  'adlc_propose',
+  'codemode',
+]);
 const MAX_UNRESOLVED = 5;
 
 export interface ToolCall {
@@ -215,7 +222,7 @@ export class Gatekeeper {
       if (violations.length === 0) return { note };
       const wayOut =
         effects?.violations.length &&
-        'If a test is wrong, end your reply with "TICKET-BLOCKED: <reason>". `adlc-pi recover` brings back what was displaced, should it be the person’s.';
+        'If a test is wrong, propose the change with adlc_propose. `adlc-pi recover` brings back what was displaced, should it be the person’s.';
       const list = violations.length === 1 ? violations[0] : `\n${bullets(violations, 10)}`;
       return { note, failure: this.#fail(call, 'restored', joinLines(list, wayOut || undefined), violations[0] ?? '') };
     } catch (error) {

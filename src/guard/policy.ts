@@ -54,8 +54,8 @@ export const KIND_NAMES: Readonly<Record<GuardedKind, string>> = {
 const ADVICE: Readonly<Record<GuardedKind, string>> = {
   handoff: 'Only the person changes those, with /adlc-handoff.',
   protected: 'Only the person and the engine change those. Reading is fine, and notes may go elsewhere in .adlc/.',
-  spec: 'If it is wrong, end your reply with "TICKET-BLOCKED: <reason>".',
-  rail: 'Change the code, not the test. If the test is wrong, end your reply with "TICKET-BLOCKED: <reason>".',
+  spec: 'If it is wrong, propose the change with adlc_propose.',
+  rail: 'Change the code, not the test. If the test is wrong, propose the change with adlc_propose.',
 };
 
 export function describePolicy(writes: WritePolicy, ticket: Ticket): string {
@@ -178,11 +178,11 @@ export class Policy {
     }[writes];
     if (isOpen() || this.#isAlwaysWritable(path, ticket.id)) return undefined;
     if (writes === 'scope' && !layout.isOurs(path)) {
-      const text = `${path} is outside the scope (${listFirst(ticket.scope ?? [])}). If the ticket needs it, ask the person to widen the scope with /adlc-ticket edit. Scratch files can go outside the repository.`;
+      const text = `${path} is outside the scope (${listFirst(ticket.scope ?? [])}). If the ticket needs it, call adlc_propose with that scope. Scratch files can go outside the repository.`;
       return { kind: 'scope', path, text };
     }
     const when = snapshot.context.block ? 'while the ticket is blocked' : `in ${phaseOf(snapshot)}`;
-    const text = `${path} is closed: ${when} you may write ${describePolicy(writes, ticket)}. ${doctrine}`;
+    const text = `${path} is closed: ${when} you may write ${describePolicy(writes, ticket)}. ${doctrine} If this file must change now, propose it with adlc_propose.`;
     return { kind: 'phase', path, text };
   }
 }

@@ -3,6 +3,7 @@
 import type { RailMarker } from '../../machines/vocabulary.ts';
 import { catching, isSystemError } from '../base/errors.ts';
 import { lstat, MIB, remove } from '../base/files.ts';
+import { contentHash } from '../base/hash.ts';
 import { nameOf } from '../base/paths.ts';
 import { listFirst } from '../base/text.ts';
 import type { IgnoreRules } from '../git/ignore-rules.ts';
@@ -40,7 +41,7 @@ export interface ContentCheck {
 }
 
 const markerViolation = (found: Parameters<typeof describeMarker>[0]): string =>
-  `${describeMarker(found)}, so the whole file has been put back. Fix the cause instead, or ask the person to add "allow-suppression: ${found.marker}" to the ticket.`;
+  `${describeMarker(found)}, so the whole file has been put back. Fix the cause instead, or call adlc_propose with markers ["${found.marker}"]: if the person agrees, this write comes back by itself.`;
 
 export class TreeFiles {
   readonly index: FileIndex;
@@ -137,13 +138,14 @@ export class TreeFiles {
       if (fault) faults.set(edit.path, fault);
     }
     const reverted = new Set([...faults.keys(), ...gained.map(({ path }) => path)]);
-    const markers = new Map(
-      [...Map.groupBy(gained, ({ path }) => path)].map(([path, found]) => [
-        path,
-        [...new Set(found.map(({ marker }) => marker))],
-      ]),
-    );
-    keepUndone(this.#ws, [...reverted], markers);
+    const markersOf = Map.groupBy(gained, ({ path }) => path);
+    const notes = edits
+      .filter(({ path }) => markersOf.has(path) && !faults.has(path))
+      .map(({ path, before }) => {
+        const markers = [...new Set(markersOf.get(path)?.map(({ marker }) => marker))];
+        return [path, { markers, replacedBy: before ? contentHash(before) : null }] as const;
+      });
+    keepUndone(this.#ws, [...reverted], new Map(notes));
     for (const { path, change, before } of edits.filter((edit) => reverted.has(edit.path))) {
       if (before && change.before) putBack(this.index.absolute(path), before, change.before.mode);
       else remove(this.index.absolute(path));

@@ -11,14 +11,18 @@ import { recordSteps } from '../state/steps.ts';
 import { requireTicket } from '../state/ticket-state.ts';
 import { requirePerson } from '../workspace/authority.ts';
 import { type Host, held, type Outcome, passed, undecided } from '../workspace/host.ts';
+import { runGate } from './advance.ts';
 import { describePosition } from './gate-text.ts';
 import { refreshTicket } from './refresh.ts';
 
 const ACCEPT = 'Accept';
+const COMMIT = 'Accept and commit';
 const REJECT = 'Reject, with a comment';
 
 export interface AcceptOptions extends Partial<AcceptanceFiles> {
   readonly ticket?: string;
+  /** Offers only to accept and commit. */
+  readonly commits?: boolean;
   /** Rejects with this comment, without asking. */
   readonly rejection?: string;
 }
@@ -31,25 +35,35 @@ export async function accept(host: Host, options: AcceptOptions = {}): Promise<O
     return held(`${setback ?? 'Nothing waits for acceptance.'}\n${describePosition(active)}`);
 
   const packet = await buildPacket(ws, active, options);
-  const title = `Accept "${oneLine(active.ticket.title, 80)}"?\n\n${describePacket(packet)}`;
-  const choice = options.rejection === undefined ? await person?.choose(title, [ACCEPT, REJECT, 'Not now']) : REJECT;
+  const title = `Accept "${oneLine(active.ticket.title, 80)}"?\n\n${await describePacket(ws, active, packet)}`;
+  const choice =
+    options.rejection === undefined
+      ? await person?.choose(title, [...(options.commits ? [] : [ACCEPT]), COMMIT, REJECT, 'Not now'])
+      : REJECT;
   if (choice === REJECT) {
     const comment = (options.rejection ?? (await person?.write('What must change?')))?.trim();
-    if (!comment) return held('A rejection needs a comment: nothing changed.');
+    if (!comment) return { ...held('A rejection needs a comment: nothing changed.'), isUndecided: true };
     return passed(
-      `Rejected.\n${describePosition(await recordSteps(ws, active, [{ type: 'person.rejected', comment }]))}`,
+      `Rejected: ${comment}\n${describePosition(await recordSteps(ws, active, [{ type: 'person.rejected', comment }]))}`,
     );
   }
-  if (choice !== ACCEPT) return undecided(host, 'Not accepted', 'accept');
+  if (choice !== ACCEPT && choice !== COMMIT) return undecided(host, 'Not accepted', 'accept');
 
   const now = await refreshTicket(ws, options.ticket);
   if (now.setback) return held(`${now.setback}\n${describePosition(now.active)}`);
   const files = { packet: options.packet ?? writePacket(ws, packet), before: packet.before, after: packet.after };
   const record = await draftAcceptance(ws, active.ticket.id, files);
-  const moved = await recordSteps(ws, active, [{ type: 'person.accepted', revision: packet.revision }], {
-    evidence: [record],
-  });
-  return { ...passed(`Accepted.\n${describePosition(moved)}`), record };
+  const moved = await recordSteps(
+    ws,
+    active,
+    [{ type: 'person.accepted', revision: packet.revision, commit: choice === COMMIT || undefined }],
+    {
+      evidence: [record],
+    },
+  );
+  // The record is whole only when the ticket is complete, so the P7 gate makes the commit.
+  const { text } = choice === COMMIT ? await runGate(host, moved) : { text: describePosition(moved) };
+  return { ...passed(`Accepted.\n${text}`), record };
 }
 
 /** For a ticket whose review was recorded without the machine. It adds the P6 evidence, and moves nothing. */
@@ -67,7 +81,7 @@ export async function acceptOnEvidence(
   let { packet } = options;
   if (packet === undefined) {
     const built = await buildPacket(ws, active, options);
-    if (!(await person?.confirm(`Accept "${oneLine(title, 80)}"?`, describePacket(built))))
+    if (!(await person?.confirm(`Accept "${oneLine(title, 80)}"?`, await describePacket(ws, active, built))))
       return undecided(host, 'Not accepted', 'accept');
     packet = writePacket(ws, built);
   }

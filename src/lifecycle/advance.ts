@@ -34,23 +34,24 @@ const GATES: Readonly<Record<GateName, PhaseGate>> = {
 
 export interface AdvanceOptions {
   readonly ticket?: string;
-  /** Set only for the person's own commands: soft findings are put to them. */
-  readonly mayWaive?: boolean;
+  /** Whether soft findings with these keys are put to the person. */
+  readonly mayWaive?: (keys: readonly string[]) => boolean;
   /** Refuse unless this is the current gate. */
   readonly only?: GateName;
   readonly base?: string;
 }
 
-async function isWaived({ host, phase, holds }: GateRun): Promise<boolean> {
+async function isWaived({ host, phase, holds }: GateRun, { mayWaive }: AdvanceOptions): Promise<boolean> {
+  if (!host.person || !mayWaive?.(holds.flatMap((hold) => waiverKeyOf(hold) ?? []))) return false;
   const title = `Waive ${plural(holds.length, 'finding')} and pass the ${phase} gate?`;
-  const body = `${listHolds(holds)}\n\nA waiver goes on the record and is shown at acceptance.`;
-  return (await host.person?.confirm(title, body)) === true;
+  const advice = 'A waiver goes on the record and is shown at acceptance. With No, the model deals with it.';
+  return host.person.confirm(title, `${listHolds(holds)}\n\n${advice}`);
 }
 
-async function conclude(run: GateRun, gate: PhaseGate, mayWaive: boolean): Promise<GateResult> {
+async function conclude(run: GateRun, gate: PhaseGate, options: AdvanceOptions): Promise<GateResult> {
   const step = await gate(run);
   const { ws, phase, holds } = run;
-  if (!step || run.hasFailed || (holds.length > 0 && !(mayWaive && (await isWaived(run))))) return { phase, holds };
+  if (!step || run.hasFailed || (holds.length > 0 && !(await isWaived(run, options)))) return { phase, holds };
 
   const { event, result } = step;
   const waivers = holds.map((hold) => ({ key: waiverKeyOf(hold) ?? '', text: describeHold(hold), phase }));
@@ -78,12 +79,11 @@ export async function runGate(host: Host, active: ActiveTicket, options: Advance
     );
   }
   const run = new GateRun(host, active, options.base);
-  const outcome = outcomeOf(
-    await conclude(run, GATES[gate], options.mayWaive === true).catch(
-      (error): GateResult => ({ phase: run.phase, holds: [{ kind: 'error', message: messageOf(error) }] }),
-    ),
+  const result = await conclude(run, GATES[gate], options).catch(
+    (error): GateResult => ({ phase: run.phase, holds: [{ kind: 'error', message: messageOf(error) }] }),
   );
-  run.publish(outcome);
+  const outcome = outcomeOf(result);
+  run.publish(outcome, result.moved);
   return outcome;
 }
 

@@ -12,7 +12,7 @@ import type { TestEvidence } from '../rails/test-evidence.ts';
 import type { Progress } from '../review/review-run.ts';
 import type { TestRun } from '../runners/run-tests.ts';
 import type { Activity, Check, CheckStatus } from '../state/activity.ts';
-import { CHECK_MARKS, writeActivity } from '../state/activity.ts';
+import { describeCheck, writeActivity } from '../state/activity.ts';
 import type { StepOptions } from '../state/steps.ts';
 import type { ActiveTicket } from '../state/ticket-state.ts';
 import type { Host } from '../workspace/host.ts';
@@ -22,6 +22,7 @@ import type { Hold } from './holds.ts';
 import { isWaivable, waiverKeyOf } from './holds.ts';
 
 const PUBLISH_EVERY_MS = 200;
+const CLOCK_EVERY_MS = 1000;
 
 /** What a gate saw as it passed. gate-text.ts has the words. */
 export type Passed =
@@ -84,7 +85,7 @@ export class GateRun {
 
   /** A check that runs again takes the place of its earlier run in the checklist. */
   async check<T>(name: string, body: (check: CheckHandle) => T | Promise<T>): Promise<T> {
-    const check: Check = { name, status: 'running', detail: '' };
+    const check: Check = { name, status: 'running', detail: '', startedAt: Date.now() };
     const earlier = this.#checks.findIndex((other) => other.name === name);
     this.#checks[earlier < 0 ? this.#checks.length : earlier] = check;
     const mark = (status: CheckStatus, text: string): void => {
@@ -92,6 +93,7 @@ export class GateRun {
         Object.assign(check, { status, detail: oneLine(text.split('\n', 1)[0] ?? '') });
     };
     this.publish();
+    const clock = setInterval(() => this.publish(), CLOCK_EVERY_MS).unref();
     try {
       const result = await body({
         hold: (hold) => mark(this.#add(hold), describeHold(hold)),
@@ -105,6 +107,7 @@ export class GateRun {
       if (check.status === 'running') check.status = 'passed';
       return result;
     } finally {
+      clearInterval(clock);
       if (check.status === 'running') check.status = 'failed';
       this.publish();
     }
@@ -114,17 +117,16 @@ export class GateRun {
     this.#checks = this.#checks.map((check) => (check.status === 'soft' ? { ...check, status: 'waived' } : check));
   }
 
-  publish(verdict?: Activity['verdict']): void {
+  /** `after` is the ticket after the gate's own step. */
+  publish(verdict?: Activity['verdict'], after: ActiveTicket = this.active): void {
     this.#publishedAt = Date.now();
     writeActivity(this.ws, this.active.ticket.id, {
       gate: `${this.phase} gate`,
       process: PROCESS_TAG,
+      step: after.steps.at(-1)?.id,
       checks: this.#checks,
       verdict,
     });
-    if (!verdict)
-      this.host.progress?.(
-        this.#checks.map(({ name, status, detail }) => `${CHECK_MARKS[status]} ${name}${detail && `: ${detail}`}`),
-      );
+    if (!verdict) this.host.progress?.(this.#checks.map(describeCheck));
   }
 }

@@ -51,8 +51,7 @@ const TEXTS: { readonly [K in Hold['kind']]: (hold: HoldOf<K>) => string } = {
     globs.length === 0
       ? 'The ticket names no rails, and no test was written inside a source file.'
       : `No rail was added or changed. Write tests in ${listFirst(globs)}.`,
-  suppression: ({ found }) =>
-    `${describeMarker(found)}. Remove it, unless the person adds "allow-suppression: ${found.marker}" to the ticket.`,
+  suppression: ({ found }) => `${describeMarker(found)}.`,
   'rail-changed': ({ path, how, tests }) =>
     tests ? `The frozen tests in ${path} were changed or removed: ${listFirst(tests)}.` : RAIL_CHANGES[how](path),
   'tests-shadowed': ({ path, names }) =>
@@ -143,7 +142,11 @@ const PERSON_WAYS: Readonly<Partial<Record<WayOn, string>>> = {
 };
 
 export function describeWaysOn(ways: ReadonlySet<WayOn>): string {
-  const own = [ways.has('fix') && 'Fix what is yours to fix.', ways.has('retry') && 'Try again.'].filter(Boolean);
+  const own = [
+    ways.has('fix') && 'Fix what is yours to fix.',
+    ways.has('retry') && 'Try again.',
+    ways.has('propose') && 'If a rail is wrong, or the ticket needs a wider scope or a marker, call adlc_propose.',
+  ].filter(Boolean);
   const theirs = [...ways].flatMap((way) => PERSON_WAYS[way] ?? []).join(', or to ');
   return [...own, theirs && `${own.length > 0 ? 'Otherwise ask' : 'Ask'} the person to ${theirs}.`].join(' ').trim();
 }

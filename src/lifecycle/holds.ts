@@ -44,9 +44,18 @@ export type Hold =
 
 export type HoldOf<K extends Hold['kind']> = Extract<Hold, { kind: K }>;
 
-/** The model fixes or retries. Every other way is a step of the person's. */
+/** The model fixes, retries or proposes. Every other way is a step of the person's. */
 export type WayOn =
-  'fix' | 'retry' | 'waive' | 'dismiss' | 'recover' | 'rollback' | 'edit-ticket' | 'pick-ticket' | 'settings';
+  | 'fix'
+  | 'retry'
+  | 'propose'
+  | 'waive'
+  | 'dismiss'
+  | 'recover'
+  | 'rollback'
+  | 'edit-ticket'
+  | 'pick-ticket'
+  | 'settings';
 
 /** A kind with a key can be waived. The key says what a waiver covers, and is on the record, so it must stay as it is. */
 type Rule<H> = readonly [ways: readonly WayOn[], waiverKey?: (hold: H) => string];
@@ -63,7 +72,7 @@ const RULES: { readonly [K in Hold['kind']]: Rule<HoldOf<K>> } = {
   'tickets-open': [['pick-ticket']],
   'no-rails': [['fix', 'edit-ticket']],
   'no-test-command': [['settings'], () => 'no-test-command'],
-  'command-failed': [['fix']],
+  'command-failed': [['fix', 'propose']],
   'command-failed-before': [[], () => 'red-before:command'],
   'bad-report': [['fix']],
   'cut-short-before': [
@@ -71,25 +80,25 @@ const RULES: { readonly [K in Hold['kind']]: Rule<HoldOf<K>> } = {
     ({ faults }) => `cut-short:${digest(faults.map(({ report, detail }) => `${report} ${detail}`))}`,
   ],
   'rail-does-not-parse': [['fix']],
-  'rail-does-not-load': [['fix'], ({ failures }) => `rail-load:${digest(failures.map(({ file }) => file))}`],
+  'rail-does-not-load': [['fix', 'propose'], ({ failures }) => `rail-load:${digest(failures.map(({ file }) => file))}`],
   'not-red': [['fix'], ({ rails }) => `rails-pass:${rails}`],
-  'tests-failed': [['fix']],
+  'tests-failed': [['fix', 'propose']],
   'runner-silent': [['fix']],
-  'rails-not-run': [['fix']],
-  'rails-skipped': [['fix'], ({ tests }) => `rails-skipped:${digest(tests.map(testId))}`],
-  'tests-gone': [['fix'], ({ tests }) => `tests-gone:${digest(tests.map(({ id }) => id).sort())}`],
+  'rails-not-run': [['fix', 'propose']],
+  'rails-skipped': [['fix', 'propose'], ({ tests }) => `rails-skipped:${digest(tests.map(testId))}`],
+  'tests-gone': [['fix', 'propose'], ({ tests }) => `tests-gone:${digest(tests.map(({ id }) => id).sort())}`],
   'failed-before': [[], ({ census }) => `red-before:${census}`],
-  suppression: [['fix', 'edit-ticket']],
-  'rail-changed': [['recover', 'rollback']],
+  suppression: [['fix', 'propose']],
+  'rail-changed': [['propose', 'recover', 'rollback']],
   'tests-shadowed': [['fix'], ({ path, names }) => `shadowed:${path}:${digest(names)}`],
   'rail-changed-upstream': [[], ({ path, hash }) => `upstream-rail:${path}:${hash}`],
   'rail-globs-changed': [[], ({ after }) => `rail-globs:${canonical(after)}`],
   'guarded-file-changed': [['fix']],
-  snapshot: [['fix'], ({ blobs }) => `snapshots:${sha256(canonical(blobs))}`],
-  stray: [['fix'], ({ paths }) => (paths.length === 1 ? `stray:${paths[0]}` : `strays:${digest(paths)}`)],
-  'runner-setup': [['fix'], ({ path, hash }) => `runner:${path}:${hash}`],
+  snapshot: [['fix', 'propose'], ({ blobs }) => `snapshots:${sha256(canonical(blobs))}`],
+  stray: [['fix', 'propose'], ({ paths }) => (paths.length === 1 ? `stray:${paths[0]}` : `strays:${digest(paths)}`)],
+  'runner-setup': [['fix', 'propose'], ({ path, hash }) => `runner:${path}:${hash}`],
   unsettled: [[], ({ path }) => `unsettled:${path}`],
-  findings: [['fix', 'dismiss']],
+  findings: [['fix', 'propose', 'dismiss']],
   'review-inconclusive': [['retry']],
   'candidates-kept': [['retry']],
   'lesson-missing': [['fix']],

@@ -14,6 +14,7 @@ import { runGate } from './advance.ts';
 import { approveSpec } from './approval.ts';
 import { describePosition } from './gate-text.ts';
 import { requireModels } from './gates/review.ts';
+import { answerProposal } from './proposals/propose.ts';
 import { refreshTicket } from './refresh.ts';
 import { triage } from './triage.ts';
 
@@ -32,17 +33,19 @@ const DECISIONS: Readonly<Record<Decision, (host: Host, active: ActiveTicket) =>
   approve: (host, { ticket }) => approveSpec(host, undefined, ticket.id),
   accept: (host, { ticket }) => accept(host, { ticket: ticket.id }),
   resume,
-  proposal: async (_, active) => held(describePosition(active)),
+  proposal: (host, { ticket }) => answerProposal(host, { ticket: ticket.id }),
 };
 
-export async function next(host: Host, id?: string): Promise<Outcome> {
+/** `unseen` says that the person agrees to whatever is asked without reading it, which never serves for a proposal. */
+export async function next(host: Host, id?: string, unseen = false): Promise<Outcome> {
   requirePerson(host.ws, 'take the next step');
   const { active, setback } = await refreshTicket(host.ws, id);
   if (setback) return held(`${setback}\n${describePosition(active)}`);
   const { decision, gate } = ticketMeta(active.snapshot);
   // That is a failure to run, and not the gate's no.
   if (gate === 'review') requireModels(host);
-  return decision ? DECISIONS[decision](host, active) : runGate(host, active, { mayWaive: true });
+  if (decision === 'proposal' && unseen) return held('A proposal waits. Read and answer it with `adlc-pi proposal`.');
+  return decision ? DECISIONS[decision](host, active) : runGate(host, active, { mayWaive: () => true });
 }
 
 export async function block(ws: Workspace, reason: string): Promise<Outcome> {

@@ -4,6 +4,8 @@ import { AdlcError, attempt } from '../base/errors.ts';
 import { operationInProgress, REBASE_IN_PROGRESS } from '../git/operation.ts';
 import { workTree } from '../git/tree.ts';
 import { adopt, awaitsAdoption } from '../guard/adoption.ts';
+import { entriesFor, readLedger } from '../ledger/ledger.ts';
+import { isBoundTo } from '../state/history.ts';
 import { parentSpec, readSpec } from '../state/spec.ts';
 import { recordSteps } from '../state/steps.ts';
 import { type ActiveTicket, requireTicket } from '../state/ticket-state.ts';
@@ -42,8 +44,14 @@ export async function refreshTicket(ws: Workspace, id?: string): Promise<Refresh
     return { active: await recordSteps(ws, active, [{ type: 'spec.changed' }]), setback };
   }
   if (!snapshot.hasTag('boundToRevision')) return { active };
-  if (contentRevision(ws, await workTree(ws)) === green) return { active };
+  const entries = entriesFor(readLedger(ws), ticket.id);
+  const review = snapshot.hasTag('reviewed') && entries.findLast(({ type }) => type === 'p5-complete');
   const setback =
-    'The code has changed since its tests passed, so that evidence is stale and the ticket is back in P4.';
+    contentRevision(ws, await workTree(ws)) !== green
+      ? 'The code has changed since its tests passed, so that evidence is stale and the ticket is back in P4.'
+      : review &&
+        !isBoundTo(ticket, review.ticketHash, entries) &&
+        'The ticket was edited after its review, so that is stale and the ticket is back in P4.';
+  if (!setback) return { active };
   return { active: await recordSteps(ws, active, [{ type: 'code.changed' }]), setback };
 }

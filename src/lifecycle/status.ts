@@ -1,12 +1,12 @@
 // What `status --json` prints, and what the pill and the viewer draw. It reads files and starts no program.
 
 import { after, healthMeta, INITIAL, type LifecycleSnapshot, phaseOf, ticketMeta } from '../../machines/snapshot.ts';
-import type { Health, OpenFinding, Phase, Waiting, Waiver } from '../../machines/vocabulary.ts';
+import type { Amendment, Health, OpenFinding, Phase, Proposal, Waiting, Waiver } from '../../machines/vocabulary.ts';
 import { attempt } from '../base/errors.ts';
 import { joinLines, oneLine } from '../base/text.ts';
 import { hasOpenDeny, readDenyStore } from '../health/deny-store.ts';
 import { type LiveSession, liveSessions } from '../health/live-sessions.ts';
-import { readActivity } from '../state/activity.ts';
+import { currentActivity } from '../state/activity.ts';
 import { loadTicketState, STALE_PIN, type TicketState } from '../state/ticket-state.ts';
 import { findingLabel } from '../state/ticket-text.ts';
 import { hasStore } from '../tickets/store.ts';
@@ -27,6 +27,9 @@ export interface Status {
   readonly findings: readonly OpenFinding[];
   readonly waivers: readonly Waiver[];
   readonly sessions: readonly LiveSession[];
+  /** The exception that waits for the person's answer. */
+  readonly proposal: Proposal | null;
+  readonly amendments: readonly Amendment[];
   /** What held the latest gate. */
   readonly holds: readonly HoldRecord[];
 }
@@ -65,7 +68,9 @@ export function statusOf(ws: Workspace, id?: string, state: TicketState = loadTi
     findings,
     waivers,
     sessions,
-    holds: (ticket && readActivity(ws, ticket.id)?.verdict?.holds) ?? [],
+    proposal: snapshot.context.proposal,
+    amendments: snapshot.context.amendments,
+    holds: currentActivity(ws, state)?.verdict?.holds ?? [],
   };
 }
 

@@ -1,11 +1,14 @@
 // Running the project's commands for a ticket: in the checkout, or in a scratch copy of other content.
 
 import { type CommandOptions, type CommandResult, describeEnding, runCommand, succeeded } from '../base/run-command.ts';
+import { oneLine } from '../base/text.ts';
 import { runGuarded } from '../guard/run-guarded.ts';
 import { keepRun, readRun, runKey } from '../rails/kept-runs.ts';
 import { runTests, type TestOptions, type TestRun } from '../runners/run-tests.ts';
 import { type ScratchCopy, withCopy } from '../runners/scratch-copy.ts';
 import { testCommandOf } from '../runners/test-command.ts';
+import type { Check } from '../state/activity.ts';
+import { describeCheck } from '../state/activity.ts';
 import { type Change, scan } from '../state/change.ts';
 import type { ActiveTicket } from '../state/ticket-state.ts';
 import type { Host } from '../workspace/host.ts';
@@ -23,6 +26,7 @@ export interface SuiteContext {
 /** The command runs code that the model wrote, so it is watched like a call of the model's. */
 export async function runWatched<T extends CommandResult>(
   { host, active, check }: SuiteContext,
+  command: string,
   start: (options: TestOptions) => Promise<T>,
   copy?: ScratchCopy,
 ): Promise<T> {
@@ -33,8 +37,9 @@ export async function runWatched<T extends CommandResult>(
     report: reportPathOf(ws),
     timeoutSeconds: loadSettings(ws).timeoutSeconds,
     signal,
-    onOutput: (text) => check.note(text.slice(-500).trimEnd().split('\n').at(-1) ?? ''),
+    onOutput: (text) => check.note(`\`${command}\` ${text.slice(-500).trimEnd().split('\n').at(-1)}`),
   };
+  check.note(`\`${command}\``);
   const { result, violations } = await runGuarded(ws, active, () => start(options));
   for (const violation of violations) check.hold({ kind: 'guarded-file-changed', command: result.command, violation });
   check.note(describeEnding(result));
@@ -42,10 +47,29 @@ export async function runWatched<T extends CommandResult>(
 }
 
 export const runSuite = (context: SuiteContext, command: string, copy?: ScratchCopy): Promise<TestRun> =>
-  runWatched(context, (options) => runTests(command, options), copy);
+  runWatched(context, command, (options) => runTests(command, options), copy);
 
 export const runOther = (context: SuiteContext, command: string): Promise<CommandResult> =>
-  runWatched(context, (options: CommandOptions) => runCommand(command, options));
+  runWatched(context, command, (options: CommandOptions) => runCommand(command, options));
+
+/** For a run that belongs to no gate, and so can hold nothing. It is shown as a gate's check would be. */
+export async function withProgress<T>(
+  host: Host,
+  active: ActiveTicket,
+  name: string,
+  body: (context: SuiteContext) => Promise<T>,
+): Promise<T> {
+  const check: Check = { name, status: 'running', detail: '', startedAt: Date.now() };
+  const show = (): void => host.progress?.([describeCheck(check)]);
+  const note = (detail: string): void => {
+    check.detail = oneLine(detail);
+  };
+  const clock = setInterval(show, 500).unref();
+  show();
+  return body({ host, active, check: { note, hold: (hold) => note(describeHold(hold)) } }).finally(() =>
+    clearInterval(clock),
+  );
+}
 
 interface Census extends TestRun {
   readonly wasInCopy: boolean;
@@ -59,9 +83,7 @@ export async function takeCensus(host: Host, active: ActiveTicket): Promise<void
   const { ws } = host;
   const command = testCommandOf(ws);
   if (!command) return;
-  const note = (detail: string): void => host.progress?.([`… the tests before the ticket: ${detail}`]);
-  note(command);
-  const run = await runSuite({ host, active, check: { note, hold: (hold) => note(describeHold(hold)) } }, command);
+  const run = await withProgress(host, active, 'the tests before the ticket', (context) => runSuite(context, command));
   if (run.ending === 'aborted') return;
   const key = censusKey(host, command, (await scan(ws)).revision);
   keepRun(ws, active.ticket.id, 'census', key, { ...run, wasInCopy: false });

@@ -1,11 +1,10 @@
-// Starting tickets: drafting, routing and editing.
+// Starting tickets: drafting and routing.
 
 import { isOpenToTriage, ticketMeta } from '../../machines/snapshot.ts';
 import { ROUTE_HINTS, ROUTES, type Route, type TicketEvent } from '../../machines/vocabulary.ts';
 import { AdlcError, attempt } from '../base/errors.ts';
 import { Globs } from '../base/glob.ts';
-import { parseJson } from '../base/json.ts';
-import { bullets, clip, didYouMean, escapeName, joinBlocks, joinLines, oneLine } from '../base/text.ts';
+import { didYouMean, escapeName, joinBlocks, joinLines, oneLine } from '../base/text.ts';
 import { captureBehaviorFor } from '../checks/ticket-behavior.ts';
 import { askGit, splitNul } from '../git/git.ts';
 import { readSoundLedger } from '../ledger/ledger.ts';
@@ -14,7 +13,7 @@ import { mayHoldInlineTests } from '../rails/inline-tests.ts';
 import { recordSteps, startHistory } from '../state/steps.ts';
 import { type ActiveTicket, isActive, loadTicketState, requireTicket, ticketStateIn } from '../state/ticket-state.ts';
 import { describeTicket } from '../state/ticket-text.ts';
-import { applyChange, mintId, planChange, type TicketChange, toSortedJson } from '../tickets/changes.ts';
+import { applyChange, completeId, mintId, planChange, type TicketChange } from '../tickets/changes.ts';
 import { activePointer, pointAt, requireSwitchable } from '../tickets/pointer.ts';
 import { riskOf } from '../tickets/risk.ts';
 import { findTicket, loadStore } from '../tickets/store.ts';
@@ -38,9 +37,8 @@ export function parseRoute(text: string): Route {
 function forDialog(ticket: Ticket): string {
   const { tier, signals } = riskOf(ticket);
   const markers = allowedMarkers(ticket);
-  const body = typeof ticket.body === 'string' ? clip(ticket.body, 1500) : ticket.body;
   return joinLines(
-    describeTicket({ ...ticket, body }),
+    describeTicket(ticket),
     tier === 'high' && `Risk: high (${signals.join(', ')})`,
     markers.length > 0 && `Allowed markers: ${markers.join(' ')}`,
   );
@@ -143,10 +141,10 @@ export async function draftTicket(host: Host, { route, after, ...fields }: Ticke
   const lineage = parent && { sliceOf: parent.ticket.id, edges: [{ to: parent.ticket.id }] };
   const { completed: _completed, sliceOf: _sliceOf, ...drafted } = fields;
   const ticket = validateTicket(
-    { ...drafted, id: mintId(), ...lineage, ...(!person && route && { route }) },
+    { ...drafted, id: mintId(fields.title), ...lineage, ...(!person && route && { route }) },
     'The draft',
   );
-  const change: TicketChange = { operation: 'create', ticket, predecessors: after };
+  const change: TicketChange = { operation: 'create', ticket, predecessors: after?.map((id) => completeId(ws, id)) };
   planChange(ws, change);
   rejectSourceAsRail(ticket);
   if (parent) return draftSlice(host, parent, change);
@@ -168,20 +166,4 @@ export async function draftTicket(host: Host, { route, after, ...fields }: Ticke
   if (confirmed) return takeRoute(host, opened, confirmed);
   pointAt(ws, ticket);
   return passed(describePosition(opened));
-}
-
-export async function editTicket(host: Host, edit: (json: string) => Promise<string | undefined>): Promise<Outcome> {
-  const { ws } = host;
-  requirePerson(ws, 'change a ticket');
-  const before = findTicket(loadStore(ws), activePointer(ws)?.id ?? requireTicket(ws).ticket.id);
-  const text = await edit(toSortedJson(before));
-  if (text === undefined) return undecided(host, 'Not edited', 'ticket update');
-  const ticket = validateTicket(parseJson(text, 'The edited ticket'), 'The edited ticket');
-  if (ticket.id !== before.id) throw new AdlcError('A ticket’s id cannot change.');
-  const { sensitive } = planChange(ws, { operation: 'update', ticket });
-  if (sensitive.length > 0 && !(await host.person?.confirm('Loosen the ticket?', bullets(sensitive.map(escapeName)))))
-    return undecided(host, 'Not edited', 'ticket update');
-  requirePerson(ws, 'change a ticket');
-  applyChange(ws, { operation: 'update', ticket });
-  return passed(`${escapeName(ticket.id)} is saved.`);
 }

@@ -1,6 +1,6 @@
 // What P3 has written: rails, their support, and tests inside source files.
 
-import type { FrozenItems } from '../../machines/vocabulary.ts';
+import type { Freeze, FrozenItems } from '../../machines/vocabulary.ts';
 import { Globs } from '../base/glob.ts';
 import { overlaid, type Tree } from '../git/tree.ts';
 import type { TestResult } from '../runners/runner.ts';
@@ -22,6 +22,16 @@ export interface Written {
 }
 
 export const writtenPaths = ({ written, inline }: Written): string[] => [...written, ...Object.keys(inline)];
+
+/** Version 0.1.0 recorded no list of what P3 wrote, so there it is the rails that the ticket changed. */
+export function writtenIn({ steps }: ActiveTicket, freeze: Freeze, { paths }: Change): Written {
+  const hadP3 = steps.some(({ event }) => event.type === 'gate.railsRed');
+  return {
+    written: freeze.written ?? paths.filter((path) => hadP3 && path in freeze.rails),
+    support: freeze.support ?? [],
+    inline: freeze.inline ?? {},
+  };
+}
 
 export const scopeOf = (ws: Workspace, { ticket }: ActiveTicket): Globs =>
   new Globs(ticket.scope?.length ? ticket.scope : ['**'], ws.ignoresCase);
@@ -54,26 +64,34 @@ export interface RedContent {
   readonly isCheckout: boolean;
 }
 
-/** The code from before the ticket, with the rails as they are now. */
-export async function redContent(ws: Workspace, change: Change, { written, inline }: Written): Promise<RedContent> {
+/** The code from before the ticket, with the rails as they are now, or as a proposal would have them. */
+export async function redContent(
+  ws: Workspace,
+  change: Change,
+  { written, inline }: Written,
+  proposed: ReadonlyMap<string, Buffer | undefined> = new Map(),
+): Promise<RedContent> {
   const sources = Object.keys(inline);
-  const before = await readFromTree(ws, change.baseline.tree, sources, MAX_SOURCE_BYTES);
+  const own = new Set([...written, ...sources]);
+  const tree = overlaid(
+    new Map(change.baseline.tree),
+    [...own].map((path) => [path, change.tree.get(path)]),
+  );
   const contents = new Map<string, Buffer>();
+  for (const [path, bytes] of proposed) {
+    overlaid(tree, [[path, bytes && (tree.get(path) ?? '100644:proposed')]]);
+    if (bytes) contents.set(path, bytes);
+  }
+  const before = await readFromTree(ws, change.baseline.tree, sources, MAX_SOURCE_BYTES);
   for (const path of sources) {
-    const [old, now] = [before.get(path), readFromDisk(ws, path, MAX_SOURCE_BYTES)];
+    const [old, now] = [before.get(path), contents.get(path) ?? readFromDisk(ws, path, MAX_SOURCE_BYTES)];
     if ((await splitSource(path, old)).code === (await splitSource(path, now)).code) continue;
     const parser = await inlineParserFor(path);
     contents.set(path, Buffer.from(parser?.withTestsOf(String(old ?? ''), String(now ?? '')) ?? ''));
   }
-  const own = new Set([...written, ...sources]);
-  return {
-    tree: overlaid(
-      new Map(change.baseline.tree),
-      [...own].map((path) => [path, change.tree.get(path)]),
-    ),
-    contents,
-    isCheckout: contents.size === 0 && change.paths.every((path) => own.has(path) || isCache(path)),
-  };
+  const isCheckout =
+    proposed.size + contents.size === 0 && change.paths.every((path) => own.has(path) || isCache(path));
+  return { tree, contents, isCheckout };
 }
 
 /** Tells the tests whose own text P3 changed. One that failed before the ticket is a new failure all the same. */

@@ -1,9 +1,10 @@
 // The acceptance packet: what the person sees before they accept.
 
-import type { Dismissal, RailMarker, Waiver } from '../../machines/vocabulary.ts';
+import type { Amendment, Dismissal, RailMarker, Waiver } from '../../machines/vocabulary.ts';
 import { sortKeys } from '../base/hash.ts';
 import { pretty } from '../base/json.ts';
 import { bullets, joinBlocks, listFirst, oneLine, plural, printable } from '../base/text.ts';
+import { lintSpec } from '../checks/spec-lint.ts';
 import { type BehaviorEvidence, behaviorEvidence } from '../checks/ticket-behavior.ts';
 import { entriesFor, readLedger } from '../ledger/ledger.ts';
 import { railsOf } from '../rails/freeze.ts';
@@ -12,14 +13,15 @@ import { describeTests } from '../rails/test-text.ts';
 import { renderPatches } from '../review/patch.ts';
 import { changeOf } from '../state/change.ts';
 import { findingsOf, notesOf } from '../state/findings.ts';
+import { governingSpec } from '../state/spec.ts';
 import type { ActiveTicket } from '../state/ticket-state.ts';
-import { describeNote, findingLabel } from '../state/ticket-text.ts';
+import { describeAmendment, describeNote, findingLabel } from '../state/ticket-text.ts';
 import { writeProtected } from '../workspace/authority.ts';
 import { evidenceDirOf } from '../workspace/layout.ts';
 import { isTestPath } from '../workspace/path-kinds.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 
-const DIALOG_DIFF_LINES = 24;
+const MAX_SHOWN_DIFF_CHARS = 400_000;
 
 export interface Packet extends BehaviorEvidence {
   readonly ticket: string;
@@ -33,6 +35,7 @@ export interface Packet extends BehaviorEvidence {
   readonly notes?: readonly string[];
   readonly dismissals: readonly Dismissal[];
   readonly waivers: readonly Waiver[];
+  readonly amendments: readonly Amendment[];
 }
 
 export async function buildPacket(
@@ -60,6 +63,7 @@ export async function buildPacket(
     notes: notesOf(steps).map(describeNote),
     dismissals,
     waivers,
+    amendments: snapshot.context.amendments,
   };
 }
 
@@ -71,28 +75,45 @@ export function writePacket(ws: Workspace, packet: Packet, isDraft = false): str
   return path;
 }
 
-export function describePacket(packet: Packet): string {
-  const diff = packet.testDiff.split('\n').filter((line) => /^[+-]/.test(line) && !line.startsWith('--- '));
-  const more = diff.length > DIALOG_DIFF_LINES ? `\n… ${diff.length - DIALOG_DIFF_LINES} more lines` : '';
+/** The whole change, source first. Past the limit, a file is named and not shown. */
+async function describeDiff(ws: Workspace, active: ActiveTicket): Promise<string> {
+  const { baseline, tree, paths } = await changeOf(ws, active);
+  const ordered = paths.toSorted((a, b) => Number(isTestPath(a)) - Number(isTestPath(b)));
+  const patches = await renderPatches(ws, baseline.tree, tree, ordered);
+  let room = MAX_SHOWN_DIFF_CHARS;
+  const shown = patches.map((patch, index) => {
+    if (patch.length > room) return `${oneLine(ordered[index] ?? '')} is too long to show here.\n`;
+    room -= patch.length;
+    return patch;
+  });
+  return shown.join('');
+}
+
+export async function describePacket(ws: Workspace, active: ActiveTicket, packet: Packet): Promise<string> {
+  const criteria = lintSpec(governingSpec(ws, active)?.text ?? '').map(({ text }) => text);
   const listed = (title: string, items: readonly string[]): string | false => {
-    const lines = items.map((item) => oneLine(item));
-    return lines.length > 0 && `${title}:\n${bullets(lines, 10)}`;
+    const lines = items.map((item) => oneLine(item, Infinity));
+    return lines.length > 0 && `${title}:\n${bullets(lines, Infinity)}`;
   };
-  const shown = diff.slice(0, DIALOG_DIFF_LINES).map((line) => line.slice(0, 160));
   const markers = (packet.markers ?? []).map(({ path, line }) => `${path}: ${line}`);
   const dismissed = packet.dismissals.map(({ finding, reason }) => `${finding.title}: ${reason}`);
   const waived = packet.waivers.map(({ text }) => text);
   return printable(
     joinBlocks(
       `The review is dry. ${plural(packet.changed.length, 'file')} changed: ${listFirst(packet.changed)}`,
+      listed('Criteria', criteria),
       packet.tests && describeTests(packet.tests),
       listed('Markers in the rails', markers),
-      diff.length > 0 ? `Test diff:\n${shown.join('\n')}${more}` : 'No test changed.',
       listed('Found in review, and not found again', packet.findings),
       packet.notes?.length ? `Notes, which hold nothing:\n${bullets(packet.notes, packet.notes.length)}` : false,
       listed('Dismissed', dismissed),
       listed('Waived', waived),
+      listed(
+        'Amended',
+        packet.amendments.map((amendment) => `${amendment.reason} ${describeAmendment(amendment)}`),
+      ),
       packet.summary && `Behavior: ${packet.summary}`,
+      await describeDiff(ws, active),
     ),
   );
 }

@@ -7,10 +7,10 @@ import { unlessUnreadable } from '../base/unreadable.ts';
 import { type Entry, kindOf, STEP } from '../ledger/entry.ts';
 import { entriesFor, entriesOf, readLedger } from '../ledger/ledger.ts';
 import { verifyLedger } from '../ledger/verify.ts';
-import { replay, type Step, skippedPhases, stepsOf, wentBack } from '../state/history.ts';
+import { isBoundTo, replay, type Step, skippedPhases, stepsOf, wentBack } from '../state/history.ts';
 import { loadArchive } from '../tickets/changes.ts';
 import { findTicket, loadStore } from '../tickets/store.ts';
-import { isHashOf, type Ticket } from '../tickets/ticket.ts';
+import type { Ticket } from '../tickets/ticket.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { isUnchanged } from './artifacts.ts';
 import { requireUnchanged, soundReview } from './review-check.ts';
@@ -33,13 +33,14 @@ interface Requirement {
 
 const dataOf = (entry: Entry): JsonObject => (isRecord(entry.data) ? entry.data : {});
 
-function checkColdstart({ latest, ticket }: Evidence): (string | false)[] {
+function checkColdstart({ ws, latest, ticket }: Evidence): (string | false)[] {
   const { cache, verdict } = dataOf(latest('coldstart'));
   const result: unknown = cache ?? unlessUnreadable(() => JSON.parse(String(verdict)));
   if (!isRecord(result) || !Array.isArray(result.gaps)) return ['The latest coldstart holds no verdict.'];
   return [
     result.gaps.length > 0 && 'The latest coldstart found gaps.',
-    !isHashOf(ticket(), result.ticketHash) && 'The ticket was edited after its coldstart.',
+    !isBoundTo(ticket(), result.ticketHash, entriesFor(readLedger(ws), ticket().id)) &&
+      'The ticket was edited after its coldstart.',
   ];
 }
 
@@ -93,7 +94,7 @@ async function checkAcceptance(evidence: Evidence): Promise<string[]> {
   if (acceptance.type === undefined) throw new AdlcError('p6-acceptance-packet was recorded as a note, not by accept.');
   if (acceptance.revision !== evidence.latest('p5-complete').revision)
     throw new AdlcError('The P6 evidence is stale: another revision was reviewed after the acceptance.');
-  if (!isHashOf(evidence.ticket(), acceptance.ticketHash))
+  if (!isBoundTo(evidence.ticket(), acceptance.ticketHash, entriesFor(readLedger(evidence.ws), evidence.ticket().id)))
     throw new AdlcError('The P6 evidence is stale: the ticket was edited after the acceptance.');
   requireUnchanged(evidence.ws, [
     { path: acceptance.packet, hash: acceptance.packetHash },

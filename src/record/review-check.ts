@@ -1,9 +1,12 @@
 // Whether recorded review evidence still holds.
+
 import { AdlcError } from '../base/errors.ts';
 import { isRecord, isStrings } from '../base/json.ts';
 import { workTree } from '../git/tree.ts';
 import type { Entry } from '../ledger/entry.ts';
-import { isHashOf, type Ticket } from '../tickets/ticket.ts';
+import { entriesFor, readLedger } from '../ledger/ledger.ts';
+import { isBoundTo } from '../state/history.ts';
+import type { Ticket } from '../tickets/ticket.ts';
 import { changeRevision, contentRevision, worktreeRevision } from '../workspace/revision.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { type Artifact, isUnchanged, portable } from './artifacts.ts';
@@ -61,7 +64,7 @@ export async function soundReview(
   const open = stillOpen(findingsAt(entries, complete.revision));
   if (open.length > 0)
     throw new AdlcError(`Findings are open at the reviewed revision: ${open.map(({ id }) => id).join(', ')}.`);
-  if (!isHashOf(ticket, complete.ticketHash))
+  if (!isBoundTo(ticket, complete.ticketHash, entriesFor(readLedger(ws), ticket.id)))
     throw new AdlcError(`The P5 evidence is stale: ${ticket.id} was edited after its review.`);
 
   const packet = isRecord(complete.reviewPacket) ? complete.reviewPacket : {};

@@ -115,6 +115,17 @@ export function renderChanges(files: readonly FileChange[], { lineNumbers, kindO
   });
 }
 
+/** A unified diff between two texts. Undefined stands for a file that does not exist. */
+export function plainDiff(path: string, before: string | undefined, after: string | undefined): string {
+  const header = [
+    `--- ${before === undefined ? '/dev/null' : `a/${path}`}`,
+    `+++ ${after === undefined ? '/dev/null' : `b/${path}`}`,
+  ];
+  return [...header, ...hunks(before ?? '', after ?? '').flatMap((hunk) => [hunk.header, ...hunk.lines]), ''].join(
+    '\n',
+  );
+}
+
 /** One plain unified diff for each path, from a tree to the files on disk. */
 export const renderPatches = async (
   ws: Workspace,

@@ -48,7 +48,8 @@ function ticketDoctrine(active: ActiveTicket): string {
       'Ignored files, files outside the repository and notes in .adlc/ are always yours to write. Tickets, the ledger, settings and .pi/ never are.',
       `Outside the rails, add no marker that skips a test or silences a checker${markers.length > 0 ? `, except: ${markers.join(' ')}` : ''}.`,
       'adlc_gate with gate "tests" shows the tests as the gate would judge them, and takes no step.',
-      'If a test is wrong or the ticket cannot be done honestly, end your reply with the line "TICKET-BLOCKED: <reason>". That is a good outcome: the person decides.',
+      'If a rail or the spec is wrong, or you need a wider scope or a marker, call adlc_propose with the exact change. The person answers at once, and you go on.',
+      'If the ticket cannot be done honestly at all, end your reply with the line "TICKET-BLOCKED: <reason>". That is a good outcome: the person decides.',
       'When you believe the work is complete, end your reply with the line "TICKET-DONE", and the current gate checks it.',
     ),
   );

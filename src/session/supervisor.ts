@@ -1,13 +1,19 @@
 // The engine's side of one agent session. The extension tells it what happened, and does what it answers.
 
 import { ticketMeta } from '../../machines/snapshot.ts';
+import { AdlcError } from '../base/errors.ts';
 import { isText } from '../base/json.ts';
-import { joinLines, listFirst } from '../base/text.ts';
+import { joinBlocks, joinLines, listFirst } from '../base/text.ts';
 import { Gatekeeper } from '../guard/gatekeeper.ts';
 import type { SessionHealth } from '../health/session-health.ts';
+import type { AdvanceOptions } from '../lifecycle/advance.ts';
 import { advance } from '../lifecycle/advance.ts';
+import { describePosition } from '../lifecycle/gate-text.ts';
+import { next } from '../lifecycle/next.ts';
+import { propose } from '../lifecycle/proposals/propose.ts';
 import type { TicketState } from '../state/ticket-state.ts';
-import { isEnforced } from '../state/ticket-state.ts';
+import { isActive, isEnforced } from '../state/ticket-state.ts';
+import { isCallInFlight } from '../workspace/authority.ts';
 import type { Host, Outcome } from '../workspace/host.ts';
 import { held } from '../workspace/host.ts';
 import { log } from '../workspace/local-state.ts';
@@ -16,7 +22,7 @@ import { Briefing, type Opening } from './briefing.ts';
 import { closingClaim } from './closing-claim.ts';
 import { RiskReminder } from './risk-reminder.ts';
 import { SpendCounter } from './spend.ts';
-import { wantsFreshBuild } from './turns.ts';
+import { hasMoved, needsFreshBuild } from './turns.ts';
 
 const SWEEP_AFTER_IDLE_MS = 10_000;
 
@@ -34,6 +40,8 @@ export class Supervisor {
   readonly #health: SessionHealth;
   readonly #spend: SpendCounter;
   readonly #risks = new RiskReminder();
+  readonly #asked = new Set<string>();
+  #isInvited = false;
   #reply = '';
   #hasNudged = false;
   #idleSweep: NodeJS.Timeout | undefined;
@@ -83,12 +91,52 @@ export class Supervisor {
     return this.briefing.reminder(state, [...this.gatekeeper.memory.unresolved.values()]);
   }
 
-  /** A step that may freeze the rails. */
+  /** Takes a step, and then opens the decision that it has led to, if any. */
   async step(host: Host, take: () => Promise<Outcome>): Promise<Outcome> {
     const before = this.gatekeeper.ticketState();
     const outcome = await take();
-    this.startsFreshBuild = await wantsFreshBuild(host, before, this.gatekeeper.ticketState());
-    return outcome;
+    const now = this.gatekeeper.ticketState();
+    this.startsFreshBuild = needsFreshBuild(host, before, now);
+    const { decision } = ticketMeta(now.snapshot);
+    const isDue = decision !== undefined && hasMoved(before, now) && !outcome.isUndecided;
+    if (!isDue || !this.#canAsk(host)) return outcome;
+    const decided = await next(host);
+    return decided.isUndecided
+      ? outcome
+      : {
+          ...outcome,
+          text: joinBlocks(isActive(now) && outcome.text.replace(describePosition(now), '').trim(), decided.text),
+        };
+  }
+
+  /** A pi that the model started has no person, whoever answers its dialogs. */
+  #canAsk({ person, signal }: Host): boolean {
+    return person !== undefined && !signal?.aborted && !isCallInFlight(this.#ws);
+  }
+
+  /** The model's own run of the gate. The person is asked about each soft finding once. */
+  advance(host: Host, options: AdvanceOptions = {}): Promise<Outcome> {
+    const mayWaive = (keys: readonly string[]): boolean => {
+      const asked = keys.map((key) => `${this.gatekeeper.memory.ticket} ${key}`);
+      if (asked.every((key) => this.#asked.has(key)) || !this.#canAsk(host)) return false;
+      for (const key of asked) this.#asked.add(key);
+      return true;
+    };
+    return this.step(host, () => advance(host, { ...options, mayWaive }));
+  }
+
+  /** The person has changed their mind. Returns what the model is to be told. */
+  invite(change: string): string {
+    const state = this.gatekeeper.ticketState();
+    if (!isEnforced(state)) throw new AdlcError('No ticket is active, so there is nothing to amend.');
+    this.#isInvited = true;
+    return `I have changed my mind: ${change}\n\nPut what must change in the spec, the rails or the scope into one call of adlc_propose. If the phase lets you write all of it anyway, just do so. Then carry on.`;
+  }
+
+  propose(host: Host, input: unknown, cwd: string): Promise<Outcome> {
+    const isInvited = this.#isInvited;
+    this.#isInvited = false;
+    return propose(host, input, cwd, isInvited);
   }
 
   /** What the model's last reply claims, where the ticket is such that the claim needs an answer. */
@@ -102,16 +150,16 @@ export class Supervisor {
     return claim === 'done' && isMoot ? undefined : claim;
   }
 
-  /** Runs the gate for a model that says it is done. It is sent back to work once in a run. */
+  /** Runs the gate for a model that says it is done. A model that fails it is sent back once in a run. */
   async checkDone(host: Host): Promise<DoneVerdict> {
     const { gate, doctrine } = ticketMeta(this.gatekeeper.ticketState().snapshot);
     const { ok, text } =
       gate === 'review'
         ? held(`The ticket is not done until it has been reviewed. ${doctrine}`)
-        : await this.step(host, () => advance(host));
+        : await this.advance(host);
     const now = ticketMeta(this.gatekeeper.ticketState().snapshot);
-    const continues = !this.#hasNudged && !this.startsFreshBuild && now.gate !== undefined;
-    this.#hasNudged = true;
+    const continues = (ok || !this.#hasNudged) && !this.startsFreshBuild && now.gate !== undefined;
+    this.#hasNudged ||= !ok;
     return { ok, continues, text: joinLines(text, ok && now.doctrine) };
   }
 

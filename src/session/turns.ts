@@ -6,18 +6,16 @@ import type { TicketState } from '../state/ticket-state.ts';
 import type { Host } from '../workspace/host.ts';
 import { settingsOrDefaults } from '../workspace/settings.ts';
 
-/** After a step of the person's, the model carries on if the ticket moved and the next gate is its to pass. */
-export function isModelsTurn(before: TicketState, now: TicketState, health: SessionHealth): boolean {
-  const hasMoved = now.snapshot.value.ticket !== before.snapshot.value.ticket || now.ticket?.id !== before.ticket?.id;
-  return hasMoved && ticketMeta(now.snapshot).gate !== undefined && !health.snapshot(now).hasTag('denied');
-}
+export const hasMoved = (before: TicketState, now: TicketState): boolean =>
+  now.snapshot.value.ticket !== before.snapshot.value.ticket || now.ticket?.id !== before.ticket?.id;
 
-/** Asks the person, when the rails have just frozen. */
-export async function wantsFreshBuild({ ws, person }: Host, before: TicketState, now: TicketState): Promise<boolean> {
-  const hasJustFrozen = ticketMeta(before.snapshot).writes === 'rails' && now.snapshot.hasTag('builds');
-  if (!hasJustFrozen || !person || !settingsOrDefaults(ws).freshBuild) return false;
-  return person.confirm(
-    'Build in a fresh session?',
-    'The rails are frozen. A builder that did not write them has to meet them as they are.',
-  );
-}
+/** The next gate is the model's to pass, and this session may write. */
+export const isModelsTurn = (state: TicketState, health: SessionHealth): boolean =>
+  ticketMeta(state.snapshot).gate !== undefined && !health.snapshot(state).hasTag('denied');
+
+/** A builder that did not write the rails has to meet them as they are. With no UI, pi would end before it began. */
+export const needsFreshBuild = ({ ws, person }: Host, before: TicketState, now: TicketState): boolean =>
+  ticketMeta(before.snapshot).writes === 'rails' &&
+  now.snapshot.hasTag('builds') &&
+  person !== undefined &&
+  settingsOrDefaults(ws).freshBuild;

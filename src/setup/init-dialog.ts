@@ -13,25 +13,15 @@ import { sourceOfThisCopy, workflowFor } from './workflow.ts';
 export async function setUpRepository({ ws, person }: Host, offersWorkflow: boolean): Promise<Outcome> {
   requirePerson(ws, 'set a repository up');
   const { scaffold: made, test } = init(ws);
-  const asks = offersWorkflow && !lstat(at(ws, WORKFLOW));
-  if (
-    asks &&
-    (await person?.confirm(
-      'Add a GitHub workflow?',
-      `${WORKFLOW} checks every pull request's rails, tickets and ledger.`,
-    ))
-  ) {
-    const source =
-      sourceOfThisCopy() ??
-      (await person?.write('Where can CI install adlc-pi from? For example git+https://…#<commit>'));
-    if (source?.trim()) made.add(WORKFLOW, workflowFor(source));
-    else
-      made.warnings.push('No workflow was added: it needs a source. `adlc-pi init --ci --source <url>` adds it later.');
-  }
+  // The workflow must install adlc-pi from somewhere, so it is offered only where this copy knows its source.
+  const source = offersWorkflow && !lstat(at(ws, WORKFLOW)) && sourceOfThisCopy();
+  const body = `${WORKFLOW} checks every pull request's rails, tickets and ledger.`;
+  if (source && (await person?.confirm('Add a GitHub workflow?', body))) made.add(WORKFLOW, workflowFor(source));
   return passed(
     joinLines(
       made.describe(),
       test && `The test command is \`${test}\`.`,
+      source === undefined && 'To check pull requests too: `adlc-pi init --ci --source <git URL of adlc-pi>`.',
       offersWorkflow && 'Next: /adlc-ticket new <request>.',
     ),
   );

@@ -5,6 +5,7 @@ import type { Outcome } from '../workspace/host.ts';
 import { fileNameOf } from '../workspace/layout.ts';
 import { readLocal, writeLocal } from '../workspace/local-state.ts';
 import type { Workspace } from '../workspace/workspace.ts';
+import type { TicketState } from './ticket-state.ts';
 
 export type CheckStatus = 'running' | 'passed' | 'soft' | 'waived' | 'failed';
 
@@ -12,6 +13,8 @@ export interface Check {
   readonly name: string;
   status: CheckStatus;
   detail: string;
+  /** In milliseconds since the epoch. */
+  readonly startedAt?: number;
 }
 
 export const CHECK_MARKS: Readonly<Record<CheckStatus, string>> = {
@@ -26,6 +29,8 @@ export const CHECK_MARKS: Readonly<Record<CheckStatus, string>> = {
 export interface Activity {
   readonly gate: string;
   readonly process: string;
+  /** The ticket's latest step when this was written. */
+  readonly step?: string;
   readonly checks: readonly Check[];
   /** Absent while it runs. */
   readonly verdict?: Outcome;
@@ -42,6 +47,17 @@ export function readActivity(ws: Workspace, ticket: string): Activity | undefine
   if (!activity || activity.verdict || isRunning(activity.process)) return activity;
   const checks = activity.checks.filter(({ status }) => status !== 'running');
   return { ...activity, checks, verdict: { ok: false, text: `${activity.gate} was interrupted.` } };
+}
+
+/** A verdict says nothing once the ticket has taken another step. */
+export function currentActivity(ws: Workspace, { ticket, steps }: TicketState): Activity | undefined {
+  const activity = ticket && readActivity(ws, ticket.id);
+  return activity?.step === steps.at(-1)?.id ? activity : undefined;
+}
+
+export function describeCheck({ name, status, detail, startedAt }: Check): string {
+  const seconds = status === 'running' && startedAt ? Math.floor((Date.now() - startedAt) / 1000) : 0;
+  return `${CHECK_MARKS[status]} ${name}${seconds > 0 ? ` (${seconds} s)` : ''}${detail && `: ${detail}`}`;
 }
 
 /** Tokens by phase. */

@@ -7,6 +7,8 @@ import { AdlcError } from '../base/errors.ts';
 import { type Draft, type Entry, STEP, typed } from '../ledger/entry.ts';
 import { entriesFor, type Ledger } from '../ledger/ledger.ts';
 import type { Terms } from '../tickets/terms.ts';
+import type { Ticket } from '../tickets/ticket.ts';
+import { isHashOf } from '../tickets/ticket.ts';
 import { migrateStep, STEP_FORMAT } from './migrations.ts';
 
 export interface Step extends Entry {
@@ -94,4 +96,16 @@ export const wentBack = (steps: readonly Step[], index: number): boolean =>
 export function skippedPhases(steps: readonly Step[], phases: readonly Phase[]): Phase[] {
   const now = steps.at(-1)?.phase ?? '';
   return phases.filter((phase) => phase < now && !steps.some((step) => step.phase === phase));
+}
+
+/** Whether evidence that names a ticket's hash is about this ticket: as it is, or before amendments of the person's. */
+export function isBoundTo(ticket: Ticket, hash: unknown, entries: readonly Entry[]): boolean {
+  const amendments = entries.flatMap((entry) => {
+    const { event } = entry as Partial<Step>;
+    return entry.type === STEP && event?.type === 'person.amended' ? event.amendment : [];
+  });
+  return isHashOf(
+    ticket,
+    amendments.reduce((known, { ticket: [before, after] }) => (known === before ? after : known), hash),
+  );
 }

@@ -7,6 +7,7 @@ import { lstat } from '../base/files.ts';
 import { byBytes, sortKeys } from '../base/hash.ts';
 import { pretty } from '../base/json.ts';
 import { lockOwner, withLock } from '../base/lock.ts';
+import { listFirst, slugify } from '../base/text.ts';
 import { ulid } from '../base/ulid.ts';
 import { at } from '../git/repo.ts';
 import { append } from '../ledger/append.ts';
@@ -27,7 +28,29 @@ import {
   validateTicket,
 } from './ticket.ts';
 
-export const mintId = (): string => `T-${ulid()}`;
+const MAX_ID_WORDS_CHARS = 19;
+
+/** At most 24 characters: words of the title, and a random end that keeps two branches from minting the same id. */
+export function mintId(title: unknown): string {
+  const slug = slugify(
+    String(title ?? '')
+      .normalize('NFKD')
+      .replace(/\p{M}/gu, ''),
+    MAX_ID_WORDS_CHARS + 1,
+  );
+  const words = slug.length > MAX_ID_WORDS_CHARS ? slug.replace(/-[^-]*$|.$/, '') : slug;
+  return `${words || 'ticket'}-${ulid().slice(-4).toLowerCase()}`;
+}
+
+/** The id that a person means: the one typed, or the only one that begins so. Anything else is left for the caller to miss. */
+export function completeId(ws: Workspace, typed: string): string {
+  const store = catching(isBadInput, () => loadStore(ws));
+  if (!store || typed === '' || store.tickets.some(({ id }) => id === typed)) return typed;
+  const ids = store.tickets.map(({ id }) => id).filter((id) => id.toLowerCase().startsWith(typed.toLowerCase()));
+  if (ids.length === 0 || loadArchive(ws, store).tickets.some(({ id }) => id === typed)) return typed;
+  if (ids.length > 1) throw new AdlcError(`"${typed}" begins more than one ticket's id: ${listFirst(ids)}.`);
+  return ids[0] ?? typed;
+}
 
 export const toSortedJson = (value: unknown): string => pretty(sortKeys(value, byBytes));
 

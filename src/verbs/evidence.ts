@@ -20,7 +20,7 @@ import { type Call, type Reply, type Verbs, verdict } from './verb.ts';
 
 async function run(call: Call): Promise<Reply> {
   const wanted = parsePhase(call.word(0, 'a phase, p0 to p7'));
-  const report = await runPhase(call.ws, wanted, call.text('ticket'), call.text('revision'));
+  const report = await runPhase(call.ws, wanted, call.ticket(), call.text('revision'));
   const { ok, phase, skippedByRoute, missing = [], errors = [] } = report;
   if (skippedByRoute) return verdict(ok, `${phase} was skipped by the ${skippedByRoute} route.`, report);
   if (ok && report.proseOnly)

@@ -6,7 +6,7 @@ import type { Call } from './verb.ts';
 
 /** Returns the given id, or else the one in --ticket, or else that of the active ticket. */
 export const ticketIdOf = (call: Call, given?: string): string | undefined =>
-  given ?? call.text('ticket')?.trim() ?? activePointer(call.ws)?.id;
+  call.ticket(given) ?? activePointer(call.ws)?.id;
 
 export function namedTicket(call: Call, given?: string): Ticket {
   const id = ticketIdOf(call, given);

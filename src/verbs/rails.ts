@@ -97,7 +97,7 @@ export const verbs: Verbs = {
   tests: {
     summary: 'run the tests and judge them as the current gate would, without taking a step',
     takes: [TICKET],
-    run: async (call) => replyOf(await viewTests(call.host, call.text('ticket'))),
+    run: async (call) => replyOf(await viewTests(call.host, call.ticket())),
   },
   'rails-guard': {
     summary: 'check the work tree and the index for changed rails and new suppressions',

@@ -58,6 +58,8 @@ function update(call: Call): Reply {
   return change(call, 'update', ticket);
 }
 
+const withId = (fields: JsonObject): JsonObject => ({ id: mintId(fields.title), ...fields });
+
 export const verbs: Verbs = {
   ticket: {
     summary: 'read and change the ticket store',
@@ -90,8 +92,7 @@ export const verbs: Verbs = {
           const hashes = { ticketHash: ticketHash(ticket), storeHash: storeHash(loadStore(call.ws).tickets) };
           return verdict(true, toSortedJson(ticket), { ticket, ...hashes });
         },
-        create: () =>
-          change(call, 'create', validateTicket({ id: mintId(), ...inputOf(call) }, call.required('input'))),
+        create: () => change(call, 'create', validateTicket(withId(inputOf(call)), call.required('input'))),
         update: () => update(call),
         complete: () => change(call, 'complete', { ...namedTicket(call, call.word(1, 'the ticket')), completed: true }),
         archive: () => change(call, 'archive', namedTicket(call, call.word(1, 'the ticket'))),

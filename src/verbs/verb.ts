@@ -1,9 +1,11 @@
 // A verb is one subcommand. The adlc-pi program and the adlc_gate tool both run verbs.
+
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { AdlcError } from '../base/errors.ts';
 import { didYouMean } from '../base/text.ts';
 import { portable } from '../record/artifacts.ts';
+import { completeId } from '../tickets/changes.ts';
 import type { Host, Outcome } from '../workspace/host.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { describeParameter, flag, type Parameter } from './parameters.ts';
@@ -78,6 +80,11 @@ export class Call {
     this.cwd = cwd;
     this.words = words;
     this.#values = values;
+  }
+
+  /** The ticket that a word or --ticket names, of which a unique beginning is enough. */
+  ticket(typed: string | undefined = this.text('ticket')): string | undefined {
+    return typed === undefined ? undefined : completeId(this.ws, typed.trim());
   }
 
   has(flag: string): boolean {

@@ -1,7 +1,16 @@
 // Versions of files that a model's call or a step of ours replaced, kept for `recover`.
 
 import { randomBytes } from 'node:crypto';
-import { constants, copyFileSync, linkSync, mkdirSync, readlinkSync, renameSync, symlinkSync } from 'node:fs';
+import {
+  constants,
+  copyFileSync,
+  linkSync,
+  mkdirSync,
+  readFileSync,
+  readlinkSync,
+  renameSync,
+  symlinkSync,
+} from 'node:fs';
 import { dirname, join } from 'node:path';
 import { AdlcError, catching, isSystemError } from '../base/errors.ts';
 import { listDir, listNames, lstat, MIB, remove, tempNameFor, writeEntry } from '../base/files.ts';
@@ -31,6 +40,8 @@ export interface Displaced {
   readonly undone?: boolean;
   /** The undeclared markers that it was undone for. */
   readonly markers?: string[];
+  /** With `markers`: the content hash of what was put back, or null where the file was taken away. */
+  readonly replacedBy?: string | null;
 }
 
 /** A version that is no longer on disk. For a symlink, `content` is its target. */
@@ -40,7 +51,7 @@ export interface Version {
   readonly mode: number;
 }
 
-type Notes = Pick<Displaced, 'undone' | 'markers'>;
+type Notes = Pick<Displaced, 'undone' | 'markers' | 'replacedBy'>;
 interface Item extends Notes {
   readonly path: string;
   readonly saveAs: (file: string) => void;
@@ -121,9 +132,9 @@ export function keepDisplaced(ws: Workspace, paths: readonly string[]): void {
   shelve(ws, 'person', items);
 }
 
-/** As `keepDisplaced`, for what a call wrote and the guard is about to undo. `markers` is by path. */
-export function keepUndone(ws: Workspace, paths: readonly string[], markers?: ReadonlyMap<string, string[]>): void {
-  const items = paths.flatMap((path) => onDisk(ws, path, { undone: true, markers: markers?.get(path) }));
+/** As `keepDisplaced`, for what a call wrote and the guard is about to undo. `notes` is by path. */
+export function keepUndone(ws: Workspace, paths: readonly string[], notes?: ReadonlyMap<string, Notes>): void {
+  const items = paths.flatMap((path) => onDisk(ws, path, { undone: true, ...notes?.get(path) }));
   shelve(ws, 'call', items);
 }
 
@@ -151,6 +162,8 @@ export const listDisplaced = (ws: Workspace): Displaced[] =>
   batches(ws)
     .reverse()
     .flatMap((batch) => itemsOf(ws, batch));
+
+export const readDisplaced = (ws: Workspace, id: string): Buffer => readFileSync(localPath(ws, 'displaced', id));
 
 /** Brings back the newest copy of a file, or of each file in a folder, or the copy with an id. */
 export function recover(ws: Workspace, wanted: { path?: string; id?: string }): Displaced[] {

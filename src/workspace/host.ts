@@ -40,7 +40,7 @@ export interface Models {
 /** Each answer is undefined, or false, unless the person gave it. */
 export interface Person {
   confirm(title: string, body: string): Promise<boolean>;
-  /** The affirmative option comes first. */
+  /** The title's first line is the question, and the rest is what is decided. The affirmative option comes first. */
   choose(title: string, options: readonly string[]): Promise<string | undefined>;
   write(title: string): Promise<string | undefined>;
 }
@@ -67,6 +67,8 @@ export interface HoldRecord {
 export interface Outcome {
   readonly ok: boolean;
   readonly text: string;
+  /** A question was put to the person, or could not be, and has no answer. */
+  readonly isUndecided?: boolean;
   /** Set where a gate ran. */
   readonly holds?: readonly HoldRecord[];
 }
@@ -74,9 +76,10 @@ export interface Outcome {
 export const passed = (text: string): Outcome => ({ ok: true, text });
 export const held = (text: string): Outcome => ({ ok: false, text });
 
-export const undecided = (host: Host, what: string, verb: string): Outcome =>
-  held(
-    host.person
-      ? `${what}: nothing changed.`
-      : `${what}: no one could be asked here. The person runs \`adlc-pi ${verb}\` in a terminal (--yes in a script).`,
-  );
+export const undecided = (host: Host, what: string, verb: string): Outcome => ({
+  ok: false,
+  isUndecided: true,
+  text: host.person
+    ? `${what}: nothing changed.`
+    : `${what}: no one could be asked here. The person runs \`adlc-pi ${verb}\` in a terminal (--yes in a script).`,
+});

@@ -67,7 +67,7 @@ export const SETTINGS = {
   report: [PATH, 'A JUnit file that the test command must write.'],
   behavior: [PATH, 'A behavior-diff configuration file.'],
   timeoutSeconds: [between(0.1, 86_400), 'How long each command may run.', 600],
-  freshBuild: [FLAG, 'Offer a fresh session for the build.', true],
+  freshBuild: [FLAG, 'Start the build in a fresh session.', true],
   sandbox: [FLAG, 'Mount the guarded files read-only around the model’s shell, with bubblewrap.', false],
   bands: {
     warn: [between(1, 100), 'The percent of the context window at which the warning band starts.', 50],

@@ -10,7 +10,7 @@ export const verbs: Verbs = {
     takes: [TICKET, flag('once')],
     run: async (call) => {
       const { ws } = call;
-      const id = call.text('ticket');
+      const id = call.ticket();
       if (call.has('json')) return verdict(true, '', statusOf(ws, id));
       const { followView, readView } = await import('../../src/view/view.ts');
       if (process.stdout.isTTY && process.stdin.isTTY && process.env.TERM !== 'dumb' && !call.has('once')) {

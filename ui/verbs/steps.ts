@@ -6,6 +6,7 @@ import { accept, acceptOnEvidence } from '../../src/lifecycle/acceptance.ts';
 import { approveSpec } from '../../src/lifecycle/approval.ts';
 import { dismiss } from '../../src/lifecycle/dismiss.ts';
 import { next } from '../../src/lifecycle/next.ts';
+import { answerProposal } from '../../src/lifecycle/proposals/propose.ts';
 import { parsePhase, rollback } from '../../src/lifecycle/rollback.ts';
 import { parseRoute, triage } from '../../src/lifecycle/triage.ts';
 import { requireTicket } from '../../src/state/ticket-state.ts';
@@ -18,7 +19,14 @@ const STEP_FLAGS = [TICKET, flag('yes')];
 async function acceptVerb(call: Call): Promise<Reply> {
   const host = call.has('packet') ? { ...call.host, person: AGREEING } : call.host;
   const [packet, before, after] = ['packet', 'before', 'after'].map((name) => call.optionalPath(name));
-  const options = { ticket: call.text('ticket'), packet, before, after, rejection: call.text('reject') };
+  const options = {
+    ticket: call.ticket(),
+    packet,
+    before,
+    after,
+    rejection: call.text('reject'),
+    commits: call.has('commit'),
+  };
   const failure = (text: string): Reply => ({ code: 1, text, json: { ok: false, exitCode: 1, errors: [text] } });
   try {
     const { snapshot } = requireTicket(call.ws, options.ticket);
@@ -48,21 +56,21 @@ export const verbs: Verbs = {
   next: {
     summary: 'take the next step: run the gate, waive, decide or resume',
     takes: STEP_FLAGS,
-    run: async (call) => replyOf(await next(call.host, call.text('ticket'))),
+    run: async (call) => replyOf(await next(call.host, call.ticket(), call.has('yes'))),
   },
   triage: {
     summary: 'confirm a route: trivial, bounded, substantial or architectural',
     takes: [word('route'), ...STEP_FLAGS],
     run: async (call) => {
       const route = call.words[0] === undefined ? undefined : parseRoute(call.words[0]);
-      return replyOf(await triage(call.host, route, call.text('ticket')));
+      return replyOf(await triage(call.host, route, call.ticket()));
     },
   },
   'approve-spec': {
     summary: 'approve and freeze the spec',
     takes: [word('path'), ...STEP_FLAGS],
     run: async (call) =>
-      replyOf(await approveSpec(call.host, call.words[0] && call.path(call.words[0]), call.text('ticket'))),
+      replyOf(await approveSpec(call.host, call.words[0] && call.path(call.words[0]), call.ticket())),
   },
   accept: {
     summary: 'accept the reviewed result, or reject it',
@@ -71,18 +79,27 @@ export const verbs: Verbs = {
       flag('before', 'file'),
       flag('after', 'file'),
       flag('reject', 'comment'),
+      flag('commit'),
       flag('revision', 'revision'),
       DIR,
       ...STEP_FLAGS,
     ],
     run: acceptVerb,
   },
+  proposal: {
+    summary: 'answer the exception that the model has proposed',
+    takes: [flag('reject', 'comment'), ...STEP_FLAGS],
+    run: async (call) => {
+      if (call.has('yes') && call.has('reject')) throw new AdlcError('Give --yes or --reject, not both.');
+      return replyOf(await answerProposal(call.host, { ticket: call.ticket(), rejection: call.text('reject') }));
+    },
+  },
   dismiss: {
     summary: 'set a review finding aside',
     takes: [word('finding'), REASON, ...STEP_FLAGS],
     run: async (call) => {
       const finding = chosen(call, 'the finding');
-      return replyOf(await dismiss(call.host, { finding, reason: call.text('reason'), ticket: call.text('ticket') }));
+      return replyOf(await dismiss(call.host, { finding, reason: call.text('reason'), ticket: call.ticket() }));
     },
   },
   rollback: {
@@ -91,7 +108,7 @@ export const verbs: Verbs = {
     run: async (call) => {
       const named = chosen(call, 'the phase');
       const phase = named === undefined ? undefined : parsePhase(named);
-      return replyOf(await rollback(call.host, { phase, files: call.has('files'), ticket: call.text('ticket') }));
+      return replyOf(await rollback(call.host, { phase, files: call.has('files'), ticket: call.ticket() }));
     },
   },
 };

@@ -3,6 +3,7 @@ import { withJoinedTests } from '../../../machines/joined-tests.ts';
 import { AdlcError } from '../../base/errors.ts';
 import { succeeded } from '../../base/run-command.ts';
 import { captureBehaviorFor } from '../../checks/ticket-behavior.ts';
+import { overlaid } from '../../git/tree.ts';
 import { hashesOf } from '../../ledger/append.ts';
 import { typed } from '../../ledger/entry.ts';
 import { addedTests } from '../../rails/added-tests.ts';
@@ -12,6 +13,7 @@ import { readLog } from '../../workspace/local-state.ts';
 import { worktreeRevision } from '../../workspace/revision.ts';
 import { loadSettings } from '../../workspace/settings.ts';
 import type { PhaseGate } from '../gate-run.ts';
+import { amendedFiles } from '../proposals/apply.ts';
 import { checkMarkers, checkRails, checkRunner, checkScope, checkSnapshots } from './build-checks.ts';
 import { checkGreen, type GreenCheck } from './green-check.ts';
 
@@ -33,10 +35,19 @@ export const buildGate: PhaseGate = async (run) => {
   if (change.revision !== before.revision) await checkIntact(change);
   const now = await takeFreeze(ws, ticket, frozen);
   const withSlices = withSliceFreezes(ws, active, frozen);
+  // What the person agreed to in a proposal is not put to them again.
+  const amended = amendedFiles(ws, active);
+  const own = { ...change, paths: change.paths.filter((path) => !amended.has(path)) };
+  const runner = overlaid(
+    new Map(Object.entries(frozen.runner)),
+    [...amended].map((path) => [path, now.runner[path]]),
+  );
   await run.check('suppressions', (check) => checkMarkers(run, check, change, withSlices));
-  await run.check('snapshots', (check) => checkSnapshots(run, check, change, withSlices));
-  await run.check('scope', (check) => checkScope(run, check, change, withSlices));
-  await run.check('runner set-up', (check) => checkRunner(check, change, frozen, now));
+  await run.check('snapshots', (check) => checkSnapshots(run, check, own, withSlices));
+  await run.check('scope', (check) => checkScope(run, check, own, withSlices));
+  await run.check('runner set-up', (check) =>
+    checkRunner(check, change, { ...frozen, runner: Object.fromEntries(runner) }, now),
+  );
   if (run.hasFailed) return undefined;
 
   const signals = readLog(ws)

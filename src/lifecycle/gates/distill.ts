@@ -1,9 +1,10 @@
-import { plural } from '../../base/text.ts';
+import { joinLines, plural } from '../../base/text.ts';
 import { foundLessons } from '../../lessons/lesson-foundry.ts';
 import { mineRejections } from '../../lessons/rejection-mining.ts';
 import { findSkillRot } from '../../lessons/skill-rot.ts';
 import { forgetRuns } from '../../rails/kept-runs.ts';
 import { applyChange } from '../../tickets/changes.ts';
+import { commitTicket } from '../commit-ticket.ts';
 import type { PhaseGate } from '../gate-run.ts';
 import { activateNextOf } from './plan.ts';
 
@@ -35,12 +36,15 @@ export const distillGate: PhaseGate = async (run) => {
       },
       { gate: 'skill-rot', ticket: ticket.id, data: { skills: rot.skills, stale: rot.stale.length } },
     ],
-    afterwards: (moved) => {
+    afterwards: async (moved) => {
       forgetRuns(ws, ticket.id);
       applyChange(ws, { operation: 'complete', ticket: { ...moved.ticket, completed: true } });
-      return moved.store.tickets.some(({ id }) => id === ticket.sliceOf)
-        ? activateNextOf(run.host, String(ticket.sliceOf))
-        : '';
+      const { event } = moved.steps.findLast((step) => step.event.type === 'person.accepted') ?? {};
+      const parent = moved.store.tickets.find(({ id }) => id === ticket.sliceOf);
+      return joinLines(
+        event?.type === 'person.accepted' && event.commit && (await commitTicket(run.host, moved)),
+        parent && (await activateNextOf(run.host, parent.id)),
+      );
     },
   };
 };

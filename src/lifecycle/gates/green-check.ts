@@ -12,7 +12,7 @@ import { keepRun, readRun, runKey } from '../../rails/kept-runs.ts';
 import { rememberModelStrays } from '../../rails/strays.ts';
 import { type TestEvidence, testEvidence } from '../../rails/test-evidence.ts';
 import type { Written } from '../../rails/written-rails.ts';
-import { rewrittenTests } from '../../rails/written-rails.ts';
+import { rewrittenTests, writtenIn, writtenPaths } from '../../rails/written-rails.ts';
 import type { TestRun } from '../../runners/run-tests.ts';
 import { testCommandOf } from '../../runners/test-command.ts';
 import { type Change, changeOf } from '../../state/change.ts';
@@ -38,13 +38,6 @@ export interface GreenCheck {
   readonly tests?: TestEvidence;
 }
 
-/** Version 0.1.0 recorded no list of what P3 wrote. */
-const writtenIn = (freeze: Freeze, { paths }: Change): Written => ({
-  written: freeze.written ?? paths.filter((path) => path in freeze.rails),
-  support: freeze.support ?? [],
-  inline: freeze.inline ?? {},
-});
-
 /** The run that the rails froze on. Another clone, and a freeze of version 0.1.0, have to make it again. */
 async function redRunOf(
   context: SuiteContext,
@@ -53,19 +46,21 @@ async function redRunOf(
   freeze: Freeze,
 ): Promise<TestRun | undefined> {
   const { host, active } = context;
-  const frozenBy = active.steps.findLast(({ event }) => 'freeze' in event && event.type !== 'person.waived');
-  if (frozenBy?.event.type !== 'gate.railsRed') return undefined;
-  const key = freeze.results ?? runKey(frozenBy.id);
-  const kept = readRun<TestRun>(host.ws, active.ticket.id, 'red', key);
+  const written = writtenIn(active, freeze, change);
+  if (writtenPaths(written).length === 0) return undefined;
+  const key = freeze.results ?? runKey(freeze.rails);
+  const [kept] = (['red', 'proposed'] as const).flatMap(
+    (role) => readRun<TestRun>(host.ws, active.ticket.id, role, key) ?? [],
+  );
   if (kept) return kept;
-  const { run } = await runRed(context, command, change, writtenIn(freeze, change));
+  const { run } = await runRed(context, command, change, written);
   if (run.ending === 'exited') keepRun(host.ws, active.ticket.id, 'red', key, run);
   return run;
 }
 
 async function judge(context: SuiteContext, change: Change, freeze: Freeze, run: TestRun): Promise<Green> {
   const { ws } = context.host;
-  const { written, inline } = writtenIn(withSliceFreezes(ws, context.active, freeze), change);
+  const { written, inline } = writtenIn(context.active, withSliceFreezes(ws, context.active, freeze), change);
   const read = (file: string): Buffer | undefined => readFromDisk(ws, file, MAX_SOURCE_BYTES);
   const inlineTests: { file: string; name: string }[] = [];
   for (const [file, frozen] of Object.entries(freeze.inline ?? {}))
@@ -136,7 +131,7 @@ async function checkTests(
   }
   for (const hold of green.holds) check.hold(hold);
   await checkShadowing(gate, check, change, freeze);
-  const written = writtenIn(freeze, change);
+  const written = writtenIn(gate.active, freeze, change);
   const changed = await oldTestsChanged(gate, change, written);
   const writtenTests = written.written.filter((path) => isTestFile(path) && change.tree.has(path));
   return { run, flaky, tests: testEvidence(run, { ...green, flaky, changed, writtenTests }) };

@@ -74,7 +74,7 @@ function problemWith(run: TestRun, path: string): string | undefined {
 async function runIn(copy: ScratchCopy, context: SuiteContext, command: string, path: string): Promise<Trial> {
   const { ws } = context.host;
   const run = (other: string): ReturnType<typeof runCommand> =>
-    runWatched(context, (options) => runCommand(other, options), copy);
+    runWatched(context, other, (options) => runCommand(other, options), copy);
   for (const formatter of formatCommands(ws, [path], copy.root)) await run(formatter);
   const content = String(readBytes(join(copy.root, path)) ?? '');
   const suite = await runSuite(context, command, copy);

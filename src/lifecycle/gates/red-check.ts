@@ -41,7 +41,12 @@ async function withUnstartedRunners(
       !paths.some((path) => isWithin(path, folderOf(launch)))
     )
       continue;
-    const alone = await runWatched(context, (options) => runAlone(launch, paths.filter(isTestFile), options), copy);
+    const alone = await runWatched(
+      context,
+      launch.runner,
+      (options) => runAlone(launch, paths.filter(isTestFile), options),
+      copy,
+    );
     if (alone.ending !== 'exited') return alone;
     whole = {
       ...whole,
@@ -64,7 +69,13 @@ function withUndeclaredModules(run: TestRun, { baseline }: Change, { inline }: W
   return { ...run, loadFailures: [...run.loadFailures, ...undeclared] };
 }
 
-export async function runRed(context: SuiteContext, command: string, change: Change, rails: Written): Promise<RedRun> {
+export async function runRed(
+  context: SuiteContext,
+  command: string,
+  change: Change,
+  rails: Written,
+  proposed?: ReadonlyMap<string, Buffer | undefined>,
+): Promise<RedRun> {
   const { ws } = context.host;
   const runIn = async (copy?: ScratchCopy): Promise<RedRun> => {
     const run = await runSuite(context, command, copy);
@@ -72,7 +83,7 @@ export async function runRed(context: SuiteContext, command: string, change: Cha
     const whole = await withUnstartedRunners(context, { run, census }, writtenPaths(rails), copy);
     return { run: withUndeclaredModules(whole, change, rails), census };
   };
-  const { tree, contents, isCheckout } = await redContent(ws, change, rails);
+  const { tree, contents, isCheckout } = await redContent(ws, change, rails, proposed);
   return isCheckout ? runIn() : withCopy(ws, change.tree, tree, runIn, contents);
 }
 

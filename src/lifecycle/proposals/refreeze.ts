@@ -1,0 +1,118 @@
+// What a proposal's files mean for the rails: the new freeze, and whether the amended rails are still red.
+
+import type { Freeze, FrozenItems } from '../../../machines/vocabulary.ts';
+import { AdlcError } from '../../base/errors.ts';
+import { canonical } from '../../base/hash.ts';
+import { commitOf } from '../../git/git.ts';
+import { overlaid } from '../../git/tree.ts';
+import { railsOf } from '../../rails/freeze.ts';
+import { changedItems, splitSource } from '../../rails/frozen-items.ts';
+import { keepRun, readRun, runKey } from '../../rails/kept-runs.ts';
+import { gainedMarkers, isAllowedInRails } from '../../rails/markers.ts';
+import { judgeRed } from '../../rails/red.ts';
+import { scopeOf, writtenIn } from '../../rails/written-rails.ts';
+import type { TestRun } from '../../runners/run-tests.ts';
+import { testCommandOf } from '../../runners/test-command.ts';
+import type { Change } from '../../state/change.ts';
+import { changeOf } from '../../state/change.ts';
+import type { ActiveTicket } from '../../state/ticket-state.ts';
+import type { Host } from '../../workspace/host.ts';
+import { isOurs } from '../../workspace/layout.ts';
+import { isTestFile, isTestPath } from '../../workspace/path-kinds.ts';
+import { contentRevision } from '../../workspace/revision.ts';
+import type { Workspace } from '../../workspace/workspace.ts';
+import { runRed } from '../gates/red-check.ts';
+import { describeHold } from '../hold-text.ts';
+import { censusFor, withProgress } from '../suite.ts';
+import type { ProposedFile } from './request.ts';
+import { hashOfText, readProposed } from './request.ts';
+
+export interface Refreeze {
+  /** Absent before P4, and where no file is touched. */
+  readonly freeze?: Freeze;
+  /** The amended rails pass with the code from before the ticket. */
+  readonly isNotRed: boolean;
+}
+
+const bytesOf = ({ content }: ProposedFile): Buffer | undefined =>
+  content === null ? undefined : Buffer.from(content);
+
+/** Only the proposed files freeze anew, so that a yes blesses no other change. */
+async function freezeWith(
+  ws: Workspace,
+  active: ActiveTicket,
+  change: Change,
+  frozen: Freeze,
+  files: readonly ProposedFile[],
+): Promise<Freeze> {
+  const [named, scope] = [railsOf(ws, active.ticket, frozen), scopeOf(ws, active)];
+  const support = files
+    .map(({ path }) => path)
+    .filter((path) => !named.has(path) && isTestPath(path) && !scope.matches(path));
+  const rails = files.filter(({ path }) => named.has(path) || support.includes(path));
+  const inline: Record<string, FrozenItems> = { ...frozen.inline };
+  for (const file of files.filter(({ path }) => path in inline)) {
+    const before = await splitSource(file.path, readProposed(ws, file.path));
+    inline[file.path] = { ...inline[file.path], ...changedItems(before, await splitSource(file.path, bytesOf(file))) };
+  }
+  const edits = files
+    .filter((file) => rails.includes(file) || file.path in inline)
+    .map((file) => ({ path: file.path, before: readProposed(ws, file.path), after: bytesOf(file) }));
+  const markers = gainedMarkers(edits, () => true).added.filter(({ marker }) => isAllowedInRails(marker));
+  const hashes = overlaid(
+    new Map(Object.entries(frozen.rails)),
+    rails.map(({ path, content }) => [path, hashOfText(content)]),
+  );
+  const { written } = writtenIn(active, frozen, change);
+  return {
+    ...frozen,
+    rails: Object.fromEntries(hashes),
+    written: [...new Set([...written, ...rails.map(({ path }) => path)])],
+    support: [...(frozen.support ?? []), ...support],
+    inline,
+    markers: [...(frozen.markers ?? []), ...markers.map(({ path, marker, line }) => ({ path, marker, line }))],
+    commit: commitOf(ws, 'HEAD'),
+  };
+}
+
+/** Throws for a rail that does not parse, since once frozen it could never pass. */
+export async function refreeze(host: Host, active: ActiveTicket, files: readonly ProposedFile[]): Promise<Refreeze> {
+  const { ws } = host;
+  const frozen = active.snapshot.context.freeze;
+  const code = files.filter(({ path }) => !isOurs(path));
+  if (!frozen || code.length === 0) return { isNotRed: false };
+  const change = await changeOf(ws, active);
+  const freeze = await freezeWith(ws, active, change, frozen, code);
+  const changesTests = ({ path }: ProposedFile): boolean =>
+    freeze.rails[path] !== frozen.rails[path] ||
+    canonical(freeze.inline?.[path] ?? {}) !== canonical(frozen.inline?.[path] ?? {});
+  const amended = code.filter(changesTests);
+  const command = testCommandOf(ws);
+  if (amended.length === 0) return { freeze, isNotRed: false };
+  const paths = amended.filter(({ content }) => content !== null).map(({ path }) => path);
+  if (!command || paths.length === 0) return { freeze: { ...freeze, results: undefined }, isNotRed: false };
+
+  const written = writtenIn(active, freeze, change);
+  const proposed = new Map(amended.map((file) => [file.path, bytesOf(file)]));
+  const results = runKey(command, contentRevision(ws, change.baseline.tree), freeze.rails, freeze.inline);
+  const kept = readRun<TestRun>(ws, active.ticket.id, 'proposed', results);
+  const { run, census } = await withProgress(
+    host,
+    active,
+    'the amended rails, with the code from before the ticket',
+    async (context) =>
+      kept
+        ? { run: kept, census: await censusFor(context, change, kept) }
+        : runRed(context, command, change, written, proposed),
+  );
+  if (run.ending === 'aborted') throw new AdlcError('The proposal was aborted.');
+  const red = judgeRed({ run, census, written: paths, rails: results, isRewritten: () => true, canSupply: () => true });
+  const unparsed = red.holds.find(({ kind }) => kind === 'rail-does-not-parse');
+  if (unparsed) throw new AdlcError(describeHold(unparsed));
+  keepRun(ws, active.ticket.id, 'proposed', results, run);
+  // Other rails may still be red, which says nothing of these.
+  const isRed = [...red.failing, ...red.waiting].some(
+    ({ file }) => file === undefined || paths.includes(file) || !paths.every(isTestFile),
+  );
+  return { freeze: { ...freeze, results }, isNotRed: red.holds.length > 0 || (run.runners.length > 0 && !isRed) };
+}
