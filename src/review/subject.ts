@@ -37,8 +37,13 @@ const listed = (label: string, lines: readonly string[]): string =>
   lines.length > 0 ? fenced(label, lines.join('\n')) : '';
 
 function decisionsOf({ snapshot }: ActiveTicket): string {
-  const { dismissals, waivers } = snapshot.context;
+  const { dismissals, waivers, amendments } = snapshot.context;
+  const amended = amendments.map(({ reason, scope, markers, files }) => {
+    const parts = Object.entries({ scope, markers, files }).filter(([, items]) => items.length > 0);
+    return `${reason} (${parts.map(([name, items]) => `${name}: ${items.join(', ')}`).join('; ')})`;
+  });
   return joinBlocks(
+    listed('Amendments that the person has accepted', amended),
     listed(
       'What the person has waived',
       waivers.map(({ text }) => text),
