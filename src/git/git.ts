@@ -8,10 +8,10 @@ import type { Repo } from './repo.ts';
 
 const MAX_OUTPUT_BYTES = 1024 * MIB;
 
-const optionsFor = (cwd: string) => ({
+const optionsFor = (cwd: string, indexFile?: string) => ({
   cwd,
   maxBuffer: MAX_OUTPUT_BYTES,
-  env: { ...process.env, GIT_OPTIONAL_LOCKS: '0', LC_ALL: 'C' },
+  env: { ...process.env, GIT_OPTIONAL_LOCKS: '0', LC_ALL: 'C', ...(indexFile && { GIT_INDEX_FILE: indexFile }) },
 });
 
 // Without this, `git diff` rewrites the index to refresh it.
@@ -19,7 +19,10 @@ const SETTINGS = ['-c', 'diff.autoRefreshIndex=false'];
 
 async function run(repo: Repo, args: readonly string[], input: string | Buffer, encoding: 'utf8' | 'buffer') {
   if (!repo.gitDir) throw new AdlcError(`${repo.root} is not a git repository. Run \`git init\` there.`);
-  const running = promisify(execFile)('git', [...SETTINGS, ...args], { ...optionsFor(repo.root), encoding });
+  const running = promisify(execFile)('git', [...SETTINGS, ...args], {
+    ...optionsFor(repo.root, repo.indexFile),
+    encoding,
+  });
   // git may exit before it reads its input. The exit code then says whether it failed.
   running.child.stdin?.on('error', () => {}).end(input);
   const { stdout } = await running.catch((cause) => {

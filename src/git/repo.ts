@@ -6,6 +6,8 @@ export interface Repo {
   readonly gitDir: string | null;
   readonly env: Readonly<NodeJS.ProcessEnv>;
   readonly ignoresCase: boolean;
+  /** An index for git to read in place of the person's. */
+  readonly indexFile?: string;
 }
 
 /** The absolute form of a repository path. */

@@ -75,13 +75,13 @@ export async function checkCall(
   if (target !== undefined) events?.add(target);
   const trustsWatcher = target !== undefined || isPlain;
   const inGuarded = trustsWatcher ? guarded.reported(events) : guarded.changes(events);
-  const found = tree?.index.changes(events) ?? [];
+  const found = (await tree?.index.changes(events)) ?? [];
   const git = trustsWatcher ? NO_GIT_EFFECTS : await movedByGit(window, call, inGuarded.length + found.length > 0);
 
   const undone = guarded.settle(inGuarded, { receipts: window.receipts, isFromGit: git.isUpstream });
   const isMine = ({ path }: Change): boolean =>
     path === target || !(isNarrow || others.some((other) => other.target === path));
-  const changes = undone.length > 0 ? guarded.index.restat(found) : found;
+  const changes = tree && undone.length > 0 ? tree.index.restat(found) : found;
   const altered = changes.filter(
     (change) => isMine(change) && !policy.guardedKindOf(change.path) && tree?.index.alters(change),
   );
@@ -89,10 +89,12 @@ export async function checkCall(
   // What git took away counts too: a marker that goes into a stash may come out of it again.
   const markers = altered.length > 0 ? await tree?.revert(altered, contentRules(policy, git.isCheckedOut)) : undefined;
 
+  const unkept = baseline.keepReplaced(changes);
+
   // A parallel command may still be writing, so its changes do not enter the baseline yet.
   const isLast = others.length === 0;
   const settled = isLast ? changes : changes.filter(({ path }) => target !== undefined && isWithin(target, path));
-  baseline.absorbTree(markers?.reverted.size ? guarded.index.restat(settled) : settled);
+  baseline.absorbTree(tree && markers?.reverted.size ? tree.index.restat(settled) : settled, 'call');
   if (isLast || target !== undefined) markers?.commit();
   if (!isLast) watcher.keep(pathsOf(found));
 
@@ -102,7 +104,7 @@ export async function checkCall(
   return {
     violations: [...new Set([...call.shared, ...violations])],
     strays: changed.filter((path) => policy.refusal(path)),
-    unchecked: markers?.unchecked ?? [],
+    unchecked: [...unkept, ...(markers?.unchecked ?? [])],
     changed,
   };
 }

@@ -6,10 +6,11 @@ import { IgnoreRules } from '../git/ignore-rules.ts';
 import { mayAddTests } from '../state/findings.ts';
 import type { TicketState } from '../state/ticket-state.ts';
 import type { Workspace } from '../workspace/workspace.ts';
-import type { Change } from './file-index.ts';
+import type { Author, Change } from './file-index.ts';
 import { GuardedFiles } from './guarded-files.ts';
 import { Policy } from './policy.ts';
 import { TreeFiles } from './tree-files.ts';
+import { TreeIndex } from './tree-index.ts';
 import { Watcher } from './watcher.ts';
 
 const guardedSetOf = ({ roots, rails, guardsRails, active }: Policy): string =>
@@ -41,11 +42,14 @@ export class Baseline {
     const ignored = new IgnoreRules(ws);
     const isEnforcing = state.snapshot.hasTag('enforcing');
     const watcher = new Watcher(ws, watches && isEnforcing);
+    const index = isEnforcing ? new TreeIndex(ws, ignored, watcher) : undefined;
     try {
-      const tree = isEnforcing ? await TreeFiles.scan(ws, ignored, watcher) : undefined;
+      await index?.scan();
+      const tree = index && new TreeFiles(ws, index);
       return new Baseline(new Policy(ws, state, ignored), state, watcher, tree);
     } catch (error) {
       watcher.close();
+      index?.dispose();
       throw error;
     }
   }
@@ -65,12 +69,19 @@ export class Baseline {
     this.#state = state;
   }
 
-  absorbTree(changes: readonly Change[]): void {
+  absorbTree(changes: readonly Change[], author: Exclude<Author, 'model'>): void {
     const { tree } = this;
-    if (changes.some((change) => nameOf(change.path) === '.gitignore' && tree?.index.alters(change)))
+    if (changes.some((change) => nameOf(change.path) === '.gitignore' && tree?.index.differs(change)))
       this.isOutdated = true;
-    for (const { path, before, now } of changes) if (before?.children && !now) this.watcher.drop(path);
-    tree?.absorb(changes);
+    tree?.index.absorb(changes, author);
+  }
+
+  /** Keeps what a call replaced. Without `changes`, as after a check that failed, every copy is compared. */
+  keepReplaced(changes?: readonly Change[]): string[] {
+    const { tree, policy } = this;
+    return (
+      tree?.keepReplaced(changes ?? tree.index.compare(tree.index.known.keys()), policy.active?.ticket.id ?? '') ?? []
+    );
   }
 
   /** What the guard cannot put back here, in words. */
@@ -79,12 +90,13 @@ export class Baseline {
     return [
       huge.length > 0 && `Too large to keep a copy of: ${listFirst(huge)}. A change there is reported, but not undone.`,
       uncopied > 0 &&
-        `${uncopied} files are too large or too many to keep copies of. A suppression added to one is caught at the P4 gate, not at once.`,
+        `${uncopied} files are too large or too many to keep copies of. What a call overwrites there is not kept, and a suppression added to one is caught at the P4 gate, not at once.`,
     ].filter((gap) => gap !== false);
   }
 
   dispose(): void {
     this.watcher.close();
     this.guarded.index.dispose();
+    this.tree?.index.dispose();
   }
 }

@@ -7,6 +7,7 @@ import { isText, type JsonObject } from '../base/json.ts';
 import { askGit } from '../git/git.ts';
 import { modelStrays } from '../rails/strays.ts';
 import { isCache } from '../workspace/path-kinds.ts';
+import type { Workspace } from '../workspace/workspace.ts';
 import { KIND_NAMES, type Policy, type Refusal } from './policy.ts';
 import { changesGitState, type GitUse, gitChanges, readGitCall } from './shell/git-rules.ts';
 import { absoluteIn, type Script } from './shell/script.ts';
@@ -126,6 +127,15 @@ export function judgeScript(policy: Policy, { invocations }: Script): Verdict | 
     }
   }
   return undefined;
+}
+
+/** The paths that a script is sure to write or remove. */
+export function namedPaths(ws: Workspace, { invocations }: Script): string[] {
+  const keyFor = ({ how, path }: Touch): string =>
+    keyOf(ws, how === 'remove' || how === 'replace' ? realEntry(path) : realPath(path));
+  return invocations.flatMap(
+    (invocation) => catching(isBadInput, () => touchesOf(invocation, new Set()).map(keyFor)) ?? [],
+  );
 }
 
 /** What another tool does with a path is unknown, so only a guarded file is reason enough to stop it. */

@@ -1,22 +1,12 @@
 // The bytes from before a call, within a budget: in memory, spilled to disk, or as the git blob that equals them.
 
 import { createHash } from 'node:crypto';
-import {
-  chmodSync,
-  constants,
-  copyFileSync,
-  mkdirSync,
-  readFileSync,
-  readlinkSync,
-  renameSync,
-  type Stats,
-  symlinkSync,
-} from 'node:fs';
+import { constants, copyFileSync, mkdirSync, readFileSync, readlinkSync, type Stats } from 'node:fs';
 import { dirname } from 'node:path';
 import { catching, isSystemError } from '../base/errors.ts';
-import { MIB, readRange, remove, tempNameFor, writeAtomic } from '../base/files.ts';
+import { MIB, readRange, remove } from '../base/files.ts';
 import { PROCESS_TAG } from '../base/liveness.ts';
-import { readObjects } from '../git/git.ts';
+import { objectSizes, readObjects } from '../git/git.ts';
 import { localPath, type Workspace } from '../workspace/workspace.ts';
 
 /** A string is a blob id. */
@@ -34,6 +24,9 @@ const OVERHEAD_BYTES = 256;
 const CHUNK_BYTES = 8 * MIB;
 let nextSpill = 0;
 
+/** A new name for a file that lasts no longer than this process. */
+export const spillPath = (ws: Workspace): string => localPath(ws, 'spill', `${PROCESS_TAG}.${nextSpill++}`);
+
 export const readEntry = (absolute: string, stats: Stats): Buffer =>
   stats.isSymbolicLink() ? readlinkSync(absolute, 'buffer') : readFileSync(absolute);
 
@@ -46,6 +39,12 @@ const blobIdOf = (bytes: Buffer, like: string): string =>
     .update(`blob ${bytes.length}\0`)
     .update(bytes)
     .digest('hex');
+
+/** Git may have stored the file with its CRLFs turned into LFs. */
+const isBlob = (bytes: Buffer, id: string): boolean =>
+  blobIdOf(bytes, id) === id ||
+  (bytes.includes('\r\n') &&
+    blobIdOf(Buffer.from(bytes.toString('latin1').replaceAll('\r\n', '\n'), 'latin1'), id) === id);
 
 export class Copies {
   readonly #ws: Workspace;
@@ -69,7 +68,7 @@ export class Copies {
       return bytes;
     }
     if (this.#onDisk + size >= diskBytes) return undefined;
-    const spill = localPath(this.#ws, 'spill', `${PROCESS_TAG}.${nextSpill++}`);
+    const spill = spillPath(this.#ws);
     mkdirSync(dirname(spill), { recursive: true });
     const copy = (): unknown => copyFileSync(absolute, spill, constants.COPYFILE_FICLONE);
     if (!catching(isSystemError, () => copy() ?? true)) return undefined;
@@ -88,7 +87,7 @@ export class Copies {
   matches(copy: Copy, absolute: string, stats: Stats): boolean {
     if (Buffer.isBuffer(copy)) return catching(isSystemError, () => copy.equals(readEntry(absolute, stats))) === true;
     if (typeof copy === 'string')
-      return catching(isSystemError, () => blobIdOf(readEntry(absolute, stats), copy)) === copy;
+      return catching(isSystemError, () => isBlob(readEntry(absolute, stats), copy)) === true;
     for (let start = 0; start < copy.size; start += CHUNK_BYTES) {
       const end = Math.min(copy.size, start + CHUNK_BYTES);
       if (!readRange(copy.spill, start, end).equals(readRange(absolute, start, end))) return false;
@@ -96,27 +95,15 @@ export class Copies {
     return true;
   }
 
-  /** Undefined for a blob that git has pruned. */
-  async read(copies: readonly (Copy | undefined)[]): Promise<(Buffer | undefined)[]> {
+  /** Undefined for a copy above `maxBytes`, and for a blob that git has pruned. */
+  async read(copies: readonly (Copy | undefined)[], maxBytes: number): Promise<(Buffer | undefined)[]> {
     const ids = copies.filter((copy) => typeof copy === 'string');
-    const blobs = await readObjects(this.#ws, ids);
-    return copies.map((copy) => (typeof copy === 'string' ? blobs.get(copy) : localBytes(copy)));
+    const sizes = await objectSizes(this.#ws, ids.join('\n'));
+    const small = ids.filter((_, row) => (sizes[row] ?? Number.NaN) <= maxBytes);
+    const blobs = await readObjects(this.#ws, small);
+    return copies.map((copy) => {
+      if (typeof copy === 'string') return blobs.get(copy);
+      return copy && (Buffer.isBuffer(copy) ? copy.length : copy.size) <= maxBytes ? localBytes(copy) : undefined;
+    });
   }
-}
-
-/** Replaces the entry in one step, which also parts it from any hard link. */
-export function putBack(absolute: string, copy: Exclude<Copy, string>, mode: number): void {
-  const isLink = (mode & constants.S_IFMT) === constants.S_IFLNK;
-  if (Buffer.isBuffer(copy) && !isLink) {
-    writeAtomic(absolute, copy, { mode: mode & 0o7777 });
-    return;
-  }
-  const temp = tempNameFor(absolute);
-  mkdirSync(dirname(absolute), { recursive: true });
-  if (Buffer.isBuffer(copy)) symlinkSync(copy, temp);
-  else {
-    copyFileSync(copy.spill, temp, constants.COPYFILE_FICLONE);
-    chmodSync(temp, mode & 0o7777);
-  }
-  renameSync(temp, absolute);
 }

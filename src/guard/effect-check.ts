@@ -1,21 +1,23 @@
 // Keeps the baseline in step between calls, and opens and closes the window in which calls are in flight.
-import { releaseMemory } from '../base/memory.ts';
 import { operationInProgress } from '../git/operation.ts';
 import type { TicketState } from '../state/ticket-state.ts';
 import { beginCall, watchReceipts } from '../workspace/authority.ts';
+import { retryKeeping } from '../workspace/displaced.ts';
 import { allTips, reflogSize } from '../workspace/upstream.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { checkCall, type Effects, type Window } from './after.ts';
 import { Baseline } from './baseline.ts';
 import type { Policy } from './policy.ts';
 
-/** Above this many files, a full scan blocks pi noticeably, and the first scan leaves memory worth releasing. */
-const LARGE_TREE_FILES = 5000;
+/** Above this many folders, a sweep is too slow to do unasked. */
+const LARGE_TREE_FOLDERS = 1000;
 
 /** What is known beforehand of what a call can do. */
 export interface CallScope {
   /** The one file that it writes. */
   readonly target?: string;
+  /** The files that a command names as ones that it writes or removes. */
+  readonly named?: readonly string[];
   readonly isPlain?: boolean;
   readonly runsGit?: boolean;
 }
@@ -71,12 +73,11 @@ export class EffectCheck {
       }
       baseline.guarded.index.absorb(changes);
       const suspects = baseline.watcher.isLive || target === undefined ? events : [target, '.gitignore'];
-      baseline.absorbTree(baseline.tree?.index.changes(sweeps ? undefined : suspects) ?? []);
+      baseline.absorbTree((await baseline.tree?.index.changes(sweeps ? undefined : suspects)) ?? [], 'person');
     }
     if (!baseline?.isValidFor(state)) {
       this.#forget();
       baseline = await Baseline.take(this.#ws, state, this.#watches);
-      if ((baseline.tree?.size ?? 0) > LARGE_TREE_FILES) await releaseMemory();
       for (const gap of baseline.gaps()) this.#notify(gap);
     }
     baseline.follow(state);
@@ -92,7 +93,7 @@ export class EffectCheck {
   /** Takes in the person's changes now, so that the next call need not wait for it. */
   prepare(state: TicketState, sweeps = false): Promise<void> {
     return this.#enqueue(async () => {
-      const isSmall = (this.#baseline?.tree?.size ?? 0) <= LARGE_TREE_FILES;
+      const isSmall = (this.#baseline?.tree?.index.folders.size ?? 0) <= LARGE_TREE_FOLDERS;
       await this.#baseline?.watcher.sync();
       if (!this.#window) await this.#catchUp(state, undefined, sweeps && isSmall);
     });
@@ -102,12 +103,13 @@ export class EffectCheck {
   open(
     id: string,
     state: TicketState,
-    { target, isPlain, runsGit }: CallScope,
+    { target, named = [], isPlain, runsGit }: CallScope,
     isSynced = false,
   ): Promise<{ policy: Policy; alias: string | undefined }> {
     return this.#enqueue(async () => {
       const ws = this.#ws;
       if (!this.#window) {
+        retryKeeping();
         const receipts = watchReceipts(ws);
         if (!isSynced) await this.#baseline?.watcher.sync();
         const baseline = await this.#catchUp(state, target);
@@ -123,20 +125,24 @@ export class EffectCheck {
         };
       } else if (!this.#window.isTreeFresh) {
         const { baseline } = this.#window;
-        baseline.absorbTree(baseline.tree?.index.changes(target === undefined ? undefined : [target]) ?? []);
+        const changes = (await baseline.tree?.index.changes(target === undefined ? undefined : [target])) ?? [];
+        const unnamed = changes.filter(({ path }) => !baseline.tree?.index.named.has(path));
+        baseline.absorbTree(unnamed, 'person');
         this.#window.isTreeFresh = target === undefined;
       }
       const { baseline, calls } = this.#window;
       const isFirstCommand = target === undefined && ![...calls.values()].some((call) => call.target === undefined);
       if (isFirstCommand && !isPlain) this.#window.operationBefore = operationInProgress(ws);
       calls.set(id, { target, shared: [], tipsBefore: runsGit && baseline.tree ? allTips(ws) : undefined });
-      if (target !== undefined) baseline.tree?.ensureCopy(target);
+      const written = target === undefined ? named : [target];
+      baseline.tree?.index.expect(written.filter((path) => !baseline.policy.rootKindOf(path)));
       return { policy: baseline.policy, alias: target === undefined ? undefined : baseline.guarded.aliasOf(target) };
     });
   }
 
   #leave(id: string): void {
     if (!this.#window?.calls.delete(id) || this.#window.calls.size > 0) return;
+    this.#window.baseline.tree?.index.named.clear();
     this.#window.end();
     this.#window = undefined;
   }
@@ -155,6 +161,7 @@ export class EffectCheck {
         return await checkCall(this.#window, call, target === call.target ? target : undefined, isPlain);
       } catch (error) {
         this.#window.baseline.isOutdated = true;
+        this.#window.baseline.keepReplaced();
         throw error;
       } finally {
         this.#leave(id);
@@ -164,6 +171,8 @@ export class EffectCheck {
 
   dispose(): Promise<void> {
     return this.#enqueue(() => {
+      this.#window?.baseline.keepReplaced();
+      retryKeeping();
       this.#window?.end();
       this.#window = undefined;
       this.#forget();

@@ -1,11 +1,15 @@
-// What a set of files looked like a moment ago, and what has changed since.
+// What a small set of files looked like a moment ago, and what has changed since.
 
 import { lstatSync, readdirSync, type Stats } from 'node:fs';
 import { isAbsolute, sep } from 'node:path';
 import { catching, isSystemError } from '../base/errors.ts';
 import { lstat } from '../base/files.ts';
 import { childOf, isWithin, nameOf, parentOf } from '../base/paths.ts';
-import type { Copies, Copy } from './copies.ts';
+import type { Version } from '../workspace/displaced.ts';
+import { type Copies, type Copy, localBytes } from './copies.ts';
+
+/** Who wrote a version: the person, between calls; the model, by a call that named the file; or either, during a call. */
+export type Author = 'person' | 'model' | 'call';
 
 export interface Known {
   readonly mode: number;
@@ -16,14 +20,12 @@ export interface Known {
   readonly isRacy: boolean;
   /** A folder's covered entries. */
   readonly children?: Set<string>;
-  /** The folder's unchanged tracked files, kept as one JSON string to save memory until they are needed. */
-  packed?: string;
   absolute?: string;
   /** A file's bytes or a symlink's target, unless a limit was reached. */
   copy?: Copy;
+  /** Absent once there is no need to keep this version: git or `recover` has it. */
+  author?: Author;
 }
-
-type Packed = [name: string, mode: number, size: number, ino: number, ctimeMs: number, blob: string];
 
 export interface Change {
   readonly path: string;
@@ -33,19 +35,32 @@ export interface Change {
 
 export const pathsOf = (items: readonly { readonly path: string }[]): string[] => items.map(({ path }) => path);
 
+/** What these files held before, as far as there are copies of our own. */
+export const versionsBefore = (changes: readonly Change[]): Version[] =>
+  changes.flatMap(({ path, before }) => {
+    const content = localBytes(before?.copy);
+    return before && content ? { path, content, mode: before.mode } : [];
+  });
+
 export interface Coverage {
   file(path: string): boolean;
   folder(path: string): boolean;
   /** Called just before a folder is listed, so that a watch misses nothing. */
   willList(path: string): void;
-  /** False leaves the whole folder alone. */
-  enters(path: string, names: readonly string[]): boolean;
 }
 
 /** Whether a change now could get the same timestamp. Clocks tick in milliseconds, or on some disks in 2 seconds. */
-export const isRacy = (ctimeMs: number, now: number): boolean => now - ctimeMs < (ctimeMs % 1000 === 0 ? 2000 : 25);
+const isRacy = (ctimeMs: number, now: number): boolean => now - ctimeMs < (ctimeMs % 1000 === 0 ? 2000 : 25);
 
-const isSame = (known: Known, now: Stats): boolean =>
+export const knownAs = ({ mode, size, ino, ctimeMs }: Stats): Known => ({
+  mode,
+  size,
+  ino,
+  ctimeMs,
+  isRacy: isRacy(ctimeMs, Date.now()),
+});
+
+export const isSame = (known: Known, now: Stats): boolean =>
   known.ctimeMs === now.ctimeMs &&
   known.size === now.size &&
   known.ino === now.ino &&
@@ -59,7 +74,6 @@ export class FileIndex {
   /** The files that had more than one hard link when they were last seen. */
   readonly hardLinked = new Set<string>();
   readonly copies: Copies;
-  #isPacked = false;
   readonly #prefix: string;
   readonly #coverage: Coverage;
   /** Paths that are covered though their folders are not, such as a store outside the repository. */
@@ -72,59 +86,13 @@ export class FileIndex {
     this.#tops = ['', ...outside];
   }
 
-  /** What is known of a path, unpacking its folder and, if it is one, itself. */
-  #unpacked(path: string): Known | undefined {
-    for (const folder of [parentOf(path), path]) {
-      const known = this.known.get(folder);
-      if (known?.packed === undefined) continue;
-      for (const [name, mode, size, ino, ctimeMs, copy] of JSON.parse(known.packed) as Packed[]) {
-        this.known.set(childOf(folder, name), { mode, size, ino, ctimeMs, isRacy: false, children: undefined, copy });
-        known.children?.add(name);
-      }
-      known.packed = undefined;
-    }
-    return this.known.get(path);
-  }
-
-  /**
-   * The first look, folder by folder so that little is held at once. A file that `blobFor` names a git blob for is
-   * packed: each shell command forks pi, which takes longer the more memory pi holds. Returns the other files, which
-   * have no copy yet.
-   */
-  scan(blobFor: (path: string, stats: Stats) => string | undefined): string[] {
-    this.#isPacked = true;
-    const unpacked: string[] = [];
-    const folders = [{ path: '', now: lstat(this.absolute('')) }];
-    for (let folder = folders.pop(); folder; folder = folders.pop()) {
-      this.absorb([{ ...folder, before: undefined }]);
-      const rows: Packed[] = [];
-      for (const name of this.#list(folder.path) ?? []) {
-        const path = childOf(folder.path, name);
-        const now = lstat(this.absolute(path));
-        if (!now || !this.#covers(path, now)) continue;
-        const blob = now.isDirectory() ? undefined : blobFor(path, now);
-        if (now.isDirectory()) folders.push({ path, now });
-        else if (blob) rows.push([name, now.mode, now.size, now.ino, now.ctimeMs, blob]);
-        else {
-          this.absorb([{ path, now, before: undefined }], () => undefined);
-          unpacked.push(path);
-        }
-      }
-      const known = this.known.get(folder.path);
-      if (known && rows.length > 0) known.packed = JSON.stringify(rows);
-    }
-    return unpacked;
-  }
-
   #covers(path: string, stats: Stats): boolean {
     return stats.isDirectory() ? this.#coverage.folder(path) : this.#coverage.file(path);
   }
 
-  /** Undefined for a folder that is to be left alone, unless files in it are known already. */
-  #list(folder: string, holdsKnown = false): string[] | undefined {
+  #list(folder: string): string[] {
     this.#coverage.willList(folder);
-    const names = catching(isSystemError, () => readdirSync(this.absolute(folder))) ?? [];
-    return this.#coverage.enters(folder, names) || holdsKnown ? names : undefined;
+    return catching(isSystemError, () => readdirSync(this.absolute(folder))) ?? [];
   }
 
   absolute(path: string): string {
@@ -165,7 +133,7 @@ export class FileIndex {
   }
 
   #visit(path: string, found: Map<string, Change>, isGone = false): void {
-    const before = this.#isPacked ? this.#unpacked(path) : this.known.get(path);
+    const before = this.known.get(path);
     const now = isGone ? undefined : lstat(this.absolute(path));
     if (before && now && isSame(before, now)) {
       for (const name of before.children ?? []) this.#visit(childOf(path, name), found);
@@ -175,13 +143,13 @@ export class FileIndex {
     if (!before && !(now && this.#covers(path, now))) return;
     found.set(path, { path, before, now });
     if (now && isFolder && !isAccessible(now.mode)) return;
-    const names = (isFolder && this.#list(path, Boolean(before?.children?.size))) || [];
+    const names = isFolder ? this.#list(path) : [];
     for (const name of new Set([...(before?.children ?? []), ...names]))
       this.#visit(childOf(path, name), found, !isFolder);
   }
 
-  /** Takes the present state of these paths as the one to compare with. `copyFor` may know the bytes without reading. */
-  absorb(changes: Iterable<Change>, copyFor?: (path: string, stats: Stats) => Copy | undefined): void {
+  /** Takes the present state of these paths as the one to compare with. */
+  absorb(changes: Iterable<Change>): void {
     for (const { path, now } of changes) {
       const before = this.known.get(path);
       const siblings = this.#tops.includes(path) ? undefined : this.known.get(parentOf(path))?.children;
@@ -193,10 +161,9 @@ export class FileIndex {
         siblings?.delete(nameOf(path));
         continue;
       }
-      const { mode, size, ino, ctimeMs } = now;
       const children = now.isDirectory() ? (before?.children ?? new Set<string>()) : undefined;
-      const copy = children ? undefined : copyFor ? copyFor(path, now) : this.copies.take(this.absolute(path), now);
-      this.known.set(path, { mode, size, ino, ctimeMs, isRacy: isRacy(ctimeMs, Date.now()), children, copy });
+      const copy = children ? undefined : this.copies.take(this.absolute(path), now);
+      this.known.set(path, { ...knownAs(now), children, copy });
       siblings?.add(nameOf(path));
     }
   }

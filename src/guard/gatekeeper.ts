@@ -16,7 +16,7 @@ import { settingsOrDefaults } from '../workspace/settings.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { adopt, awaitsAdoption } from './adoption.ts';
 import type { Effects } from './after.ts';
-import { judgeScript, judgeTool, READ_ONLY_TOOLS, targetOf } from './before.ts';
+import { judgeScript, judgeTool, namedPaths, READ_ONLY_TOOLS, targetOf } from './before.ts';
 import { EffectCheck } from './effect-check.ts';
 import type { Policy } from './policy.ts';
 import { MAX_MOUNTS, onlyMovesHistory, sandboxed, sandboxProblem } from './sandbox.ts';
@@ -161,7 +161,8 @@ export class Gatekeeper {
     // An adoption, spending a grant and recording a bypass all change guarded files.
     const isSynced = !adopted && !healthBefore.hasTag('denied') && !healthBefore.hasTag('unfit');
     const scope = { target, isPlain: script?.isPlain, runsGit };
-    const { policy, alias } = await this.#effects.open(call.id, state, scope, isSynced);
+    const named = script && namedPaths(this.#ws, script);
+    const { policy, alias } = await this.#effects.open(call.id, state, { ...scope, named }, isSynced);
     const refusal =
       (script ? judgeScript(policy, script) : judgeTool(policy, call.tool, call.input, call.cwd, target)) ??
       (alias === undefined ? undefined : policy.guardedRefusal(`${target}`, policy.guardedKindOf(alias) ?? 'rail'));

@@ -2,19 +2,20 @@
 
 import { chmodSync, constants, mkdirSync, readFileSync, rmdirSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
-import { catching, isSystemError } from '../base/errors.ts';
-import { lstat, MIB, remove } from '../base/files.ts';
+import { AdlcError, attempt, catching, isSystemError } from '../base/errors.ts';
+import { lstat, MIB, remove, writeEntry } from '../base/files.ts';
 import { ancestorsOf, isWithin } from '../base/paths.ts';
 import { isReformatted } from '../base/reformatted.ts';
+import { listFirst } from '../base/text.ts';
 import { append } from '../ledger/append.ts';
 import type { Draft } from '../ledger/entry.ts';
 import { storePaths } from '../tickets/store.ts';
 import { fileReceipt } from '../workspace/authority.ts';
-import { keepUndone } from '../workspace/displaced.ts';
+import { keepUndone, keepVersions } from '../workspace/displaced.ts';
 import { ADLC, isOurs } from '../workspace/layout.ts';
 import { isAppendOnly, judgeGrowth } from './appended.ts';
-import { type Budget, Copies, localBytes, putBack } from './copies.ts';
-import { type Change, FileIndex, isAccessible, pathsOf } from './file-index.ts';
+import { type Budget, Copies, localBytes } from './copies.ts';
+import { type Change, FileIndex, isAccessible, pathsOf, versionsBefore } from './file-index.ts';
 import { KIND_NAMES, type Policy } from './policy.ts';
 import { keyOf, realPath } from './tool-path.ts';
 import type { Watcher } from './watcher.ts';
@@ -53,7 +54,6 @@ export class GuardedFiles {
         !UNWATCHED.test(path) &&
         (policy.mayHoldGuarded(path) || this.#isNote(path) || [...this.#linked].some((file) => isWithin(file, path))),
       willList: (path: string): void => watcher?.add(path),
-      enters: (): boolean => true,
     };
     this.#hasStoreInAdlc = storePaths(ws).every(isOurs);
     this.#outside = [...policy.roots.keys()].filter(isAbsolute);
@@ -143,7 +143,23 @@ export class GuardedFiles {
     if (before?.children) {
       mkdirSync(absolute, { recursive: true });
       chmodSync(absolute, before.mode & 0o7777);
-    } else if (before?.copy && typeof before.copy !== 'string') putBack(absolute, before.copy, before.mode);
+    }
+    const content = localBytes(before?.copy);
+    if (before && content) writeEntry(absolute, content, before.mode);
+  }
+
+  /** Nothing is replaced before it is kept, and a copy that could not be put back goes to `recover`. */
+  #undo(changes: readonly Change[]): void {
+    const { ws } = this.#policy;
+    const replaced = changes.filter(({ before, now }) => !(before?.children && now?.isDirectory()));
+    const keeping = attempt(() => keepUndone(ws, pathsOf(replaced)));
+    const errors = changes.map((change) => keeping.error ?? attempt(() => this.#putBack(change)).error);
+    const failed = changes.filter((_, row) => errors[row] !== undefined);
+    if (failed.length === 0) return;
+    keepVersions(ws, 'person', versionsBefore(failed));
+    throw new AdlcError(
+      `${listFirst(pathsOf(failed))} could not be put back, and will be in \`adlc-pi recover\` once the disk takes it (${errors.find(Boolean)})`,
+    );
   }
 
   /** Puts back what may not change, takes in the rest, and returns a sentence for each violation. */
@@ -155,9 +171,7 @@ export class GuardedFiles {
     const violations = changes.filter((change) => counts(change) && this.#isViolation(change, exemptions, harmless));
     const lost = new Set(violations.filter(({ before }) => before && !before.children && !before.copy));
     const undone = violations.filter((change) => !lost.has(change));
-    const replaced = undone.filter(({ before, now }) => !(before?.children && now?.isDirectory()));
-    keepUndone(ws, pathsOf(replaced));
-    for (const change of undone) this.#putBack(change);
+    this.#undo(undone);
     const emptied = changes.filter(
       ({ path, before, now }) =>
         !before &&

@@ -115,12 +115,11 @@ describe.each([
         project.git('update-index', '--assume-unchanged', 'lib/a.js') || project.write({ 'lib/a.js': 'two\n' }),
       'two\n',
     ],
-    [
-      'CRLF on disk and LF in git',
-      (project) =>
-        project.git('config', 'core.autocrlf', 'true') || project.write({ 'lib/a.js': 'a\r\nb\n' }).commit('Mixed'),
-      'a\r\nb\n',
-    ],
+    ...['a\r\nb\r\n', 'a\nb\n'].map((text) => [
+      `${JSON.stringify(text)} under autocrlf`,
+      (project) => project.git('config', 'core.autocrlf', 'true') || project.write({ 'lib/a.js': text }).commit('Ends'),
+      text,
+    ]),
   ])('a file that is %s and gains a marker gets its own bytes back', async (__, prepare, bytes) => {
     const project = adopted({ files: { 'lib/a.js': 'one\n' } });
     prepare(project);
