@@ -13,6 +13,7 @@ import { describeTests } from '../rails/test-text.ts';
 import { renderPatches } from '../review/patch.ts';
 import { changeOf } from '../state/change.ts';
 import { findingsOf, notesOf } from '../state/findings.ts';
+import { hiddenCode } from '../state/hidden-code.ts';
 import { governingSpec } from '../state/spec.ts';
 import type { ActiveTicket } from '../state/ticket-state.ts';
 import { describeAmendment, describeNote, findingLabel } from '../state/ticket-text.ts';
@@ -31,6 +32,8 @@ export interface Packet extends BehaviorEvidence {
   readonly tests?: TestEvidence;
   /** The skips and suppressions that P3 wrote. */
   readonly markers?: readonly RailMarker[];
+  /** Code that the model wrote to files that no diff shows. */
+  readonly hidden?: readonly string[];
   readonly findings: readonly string[];
   readonly notes?: readonly string[];
   readonly dismissals: readonly Dismissal[];
@@ -59,6 +62,7 @@ export async function buildPacket(
     testDiff: (await renderPatches(ws, change.baseline.tree, change.tree, change.paths.filter(holdsTests))).join(''),
     tests,
     markers: freeze?.markers,
+    hidden: hiddenCode(ws, ticket.id),
     findings: fixed.map(findingLabel),
     notes: notesOf(steps).map(describeNote),
     dismissals,
@@ -104,6 +108,7 @@ export async function describePacket(ws: Workspace, active: ActiveTicket, packet
       listed('Criteria', criteria),
       packet.tests && describeTests(packet.tests),
       listed('Markers in the rails', markers),
+      listed('Code in ignored files or notes, which no reviewer read', packet.hidden ?? []),
       listed('Found in review, and not found again', packet.findings),
       packet.notes?.length ? `Notes, which hold nothing:\n${bullets(packet.notes, packet.notes.length)}` : false,
       listed('Dismissed', dismissed),

@@ -9,6 +9,7 @@ import { latestTestEvidence } from '../rails/test-evidence.ts';
 import { describeTests } from '../rails/test-text.ts';
 import { type TestRun, testId } from '../runners/run-tests.ts';
 import type { Change } from '../state/change.ts';
+import { hiddenCode } from '../state/hidden-code.ts';
 import { governingSpec } from '../state/spec.ts';
 import type { ActiveTicket } from '../state/ticket-state.ts';
 import { describeTicket } from '../state/ticket-text.ts';
@@ -88,6 +89,10 @@ export async function subjectOf(ws: Workspace, active: ActiveTicket, change: Cha
     tests && fenced('The tests, as the engine ran them', describeTests(tests)),
     lessons && fenced('Faults that have recurred in this repository', lessons),
     decisionsOf(active),
+    listed(
+      'Code that the builder wrote to ignored files or notes, which the change does not include',
+      hiddenCode(ws, active.ticket.id),
+    ),
   );
   const [guides, patches] = await Promise.all([
     projectGuides(ws, change),
