@@ -131,12 +131,16 @@ export const lifecycleSetup = setup({
       return { ...answered, ...spec, amendments: [...context.amendments, event.amendment] };
     }),
     unblock: assign({ block: null, failedReviews: 0 }),
-    voidEvidenceFrom: assign(({ context, event }, phase: Phase) => ({
-      ...evidenceBefore(phase, context),
-      // The code that the findings were about is gone.
-      ...(event.type === 'person.rolledBack' && event.files && phase <= 'P4' && { findings: [] }),
-      failedReviews: 0,
-    })),
+    voidEvidenceFrom: assign(({ context, event }, phase: Phase) => {
+      const { freeze } = context;
+      // The code that the findings were about is gone, and so are the tests that were added for them.
+      const isCodeGone = event.type === 'person.rolledBack' && event.files && phase <= 'P4';
+      return {
+        ...(isCodeGone && { findings: [], freeze: freeze && withoutTests(freeze, Object.keys(freeze.joined ?? {})) }),
+        ...evidenceBefore(phase, context),
+        failedReviews: 0,
+      };
+    }),
     rememberHealth: assign((_, beneathDeny: LifecycleContext['beneathDeny']) => ({ beneathDeny })),
   },
 });

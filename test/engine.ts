@@ -16,7 +16,7 @@ export class Engine {
   /** What the person was shown, and what children were asked. */
   dialogs = [];
   prompts = [];
-  /** What a child submits, by the name of its charter. The others find nothing. */
+  /** What a child submits, by the name of its charter, or a function of its prompt. `{ error }` is an outage. The others find nothing. */
   answers = {};
 
   constructor(project) {
@@ -34,8 +34,10 @@ export class Engine {
         contextWindow: () => 200_000,
         run: async ({ system, prompt }) => {
           this.prompts.push(`${system}\n${prompt}`);
-          const answer = this.answers[/adlc-(prosecutor|gate)-\w+/.exec(prompt)?.[0]];
+          const scripted = this.answers[/adlc-(prosecutor|gate)-\w+/.exec(prompt)?.[0]];
+          const answer = typeof scripted === 'function' ? await scripted(this.prompts.at(-1)) : scripted;
           return {
+            error: answer?.error,
             submitted: answer ?? { gaps: [], findings: [] },
             text: '',
             tokens: NO_TOKENS,

@@ -45,10 +45,7 @@ export async function rollback(
   if (!to) return undecided(host, 'Not rolled back', 'rollback <phase>');
 
   const checkpoint = options.files ? checkpointFor(active, to) : null;
-  const since = checkpoint ? await changeOf(ws, active, checkpoint) : undefined;
-  // The freeze outlives a rollback to the build, and so must the tests that joined it there.
-  const joined = (to > 'P3' && active.snapshot.context.freeze?.joined) || {};
-  const change = since && { ...since, paths: since.paths.filter((path) => !(path in joined)) };
+  const change = checkpoint ? await changeOf(ws, active, checkpoint) : undefined;
   if (options.files && !change?.baseline.complete)
     return held(`This clone does not have the files of ${to}. Roll back without --files.`);
   const files = change

@@ -43,3 +43,17 @@ export function addedTests(ws: Workspace, active: ActiveTicket, change: Change, 
     .filter((path) => !change.baseline.tree.has(path) && isUnfrozenTest(path, rails, freeze))
     .map((path) => joinedTest(ws, active, path, passed(path)));
 }
+
+/** By joined file, how many tests must pass. An amendment may have merged or removed some, and then one will do. */
+export function requiredPasses({ snapshot }: ActiveTicket, { joined = {} }: Freeze): Record<string, number> {
+  const amended = new Set(snapshot.context.amendments.flatMap(({ files }) => files));
+  return Object.fromEntries(
+    Object.entries(joined).map(([path, count]) => [path, amended.has(path) ? Math.min(count, 1) : count]),
+  );
+}
+
+/** Rails that froze again were red with a finding's test among them. Once that is dismissed, it is not missed. */
+export function withoutDismissedTests({ snapshot }: ActiveTicket, { rails }: Freeze, red: TestRun): TestRun {
+  const gone = new Set(snapshot.context.dismissals.flatMap(({ finding }) => finding.tests ?? []));
+  return { ...red, tests: red.tests.filter(({ file = '' }) => !gone.has(file) || file in rails) };
+}

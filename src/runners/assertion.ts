@@ -1,11 +1,11 @@
 // Whether a test failed because one of its checks did, from its runner's words.
 
-const THROWN = /^([\w.$]*(?:Error|Exception))\b(?: \[\w+\])?:?\s*(.*)/;
+const THROWN = /^([\w.$]*(?:Error|Exception|Iteration|Exit))\b(?: \[\w+\])?:?\s*(.*)/;
 /** jest and vitest throw a plain Error from some matchers. */
 const MATCHER = /^(expect[.(]|Snapshot\b|promise (resolved|rejected))/;
 /** Go and Rust name no class, so there it is a failed check unless it is one of these. */
 const ACCIDENT =
-  /^panic: |^called `|^not (yet )?implemented|^thrown: |\b(test timed out|Timeout >)|\b(fixture '.*' not found|process (exited|was killed)|program crashed|ended pytest)/im;
+  /^panic: |^(called `|index out of bounds|attempt to )|^not (yet )?implemented|^thrown: |\b(test timed out|Timeout >)|\b(fixture '.*' not found|process (exited|was killed)|program crashed|ended pytest)/im;
 
 export function isAssertion(message = ''): boolean {
   const [, kind, words = ''] = THROWN.exec(message) ?? [];

@@ -11,7 +11,7 @@ interface Fate {
   readonly reason?: string;
 }
 
-/** `fixed`: a later review did not find it again. */
+/** `fixed`: a later review did not find it again, or a rollback took its code away. */
 type HeldFinding = OpenFinding & Fate & { readonly state: Exclude<FindingState, 'note'> };
 type KeptNote = Note & Fate & { readonly state: 'note'; readonly severity: 'note'; readonly id?: undefined };
 export type TicketFinding = HeldFinding | KeptNote;
@@ -23,15 +23,19 @@ export function findingsOf(steps: readonly Step[]): TicketFinding[] {
   const findings = new Map<string, HeldFinding>();
   const fromReviews = new Map<string, Note>();
   const fromGates = new Map<string, readonly Note[]>();
+  const closeAll = (): void => {
+    for (const [id, finding] of findings)
+      if (finding.state === 'open') findings.set(id, { ...finding, state: 'fixed' });
+  };
   for (const { event } of steps) {
     if (event.type === 'gate.planned' || event.type === 'gate.railsRed') fromGates.set(event.type, event.notes ?? []);
     if (event.type === 'person.dismissed') {
       const finding = findings.get(event.finding);
       if (finding) findings.set(event.finding, { ...finding, state: 'dismissed', reason: event.reason });
     }
+    if (event.type === 'person.rolledBack' && event.files && event.to <= 'P4') closeAll();
     if (event.type !== 'review.found' && event.type !== 'review.dry') continue;
-    for (const [id, finding] of findings)
-      if (finding.state === 'open') findings.set(id, { ...finding, state: 'fixed' });
+    closeAll();
     for (const finding of event.type === 'review.found' ? event.findings : []) {
       const reproduced = finding.tests !== undefined || findings.get(finding.id)?.reproduced === true;
       findings.set(finding.id, { ...finding, state: 'open', reproduced });

@@ -6,8 +6,9 @@ import { clip, oneLine, plural } from '../base/text.ts';
 import { unlessUnreadable } from '../base/unreadable.ts';
 import { type Entry, kindOf, STEP } from '../ledger/entry.ts';
 import type { Ledger } from '../ledger/ledger.ts';
+import { findingsOf, notesOf } from '../state/findings.ts';
 import { type Step, stepsOf } from '../state/history.ts';
-import { describeFinding, describeTicket } from '../state/ticket-text.ts';
+import { describeFinding, describeNote, describeTicket } from '../state/ticket-text.ts';
 import { successorIds, waves } from '../tickets/graph.ts';
 import { isCompleted, type Ticket } from '../tickets/ticket.ts';
 import type { LogEntry } from '../workspace/local-state.ts';
@@ -126,12 +127,7 @@ export const guardItems = (log: readonly LogEntry[]): Item[] =>
     }));
 
 export function findingItems({ findings, dismissals, waivers }: TicketContext, steps: readonly Step[]): Item[] {
-  const current = new Set([...findings, ...dismissals.map(({ finding }) => finding)].map(({ id }) => id));
-  const earlier = new Map(
-    steps
-      .flatMap(({ event }) => (event.type === 'review.found' ? event.findings : []))
-      .map((finding) => [finding.id, finding]),
-  );
+  const fixed = findingsOf(steps).flatMap((finding) => (finding.state === 'fixed' ? finding : []));
   const item = (label: string, tone: Tone, text: string, detail: string): Item => ({
     line: [span(label.padEnd(10), tone), span(oneLine(text, 400))],
     detail,
@@ -144,9 +140,8 @@ export function findingItems({ findings, dismissals, waivers }: TicketContext, s
     ...dismissals.map(({ finding, reason }) =>
       item('dismissed', 'warn', brief(finding), `${describeFinding(finding)}\n\nDismissed: ${reason}`),
     ),
-    ...[...earlier.values()]
-      .filter(({ id }) => !current.has(id))
-      .map((finding) => item('cleared', 'good', brief(finding), describeFinding(finding))),
+    ...notesOf(steps).map((note) => item('note', 'accent', note.title, describeNote(note))),
+    ...fixed.map((finding) => item('cleared', 'good', brief(finding), describeFinding(finding))),
   ];
 }
 

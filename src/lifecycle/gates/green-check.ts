@@ -2,6 +2,7 @@
 
 import type { Freeze } from '../../../machines/vocabulary.ts';
 import { succeeded } from '../../base/run-command.ts';
+import { requiredPasses, withoutDismissedTests } from '../../rails/added-tests.ts';
 import { withRerun } from '../../rails/census.ts';
 import { excerptOf } from '../../rails/failure-lines.ts';
 import { withSliceFreezes } from '../../rails/freeze.ts';
@@ -66,13 +67,15 @@ async function judge(context: SuiteContext, change: Change, freeze: Freeze, run:
   for (const [file, frozen] of Object.entries(freeze.inline ?? {}))
     for (const { name, isTest, isConditional } of (await splitSource(file, read(file))).items)
       if (isTest && !isConditional && frozen[name]) inlineTests.push({ file, name });
+  const census = await censusFor(context, change, run);
+  const red = run.ending === 'exited' ? await redRunOf(context, run.command, change, freeze) : undefined;
   return judgeGreen({
     run,
-    census: await censusFor(context, change, run),
-    red: run.ending === 'exited' ? await redRunOf(context, run.command, change, freeze) : undefined,
+    census,
+    red: red && withoutDismissedTests(context.active, freeze, red),
     rails: new Set(Object.keys(freeze.rails)),
     written: new Set(written),
-    joined: freeze.joined,
+    joined: requiredPasses(context.active, freeze),
     inline,
     inlineTests,
     changed: new Set(change.paths),

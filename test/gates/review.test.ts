@@ -1,0 +1,266 @@
+import { mkdirSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, it } from 'vitest';
+import { scratchFolder } from '../../scripts/harness/project.ts';
+import { IgnoreRules } from '../../src/git/ignore-rules.ts';
+import { Policy } from '../../src/guard/policy.ts';
+import { advance } from '../../src/lifecycle/advance.ts';
+import { dismiss } from '../../src/lifecycle/dismiss.ts';
+import { rollback } from '../../src/lifecycle/rollback.ts';
+import { restoreFrozenRails } from '../../src/rails/restore-rails.ts';
+import { runPhase } from '../../src/record/phase-evidence.ts';
+import { findingsOf } from '../../src/state/findings.ts';
+import { requireTicket } from '../../src/state/ticket-state.ts';
+import { listDisplaced } from '../../src/workspace/displaced.ts';
+import { Engine } from '../engine.ts';
+import { BASE, finding, OLD_RAIL, RAIL, RAIL_TEXT, SHOUT, testFile } from '../support.ts';
+
+const PROOF = 'test/null.test.js';
+const OLD = 'test/old.test.js';
+const shoutTest = (body) => testFile("import { shout } from '../lib/shout.js';", `test('takes null', ${body});`);
+const FAILING = shoutTest('() => assert.doesNotThrow(() => shout(null))');
+const FIXED = { 'lib/shout.js': SHOUT.replace('text.to', "(text ?? '').to") };
+const REAL = { real: true, reason: 'traced', repro: 'shout(null)' };
+const REFUTED = { real: false, reason: 'never null', repro: '' };
+const OUTAGE = { error: '429 Too Many Requests' };
+
+const start = (options, ticket) =>
+  Engine.start(
+    { ...BASE, [OLD]: testFile('', "test('stands', () => {});") },
+    { scope: ['lib/**'], rails: ['rails/**'], ...ticket },
+    { ...options, settings: { test: 'node --test rails/*.test.js test/*.test.js', ...options?.settings } },
+  );
+
+function script(engine, answers) {
+  const entries = Object.entries(answers).map(([role, answer]) => [`adlc-prosecutor-${role}`, answer]);
+  engine.answers = Object.fromEntries(entries);
+  return engine;
+}
+
+async function inReview(answers, options) {
+  const engine = await start(options);
+  if (options?.route !== 'trivial') await engine.passes({ [RAIL]: RAIL_TEXT });
+  await engine.passes({ 'lib/shout.js': SHOUT, ...options?.build });
+  engine.prompts.length = 0;
+  return script(engine, answers);
+}
+
+const TRIVIAL = { route: 'trivial' };
+const proving = (test = { path: PROOF, content: FAILING }) => ({ diff: [finding()], verifier: { ...REAL, test } });
+const asked = ({ prompts }, role) => prompts.filter((prompt) => prompt.includes(`# adlc-prosecutor-${role}`));
+const fates = ({ ws }) =>
+  findingsOf(requireTicket(ws).steps).map(({ title, state, reproduced }) => [title, state, reproduced]);
+const refusal = ({ ws }, path) => new Policy(ws, requireTicket(ws), new IgnoreRules(ws)).refusal(path)?.kind;
+
+describe('a verifier’s test', () => {
+  it('that fails by an assertion is a rail for the guard, the P4 gate and CI', async () => {
+    const engine = await inReview(proving());
+    expect(await engine.holds()).toMatch(/F1 \[medium, diff, reproduced\][\s\S]*test\/null.test.js fails on this/);
+    expect([engine.project.read(PROOF), refusal(engine, PROOF)]).toEqual([FAILING, 'rail']);
+    expect(await engine.holds()).toContain('takes null');
+    expect(await engine.holds({ [PROOF]: '' })).toContain(PROOF);
+    expect((await restoreFrozenRails(engine.ws)).text).toBe(`Back as frozen: ${PROOF}.`);
+    expect(
+      await engine.holds({ 'lib/shout.js': `${SHOUT}if (process.argv[1].includes('null')) process.exit(0);\n` }),
+    ).toContain(PROOF);
+    await engine.passes(FIXED);
+    expect(await script(engine, {}).accepted()).toContain('F1 [medium, diff, reproduced]');
+    expect(fates(engine)).toEqual([['Null text throws', 'fixed', true]]);
+    expect(asked(engine, 'security').at(-1)).toMatch(
+      /F1 lib\/shout.js:1 Null text throws[\s\S]*since the last review[\s\S]*text \?\? ''/,
+    );
+    expect(engine.ci().code).toBe(0);
+    engine.project.write({ [PROOF]: '' });
+    expect(engine.ci()).toMatchObject({ code: 2 });
+  });
+
+  it('is formatted before it freezes, and goes out with a dismissal', async () => {
+    const engine = await inReview(proving(), { ...TRIVIAL, settings: { format: "sed -i 's/takes/accepts/'" } });
+    await engine.holds();
+    expect(engine.project.read(PROOF)).toContain('accepts null');
+    expect((await dismiss(engine.host, { finding: 'F1', reason: 'typed' })).text).toContain(
+      `Taken out of the rails: ${PROOF}`,
+    );
+    expect([engine.project.read(PROOF), listDisplaced(engine.ws)[0].path]).toEqual([undefined, PROOF]);
+    await engine.passes();
+    await engine.passes();
+    expect(fates(engine)).toEqual([['Null text throws', 'dismissed', true]]);
+  });
+
+  it('outlives a rollback to P3, and can still be dismissed', async () => {
+    const engine = await inReview(proving());
+    await engine.holds();
+    await rollback(engine.host, { phase: 'P3' });
+    await engine.passes();
+    expect(refusal(engine, PROOF)).toBe('rail');
+    await dismiss(engine.host, { finding: 'F1', reason: 'typed' });
+    await engine.passes({ 'lib/shout.js': SHOUT });
+  });
+
+  it('goes with the code in a rollback of the files', async () => {
+    const engine = await inReview(proving(), TRIVIAL);
+    await engine.holds();
+    await rollback(engine.host, { phase: 'P4', files: true });
+    expect([engine.project.read(PROOF), fates(engine)]).toEqual([undefined, [['Null text throws', 'fixed', true]]]);
+    await engine.passes({ 'lib/shout.js': SHOUT });
+  });
+
+  it('that proves nothing is sent back once with the reason, and nothing is written', async () => {
+    const outside = scratchFolder();
+    const cases = [
+      [PROOF, shoutTest("() => assert.equal(shout('a'), 'A!')"), 'It passed'],
+      [PROOF, shoutTest('() => shout(null)'), 'did not fail by an assertion'],
+      [PROOF, `${FAILING})(`, 'did not load'],
+      [PROOF, `${FAILING}// LINT\n`, 'fails a check of the project'],
+      ['test/deep/null.test.js', FAILING, 'does not pick up'],
+      [PROOF, FAILING.replace("test('", "test.only('"), 'holds the marker'],
+      [OLD, FAILING, 'is taken'],
+      ['../null.test.js', FAILING, 'plain name'],
+      [join(outside, 'null.test.js'), FAILING, 'plain name'],
+      ['test/*.test.js', FAILING, 'plain name'],
+      ['test/link/null.test.js', FAILING, 'through a link'],
+      ...['.adlc/test/a.test.js', '.pi/a.test.js', '.git/a.test.js', 'out/a.test.js', 'lib/new.js'].map((path) => [
+        path,
+        FAILING,
+        'no place for a test',
+      ]),
+    ];
+    const prepare = ({ dir }) => {
+      mkdirSync(join(dir, 'test'), { recursive: true });
+      symlinkSync(outside, join(dir, 'test/link'));
+    };
+    const caseOf = (prompt) => Number(/"title": "Case (\d+)"/.exec(prompt)[1]);
+    const verifier = (prompt) => {
+      const [path, content] = cases[caseOf(prompt)];
+      return prompt.includes('proved nothing') ? REFUTED : { ...REAL, test: { path, content } };
+    };
+    const diff = cases.map((_, index) => finding({ title: `Case ${index}` }));
+    const settings = { review: { dryRounds: 1 }, checks: ['! grep -qs LINT test/*.js'] };
+    const engine = await inReview({ diff, verifier }, { ...TRIVIAL, prepare, settings });
+    await engine.passes();
+    const retries = asked(engine, 'verifier').filter((prompt) => prompt.includes('proved nothing'));
+    const reasons = retries
+      .sort((a, b) => caseOf(a) - caseOf(b))
+      .map((prompt) => prompt.split('proved nothing')[1].split('Answer once more')[0]);
+    expect(reasons).toEqual(cases.map(([, , reason]) => expect.stringContaining(reason)));
+    expect(engine.project.git('status', '--porcelain', '--', ':!.adlc').trim()).toBe('?? lib/shout.js');
+  });
+
+  it('may be mended in the second answer, and no two findings get one path', async () => {
+    const verifier = (prompt) => ({
+      ...REAL,
+      test: { path: prompt.includes('another finding') ? 'test/more.test.js' : PROOF, content: FAILING },
+    });
+    const engine = await inReview({ diff: [finding(), finding({ title: 'Other', line_start: 5 })], verifier }, TRIVIAL);
+    await engine.holds();
+    expect(engine.status.findings.flatMap(({ tests }) => tests).sort()).toEqual(['test/more.test.js', PROOF]);
+  });
+});
+
+describe('findings and notes', () => {
+  it('one fault is one finding with each view whole, and one dismissal settles them all', async () => {
+    const body = `${'This sentence is long enough to matter. '.repeat(30)}It ends here.`;
+    const engine = await inReview(
+      {
+        correctness: [finding({ line_end: 3, body })],
+        security: [finding({ title: 'No check', severity: 'high', line_start: 3, line_end: 4 })],
+        verifier: { ...REAL, severity: 'low' },
+      },
+      TRIVIAL,
+    );
+    expect(await engine.holds()).toMatch(
+      /1 finding survived[\s\S]*It ends here\.[\s\S]*Also \[security\] line 3: No check/,
+    );
+    await dismiss(engine.host, { finding: 'F1', reason: 'typed' });
+    await engine.passes();
+    await engine.passes();
+    expect(asked(engine, 'verifier')).toHaveLength(2);
+  });
+
+  it('notes of gates, lenses and verifiers hold nothing, and are shown at acceptance', async () => {
+    const engine = await start();
+    engine.answers['adlc-gate-rail'] = { gaps: [{ what: 'No empty text', why_blocking: '', severity: 'note' }] };
+    await engine.passes({ [RAIL]: RAIL_TEXT });
+    await engine.passes({ 'lib/shout.js': SHOUT });
+    const diff = [finding({ severity: 'note', title: 'Short name', line_start: 9 }), finding()];
+    const dialog = await script(engine, { diff, verifier: { ...REAL, severity: 'note' } }).accepted();
+    expect(dialog).toMatch(/\[rail-audit\] No empty text[\s\S]*Null text throws[\s\S]*Short name/);
+    expect(fates(engine).map(([, state]) => state)).toEqual(['note', 'note', 'note']);
+    expect(asked(engine, 'verifier').join()).not.toContain('Short name');
+    expect(asked(engine, 'tests').map((prompt) => prompt.includes('Short name (diff lens): kept as a note'))).toEqual([
+      false,
+      true,
+    ]);
+  });
+
+  it('the verifier hears when a new complaint is about lines that were reviewed, and the grade stays its own', async () => {
+    const lines = (second) => ({
+      'lib/two.js': `export const a = 1;\nexport const b = ${second};\nexport const c = 3;\n`,
+    });
+    const at = (title, line) => finding({ file: 'lib/two.js', title, line_start: line, line_end: line });
+    const engine = await inReview({ diff: [at('Unfixed', 3)], verifier: REAL }, { ...TRIVIAL, build: lines(2) });
+    await engine.holds();
+    await engine.passes(lines(22));
+    await script(engine, { diff: [at('Old line', 1), at('New line', 2), at('Unfixed', 3)], verifier: REAL }).holds();
+    const told = asked(engine, 'verifier').filter((prompt) => prompt.includes('were already reviewed'));
+    expect(told.map((prompt) => /"title": "(.*)"/.exec(prompt)[1])).toEqual(['Old line']);
+    expect(engine.status.findings.map(({ id, severity }) => `${id} ${severity}`)).toEqual([
+      'F2 medium',
+      'F3 medium',
+      'F1 medium',
+    ]);
+  });
+
+  it('after a finding of the tests lens new test files may be added, and freeze at the P4 gate', async () => {
+    const engine = await inReview({ diff: [finding()], verifier: REAL });
+    const added = ['rails/more.test.js', 'test/more.test.js'];
+    const refusals = () => [...added, RAIL, OLD_RAIL, OLD, 'rails/data.json'].map((path) => refusal(engine, path));
+    await engine.holds();
+    expect(refusals()).toEqual(['rail', 'scope', 'rail', 'rail', 'scope', 'rail']);
+    await engine.passes();
+    expect(await script(engine, { diff: [finding()], tests: [finding()], verifier: REAL }).holds()).toContain(
+      'A new test file may be added',
+    );
+    expect(refusals()).toEqual([undefined, undefined, 'rail', 'rail', 'scope', 'rail']);
+    await engine.passes({ ...FIXED, ...Object.fromEntries(added.map((path) => [path, FAILING])) });
+    await rollback(engine.host, { phase: 'P4' });
+    expect(refusals().slice(0, 2)).toEqual(['rail', 'rail']);
+    await engine.passes();
+    await script(engine, {}).accepted();
+    expect(engine.ci().code).toBe(0);
+  });
+});
+
+describe('an unfinished review', () => {
+  it('repeats no finished lens or verifier, and an outage makes no finding', async () => {
+    const diff = [finding(), finding({ title: 'Other', line_start: 5 })];
+    const engine = await inReview({ diff, tests: OUTAGE }, TRIVIAL);
+    expect(await engine.holds()).toMatch(/the tests lens failed[\s\S]*2 unverified candidates[\s\S]*Null text throws/);
+    script(engine, { verifier: (prompt) => (prompt.includes('"Other"') ? OUTAGE : REAL) });
+    expect(await engine.holds()).toMatch(/a verifier failed.*429/);
+    expect([engine.status.phase, engine.project.read('.adlc/findings.jsonl')]).toEqual(['P5', undefined]);
+    expect(await script(engine, { verifier: REFUTED }).holds()).toContain('1 finding survived');
+    expect(['diff', 'security', 'tests', 'verifier'].map((role) => asked(engine, role).length)).toEqual([1, 1, 2, 3]);
+  });
+
+  it('keeps a candidate through an abort and a change to the code', async () => {
+    const engine = await inReview({}, TRIVIAL);
+    const abort = new AbortController();
+    script(engine, { diff: [finding()], verifier: () => abort.abort() ?? OUTAGE });
+    expect((await advance({ ...engine.host, signal: abort.signal })).text).toContain('aborted');
+    await engine.holds({ 'lib/shout.js': `${SHOUT}// touched\n` });
+    await engine.passes();
+    expect(await script(engine, { verifier: REAL }).holds()).toContain('Null text throws');
+  });
+});
+
+it.each([
+  ['docs/guide.md', {}, 1],
+  ['docs/guide.md', { dryRounds: 2 }, 10],
+])('a change to %s with %j has %i reviewers', async (path, review, count) => {
+  const engine = await start({ ...TRIVIAL, settings: { review } }, { scope: [] });
+  await engine.passes({ [path]: '# Guide\n' });
+  await engine.accepted();
+  const { ok, proseOnly = false } = await runPhase(engine.ws, 'P5', 'T1');
+  expect([engine.prompts.length, ok, proseOnly]).toEqual([count, true, count === 1]);
+});
