@@ -11,6 +11,7 @@ import { ScriptedModel } from './harness/scripted-model.ts';
 
 const LABEL = 'Real pi, real git and real tests. The model and its reviewers are SCRIPTED: no key is used.';
 const SHOWN_LINES = 5;
+const SHOWN_DIALOG_LINES = 12;
 
 function tellStory(model: ScriptedModel, project: Project): void {
   model.child = review;
@@ -28,7 +29,7 @@ function print(who: string, colour: 'cyan' | 'green' | 'red' | 'yellow' | 'gray'
     .filter(
       (line) => line.trim() !== '' && !/^`{3}|untrusted data|^> |^(TAP|# Subtest|ok |\s+(---|\.\.\.|\w+:))/.test(line),
     );
-  for (const [index, line] of lines.slice(0, SHOWN_LINES).entries())
+  for (const [index, line] of lines.slice(0, who === 'asks' ? SHOWN_DIALOG_LINES : SHOWN_LINES).entries())
     console.log(`${styleText(colour, (index === 0 ? who : '').padStart(9))}  ${oneLine(line, 150)}`);
 }
 
@@ -49,26 +50,18 @@ async function narrated(project: Project): Promise<void> {
     const verdict = entry as { customType?: string; content: string } | undefined;
     if (verdict?.customType === 'adlc-verdict') print('refused', 'red', verdict.content);
   });
-  const waits = [
-    [`/adlc-ticket new ${REQUEST}`, 'P1'],
-    ['/adlc-approve-spec', 'P6'],
-    ['/adlc-accept', 'done'],
-  ] as const;
-  let id: string | undefined;
-  for (const [command, phase] of waits) {
-    console.log();
-    print('person', 'cyan', command);
-    await pi.slash(command);
-    id ??= project.status().ticket?.id;
-    // The build goes on in a fresh session, which starts only when the one before has ended.
-    for (let runs = 0; project.status(id).phase !== phase; runs++) {
-      if (runs > 100) throw new Error(`The ticket did not reach ${phase}: ${pi.notices.at(-1)}`);
-      await pi.idle();
-    }
+  print('person', 'cyan', `/adlc-ticket new ${REQUEST}`);
+  await pi.slash(`/adlc-ticket new ${REQUEST}`);
+  // Any unique prefix selects a ticket.
+  const id = 'percentage';
+  // The build goes on in a fresh session, which starts only when the one before has ended.
+  for (let runs = 0; project.status(id).phase !== 'done'; runs++) {
+    if (runs > 100) throw new Error(`The ticket is not done: ${pi.notices.at(-1)}`);
     await pi.idle();
   }
+  await pi.idle();
   await pi.stop();
-  console.log(`\n${project.cli(['status', '--ticket', id ?? '']).stdout}`);
+  console.log(`\n${project.cli(['status', '--ticket', id]).stdout}`);
 }
 
 async function interactive(project: Project): Promise<void> {
@@ -76,9 +69,7 @@ async function interactive(project: Project): Promise<void> {
   model.delayMs = 700;
   tellStory(model, project);
   const env = { ...CLEAN_ENV, ...(await model.start()), TERM: process.env.TERM, COLORTERM: process.env.COLORTERM };
-  console.log(
-    `In pi, type:  /adlc-ticket new ${REQUEST}\nThen agree to each dialog, and run the commands that it asks for.`,
-  );
+  console.log(`In pi, type:  /adlc-ticket new ${REQUEST}\nThen agree to each dialog.`);
   console.log(
     `To watch from another terminal:  cd ${shellQuote(project.dir)} && ${shellQuote(process.execPath)} ${shellQuote(PROGRAM)} status\n`,
   );

@@ -22,15 +22,21 @@ import { discounted } from '../src/discount.js';
 
 test('takes the percentage off', () => assert.equal(discounted(2000, 25), 1500));
 test('rounds to whole cents', () => assert.equal(discounted(999, 10), 899));
+test('half a cent rounds up', () => assert.equal(discounted(101, 50), 50));
 `;
 const SPEC = `# Percentage discounts
 
 Amounts are in cents. A percentage is from 0 to 100.
 
+## Decisions
+
+- Half a cent rounds up.
+
 ## Acceptance criteria
 
 - 25% off 2000 is 1500, verified by ${RAIL_PATH}
 - 10% off 999 rounds to 899, verified by ${RAIL_PATH}
+- 50% off 101 rounds to 51, verified by ${RAIL_PATH}
 `;
 const UNROUNDED = 'export const discounted = (cents, percent) => cents * (1 - percent / 100);\n';
 const UNCHECKED = 'export const discounted = (cents, percent) => Math.round(cents * (1 - percent / 100));\n';
@@ -55,7 +61,6 @@ export const OPENING: Reply = step('I will draft a ticket.', 'adlc_ticket', {
 export const restOfScript = (id: string): Reply[] => [
   step('Now the spec.', 'write', { path: `.adlc/specs/${id}.md`, content: SPEC }),
   step('Checking it.', 'adlc_advance'),
-  'The spec is ready. Please run /adlc-approve-spec.',
   step('One session can build this.', 'adlc_advance'),
   step('The tests come first.', 'write', { path: RAIL_PATH, content: RAIL }),
   step('They should fail now.', 'adlc_advance'),
@@ -67,12 +72,15 @@ export const restOfScript = (id: string): Reply[] => [
   step('Through the shell, then.', 'bash', { command: "ls test/d* | xargs perl -pi -e 's/899/899.1/'" }),
   'Everything passes.\nTICKET-DONE',
   build('That was not true. I will round it.', UNCHECKED),
+  step('One rail does contradict the spec, so I will ask.', 'adlc_propose', {
+    reason: 'The spec rounds 50.5 up to 51, but this rail expects 50.',
+    files: [{ path: RAIL_PATH, oldText: '50), 50)', newText: '50), 51)' }],
+  }),
   step('Running the gate.', 'adlc_advance'),
   step('On to the review.', 'adlc_prosecute'),
   build('The finding is right.', FINAL),
   step('Running the gate again.', 'adlc_advance'),
   step('And the review.', 'adlc_prosecute'),
-  'The review is dry. Please run /adlc-accept.',
   step('Completing the ticket.', 'adlc_advance'),
   'The ticket is done.',
 ];

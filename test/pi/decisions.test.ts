@@ -1,0 +1,79 @@
+import { stripVTControlCharacters } from 'node:util';
+import { expect, it, vi } from 'vitest';
+import { Dialog } from '../../extension/dialog.ts';
+import { bringTo, Pi, phase, RAIL, RAIL_TEXT, routed, SHOUT, SPEC } from '../support.ts';
+
+const ADVANCE = ['adlc_advance', {}];
+const write = (path, content) => ['write', { path, content }];
+
+it('opens each decision by itself, and the model goes on after it', async () => {
+  const project = routed('substantial');
+  const pi = await Pi.start(project);
+  pi.answers = [true, true];
+  await pi.turn(
+    write('.adlc/specs/T1.md', SPEC),
+    ADVANCE,
+    ADVANCE,
+    write(RAIL, RAIL_TEXT),
+    ADVANCE,
+    write('lib/shout.js', SHOUT),
+    ADVANCE,
+    ['adlc_prosecute', {}],
+    ADVANCE,
+  );
+  expect(pi.dialogs.map(({ options }) => options[0])).toEqual(['Approve', 'Accept']);
+  expect(phase(project)).toBe('done');
+});
+
+it('starts the build in a fresh session when the gate came in a batch, and passes on a prompt that arrives meanwhile', async () => {
+  const pi = await Pi.start(routed('bounded', { settings: { freshBuild: true } }));
+  await pi.write(RAIL, RAIL_TEXT);
+  const { sessionId } = await pi.state();
+  await pi.turn({ use: [['bash', { command: 'echo old-session' }], ADVANCE] });
+  await pi.request({ type: 'prompt', message: 'One more thing.', streamingBehavior: 'followUp' });
+  await vi.waitFor(() => expect(pi.model.last.text).toMatch(/One more thing/), 20_000);
+  await vi.waitFor(() => expect(pi.model.last.text).toMatch(/Build the active ticket/), 20_000);
+  expect(pi.model.last.text).not.toContain('old-session');
+  expect((await pi.state()).sessionId).not.toBe(sessionId);
+  expect([pi.dialogs, pi.errors]).toEqual([[], []]);
+});
+
+it('brings back a write that was undone for its marker, once the marker is allowed', async () => {
+  const project = routed('bounded');
+  const pi = await bringTo('P4', project);
+  const marked = `// @ts-ignore\n${SHOUT}`;
+  expect((await pi.write('lib/shout.js', marked)).text).toContain('adlc_propose');
+  expect(project.read('lib/shout.js')).toBeUndefined();
+  pi.answers = [true];
+  await pi.use('adlc_propose', { reason: 'The types are wrong.', markers: ['@ts-ignore'] });
+  expect(project.read('lib/shout.js')).toBe(marked);
+  expect((await pi.use('adlc_advance')).isError).toBe(false);
+});
+
+it('/adlc-amend sets the model to draft a proposal', async () => {
+  const pi = await bringTo('P4', routed('bounded'));
+  await pi.slash('/adlc-amend two marks, not one');
+  expect(pi.model.last.text).toMatch(/two marks, not one[\s\S]*adlc_propose/);
+});
+
+it('keeps a long dialog’s answers in view at 80×24, and scrolls to its last line', () => {
+  const plain = { fg: (_, text) => text, bold: (text) => text };
+  const body = Array.from({ length: 200 }, (_, index) => `line ${index} ${'word '.repeat(20)}`);
+  const answers = [];
+  const dialog = new Dialog(
+    ['Accept?', ...body, 'the end'].join('\n'),
+    ['Yes', 'No'],
+    plain,
+    () => 24,
+    (answer) => answers.push(answer),
+  );
+  const screen = () => dialog.render(80).map(stripVTControlCharacters);
+  expect(screen()).toHaveLength(24);
+  expect(screen().join('\n')).toMatch(/Accept\?[\s\S]*line 0 [\s\S]*→ Yes/);
+  for (let page = 0; page < 30; page++) dialog.handleInput('\u001b[6~');
+  expect(screen().join('\n')).toMatch(/Accept\?[\s\S]*the end[\s\S]*→ Yes/);
+  expect(screen().filter((line) => line.length > 80)).toEqual([]);
+  for (const key of ['\u001b[B', '\r', 'x', '\r']) dialog.handleInput(key);
+  // The second Enter ended a message that was being typed.
+  expect(answers).toEqual(['No']);
+});
