@@ -47,25 +47,29 @@ export const TEXT: JsonObject = { type: 'string' };
 export const GRADE: JsonObject = { type: 'string', enum: GRADES };
 const LINE: JsonObject = { type: 'integer' };
 
-export const FINDINGS_SCHEMA: JsonObject = objectSchema({
-  findings: {
-    type: 'array',
-    items: objectSchema({
-      severity: GRADE,
-      file: TEXT,
-      line_start: LINE,
-      line_end: LINE,
-      title: TEXT,
-      body: TEXT,
-      evidence: TEXT,
-      recommendation: TEXT,
-      pattern: TEXT,
-    }),
-  },
+const FINDING: JsonObject = objectSchema({
+  severity: GRADE,
+  file: TEXT,
+  line_start: LINE,
+  line_end: LINE,
+  title: TEXT,
+  body: TEXT,
+  evidence: TEXT,
+  recommendation: TEXT,
+  pattern: TEXT,
 });
-export const VOTE_SCHEMA: JsonObject = objectSchema(
-  { real: { type: 'boolean' }, reason: TEXT, repro: TEXT },
-  { severity: GRADE, test: objectSchema({ path: TEXT, content: TEXT }) },
+
+/** A lens gives `findings`, and a verifier the rest. Tools begin a request, so two schemas would share no cache. */
+export const ANSWER_SCHEMA: JsonObject = objectSchema(
+  {},
+  {
+    findings: { type: 'array', items: FINDING },
+    real: { type: 'boolean' },
+    reason: TEXT,
+    repro: TEXT,
+    severity: GRADE,
+    test: objectSchema({ path: TEXT, content: TEXT }),
+  },
 );
 
 const textOf = (value: unknown): string => (typeof value === 'string' ? value : '');

@@ -12,9 +12,9 @@ import { type Lens, loadSettings } from '../workspace/settings.ts';
 import { historyBrief, roundBrief } from './briefs.ts';
 import { addTokens, ask, NO_TOKENS, ProviderError } from './child.ts';
 import {
+  ANSWER_SCHEMA,
   type Candidate,
   dedupe,
-  FINDINGS_SCHEMA,
   findingKey,
   isSameFinding,
   readFindings,
@@ -66,7 +66,7 @@ function hunt(review: ReviewRun, lens: Lens, round: number, verdicts: readonly V
       for (const prompt of lensPrompts(subject, window)) {
         check.note(`round ${round}`);
         const charter = `adlc-prosecutor-${lens}`;
-        const question = { charter, prompt, tail, schema: FINDINGS_SCHEMA, read: readFindings, model };
+        const question = { charter, prompt, tail, schema: ANSWER_SCHEMA, read: readFindings, model };
         const answer = await journal.once([question], async () => {
           const { value, ...cost } = await ask(models, question, host.signal);
           const candidates = value.map((finding) => ({ ...finding, lens }));

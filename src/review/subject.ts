@@ -126,19 +126,14 @@ export function lensPrompts(subject: Subject, contextWindow: number): string[] {
   });
 }
 
-/** The prompt of the lenses, so that the provider's cache serves it: of a change in parts, the one with the finding's file. */
-function sharedPrompt(subject: Subject, { file }: Finding, contextWindow: number): string {
+/** A prompt that the lenses had, so that the cache serves it. Of a change in parts, it is the first with the file. */
+export function verifierPrompt(subject: Subject, { file }: Finding, contextWindow: number): string {
   const prompts = lensPrompts(subject, contextWindow);
   return prompts.find((prompt) => prompt.includes(`\n+++ b/${file}\n`)) ?? prompts[0] ?? '';
 }
 
-export function verifierPrompt(subject: Subject, finding: Finding, contextWindow: number): string {
-  const { severity, file, line_start, line_end, title, body, evidence } = finding;
-  return joinBlocks(
-    sharedPrompt(subject, finding, contextWindow),
-    fenced(
-      'The claim to verify',
-      JSON.stringify({ severity, file, line_start, line_end, title, body, evidence }, null, 2),
-    ),
+export const describeClaim = ({ severity, file, line_start, line_end, title, body, evidence }: Finding): string =>
+  fenced(
+    'The claim to verify',
+    JSON.stringify({ severity, file, line_start, line_end, title, body, evidence }, null, 2),
   );
-}

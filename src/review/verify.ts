@@ -5,10 +5,10 @@ import { findingsOf, viewsOf } from '../state/findings.ts';
 import { loadSettings } from '../workspace/settings.ts';
 import { ALREADY_REVIEWED, proofBrief, retryBrief } from './briefs.ts';
 import { ask, ProviderError } from './child.ts';
-import { type Candidate, isSameFinding, readVote, VOTE_SCHEMA, type Vote } from './findings.ts';
+import { ANSWER_SCHEMA, type Candidate, isSameFinding, readVote, type Vote } from './findings.ts';
 import { wasReviewed } from './last-review.ts';
 import type { ReviewRun } from './review-run.ts';
-import { verifierPrompt } from './subject.ts';
+import { describeClaim, verifierPrompt } from './subject.ts';
 import { holds, type Proof, type Verdict } from './verdicts.ts';
 
 interface Ballot {
@@ -34,7 +34,14 @@ async function ballotOf(review: ReviewRun, candidate: Candidate, brief: string, 
   const model = loadSettings(host.ws).review.models.verifier;
   const prompt = verifierPrompt(subject, candidate, models.contextWindow(model));
   const voteOn = async (tail: string): Promise<Vote | undefined> => {
-    const question = { charter: 'adlc-prosecutor-verifier', prompt, tail, schema: VOTE_SCHEMA, read: readVote, model };
+    const question = {
+      charter: 'adlc-prosecutor-verifier',
+      prompt,
+      tail,
+      schema: ANSWER_SCHEMA,
+      read: readVote,
+      model,
+    };
     try {
       return (await journal.once([question, seat], () => ask(models, question, host.signal))).value;
     } catch (error) {
@@ -63,6 +70,7 @@ export async function allFinished<T>(work: readonly Promise<T>[]): Promise<T[]> 
 export async function verify(review: ReviewRun, candidate: Candidate, round: number): Promise<Verdict> {
   const { host, prover } = review;
   const brief = joinBlocks(
+    describeClaim(candidate),
     proofBrief(prover.command, prover.examples),
     (await isNewComplaintAboutOldLines(review, candidate)) && ALREADY_REVIEWED,
   );

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, it } from 'vitest';
-import { adopted, Pi, passes, SHOUT } from '../support.ts';
+import { adopted, finding, Pi, passes, REFUTED, reviewers, SHOUT } from '../support.ts';
 
 async function inP5({ review = {}, content = SHOUT, ...options } = {}) {
   const pi = await Pi.start(adopted({ settings: { review: { dryRounds: 1, ...review } } }), options);
@@ -47,4 +47,14 @@ it('the lenses share a system prompt with the change in it, and a long one is se
   const heads = new Set(pi.model.childRequests.map(({ system }) => system));
   expect([askedMeanwhile, pi.model.childRequests.length, heads.size]).toEqual([0, 5, 1]);
   expect([...heads][0]).toContain('2000 +// filler');
+});
+
+it('a verifier and the second round begin with the same tools and system prompt as the first lens', async () => {
+  const pi = await inP5({ review: { dryRounds: 2 } });
+  pi.model.child = reviewers({ diff: [finding()], verifier: REFUTED });
+  passes(await pi.use('adlc_prosecute'));
+  const requests = pi.model.childRequests;
+  const heads = new Set(requests.map(({ body }) => body.slice(0, body.indexOf('{"role":"user"'))));
+  expect(requests.find(({ charter }) => charter.endsWith('verifier')).text).toContain('Null text throws');
+  expect([...heads]).toEqual([expect.stringMatching(/"name":"submit".*toUpperCase/)]);
 });
