@@ -10,11 +10,12 @@ import type { Workspace } from '../src/workspace/workspace.ts';
 
 const KEY = 'adlc';
 
-function pillOf(theme: Theme, { ticket }: TicketState, snapshot: LifecycleSnapshot): string | undefined {
+function pillOf(theme: Theme, { ticket, away }: TicketState, snapshot: LifecycleSnapshot): string | undefined {
   const { pill, waiting } = ticketMeta(snapshot);
   const { health } = healthMeta(snapshot);
   const { cause, block } = snapshot.context;
   const parts = [
+    away && theme.fg('dim', `${pill}: ${oneLine(cause ?? '', 140)}`),
     snapshot.hasTag('locked') && theme.fg('error', `${pill}: ${oneLine(cause ?? '', 140)}`),
     snapshot.hasTag('enforcing') &&
       `${theme.fg('dim', oneLine(ticket?.id ?? '', 40))} ${theme.fg(waiting ? 'warning' : 'accent', block ? `${phaseOf(snapshot)} ${pill}` : pill)}`,

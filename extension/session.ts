@@ -58,7 +58,7 @@ export class Session {
   /** Whether this repository uses the lifecycle. Until it does, the extension does nothing. */
   isOn(): boolean {
     if (this.#isSetUp) return true;
-    if (!hasStore(this.ws)) return loadTicketState(this.ws).snapshot.hasTag('locked');
+    if (!hasStore(this.ws)) return loadTicketState(this.ws).snapshot.context.cause !== null;
     this.#isSetUp = true;
     attempt(() => startIssuingReceipts(this.ws));
     this.#onSetUp();

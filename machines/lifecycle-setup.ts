@@ -67,7 +67,7 @@ export const lifecycleSetup = setup({
   actions: {
     forgetTicket: assign(NO_TICKET),
     keepCause: assign(({ event }) => {
-      assertEvent(event, 'ticket.broke');
+      assertEvent(event, ['ticket.broke', 'ticket.left']);
       return { cause: event.cause };
     }),
     keepRoute: assign(({ context, event }) => {

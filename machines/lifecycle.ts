@@ -84,6 +84,7 @@ export const lifecycleMachine = lifecycleSetup.createMachine({
           meta: TICKET_META.inert,
           on: {
             'ticket.opened': { target: 'triage' },
+            'ticket.left': { target: 'away', actions: 'keepCause' },
             'ticket.adopted': {
               target: 'build',
               actions: [{ type: 'markRoute', params: 'adopted' }, 'keepBase', 'keepFreeze'],
@@ -91,6 +92,7 @@ export const lifecycleMachine = lifecycleSetup.createMachine({
             'person.sliced': { target: 'queued', actions: { type: 'markRoute', params: 'slice' } },
           },
         },
+        away: { meta: TICKET_META.away },
         broken: { meta: TICKET_META.broken, tags: ['locked'] },
         triage: {
           meta: TICKET_META.triage,

@@ -8,6 +8,12 @@ export const TICKET_META = {
     doctrine: '',
     next: ['/adlc-ticket new <request> drafts a ticket; /adlc-ticket picks one'],
   },
+  away: {
+    pill: 'away',
+    writes: 'anything',
+    doctrine: '',
+    next: ['The ticket holds again when you go back to it; /adlc-ticket off puts it aside'],
+  },
   broken: {
     pill: 'broken',
     writes: 'nothing',

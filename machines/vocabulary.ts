@@ -207,6 +207,7 @@ export type TicketEvent =
   | { type: 'ticket.opened' }
   | { type: 'ticket.adopted'; base: Checkpoint; freeze: Freeze }
   | { type: 'ticket.broke'; cause: string }
+  | { type: 'ticket.left'; cause: string }
   | { type: 'person.closed' }
   | { type: 'person.completed' }
   | { type: 'person.sliced' }

@@ -25,7 +25,7 @@ const EVERYWHERE = new Set([
   'code.changed',
 ]);
 /** The README's picture leaves out these states, which are off the main line. */
-const SIDE_STATES = new Set(['inert', 'broken', 'blocked', 'proposed', 'queued', 'sliced']);
+const SIDE_STATES = new Set(['inert', 'away', 'broken', 'blocked', 'proposed', 'queued', 'sliced']);
 const GUARD_LABELS: Readonly<Record<string, string>> = {
   isTrivialAndFrozen: 'trivial',
   hasSlices: 'slices',

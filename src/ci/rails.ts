@@ -85,16 +85,16 @@ export async function checkFrozenRails(
   const globs = new Globs(freeze.globs);
   const touched = pr.changed.filter((path) => globs.matches(path) && !isCache(path) && !isOurs(path));
   const paths = [...new Set([...Object.keys(freeze.rails), ...(freeze.support ?? []), ...touched])];
-  const [blobs, began, dropped] = await Promise.all([
+  const [blobs, upstream, dropped] = await Promise.all([
     blobsAt(pr.ws, pr.head.tree, [...paths, ...Object.keys(freeze.inline ?? {})]),
-    baseAsOf(pr, ticket.snapshot.context.base?.commit),
+    upstreamOn(pr.ws, ticket.snapshot.context.base?.commit, pr.fork.commit),
     droppedBaseChanges(pr, ticket.id, freeze),
   ]);
   /** A rail that the ticket did not write is the base branch's to change. */
   const isUpstream = (path: string): boolean =>
     !freeze.written?.includes(path) &&
     pr.head.tree.get(path) === pr.fork.tree.get(path) &&
-    began.get(path) !== pr.fork.tree.get(path);
+    upstream.paths.has(path);
   const later = worked.filter((other) => (other.frozenBy?.ts ?? '') > (ticket.frozenBy?.ts ?? ''));
   const ignored = new IgnoreRules(pr.ws);
   /** `fact` says what happened to the file. That is no fault where a later ticket was free to change it. */

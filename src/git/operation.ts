@@ -31,9 +31,5 @@ export function operationInProgress({ gitDir }: Repo): GitOperation {
 export const isInProgress = ({ mergeHead, onto }: GitOperation): boolean =>
   mergeHead !== undefined || onto !== undefined;
 
-/** Whether a reflog line is one of these stages of a rebase. `git pull` puts its arguments before the stage. */
-export const isRebaseMove = ({ subject }: { readonly subject: string }, stages: string): boolean =>
-  new RegExp(`^(rebase|pull)\\b((?!: ).)* ?\\((${stages})\\): `).test(subject);
-
 export const REBASE_IN_PROGRESS =
   'A rebase has stopped halfway, so the ticket’s files may be missing for now. Finish it (git rebase --continue or --abort) first.';

@@ -1,8 +1,9 @@
 // A tree maps each path to `<mode>:<blob id>`, whether it comes from a commit or from the files on disk.
+
 import { readlinkSync, type Stats } from 'node:fs';
 import { lstat, MIB } from '../base/files.ts';
 import { byUnits } from '../base/hash.ts';
-import { git, gitList } from './git.ts';
+import { askGit, git, gitList, splitNul } from './git.ts';
 import { at, type Repo } from './repo.ts';
 
 export type Tree = ReadonlyMap<string, string>;
@@ -41,6 +42,13 @@ export const listUntracked = (repo: Repo): Promise<string[]> =>
 /** `flag` is from `ls-files -v`. A missing skip-worktree file is outside a sparse checkout, and not deleted. */
 const isHidden = (repo: Repo, flag: string, path: string): boolean =>
   flag === 'h' || (flag !== 'H' && lstat(at(repo, path)) !== undefined);
+
+/** The tracked files that a sparse checkout leaves out. */
+export function leftOutPaths(repo: Repo): Set<string> {
+  const isSparse = askGit(repo.root, ['config', '--bool', 'core.sparseCheckout']) === 'true';
+  const rows = isSparse ? splitNul(askGit(repo.root, ['ls-files', '-z', '-t']) ?? '') : [];
+  return new Set(rows.filter((row) => row.startsWith('S ')).map((row) => row.slice(2)));
+}
 
 export async function listWorkTree(repo: Repo): Promise<Listing> {
   const [rows, modified, untracked] = await Promise.all([

@@ -1,13 +1,12 @@
 // After a call: compare with the files from just before it, and undo what was not allowed.
 
 import { isWithin } from '../base/paths.ts';
-import { type GitOperation, isInProgress, operationInProgress } from '../git/operation.ts';
-import { headMoves, rememberModelCommits } from '../workspace/upstream.ts';
 import type { Baseline } from './baseline.ts';
 import { contentRules } from './content-rules.ts';
 import type { Change } from './file-index.ts';
 import { pathsOf } from './file-index.ts';
-import { type GitEffects, gitEffects, NO_GIT_EFFECTS } from './git-effects.ts';
+import type { GitMark } from './git-effects.ts';
+import { gitEffects, keptNotice } from './git-effects.ts';
 
 export interface Effects {
   readonly violations: readonly string[];
@@ -16,6 +15,8 @@ export interface Effects {
   /** A sentence for each check that had to be skipped. */
   readonly unchecked: readonly string[];
   readonly changed: readonly string[];
+  /** When the call began, in seconds since the epoch. */
+  readonly began: number;
 }
 
 export interface Call {
@@ -23,8 +24,7 @@ export interface Call {
   readonly target: string | undefined;
   /** Violations that the check of a parallel call found while this one ran. */
   readonly shared: string[];
-  /** Every ref's commit, noted for a command that runs git. */
-  readonly tipsBefore?: readonly string[];
+  readonly git: GitMark;
 }
 
 /** The time in which one or more calls are in flight. */
@@ -33,26 +33,8 @@ export interface Window {
   readonly calls: Map<string, Call>;
   readonly receipts: () => Set<string>;
   readonly end: () => void;
-  readonly reflogAt: number;
-  operationBefore: GitOperation;
   /** False while only the targets of the calls so far have been brought up to date. */
   isTreeFresh: boolean;
-}
-
-async function movedByGit(
-  { reflogAt, operationBefore, baseline }: Window,
-  call: Call,
-  hasChanges: boolean,
-): Promise<GitEffects> {
-  const { ws, active } = baseline.policy;
-  const moves = headMoves(ws, reflogAt);
-  await rememberModelCommits(ws, moves, call.tipsBefore);
-  const mayHaveMoved =
-    hasChanges &&
-    (isInProgress(operationBefore) ||
-      moves.some(({ subject }) => !subject.startsWith('commit:')) ||
-      isInProgress(operationInProgress(ws)));
-  return mayHaveMoved ? gitEffects(ws, moves, operationBefore, active?.snapshot.context.base?.at ?? 0) : NO_GIT_EFFECTS;
 }
 
 /**
@@ -76,9 +58,11 @@ export async function checkCall(
   const trustsWatcher = target !== undefined || isPlain;
   const inGuarded = trustsWatcher ? guarded.reported(events) : guarded.changes(events);
   const found = (await tree?.index.changes(events)) ?? [];
-  const git = trustsWatcher ? NO_GIT_EFFECTS : await movedByGit(window, call, inGuarded.length + found.length > 0);
+  const suspects = pathsOf(inGuarded.filter((change) => guarded.index.alters(change)));
+  const git = await gitEffects(policy.ws, policy.state, call.git, { guarded: suspects, hasOthers: found.length > 0 });
+  const kept = suspects.filter((path) => policy.guardedKindOf(path) && git.stands(path));
 
-  const undone = guarded.settle(inGuarded, { receipts: window.receipts, isFromGit: git.isUpstream });
+  const undone = guarded.settle(inGuarded, { receipts: window.receipts, isFromGit: git.stands });
   const isMine = ({ path }: Change): boolean =>
     path === target || !(isNarrow || others.some((other) => other.target === path));
   const changes = tree && undone.length > 0 ? tree.index.restat(found) : found;
@@ -104,7 +88,8 @@ export async function checkCall(
   return {
     violations: [...new Set([...call.shared, ...violations])],
     strays: changed.filter((path) => policy.refusal(path)),
-    unchecked: [...unkept, ...(markers?.unchecked ?? [])],
+    unchecked: [...unkept, ...(markers?.unchecked ?? []), ...keptNotice(call.git, kept)],
+    began: call.git.at,
     changed,
   };
 }

@@ -113,7 +113,7 @@ function judgeGit(policy: Policy, use: GitUse): Verdict | undefined {
 
 export function judgeScript(policy: Policy, { invocations }: Script): Verdict | undefined {
   const folders = new Set<Value>();
-  let knowsGitState = true;
+  let knowsGitState = !policy.state.away;
   for (const invocation of invocations) {
     const use = invocation.program === 'git' ? readGitCall(invocation) : undefined;
     const verdict = use && knowsGitState ? catching(isBadInput, () => judgeGit(policy, use)) : undefined;

@@ -1,12 +1,10 @@
-// Keeps the baseline in step between calls, and opens and closes the window in which calls are in flight.
-import { operationInProgress } from '../git/operation.ts';
 import type { TicketState } from '../state/ticket-state.ts';
 import { beginCall, watchReceipts } from '../workspace/authority.ts';
 import { retryKeeping } from '../workspace/displaced.ts';
-import { allTips, reflogSize } from '../workspace/upstream.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { checkCall, type Effects, type Window } from './after.ts';
 import { Baseline } from './baseline.ts';
+import { markGit } from './git-effects.ts';
 import type { Policy } from './policy.ts';
 
 /** Above this many folders, a sweep is too slow to do unasked. */
@@ -18,8 +16,8 @@ export interface CallScope {
   readonly target?: string;
   /** The files that a command names as ones that it writes or removes. */
   readonly named?: readonly string[];
-  readonly isPlain?: boolean;
-  readonly runsGit?: boolean;
+  /** A shell command that may do more than write files in plain ways. */
+  readonly command?: string;
 }
 
 export class EffectCheck {
@@ -103,7 +101,7 @@ export class EffectCheck {
   open(
     id: string,
     state: TicketState,
-    { target, named = [], isPlain, runsGit }: CallScope,
+    { target, named = [], command }: CallScope,
     isSynced = false,
   ): Promise<{ policy: Policy; alias: string | undefined }> {
     return this.#enqueue(async () => {
@@ -119,8 +117,6 @@ export class EffectCheck {
           calls: new Map(),
           receipts,
           end: beginCall(ws),
-          reflogAt: reflogSize(ws),
-          operationBefore: {},
           isTreeFresh,
         };
       } else if (!this.#window.isTreeFresh) {
@@ -131,9 +127,7 @@ export class EffectCheck {
         this.#window.isTreeFresh = target === undefined;
       }
       const { baseline, calls } = this.#window;
-      const isFirstCommand = target === undefined && ![...calls.values()].some((call) => call.target === undefined);
-      if (isFirstCommand && !isPlain) this.#window.operationBefore = operationInProgress(ws);
-      calls.set(id, { target, shared: [], tipsBefore: runsGit && baseline.tree ? allTips(ws) : undefined });
+      calls.set(id, { target, shared: [], git: await markGit(ws, command) });
       const written = target === undefined ? named : [target];
       baseline.tree?.index.expect(written.filter((path) => !baseline.policy.rootKindOf(path)));
       return { policy: baseline.policy, alias: target === undefined ? undefined : baseline.guarded.aliasOf(target) };

@@ -13,6 +13,7 @@ import { rememberModelStrays } from '../rails/strays.ts';
 import { isActive, loadTicketState, type TicketState } from '../state/ticket-state.ts';
 import { type LogEntry, log } from '../workspace/local-state.ts';
 import { settingsOrDefaults } from '../workspace/settings.ts';
+import { noteEdits } from '../workspace/work-log.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { adopt, awaitsAdoption } from './adoption.ts';
 import type { Effects } from './after.ts';
@@ -157,12 +158,11 @@ export class Gatekeeper {
 
     const target = this.#target(call);
     const script = call.tool === 'bash' ? readScript(String(call.input.command), call.cwd) : undefined;
-    const runsGit = script?.isPlain === false && /\bgit\b/.test(String(call.input.command));
     // An adoption, spending a grant and recording a bypass all change guarded files.
     const isSynced = !adopted && !healthBefore.hasTag('denied') && !healthBefore.hasTag('unfit');
-    const scope = { target, isPlain: script?.isPlain, runsGit };
+    const command = script?.isPlain === false ? String(call.input.command) : undefined;
     const named = script && namedPaths(this.#ws, script);
-    const { policy, alias } = await this.#effects.open(call.id, state, { ...scope, named }, isSynced);
+    const { policy, alias } = await this.#effects.open(call.id, state, { target, named, command }, isSynced);
     const refusal =
       (script ? judgeScript(policy, script) : judgeTool(policy, call.tool, call.input, call.cwd, target)) ??
       (alias === undefined ? undefined : policy.guardedRefusal(`${target}`, policy.guardedKindOf(alias) ?? 'rail'));
@@ -190,8 +190,10 @@ export class Gatekeeper {
     input.command = command;
   }
 
-  #remember(target: string | undefined, { changed, strays, unchecked }: Effects): string[] {
+  #remember(target: string | undefined, { changed, strays, unchecked, began }: Effects): string[] {
     const { memory } = this;
+    const firstEdits = changed.filter((path) => !memory.changed.has(path));
+    if (memory.ticket) noteEdits(this.#ws, memory.ticket, firstEdits, began);
     for (const path of changed) {
       memory.changed.add(path);
       memory.unresolved.delete(path);
@@ -252,9 +254,10 @@ export class Gatekeeper {
     this.#effects.changedBetweenCalls.clear();
     const { freeze } = state.snapshot.context;
     if (suspects.size === 0 || !isActive(state) || !freeze || state.steps.length === 0) return [];
-    return differingKeys(freeze.rails, hashRails(this.#ws, railsOf(this.#ws, state.ticket, freeze))).filter((path) =>
-      suspects.has(path),
-    );
+    return differingKeys(
+      freeze.rails,
+      hashRails(this.#ws, railsOf(this.#ws, state.ticket, freeze), freeze.rails),
+    ).filter((path) => suspects.has(path));
   }
 
   dispose(): Promise<void> {

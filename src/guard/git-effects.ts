@@ -1,89 +1,196 @@
-// Changes that git made during a call by bringing in commits. They are not the model's edits.
+// The changes that git made during a call, at the person's word or by bringing in their commits. They are no edits.
 
 import { lstat } from '../base/files.ts';
-import { commitOf, git, gitList } from '../git/git.ts';
-import { type GitOperation, isRebaseMove, operationInProgress } from '../git/operation.ts';
+import { listFirst } from '../base/text.ts';
+import { type Commit, commitsBetween, pathsIn, sharedCommits } from '../git/commits.ts';
+import { askGit, commitOf, gitList, isAncestor } from '../git/git.ts';
+import { checkoutAbove, checkoutAt, isInLinkedWorkTree } from '../git/nested.ts';
+import type { GitOperation } from '../git/operation.ts';
+import { type Position, positionOf, positionStamp } from '../git/position.ts';
 import { at } from '../git/repo.ts';
-import { blobOf, commitTree, listWorkTree, type Tree, workTree } from '../git/tree.ts';
-import { type HeadMove, holdsModelCommits, incomingChange, incomingTip } from '../workspace/upstream.ts';
+import { commitTree, listWorkTree, SUBMODULE, type Tree, uncommitted, workTree } from '../git/tree.ts';
+import { idsWithSlices } from '../state/change.ts';
+import { isActive, type TicketState } from '../state/ticket-state.ts';
+import { noteCommits, nowInSeconds, readWorkLog } from '../workspace/work-log.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 
 export interface GitEffects {
-  /** The file arrived with a pull, merge or rebase. It is not put back, even if it is guarded. */
-  readonly isUpstream: (path: string) => boolean;
-  /** It is upstream's, or equals the commit that is checked out. It is not checked for scope or new markers. */
+  /** The file is as git left it, and not known to be the model's doing. It is not put back, even if it is guarded. */
+  readonly stands: (path: string) => boolean;
+  /** It stands, or equals the commit that is checked out. It is not checked for scope or new markers. */
   readonly isCheckedOut: (path: string) => boolean;
 }
 
-export const NO_GIT_EFFECTS: GitEffects = { isUpstream: () => false, isCheckedOut: () => false };
+const NO_GIT_EFFECTS: GitEffects = { stands: () => false, isCheckedOut: () => false };
 
-/**
- * A rebase that stops halfway has taken the ticket's own commits away for now, and going on brings them back. Tells
- * whether a file is as one of the commits in play has it.
- */
+const CHANGES_GIT = /\bgit\b(?![./-]|\s+(status|diff|log|show|blame|grep|ls-files|ls-tree|rev-parse|describe)\b)/;
+
+/** Where git stood when a call began. */
+export interface GitMark extends Position {
+  readonly at: number;
+  /** The call's command, if it may change git's state. Without one, what git did meanwhile may be the person's doing. */
+  readonly command: string | undefined;
+  /** The uncommitted files, before a command that may stash them and merge them back in. */
+  readonly dirty: ReadonlySet<string>;
+}
+
+export async function markGit(ws: Workspace, text = ''): Promise<GitMark> {
+  const command = CHANGES_GIT.test(text) ? text : undefined;
+  const position = await positionOf(ws, command !== undefined);
+  const mayStash = position.head && /\b(pull|merge|rebase)\b/.test(command ?? '');
+  const dirty = new Set(mayStash ? (await uncommitted(ws, position.head)).map(([path]) => path) : []);
+  return { ...position, at: nowInSeconds(), command, dirty };
+}
+
+/** The commits that were made in this repository since the mark, on any branch or work tree. */
+async function madeSince(ws: Workspace, mark: GitMark): Promise<Commit[]> {
+  const tips = mark.tips.map(({ id }) => id);
+  const shared = await sharedCommits(ws, tips);
+  const mayHavePushed = /\bpush\b/.test(mark.command ?? '');
+  const me = mayHavePushed && /<(.*)>/.exec(askGit(ws.root, ['var', 'GIT_COMMITTER_IDENT']) ?? '')?.[1];
+  const revisions = mark.command ? ['--all'] : ['HEAD'];
+  return (await commitsBetween(ws, tips, [], ...revisions)).filter(
+    ({ id, committer, committedAt }) => !shared.has(id) || (committer === me && committedAt >= mark.at),
+  );
+}
+
+/** A rebase or a cherry-pick only repeats what was written earlier. */
+const isNewWork = ({ parents, authoredAt, subject }: Commit, { at, tips }: GitMark): boolean =>
+  parents.length < 2 &&
+  authoredAt >= at &&
+  !tips.some((tip) => tip.authoredAt === authoredAt && tip.subject === subject);
+
+/** A rebase that stops has taken the ticket's commits away for now. These are the versions that it moves between. */
 async function versionsInRebase(
   ws: Workspace,
   { onto, origHead, autostash }: GitOperation,
 ): Promise<(path: string, entry: string | undefined) => boolean> {
-  if (!onto || !origHead) return () => false;
-  const commits = [onto, origHead, ...(autostash ? [autostash] : [])];
-  const trees = await Promise.all(commits.map((commit) => commitTree(ws, commit)));
-  const log = await git(ws, ['log', '-z', '--format=', '--raw', '--no-abbrev', '--no-renames', `${onto}..${origHead}`]);
-  const between = new Set([...log.matchAll(/ (\w+) \w\0([^\0]*)\0/g)].map(([, id, path]) => `${id} ${path}`));
-  return (path, entry) =>
-    trees.some((tree) => tree.get(path) === entry) || between.has(`${blobOf(entry ?? '')} ${path}`);
+  const trees = await Promise.all([onto, origHead, autostash].flatMap((id) => (id ? commitTree(ws, id) : [])));
+  const changes = (await commitsBetween(ws, [onto], [origHead])).flatMap((commit) => commit.changes);
+  const between = new Set(changes.map(({ path, after }) => `${after} ${path}`));
+  return (path, entry) => trees.some((tree) => tree.get(path) === entry) || between.has(`${entry} ${path}`);
 }
 
-/** A file counts as git's work only by its content. Being staged, or changed during a merge, proves nothing. */
-export async function gitEffects(
+/** A stash's third parent holds the untracked files. */
+const stashTree = async (ws: Workspace, stash: string | null): Promise<Tree> =>
+  new Map([...(await commitTree(ws, stash)), ...(await commitTree(ws, stash && commitOf(ws, `${stash}^3`)))]);
+
+/** `isModels` tells the commits that the model made before the call, and `made` holds those from during it. */
+async function effectsOfMove(
   ws: Workspace,
-  moves: readonly HeadMove[],
-  before: GitOperation,
-  began: number,
+  mark: GitMark,
+  made: readonly Commit[],
+  isModels: (commit: Commit) => boolean,
+  mayLeave: boolean,
 ): Promise<GitEffects> {
-  const head = commitOf(ws, 'HEAD');
-  const now = operationInProgress(ws);
+  const now = await positionOf(ws);
   const listing = await listWorkTree(ws);
-  const [tree, committed, unmerged] = await Promise.all([
+  const [tree, committed, unmerged, arrived] = await Promise.all([
     workTree(ws, listing),
-    commitTree(ws, head),
+    commitTree(ws, now.head),
     gitList(ws, ['ls-files', '-z', '--unmerged']),
+    commitsBetween(ws, [mark.head], [now.head, now.operation.mergeHead, mark.operation.mergeHead]),
   ]);
   // An ignored file is in no tree, which says nothing about it.
-  const equals = (path: string, other: Tree): boolean =>
-    tree.get(path) === other.get(path) && (tree.has(path) || !lstat(at(ws, path)));
-  const committedByHand = moves.some(({ subject }) => /^commit\b|\(continue\)/.test(subject));
-  const isAsCommitted = (path: string): boolean => !committedByHand && equals(path, committed);
-  const mergeBegan = now.mergeHead !== before.mergeHead && now.mergeHead !== undefined;
-  const conflicted = new Set(
-    mergeBegan || moves.length > 0 ? unmerged.map((row) => row.slice(row.indexOf('\t') + 1)) : [],
-  );
-
-  const upstream = new Set<string>();
-  const arrivals = [
-    ...moves
-      .filter((move) => !/^(checkout|reset):/.test(move.subject))
-      .map((move) => [incomingTip(ws, move), move.from]),
-    [now.mergeHead ?? before.mergeHead, head],
-  ];
-  for (const [tip, from] of arrivals) {
-    if (!tip || !from || holdsModelCommits(ws, tip, from, began)) continue;
-    const [theirs, ours, paths] = await incomingChange(ws, tip, from);
-    const isStagedByMerge = (path: string): boolean => mergeBegan && ours.has(path) && equals(path, listing.index);
-    for (const path of paths)
-      if (equals(path, theirs) || isAsCommitted(path) || isStagedByMerge(path)) upstream.add(path);
-  }
-
-  const started = moves.find((move) => isRebaseMove(move, 'start'));
-  const rebase = before.onto ? before : now.onto ? now : { onto: started?.to, origHead: started?.from };
-  const { onto, origHead = 'HEAD' } = rebase;
-  const isOntoUpstream = moves.length > 0 && onto && !holdsModelCommits(ws, onto, origHead, began);
-  const isInPlay = await versionsInRebase(ws, isOntoUpstream ? rebase : {});
-  const isUpstream = (path: string): boolean =>
-    upstream.has(path) ||
+  const isInTree = (path: string): boolean => tree.has(path) || !lstat(at(ws, path));
+  const equals = (path: string, other: Tree): boolean => isInTree(path) && tree.get(path) === other.get(path);
+  const conflicted = new Set(unmerged.map((row) => row.slice(row.indexOf('\t') + 1)));
+  const isStaged = (path: string): boolean =>
     conflicted.has(path) ||
-    ((tree.has(path) || !lstat(at(ws, path))) &&
-      isInPlay(path, tree.get(path)) &&
-      (equals(path, listing.index) || rebase.autostash !== undefined));
-  return { isUpstream, isCheckedOut: (path) => isUpstream(path) || isAsCommitted(path) };
+    ((conflicted.size > 0 || now.operation.mergeHead !== undefined) && equals(path, listing.index));
+  const written = pathsIn(made.filter((commit) => isNewWork(commit, mark)));
+  const isAsCommitted = (path: string): boolean => !written.has(path) && equals(path, committed);
+
+  const rebase = mark.operation.onto ? mark.operation : now.operation;
+  const isOntoOwn = (await commitsBetween(ws, [rebase.origHead], [rebase.onto])).some(isModels);
+  const isInPlay = await versionsInRebase(ws, isOntoOwn ? {} : rebase);
+  const isRebased = (path: string): boolean => isInTree(path) && isInPlay(path, tree.get(path));
+
+  let stands: (path: string) => boolean;
+  if (mark.command === undefined || mayLeave) {
+    const stashes = mark.stash === now.stash ? [null, null] : [mark.stash, now.stash];
+    const [earlier, popped = new Map(), pushed = new Map()] = await Promise.all([
+      commitTree(ws, mark.head),
+      ...stashes.map((stash) => stashTree(ws, stash)),
+    ]);
+    const modelWrote = pathsIn(mayLeave ? arrived.filter(isModels) : []);
+    stands = (path) =>
+      !written.has(path) &&
+      !modelWrote.has(path) &&
+      ((earlier.get(path) !== committed.get(path) && (mark.command === undefined || isAsCommitted(path))) ||
+        ((committed.has(path) || pushed.has(path)) && isAsCommitted(path)) ||
+        (popped.has(path) && equals(path, popped)) ||
+        (isStaged(path) && listing.index.has(path)) ||
+        isRebased(path));
+  } else {
+    const madeIds = new Set(made.map(({ id }) => id));
+    const isSwitch = now.branch !== mark.branch && !rebase.onto && !isAncestor(ws, mark.head ?? '', 'HEAD');
+    const theirs = isSwitch ? [] : arrived.filter((commit) => !madeIds.has(commit.id) && !isModels(commit));
+    const [brought, modelWrote] = [pathsIn(theirs), pathsIn(arrived.filter(isModels))];
+    // A merge has nothing of its own to add to a file that only the other side changed.
+    const starts = new Set(theirs.flatMap(({ changes }) => changes.map(({ path, before }) => `${before[0]} ${path}`)));
+    for (const { path, before } of made.flatMap(({ changes }) => changes))
+      if (before.length > 1 && starts.has(`${before[0]} ${path}`)) modelWrote.add(path);
+    stands = (path) =>
+      isRebased(path) ||
+      (rebase.onto !== undefined && conflicted.has(path)) ||
+      (brought.has(path) && !modelWrote.has(path) && (isAsCommitted(path) || isStaged(path) || mark.dirty.has(path)));
+  }
+  const amended = pathsIn(made.filter(({ parents }) => parents.length < 2));
+  return {
+    stands,
+    isCheckedOut: (path) => stands(path) || conflicted.has(path) || (!amended.has(path) && isAsCommitted(path)),
+  };
 }
+
+/** The files of a linked work tree inside ours, and those of a submodule that is as our index has it. */
+async function inOtherCheckouts(ws: Workspace, paths: readonly string[]): Promise<Set<string>> {
+  const found = new Set<string>();
+  for (const [folder, inside] of Map.groupBy(paths, (path) => checkoutAbove(ws, path))) {
+    const nested = folder === undefined ? undefined : checkoutAt(ws, folder);
+    if (!nested) continue;
+    const rows = await gitList(ws, ['--literal-pathspecs', 'ls-files', '-z', '--stage', '--', `${folder}`]);
+    const head = commitOf(nested, 'HEAD');
+    const isRecorded = rows[0]?.startsWith(`${SUBMODULE} ${head} `);
+    const edited = new Set(isRecorded ? (await uncommitted(nested, head)).map(([path]) => `${folder}/${path}`) : []);
+    for (const path of inside)
+      if (isRecorded ? !edited.has(path) : rows.length === 0 && isInLinkedWorkTree(ws, path)) found.add(path);
+  }
+  return found;
+}
+
+/**
+ * Also notes the model's commits, so that merging one later does not pass it off as upstream work. A file counts as
+ * git's work only by its content, and only if git has moved: being staged, or changed during a merge, proves nothing.
+ */
+export async function gitEffects(
+  ws: Workspace,
+  state: TicketState,
+  mark: GitMark,
+  changed: { readonly guarded: readonly string[]; readonly hasOthers: boolean },
+): Promise<GitEffects> {
+  const hasMoved = (changed.guarded.length > 0 || changed.hasOthers) && positionStamp(ws) !== mark.stamp;
+  if (!ws.gitDir) return NO_GIT_EFFECTS;
+  // The model's commits while the ticket is away are a side job, and are kept apart from the ticket's own.
+  const ids = state.away ? [`${state.away} away`] : isActive(state) ? idsWithSlices(state) : [];
+  const earlier = hasMoved ? readWorkLog(ws, ids, state.snapshot.context.base?.at ?? mark.at).commits : undefined;
+  const made = hasMoved || (mark.command && ids[0]) ? await madeSince(ws, mark) : [];
+  if (mark.command && ids[0])
+    noteCommits(
+      ws,
+      ids[0],
+      made.map(({ id }) => id),
+    );
+  const mayLeave = !state.snapshot.hasTag('enforcing');
+  const move = earlier ? await effectsOfMove(ws, mark, made, ({ id }) => earlier.has(id), mayLeave) : NO_GIT_EFFECTS;
+  const nested = await inOtherCheckouts(ws, changed.guarded);
+  return { ...move, stands: (path) => nested.has(path) || move.stands(path) };
+}
+
+/** A sentence about the guarded files that stay although the model's own command did not ask git for them. */
+export const keptNotice = ({ command }: GitMark, kept: readonly string[]): string[] =>
+  command === undefined && kept.length > 0
+    ? [
+        `git changed ${listFirst(kept)} during this call. That may be the person’s doing, so it stays, and the gate compares the rails with their freeze.`,
+      ]
+    : [];

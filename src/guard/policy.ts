@@ -72,6 +72,7 @@ export function describePolicy(writes: WritePolicy, ticket: Ticket): string {
 
 export class Policy {
   readonly ws: Workspace;
+  readonly state: TicketState;
   readonly ignored: IgnoreRules;
   /** Absent when no ticket is enforced: only the handoff files are closed then. */
   readonly active: ActiveTicket | undefined;
@@ -85,6 +86,8 @@ export class Policy {
   constructor(ws: Workspace, state: TicketState, ignored: IgnoreRules) {
     const active = isActive(state) && state.snapshot.hasTag('enforcing') ? state : undefined;
     const roots = new Map<string, GuardedKind>(HANDOFF_ROOTS.map((path) => [path, 'handoff']));
+    // Otherwise the model could come back to a ticket whose record it had rewritten, or to none.
+    if (state.away) for (const path of [...TRUST_ROOTS, ...storePaths(ws)]) roots.set(path, 'protected');
     if (active) {
       const { ticket, snapshot } = active;
       for (const path of [...TRUST_ROOTS, ...storePaths(ws), layout.evidenceDirOf(ticket.id)])
@@ -93,6 +96,7 @@ export class Policy {
       if (typeof ticket.sliceOf === 'string') roots.set(layout.specPathOf(ticket.sliceOf), 'spec');
     }
     this.ws = ws;
+    this.state = state;
     this.ignored = ignored;
     this.active = active;
     this.roots = roots;

@@ -1,7 +1,10 @@
 import { IgnoreRules } from '../git/ignore-rules.ts';
 import type { TicketState } from '../state/ticket-state.ts';
 import { beginCall, watchReceipts } from '../workspace/authority.ts';
+import { log } from '../workspace/local-state.ts';
 import type { Workspace } from '../workspace/workspace.ts';
+import { pathsOf } from './file-index.ts';
+import { gitEffects, keptNotice, markGit } from './git-effects.ts';
 import { GuardedFiles } from './guarded-files.ts';
 import { Policy } from './policy.ts';
 
@@ -12,11 +15,16 @@ export async function runGuarded<T>(
   action: () => Promise<T>,
 ): Promise<{ result: T; violations: string[] }> {
   const guarded = new GuardedFiles(new Policy(ws, state, new IgnoreRules(ws)));
+  const mark = await markGit(ws);
   const receipts = watchReceipts(ws);
   const endCall = beginCall(ws);
   try {
     const result = await action();
-    return { result, violations: guarded.settle(guarded.changes(undefined), { receipts, isFromGit: () => false }) };
+    const changes = guarded.changes(undefined);
+    const suspects = pathsOf(changes.filter((change) => guarded.index.alters(change)));
+    const { stands } = await gitEffects(ws, state, mark, { guarded: suspects, hasOthers: false });
+    for (const notice of keptNotice(mark, suspects.filter(stands))) log(ws, 'advisory', notice, state.ticket?.id);
+    return { result, violations: guarded.settle(changes, { receipts, isFromGit: stands }) };
   } finally {
     endCall();
     guarded.index.dispose();

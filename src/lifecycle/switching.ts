@@ -1,11 +1,8 @@
-// Changing which ticket is active: picking one up, and putting it aside.
-
-import { attempt } from '../base/errors.ts';
 import { bullets, escapeName, oneLine } from '../base/text.ts';
 import { readSoundLedger } from '../ledger/ledger.ts';
-import { startHistory } from '../state/steps.ts';
-import { requireTicket, ticketStateIn } from '../state/ticket-state.ts';
-import { activePointer, pointAt, requireSwitchable } from '../tickets/pointer.ts';
+import { appendStart } from '../state/steps.ts';
+import { loadTicketState, requireTicket, ticketStateIn } from '../state/ticket-state.ts';
+import { pointAt, requireSwitchable } from '../tickets/pointer.ts';
 import { findTicket, loadStore } from '../tickets/store.ts';
 import { isCompleted } from '../tickets/ticket.ts';
 import { requirePerson } from '../workspace/authority.ts';
@@ -27,10 +24,10 @@ export async function pickTicket(host: Host, id?: string): Promise<Outcome> {
   if (!ticket) return held(`No ticket was picked. Open tickets:\n${bullets(labels)}`);
   if (isCompleted(ticket)) return held(`${escapeName(ticket.id)} is done.`);
   requireSwitchable(ws, ticket.id);
-  const isCurrent = attempt(() => activePointer(ws)).value?.id === ticket.id;
+  const isCurrent = loadTicketState(ws).ticket?.id === ticket.id;
   const { snapshot } = ticketStateIn(store, readSoundLedger(ws), ticket.id);
-  pointAt(ws, undefined);
-  if (!isCurrent && !snapshot.hasTag('enforcing')) startHistory(ws, ticket.id, { type: 'ticket.opened' });
+  // The pointer moves last, so that a failure leaves the earlier ticket in force.
+  if (!isCurrent && !snapshot.hasTag('enforcing')) appendStart(ws, ticket.id, { type: 'ticket.opened' });
   pointAt(ws, ticket);
   return passed(describePosition(requireTicket(ws)));
 }

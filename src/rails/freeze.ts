@@ -8,7 +8,9 @@ import { canonical, contentHash, sha256 } from '../base/hash.ts';
 import { nameOf } from '../base/paths.ts';
 import { commitOf, gitList } from '../git/git.ts';
 import { IgnoreRules } from '../git/ignore-rules.ts';
+import { isInLinkedWorkTree } from '../git/nested.ts';
 import { at } from '../git/repo.ts';
+import { leftOutPaths } from '../git/tree.ts';
 import { readLedger } from '../ledger/ledger.ts';
 import { testCommandOf } from '../runners/test-command.ts';
 import { replay, stepsOf } from '../state/history.ts';
@@ -63,8 +65,19 @@ export function hashOnDisk(ws: Workspace, path: string): string {
   return hash.digest('hex');
 }
 
-export const hashRails = (ws: Workspace, rails: Rails): Record<string, string> =>
-  Object.fromEntries(rails.list().map((path) => [path, hashOnDisk(ws, path)]));
+type Hashes = Readonly<Record<string, string>>;
+
+/** A file that a sparse checkout has left out is not deleted, so it keeps the hash that it was frozen with. */
+function withLeftOut(ws: Workspace, hashes: Hashes, frozen: Hashes = {}): Record<string, string> {
+  const missing = Object.entries(frozen).filter(([path]) => !(path in hashes) && !lstat(at(ws, path)));
+  const leftOut = missing.length > 0 ? leftOutPaths(ws) : undefined;
+  return { ...hashes, ...Object.fromEntries(missing.filter(([path]) => leftOut?.has(path))) };
+}
+
+export function hashRails(ws: Workspace, rails: Rails, frozen: Hashes = {}): Record<string, string> {
+  const paths = rails.list().filter((path) => path in frozen || !isInLinkedWorkTree(ws, path));
+  return withLeftOut(ws, Object.fromEntries(paths.map((path) => [path, hashOnDisk(ws, path)])), frozen);
+}
 
 /** Whether a blob holds a frozen rail's content, directly or as a Git LFS pointer. */
 export const isFrozenContent = (blob: Buffer | undefined, hash: string | undefined): boolean =>
@@ -91,12 +104,12 @@ async function hashRunner(ws: Workspace): Promise<Record<string, string>> {
   return hashes;
 }
 
-export async function takeFreeze(ws: Workspace, ticket: Ticket, record: RailRecord = {}): Promise<Freeze> {
+export async function takeFreeze(ws: Workspace, ticket: Ticket, record: Partial<Freeze> = {}): Promise<Freeze> {
   return {
     ...record,
     globs: ticket.rails ?? [],
-    rails: hashRails(ws, railsOf(ws, ticket, record)),
-    runner: await hashRunner(ws),
+    rails: hashRails(ws, railsOf(ws, ticket, record), record.rails),
+    runner: withLeftOut(ws, await hashRunner(ws), record.runner),
     commit: commitOf(ws, 'HEAD'),
   };
 }

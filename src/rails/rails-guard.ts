@@ -50,7 +50,7 @@ export async function guardRails(
   const rails = new Rails(ws, [...globs, ...(freeze?.support ?? [])], new IgnoreRules(ws));
   const staged = changedPaths(before, listing.index).filter((path) => listing.index.get(path) !== tree.get(path));
   const differing = freeze
-    ? differingKeys(freeze.rails, hashRails(ws, rails))
+    ? differingKeys(freeze.rails, hashRails(ws, rails, freeze.rails))
     : [...changedPaths(before, tree), ...staged];
   const changed = [...new Set(differing)].filter((path) => rails.has(path));
   const old = await readFromTree(ws, before, changed, MIB);

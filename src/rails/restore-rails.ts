@@ -38,7 +38,7 @@ export async function restoreFrozenRails(ws: Workspace, only?: string): Promise<
   )?.checkpoint;
   if (!freeze || !checkpoint) throw new AdlcError(`${active.ticket.id} has no frozen rails.`);
   const rails = railsOf(ws, active.ticket, freeze);
-  const changed = differingKeys(freeze.rails, hashRails(ws, rails)).filter(
+  const changed = differingKeys(freeze.rails, hashRails(ws, rails, freeze.rails)).filter(
     (path) => rails.has(path) && (only === undefined || path === only),
   );
   const { tree } = await baselineFor(ws, active, { ...checkpoint, at: Number.POSITIVE_INFINITY });

@@ -1,10 +1,17 @@
 // What a ticket has changed since it began.
+
 import type { Checkpoint } from '../../machines/vocabulary.ts';
+import { Globs } from '../base/glob.ts';
 import { commitOf } from '../git/git.ts';
 import { type Listing, listWorkTree, type Tree, workTree } from '../git/tree.ts';
+import { readLedger } from '../ledger/ledger.ts';
+import { slicesOf } from '../tickets/graph.ts';
+import type { Ticket } from '../tickets/ticket.ts';
 import { type Baseline, baselineOf, codeChanges } from '../workspace/checkpoint.ts';
 import { contentRevision } from '../workspace/revision.ts';
+import type { TicketWork } from '../workspace/upstream.ts';
 import type { Workspace } from '../workspace/workspace.ts';
+import { allSteps } from './history.ts';
 import type { ActiveTicket } from './ticket-state.ts';
 
 export interface Scan {
@@ -24,12 +31,27 @@ export async function scan(ws: Workspace): Promise<Scan> {
   return { listing, tree, revision: contentRevision(ws, tree) };
 }
 
-export const baselineFor = (
-  ws: Workspace,
-  { ticket, steps }: ActiveTicket,
-  checkpoint: Checkpoint,
-): Promise<Baseline> =>
-  baselineOf(ws, checkpoint, { id: ticket.id, branches: new Set(steps.flatMap(({ onBranch }) => onBranch ?? [])) });
+/** A parent answers for the work of its slices. */
+export const withSlices = ({ ticket, store }: ActiveTicket): Ticket[] => [ticket, ...slicesOf(ticket, store.tickets)];
+export const idsWithSlices = (active: ActiveTicket): string[] => withSlices(active).map(({ id }) => id);
+
+function workOf(ws: Workspace, active: ActiveTicket, began: Checkpoint): TicketWork {
+  const ids = idsWithSlices(active);
+  const steps = ids.flatMap((id) => allSteps(readLedger(ws), id));
+  const patterns = withSlices(active).flatMap(({ scope, rails = [] }) => [
+    ...(scope?.length ? scope : ['**']),
+    ...rails,
+  ]);
+  const globs = new Globs(patterns, ws.ignoresCase);
+  const branches = new Set(steps.flatMap(({ onBranch }) => onBranch ?? []));
+  return { ids, branches, began, covers: (path) => globs.matches(path) };
+}
+
+/** A checkpoint whose time is infinite is taken as it is, with nothing from upstream. */
+export function baselineFor(ws: Workspace, active: ActiveTicket, checkpoint: Checkpoint): Promise<Baseline> {
+  const began = active.snapshot.context.base ?? checkpoint;
+  return baselineOf(ws, checkpoint, Number.isFinite(checkpoint.at) ? workOf(ws, active, began) : undefined);
+}
 
 export async function changeOf(ws: Workspace, active: ActiveTicket, since?: Checkpoint): Promise<Change> {
   const recorded = active.steps.length > 0 ? active.snapshot.context.base : null;

@@ -43,10 +43,14 @@ export async function recordSteps(
 }
 
 /** Starts a ticket's history, or starts it again, leaving any earlier steps in the ledger. */
-export function startHistory(ws: Workspace, id: string, event: TicketEvent): ActiveTicket {
+export function appendStart(ws: Workspace, id: string, event: TicketEvent): void {
   append(ws, (ledger) => {
     const number = allSteps(ledger, id).reduce((most, { step }) => Math.max(most, Number(step) || 0), 0) + 1;
     return draftSteps({ ticket: id, from: INITIAL, number, parent: null, onBranch: currentBranch(ws) }, [event]);
   });
+}
+
+export function startHistory(ws: Workspace, id: string, event: TicketEvent): ActiveTicket {
+  appendStart(ws, id, event);
   return requireTicket(ws, id);
 }

@@ -1,14 +1,17 @@
 // Where a ticket stands, read from the pointer, the store, the settings and the ledger.
+
 import { after, INITIAL, type LifecycleSnapshot } from '../../machines/snapshot.ts';
 import type { TicketEvent } from '../../machines/vocabulary.ts';
 import { AdlcError, messageOf } from '../base/errors.ts';
+import { positionStamp } from '../git/position.ts';
 import { type Ledger, readSoundLedger } from '../ledger/ledger.ts';
-import { activePointer, type Pointer } from '../tickets/pointer.ts';
-import { findTicket, loadStore, type Store, storeStamp } from '../tickets/store.ts';
+import { activePointer, type Pointer, ticketInEnv } from '../tickets/pointer.ts';
+import { findTicket, hasStore, loadStore, type Store, storeStamp } from '../tickets/store.ts';
 import { isCompleted, isHashOf, rejectMisspellings, type Ticket } from '../tickets/ticket.ts';
 import { loadSettings } from '../workspace/settings.ts';
 import type { Workspace } from '../workspace/workspace.ts';
-import { replay, type Step, stepsOf } from './history.ts';
+import { findElsewhere } from './away.ts';
+import { allSteps, replay, type Step, stepsOf } from './history.ts';
 
 export interface TicketState {
   readonly snapshot: LifecycleSnapshot;
@@ -18,6 +21,8 @@ export interface TicketState {
   readonly steps: readonly Step[];
   /** The ticket was edited after the pointer was written. */
   readonly stalePin: boolean;
+  /** The id of the active ticket, while another branch has it. */
+  readonly away?: string;
 }
 
 export interface ActiveTicket extends TicketState {
@@ -55,7 +60,22 @@ export function ticketStateIn(store: Store, ledger: Ledger, id: string, pointer?
   return { snapshot, ticket, store, steps, stalePin };
 }
 
-const memory = new WeakMap<Workspace, { stamp: string; ledger: Ledger; state: ActiveTicket }>();
+const memory = new WeakMap<Workspace, { stamp: string; ledger: Ledger; state: TicketState }>();
+
+/** Only a ticket that the pointer file names can be away. One that ADLC_TICKET names is wanted here. */
+function awayState(
+  ws: Workspace,
+  { id, pin }: Pointer,
+  store: Store | undefined,
+  ledger: Ledger,
+): TicketState | undefined {
+  const isListed = store?.tickets.some((ticket) => ticket.id === id);
+  // A listed ticket with no pin was activated by hand, and starts here.
+  if (ticketInEnv(ws) || (isListed && (pin === undefined || allSteps(ledger, id).length > 0))) return undefined;
+  const place = findElsewhere(ws, id, isListed ? 'steps' : 'ticket');
+  if (!place) return undefined;
+  return { ...INERT, away: id, snapshot: after(INITIAL, { type: 'ticket.left', cause: `${id} is ${place}.` }) };
+}
 
 function load(ws: Workspace, id: string | undefined): TicketState {
   const pointer = activePointer(ws);
@@ -65,10 +85,14 @@ function load(ws: Workspace, id: string | undefined): TicketState {
   const stamp = `${wanted}:${pointer?.id}:${pointer?.pin}:${storeStamp(ws, wanted)}`;
   const ledger = readSoundLedger(ws);
   const known = memory.get(ws);
-  if (known?.stamp === stamp && known.ledger === ledger) return known.state;
-  const state = ticketStateIn(loadStore(ws), ledger, wanted, pointer);
-  rejectMisspellings(state.ticket, state.store.path);
-  memory.set(ws, { stamp, ledger, state });
+  const stampFor = ({ away }: TicketState): string => (away ? stamp + positionStamp(ws) : stamp);
+  if (known && known.stamp === stampFor(known.state) && known.ledger === ledger) return known.state;
+  const store = hasStore(ws) ? loadStore(ws) : undefined;
+  const state =
+    (wanted === pointer?.id && awayState(ws, pointer, store, ledger)) ||
+    ticketStateIn(store ?? loadStore(ws), ledger, wanted, pointer);
+  if (isActive(state)) rejectMisspellings(state.ticket, state.store.path);
+  memory.set(ws, { stamp: stampFor(state), ledger, state });
   return state;
 }
 
@@ -86,5 +110,6 @@ export function requireTicket(ws: Workspace, id?: string): ActiveTicket {
   memory.delete(ws);
   const state = load(ws, id);
   if (isActive(state)) return state;
+  if (state.away) throw new AdlcError(`${state.snapshot.context.cause} Go back there to go on with it.`);
   throw new AdlcError('No ticket is active. Start one with /adlc-ticket new <request>, or pick one with /adlc-ticket.');
 }

@@ -1,12 +1,13 @@
 // Which ticket is active.
 
 import { join } from 'node:path';
-import { AdlcError } from '../base/errors.ts';
+import { AdlcError, catching, isBadInput } from '../base/errors.ts';
 import { lstat, readJson, stampOf } from '../base/files.ts';
 import { isRecord, isText, pretty } from '../base/json.ts';
 import { at } from '../git/repo.ts';
 import { writeProtected } from '../workspace/authority.ts';
 import { POINTER } from '../workspace/layout.ts';
+import { noteSwitch } from '../workspace/work-log.ts';
 import { cachedBy, type Workspace } from '../workspace/workspace.ts';
 import { type Ticket, ticketHash } from './ticket.ts';
 
@@ -53,5 +54,9 @@ export function requireSwitchable(ws: Workspace, to: string | undefined): void {
 }
 
 export function pointAt(ws: Workspace, ticket: Ticket | undefined): void {
+  // A damaged pointer names no ticket, and is replaced like any other.
+  const from = catching(isBadInput, () => readPointer(ws))?.id;
   writeProtected(ws, POINTER, ticket && pretty({ id: ticket.id, ticketHash: ticketHash(ticket) }));
+  // A ticket whose slice takes its turn is not put aside.
+  noteSwitch(ws, ticket?.sliceOf === from ? undefined : from, ticket?.id);
 }

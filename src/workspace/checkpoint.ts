@@ -9,7 +9,8 @@ import { blobOf, changedPaths, commitTree, modeOf, overlaid, SUBMODULE, type Tre
 import { isOurs } from './layout.ts';
 import { keepByDigest, readByDigest } from './local-state.ts';
 import { isCodeIn } from './revision.ts';
-import { incomingChange, type TicketBranches, upstreamMerges } from './upstream.ts';
+import type { TicketWork } from './upstream.ts';
+import { NO_UPSTREAM, upstreamSince } from './upstream.ts';
 import { localPath, type Workspace } from './workspace.ts';
 
 /** What one checkpoint copies of the uncommitted files. The rest are known by hash alone. */
@@ -54,24 +55,19 @@ export interface Baseline {
   readonly complete: boolean;
 }
 
-export async function baselineOf(ws: Workspace, checkpoint: Checkpoint, ticket: TicketBranches): Promise<Baseline> {
+/** With `work`, what other people’s commits have brought since counts as part of the baseline. */
+export async function baselineOf(
+  ws: Workspace,
+  checkpoint: Checkpoint,
+  work: TicketWork | undefined,
+): Promise<Baseline> {
   const commit = checkpoint.commit && (commitOf(ws, checkpoint.commit) ?? forkPoint(ws));
   const tree = await commitTree(ws, commit);
   const overlay = checkpoint.overlay === null ? [] : readByDigest<Overlay>(ws, checkpoint.overlay);
-  const uncommittedThen = new Map(overlay);
-  const upstream = new Set<string>();
-  for (const { tip, from } of upstreamMerges(ws, checkpoint.at, ticket)) {
-    const [theirs, ours, paths] = await incomingChange(ws, tip, from);
-    for (const path of paths.filter((brought) => theirs.get(brought) !== ours.get(brought))) {
-      upstream.add(path);
-      // If the ticket's commits changed the file too, upstream's version could hide those changes from review.
-      if (ours.get(path) !== tree.get(path)) continue;
-      overlaid(tree, [[path, theirs.get(path)]]);
-      uncommittedThen.delete(path);
-    }
-  }
+  const head = work && commitOf(ws, 'HEAD');
+  const { paths, versions } = head && head !== commit ? await upstreamSince(ws, commit, head, work) : NO_UPSTREAM;
   const complete = overlay !== undefined && commit === checkpoint.commit;
-  return { tree: overlaid(tree, uncommittedThen), upstream, complete };
+  return { tree: overlaid(tree, [...(overlay ?? []), ...versions]), upstream: paths, complete };
 }
 
 export const codeChanges = (ws: Workspace, before: Tree, after: Tree): string[] =>

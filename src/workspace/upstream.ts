@@ -1,131 +1,131 @@
-// Which commits came from elsewhere, by pull, merge or rebase, and which are the ticket's own. HEAD's reflog tells.
+// Whose change it is: which commits since a ticket began are other people's work, told from commits and trees.
 
-import { appendFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { lstat, MIB, readBytes, readRange } from '../base/files.ts';
-import { askGit, commitOf, currentBranch, git, gitList, isAncestor, mergeBase } from '../git/git.ts';
-import { isRebaseMove } from '../git/operation.ts';
-import type { Tree } from '../git/tree.ts';
-import { commitTree } from '../git/tree.ts';
+import { type Commit, commitsBetween, sharedCommits } from '../git/commits.ts';
+import { askGit, currentBranch, git } from '../git/git.ts';
 import { ROOT_LEDGER, SEGMENTS } from './layout.ts';
-import { localPath, type Workspace } from './workspace.ts';
+import { readWorkLog } from './work-log.ts';
+import type { Workspace } from './workspace.ts';
 
-const MAX_REFLOG_BYTES = 8 * MIB;
-
-export interface HeadMove {
-  readonly from: string;
-  readonly to: string;
-  readonly at: number;
-  readonly subject: string;
-}
-
-const reflogOf = (ws: Workspace): string => join(ws.gitDir ?? ws.local, 'logs', 'HEAD');
-export const reflogSize = (ws: Workspace): number => lstat(reflogOf(ws))?.size ?? 0;
-
-export function headMoves(ws: Workspace, fromByte = 0): HeadMove[] {
-  const size = reflogSize(ws);
-  if (size <= fromByte) return [];
-  const text = readRange(reflogOf(ws), Math.max(fromByte, size - MAX_REFLOG_BYTES), size).toString();
-  return [...text.matchAll(/^([0-9a-f]{40,}) ([0-9a-f]{40,}) [^\t\n]* (\d+) [+-]\d{4}\t(.*)$/gm)].map(
-    ([, from = '', to = '', time, subject = '']) => ({ from, to, at: Number(time), subject }),
-  );
-}
-
-const makesMerge = ({ subject }: HeadMove): boolean => /^commit \(merge\)|^(merge|pull)\b.*: Merge made/.test(subject);
-
-const makesCommit = (move: HeadMove): boolean =>
-  makesMerge(move) ||
-  /^(commit|cherry-pick|revert|am)\b/.test(move.subject) ||
-  isRebaseMove(move, 'pick|continue|squash|fixup|reword|edit');
-
-/** The commit that a move brought in: by a pull, merge or rebase, or by a checkout or reset that only went forward. */
-export function incomingTip(ws: Workspace, move: HeadMove): string | undefined {
-  const { subject, from, to } = move;
-  if (makesMerge(move)) return commitOf(ws, `${to}^2`) ?? undefined;
-  if (/^(checkout|reset):/.test(subject)) return from !== to && isAncestor(ws, from, to) ? to : undefined;
-  return /^(merge|pull)\b.*: Fast-forward/.test(subject) || isRebaseMove(move, 'start') ? to : undefined;
-}
-
-const linesOf = (ws: Workspace, args: readonly string[]): string[] =>
-  askGit(ws.root, args)?.split('\n').filter(Boolean) ?? [];
-
-/** Every ref's commit, and every work tree's. */
-export const allTips = (ws: Workspace): string[] => linesOf(ws, ['rev-list', '--no-walk', '--all']);
-
-/**
- * Records the commits that the model made, on any branch or work tree, so that merging one later does not pass it off
- * as upstream work. `tipsBefore` lists every ref's commit from before a call that ran git.
- */
-export async function rememberModelCommits(
-  ws: Workspace,
-  moves: readonly HeadMove[],
-  tipsBefore?: readonly string[],
-): Promise<void> {
-  const fetched = ['--remotes', '--tags', ...(tipsBefore && commitOf(ws, 'FETCH_HEAD') ? ['FETCH_HEAD'] : [])];
-  const known = tipsBefore?.map((tip) => `^${tip}\n`).join('');
-  const args = ['rev-list', '--all', '--stdin', '--not', ...fetched];
-  const elsewhere = tipsBefore && (await git(ws, args, known).catch(() => ''));
-  const made = new Set([...moves.filter(makesCommit).map(({ to }) => to), ...(elsewhere?.match(/\w+/g) ?? [])]);
-  const now = Math.floor(Date.now() / 1000);
-  if (made.size > 0)
-    appendFileSync(localPath(ws, 'model-commits'), [...made].map((commit) => `${now} ${commit}\n`).join(''));
-}
-
-/** `since` leaves out what the model committed for earlier tickets, which may well be upstream by now. */
-function modelCommits(ws: Workspace, since: number): Set<string> {
-  const lines = (readBytes(localPath(ws, 'model-commits')) ?? '').toString().matchAll(/^(\d+) (\w+)$/gm);
-  return new Set([...lines].filter(([, time]) => Number(time) >= since).map(([, , commit = '']) => commit));
-}
-
-const commitsBetween = (ws: Workspace, from: string, tip: string): string[] =>
-  linesOf(ws, ['rev-list', tip, `^${from}`]);
-
-export function holdsModelCommits(ws: Workspace, tip: string, from: string, since: number): boolean {
-  const own = modelCommits(ws, since);
-  return commitsBetween(ws, from, tip).some((commit) => own.has(commit));
-}
-
-function commitsMadeOn(ws: Workspace, moves: readonly HeadMove[], branches: ReadonlySet<string>): string[] {
-  let branch = currentBranch(ws) ?? '';
-  return moves.toReversed().flatMap((move) => {
-    const isOwn = makesCommit(move) && branches.has(branch);
-    branch = /^checkout: moving from (\S+) to /.exec(move.subject)?.[1] ?? branch;
-    return isOwn ? move.to : [];
-  });
-}
-
-/** The tree of `tip`, the tree of `from`, and the files that `tip` has changed since the two forked. */
-export function incomingChange(ws: Workspace, tip: string, from: string): Promise<[Tree, Tree, string[]]> {
-  const fork = mergeBase(ws, from, tip);
-  const [command = '', ...rest] = fork ? ['diff-tree', '--no-renames', fork, tip] : ['ls-tree', tip];
-  const paths = gitList(ws, [command, '-r', '-z', '--name-only', ...rest]);
-  return Promise.all([commitTree(ws, tip), commitTree(ws, from), paths]);
-}
-
-export interface TicketBranches {
-  readonly id: string;
-  /** The branches that the ticket was worked on. */
+export interface TicketWork {
+  /** The ticket, then its slices. */
+  readonly ids: readonly string[];
+  /** The branches that they were worked on. */
   readonly branches: ReadonlySet<string>;
+  /** When it began, and the commit that was checked out then. */
+  readonly began: { readonly commit: string | null; readonly at: number };
+  /** Whether a path is in their scope or is a rail. */
+  readonly covers: (path: string) => boolean;
 }
 
-/** The upstream commits taken in since a moment, oldest first, each with the commit that HEAD was at. */
-export function upstreamMerges(
+export interface Upstream {
+  /** The paths that other people's commits changed. */
+  readonly paths: ReadonlySet<string>;
+  /** The newest version of each that holds none of the ticket's work, where there is one. Undefined is a deletion. */
+  readonly versions: ReadonlyMap<string, string | undefined>;
+}
+
+export const NO_UPSTREAM: Upstream = { paths: new Set(), versions: new Map() };
+
+/** A change that is `unsure` is named as upstream's, and still reviewed as the ticket's. */
+type Whose = 'ours' | 'theirs' | 'unsure';
+
+function sortChanges(commits: readonly Commit[], whose: (commit: Commit, path: string) => Whose): Upstream {
+  const paths = new Set<string>();
+  const versions = new Map<string, string | undefined>();
+  const holdsOurWork = new Set<string>();
+  for (const commit of commits) {
+    for (const { path, before, after } of commit.changes) {
+      const owner = whose(commit, path);
+      if (owner !== 'ours') paths.add(path);
+      if (owner === 'theirs' && !before.some((entry) => holdsOurWork.has(`${entry} ${path}`)))
+        versions.set(path, after);
+      else holdsOurWork.add(`${after} ${path}`);
+    }
+  }
+  return { paths, versions };
+}
+
+/** For a pull request, where the base branch alone says what is upstream: what it has gained since `began`. */
+export async function upstreamOn(ws: Workspace, began: string | null | undefined, trunk: string): Promise<Upstream> {
+  const known = began && commitOf(ws, began);
+  return known ? sortChanges(await commitsBetween(ws, [known], [trunk]), () => 'theirs') : NO_UPSTREAM;
+}
+
+const idsIn = (output: string): string[] => output.match(/\w+/g) ?? [];
+
+/** The commits that add a ticket's steps to the ledger, in whichever clone they were made. */
+async function carryingSteps(ws: Workspace, ids: readonly string[], range: readonly string[]): Promise<string[]> {
+  const quoted = ids.map((id) => JSON.stringify(id).replace(/[\\^$.*+?()[{|]/g, '\\$&'));
+  const pattern = `"ticket":(${quoted.join('|')})`;
+  const flags = ['--format=%H', '--no-show-signature', '--full-history', '--no-renames', `-G${pattern}`];
+  return idsIn(await git(ws, ['log', ...flags, '--ignore-missing', ...range, '--', SEGMENTS, ROOT_LEDGER]));
+}
+
+/** What the other branches, and the merged ones, reach. A branch that holds any of `ours` is a copy of our own. */
+async function onOtherBranches(
   ws: Workspace,
-  since: number,
-  { id, branches }: TicketBranches,
-): { tip: string; from: string }[] {
-  const moves = headMoves(ws).filter((move) => move.at >= since);
-  const own = new Set([...modelCommits(ws, since), ...commitsMadeOn(ws, moves, branches)]);
-  // Commits that carry the ticket's own steps are its work, done in another clone.
-  const carriesSteps = (range: string): boolean =>
-    linesOf(ws, ['log', '-1', '--format=%H', `-S"ticket":${JSON.stringify(id)}`, range, '--', SEGMENTS, ROOT_LEDGER])
-      .length > 0;
-  return moves.flatMap((move) => {
-    const { from } = move;
-    const tip = incomingTip(ws, move);
-    const arrived = tip && isAncestor(ws, tip, 'HEAD') ? commitsBetween(ws, from, tip) : [];
-    return tip && arrived.length > 0 && !arrived.some((commit) => own.has(commit)) && !carriesSteps(`${from}..${tip}`)
-      ? [{ tip, from }]
-      : [];
+  commits: readonly Commit[],
+  ours: ReadonlySet<string>,
+  branches: ReadonlySet<string | null>,
+  excluded: readonly string[],
+): Promise<Set<string>> {
+  const rows = await git(ws, [
+    'for-each-ref',
+    '--format=%(objectname) %(refname) %(symref)',
+    'refs/heads',
+    'refs/remotes',
+  ]);
+  const named = [...rows.matchAll(/^(\w+) refs\/(?:heads|remotes\/[^/]+)\/(\S+) $/gm)];
+  const tips = [
+    ...named.filter(([, , name = '']) => !branches.has(name)).map(([, id = '']) => id),
+    ...commits.flatMap(({ parents }) => parents.slice(1)),
+  ];
+  if (tips.length === 0) return new Set();
+  const args = ['rev-list', '--ignore-missing', '--parents', '--topo-order', '--stdin'];
+  const graph = (await git(ws, args, `${[...tips, ...excluded].join('\n')}\n`)).trimEnd().split('\n').map(idsIn);
+  const holdsOurs = new Set(ours);
+  for (const [id = '', ...parents] of graph.toReversed())
+    if (parents.some((parent) => holdsOurs.has(parent))) holdsOurs.add(id);
+  const reached = new Set(tips.filter((tip) => !holdsOurs.has(tip)));
+  for (const [id = '', ...parents] of graph) if (reached.has(id)) for (const parent of parents) reached.add(parent);
+  return reached;
+}
+
+/** What other people's commits have changed between `from` and `head`. A commit is the ticket's unless shown not to be. */
+export async function upstreamSince(
+  ws: Workspace,
+  from: string | null,
+  head: string,
+  work: TicketWork,
+): Promise<Upstream> {
+  const known = [from, work.began.commit];
+  const commits = await commitsBetween(ws, known, [head]);
+  if (commits.length === 0) return NO_UPSTREAM;
+  const excluded = known.flatMap((commit) => (commit ? `^${commit}` : []));
+  const log = readWorkLog(ws, work.ids, work.began.at);
+  const withSteps = new Set(await carryingSteps(ws, work.ids, [head, ...excluded]));
+  const ours = new Set([...log.commits, ...withSteps]);
+  const branches = new Set([...work.branches, currentBranch(ws)]);
+  const elsewhere = await onOtherBranches(ws, commits, ours, branches, excluded);
+  const shared = await sharedCommits(ws, known);
+  const sideJobs = new Set<string>();
+  for (const { at, left, resumed } of log.pauses)
+    for (const { id, authoredAt } of await commitsBetween(ws, [left, ...known], [resumed]))
+      if (authoredAt >= at) sideJobs.add(id);
+  const people = new Set([
+    /<(.*)>/.exec(askGit(ws.root, ['var', 'GIT_AUTHOR_IDENT']) ?? '')?.[1],
+    ...commits.filter(({ id }) => ours.has(id)).map(({ author }) => author),
+  ]);
+
+  return sortChanges(commits, ({ id, author, committer, committedAt }, path) => {
+    if (log.commits.has(id) || (withSteps.has(id) && !sideJobs.has(id))) return 'ours';
+    const isStranger = !people.has(author);
+    if (isStranger && (shared.has(id) || author !== committer)) return 'theirs';
+    if (!(elsewhere.has(id) || sideJobs.has(id) || shared.has(id))) return 'ours';
+    // The person may have committed the model's edit, on any branch.
+    if (committedAt >= (log.edits.get(path) ?? Number.POSITIVE_INFINITY)) return 'unsure';
+    // On the ticket's own branch, a commit that the person pushed looks the same as one that they pulled.
+    const isApart = (elsewhere.has(id) || sideJobs.has(id)) && !withSteps.has(id);
+    return isApart || !work.covers(path) ? 'theirs' : 'unsure';
   });
 }

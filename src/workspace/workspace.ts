@@ -1,7 +1,8 @@
 import { realpathSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { catching, isSystemError } from '../base/errors.ts';
-import { lstat, readText } from '../base/files.ts';
+import { lstat } from '../base/files.ts';
+import { gitDirAt } from '../git/nested.ts';
 import type { Repo } from '../git/repo.ts';
 import { ADLC } from './layout.ts';
 
@@ -11,13 +12,6 @@ export interface Workspace extends Repo {
   readonly key: string | undefined;
   /** A `.adlc` folder between the starting folder and the root, where it has no effect. */
   readonly misplaced?: string;
-}
-
-function gitDirAt(folder: string): string | undefined {
-  const dotGit = join(folder, '.git');
-  if (!lstat(dotGit)?.isFile()) return lstat(join(dotGit, 'HEAD')) && dotGit;
-  const target = /^gitdir: (.+)$/m.exec(readText(dotGit) ?? '')?.[1];
-  return target && resolve(folder, target.trim());
 }
 
 function foldersUpFrom(start: string): string[] {

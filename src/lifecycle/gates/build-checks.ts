@@ -15,9 +15,8 @@ import { Rails } from '../../rails/rail-globs.ts';
 import { modelStrays } from '../../rails/strays.ts';
 import { renderPatches } from '../../review/patch.ts';
 import type { Change } from '../../state/change.ts';
-import { slicesOf } from '../../tickets/graph.ts';
+import { withSlices } from '../../state/change.ts';
 import { allowedMarkers } from '../../tickets/terms.ts';
-import type { Ticket } from '../../tickets/ticket.ts';
 import { readFromDisk } from '../../workspace/checkpoint.ts';
 import { isCache, isSnapshot } from '../../workspace/path-kinds.ts';
 import type { CheckHandle, GateRun } from '../gate-run.ts';
@@ -25,9 +24,6 @@ import type { CheckHandle, GateRun } from '../gate-run.ts';
 const MAX_SNAPSHOT_DIFF_CHARS = 4000;
 /** Past this many, strays are one hold: a generated folder would put thousands of waivers in the ledger. */
 const MAX_SINGLE_STRAYS = 100;
-
-/** A parent answers for the work of its slices. */
-const withSlices = ({ active }: GateRun): Ticket[] => [active.ticket, ...slicesOf(active.ticket, active.store.tickets)];
 
 const cameFromUpstream = ({ baseline, tree }: Change, path: string): boolean =>
   baseline.upstream.has(path) && baseline.tree.get(path) === tree.get(path);
@@ -84,7 +80,7 @@ export async function checkMarkers(
   { baseline, paths }: Change,
   frozen: Freeze,
 ): Promise<void> {
-  const allowed = withSlices(run).flatMap(allowedMarkers);
+  const allowed = withSlices(run.active).flatMap(allowedMarkers);
   const gained = await markersGainedSince(run.ws, baseline.tree, paths, allowed, frozen.markers);
   for (const found of gained) check.hold({ kind: 'suppression', found });
 }
@@ -107,7 +103,7 @@ export async function checkSnapshots(
 
 export function checkScope(run: GateRun, check: CheckHandle, { paths, tree }: Change, frozen: Freeze): void {
   const { ws } = run;
-  const tickets = withSlices(run);
+  const tickets = withSlices(run.active);
   if (tickets.some(({ scope }) => !scope?.length)) return;
   const allowed = new Globs(
     [...tickets.flatMap(({ scope = [], rails = [] }) => [...scope, ...rails]), ...frozen.globs],
