@@ -2,11 +2,14 @@
 
 import { readlinkSync, type Stats } from 'node:fs';
 import { lstat, MIB } from '../base/files.ts';
-import { byUnits } from '../base/hash.ts';
-import { askGit, git, gitList, splitNul } from './git.ts';
+import { byUnits, sha256 } from '../base/hash.ts';
+import { askGit, commitOf, git, gitList, splitNul } from './git.ts';
+import { checkoutAt } from './nested.ts';
 import { at, type Repo } from './repo.ts';
 
 export type Tree = ReadonlyMap<string, string>;
+/** What differs from a tree. Null is a file that is gone. */
+export type Overlay = [path: string, entry: string | null][];
 
 export const SYMLINK = '120000';
 export const SUBMODULE = '160000';
@@ -15,6 +18,8 @@ const MAX_HASHED_BYTES = 256 * MIB;
 
 export const modeOf = (entry: string): string => entry.slice(0, 6);
 export const blobOf = (entry: string): string => entry.slice(7);
+/** A submodule with uncommitted files has `+<digest of their overlay>` after its commit. */
+export const submoduleParts = (entry: string): string[] => blobOf(entry).split('+');
 export const fileMode = (stats: Stats): string => (stats.mode & 0o111 ? '100755' : '100644');
 
 export async function commitTree(repo: Repo, commit: string | null): Promise<Map<string, string>> {
@@ -31,7 +36,7 @@ export interface Listing {
   readonly index: Tree;
   /** Tracked paths whose files may differ from the index. */
   readonly modified: ReadonlySet<string>;
-  /** Tracked paths that git was told not to look at. */
+  /** Tracked paths that git was told not to look at, and submodules, which it does not look into. */
   readonly hidden: readonly string[];
   readonly untracked: readonly string[];
 }
@@ -63,20 +68,28 @@ export async function listWorkTree(repo: Repo): Promise<Listing> {
     const path = row.slice(tab + 1);
     index.set(path, `${row.slice(2, 8)}:${row.slice(9, tab - 2)}`);
     if (row[0] === 'M') modified.push(path);
-    else if (isHidden(repo, row[0] ?? '', path)) hidden.push(path);
+    else if (row.startsWith(SUBMODULE, 2) || isHidden(repo, row[0] ?? '', path)) hidden.push(path);
   }
   return { index, modified: new Set(modified), hidden, untracked };
 }
 
 /** Blob ids as `git add` would make them, filters included. */
-export async function hashFiles(repo: Repo, paths: readonly string[]): Promise<string[]> {
+export async function hashFiles(repo: Repo, paths: readonly string[], ...flags: string[]): Promise<string[]> {
   if (paths.length === 0) return [];
   const quoted = paths.map((path) => `"${path.replace(/["\\]/g, '\\$&').replaceAll('\n', '\\n')}"`);
-  return (await git(repo, ['hash-object', '--stdin-paths'], `${quoted.join('\n')}\n`)).trimEnd().split('\n');
+  return (await git(repo, ['hash-object', ...flags, '--stdin-paths'], `${quoted.join('\n')}\n`)).trimEnd().split('\n');
 }
 
 const hashLink = async (repo: Repo, path: string): Promise<string> =>
   (await git(repo, ['hash-object', '--stdin'], readlinkSync(at(repo, path)))).trim();
+
+async function submoduleEntry(repo: Repo, path: string): Promise<string | undefined> {
+  const nested = checkoutAt(repo, path);
+  const head = nested && commitOf(nested, 'HEAD');
+  if (!head) return undefined;
+  const overlay = await uncommitted(nested, head);
+  return `${SUBMODULE}:${head}${overlay.length > 0 ? `+${sha256(JSON.stringify(overlay))}` : ''}`;
+}
 
 /** What `git add` would stage for each path; null for one that is gone. `known` is what git has for it so far. */
 async function entriesOnDisk(repo: Repo, paths: Iterable<string>, known: Tree): Promise<Map<string, string | null>> {
@@ -86,12 +99,19 @@ async function entriesOnDisk(repo: Repo, paths: Iterable<string>, known: Tree): 
     const stats = lstat(at(repo, path));
     const old = known.get(path);
     if (stats?.isSymbolicLink()) entries.set(path, `${SYMLINK}:${await hashLink(repo, path)}`);
-    else if (!stats?.isFile()) entries.set(path, stats && old?.startsWith(SUBMODULE) ? old : null);
+    else if (stats?.isDirectory() && old?.startsWith(SUBMODULE))
+      entries.set(path, (await submoduleEntry(repo, path)) ?? old);
+    else if (!stats?.isFile()) entries.set(path, null);
     else if (stats.size > MAX_HASHED_BYTES) entries.set(path, `${fileMode(stats)}:${stats.size}@${stats.mtimeMs}`);
-    else files.set(path, process.platform === 'win32' && old ? modeOf(old) : fileMode(stats));
+    else files.set(path, fileMode(stats));
   }
+  const oldMode = (path: string): string => modeOf(known.get(path) ?? '100644');
+  const keepsModes =
+    [...files].some(([path, mode]) => mode !== oldMode(path)) &&
+    askGit(repo.root, ['config', '--bool', 'core.fileMode']) === 'false';
   const ids = await hashFiles(repo, [...files.keys()]);
-  for (const [position, [path, mode]] of [...files].entries()) entries.set(path, `${mode}:${ids[position]}`);
+  for (const [position, [path, mode]] of [...files].entries())
+    entries.set(path, `${keepsModes ? oldMode(path) : mode}:${ids[position]}`);
   return entries;
 }
 
@@ -113,10 +133,10 @@ export async function workTree(repo: Repo, listing?: Listing): Promise<Map<strin
 }
 
 /** How the work tree differs from a commit, tracked paths first, without holding either whole. */
-export async function uncommitted(repo: Repo, commit: string | null): Promise<[string, string | null][]> {
+export async function uncommitted(repo: Repo, commit: string | null): Promise<Overlay> {
   if (!commit) return [...(await workTree(repo))];
   const [raw, staged, untracked] = await Promise.all([
-    git(repo, ['diff-index', '-z', '--no-renames', '--no-abbrev', commit]),
+    git(repo, ['diff-index', '-z', '--no-renames', '--no-abbrev', '--ignore-submodules=dirty', commit]),
     git(repo, ['ls-files', '-z', '--stage', '-v']),
     listUntracked(repo),
   ]);
@@ -126,12 +146,23 @@ export async function uncommitted(repo: Repo, commit: string | null): Promise<[s
     if (Number(oldMode) !== 0) committed.set(path, `${oldMode}:${oldId}`);
     known.set(path, /^0+$/.test(id ?? '') ? `${oldMode}:${oldId}` : `${mode}:${id}`);
   }
-  for (const [, flag = '', mode, id, path = ''] of staged.matchAll(/(?:^|\0)([^HM]) (\d+) (\w+) \d\t([^\0]*)/g)) {
-    if (known.has(path) || !isHidden(repo, flag, path)) continue;
+  for (const [, flag = '', mode, id, path = ''] of staged.matchAll(
+    /(?:^|\0)([^HM]|H(?= 160000)) (\d+) (\w+) \d\t([^\0]*)/g,
+  )) {
+    if (known.has(path) || !(mode === SUBMODULE || isHidden(repo, flag, path))) continue;
     for (const side of [known, committed]) side.set(path, `${mode}:${id}`);
   }
   const entries = await entriesOnDisk(repo, [...known.keys(), ...untracked], known);
-  return [...entries].filter(([path, entry]) => entry !== (committed.get(path) ?? null));
+  const differing = [...entries].filter(([path, entry]) => entry !== (committed.get(path) ?? null));
+  // With autocrlf, git leaves alone a file that was committed with CRLF. hash-object does not know that.
+  const edited = differing.flatMap(([path, entry]) =>
+    committed.has(path) && /^100\d+:\w+$/.test(entry ?? '') ? path : [],
+  );
+  const asIs = await hashFiles(repo, edited, '--no-filters');
+  const same = new Set(
+    edited.filter((path, row) => `${modeOf(entries.get(path) ?? '')}:${asIs[row]}` === committed.get(path)),
+  );
+  return differing.filter(([path]) => !same.has(path));
 }
 
 /** The paths that differ, sorted. */

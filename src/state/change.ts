@@ -3,11 +3,12 @@
 import type { Checkpoint } from '../../machines/vocabulary.ts';
 import { Globs } from '../base/glob.ts';
 import { commitOf } from '../git/git.ts';
-import { type Listing, listWorkTree, type Tree, workTree } from '../git/tree.ts';
+import type { Overlay } from '../git/tree.ts';
+import { type Listing, listWorkTree, overlaid, type Tree, workTree } from '../git/tree.ts';
 import { readLedger } from '../ledger/ledger.ts';
 import { slicesOf } from '../tickets/graph.ts';
 import type { Ticket } from '../tickets/ticket.ts';
-import { type Baseline, baselineOf, codeChanges } from '../workspace/checkpoint.ts';
+import { type Baseline, baselineOf, changesInSubmodules, codeChanges } from '../workspace/checkpoint.ts';
 import { contentRevision } from '../workspace/revision.ts';
 import type { TicketWork } from '../workspace/upstream.ts';
 import type { Workspace } from '../workspace/workspace.ts';
@@ -53,9 +54,14 @@ export function baselineFor(ws: Workspace, active: ActiveTicket, checkpoint: Che
   return baselineOf(ws, checkpoint, Number.isFinite(checkpoint.at) ? workOf(ws, active, began) : undefined);
 }
 
+const withOverlay = (tree: Tree, overlay: Overlay): Tree =>
+  overlay.length > 0 ? overlaid(new Map(tree), overlay) : tree;
+
 export async function changeOf(ws: Workspace, active: ActiveTicket, since?: Checkpoint): Promise<Change> {
   const recorded = active.steps.length > 0 ? active.snapshot.context.base : null;
   const base = since ?? recorded ?? { commit: commitOf(ws, 'HEAD'), overlay: null, at: Date.now() / 1000 };
   const [now, baseline] = await Promise.all([scan(ws), baselineFor(ws, active, base)]);
-  return { ...now, baseline, paths: codeChanges(ws, baseline.tree, now.tree) };
+  const [was, is] = await changesInSubmodules(ws, baseline.tree, now.tree);
+  const [before, tree] = [withOverlay(baseline.tree, was), withOverlay(now.tree, is)];
+  return { ...now, tree, baseline: { ...baseline, tree: before }, paths: codeChanges(ws, before, tree) };
 }

@@ -4,8 +4,21 @@ import { readlinkSync } from 'node:fs';
 import type { Checkpoint } from '../../machines/vocabulary.ts';
 import { lstat, MIB, readBytes, writeAtomic } from '../base/files.ts';
 import { commitOf, forkPoint, objectSizes, readObjects } from '../git/git.ts';
+import { checkoutAt } from '../git/nested.ts';
 import { at } from '../git/repo.ts';
-import { blobOf, changedPaths, commitTree, modeOf, overlaid, SUBMODULE, type Tree, uncommitted } from '../git/tree.ts';
+import type { Overlay } from '../git/tree.ts';
+import {
+  blobOf,
+  changedPaths,
+  commitTree,
+  modeOf,
+  overlaid,
+  SUBMODULE,
+  submoduleParts,
+  type Tree,
+  uncommitted,
+  workTree,
+} from '../git/tree.ts';
 import { isOurs } from './layout.ts';
 import { keepByDigest, readByDigest } from './local-state.ts';
 import { isCodeIn } from './revision.ts';
@@ -16,7 +29,8 @@ import { localPath, type Workspace } from './workspace.ts';
 /** What one checkpoint copies of the uncommitted files. The rest are known by hash alone. */
 const CHECKPOINT_LIMITS = { fileBytes: 8 * MIB, totalBytes: 64 * MIB, files: 2000 } as const;
 
-type Overlay = [path: string, entry: string | null][];
+/** A submodule whose commit moves by more files than this is shown as its two commits, with its uncommitted files. */
+const MAX_SUBMODULE_FILES = 500;
 
 const copyPath = (ws: Workspace, entry: string): string => localPath(ws, 'blobs', blobOf(entry));
 
@@ -27,11 +41,23 @@ export function readFromDisk(ws: Workspace, path: string, maxBytes: number): Buf
   return stats?.isFile() && stats.size <= maxBytes ? readBytes(at(ws, path)) : undefined;
 }
 
-function copyUncommitted(ws: Workspace, overlay: Overlay): void {
+/** The checkout in a folder, as a workspace that keeps its records with ours. */
+const nestedIn = (ws: Workspace, folder: string): Workspace | undefined => {
+  const nested = checkoutAt(ws, folder);
+  return nested && { ...ws, ...nested };
+};
+
+async function copyUncommitted(ws: Workspace, overlay: Overlay): Promise<void> {
   let { totalBytes, files }: { totalBytes: number; files: number } = CHECKPOINT_LIMITS;
   for (const [path, entry] of overlay) {
     if (files-- <= 0) return;
     if (entry === null || lstat(copyPath(ws, entry))) continue;
+    const nested = modeOf(entry) === SUBMODULE && nestedIn(ws, path);
+    if (nested) {
+      const inside = await uncommitted(nested, commitOf(nested, 'HEAD'));
+      keepByDigest(ws, inside);
+      await copyUncommitted(nested, inside);
+    }
     const bytes = readFromDisk(ws, path, Math.min(totalBytes, CHECKPOINT_LIMITS.fileBytes));
     if (bytes) writeAtomic(copyPath(ws, entry), bytes, { durable: false });
     totalBytes -= bytes?.length ?? 0;
@@ -43,7 +69,7 @@ export async function takeCheckpoint(ws: Workspace, asCommitted?: (path: string)
   const time = Math.floor(Date.now() / 1000);
   const commit = commitOf(ws, 'HEAD');
   const overlay = (await uncommitted(ws, commit)).filter(([path]) => !isOurs(path) && !asCommitted?.(path));
-  copyUncommitted(ws, overlay);
+  await copyUncommitted(ws, overlay);
   return { commit, overlay: overlay.length > 0 ? keepByDigest(ws, overlay) : null, at: time };
 }
 
@@ -68,6 +94,36 @@ export async function baselineOf(
   const { paths, versions } = head && head !== commit ? await upstreamSince(ws, commit, head, work) : NO_UPSTREAM;
   const complete = overlay !== undefined && commit === checkpoint.commit;
   return { tree: overlaid(tree, [...(overlay ?? []), ...versions]), upstream: paths, complete };
+}
+
+/**
+ * The files that differ inside the submodules of two trees, as each side has them. The earlier bytes are copied out,
+ * since our repository does not hold them.
+ */
+export async function changesInSubmodules(ws: Workspace, before: Tree, after: Tree): Promise<[Overlay, Overlay]> {
+  const [was, is]: [Overlay, Overlay] = [[], []];
+  for (const [folder, entry] of after) {
+    const old = before.get(folder) ?? '';
+    const nested = entry !== old && modeOf(entry) === SUBMODULE && nestedIn(ws, folder);
+    if (!nested) continue;
+    const [oldCommit = '', digest = ''] = submoduleParts(old);
+    const [head, start] = [commitOf(nested, 'HEAD'), modeOf(old) === SUBMODULE ? commitOf(nested, oldCommit) : null];
+    const [committed, started] = await Promise.all([commitTree(nested, head), commitTree(nested, start)]);
+    const isNear = start !== null && changedPaths(started, committed).length <= MAX_SUBMODULE_FILES;
+    const earlier = isNear ? overlaid(started, readByDigest<Overlay>(ws, digest) ?? []) : committed;
+    const now = await workTree(nested);
+    const deeper = await changesInSubmodules(nested, earlier, now);
+    const paths = changedPaths(overlaid(earlier, deeper[0]), overlaid(now, deeper[1]));
+    for (const [path, bytes] of await readFromTree(nested, earlier, paths, CHECKPOINT_LIMITS.fileBytes))
+      writeAtomic(copyPath(ws, earlier.get(path) ?? ''), bytes, { durable: false });
+    for (const path of paths) {
+      was.push([`${folder}/${path}`, earlier.get(path) ?? null]);
+      is.push([`${folder}/${path}`, now.get(path) ?? null]);
+    }
+    // Where the commit is the same, the files say all that changed.
+    if (start === head) was.push([folder, entry]);
+  }
+  return [was, is];
 }
 
 export const codeChanges = (ws: Workspace, before: Tree, after: Tree): string[] =>

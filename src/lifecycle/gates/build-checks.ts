@@ -6,6 +6,7 @@ import { canonical } from '../../base/hash.ts';
 import { clip, plural } from '../../base/text.ts';
 import { commitOf, readObjects } from '../../git/git.ts';
 import { IgnoreRules } from '../../git/ignore-rules.ts';
+import { checkoutAbove } from '../../git/nested.ts';
 import { blobOf, changedPaths, commitTree } from '../../git/tree.ts';
 import { followsFromScope } from '../../rails/companions.ts';
 import { differingKeys, isFrozenContent } from '../../rails/freeze.ts';
@@ -27,6 +28,17 @@ const MAX_SINGLE_STRAYS = 100;
 
 const cameFromUpstream = ({ baseline, tree }: Change, path: string): boolean =>
   baseline.upstream.has(path) && baseline.tree.get(path) === tree.get(path);
+
+/** The file was in git all along, outside a sparse checkout or in a submodule that was not yet checked out. */
+function wasOnlyCheckedOut({ ws }: GateRun, { baseline, tree }: Change, path: string): boolean {
+  const listed = tree.has(path) ? path : checkoutAbove(ws, path);
+  return (
+    listed !== undefined &&
+    tree.has(listed) &&
+    baseline.tree.get(listed) === tree.get(listed) &&
+    !baseline.upstream.has(listed)
+  );
+}
 
 export async function checkRails(
   run: GateRun,
@@ -50,6 +62,7 @@ export async function checkRails(
   const head = commitOf(ws, 'HEAD');
   const committed = head === frozen.commit ? undefined : await commitTree(ws, head);
   for (const path of differingKeys(frozen.rails, now.rails).filter(isRail)) {
+    if (!(path in frozen.rails) && !frozen.written?.includes(path) && wasOnlyCheckedOut(run, change, path)) continue;
     const wasMergedIn = change.baseline.upstream.has(path) && committed?.get(path) === change.tree.get(path);
     const hash = now.rails[path];
     const how = hash === undefined ? 'deleted' : path in frozen.rails ? 'changed' : 'added';
