@@ -12,6 +12,7 @@ import { isVersionBump } from '../rails/rails-guard.ts';
 import { isCompleted } from '../tickets/ticket.ts';
 import { isOurs } from '../workspace/layout.ts';
 import { isCache } from '../workspace/path-kinds.ts';
+import { upstreamOn } from '../workspace/upstream.ts';
 import { holdsAsFrozen, isMergeOf } from './frozen-content.ts';
 import { blobsAt, error, type PullRequest, type Remark, warning } from './pull-request.ts';
 import type { WorkedTicket } from './worked-tickets.ts';
@@ -92,9 +93,7 @@ export async function checkFrozenRails(
   ]);
   /** A rail that the ticket did not write is the base branch's to change. */
   const isUpstream = (path: string): boolean =>
-    !freeze.written?.includes(path) &&
-    pr.head.tree.get(path) === pr.fork.tree.get(path) &&
-    upstream.paths.has(path);
+    !freeze.written?.includes(path) && pr.head.tree.get(path) === pr.fork.tree.get(path) && upstream.paths.has(path);
   const later = worked.filter((other) => (other.frozenBy?.ts ?? '') > (ticket.frozenBy?.ts ?? ''));
   const ignored = new IgnoreRules(pr.ws);
   /** `fact` says what happened to the file. That is no fault where a later ticket was free to change it. */

@@ -1,7 +1,7 @@
 // Whose change it is: which commits since a ticket began are other people's work, told from commits and trees.
 
 import { type Commit, commitsBetween, sharedCommits } from '../git/commits.ts';
-import { askGit, currentBranch, git } from '../git/git.ts';
+import { askGit, commitOf, currentBranch, git } from '../git/git.ts';
 import { ROOT_LEDGER, SEGMENTS } from './layout.ts';
 import { readWorkLog } from './work-log.ts';
 import type { Workspace } from './workspace.ts';

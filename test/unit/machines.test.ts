@@ -32,6 +32,7 @@ const TICKET_EVENTS = [
   ].map((type) => ({ type })),
   { type: 'ticket.adopted', base, freeze },
   { type: 'ticket.broke', cause: 'x' },
+  { type: 'ticket.left', cause: 'x' },
   ...ROUTES.flatMap((route) =>
     [undefined, freeze].map((frozen) => ({ type: 'person.triaged', route, base, freeze: frozen })),
   ),

@@ -1,0 +1,78 @@
+import { expect, it } from 'vitest';
+import { Project } from '../../scripts/harness/project.ts';
+import { runGuarded } from '../../src/guard/run-guarded.ts';
+import { pickTicket, putAside } from '../../src/lifecycle/switching.ts';
+import { changeOf, scan } from '../../src/state/change.ts';
+import { loadTicketState, requireTicket } from '../../src/state/ticket-state.ts';
+import { Engine } from '../engine.ts';
+
+const FILES = { 'lib/a.js': 'a\n', 'lib/b.js': 'b\n', 'rails/a.test.js': '// rail\n', 'NOTES.txt': 'notes\n' };
+const TICKET = { scope: ['lib/**'], rails: ['rails/**'] };
+
+function start(prepare = (_project) => {}) {
+  return Engine.start(FILES, TICKET, {
+    route: 'trivial',
+    settings: { test: 'true' },
+    prepare(project) {
+      project.git('config', 'core.logAllRefUpdates', 'false');
+      project.git('reflog', 'expire', '--expire=all', '--all');
+      prepare(project);
+    },
+  });
+}
+
+const changed = async ({ ws }) => (await changeOf(ws, requireTicket(ws))).paths;
+
+it('a merged branch is not the ticket’s, and a copy of its own branch is', async () => {
+  const engine = await start();
+  const { project } = engine;
+  project.write({ 'lib/a.js': 'ours\n' }).commit('Build').git('branch', 'backup');
+  project.git('checkout', '-q', 'main');
+  project.write({ 'lib/b.js': 'theirs\n' }).commit('Theirs').git('checkout', '-q', 'work');
+  project.git('merge', '--no-edit', 'main');
+  expect(await changed(engine)).toEqual(['lib/a.js']);
+});
+
+it('a commit made with the ticket off is not its work, but for what the ticket left uncommitted', async () => {
+  const engine = await start();
+  engine.project.write({ 'lib/a.js': 'ours\n' });
+  putAside(engine.host);
+  engine.project.write({ 'NOTES.txt': 'a side job\n' }).commit('Everything');
+  await pickTicket(engine.host, 'T1');
+  expect(await changed(engine)).toEqual(['lib/a.js']);
+});
+
+it('a ticket is away on a branch that lacks it, and broken where its file was lost', async () => {
+  const { project, ws } = await start();
+  project.commit('Begin').git('checkout', '-q', 'main');
+  const { away, snapshot } = loadTicketState(ws);
+  expect([away, snapshot.context.cause, snapshot.hasTag('locked')]).toEqual(['T1', 'T1 is on the branch work.', false]);
+  project.git('checkout', '-q', 'work');
+  expect(loadTicketState(ws).snapshot.hasTag('enforcing')).toBe(true);
+  project.git('rm', '-rq', '.adlc/tickets');
+  expect(loadTicketState(ws).snapshot.hasTag('locked')).toBe(true);
+});
+
+it('during a gate, a cherry-pick stands, and a rail that is edited and committed is put back', async () => {
+  const { project, ws } = await start();
+  const rail = 'rails/a.test.js';
+  project.commit('Begin').git('checkout', '-qb', 'fix', 'main');
+  project.write({ [rail]: '// fixed\n' }).git('commit', '-qam', 'Fix');
+  project.git('checkout', '-q', 'work');
+  const during = async (action) => (await runGuarded(ws, requireTicket(ws), async () => action())).violations.length;
+  expect(await during(() => project.git('cherry-pick', 'fix'))).toBe(0);
+  expect(await during(() => project.write({ [rail]: '' }).commit('Tidy'))).toBe(1);
+  expect(project.read(rail)).toBe('// fixed\n');
+});
+
+it('a change inside a submodule is the ticket’s, and one from before it began is not', async () => {
+  const engine = await start((project) => {
+    const library = Project.create({ 'one.js': '1\n', 'two.js': '2\n' });
+    project.git('-c', 'protocol.file.allow=always', 'submodule', 'add', '-q', library.dir, 'lib/sub');
+    project.write({ 'lib/sub/one.js': 'earlier\n' });
+  });
+  const before = await scan(engine.ws);
+  engine.project.write({ 'lib/sub/two.js': 'now\n' });
+  expect(await changed(engine)).toEqual(['lib/sub/two.js']);
+  expect((await scan(engine.ws)).revision).not.toBe(before.revision);
+});
