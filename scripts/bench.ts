@@ -8,6 +8,7 @@ import { benchCi } from './bench/ci.ts';
 import { benchGate } from './bench/gate.ts';
 import { benchResults } from './bench/results.ts';
 import { benchReview } from './bench/review.ts';
+import { benchSweep } from './bench/sweep.ts';
 import { compare, time } from './bench/timing.ts';
 import { Pi, stopEveryPi } from './harness/pi.ts';
 import { CLEAN_ENV, Project } from './harness/project.ts';
@@ -49,10 +50,16 @@ async function benchTurns(files: number): Promise<void> {
     return elapsed;
   };
   await compare(`${files} files: start-up`, startUp(undefined), startUp(null), 7);
+  const firstCall = async (): Promise<number> => {
+    const pi = await Pi.start(project);
+    const elapsed = await time(() => pi.sh('true'));
+    await pi.stop();
+    return elapsed;
+  };
+  const status = (): Promise<number> => time(() => project.git('status', '--porcelain'));
+  await compare(`${files} files: the first call, against git status`, firstCall, status, 3);
   const [ours, bare] = [await Pi.start(project), await Pi.start(projectOf(0), { source: null })];
-  const firstCall = (await time(() => ours.sh('true'))) / 1000;
-  await bare.sh('true');
-  console.log(`${`${files} files: the first call, which reads the tree`.padEnd(52)}${firstCall.toFixed(1)} s`);
+  for (const pi of [ours, bare]) await pi.sh('true');
   if (!(await ours.write('rails/0.js', '')).isError) throw new Error('The guard is not on.');
   for (const [name, call] of Object.entries(TURNS)) {
     const round = (pi: Pi) => async (): Promise<number> =>
@@ -115,6 +122,7 @@ const PARTS: Readonly<Record<string, () => unknown>> = {
   turns: async () => {
     for (const files of sizes.length > 0 ? sizes : [1000, 10_000, 100_000]) await benchTurns(files);
   },
+  sweep: () => benchSweep(projectOf(20_000), '20000 files'),
   review: benchReview,
   ledger: benchLedger,
   status: benchStatus,

@@ -129,7 +129,10 @@ export class EffectCheck {
       const { baseline, calls } = this.#window;
       calls.set(id, { target, shared: [], git: await markGit(ws, command) });
       const written = target === undefined ? named : [target];
-      baseline.tree?.index.expect(written.filter((path) => !baseline.policy.rootKindOf(path)));
+      baseline.tree?.index.expect(
+        written.filter((path) => !baseline.policy.rootKindOf(path)),
+        target !== undefined || isPlain ? 'model' : 'call',
+      );
       return { policy: baseline.policy, alias: target === undefined ? undefined : baseline.guarded.aliasOf(target) };
     });
   }

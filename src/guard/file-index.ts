@@ -8,7 +8,10 @@ import { childOf, isWithin, nameOf, parentOf } from '../base/paths.ts';
 import type { Version } from '../workspace/displaced.ts';
 import { type Copies, type Copy, localBytes } from './copies.ts';
 
-/** Who wrote a version: the person, between calls; the model, by a call that named the file; or either, during a call. */
+/**
+ * Who wrote a version: the person, between calls; the model, by a call that named the file and was over at once; or
+ * either of them, during any other call.
+ */
 export type Author = 'person' | 'model' | 'call';
 
 export interface Known {

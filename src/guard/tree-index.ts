@@ -29,8 +29,8 @@ const typeOf = (mode: number): number => mode & constants.S_IFMT;
 
 export class TreeIndex {
   readonly copies: Copies;
-  /** The files that the running calls name as ones that they write. */
-  readonly named = new Set<string>();
+  /** The files that the running calls name as ones that they write, each with the author of what it will hold. */
+  readonly named = new Map<string, Author>();
   /** What overrides git's index. Undefined marks a tracked file that is gone. */
   readonly known = new Map<string, Known | undefined>();
   readonly folders = new Set<string>();
@@ -80,7 +80,7 @@ export class TreeIndex {
   }
 
   compare(suspects: Iterable<string>): Change[] {
-    const paths = new Set(this.named);
+    const paths = new Set(this.named.keys());
     const starts = new Set<string>();
     for (const suspect of suspects) {
       if (isAbsolute(suspect)) continue;
@@ -209,7 +209,7 @@ export class TreeIndex {
       if (before?.copy && !same) this.copies.release(before.copy);
       const mayRead = now && !hasCopy && (isNamed || read++ < MAX_FILES_READ);
       const copy = (mayRead ? this.copies.take(at(this.#ws, path), now, share) : undefined) ?? same?.copy;
-      const writer = same ? same.author : isNamed && author === 'call' ? 'model' : author;
+      const writer = same ? same.author : author === 'call' ? (this.named.get(path) ?? author) : author;
       if (now) this.known.set(path, { ...knownAs(now), copy, author: writer });
       else if (this.#tracked?.entryOf(path) || this.#tracked?.unsure.has(path)) this.known.set(path, undefined);
       else this.known.delete(path);
@@ -217,9 +217,9 @@ export class TreeIndex {
   }
 
   /** For files that a call is about to write. Each gets a copy, even one that is ignored or in a submodule. */
-  expect(paths: readonly string[]): void {
+  expect(paths: readonly string[], author: Author): void {
     const fresh = [...new Set(paths)].filter((path) => !isAbsolute(path) && !this.named.has(path));
-    for (const path of fresh) this.named.add(path);
+    for (const path of fresh) this.named.set(path, author);
     const statOf = this.#statter();
     // A followed file is up to date already, unless a parallel call has changed it. That is for that call's check.
     const isDue = (change: Change): boolean =>

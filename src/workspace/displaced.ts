@@ -62,6 +62,8 @@ const LINKED_ABOVE_BYTES = 8 * MIB;
 
 const batches = (ws: Workspace): string[] => listNames(localPath(ws, 'displaced'));
 const itemsOf = (ws: Workspace, batch: string): Displaced[] => readLocal(ws, `displaced/${batch}/index.json`) ?? [];
+/** A batch never changes, so its size is read once. */
+const batchBytes = new Map<string, number>();
 let lastTime = 0;
 
 /** fs.cp follows a symlink to look at it, and fails on one that loops. */
@@ -85,7 +87,9 @@ function prune(ws: Workspace, shelf: Shelf): void {
   const shelved = batches(ws).filter((batch) => batch.endsWith(CALL_SUFFIX) === (shelf === 'call'));
   let bytes = 0;
   for (const [age, batch] of shelved.reverse().entries()) {
-    bytes += itemsOf(ws, batch).reduce((sum, item) => sum + item.bytes, 0);
+    const size = batchBytes.get(batch) || itemsOf(ws, batch).reduce((sum, item) => sum + item.bytes, 0);
+    batchBytes.set(batch, size);
+    bytes += size;
     if (age > 0 && (age >= limits.batches || bytes > limits.bytes)) remove(localPath(ws, 'displaced', batch));
   }
 }

@@ -29,11 +29,16 @@ function session(project, watches) {
     run,
     end: () => effects.dispose(),
     write: (target, text) => call({ target }, () => project.write({ [target]: text })),
-    sh: (command, meanwhile) =>
-      call({ command, named: namedPaths(ws, readScript(command, project.dir)) }, () => {
+    /** `meanwhile` is the person's doing, for which only a command that starts a program leaves time. */
+    sh: (line, meanwhile) => {
+      const command = meanwhile ? `${line}; sleep 0` : line;
+      const script = readScript(command, project.dir);
+      const { isPlain } = script;
+      return call({ isPlain, command: isPlain ? undefined : command, named: namedPaths(ws, script) }, () => {
         run(command);
         meanwhile?.();
-      }),
+      });
+    },
     kept: () => listDisplaced(ws).map(({ id, path }) => [path, project.read(`.git/adlc-pi/displaced/${id}`)]),
   };
 }
@@ -87,7 +92,7 @@ describe.each([
         saved.add(version);
       };
       for (const [n, step] of steps.entries()) {
-        const saves = () => step.saves && save(step.saves, `saved-${n}-by-hand`);
+        const saves = step.saves && (() => save(step.saves, `saved-${n}-by-hand`));
         if (step.sh) await sh(step.sh, saves);
         else if (step.writes) await write(step.writes, step.text);
         else if (step.runs) run(step.runs);
