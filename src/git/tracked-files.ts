@@ -2,7 +2,7 @@
 import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import { lstat } from '../base/files.ts';
-import { ancestorsOf, parentOf } from '../base/paths.ts';
+import { parentOf } from '../base/paths.ts';
 import { commitOf, git, gitBytes, gitList } from './git.ts';
 import { at, type Repo } from './repo.ts';
 import { SUBMODULE } from './tree.ts';
@@ -60,7 +60,8 @@ export async function readTrackedFiles(checkout: Repo, indexFile: string): Promi
       lastFolder = parentOf(path);
       // Most of a sparse checkout is not there.
       isPresent = isPlain || lstat(at(repo, decoded(lastFolder))) !== undefined;
-      if (isPresent) for (const folder of ancestorsOf(decoded(path))) folders.add(folder);
+      for (let folder = decoded(lastFolder); isPresent && !folders.has(folder); folder = parentOf(folder))
+        folders.add(folder);
     }
     if (!isPlain && isPresent) unsure.add(decoded(path));
   }

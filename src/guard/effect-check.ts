@@ -48,6 +48,12 @@ export class EffectCheck {
     return this.#window?.baseline.policy.active;
   }
 
+  /** The files that may differ from their last commit, as of the last look. */
+  uncommitted(): string[] {
+    const index = this.#baseline?.tree?.index;
+    return index ? [...index.known.keys()].filter((path) => !index.isHidden(path)) : [];
+  }
+
   /** True only if the pointer, store, settings, ledger and handoff records are unchanged since this was last asked. */
   lifecycleFilesAreQuiet(): Promise<boolean> {
     return this.#enqueue(async () => {

@@ -260,6 +260,10 @@ export class Gatekeeper {
     ).filter((path) => suspects.has(path));
   }
 
+  uncommitted(): string[] {
+    return this.#effects.uncommitted();
+  }
+
   dispose(): Promise<void> {
     return this.#effects.dispose();
   }

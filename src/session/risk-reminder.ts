@@ -2,7 +2,6 @@
 
 import { listFirst } from '../base/text.ts';
 import { gitList } from '../git/git.ts';
-import { listUntracked } from '../git/tree.ts';
 import { entriesFor, readLedger } from '../ledger/ledger.ts';
 import { changeOf } from '../state/change.ts';
 import type { ActiveTicket } from '../state/ticket-state.ts';
@@ -13,10 +12,10 @@ import type { Workspace } from '../workspace/workspace.ts';
 const isRisky = (path: string): boolean => !isOurs(path) && riskCategoryOf(path) !== null;
 
 /** The risky files among all that the ticket has changed. The full comparison runs only if a quick look finds any. */
-async function riskyChanges(ws: Workspace, active: ActiveTicket): Promise<string[]> {
+async function riskyChanges(ws: Workspace, active: ActiveTicket, uncommitted: readonly string[]): Promise<string[]> {
   const since = active.snapshot.context.base?.commit ?? 'HEAD';
-  const lists = await Promise.all([gitList(ws, ['diff', '--name-only', '-z', since, '--']), listUntracked(ws)]);
-  if (!lists.flat().some(isRisky)) return [];
+  const committed = await gitList(ws, ['diff', '--name-only', '-z', since, 'HEAD', '--']);
+  if (![...committed, ...uncommitted].some(isRisky)) return [];
   return (await changeOf(ws, active)).paths.filter(isRisky);
 }
 
@@ -37,12 +36,17 @@ export class RiskReminder {
   readonly #seen = new Set<string>();
   #ticket: string | undefined;
 
-  /** Each file is named once. Git tells what earlier sessions changed, and `changed` what this one did. */
-  async due(ws: Workspace, active: ActiveTicket, changed: ReadonlySet<string>): Promise<string | undefined> {
+  /** Each file is named once. Git and `uncommitted` tell what earlier sessions changed, and `changed` what this one did. */
+  async due(
+    ws: Workspace,
+    active: ActiveTicket,
+    changed: ReadonlySet<string>,
+    uncommitted: () => string[],
+  ): Promise<string | undefined> {
     const isFirstLook = this.#ticket !== active.ticket.id;
     this.#ticket = active.ticket.id;
     if (isFirstLook) this.#seen.clear();
-    const earlier = isFirstLook && ws.gitDir ? await riskyChanges(ws, active).catch(() => []) : [];
+    const earlier = isFirstLook && ws.gitDir ? await riskyChanges(ws, active, uncommitted()).catch(() => []) : [];
     const unseen = [...changed.union(new Set(earlier)).difference(this.#seen)];
     for (const path of unseen) this.#seen.add(path);
     const risky = unseen.filter(isRisky);

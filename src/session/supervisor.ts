@@ -170,7 +170,9 @@ export class Supervisor {
     const drift = `The frozen rail ${listFirst(drifted)} changed between the model’s calls. If that was not you, \`adlc-pi recover --frozen\` puts it back.`;
     if (drifted.length > 0) log(this.#ws, 'person', drift, state.ticket?.id);
     const isUnreviewed = isEnforced(state) && !state.snapshot.hasTag('reviewed');
-    const risk = isUnreviewed && (await this.#risks.due(this.#ws, state, this.gatekeeper.memory.changed));
+    const risk =
+      isUnreviewed &&
+      (await this.#risks.due(this.#ws, state, this.gatekeeper.memory.changed, () => this.gatekeeper.uncommitted()));
     return [drifted.length > 0 && drift, risk].filter(isText);
   }
 

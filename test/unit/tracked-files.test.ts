@@ -14,7 +14,7 @@ it('finds every tracked file with its blob, and no other', async () => {
   for (const name of NAMES)
     expect(tracked.entryOf(name)).toEqual({ mode: 0o100644, blob: project.git('rev-parse', `HEAD:${name}`).trim() });
   expect(['', '0', 'ab', 'a.b', 'z/z/zz', '😁'].filter(tracked.entryOf)).toEqual([]);
-  expect([...tracked.folders]).toEqual(['', 'a.b', 'ab', 'z', 'z/z', 'é']);
+  expect([...tracked.folders].sort()).toEqual(['', 'a.b', 'ab', 'z', 'z/z', 'é']);
   expect(['ab', 'é', 'a'].map((folder) => [...tracked.below(folder)])).toEqual([['ab/c'], ['é/é'], []]);
 });
 
