@@ -14,6 +14,7 @@ const LARGE_TREE_FOLDERS = 1000;
 export interface CallScope {
   /** The one file that it writes. */
   readonly target?: string;
+  readonly isPlain?: boolean;
   /** The files that a command names as ones that it writes or removes. */
   readonly named?: readonly string[];
   /** A shell command that may do more than write files in plain ways. */
@@ -107,7 +108,7 @@ export class EffectCheck {
   open(
     id: string,
     state: TicketState,
-    { target, named = [], command }: CallScope,
+    { target, named = [], isPlain, command }: CallScope,
     isSynced = false,
   ): Promise<{ policy: Policy; alias: string | undefined }> {
     return this.#enqueue(async () => {
