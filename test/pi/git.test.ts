@@ -112,3 +112,19 @@ it('the person’s marker goes into a stash and comes out again', async () => {
   for (const command of ['git stash', 'git stash pop']) passes(await pi.sh(command));
   expect(project.read(GREET)).toBe('// @ts-ignore\n');
 });
+
+it('the model cannot send the ticket away, nor change its record while it is away', async () => {
+  const { project, pi } = await built();
+  project.commit('Build');
+  fails(await pi.sh('git add -A && git checkout -q main'));
+  expect(project.status()).toMatchObject({ enforcement: 'active', phase: 'P4' });
+  project.git('checkout', '-qf', 'work');
+  project.git('checkout', '-q', 'main');
+  passes(await pi.write('NOTES.txt', 'a side job'));
+  expect(project.status().cause).toBe('T1 is on the branch work.');
+  expect(pi.pill).toContain('away');
+  fails(await pi.sh('ls .adlc/current-ticket.json | xargs rm'));
+  fails(await pi.sh('git checkout -q work && ls .adlc/config.json | xargs truncate -s0'));
+  expect([phase(project), project.read('.adlc/config.json')]).toEqual(['P4', expect.stringContaining('"test"')]);
+  fails(await pi.write(RAIL, ''));
+});
