@@ -85,11 +85,13 @@ export class Children implements Models {
   readonly #pi: ExtensionAPI;
   readonly #ctx: ExtensionContext;
   readonly #ws: Workspace;
+  readonly #onUsage: (usage: Usage) => void;
   readonly #usages: Usage[] = [];
   readonly #headStarts = new HeadStarts();
   readonly #inTurn: ReturnType<typeof limiter>;
 
-  constructor(pi: ExtensionAPI, ctx: ExtensionContext, ws: Workspace) {
+  constructor(pi: ExtensionAPI, ctx: ExtensionContext, ws: Workspace, onUsage: (usage: Usage) => void) {
+    this.#onUsage = onUsage;
     this.#pi = pi;
     this.#ctx = ctx;
     this.#ws = ws;
@@ -170,6 +172,7 @@ export class Children implements Models {
 
     const usage = sumUsage(replies.map((reply) => reply.usage));
     this.#usages.push(usage);
+    this.#onUsage(usage);
     const last = replies.at(-1);
     // A child that ran out of turns or of output was answered by its provider: its answer is useless, not missing.
     const wasAnswered =

@@ -5,7 +5,7 @@ import { matchesKey } from '@earendil-works/pi-tui';
 import { phaseOf } from '../machines/snapshot.ts';
 import { attempt, messageOf } from '../src/base/errors.ts';
 import { joinBlocks, printable } from '../src/base/text.ts';
-import { addSpend } from '../src/state/activity.ts';
+import { addSpend } from '../src/state/spend.ts';
 import { type Host, held, type Outcome, type Person } from '../src/workspace/host.ts';
 import { Children } from './children.ts';
 import { showDialog } from './dialog.ts';
@@ -26,7 +26,7 @@ export async function withHost<T extends Outcome>(
   tool?: ToolRun,
 ): Promise<Outcome & Partial<T> & { usage?: Usage }> {
   const { ctx, ws, footer } = session;
-  const { ticket, snapshot } = session.ticketState();
+  session.supervisor?.flushSpend();
   const escaped = new AbortController();
   const signal = AbortSignal.any([escaped.signal, session.ended.signal, ...(tool?.signal ? [tool.signal] : [])]);
   let isAsking = false;
@@ -54,7 +54,10 @@ export async function withHost<T extends Outcome>(
   const stopListening = tool
     ? undefined
     : ctx.ui.onTerminalInput((keys) => void (!isAsking && matchesKey(keys, 'escape') && escaped.abort()));
-  const models = new Children(session.pi, ctx, ws);
+  const models = new Children(session.pi, ctx, ws, ({ totalTokens: tokens, cost }) => {
+    const { ticket, snapshot } = session.ticketState();
+    if (ticket) attempt(() => addSpend(ws, ticket.id, phaseOf(snapshot) ?? '', { tokens, cost: cost.total }));
+  });
   const progress = tool?.progress ?? ((lines) => session.ended.signal.aborted || footer.showProgress(ctx, lines));
   try {
     return {
@@ -66,7 +69,6 @@ export async function withHost<T extends Outcome>(
   } finally {
     stopListening?.();
     const { usage } = models;
-    if (usage && ticket) attempt(() => addSpend(ws, ticket.id, phaseOf(snapshot) ?? '', usage.totalTokens));
     if (usage && !tool && ctx.model && !session.ended.signal.aborted)
       session.pi.appendUsage({ kind: 'adlc', provider: ctx.model.provider, model: ctx.model.id, usage });
     footer.endProgress();

@@ -42,11 +42,10 @@ export class Runs {
 
   sawMessage({ message }: MessageEndEvent): undefined {
     if (message.role === 'assistant')
-      this.#supervisor.sawReply(
-        textOf(message.content),
-        `${message.provider}/${message.model}`,
-        message.usage.totalTokens,
-      );
+      this.#supervisor.sawReply(textOf(message.content), `${message.provider}/${message.model}`, {
+        tokens: message.usage.totalTokens,
+        cost: message.usage.cost.total,
+      });
   }
 
   /** A tool can end the run only if every call of its batch asks to, so here it is ended for the fresh session. */

@@ -213,7 +213,8 @@ export type TicketEvent =
   | { type: 'person.sliced' }
   | { type: 'person.triaged'; route: Route; base: Checkpoint; freeze?: Freeze }
   | { type: 'gate.specClean'; spec: string; risks: readonly string[] }
-  | { type: 'person.approved'; spec: string }
+  /** `runsChecks`: the person was shown the spec's `Check:` commands, so the P4 gate may run them. */
+  | { type: 'person.approved'; spec: string; runsChecks?: boolean }
   | { type: 'spec.changed' }
   | { type: 'gate.planned'; slices: number; notes?: readonly Note[] }
   | { type: 'gate.predecessorsDone'; base: Checkpoint }

@@ -13,7 +13,7 @@ import { openWorkspace, type Workspace, workspaceAt } from '../src/workspace/wor
 import { terminalHost } from './terminal.ts';
 
 export const GROUPS: readonly VerbGroup[] = [
-  { title: 'Seeing', names: ['status'], load: () => import('./verbs/status.ts') },
+  { title: 'Seeing', names: ['status', 'report'], load: () => import('./verbs/status.ts') },
   {
     title: 'Your steps',
     names: ['next', 'triage', 'approve-spec', 'accept', 'proposal', 'dismiss', 'rollback'],

@@ -1,6 +1,6 @@
 // Finds a spec's acceptance criteria. One that names no way to check it is reported as a WISH.
 import { type Block, readBlocks, type TextLine } from '../base/markdown-blocks.ts';
-import { oneLine } from '../base/text.ts';
+import { oneLine, printable } from '../base/text.ts';
 
 export interface Criterion {
   readonly line: number;
@@ -31,12 +31,20 @@ function isCommand(span: string, before: string): boolean {
   return !isBarePath && COMMAND_WORD.test(span);
 }
 
+/** The command of a criterion that ends in ``Check: `command` ``. One that a dialog could not show as it is does not count. */
+export function checkCommandOf(text: string): string | undefined {
+  const command = /(?<![^\s*_(])Check[*_]*:[*_]*\s*`([^`]+)`[.)\s]*$/.exec(text)?.[1]?.trim();
+  return command && printable(command) === command ? command : undefined;
+}
+
 /** Why a criterion counts as checkable; undefined for a wish. */
 export function verificationOf(text: string): string | undefined {
   const hasCommand = [...text.matchAll(/`([^`]+)`/g)].some((span) =>
     isCommand(span[1] ?? '', text.slice(Math.max(0, span.index - 20), span.index)),
   );
-  return hasCommand ? 'contains backtick command' : PHRASES.find(([pattern]) => pattern.test(text))?.[1];
+  return hasCommand || checkCommandOf(text)
+    ? 'contains backtick command'
+    : PHRASES.find(([pattern]) => pattern.test(text))?.[1];
 }
 
 function judged({ line, text }: TextLine, reason: string | undefined): Criterion {

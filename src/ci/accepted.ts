@@ -1,27 +1,18 @@
 // Names the source that is not what the person accepted.
-import { isRecord } from '../base/json.ts';
+
 import { jsonValueOf } from '../base/reformatted.ts';
 import { commitOf } from '../git/git.ts';
 import { commitTree } from '../git/tree.ts';
 import { entriesFor } from '../ledger/ledger.ts';
+import { filesIn, inputsOf, type ReviewedFile } from '../record/reviewed-files.ts';
 import { contentRevision, isCodeIn } from '../workspace/revision.ts';
 import { blobsAt, type PullRequest, type Remark, warning } from './pull-request.ts';
 import type { WorkedTicket } from './worked-tickets.ts';
 
-interface ReviewedFile {
-  readonly path: string;
-  /** Tree entries; null where there was no such file. */
-  readonly before: string | null;
-  readonly after: string | null;
-}
-
 /** The files of the review that the person accepted, from the list in its evidence. */
 async function reviewedFiles({ ws, head }: PullRequest, id: string): Promise<ReviewedFile[]> {
-  const packet = entriesFor(head.ledger, id).findLast(({ type }) => type === 'p5-complete')?.reviewPacket;
-  const path = isRecord(packet) && isRecord(packet.inputs) ? String(packet.inputs.path) : '';
-  const inputs = jsonValueOf(path, (await blobsAt(ws, head.tree, [path])).get(path));
-  const files = isRecord(inputs) && Array.isArray(inputs.files) ? inputs.files : [];
-  return files.filter((file) => isRecord(file) && typeof file.path === 'string' && 'after' in file);
+  const path = String(inputsOf(entriesFor(head.ledger, id).findLast(({ type }) => type === 'p5-complete')).path ?? '');
+  return filesIn(jsonValueOf(path, (await blobsAt(ws, head.tree, [path])).get(path)));
 }
 
 export async function checkAccepted(pr: PullRequest, worked: readonly WorkedTicket[]): Promise<Remark[]> {

@@ -92,7 +92,11 @@ async function submoduleEntry(repo: Repo, path: string): Promise<string | undefi
 }
 
 /** What `git add` would stage for each path; null for one that is gone. `known` is what git has for it so far. */
-async function entriesOnDisk(repo: Repo, paths: Iterable<string>, known: Tree): Promise<Map<string, string | null>> {
+export async function entriesOnDisk(
+  repo: Repo,
+  paths: Iterable<string>,
+  known: Tree,
+): Promise<Map<string, string | null>> {
   const entries = new Map<string, string | null>();
   const files = new Map<string, string>();
   for (const path of new Set(paths)) {

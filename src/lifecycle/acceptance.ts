@@ -1,7 +1,7 @@
 // The person's decision in P6.
 
 import { ticketMeta } from '../../machines/snapshot.ts';
-import { oneLine } from '../base/text.ts';
+import { escapeName, joinLines, oneLine } from '../base/text.ts';
 import { append } from '../ledger/append.ts';
 import type { Draft } from '../ledger/entry.ts';
 import { entriesFor, readSoundLedger } from '../ledger/ledger.ts';
@@ -18,6 +18,8 @@ import { refreshTicket } from './refresh.ts';
 const ACCEPT = 'Accept';
 const COMMIT = 'Accept and commit';
 const REJECT = 'Reject, with a comment';
+const PULL_REQUEST_HINT =
+  'Once the branch is committed and pushed, open the pull request with its report: adlc-pi report | gh pr create --fill --body-file -';
 
 export interface AcceptOptions extends Partial<AcceptanceFiles> {
   readonly ticket?: string;
@@ -63,7 +65,7 @@ export async function accept(host: Host, options: AcceptOptions = {}): Promise<O
   );
   // The record is whole only when the ticket is complete, so the P7 gate makes the commit.
   const { text } = choice === COMMIT ? await runGate(host, moved) : { text: describePosition(moved) };
-  return { ...passed(`Accepted.\n${text}`), record };
+  return { ...passed(joinLines('Accepted.', text, PULL_REQUEST_HINT)), record };
 }
 
 /** For a ticket whose review was recorded without the machine. It adds the P6 evidence, and moves nothing. */
@@ -77,7 +79,7 @@ export async function acceptOnEvidence(
   const active = requireTicket(ws, options.ticket);
   const { id, title } = active.ticket;
   if (!entriesFor(readSoundLedger(ws), id).some(({ type }) => type === 'p5-complete'))
-    return held(`${id} has no completed review to accept.`);
+    return held(`${escapeName(id)} has no completed review to accept.`);
   let { packet } = options;
   if (packet === undefined) {
     const built = await buildPacket(ws, active, options);
@@ -87,5 +89,5 @@ export async function acceptOnEvidence(
   }
   const record = await draftAcceptance(ws, id, { ...options, packet }, revision);
   append(ws, [record]);
-  return { ...passed(`The acceptance of ${id} is on the record.`), record };
+  return { ...passed(`The acceptance of ${escapeName(id)} is on the record.`), record };
 }

@@ -6,6 +6,7 @@ import { bullets, joinBlocks, oneLine, splitLines } from '../base/text.ts';
 import { lintSpec } from '../checks/spec-lint.ts';
 import { at } from '../git/repo.ts';
 import { approvalEntry } from '../record/approval-entry.ts';
+import { commandsIn } from '../record/criteria.ts';
 import { plainDiff } from '../review/patch.ts';
 import { readSpec } from '../state/spec.ts';
 import { recordSteps } from '../state/steps.ts';
@@ -32,7 +33,9 @@ function describeSpec(path: string, text: string, risks: readonly string[], seen
     .filter((section) => /^#+ .*(decision|assum)/i.test(section))
     .map((section) => section.replace(/^.*\n/, '').trim());
   const criteria = lintSpec(text).map((criterion) => oneLine(criterion.text, Infinity));
+  const commands = commandsIn(lintSpec(text).map((criterion) => criterion.text));
   return joinBlocks(
+    commands.length > 0 && `If you approve, the P4 gate will run these commands:\n${bullets(commands, Infinity)}`,
     seen !== undefined && seen !== text && `Since you last saw it:\n${plainDiff(path, seen, text).trimEnd()}`,
     decisions.length > 0 && `Decisions taken:\n${decisions.join('\n').replace(/^/gm, '  ')}`,
     `Criteria:\n${bullets(criteria, Infinity)}`,
@@ -80,6 +83,8 @@ export async function approveSpec(host: Host, source?: string, id?: string): Pro
   if (lintedSpec === null || readSpec(ws, ticket)?.hash !== lintedSpec)
     return held('The spec changed while you were reading. Approve it again.');
   const evidence = [approvalEntry(ws, ticket)];
-  const moved = await recordSteps(ws, active, [{ type: 'person.approved', spec: lintedSpec }], { evidence });
+  const moved = await recordSteps(ws, active, [{ type: 'person.approved', spec: lintedSpec, runsChecks: true }], {
+    evidence,
+  });
   return passed(`The spec is approved and frozen.\n${describePosition(moved)}`);
 }

@@ -1,6 +1,8 @@
 // The census is the list of tests, with their results, from before the ticket. Later runs are compared with it.
+
 import { type TestRun, testId } from '../runners/run-tests.ts';
 import type { LoadFailure, TestResult, TestStatus } from '../runners/runner.ts';
+import type { OwnTest } from './test-evidence.ts';
 
 export const filesOf = ({ file, blocks }: LoadFailure): string[] => [...(file === undefined ? [] : [file]), ...blocks];
 
@@ -90,4 +92,15 @@ export function droppedTests(
   return own(census)
     .filter(({ name }) => (names.size > 0 ? !names.has(name) : leftText(name)))
     .map(testId);
+}
+
+/** The tests of a run that the ticket's rails added or turned red. `files` are those that P3 or a proposal wrote. */
+export function ownTests(now: TestRun, census: Results, red: Results, files: ReadonlySet<string>): OwnTest[] {
+  return now.tests.flatMap((test) => {
+    const [old, atFreeze] = [census.statusOf(test), red.statusOf(test)];
+    const isWritten = test.file === undefined ? atFreeze !== undefined : files.has(test.file);
+    const isOwn =
+      atFreeze === 'failed' ? old !== 'failed' || (isWritten && test.status === 'passed') : isWritten && !old;
+    return isOwn ? { test, before: atFreeze === 'failed' || atFreeze === 'passed' ? atFreeze : 'missing' } : [];
+  });
 }

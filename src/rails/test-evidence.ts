@@ -1,9 +1,40 @@
 // What a passed P4 gate records of its tests, for the reviewers and the person.
 import { isRecord } from '../base/json.ts';
+import { clip } from '../base/text.ts';
 import type { Entry } from '../ledger/entry.ts';
 import type { TestRun } from '../runners/run-tests.ts';
+import type { TestResult, TestStatus } from '../runners/runner.ts';
 
 const MAX_LISTED = 30;
+const MAX_RAIL_TEST_BYTES = 1000;
+const MAX_NAME_CHARS = 200;
+
+/** A test that the ticket wrote. `missing`: with the code from before the ticket, it gave no result. */
+export interface OwnTest {
+  readonly test: TestResult;
+  readonly before: 'failed' | 'missing' | 'passed';
+}
+
+export interface RailTest {
+  readonly id: string;
+  readonly file: string;
+  readonly before: OwnTest['before'];
+  readonly after: TestStatus;
+}
+
+/** Tests of one file that had the same results. */
+interface RailGroup extends Omit<RailTest, 'id'> {
+  readonly names: readonly string[];
+}
+
+export interface CriterionEvidence {
+  /** How many of the tests that it names passed, how many did not, and the first few of them. */
+  readonly passed: number;
+  readonly unpassed?: number;
+  readonly tests: readonly string[];
+  /** Its `Check:` command, which exited with 0. */
+  readonly command?: string;
+}
 
 export interface TestEvidence {
   /** The runners that were read test by test. With none, only the exit code was checked. */
@@ -19,14 +50,38 @@ export interface TestEvidence {
   readonly removed: readonly string[];
   /** Files of old tests, fixtures or snapshots that the build changed. */
   readonly changed: readonly string[];
+  /** The first of the tests that the ticket wrote, and the number of them all. */
+  readonly rails?: readonly RailGroup[];
+  readonly railCount?: number;
+  /** In the order of the ticket's criteria. */
+  readonly criteria?: readonly CriterionEvidence[];
 }
 
 /** The ledger is committed, so a long list is cut. */
 const capped = (items: readonly string[]): readonly string[] =>
   items.length <= MAX_LISTED ? items : [...items.slice(0, MAX_LISTED - 1), `${items.length - MAX_LISTED + 1} more`];
 
+function railGroups(own: readonly OwnTest[]): RailGroup[] {
+  const groups = new Map<string, RailGroup & { names: string[] }>();
+  let room = MAX_RAIL_TEST_BYTES;
+  for (const { test, before } of own) {
+    const head = { file: test.file ?? '', before, after: test.status };
+    const [key, name] = [JSON.stringify(head), clip(test.name, MAX_NAME_CHARS)];
+    room -= Buffer.byteLength(`${groups.has(key) ? '' : key}"${name}",`);
+    if (room < 0) break;
+    groups.set(key, { ...head, names: [...(groups.get(key)?.names ?? []), name] });
+  }
+  return [...groups.values()];
+}
+
+export const railTestsIn = (tests: TestEvidence | undefined): RailTest[] =>
+  (tests?.rails ?? []).flatMap(({ names, file, before, after }) =>
+    names.map((name) => ({ id: file ? `${file} > ${name}` : name, file, before, after })),
+  );
+
 export function testEvidence(
   run: TestRun,
+  own: readonly OwnTest[],
   lists: Readonly<Record<'skipped' | 'flaky' | 'removed' | 'changed' | 'writtenTests', readonly string[]>>,
 ): TestEvidence {
   const files = new Set(run.tests.map(({ file }) => file));
@@ -40,6 +95,8 @@ export function testEvidence(
     flaky: capped(lists.flaky),
     removed: capped(lists.removed),
     changed: capped(lists.changed),
+    rails: railGroups(own),
+    railCount: own.length,
   };
 }
 

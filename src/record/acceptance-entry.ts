@@ -1,4 +1,5 @@
 import { AdlcError } from '../base/errors.ts';
+import { escapeName } from '../base/text.ts';
 import { type Draft, typed } from '../ledger/entry.ts';
 import { entriesFor, readSoundLedger } from '../ledger/ledger.ts';
 import { findTicket, loadStore } from '../tickets/store.ts';
@@ -32,7 +33,9 @@ export async function draftAcceptance(
     artifacts: [packet.path, ...artifactPaths],
   });
   if (!review)
-    throw new AdlcError(`${id} has no completed review${revision ? ` at ${revision}` : ''}. Record one first.`);
+    throw new AdlcError(
+      `${escapeName(id)} has no completed review${revision ? ` at ${revision}` : ''}. Record one first.`,
+    );
   return typed('p6-acceptance-packet', id, {
     revision: review.revision,
     packet: packet.path,

@@ -8,8 +8,7 @@ import { type Entry, kindOf, STEP } from '../ledger/entry.ts';
 import { entriesFor, entriesOf, readLedger } from '../ledger/ledger.ts';
 import { verifyLedger } from '../ledger/verify.ts';
 import { isBoundTo, replay, type Step, skippedPhases, stepsOf, wentBack } from '../state/history.ts';
-import { loadArchive } from '../tickets/changes.ts';
-import { findTicket, loadStore } from '../tickets/store.ts';
+import { ticketOrArchived } from '../tickets/changes.ts';
 import type { Ticket } from '../tickets/ticket.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { isUnchanged } from './artifacts.ts';
@@ -137,13 +136,6 @@ export interface PhaseReport {
 function entriesSinceRollback(entries: readonly Entry[], steps: readonly Step[], phase: Phase): Entry[] {
   const rollback = steps.findLast((step, index) => wentBack(steps, index) && step.phase <= phase);
   return entries.slice(rollback ? entries.indexOf(rollback) : 0).filter(({ type }) => type !== STEP);
-}
-
-function ticketOrArchived(ws: Workspace, id: string): Ticket {
-  const store = loadStore(ws);
-  const tickets = [...store.tickets, ...loadArchive(ws, store).tickets];
-  const { _adlcArchive: _, ...ticket } = findTicket({ ...store, tickets }, id);
-  return ticket as Ticket;
 }
 
 export async function runPhase(

@@ -11,6 +11,7 @@ import { advance } from '../lifecycle/advance.ts';
 import { describePosition } from '../lifecycle/gate-text.ts';
 import { next } from '../lifecycle/next.ts';
 import { propose } from '../lifecycle/proposals/propose.ts';
+import type { Spent } from '../state/spend.ts';
 import type { TicketState } from '../state/ticket-state.ts';
 import { isActive, isEnforced } from '../state/ticket-state.ts';
 import { isCallInFlight } from '../workspace/authority.ts';
@@ -65,11 +66,16 @@ export class Supervisor {
     return opening;
   }
 
-  sawReply(text: string, model: string, tokens: number): void {
+  sawReply(text: string, model: string, spent: Spent): void {
     const { ticket, phase } = this.gatekeeper.memory;
     this.#reply = text;
-    this.#health.sawReply(model, tokens);
-    this.#spend.add(ticket, phase, tokens);
+    this.#health.sawReply(model, spent.tokens);
+    this.#spend.add(ticket, phase, spent);
+  }
+
+  /** Before a step, which takes the count to the ledger. */
+  flushSpend(): void {
+    this.#spend.flush();
   }
 
   /** Only our own tools move a ticket. What the person changed meanwhile is read at the next call. */

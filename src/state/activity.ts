@@ -1,4 +1,4 @@
-// What the engine is doing and has spent, for the widget and the viewer.
+// What the engine is doing, for the widget and the viewer.
 
 import { isRunning } from '../base/liveness.ts';
 import type { Outcome } from '../workspace/host.ts';
@@ -37,7 +37,6 @@ export interface Activity {
 }
 
 const activityFile = (ticket: string): string => `activity/${fileNameOf(ticket)}.json`;
-const spendFile = (ticket: string): string => `spend/${fileNameOf(ticket)}.json`;
 
 export const writeActivity = (ws: Workspace, ticket: string, activity: Activity): void =>
   writeLocal(ws, activityFile(ticket), activity);
@@ -58,14 +57,4 @@ export function currentActivity(ws: Workspace, { ticket, steps }: TicketState): 
 export function describeCheck({ name, status, detail, startedAt }: Check): string {
   const seconds = status === 'running' && startedAt ? Math.floor((Date.now() - startedAt) / 1000) : 0;
   return `${CHECK_MARKS[status]} ${name}${seconds > 0 ? ` (${seconds} s)` : ''}${detail && `: ${detail}`}`;
-}
-
-/** Tokens by phase. */
-export const readSpend = (ws: Workspace, ticket: string): Record<string, number> =>
-  readLocal(ws, spendFile(ticket)) ?? {};
-
-export function addSpend(ws: Workspace, ticket: string, phase: string, tokens: number): void {
-  if (tokens <= 0) return;
-  const spend = readSpend(ws, ticket);
-  writeLocal(ws, spendFile(ticket), { ...spend, [phase]: (spend[phase] ?? 0) + tokens });
 }

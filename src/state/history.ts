@@ -10,6 +10,7 @@ import type { Terms } from '../tickets/terms.ts';
 import type { Ticket } from '../tickets/ticket.ts';
 import { isHashOf } from '../tickets/ticket.ts';
 import { migrateStep, STEP_FORMAT } from './migrations.ts';
+import type { Spend } from './spend.ts';
 
 export interface Step extends Entry {
   readonly format: number;
@@ -25,6 +26,8 @@ export interface Step extends Entry {
   readonly terms?: Terms;
   /** The files on entering the phase. */
   readonly checkpoint?: Checkpoint;
+  /** The tokens since the step before. */
+  readonly spent?: Spend;
 }
 
 export const allSteps = (ledger: Ledger, ticket: string): Step[] =>
@@ -71,6 +74,7 @@ export interface StepPlace {
   readonly onBranch: string | null;
   readonly terms?: Terms;
   readonly checkpoint?: Checkpoint;
+  readonly spent?: Spend;
 }
 
 export function draftSteps(place: StepPlace, events: readonly TicketEvent[]): Draft[] {
@@ -82,9 +86,9 @@ export function draftSteps(place: StepPlace, events: readonly TicketEvent[]): Dr
     snapshot = after(snapshot, event);
     const id = randomBytes(6).toString('hex');
     const step = { format: STEP_FORMAT, step: number + index, id, parent, event, phase: phaseOf(snapshot), onBranch };
-    const checkpoint = index === events.length - 1 ? place.checkpoint : undefined;
+    const { checkpoint, spent }: Partial<StepPlace> = index === events.length - 1 ? place : {};
     parent = id;
-    return typed(STEP, ticket, { ...step, terms, checkpoint });
+    return typed(STEP, ticket, { ...step, terms, checkpoint, spent });
   });
 }
 

@@ -1,4 +1,5 @@
 // Writing a ticket's steps to the ledger.
+
 import { after, carriesAuthority, INITIAL, phaseOf } from '../../machines/snapshot.ts';
 import type { TicketEvent } from '../../machines/vocabulary.ts';
 import { AdlcError } from '../base/errors.ts';
@@ -10,6 +11,7 @@ import { requirePerson } from '../workspace/authority.ts';
 import { takeCheckpoint } from '../workspace/checkpoint.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { allSteps, draftSteps } from './history.ts';
+import { markSpendRecorded, unrecordedSpend } from './spend.ts';
 import { type ActiveTicket, requireTicket } from './ticket-state.ts';
 
 export interface StepOptions {
@@ -31,14 +33,16 @@ export async function recordSteps(
   const freezes = events.some((event) => 'freeze' in event && event.freeze);
   const checkpoint = ws.gitDir !== null && (entersPhase || freezes) ? await takeCheckpoint(ws) : undefined;
   if (events.some(carriesAuthority)) requirePerson(ws, 'take this step');
+  const spent = unrecordedSpend(ws, id);
   append(ws, (ledger) => {
     if (allSteps(ledger, id).some(({ step }) => step > (last?.step ?? 0))) {
       throw new AdlcError(`${id} was moved by another process meanwhile. Look at /ticket, then try again.`);
     }
     const position = { ticket: id, from: snapshot, number: (last?.step ?? 0) + 1, parent: last?.id ?? null };
-    const place = { ...position, terms: termsOf(from.ticket), onBranch: currentBranch(ws), checkpoint };
+    const place = { ...position, terms: termsOf(from.ticket), onBranch: currentBranch(ws), checkpoint, spent };
     return [...(options.evidence ?? []), ...draftSteps(place, events)];
   });
+  if (spent) markSpendRecorded(ws, id);
   return requireTicket(ws, id);
 }
 

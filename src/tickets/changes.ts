@@ -75,6 +75,14 @@ export function loadArchive(ws: Workspace, store: Store): Store {
   return lstat(at(ws, path)) ? readTickets(ws, path, ARCHIVE_FORMAT) : { path, tickets: [] };
 }
 
+export function ticketOrArchived(ws: Workspace, id: string, store: Store = loadStore(ws)): Ticket {
+  const open = store.tickets.find((ticket) => ticket.id === id);
+  if (open) return open;
+  const tickets = [...store.tickets, ...loadArchive(ws, store).tickets];
+  const { _adlcArchive: _, ...ticket } = findTicket({ ...store, tickets }, id);
+  return ticket as Ticket;
+}
+
 /** Checks a change against the store as it is now, and writes nothing. */
 export function planChange(ws: Workspace, { operation, ticket, predecessors = [] }: TicketChange): Plan {
   const store = loadStore(ws);

@@ -15,6 +15,7 @@ import { isActive, loadTicketState, requireTicket } from '../state/ticket-state.
 import { allowedMarkers } from '../tickets/terms.ts';
 import { ticketIdOf } from './named-ticket.ts';
 import { flag, oneOf, repeatable, STORE, TICKET } from './parameters.ts';
+import { writeJobSummary } from './report.ts';
 import { type Call, type Reply, replyOf, type Verbs, verdict } from './verb.ts';
 
 const baseOf = (call: Call): string =>
@@ -115,10 +116,15 @@ export const verbs: Verbs = {
         // The message may name a file of the branch, and GitHub would read a command in that name.
         throw new AdlcError(annotation({ level: 'error', text: messageOf(cause) }), { cause });
       });
+      const summary = await writeJobSummary(call.ws, base, remarks);
       const errors = remarks.filter(({ level }) => level === 'error').length;
       const closing = `rails-guard-ci against ${oneLine(base)}: ${errors > 0 ? 'FAILED' : 'passed'}, ${plural(errors, 'violation')}, ${remarks.length - errors} to review.`;
       const passed = errors === 0;
-      return verdict(passed, joinLines(...remarks.map(annotation), closing), { passed, base, remarks });
+      return verdict(passed, joinLines(...remarks.map(annotation), summary && annotation(summary), closing), {
+        passed,
+        base,
+        remarks,
+      });
     },
   },
   'hollow-test': {

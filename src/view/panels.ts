@@ -3,8 +3,8 @@ import { PHASE_NAMES, type Waiting } from '../../machines/vocabulary.ts';
 import { oneLine } from '../base/text.ts';
 import type { Status } from '../lifecycle/status.ts';
 import { CHECK_MARKS, type CheckStatus } from '../state/activity.ts';
+import { tokenCount } from '../state/spend.ts';
 import { fit, gauge, hanging, type Line, span, type Tone, widthOf } from './line.ts';
-import { tokenCount } from './tabs.ts';
 import type { View } from './view.ts';
 
 export interface Panel {

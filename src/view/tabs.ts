@@ -8,6 +8,7 @@ import { type Entry, kindOf, STEP } from '../ledger/entry.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { findingsOf, notesOf } from '../state/findings.ts';
 import { type Step, stepsOf } from '../state/history.ts';
+import { tokenCount } from '../state/spend.ts';
 import { describeFinding, describeNote, describeTicket } from '../state/ticket-text.ts';
 import { successorIds, waves } from '../tickets/graph.ts';
 import { isCompleted, type Ticket } from '../tickets/ticket.ts';
@@ -171,9 +172,6 @@ export function ticketItems(tickets: readonly Ticket[], ledger: Ledger, active: 
     };
   });
 }
-
-export const tokenCount = (tokens: number): string =>
-  tokens < 1000 ? String(tokens) : tokens < 1e6 ? `${(tokens / 1000).toFixed(1)}k` : `${(tokens / 1e6).toFixed(2)}M`;
 
 export function spendItems(spend: Readonly<Record<string, number>>): Item[] {
   const most = Math.max(...Object.values(spend));

@@ -25,4 +25,9 @@ export const verbs: Verbs = {
       return verdict(true, stillFrame(readView(ws, id), width).map(plain).join('\n'));
     },
   },
+  report: {
+    summary: 'print a ticket’s record as Markdown for a pull request; by default, every ticket on the branch',
+    takes: [TICKET, flag('base', 'ref')],
+    run: async (call) => (await import('../../src/verbs/report.ts')).report(call),
+  },
 };

@@ -3,7 +3,7 @@
 import type { Freeze } from '../../../machines/vocabulary.ts';
 import { succeeded } from '../../base/run-command.ts';
 import { requiredPasses, withoutDismissedTests } from '../../rails/added-tests.ts';
-import { withRerun } from '../../rails/census.ts';
+import { ownTests, Results, withRerun } from '../../rails/census.ts';
 import { excerptOf } from '../../rails/failure-lines.ts';
 import { withSliceFreezes } from '../../rails/freeze.ts';
 import { changedItems, MAX_SOURCE_BYTES, shadowingItems, splitSource } from '../../rails/frozen-items.ts';
@@ -11,9 +11,10 @@ import { type Green, judgeGreen } from '../../rails/green.ts';
 import { mayHoldInlineTests } from '../../rails/inline-tests.ts';
 import { keepRun, readRun, runKey } from '../../rails/kept-runs.ts';
 import { rememberModelStrays } from '../../rails/strays.ts';
-import { type TestEvidence, testEvidence } from '../../rails/test-evidence.ts';
+import { type OwnTest, type TestEvidence, testEvidence } from '../../rails/test-evidence.ts';
 import type { Written } from '../../rails/written-rails.ts';
 import { rewrittenTests, writtenIn, writtenPaths } from '../../rails/written-rails.ts';
+import { approvedCommands, criteriaEvidence, criteriaOf } from '../../record/criteria.ts';
 import type { TestRun } from '../../runners/run-tests.ts';
 import { testCommandOf } from '../../runners/test-command.ts';
 import { type Change, changeOf } from '../../state/change.ts';
@@ -59,7 +60,12 @@ async function redRunOf(
   return run;
 }
 
-async function judge(context: SuiteContext, change: Change, freeze: Freeze, run: TestRun): Promise<Green> {
+async function judge(
+  context: SuiteContext,
+  change: Change,
+  freeze: Freeze,
+  run: TestRun,
+): Promise<Green & { own: OwnTest[] }> {
   const { ws } = context.host;
   const { written, inline } = writtenIn(context.active, withSliceFreezes(ws, context.active, freeze), change);
   const read = (file: string): Buffer | undefined => readFromDisk(ws, file, MAX_SOURCE_BYTES);
@@ -69,7 +75,7 @@ async function judge(context: SuiteContext, change: Change, freeze: Freeze, run:
       if (isTest && !isConditional && frozen[name]) inlineTests.push({ file, name });
   const census = await censusFor(context, change, run);
   const red = run.ending === 'exited' ? await redRunOf(context, run.command, change, freeze) : undefined;
-  return judgeGreen({
+  const green = judgeGreen({
     run,
     census,
     red: red && withoutDismissedTests(context.active, freeze, red),
@@ -82,6 +88,8 @@ async function judge(context: SuiteContext, change: Change, freeze: Freeze, run:
     isRewritten: await rewrittenTests(ws, change, [...written, ...Object.keys(inline)]),
     textOf: (file) => String(read(file) ?? ''),
   });
+  const files = new Set([...written, ...Object.keys(inline)]);
+  return { ...green, own: ownTests(run, new Results(census), new Results(red), files) };
 }
 
 /** The files from before the ticket whose tests, fixtures or snapshots the build changed. */
@@ -137,13 +145,21 @@ async function checkTests(
   const written = writtenIn(gate.active, freeze, change);
   const changed = await oldTestsChanged(gate, change, written);
   const writtenTests = written.written.filter((path) => isTestFile(path) && change.tree.has(path));
-  return { run, flaky, tests: testEvidence(run, { ...green, flaky, changed, writtenTests }) };
+  const { ws, active } = gate;
+  const criteria = criteriaEvidence(
+    criteriaOf(ws, active.ticket, active.snapshot.context),
+    run.tests,
+    approvedCommands(ws, active),
+    new Set(green.own.map(({ test }) => test)),
+  );
+  const evidence = testEvidence(run, green.own, { ...green, flaky, changed, writtenTests });
+  return { run, flaky, tests: criteria.length > 0 ? { ...evidence, criteria } : evidence };
 }
 
 export async function checkGreen(gate: GateRun, before: Change, freeze: Freeze): Promise<GreenCheck> {
   const { ws, host, active } = gate;
   const { id } = active.ticket;
-  const { checks } = loadSettings(ws);
+  const checks = [...new Set([...loadSettings(ws).checks, ...approvedCommands(ws, active)])];
   const keyOf = ({ revision }: Change): string => runKey(testCommandOf(ws), checks, reportPathOf(ws), revision);
   const kept = readRun<GreenRun>(ws, id, 'green', keyOf(before));
   let change = before;
@@ -153,7 +169,8 @@ export async function checkGreen(gate: GateRun, before: Change, freeze: Freeze):
     const { tests, ...ran } = await gate.check('tests', (check) => checkTests(gate, check, tested, freeze, kept));
     for (const command of checks) {
       await gate.check(command, async (check) => {
-        const result = kept ? undefined : await runOther({ host, active, check }, command);
+        const hasPassed = kept || (ran.run?.command === command && succeeded(ran.run));
+        const result = hasPassed ? undefined : await runOther({ host, active, check }, command);
         if (result && !succeeded(result)) check.hold({ kind: 'command-failed', result: excerptOf(result) });
       });
     }

@@ -1,0 +1,198 @@
+// A report in words: plain lines in sections, the unusual first. markdown.ts and `plainText` only lay them out.
+
+import { PHASE_NAMES, PHASES } from '../../../machines/vocabulary.ts';
+import { bullets, joinBlocks, joinLines, listFirst, oneLine, plural, splitLines } from '../../base/text.ts';
+import type { RailTest } from '../../rails/test-evidence.ts';
+import { tokenCount } from '../../state/spend.ts';
+import type { Exception, Report, ReportedFinding } from './report.ts';
+
+const MAX_OPEN_REQUEST_CHARS = 500;
+const MAX_OPEN_CRITERIA = 12;
+
+export interface Section {
+  /** Always our own words. */
+  readonly title: string;
+  readonly items: readonly string[];
+  /** Detail, which Markdown folds away. */
+  readonly isDetail?: boolean;
+  /** Its items are the lines of a quoted text. */
+  readonly isQuote?: boolean;
+}
+
+export interface Page {
+  readonly title: string;
+  readonly verdict: string;
+  readonly sections: readonly Section[];
+  readonly footer: string;
+}
+
+const present = (...lines: readonly (string | false | null | undefined)[]): string[] =>
+  lines.filter((line) => typeof line === 'string' && line !== '') as string[];
+
+const sentence = (text: string): string => text.trim().replace(/(?<![.!?])$/, '.');
+
+function verdictOf({ verified, stale, acceptedAt, phase, exceptions }: Report): string {
+  if (!verified) return 'NOT VERIFIED. The ledger cannot be trusted, so nothing from it is shown.';
+  if (stale) return 'STALE. What follows is not about the files as they are now.';
+  const excepted = exceptions.length === 0 ? 'no exceptions' : plural(exceptions.length, 'exception');
+  if (acceptedAt) return `Accepted on ${acceptedAt.slice(0, 10)}, with ${excepted}.`;
+  if (phase === null || phase === 'done') return 'Not accepted.';
+  return `Not accepted yet: in ${phase} (${PHASE_NAMES[phase]}), with ${excepted}.`;
+}
+
+const EXCEPTIONS: Readonly<Record<Exception['kind'], (exception: Exception) => string>> = {
+  waiver: ({ what }) => `Waived: ${what}`,
+  amendment: ({ what, reason }) => `Amended. ${what} The model’s reason: ${sentence(reason)}`,
+  dismissal: ({ what, reason }) => `Finding dismissed: ${what}. Reason: ${sentence(reason)}`,
+  override: ({ what, reason }) => `Overridden: ${what} Reason: ${sentence(reason)}`,
+  'ticket-edit': ({ what }) => what,
+};
+
+function describeFinding({
+  id,
+  title,
+  severity,
+  lens,
+  file,
+  line,
+  advice,
+  state,
+  reproduced,
+}: ReportedFinding): string {
+  const place = file && ` ${file}:${line}`;
+  if (state === 'note') return `[${lens}]${place} ${sentence(title)} ${advice}`;
+  return `${id} [${severity}, ${lens}${reproduced ? ', reproduced' : ''}]${place} ${title}`;
+}
+
+function describeCriterion({ text, passed, unpassed, tests = [], command }: Report['criteria'][number]): string {
+  if (passed === undefined) return `? ${sentence(text)} → No result is on the record.`;
+  const more = passed + (unpassed ?? 0) - tests.length;
+  const named = `${tests.join('; ')}${more > 0 ? `; and ${more} more` : ''}`;
+  const results = present(
+    tests.length > 0 &&
+      (unpassed ? `${passed} of ${plural(passed + unpassed, 'test')} passed: ${named}.` : `Passed: ${named}.`),
+    command !== undefined && 'Its command exited with 0.',
+  );
+  const mark = results.length === 0 ? '?' : unpassed ? '✗' : '✓';
+  return `${mark} ${sentence(text)} → ${results.join(' ') || 'No test or command checked this.'}`;
+}
+
+const BEFORE: Readonly<Record<RailTest['before'], string>> = {
+  failed: 'failed before',
+  missing: 'could not run before',
+  passed: 'passed before too',
+};
+
+function describeTests({ tests }: Report): string | false {
+  const { perTest, commands, runners, passed, rails, railCount } = tests;
+  const green = commands.map((command) => `\`${command}\``).join(', ');
+  const alreadyPassed = rails.filter(({ before }) => before === 'passed').length;
+  const isWhole = rails.length === railCount && railCount > 0;
+  const red = alreadyPassed === 0 ? (railCount === 1 ? 'It' : 'All') : String(railCount - alreadyPassed);
+  return (
+    commands.length > 0 &&
+    present(
+      perTest ? `Tests: ${passed} passed (${runners.join(', ')}), under ${green}.` : `Tests: ${green} exited with 0.`,
+      railCount > 0 && `The ticket wrote ${railCount}, which the build could not change.`,
+      isWhole && alreadyPassed < railCount && `${red} failed or could not run without the change.`,
+    ).join(' ')
+  );
+}
+
+function describeReview({ review, findings }: Report): string | false {
+  if (!review) return false;
+  const { lenses, rounds, by } = review;
+  const counts = (['fixed', 'dismissed', 'note'] as const).flatMap((state) => {
+    const count = findings.filter((finding) => finding.state === state).length;
+    if (count === 0) return [];
+    return state === 'note' ? plural(count, 'note') : `${plural(count, 'finding')} ${state}`;
+  });
+  const how = `${plural(lenses.length, 'model reviewer')} (${lenses.join(', ')})`;
+  const result = rounds === null ? 'left nothing open' : `left nothing open after ${plural(rounds, 'round')}`;
+  return `Review: ${how} ${result}${by && `, on ${by}`}.${counts.length > 0 ? ` On the way: ${counts.join(', ')}.` : ''}`;
+}
+
+const priced = (cost: number | null | undefined): string =>
+  cost ? ` (${cost < 0.005 ? 'under $0.01' : `$${cost.toFixed(2)}`})` : '';
+
+function describeTokens({ tokens: { total, cost, byPhase } }: Report): string {
+  if (total === 0) return 'Tokens: none are on the record.';
+  const phases = PHASES.flatMap((phase) => {
+    const spent = byPhase[phase];
+    return spent ? `${PHASE_NAMES[phase]} ${tokenCount(spent.tokens)}${priced(spent.cost)}` : [];
+  });
+  return `Tokens: ${tokenCount(total)}${priced(cost)}, reviewers included: ${phases.join(', ')}.`;
+}
+
+const SIGNATURES: Readonly<Record<Report['signature'], string>> = {
+  valid: 'Its chain is whole and signed, and the signatures match the key.',
+  unchecked: 'Its chain is whole and signed, but the signatures were not checked: ADLC_MANIFEST_KEY is not set.',
+  none: 'Its chain is whole but unsigned: that shows a stray edit, but not a ledger that someone wrote anew.',
+};
+
+export function pageOf(report: Report): Page {
+  const { ticket, tests, findings, criteria, route } = report;
+  const head = { title: ticket.title, verdict: verdictOf(report) };
+  const problems = { title: report.verified ? 'What changed' : 'What is wrong', items: report.problems };
+  if (!report.verified) return { ...head, sections: [problems], footer: `Ticket ${ticket.id}.` };
+
+  const listed = (title: string, items: readonly string[]): string | false =>
+    items.length > 0 && `${title}: ${listFirst(items, items.length)}.`;
+  const found = (state: ReportedFinding['state']): string[] =>
+    findings.filter((finding) => finding.state === state).map(describeFinding);
+  const request = splitLines(ticket.body).filter((line) => line.trim() !== '');
+  const isLong = ticket.body.length > MAX_OPEN_REQUEST_CHARS || request.length > 6;
+  const unchecked = criteria.filter(({ passed, command }) => passed === 0 && command === undefined).length;
+  const unnamed = tests.railCount - tests.rails.length;
+  const sections: Section[] = [
+    problems,
+    { title: 'Open findings', items: found('open') },
+    { title: 'Exceptions that a person allowed', items: report.exceptions.map((each) => EXCEPTIONS[each.kind](each)) },
+    {
+      title: 'Not checked',
+      items: present(
+        ...report.notChecked,
+        unchecked > 0 && `No passing test or command is tied to ${unchecked} of the ${criteria.length} criteria.`,
+      ),
+    },
+    {
+      title: 'Look at',
+      items: present(
+        listed('Old tests that the rails renamed or removed', tests.removed),
+        listed('Old tests that the build changed, in', tests.changed),
+        listed('Flaky, having failed once and passed once', tests.flaky),
+        ...tests.markers.map((marker) => `Markers in the rails: ${marker}`),
+      ),
+    },
+    { title: 'Request', items: request, isQuote: true, isDetail: isLong },
+    { title: 'Criteria', items: criteria.map(describeCriterion), isDetail: criteria.length > MAX_OPEN_CRITERIA },
+    { title: 'Checked', items: present(describeTests(report), describeReview(report)) },
+    { title: 'Behavior, before and after', items: present(...splitLines(report.behavior)), isQuote: true },
+    {
+      title: 'The ticket’s tests',
+      items: present(
+        ...tests.rails.map(({ id, before, after }) => `${id}: ${BEFORE[before]}, ${after} now`),
+        unnamed > 0 && `and ${unnamed} more, which the record counts but does not name`,
+      ),
+      isDetail: true,
+    },
+    { title: 'Found in review, and not found again', items: found('fixed'), isDetail: true },
+    { title: 'Notes, which hold nothing', items: found('note'), isDetail: true },
+  ];
+  const source = `From the ledger of ticket ${ticket.id}${route ? ` (${route} route)` : ''}.`;
+  return {
+    ...head,
+    sections: sections.filter(({ items }) => items.length > 0),
+    footer: `${describeTokens(report)} ${source} ${SIGNATURES[report.signature]}`,
+  };
+}
+
+/** For a terminal, under a heading of the caller's. Whoever shows it wraps the lines. */
+export function plainText({ sections, footer }: Page): string {
+  const whole = (line: string): string => oneLine(line, Number.POSITIVE_INFINITY);
+  const blocks = sections.map(({ title, items, isQuote }) => {
+    const lines = items.map(whole);
+    return joinLines(`${title}:`, isQuote ? lines.map((line) => `> ${line}`).join('\n') : bullets(lines, lines.length));
+  });
+  return joinBlocks(...blocks, whole(footer));
+}
