@@ -14,7 +14,6 @@ const LARGE_TREE_FOLDERS = 1000;
 export interface CallScope {
   /** The one file that it writes. */
   readonly target?: string;
-  readonly isPlain?: boolean;
   /** The files that a command names as ones that it writes or removes. */
   readonly named?: readonly string[];
   /** A shell command that may do more than write files in plain ways. */
@@ -108,7 +107,7 @@ export class EffectCheck {
   open(
     id: string,
     state: TicketState,
-    { target, named = [], isPlain, command }: CallScope,
+    { target, named = [], command }: CallScope,
     isSynced = false,
   ): Promise<{ policy: Policy; alias: string | undefined }> {
     return this.#enqueue(async () => {
@@ -138,7 +137,7 @@ export class EffectCheck {
       const written = target === undefined ? named : [target];
       baseline.tree?.index.expect(
         written.filter((path) => !baseline.policy.rootKindOf(path)),
-        target !== undefined || isPlain ? 'model' : 'call',
+        command === undefined ? 'model' : 'call',
       );
       return { policy: baseline.policy, alias: target === undefined ? undefined : baseline.guarded.aliasOf(target) };
     });

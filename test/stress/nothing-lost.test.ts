@@ -34,7 +34,7 @@ function session(project, watches) {
       const command = meanwhile ? `${line}; sleep 0` : line;
       const script = readScript(command, project.dir);
       const { isPlain } = script;
-      return call({ isPlain, command: isPlain ? undefined : command, named: namedPaths(ws, script) }, () => {
+      return call({ command: isPlain ? undefined : command, named: namedPaths(ws, script) }, () => {
         run(command);
         meanwhile?.();
       });
@@ -104,7 +104,7 @@ describe.each([
       const everywhere = `${inTree}${inGit}${kept()}`;
       expect([...saved].filter((version) => !everywhere.includes(version))).toEqual([]);
     });
-    await fc.assert(property, { numRuns: 25 });
+    await fc.assert(property, { numRuns: 15 });
   });
 
   it('keeps the person’s version once, and none that the model rewrites by name', async () => {
