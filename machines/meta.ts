@@ -139,7 +139,10 @@ export const TICKET_META = {
     pill: 'done',
     writes: 'anything',
     doctrine: '',
-    next: ['Commit the work together with .adlc/', '/adlc-ticket new <request> starts the next ticket'],
+    next: [
+      'Commit the work together with .adlc/, unless that is done',
+      '/adlc-ticket new <request> starts the next ticket',
+    ],
   },
 } as const satisfies Record<string, TicketMeta>;
 

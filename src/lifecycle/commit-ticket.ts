@@ -2,7 +2,7 @@
 
 import { messageOf } from '../base/errors.ts';
 import { isWithin } from '../base/paths.ts';
-import { fenced, listFirst, oneLine } from '../base/text.ts';
+import { fenced, joinLines, listFirst, oneLine } from '../base/text.ts';
 import { commitPaths } from '../git/commit.ts';
 import { commitOf } from '../git/git.ts';
 import { isInProgress, operationInProgress } from '../git/operation.ts';
@@ -59,9 +59,9 @@ export async function commitTicket({ ws, signal }: Host, active: ActiveTicket): 
     LESSONS,
     LENS_NOTES,
   ];
-  const dirty = (await uncommitted(ws, commitOf(ws, 'HEAD')))
-    .map(([path]) => path)
-    .filter((path) => own.has(path) || record.some((root) => isWithin(path, root)));
+  const all = (await uncommitted(ws, commitOf(ws, 'HEAD'))).map(([path]) => path);
+  const isCommitted = (path: string): boolean => own.has(path) || record.some((root) => isWithin(path, root));
+  const [dirty, left] = [all.filter(isCommitted), all.filter((path) => !isCommitted(path))];
 
   const [head, began] = await Promise.all([
     commitTree(ws, commitOf(ws, 'HEAD')),
@@ -75,7 +75,10 @@ export async function commitTicket({ ws, signal }: Host, active: ActiveTicket): 
   const endCall = beginCall(ws);
   try {
     const commit = await commitPaths(ws, dirty, `${oneLine(title)}\n\nADLC-Ticket: ${oneLine(id)}\n`, signal);
-    return `Committed as ${commit}.`;
+    return joinLines(
+      `Committed as ${commit}.`,
+      left.length > 0 && `Not the ticket's, and left as it was: ${listFirst(left)}`,
+    );
   } catch (error) {
     return `The commit was refused, so the files are left uncommitted.\n${fenced('What git said', messageOf(error))}`;
   } finally {

@@ -3,7 +3,8 @@
 // Its own words are ASCII: one wider character doubles the string of the whole request, and slows its encoding.
 
 import { healthMeta, type LifecycleSnapshot, needsAlternatives, phaseOf, ticketMeta } from '../../machines/snapshot.ts';
-import { clip, fenced, joinBlocks, joinLines, oneLine } from '../base/text.ts';
+import type { Freeze } from '../../machines/vocabulary.ts';
+import { clip, fenced, joinBlocks, joinLines, listFirst, oneLine } from '../base/text.ts';
 import { describePolicy } from '../guard/policy.ts';
 import { bankedLessons } from '../lessons/banked-lessons.ts';
 import { governingSpec } from '../state/spec.ts';
@@ -13,6 +14,7 @@ import { allowedMarkers } from '../tickets/terms.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 
 const MAX_QUOTED_CHARS = 24_000;
+const MAX_LISTED_RAILS = 20;
 
 const quoted = (label: string, text: string, whole: string): string =>
   fenced(
@@ -20,10 +22,19 @@ const quoted = (label: string, text: string, whole: string): string =>
     clip(text, MAX_QUOTED_CHARS),
   );
 
+/** A builder in a fresh session cannot tell from the ticket's globs which tests are new. */
+function describeWritten(freeze: Freeze | null): string | false {
+  const inline = Object.entries(freeze?.inline ?? {}).map(
+    ([path, items]) => `${Object.keys(items).join(', ')} in ${path}`,
+  );
+  const written = [...(freeze?.written ?? []), ...inline];
+  return written.length > 0 && `P3 wrote: ${listFirst(written, MAX_LISTED_RAILS)}`;
+}
+
 function phaseNotice(ws: Workspace, active: ActiveTicket): string {
   const { snapshot, ticket } = active;
   const { pill, writes, doctrine } = ticketMeta(snapshot);
-  const { findings, rejection, block } = snapshot.context;
+  const { findings, rejection, block, freeze } = snapshot.context;
   const lessons = writes === 'spec' ? bankedLessons(ws) : '';
   return joinBlocks(
     joinLines(
@@ -33,6 +44,7 @@ function phaseNotice(ws: Workspace, active: ActiveTicket): string {
         needsAlternatives(snapshot.context) &&
         'This route also needs a section "Alternatives": the designs you weighed, and why not.',
     ),
+    writes === 'scope' && describeWritten(freeze),
     findings.length > 0 && fenced('Open review findings, to fix in the code', findings.map(describeFinding).join('\n')),
     rejection !== null && `The person rejected the last result: ${rejection}`,
     lessons && fenced('Lessons from earlier tickets; answer each that applies in the spec', lessons),

@@ -35,7 +35,7 @@ export function mintId(title: unknown): string {
   const slug = slugify(
     String(title ?? '')
       .normalize('NFKD')
-      .replace(/\p{M}/gu, ''),
+      .replace(/\p{M}|['’]s\b|\b(the|an?) /giu, ''),
     MAX_ID_WORDS_CHARS + 1,
   );
   const words = slug.length > MAX_ID_WORDS_CHARS ? slug.replace(/-[^-]*$|.$/, '') : slug;

@@ -20,7 +20,7 @@ describe('accept and commit', () => {
     // The person waives their own strays.
     expect(await engine.next()).toBe(true);
     await engine.passes();
-    expect((await accept(host, { commits: true })).text).toContain('Committed as');
+    expect((await accept(host, { commits: true })).text).toMatch(/Committed as .*\n.*: mine.txt, staged.txt/);
     const committed = project.git('show', '--name-only', '--format=').trim().split('\n');
     expect(committed.filter((path) => !path.startsWith('.adlc/'))).toEqual(['lib/a.txt']);
     expect(project.git('status', '--porcelain').trim()).toBe('M mine.txt\nM  staged.txt');
@@ -59,6 +59,7 @@ it('passes a request for changes to the model, and shows the diff at the second 
 describe('ids', () => {
   it('begin with words of the title, in at most 24 characters', () => {
     expect(mintId('Café prices: round to whole cents')).toMatch(/^cafe-prices-round-\w{4}$/);
+    expect(mintId('Reword the README’s first line')).toMatch(/^reword-readme-first-\w{4}$/);
     fc.assert(fc.property(fc.string({ unit: 'grapheme' }), (title) => /^[a-z0-9][a-z0-9-]{4,23}$/.test(mintId(title))));
   });
 

@@ -34,6 +34,7 @@ it('starts the build in a fresh session when the gate came in a batch, and passe
   await vi.waitFor(() => expect(pi.model.last.text).toMatch(/One more thing/), 20_000);
   await vi.waitFor(() => expect(pi.model.last.text).toMatch(/Build the active ticket/), 20_000);
   expect(pi.model.last.text).not.toContain('old-session');
+  expect(pi.model.last.text).toContain(`P3 wrote: ${RAIL}`);
   expect((await pi.state()).sessionId).not.toBe(sessionId);
   expect([pi.dialogs, pi.errors]).toEqual([[], []]);
 });

@@ -47,13 +47,16 @@ it('one request and three decisions take a ticket to done, and each phase opens 
     const writes = await pi.turn(...Object.values(files).map(([path, content]) => ['write', { path, content }]));
     expect(writes.map(({ isError }) => !isError)).toEqual(Object.keys(files).map((open) => open === now));
     expect(pi.model.last.text).toContain(`ADLC phase of ${id}: ${now}`);
+    pi.answers = now === 'P1' ? [true] : [];
     if (now === 'P6') fails(await advance(pi));
     else passes(await advance(pi));
-    if (now === 'P1' || now === 'P6') await pi.slash(now === 'P1' ? '/adlc-approve-spec' : '/adlc-accept');
+    if (now === 'P6') await pi.slash('/adlc-accept');
   }
   expect(pi.dialogs.map(({ text }) => text)).toEqual([
     expect.stringContaining('Rails: rails/**'),
     expect.stringContaining('"hi" becomes "HI!"'),
+    // Put off when it opened by itself, and then opened by its command.
+    expect.stringContaining("+test('shouts'"),
     expect.stringContaining("+test('shouts'"),
   ]);
   expect([project.status().enforcement, phase(project, id), pi.pill, pi.errors]).toEqual(['inert', 'done', '', []]);
@@ -119,7 +122,7 @@ it('slices take their turns, and their parent waits for them', async () => {
   const project = routed('substantial');
   const pi = await bringTo('P2', project);
   const slice = async (name, after) =>
-    /T-\w+/.exec(
+    new RegExp(`\\b${name}-\\w{4}\\b`).exec(
       passes(
         await pi.use('adlc_ticket', {
           title: name,

@@ -13,7 +13,7 @@ import { adopted, fails, OLD_RAIL, Pi, Project, ran } from '../support.ts';
 const read = (path) => readFileSync(packagePath(path), 'utf8');
 const verbs = Object.assign({}, ...(await Promise.all(GROUPS.map(async ({ load }) => (await load()).verbs))));
 const PROMPTS = globSync('*.md', { cwd: packagePath('skills/prompts') }).map((name) => name.replace('.md', ''));
-const TOOLS = ['adlc_ticket', 'adlc_advance', 'adlc_prosecute', 'adlc_gate'];
+const TOOLS = ['adlc_ticket', 'adlc_advance', 'adlc_prosecute', 'adlc_propose', 'adlc_gate'];
 
 describe('the skills, prompts and docs', () => {
   it.each(globSync(['skills/**/*.md', 'docs/*.md', 'README.md'], { cwd: packagePath() }))(
