@@ -17,7 +17,7 @@ it('defaults fill in what is absent or null', () => {
     freshBuild: true,
     sandbox: false,
     bands: { warn: 40, handoff: 60, hard: 80 },
-    review: { dryRounds: 2, maxRounds: 5, verifiers: 1, models: {} },
+    review: { concurrency: 8, dryRounds: 2, maxRounds: 5, verifiers: 1, models: {} },
   });
 });
 
@@ -44,7 +44,7 @@ it.each([
   [{ pi: { report: '' } }, 'must be a path'],
   [{ pi: { sandbox: 'true' } }, 'must be true or false, not "true"'],
   [{ pi: { timeoutSeconds: 0 } }, 'a number from 0.1 to 86400, not 0'],
-  [{ pi: { review: { dryRounds: 1.5 } } }, 'a whole number from 1 to 10'],
+  [{ pi: { review: { concurrency: 8, dryRounds: 1.5 } } }, 'a whole number from 1 to 10'],
   [{ pi: { review: { models: { diff: 'gpt' } } } }, '"pi.review.models.diff" must be "provider/model"'],
 ])('the checker and the schema both reject %j', (config, message) => {
   expect(() => parseSettings(config)).toThrow(message);
