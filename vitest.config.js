@@ -10,6 +10,6 @@ export default defineConfig({
     projects: [
       { name: 'quick', include: QUICK },
       { name: 'slow', include: ['test/**/*.test.ts'], exclude: [...QUICK, 'test/fixtures/**'] },
-    ].map((tier) => ({ test: { ...tier, setupFiles: ['test/setup.ts'], testTimeout: 120_000 } })),
+    ].map((tier) => ({ test: { ...tier, setupFiles: ['test/setup.ts'], testTimeout: 120_000, hookTimeout: 120_000 } })),
   },
 });

@@ -56,6 +56,6 @@ export function describeTests({ runners, passed, skipped, notRun, flaky, removed
     listed('Rails that the command does not run', notRun),
     listed('Flaky, having failed once and passed once', flaky),
     listed('Old tests that the rails renamed or removed', removed),
-    listed('Old tests that the build changed, in', changed),
+    listed('Files of old tests that the build changed', changed),
   );
 }

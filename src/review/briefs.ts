@@ -16,9 +16,9 @@ export function outcomeOf(verdict: Verdict): string {
 export function roundBrief(round: number, verdicts: readonly Verdict[]): string {
   if (round === 1) return '';
   const raised = verdicts.slice(-MAX_LISTED).map((verdict) => {
-    const { lens, file, line_start, title } = verdict.candidate;
+    const { lens, file, line_start, title, body } = verdict.candidate;
     const reason = verdict.votes.find(({ real }) => real === (gradeOf(verdict) !== undefined))?.reason;
-    return `${oneLine(`${file}:${line_start} ${title}`, 400)} (${lens} lens): ${outcomeOf(verdict)}. ${wholeSentences(reason ?? '', 400)}`;
+    return `${oneLine(`${file}:${line_start} ${title}`, 400)} (${lens} lens): ${outcomeOf(verdict)}. ${wholeSentences(reason ?? body, 400)}`;
   });
   return joinBlocks(
     `This is round ${round}. Reviewers have already read this change from top to bottom, and ${raised.length > 0 ? 'nothing that they raised holds it' : 'raised nothing'}.`,

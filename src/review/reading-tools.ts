@@ -1,4 +1,5 @@
 // The tools of a child. What they return goes to a provider, so they reach only the files that git shows.
+
 import { realpathSync } from 'node:fs';
 import { braceExpand, Minimatch } from 'minimatch';
 import { AdlcError, catching, isSystemError } from '../base/errors.ts';
@@ -8,6 +9,7 @@ import { childOf, repoPath } from '../base/paths.ts';
 import { clip } from '../base/text.ts';
 import { at, type Repo } from '../git/repo.ts';
 import { grepVisible, listVisible } from '../git/search.ts';
+import { ADLC } from '../workspace/layout.ts';
 
 const MAX_ANSWER_CHARS = 50_000;
 const MAX_LINE_CHARS = 2000;
@@ -123,6 +125,8 @@ export const READING_TOOLS: readonly ReadingTool[] = [
       const { pattern = '', glob, literal = false, ignoreCase = false, context = 0, limit = 200 } = args;
       const { path, files } = await requirePath(repo, args.path);
       const pathspecs = glob && files[0] !== path ? pathspecsOf(path, glob) : [`:(literal)${path || '.'}`];
+      // The record quotes the code and its tests, which would crowd out the matches that matter.
+      if (path === '') pathspecs.push(`:(exclude)${ADLC}`);
       const output = await grepVisible(repo, { pattern, literal, ignoreCase, context, pathspecs }, 8 * MIB, signal);
       const lines = output.split(/\r?\n/).flatMap((line) => clip(line, MAX_MATCH_CHARS) || []);
       return firstLines(lines, limit, narrower) || 'Nothing matches.';

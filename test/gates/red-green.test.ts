@@ -157,7 +157,7 @@ describe('the census', () => {
   it('does not miss a test that only moved, and shows the changed file to reviewers and the person', async () => {
     const engine = await frozen();
     await engine.passes({ ...BUILD, [OLD]: undefined, 'test/moved.test.js': counts() });
-    const shown = `Old tests that the build changed, in: ${OLD}`;
+    const shown = `Files of old tests that the build changed: ${OLD}`;
     expect([await engine.accepted(), engine.prompts.at(-1)]).toEqual([1, 2].map(() => expect.stringContaining(shown)));
   });
 

@@ -159,7 +159,7 @@ export function pageOf(report: Report): Page {
       title: 'Look at',
       items: present(
         listed('Old tests that the rails renamed or removed', tests.removed),
-        listed('Old tests that the build changed, in', tests.changed),
+        listed('Files of old tests that the build changed', tests.changed),
         listed('Flaky, having failed once and passed once', tests.flaky),
         ...tests.markers.map((marker) => `Markers in the rails: ${marker}`),
       ),
