@@ -157,8 +157,8 @@ export class CommandActions {
     await handOff(session, ctx, args);
   }
 
-  async override(reason: string): Promise<void> {
+  override(reason: string, ctx: Ctx): Promise<void> {
     const session = this.#session;
-    await this.#say((host) => overrideBuildGate(host, session.health, session.ticketState(), reason));
+    return this.#step(ctx, (host) => overrideBuildGate(host, session.health, session.ticketState(), reason));
   }
 }

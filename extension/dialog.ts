@@ -90,14 +90,15 @@ export class Dialog implements Component {
   render(width: number): string[] {
     const theme = this.#theme;
     const inner = Math.max(1, width - 2);
-    const question = wrapTextWithAnsi(this.#question, inner).slice(0, MAX_QUESTION_LINES);
+    const question = wrapTextWithAnsi(this.#question, inner);
+    const overflow = question.splice(MAX_QUESTION_LINES);
     const first = Math.max(0, this.#selected - MAX_SHOWN_OPTIONS + 1);
     const options = this.#options
       .slice(first, first + MAX_SHOWN_OPTIONS)
       .map((option, index) =>
         first + index === this.#selected ? theme.fg('accent', `→ ${oneLine(option)}`) : `  ${oneLine(option)}`,
       );
-    const body = this.#bodyAt(inner);
+    const body = [...overflow, ...this.#bodyAt(inner)];
     // Two rules, and the line of keys.
     const room = Math.max(1, this.#rows() - question.length - options.length - 3);
     this.#page = Math.max(1, room - 1);

@@ -54,14 +54,19 @@ async function describeWork(ws: Workspace): Promise<{ ticket: string; text: stri
     active
       ? (await changeOf(ws, active)).paths
       : codeChanges(ws, await commitTree(ws, commitOf(ws, 'HEAD')), await workTree(ws));
-  const changed = await listChanges().catch(() => []);
+  // A handoff is the way out of a full session, so it goes on even where git fails.
+  const changes = await listChanges().then(
+    (paths) =>
+      paths.length > 0 ? `Changed files:\n${bullets(paths.map(escapeName), 80)}` : 'No file has changed yet.',
+    (error) => `The changed files could not be listed: ${oneLine(messageOf(error))}`,
+  );
   const verdict = active && readActivity(ws, active.ticket.id)?.verdict;
   const findings = active?.snapshot.context.findings ?? [];
   const text = joinBlocks(
     active
       ? `Ticket ${escapeName(active.ticket.id)}: ${oneLine(active.ticket.title)}\nPhase: ${phaseOf(active.snapshot)}`
       : 'No ticket is active.',
-    changed.length > 0 ? `Changed files:\n${bullets(changed.map(escapeName), 80)}` : 'No file has changed yet.',
+    changes,
     verdict && `Last gate result:\n${clip(verdict.text, 3000)}`,
     findings.length > 0 && `Open findings:\n${bullets(findings.map(describeFinding), 8)}`,
   );

@@ -1,7 +1,7 @@
 // The person dismisses a finding of the review.
 
 import { remove } from '../base/files.ts';
-import { bullets, escapeName, joinLines, listFirst } from '../base/text.ts';
+import { bullets, escapeName, joinBlocks, joinLines, listFirst } from '../base/text.ts';
 import { at } from '../git/repo.ts';
 import { recordSteps } from '../state/steps.ts';
 import { describeFinding, findingLabel } from '../state/ticket-text.ts';
@@ -27,7 +27,8 @@ export async function dismiss(
     typed === undefined || byId.length > 0 ? byId : findings.filter(({ title }) => title.toLowerCase().includes(typed));
   if (typed !== undefined && named.length !== 1)
     return held(`"${options.finding}" does not name one open finding. There are:\n${bullets(labels)}`);
-  const finding = named[0] ?? findings[labels.indexOf((await person?.choose('Dismiss which finding?', labels)) ?? '')];
+  const question = joinBlocks('Dismiss which finding?', ...findings.map(describeFinding));
+  const finding = named[0] ?? findings[labels.indexOf((await person?.choose(question, labels)) ?? '')];
   if (!finding) return undecided(host, 'Not dismissed', 'dismiss <finding> --reason <text>');
 
   const { tests = [] } = finding;

@@ -3,6 +3,7 @@ import { expect, it, vi } from 'vitest';
 import { Dialog } from '../../extension/dialog.ts';
 import { bringTo, Pi, phase, RAIL, RAIL_TEXT, routed, SHOUT, SPEC } from '../support.ts';
 
+const PLAIN = { fg: (_, text) => text, bold: (text) => text };
 const ADVANCE = ['adlc_advance', {}];
 const write = (path, content) => ['write', { path, content }];
 
@@ -57,14 +58,24 @@ it('/adlc-amend sets the model to draft a proposal', async () => {
   expect(pi.model.last.text).toMatch(/two marks, not one[\s\S]*adlc_propose/);
 });
 
+it('cuts nothing off a long question', () => {
+  const dialog = new Dialog(
+    `${'word '.repeat(60)}end?`,
+    ['Yes'],
+    PLAIN,
+    () => 24,
+    () => {},
+  );
+  expect(dialog.render(80).join('\n')).toContain('end?');
+});
+
 it('keeps a long dialog’s answers in view at 80×24, and scrolls to its last line', () => {
-  const plain = { fg: (_, text) => text, bold: (text) => text };
   const body = Array.from({ length: 200 }, (_, index) => `line ${index} ${'word '.repeat(20)}`);
   const answers = [];
   const dialog = new Dialog(
     ['Accept?', ...body, 'the end'].join('\n'),
     ['Yes', 'No'],
-    plain,
+    PLAIN,
     () => 24,
     (answer) => answers.push(answer),
   );

@@ -20,6 +20,7 @@ beforeAll(() => {
     'app/[id]/é x.ts': 'two\n',
     'swapped/a.txt': 'plain\n',
     'gone.js': '',
+    '.adlc/record.jsonl': '33\n',
   });
   project.write({ '.env': 'SECRET\n', 'out/a.txt': 'SECRET\n', '.git/a.txt': 'SECRET\n', 'lib/new.js': 'two\n' });
   for (const path of ['swapped', 'gone.js']) rmSync(project.path(path), { recursive: true });
@@ -40,7 +41,7 @@ it.each([
   ['find', { pattern: '*.js' }, 'lib/a.js\nlib/new.js'],
   ['ls', { path: 'app' }, '[id]/'],
   ['ls', { path: 'lib/a.js' }, 'lib/a.js'],
-  ['ls', {}, expect.stringMatching(/^\.gitignore\napp\/\nlib\/\nlinks\/\n/)],
+  ['ls', {}, expect.stringMatching(/^\.adlc\/\n\.gitignore\napp\/\nlib\/\nlinks\/\n/)],
 ])('%s %j', async (name, args, expected) => {
   expect(await use(name, args)).toEqual(expected);
 });
