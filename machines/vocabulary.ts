@@ -94,6 +94,16 @@ export interface Freeze {
   readonly results?: string;
   /** The test files that joined after P3, each with the number of its tests that must pass. */
   readonly joined?: Readonly<Record<string, number>>;
+  /** Only as stored in the ledger, where `rails` leaves out `count` rails that are as this commit has them. */
+  readonly unlisted?: {
+    readonly commit: string;
+    /** In the toolkit's dialect, which never changes. One that does not end in a wildcard may name a folder. */
+    readonly globs: readonly string[];
+    readonly digest: string;
+    readonly count: number;
+    /** The commit's files that match a glob, and did not freeze. */
+    readonly absent?: readonly string[];
+  };
 }
 
 /** A test file that joins the rails after P3. */

@@ -1,4 +1,5 @@
 // Every figure is a ratio of two things measured in turn within this run: npm run bench [-- <part>... <files>...]
+
 import { execFileSync, spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { append } from '../src/ledger/append.ts';
@@ -9,6 +10,7 @@ import { benchGate } from './bench/gate.ts';
 import { benchResults } from './bench/results.ts';
 import { benchReview } from './bench/review.ts';
 import { benchSweep } from './bench/sweep.ts';
+import { benchTickets } from './bench/tickets.ts';
 import { compare, time } from './bench/timing.ts';
 import { Pi, stopEveryPi } from './harness/pi.ts';
 import { CLEAN_ENV, Project } from './harness/project.ts';
@@ -126,6 +128,7 @@ const PARTS: Readonly<Record<string, () => unknown>> = {
   review: benchReview,
   ledger: benchLedger,
   status: benchStatus,
+  tickets: benchTickets,
   gate: benchGate,
   ci: benchCi,
   results: benchResults,

@@ -4,6 +4,7 @@ import { Globs } from '../base/glob.ts';
 import { STEP } from '../ledger/entry.ts';
 import { entriesOf } from '../ledger/ledger.ts';
 import { allSteps, replay, type Step, stepsOf } from '../state/history.ts';
+import { withAllRails } from '../state/unlisted-rails.ts';
 import type { PullRequest } from './pull-request.ts';
 
 /** A ticket that took steps on this branch. */
@@ -30,12 +31,12 @@ function amendmentIn(steps: readonly Step[]): WorkedTicket['amendment'] {
   return type === 'gate.railsRed' ? { freeze, covers: (path) => globs.matches(path) } : undefined;
 }
 
-export function workedTickets({ fork, head }: PullRequest): WorkedTicket[] {
+export function workedTickets({ ws, fork, head }: PullRequest): WorkedTicket[] {
   const ids = new Set(entriesOf(head.ledger).flatMap(({ type, ticket }) => (type === STEP && ticket) || []));
   return [...ids]
     .filter((id) => allSteps(head.ledger, id).length > allSteps(fork.ledger, id).length)
     .map((id) => {
-      const steps = stepsOf(head.ledger, id);
+      const steps = withAllRails(ws, stepsOf(head.ledger, id), fork.commit);
       const snapshot = replay(steps);
       const frozenBy = steps.findLast(({ event }) => snapshot.context.freeze && 'freeze' in event && event.freeze);
       return { id, steps, snapshot, frozenBy, amendment: frozenBy && amendmentIn(steps) };

@@ -57,6 +57,12 @@ export function askGit(cwd: string, args: readonly string[]): string | undefined
   return run.status === 0 ? run.stdout.replace(/\n$/, '') : undefined;
 }
 
+export function gitNow(repo: Repo, args: readonly string[], input = ''): Buffer {
+  const run = spawnSync('git', [...SETTINGS, ...args], { ...optionsFor(repo.root), input });
+  if (run.status === 0) return run.stdout;
+  throw new AdlcError(`git ${args[0]} failed: ${run.error?.message ?? String(run.stderr).trim()}`);
+}
+
 export const commitOf = (repo: Pick<Repo, 'root'>, ref: string): string | null =>
   askGit(repo.root, ['rev-parse', '--verify', '--quiet', '--end-of-options', `${ref}^{commit}`]) ?? null;
 

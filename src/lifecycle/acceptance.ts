@@ -19,7 +19,7 @@ const ACCEPT = 'Accept';
 const COMMIT = 'Accept and commit';
 const REJECT = 'Reject, with a comment';
 const PULL_REQUEST_HINT =
-  'Once the branch is committed and pushed, open the pull request with its report: adlc-pi report | gh pr create --fill --body-file -';
+  'To open the pull request with its report, the person pushes the branch and runs:\n  adlc-pi report | gh pr create --fill --body-file -';
 
 export interface AcceptOptions extends Partial<AcceptanceFiles> {
   readonly ticket?: string;

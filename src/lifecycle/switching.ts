@@ -25,7 +25,7 @@ export async function pickTicket(host: Host, id?: string): Promise<Outcome> {
   if (isCompleted(ticket)) return held(`${escapeName(ticket.id)} is done.`);
   requireSwitchable(ws, ticket.id);
   const isCurrent = loadTicketState(ws).ticket?.id === ticket.id;
-  const { snapshot } = ticketStateIn(store, readSoundLedger(ws), ticket.id);
+  const { snapshot } = ticketStateIn(ws, store, readSoundLedger(ws), ticket.id);
   // The pointer moves last, so that a failure leaves the earlier ticket in force.
   if (!isCurrent && !snapshot.hasTag('enforcing')) appendStart(ws, ticket.id, { type: 'ticket.opened' });
   pointAt(ws, ticket);

@@ -76,7 +76,7 @@ export async function triage(host: Host, route: Route | undefined, id?: string):
   loadSettings(ws);
   const [store, ledger] = [loadStore(ws), readSoundLedger(ws)];
   const ticket = findTicket(store, wanted);
-  const known = attempt(() => ticketStateIn(store, ledger, wanted)).value;
+  const known = attempt(() => ticketStateIn(ws, store, ledger, wanted)).value;
   if (isCompleted(ticket)) return held(`${escapeName(wanted)} is done.`);
   const startsAgain = !known || known.snapshot.hasTag('finished');
   if (!startsAgain && known.steps.length > 0 && !isOpenToTriage(known.snapshot)) {

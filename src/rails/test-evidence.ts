@@ -58,7 +58,7 @@ export interface TestEvidence {
 }
 
 /** The ledger is committed, so a long list is cut. */
-const capped = (items: readonly string[]): readonly string[] =>
+export const capped = (items: readonly string[]): readonly string[] =>
   items.length <= MAX_LISTED ? items : [...items.slice(0, MAX_LISTED - 1), `${items.length - MAX_LISTED + 1} more`];
 
 function railGroups(own: readonly OwnTest[]): RailGroup[] {

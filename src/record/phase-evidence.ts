@@ -2,12 +2,17 @@
 
 import { PHASES, type Phase } from '../../machines/vocabulary.ts';
 import { AdlcError } from '../base/errors.ts';
+import { lstat } from '../base/files.ts';
 import { isRecord, isStrings, isText, type JsonObject } from '../base/json.ts';
 import { unlessUnreadable } from '../base/unreadable.ts';
+import { IgnoreRules } from '../git/ignore-rules.ts';
+import { at } from '../git/repo.ts';
 import { type Entry, kindOf, STEP } from '../ledger/entry.ts';
 import { entriesFor, entriesOf, readLedger } from '../ledger/ledger.ts';
 import { verifyLedger } from '../ledger/verify.ts';
+import { hashOnDisk } from '../rails/freeze.ts';
 import { isBoundTo, replay, type Step, skippedPhases, stepsOf, wentBack } from '../state/history.ts';
+import { withAllRails } from '../state/unlisted-rails.ts';
 import { ticketOrArchived } from '../tickets/changes.ts';
 import type { Ticket } from '../tickets/ticket.ts';
 import type { Workspace } from '../workspace/workspace.ts';
@@ -70,12 +75,18 @@ function checkApproval({ ws, entries, latest }: Evidence): (string | false)[] {
 }
 
 function checkRails({ ws, latest, ticket }: Evidence): string[] {
-  const { railsDiffEmpty, suppressionsClean, railFiles } = latest('rails-check');
+  const { railsDiffEmpty, suppressionsClean, railFiles, railCount } = latest('rails-check');
   if (railsDiffEmpty !== true || suppressionsClean !== true)
     throw new AdlcError('The latest rails-check did not pass.');
   const files = Object.entries(isRecord(railFiles) ? railFiles : {}).map(([path, hash]) => ({ path, hash }));
   if (files.length === 0 && ticket().rails?.length) throw new AdlcError('The latest rails-check covers no file.');
   requireUnchanged(ws, files);
+  if (!(Number(railCount) > files.length)) return [];
+  const { freeze } = replay(withAllRails(ws, stepsOf(readLedger(ws), ticket().id))).context;
+  const ignored = new IgnoreRules(ws);
+  const frozen = Object.entries(freeze?.rails ?? {}).filter(([path]) => !ignored.ignoresFile(path));
+  const changed = frozen.find(([path, hash]) => !lstat(at(ws, path)) || hashOnDisk(ws, path) !== hash);
+  if (changed) throw new AdlcError(`${changed[0]} is missing, or has changed since it was recorded.`);
   return [];
 }
 

@@ -1,9 +1,11 @@
 // A dry review as P5 evidence: its transcript, its packet, and the ledger entries that bind them to a revision.
+
 import { sha256, sortKeys } from '../base/hash.ts';
 import { pretty } from '../base/json.ts';
 import { trimmedForHooks } from '../base/reformatted.ts';
-import { joinBlocks, plural } from '../base/text.ts';
+import { plural } from '../base/text.ts';
 import type { Draft } from '../ledger/entry.ts';
+import { capped } from '../rails/test-evidence.ts';
 import { outcomeOf } from '../review/briefs.ts';
 import { readCharter } from '../review/child.ts';
 import { wholeSentences } from '../review/findings.ts';
@@ -15,13 +17,13 @@ import { writeProtected } from '../workspace/authority.ts';
 import { evidenceDirOf } from '../workspace/layout.ts';
 import { worktreeRevision } from '../workspace/revision.ts';
 import type { Workspace } from '../workspace/workspace.ts';
-import { draftP5Entries, type P5Input } from './review-entries.ts';
+import { draftP5Entries, LEAST_DRY_LENSES, type P5Input } from './review-entries.ts';
 
 function transcriptOf(ticket: string, revision: string, { passes, verdicts }: DryReview['review']): string {
   const lines = [
-    ...passes.map(
-      ({ round, lens, model, candidates }) =>
-        `round ${round}, ${lens} (${model}): ${plural(candidates.length, 'candidate')}`,
+    ...[...Map.groupBy(passes, ({ round, model }) => `round ${round}, candidates by lens (${model})`)].map(
+      ([heading, group]) =>
+        `${heading}: ${group.map(({ lens, candidates }) => `${lens} ${candidates.length}`).join(', ')}`,
     ),
     ...verdicts.flatMap(({ round, candidate, votes }) => [
       `round ${round}, ${outcomeOf({ round, candidate, votes })}: ${wholeSentences(`${candidate.file}:${candidate.line_start} ${candidate.title}`)}`,
@@ -41,8 +43,8 @@ export interface DryReview {
   readonly review: Pick<Review, 'passes' | 'verdicts' | 'notes'>;
 }
 
-/** Writes the transcript, the review packet and the P5 input that names them. */
-export function writeReviewFiles(ws: Workspace, folder: string, dry: DryReview): { input: P5Input; inputPath: string } {
+/** Writes the transcript and the review packet, and returns the P5 input that names them. */
+function writeReviewFiles(ws: Workspace, folder: string, dry: DryReview): P5Input {
   const { ticket, revision, command, preamble, files, review } = dry;
   const keep = (name: string, given: string): { path: string; hash: string } => {
     const text = trimmedForHooks(given);
@@ -50,10 +52,14 @@ export function writeReviewFiles(ws: Workspace, folder: string, dry: DryReview):
     return { path: `${folder}/${name}`, hash: sha256(text) };
   };
   const lenses = [...new Set(review.passes.map(({ lens }) => lens))];
-  const charters = lenses.map((lens) => `adlc-prosecutor-${lens} ${sha256(readCharter(`adlc-prosecutor-${lens}`))}`);
-  const prompt = keep('prompt.txt', `${joinBlocks(charters.join('\n'), preamble).replaceAll('\r\n', '\n')}\n`);
-  const inputs = keep('inputs.json', pretty(sortKeys({ revision, files })));
-  const input: P5Input = {
+  // The charters are the package's, and the preamble is made of the ticket and the project's files, so hashes will do.
+  const parts = [...lenses.map((lens) => [lens, readCharter(`adlc-prosecutor-${lens}`)]), ['preamble', preamble]];
+  const prompt = keep(
+    'prompt.txt',
+    parts.map(([name, text = '']) => `${name} ${sha256(text).slice(0, 16)}\n`).join(''),
+  );
+  const inputs = keep('inputs.json', pretty(sortKeys({ files })));
+  return {
     provenance: {
       reviewer: [...new Set(review.passes.map(({ model }) => model))].join(', '),
       session: 'a fresh agent for each pass',
@@ -81,7 +87,13 @@ export function writeReviewFiles(ws: Workspace, folder: string, dry: DryReview):
     notes:
       review.notes.length > 0 ? review.notes.map((note) => ({ ...note, others: note.others?.slice() })) : undefined,
   };
-  return { input, inputPath: keep('passes.json', pretty(input)).path };
+}
+
+/** For a review made outside pi. Returns the path of the file that `prosecute --input` takes. */
+export function writeReviewInput(ws: Workspace, folder: string, dry: DryReview): string {
+  const path = `${folder}/passes.json`;
+  writeProtected(ws, path, pretty(writeReviewFiles(ws, folder, dry)), { durable: false });
+  return path;
 }
 
 export async function reviewEvidence(
@@ -90,7 +102,7 @@ export async function reviewEvidence(
   change: Change,
   subject: Subject,
   review: Review,
-  isProse: boolean,
+  { isProse, unread }: { isProse: boolean; unread: readonly string[] },
 ): Promise<Draft[]> {
   const { ticket, store, steps } = active;
   // Each review has its own folder: the toolkit requires earlier transcripts to stay as they were.
@@ -103,7 +115,25 @@ export async function reviewEvidence(
     after: change.tree.get(path) ?? null,
   }));
   const dry = { ticket: ticket.id, revision, command: 'adlc_prosecute', preamble: subject.preamble, files, review };
-  const written = writeReviewFiles(ws, folder, dry);
-  const claim = { ...written, ticket, tickets: store.tickets, revision, content: change.revision, open: [] };
-  return draftP5Entries(ws, { ...claim, proseOnly: isProse || undefined }).entries;
+  const input = writeReviewFiles(ws, folder, dry);
+  // The transcript has every pass. The ledger gets only those that the toolkit's `run p5` asks for.
+  const passes = input.passes.slice(-LEAST_DRY_LENSES).map(({ usage: _, ...pass }) => pass);
+  const { entries } = draftP5Entries(ws, {
+    input: { ...input, passes },
+    inputPath: input.review_packet.inputs,
+    ticket,
+    tickets: store.tickets,
+    revision,
+    open: [],
+    proseOnly: isProse || undefined,
+  });
+  const whole = {
+    content: change.revision,
+    lenses: [...new Set(review.passes.map(({ lens }) => lens))].sort(),
+    rounds: review.rounds,
+    unread: unread.length > 0 ? capped(unread) : undefined,
+  };
+  return entries
+    .filter(({ type }) => type !== 'p5-pass-started')
+    .map((entry) => (entry.type === 'p5-complete' ? { ...entry, ...whole } : entry));
 }

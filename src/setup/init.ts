@@ -14,7 +14,15 @@ import { ACTIVE_FORMAT, ARCHIVE_FORMAT, isLegacy, locateStore, STORE_MARKER } fr
 import { CONFIG, ROOT_LEDGER, SHARDED_ARCHIVE, SHARDED_STORE, SPECS } from '../workspace/layout.ts';
 import { parseSettings } from '../workspace/settings.ts';
 import type { Workspace } from '../workspace/workspace.ts';
-import { BIOME_CONFIG, biomeConfig, gitAttributes, linesOf, prettierIgnore, withLines } from './project-files.ts';
+import {
+  BIOME_CONFIG,
+  biomeConfig,
+  formatterWarnings,
+  gitAttributes,
+  linesOf,
+  prettierIgnore,
+  withLines,
+} from './project-files.ts';
 
 /** The order matters, because a later line overrides an earlier one. The ADLC toolkit's own lines come first. */
 const IGNORE_LINES = [
@@ -128,6 +136,7 @@ export function init(ws: Workspace): { scaffold: Scaffold; test: string | undefi
   const [prettier, biome] = [prettierIgnore(ws), biomeConfig(ws)];
   if (prettier) scaffold.write('.prettierignore', prettier);
   if (biome) scaffold.add(BIOME_CONFIG, biome);
+  scaffold.warnings.push(...formatterWarnings(ws));
   const ignoreLines = biome ? [...IGNORE_LINES, `!${BIOME_CONFIG}`] : IGNORE_LINES;
   scaffold.write('.gitignore', withIgnoreLines(readBytes(at(ws, '.gitignore')), ignoreLines));
   scaffold.write('.gitattributes', gitAttributes(ws));

@@ -56,3 +56,16 @@ export function biomeConfig(ws: Workspace): string | undefined {
   const isUsed = ['biome.json', 'biome.jsonc'].some((name) => lstat(at(ws, name)));
   return isUsed ? pretty({ root: false, formatter: off, linter: off, assist: off }) : undefined;
 }
+
+/** Formatters that take their exclusions only from the project's own configuration, which `init` does not edit. */
+const OTHER_FORMATTERS: readonly (readonly [file: RegExp, key: string])[] = [
+  [/^\.?dprint\.jsonc?$/, 'excludes'],
+  [/^deno\.jsonc?$/, 'exclude'],
+];
+
+export const formatterWarnings = (ws: Workspace): string[] =>
+  OTHER_FORMATTERS.flatMap(([file, key]) =>
+    listNames(ws.root)
+      .filter((name) => file.test(name) && lstat(at(ws, name))?.isFile() && !textOf(ws, name).includes(ADLC))
+      .map((name) => `Add "${ADLC}/" to "${key}" in ${name}, or its formatter will rewrite approved specs.`),
+  );

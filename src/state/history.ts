@@ -22,7 +22,7 @@ export interface Step extends Entry {
   /** The phase that the step led to. */
   readonly phase: Phase | 'done';
   readonly onBranch: string | null;
-  /** What the ticket allowed at this step, for CI to compare with what it allows now. */
+  /** What the ticket allowed at this step, for CI to compare with what it allows now. Stored only where it changes. */
   readonly terms?: Terms;
   /** The files on entering the phase. */
   readonly checkpoint?: Checkpoint;
@@ -49,7 +49,11 @@ export function stepsOf(ledger: Ledger, ticket: string): Step[] {
     }
     step = parent;
   }
-  return line.reverse();
+  let terms: Terms | undefined;
+  return line.reverse().map((step) => {
+    terms = step.terms ?? terms;
+    return step.terms === terms ? step : { ...step, terms };
+  });
 }
 
 export function replay(steps: readonly Step[]): LifecycleSnapshot {

@@ -37,7 +37,9 @@ export function parentSpec(
 ): { spec: Spec | undefined; isApproved: boolean } | undefined {
   const { sliceOf } = ticket;
   const parent =
-    typeof sliceOf === 'string' ? catching(isBadInput, () => ticketStateIn(store, readLedger(ws), sliceOf)) : undefined;
+    typeof sliceOf === 'string'
+      ? catching(isBadInput, () => ticketStateIn(ws, store, readLedger(ws), sliceOf))
+      : undefined;
   if (!parent?.steps.some(({ event }) => event.type === 'person.approved')) return undefined;
   const spec = catching(isBadInput, () => readSpec(ws, parent.ticket.id));
   return { spec, isApproved: spec?.hash === parent.snapshot.context.approvedSpec };

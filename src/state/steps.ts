@@ -1,5 +1,6 @@
 // Writing a ticket's steps to the ledger.
 
+import { isDeepStrictEqual } from 'node:util';
 import { after, carriesAuthority, INITIAL, phaseOf } from '../../machines/snapshot.ts';
 import type { TicketEvent } from '../../machines/vocabulary.ts';
 import { AdlcError } from '../base/errors.ts';
@@ -10,6 +11,7 @@ import { termsOf } from '../tickets/terms.ts';
 import { requirePerson } from '../workspace/authority.ts';
 import { takeCheckpoint } from '../workspace/checkpoint.ts';
 import type { Workspace } from '../workspace/workspace.ts';
+import { withoutUnchangedRails } from './abridged-freeze.ts';
 import { allSteps, draftSteps } from './history.ts';
 import { markSpendRecorded, unrecordedSpend } from './spend.ts';
 import { type ActiveTicket, requireTicket } from './ticket-state.ts';
@@ -28,19 +30,24 @@ export async function recordSteps(
   const { id } = from.ticket;
   const last = from.steps.at(-1);
   const snapshot = last ? from.snapshot : INITIAL;
-  const entersPhase = phaseOf(after(snapshot, ...events)) !== phaseOf(snapshot);
+  const phase = phaseOf(after(snapshot, ...events));
+  const entersPhase = phase !== phaseOf(snapshot) && phase !== 'done';
   // `recover --frozen` takes the rails from the checkpoint of the step that froze them.
   const freezes = events.some((event) => 'freeze' in event && event.freeze);
   const checkpoint = ws.gitDir !== null && (entersPhase || freezes) ? await takeCheckpoint(ws) : undefined;
   if (events.some(carriesAuthority)) requirePerson(ws, 'take this step');
+  const stored = events.map((event) => withoutUnchangedRails(ws, event));
+  // The last step repeats them, since that is where version 0.1.0 looks in CI.
+  const terms =
+    phase !== 'done' && isDeepStrictEqual(last?.terms, termsOf(from.ticket)) ? undefined : termsOf(from.ticket);
   const spent = unrecordedSpend(ws, id);
   append(ws, (ledger) => {
     if (allSteps(ledger, id).some(({ step }) => step > (last?.step ?? 0))) {
       throw new AdlcError(`${id} was moved by another process meanwhile. Look at /ticket, then try again.`);
     }
     const position = { ticket: id, from: snapshot, number: (last?.step ?? 0) + 1, parent: last?.id ?? null };
-    const place = { ...position, terms: termsOf(from.ticket), onBranch: currentBranch(ws), checkpoint, spent };
-    return [...(options.evidence ?? []), ...draftSteps(place, events)];
+    const place = { ...position, terms, onBranch: currentBranch(ws), checkpoint, spent };
+    return [...(options.evidence ?? []), ...draftSteps(place, stored)];
   });
   if (spent) markSpendRecorded(ws, id);
   return requireTicket(ws, id);
@@ -48,9 +55,10 @@ export async function recordSteps(
 
 /** Starts a ticket's history, or starts it again, leaving any earlier steps in the ledger. */
 export function appendStart(ws: Workspace, id: string, event: TicketEvent): void {
+  const stored = withoutUnchangedRails(ws, event);
   append(ws, (ledger) => {
     const number = allSteps(ledger, id).reduce((most, { step }) => Math.max(most, Number(step) || 0), 0) + 1;
-    return draftSteps({ ticket: id, from: INITIAL, number, parent: null, onBranch: currentBranch(ws) }, [event]);
+    return draftSteps({ ticket: id, from: INITIAL, number, parent: null, onBranch: currentBranch(ws) }, [stored]);
   });
 }
 

@@ -12,6 +12,7 @@ import { loadSettings } from '../workspace/settings.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { findElsewhere } from './away.ts';
 import { allSteps, replay, type Step, stepsOf } from './history.ts';
+import { withAllRails } from './unlisted-rails.ts';
 
 export interface TicketState {
   readonly snapshot: LifecycleSnapshot;
@@ -51,9 +52,15 @@ export const isActive = (state: TicketState): state is ActiveTicket => state.tic
 export const isEnforced = (state: TicketState): state is ActiveTicket =>
   isActive(state) && state.snapshot.hasTag('enforcing');
 
-export function ticketStateIn(store: Store, ledger: Ledger, id: string, pointer?: Pointer): ActiveTicket {
+export function ticketStateIn(
+  ws: Workspace,
+  store: Store,
+  ledger: Ledger,
+  id: string,
+  pointer?: Pointer,
+): ActiveTicket {
   const ticket = findTicket(store, id);
-  const steps = stepsOf(ledger, id);
+  const steps = withAllRails(ws, stepsOf(ledger, id));
   const replayed = steps.length === 0 && pointer?.id === id ? after(INITIAL, PENDING_ADOPTION) : replay(steps);
   const snapshot = isCompleted(ticket) ? after(replayed, { type: 'person.completed' }) : replayed;
   const stalePin = pointer?.id === id && pointer.pin !== undefined && !isHashOf(ticket, pointer.pin);
@@ -90,7 +97,7 @@ function load(ws: Workspace, id: string | undefined): TicketState {
   const store = hasStore(ws) ? loadStore(ws) : undefined;
   const state =
     (wanted === pointer?.id && awayState(ws, pointer, store, ledger)) ||
-    ticketStateIn(store ?? loadStore(ws), ledger, wanted, pointer);
+    ticketStateIn(ws, store ?? loadStore(ws), ledger, wanted, pointer);
   if (isActive(state)) rejectMisspellings(state.ticket, state.store.path);
   memory.set(ws, { stamp: stampFor(state), ledger, state });
   return state;

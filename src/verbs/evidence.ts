@@ -8,7 +8,7 @@ import { recordFinding } from '../lessons/findings-file.ts';
 import { parsePhase } from '../lifecycle/rollback.ts';
 import { recordExternalReview } from '../record/external-review.ts';
 import { runPhase } from '../record/phase-evidence.ts';
-import { writeReviewFiles } from '../record/review-files.ts';
+import { writeReviewInput } from '../record/review-files.ts';
 import { tallyRounds } from '../review/tally.ts';
 import { describeNote, describeTicket } from '../state/ticket-text.ts';
 import { evidenceDirOf } from '../workspace/layout.ts';
@@ -95,7 +95,7 @@ async function tally(call: Call): Promise<Reply> {
       review: { passes, verdicts, notes: counted.notes },
     };
     const folder = `${evidenceDirOf(ticket.id)}/review-${revision.slice(-12).replace(/\W/g, '')}`;
-    input = writeReviewFiles(ws, folder, dry).inputPath;
+    input = writeReviewInput(ws, folder, dry);
   }
   const keys = counted.toVerify.map(({ key }) => JSON.stringify(key));
   const survivors = counted.survivors.map(({ file, line_start, title, verified }) =>

@@ -22,11 +22,12 @@ const EMPTY: Readonly<Record<Tab, string>> = {
   Guard: 'Nothing was refused or restored.',
   Findings: 'No finding and no waiver.',
   Tickets: 'There are no tickets.',
+  Report: 'No ticket is active.',
   Tokens: 'No tokens are counted yet.',
 };
 
 const HELP = [
-  '← → or Tab   change tab (1–5 go straight to one)',
+  '← → or Tab   change tab (1–6 go straight to one)',
   '↑ ↓ or k j   move (PgUp, PgDn, g and G go further)',
   'Enter        details of the row',
   'Esc          back',
@@ -44,10 +45,10 @@ function statusBoxes(view: View, width: number): Line[][] {
   return [box(now.title, [...now.body, ...sessions], width), ...(gate ? [box(gate.title, gate.body, width)] : [])];
 }
 
-/** Everything at once, with the newest few rows of each tab. */
+/** Everything at once, with the newest few rows of each tab. The report has a verb of its own. */
 export function stillFrame(view: View, columns: number, now: number = Date.now()): Line[] {
   const width = Math.max(MIN_WIDTH, columns);
-  const lists = TABS.filter((tab) => view.tabs[tab].length > 0).flatMap((tab) => {
+  const lists = TABS.filter((tab) => tab !== 'Report' && view.tabs[tab].length > 0).flatMap((tab) => {
     const items = view.tabs[tab];
     const shown = items.slice(0, tab === 'Tokens' ? undefined : STILL_ITEMS).map(({ line }) => line);
     const count = items.length > shown.length ? ` ${shown.length} of ${items.length}` : '';

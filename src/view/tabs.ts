@@ -6,6 +6,8 @@ import { clip, oneLine, plural } from '../base/text.ts';
 import { unlessUnreadable } from '../base/unreadable.ts';
 import { type Entry, kindOf, STEP } from '../ledger/entry.ts';
 import type { Ledger } from '../ledger/ledger.ts';
+import { pageOf } from '../record/report/page.ts';
+import { historyOf, reportOf } from '../record/report/report.ts';
 import { findingsOf, notesOf } from '../state/findings.ts';
 import { type Step, stepsOf } from '../state/history.ts';
 import { tokenCount } from '../state/spend.ts';
@@ -13,6 +15,7 @@ import { describeFinding, describeNote, describeTicket } from '../state/ticket-t
 import { successorIds, waves } from '../tickets/graph.ts';
 import { isCompleted, type Ticket } from '../tickets/ticket.ts';
 import type { LogEntry } from '../workspace/local-state.ts';
+import type { Workspace } from '../workspace/workspace.ts';
 import { gauge, type Line, span, type Tone } from './line.ts';
 
 export const MAX_ITEMS = 500;
@@ -30,7 +33,10 @@ function describeEvent(event: TicketEvent): readonly [text: string, tone: Tone] 
     case 'person.triaged':
       return [`you confirmed the ${event.route} route`, 'accent'];
     case 'gate.railsRed':
-      return [`${plural(Object.keys(event.freeze.rails).length, 'rail')} frozen`, 'good'];
+      return [
+        `${plural(Object.keys(event.freeze.rails).length + (event.freeze.unlisted?.count ?? 0), 'rail')} frozen`,
+        'good',
+      ];
     case 'review.found':
       return [`review found: ${event.findings.map(({ title }) => title).join('; ')}`, 'bad'];
     case 'person.waived':
@@ -183,7 +189,18 @@ export function spendItems(spend: Readonly<Record<string, number>>): Item[] {
       ...gauge(tokens / most, 24, 'accent'),
       span(` ${tokenCount(tokens)}`),
     ];
-    const detail = `${tokens} tokens in ${phase}, in this checkout: input, cached input and output, reviewers included.`;
+    const detail = `${tokens} tokens in ${phase}: input, cached input and output, reviewers included.`;
     return { line, detail };
   });
+}
+
+/** The report as far as the ledger has it. Only `adlc-pi report` compares it with the files. */
+export function reportItems(ws: Workspace, ticket: Ticket, ledger: Ledger): Item[] {
+  const { sections, footer } = pageOf(reportOf(ws, ticket, historyOf(ledger, ticket.id)));
+  return [...sections, { title: 'Record', items: [footer] }]
+    .flatMap(({ title, items }) => [
+      { line: [span(title, 'accent', true)], detail: clip(items.flat().join('\n\n'), 8000) },
+      ...items.flat().map((text) => ({ line: [span(`  ${oneLine(text, 400)}`)], detail: clip(text, 8000) })),
+    ])
+    .slice(0, MAX_ITEMS);
 }

@@ -6,16 +6,16 @@ import { unlessUnreadable } from '../base/unreadable.ts';
 import { entriesFor, readLedger } from '../ledger/ledger.ts';
 import { type Status, statusOf } from '../lifecycle/status.ts';
 import { type Activity, readActivity } from '../state/activity.ts';
-import { readSpend } from '../state/spend.ts';
+import { readSpend, recordedSpend } from '../state/spend.ts';
 import { loadTicketState, type TicketState } from '../state/ticket-state.ts';
 import { hasStore, loadStore, storeStamp } from '../tickets/store.ts';
 import { readLog } from '../workspace/local-state.ts';
 import { type Bands, settingsOrDefaults } from '../workspace/settings.ts';
 import { localPath, type Workspace } from '../workspace/workspace.ts';
 import { type Stage, stagesOf } from './pipeline.ts';
-import { findingItems, guardItems, type Item, spendItems, ticketItems, timelineItems } from './tabs.ts';
+import { findingItems, guardItems, type Item, reportItems, spendItems, ticketItems, timelineItems } from './tabs.ts';
 
-export const TABS = ['Timeline', 'Guard', 'Findings', 'Tickets', 'Tokens'] as const;
+export const TABS = ['Timeline', 'Guard', 'Findings', 'Tickets', 'Tokens', 'Report'] as const;
 export type Tab = (typeof TABS)[number];
 
 export interface View {
@@ -32,7 +32,10 @@ export function readView(ws: Workspace, id?: string): View {
   const state = loadTicketState(ws, id);
   const { ticket, steps, snapshot } = state;
   const status = statusOf(ws, id, state);
+  // The ledger has what other clones spent too, and the checkout what version 0.1.0 did not record.
   const spend = ticket ? readSpend(ws, ticket.id) : {};
+  for (const [phase, { tokens }] of Object.entries(recordedSpend(steps)))
+    spend[phase] = Math.max(spend[phase] ?? 0, tokens);
 
   const ledger = unlessUnreadable(() => readLedger(ws));
   return {
@@ -48,6 +51,7 @@ export function readView(ws: Workspace, id?: string): View {
       Findings: findingItems(snapshot.context, steps),
       Tickets: (ledger && unlessUnreadable(() => ticketItems(loadStore(ws).tickets, ledger, ticket?.id))) ?? [],
       Tokens: spendItems(spend),
+      Report: (ticket && ledger && unlessUnreadable(() => reportItems(ws, ticket, ledger))) ?? [],
     },
   };
 }

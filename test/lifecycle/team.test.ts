@@ -151,3 +151,10 @@ it('init keeps formatters off .adlc/, and folds away the record alone', () => {
   const record = ['manifest.d/a.jsonl', 'tickets/a.json', 'tickets.json', 'evidence/T1/packet.json'];
   expect([...record, 'specs/a.md', 'lessons/a.md', 'config.json'].filter(isGenerated)).toEqual(record);
 });
+
+it('init names a formatter that only the person can keep off .adlc/', () => {
+  const project = setUp({ 'dprint.json': {}, 'deno.json': { exclude: ['.adlc/'] } });
+  expect(init(openWorkspace(project.dir, {})).scaffold.warnings.filter((text) => text.includes('formatter'))).toEqual([
+    expect.stringContaining('"excludes" in dprint.json'),
+  ]);
+});

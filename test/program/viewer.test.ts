@@ -60,7 +60,7 @@ describe('a ticket that was sent back', () => {
     expect([press('k').row, press('G').row, press({ leftArrow: true }).tab, press('3').tab]).toEqual([
       0,
       view.tabs.Timeline.length - 1,
-      'Tokens',
+      'Report',
       'Findings',
     ]);
     expect([press('j', { return: true }, 'G'), press('?', { escape: true }).overlay]).toEqual([

@@ -55,10 +55,10 @@ export const buildGate: PhaseGate = async (run) => {
     .map(({ text }) => text);
   const revision = await worktreeRevision(ws, [], change.listing);
   const commands = [...(suite ? [suite.command] : []), ...loadSettings(ws).checks];
-  const railFiles = hashesOf(
-    ws,
-    Object.keys(now.rails).filter((path) => change.tree.has(path)),
-  );
+  // The freeze answers for the rails that the ticket left alone. The toolkit wants at least one here.
+  const rails = Object.keys(now.rails).filter((path) => change.tree.has(path));
+  const touched = rails.filter((path) => change.baseline.tree.get(path) !== change.tree.get(path));
+  const railFiles = hashesOf(ws, touched.length > 0 ? touched : rails.slice(0, 1));
   return {
     event: { type: 'gate.green', revision: change.revision, ...(joined.length > 0 && { joined }) },
     result: { gate: 'build', commands: suite && succeeded(suite) ? commands : [], tests },
@@ -77,6 +77,7 @@ export const buildGate: PhaseGate = async (run) => {
         railsDiffEmpty: true,
         suppressionsClean: true,
         railFiles,
+        railCount: rails.length,
       }),
       typed('flail-check', ticket.id, {
         revision,

@@ -89,7 +89,7 @@ export const reviewGate: PhaseGate = async (run) => {
   return {
     event: { type: 'review.dry', revision: change.revision, notes },
     result: { gate: 'review', rounds: review.rounds, files: change.paths.length, unread, isProse },
-    evidence: await reviewEvidence(ws, active, change, subject, review, isProse),
+    evidence: await reviewEvidence(ws, active, change, subject, review, { isProse, unread }),
     afterwards,
   };
 };

@@ -7,6 +7,7 @@ import { pretty } from '../../base/json.ts';
 import { joinBlocks, joinLines, listFirst } from '../../base/text.ts';
 import { lintSpec, specFaults } from '../../checks/spec-lint.ts';
 import { describeMarker, gainedMarkers } from '../../rails/markers.ts';
+import { commandsIn } from '../../record/criteria.ts';
 import { plainDiff } from '../../review/patch.ts';
 import { recordSteps } from '../../state/steps.ts';
 import type { ActiveTicket } from '../../state/ticket-state.ts';
@@ -16,7 +17,7 @@ import { allowedMarkers } from '../../tickets/terms.ts';
 import { isCallInFlight, requirePerson, writeProtected } from '../../workspace/authority.ts';
 import type { Host, Outcome } from '../../workspace/host.ts';
 import { held, passed, undecided } from '../../workspace/host.ts';
-import { specPathOf } from '../../workspace/layout.ts';
+import { SPECS, specPathOf } from '../../workspace/layout.ts';
 import type { Workspace } from '../../workspace/workspace.ts';
 import { describePosition } from '../gate-text.ts';
 import { refreshTicket } from '../refresh.ts';
@@ -56,6 +57,16 @@ function requireSound(
   if (faults.length > 0) throw new AdlcError(faults.join('\n'));
 }
 
+/** A new heading can make a criterion of a line that the diff does not show. */
+function addedCommands(ws: Workspace, files: ProposedChange['files']): string[] {
+  const commandsOf = (spec: unknown): string[] => commandsIn(lintSpec(String(spec ?? '')).map(({ text }) => text));
+  return files
+    .filter(({ path }) => path.startsWith(`${SPECS}/`))
+    .flatMap(({ path, content }) => [
+      ...new Set(commandsOf(content)).difference(new Set(commandsOf(readProposed(ws, path)))),
+    ]);
+}
+
 function describeProposal(
   ws: Workspace,
   { reason }: Proposal,
@@ -68,6 +79,7 @@ function describeProposal(
     joinLines(
       scope.length > 0 && `Adds to the scope: ${scope.join(', ')}`,
       markers.length > 0 && `Allows the markers: ${markers.join(', ')}`,
+      ...addedCommands(ws, files).map((command) => `Adds a command for the P4 gate to run: ${command}`),
       isNotRed && 'The amended rail is no longer red: it passes with the code from before the ticket.',
     ),
     files

@@ -1,6 +1,7 @@
 // Which tickets a report covers when none is named.
 
 import { catching, isBadInput } from '../../base/errors.ts';
+import { isRecord } from '../../base/json.ts';
 import { currentBranch, forkPoint, gitList, readObjects } from '../../git/git.ts';
 import { Chain } from '../../ledger/chain.ts';
 import { type Entry, STEP } from '../../ledger/entry.ts';
@@ -10,7 +11,7 @@ import { ROOT_LEDGER, SEGMENTS } from '../../workspace/layout.ts';
 import type { Workspace } from '../../workspace/workspace.ts';
 
 /** A ticket that was only opened has not been worked. */
-const isWork = ({ type, phase }: Entry): boolean => type === STEP && phase !== 'P0';
+const isWork = ({ type, event }: Entry): boolean => type === STEP && isRecord(event) && event.type !== 'ticket.opened';
 
 const ticketsIn = (entries: readonly Entry[]): string[] => [
   ...new Set(entries.toSorted((a, b) => Date.parse(a.ts) - Date.parse(b.ts)).flatMap(({ ticket }) => ticket ?? [])),

@@ -1,7 +1,7 @@
 // Reports as the body of a pull request.
 
 import { clip, joinBlocks, oneLine, plural } from '../../base/text.ts';
-import { type Page, pageOf, type Section } from './page.ts';
+import { linesOf, type Page, pageOf, type Section } from './page.ts';
 import type { Report } from './report.ts';
 
 /** GitHub refuses a longer body. It counts characters, so counting bytes is on the safe side. */
@@ -20,7 +20,7 @@ type Limits = (typeof LIMITS)[number];
 const SEE_JSON = '`adlc-pi report --json` has all of it.';
 
 /** What Markdown or GitHub would act on: markup, HTML, a mention, a reference, a link, an emoji or a formula. */
-const ACTIVE = /[<&@#|[\]*_~\\]|\$(?!\d+\.\d\d$)|:\/\/|www\.|\bGH-\d|:[\w+-]+:/i;
+const ACTIVE = /[<&@#|[\]*_~\\]|\$(?!\d+\.\d\d$)|:\/\/|www\.|GH-\d|:[\w+-]+:/i;
 const LIKE_A_PATH = /\w\w\.[a-z]{1,4}(:\d+)?$/;
 
 /**
@@ -45,8 +45,15 @@ export function inline(text: string, length = Number.POSITIVE_INFINITY): string 
 }
 
 function sectionText({ title, items, isDetail, isQuote }: Section, [most, length]: Limits): string {
-  const lines = items.slice(0, most).map((item) => inline(item, length));
-  const isCut = items.slice(0, most).some((item) => item.length > length);
+  const lines = items.slice(0, most).map((item) =>
+    linesOf(item)
+      .map((line) => inline(line, length))
+      .join('  \n  '),
+  );
+  const isCut = items
+    .slice(0, most)
+    .flat()
+    .some((line) => line.length > length);
   const body = joinBlocks(
     isQuote ? lines.map((line) => `> ${line}`).join('  \n') : lines.map((line) => `- ${line}`).join('\n'),
     items.length > most && `Left out for length: ${plural(items.length - most, 'more line')}. ${SEE_JSON}`,

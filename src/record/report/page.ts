@@ -9,10 +9,15 @@ import type { Exception, Report, ReportedFinding } from './report.ts';
 const MAX_OPEN_REQUEST_CHARS = 500;
 const MAX_OPEN_CRITERIA = 12;
 
+/** A line, or a line and those that belong under it. */
+export type Item = string | readonly string[];
+
+export const linesOf = (item: Item): string[] => [item].flat();
+
 export interface Section {
   /** Always our own words. */
   readonly title: string;
-  readonly items: readonly string[];
+  readonly items: readonly Item[];
   /** Detail, which Markdown folds away. */
   readonly isDetail?: boolean;
   /** Its items are the lines of a quoted text. */
@@ -64,8 +69,8 @@ function describeFinding({
   return `${id} [${severity}, ${lens}${reproduced ? ', reproduced' : ''}]${place} ${title}`;
 }
 
-function describeCriterion({ text, passed, unpassed, tests = [], command }: Report['criteria'][number]): string {
-  if (passed === undefined) return `? ${sentence(text)} → No result is on the record.`;
+function describeCriterion({ text, passed, unpassed, tests = [], command }: Report['criteria'][number]): Item {
+  if (passed === undefined) return [`? ${text}`, 'No result is on the record.'];
   const more = passed + (unpassed ?? 0) - tests.length;
   const named = `${tests.join('; ')}${more > 0 ? `; and ${more} more` : ''}`;
   const results = present(
@@ -74,7 +79,7 @@ function describeCriterion({ text, passed, unpassed, tests = [], command }: Repo
     command !== undefined && 'Its command exited with 0.',
   );
   const mark = results.length === 0 ? '?' : unpassed ? '✗' : '✓';
-  return `${mark} ${sentence(text)} → ${results.join(' ') || 'No test or command checked this.'}`;
+  return [`${mark} ${text}`, results.join(' ') || 'No test or command checked this.'];
 }
 
 const BEFORE: Readonly<Record<RailTest['before'], string>> = {
@@ -166,7 +171,7 @@ export function pageOf(report: Report): Page {
     },
     { title: 'Request', items: request, isQuote: true, isDetail: isLong },
     { title: 'Criteria', items: criteria.map(describeCriterion), isDetail: criteria.length > MAX_OPEN_CRITERIA },
-    { title: 'Checked', items: present(describeTests(report), describeReview(report)) },
+    { title: 'Results', items: present(describeTests(report), describeReview(report), describeTokens(report)) },
     { title: 'Behavior, before and after', items: present(...splitLines(report.behavior)), isQuote: true },
     {
       title: 'The ticket’s tests',
@@ -183,7 +188,7 @@ export function pageOf(report: Report): Page {
   return {
     ...head,
     sections: sections.filter(({ items }) => items.length > 0),
-    footer: `${describeTokens(report)} ${source} ${SIGNATURES[report.signature]}`,
+    footer: `${source} ${SIGNATURES[report.signature]}`,
   };
 }
 
@@ -191,7 +196,7 @@ export function pageOf(report: Report): Page {
 export function plainText({ sections, footer }: Page): string {
   const whole = (line: string): string => oneLine(line, Number.POSITIVE_INFINITY);
   const blocks = sections.map(({ title, items, isQuote }) => {
-    const lines = items.map(whole);
+    const lines = items.map((item) => linesOf(item).map(whole).join('\n    '));
     return joinLines(`${title}:`, isQuote ? lines.map((line) => `> ${line}`).join('\n') : bullets(lines, lines.length));
   });
   return joinBlocks(...blocks, whole(footer));
