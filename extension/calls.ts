@@ -15,6 +15,8 @@ import type { JsonObject } from '../src/base/json.ts';
 import type { ToolCall } from '../src/guard/gatekeeper.ts';
 import { watchPersonCommand } from '../src/session/person-command.ts';
 import type { Supervisor } from '../src/session/supervisor.ts';
+import { settingsOrDefaults } from '../src/workspace/settings.ts';
+import { isWorker } from './process-state.ts';
 import { textOf } from './renderers.ts';
 import type { Session } from './session.ts';
 
@@ -43,6 +45,9 @@ export class Calls {
   async before(event: ToolCallEvent): Promise<ToolCallEventResult | undefined> {
     if (this.#supervisor.startsFreshBuild)
       return { block: true, terminate: true, reason: 'The rails are frozen, and the build starts in a fresh session.' };
+    // pi gives a command no time limit, and in a worker no one is there to press Esc.
+    if (isWorker() && (event.toolName === 'bash' || event.toolName === 'powershell'))
+      (event.input as JsonObject).timeout ??= settingsOrDefaults(this.#session.ws).timeoutSeconds;
     const reason = await this.#supervisor.gatekeeper
       .admit(this.#callOf(event))
       .catch(

@@ -9,6 +9,8 @@ import { addSpend } from '../src/state/spend.ts';
 import { type Host, held, type Outcome, type Person } from '../src/workspace/host.ts';
 import { Children } from './children.ts';
 import { showDialog } from './dialog.ts';
+import { followPhaseModel } from './phase-model.ts';
+import { isWorker } from './process-state.ts';
 import type { Session } from './session.ts';
 
 /** An RPC client that never answers must not hold the session for ever. */
@@ -58,10 +60,12 @@ export async function withHost<T extends Outcome>(
     const { ticket, snapshot } = session.ticketState();
     if (ticket) attempt(() => addSpend(ws, ticket.id, phaseOf(snapshot) ?? '', { tokens, cost: cost.total }));
   });
+  const isDriven = isWorker();
   const progress = tool?.progress ?? ((lines) => session.ended.signal.aborted || footer.showProgress(ctx, lines));
   try {
+    await followPhaseModel(session, session.ticketState());
     return {
-      ...(await step({ ws, person: ctx.hasUI ? person : undefined, models, signal, progress })),
+      ...(await step({ ws, person: ctx.hasUI && !isDriven ? person : undefined, isDriven, models, signal, progress })),
       usage: models.usage,
     };
   } catch (error) {
@@ -71,6 +75,7 @@ export async function withHost<T extends Outcome>(
     const { usage } = models;
     if (usage && !tool && ctx.model && !session.ended.signal.aborted)
       session.pi.appendUsage({ kind: 'adlc', provider: ctx.model.provider, model: ctx.model.id, usage });
+    if (!session.ended.signal.aborted) await followPhaseModel(session, session.ticketState());
     footer.endProgress();
     session.health.refresh();
     session.draw();

@@ -1,18 +1,23 @@
 // The pi extension: each handler translates an event, asks the engine, and returns.
 
 import { type ExtensionAPI, VERSION } from '@earendil-works/pi-coding-agent';
-import { isOlder, OLDEST_NODE, OLDEST_PI } from '../src/base/package.ts';
+import { isOlder, OLDEST_NODE, OLDEST_PI, packagePath } from '../src/base/package.ts';
 import { registerCommands } from './commands.ts';
 import { registerEvents } from './events.ts';
 import { LazySession } from './lazy-session.ts';
-import { takeManifestKey } from './process-state.ts';
+import { takeManifestKey, takeWorkerMark } from './process-state.ts';
 import { noteSession } from './switchover.ts';
+import { registerWorker } from './worker.ts';
 
 export default function adlc(pi: ExtensionAPI): void {
   if (isOlder(VERSION, OLDEST_PI))
     throw new Error(`adlc-pi needs pi ${OLDEST_PI} or later, and this is ${VERSION}. Run: pi update`);
   if (isOlder(process.version, OLDEST_NODE))
     throw new Error(`adlc-pi needs Node ${OLDEST_NODE} or later, and this is ${process.version}.`);
+  const worker = takeWorkerMark();
+  // The person's settings may load a second copy of this package beside the driver's, and the two would clash.
+  if (worker && worker.source !== packagePath()) return;
+  if (worker) registerWorker(pi, worker.checkout);
   takeManifestKey();
   noteSession(pi);
   const lazy = new LazySession(pi);

@@ -8,6 +8,7 @@ import { describeLastSession, saveLastSession } from '../src/session/last-sessio
 import { isEnforced } from '../src/state/ticket-state.ts';
 import type { Choice, ChoiceKind } from './choices.ts';
 import { CHOICES } from './choices.ts';
+import { isWorker } from './process-state.ts';
 import { registerVerdictRenderer } from './renderers.ts';
 import type { Runtime } from './runtime.ts';
 import { Session } from './session.ts';
@@ -46,7 +47,7 @@ export class Lifetime {
     const state = session.ticketState();
     const recap = event?.reason === 'startup' && isEnforced(state) && describeLastSession(session.ws, state);
     if (recap) session.notify(recap);
-    if (session.health.snapshot(state).hasTag('denied') && event?.reason !== 'reload')
+    if (session.health.snapshot(state).hasTag('denied') && event?.reason !== 'reload' && !isWorker())
       this.#later(0, () => offerResume(session));
     if (isMaintenanceDue(session.ws)) this.#later(MAINTAIN_AFTER_MS, async () => (await this.runtime()).maintain());
   }

@@ -1,6 +1,9 @@
 // What must outlive /reload, which resets every module.
 
+import { WORKER_MARK, type WorkerMark } from '../src/base/worker-mark.ts';
+
 interface ProcessState {
+  worker?: WorkerMark;
   key?: string;
   /** By repository root: the sessions whose deny could not be written. */
   readonly unrecorded: Map<string, Set<string>>;
@@ -18,6 +21,15 @@ export function takeManifestKey(): void {
 }
 
 export const manifestKey = (): string | undefined => state.key;
+
+/** The mark leaves the environment too, so that a pi which the project's own tests start is an ordinary one. */
+export function takeWorkerMark(): WorkerMark | undefined {
+  state.worker ??= JSON.parse(process.env[WORKER_MARK] ?? 'null') ?? undefined;
+  delete process.env[WORKER_MARK];
+  return state.worker;
+}
+
+export const isWorker = (): boolean => state.worker !== undefined;
 
 export function unrecordedDenies(root: string): Set<string> {
   const known = state.unrecorded.get(root) ?? new Set<string>();

@@ -14,6 +14,8 @@ import { block } from '../src/lifecycle/next.ts';
 import { describeStatus, statusOf } from '../src/lifecycle/status.ts';
 import type { Supervisor } from '../src/session/supervisor.ts';
 import { withHost } from './host.ts';
+import { followPhaseModel } from './phase-model.ts';
+import { isWorker } from './process-state.ts';
 import { textOf, VERDICT } from './renderers.ts';
 import { NOTICE, type Session } from './session.ts';
 
@@ -26,12 +28,13 @@ export class Runs {
     this.#supervisor = supervisor;
   }
 
-  begin({ systemPromptOptions: options }: BeforeAgentStartEvent): BeforeAgentStartEventResult | undefined {
+  async begin({ systemPromptOptions: options }: BeforeAgentStartEvent): Promise<BeforeAgentStartEventResult | undefined> {
     const { head, message } = this.#supervisor.runBegins(this.#session.toldModel());
     if (head) options.sections.adlc = head;
     // An earlier extension that replaced the whole prompt would hide our section.
     if (head && options.forceSystemPrompt !== undefined) options.forceSystemPrompt += `\n\n${head}`;
     this.#session.draw(this.#supervisor.gatekeeper.lastTicketState());
+    await followPhaseModel(this.#session, this.#supervisor.gatekeeper.lastTicketState());
     return message ? { message: { customType: NOTICE, content: message, display: false } } : undefined;
   }
 
@@ -79,8 +82,8 @@ export class Runs {
     session.draw(state);
     if (!session.ctx.hasUI && (phaseOf(snapshot) || snapshot.hasTag('locked') || snapshot.hasTag('denied')))
       session.notify(`ADLC: ${describeStatus(statusOf(session.ws))}`);
-    // Only a command can open a session.
-    if (supervisor.startsFreshBuild) session.pi.sendUserMessage('/adlc-build', { expandPromptTemplates: true });
+    // Only a command can open a session. A worker's driver sends its own.
+    if (supervisor.startsFreshBuild && !isWorker()) session.pi.sendUserMessage('/adlc-build', { expandPromptTemplates: true });
     supervisor.startsFreshBuild = false;
   }
 }

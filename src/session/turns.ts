@@ -14,8 +14,8 @@ export const isModelsTurn = (state: TicketState, health: SessionHealth): boolean
   ticketMeta(state.snapshot).gate !== undefined && !health.snapshot(state).hasTag('denied');
 
 /** A builder that did not write the rails has to meet them as they are. With no UI, pi would end before it began. */
-export const needsFreshBuild = ({ ws, person }: Host, before: TicketState, now: TicketState): boolean =>
+export const needsFreshBuild = ({ ws, person, isDriven }: Host, before: TicketState, now: TicketState): boolean =>
   ticketMeta(before.snapshot).writes === 'rails' &&
   now.snapshot.hasTag('builds') &&
-  person !== undefined &&
+  (person !== undefined || isDriven === true) &&
   settingsOrDefaults(ws).freshBuild;

@@ -9,6 +9,7 @@ import { at } from '../git/repo.ts';
 import { realPath } from '../guard/tool-path.ts';
 import { SEGMENT_MARKER, segmentMarker } from '../ledger/append.ts';
 import { findFormatters } from '../runners/formatter.ts';
+import { findSetupCommand } from '../runners/setup-command.ts';
 import { findTestCommand } from '../runners/test-command.ts';
 import { ACTIVE_FORMAT, ARCHIVE_FORMAT, isLegacy, locateStore, STORE_MARKER } from '../tickets/store.ts';
 import { CONFIG, ROOT_LEDGER, SHARDED_ARCHIVE, SHARDED_STORE, SPECS } from '../workspace/layout.ts';
@@ -109,21 +110,24 @@ export function init(ws: Workspace): { scaffold: Scaffold; test: string | undefi
   const test = configured.test ?? findTestCommand(ws);
   const formatters = configured.format === undefined ? findFormatters(ws) : {};
   const addsFormat = Object.keys(formatters).length > 0;
+  const setup = configured.work.setup === undefined ? findSetupCommand(ws) : undefined;
   const store = locateStore(ws) ?? SHARDED_STORE;
   const config = (existing as JsonObject | undefined) ?? {
     version: 1,
     securityMode: 'unsigned-fallback',
     acknowledgedNewRailBypass: true,
   };
-  if (existing !== undefined && test === configured.test && !addsFormat) scaffold.unchanged.push(CONFIG);
+  if (existing !== undefined && test === configured.test && !addsFormat && !setup) scaffold.unchanged.push(CONFIG);
   else {
-    const pi = { ...(config.pi as JsonObject | undefined), test, ...(addsFormat && { format: formatters }) };
+    const found = { test, ...(addsFormat && { format: formatters }), ...(setup && { work: { setup } }) };
+    const pi = { ...(config.pi as JsonObject | undefined), ...found };
     scaffold.write(CONFIG, pretty({ ...config, pi }));
   }
   if (addsFormat) {
     const commands = [...new Set(Object.values(formatters))].map((command) => `\`${oneLine(command)}\``);
     scaffold.notes.push(`Tests are formatted before they freeze, with ${listFirst(commands)} (the setting "format").`);
   }
+  if (setup) scaffold.notes.push(`A fresh worktree is set up with \`${oneLine(setup)}\` (the setting "work.setup").`);
   if (!test) scaffold.warnings.push(`No test command was found. Set "pi": {"test": "…"} in ${CONFIG}.`);
 
   if (isLegacy(store)) scaffold.add(store, pretty({ tickets: [] }));

@@ -1,11 +1,13 @@
 // Telling the person from the model, whose shell can start pi or adlc-pi too.
 
 import { appendFileSync, mkdirSync, unlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { AdlcError, catching, isSystemError } from '../base/errors.ts';
 import { listNames, lstat, readBytes, remove, type WriteOptions, writeAtomic } from '../base/files.ts';
 import { sha256 } from '../base/hash.ts';
-import { isRunning, PROCESS_TAG } from '../base/liveness.ts';
+import { ancestorTags, isRunning, PROCESS_TAG } from '../base/liveness.ts';
 import { at } from '../git/repo.ts';
+import { everyLocalFolder, sharedPath } from './shared-state.ts';
 import { localPath, type Workspace } from './workspace.ts';
 
 /** Inherited by whatever a model's call starts, so it also marks background jobs that outlive the call. */
@@ -21,7 +23,7 @@ export function beginCall(ws: Workspace): () => void {
   mkdirSync(localPath(ws, 'calls'), { recursive: true });
   writeFileSync(marker, '');
   openCalls.add(marker);
-  process.env[CALL_MARK] = ws.local;
+  process.env[CALL_MARK] = sharedPath(ws);
   return () => {
     openCalls.delete(marker);
     if (openCalls.size === 0 && inheritedMark === undefined) delete process.env[CALL_MARK];
@@ -30,16 +32,24 @@ export function beginCall(ws: Workspace): () => void {
   };
 }
 
-export const isCallInFlight = (ws: Workspace): boolean =>
-  process.env[CALL_MARK] === ws.local || listNames(localPath(ws, 'calls')).some(isRunning);
+/**
+ * Whether this process descends from a model's call in any worktree of the repository. A command can drop the mark
+ * from its environment, so its ancestors are looked for among the callers too.
+ */
+export function isStartedByModel(ws: Workspace): boolean {
+  if (inheritedMark === sharedPath(ws)) return true;
+  const calls = everyLocalFolder(ws).flatMap((local) => listNames(join(local, 'calls')));
+  return calls.length > 0 && ancestorTags().some((tag) => calls.some((call) => call.startsWith(`${tag}.`)));
+}
 
-/** Whether this process descends from a model's call in this checkout. */
-export const isStartedByModel = (ws: Workspace): boolean => inheritedMark === ws.local;
+/** A call in another worktree holds back only its own descendants, so that the person can go on while workers run. */
+export const isCallInFlight = (ws: Workspace): boolean =>
+  process.env[CALL_MARK] === sharedPath(ws) || listNames(localPath(ws, 'calls')).some(isRunning) || isStartedByModel(ws);
 
 export function requirePerson(ws: Workspace, step: string): void {
   if (!isCallInFlight(ws)) return;
   throw new AdlcError(
-    `Only the person may ${step}, and a model's tool call is running in this checkout. If you are the person, try again when it has ended.`,
+    `Only the person may ${step}, and a model's tool call is running in this checkout, or started this command. If you are the person, try again when it has ended.`,
   );
 }
 

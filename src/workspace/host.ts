@@ -49,6 +49,8 @@ export interface Host {
   readonly ws: Workspace;
   /** Absent where no one can be asked. */
   readonly person?: Person;
+  /** `adlc-pi work` runs this session. There is no person, but the work goes on after a run has ended. */
+  readonly isDriven?: boolean;
   /** Absent outside pi. */
   readonly models?: Models;
   readonly signal?: AbortSignal;

@@ -1,5 +1,6 @@
 // The key `pi` of .adlc/config.json.
 
+import { PHASES, type Phase } from '../../machines/vocabulary.ts';
 import { AdlcError, catching, isBadInput } from '../base/errors.ts';
 import { readJson, stampOf } from '../base/files.ts';
 import { isRecord, type JsonObject } from '../base/json.ts';
@@ -58,6 +59,9 @@ const FORMAT: Kind<string | Formatters> = {
 const MODELS = Object.fromEntries<Setting<string>>(
   [...LENSES, 'verifier'].map((role) => [role, [MODEL, `The "provider/model" that takes the ${role} role.`]]),
 ) as Record<Lens | 'verifier', Setting<string>>;
+const PHASE_MODELS = Object.fromEntries<Setting<string>>(
+  PHASES.map((phase) => [phase, [MODEL, `The "provider/model" that the session uses in ${phase}.`]]),
+) as Record<Phase, Setting<string>>;
 
 /** Every setting. The check, the defaults, the type and docs/config.schema.json (`npm run docs`) all come from here. */
 export const SETTINGS = {
@@ -80,6 +84,10 @@ export const SETTINGS = {
     verifiers: [between(1, 9, 'integer'), 'How many verifiers vote on each finding.', 1],
     concurrency: [between(1, 64, 'integer'), 'How many reviewers and judges may run at once.', 8],
     models: MODELS,
+  },
+  models: PHASE_MODELS,
+  work: {
+    setup: [COMMAND, 'The command that installs the dependencies in a fresh worktree. Without it, one is found.'],
   },
 } as const satisfies Group;
 

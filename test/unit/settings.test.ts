@@ -16,6 +16,8 @@ it('defaults fill in what is absent or null', () => {
     timeoutSeconds: 600,
     freshBuild: true,
     sandbox: false,
+    models: {},
+    work: {},
     bands: { warn: 40, handoff: 60, hard: 80 },
     review: { concurrency: 8, dryRounds: 2, maxRounds: 5, verifiers: 1, models: {} },
   });
