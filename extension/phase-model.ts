@@ -22,5 +22,7 @@ export async function followPhaseModel(session: Session, { snapshot }: TicketSta
   personsOwn = name === undefined ? undefined : (personsOwn ?? ctx.model);
   const isSet = model !== undefined && (await pi.setModel(model));
   if (name !== undefined && !isSet)
-    session.notifyOnce(`pi has no model "${name}", or no key for it, so ${phase} runs on the current model (see "models").`);
+    session.notifyOnce(
+      `pi has no model "${name}", or no key for it, so ${phase} runs on the current model (see "models").`,
+    );
 }

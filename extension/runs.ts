@@ -28,7 +28,9 @@ export class Runs {
     this.#supervisor = supervisor;
   }
 
-  async begin({ systemPromptOptions: options }: BeforeAgentStartEvent): Promise<BeforeAgentStartEventResult | undefined> {
+  async begin({
+    systemPromptOptions: options,
+  }: BeforeAgentStartEvent): Promise<BeforeAgentStartEventResult | undefined> {
     const { head, message } = this.#supervisor.runBegins(this.#session.toldModel());
     if (head) options.sections.adlc = head;
     // An earlier extension that replaced the whole prompt would hide our section.
@@ -83,7 +85,8 @@ export class Runs {
     if (!session.ctx.hasUI && (phaseOf(snapshot) || snapshot.hasTag('locked') || snapshot.hasTag('denied')))
       session.notify(`ADLC: ${describeStatus(statusOf(session.ws))}`);
     // Only a command can open a session. A worker's driver sends its own.
-    if (supervisor.startsFreshBuild && !isWorker()) session.pi.sendUserMessage('/adlc-build', { expandPromptTemplates: true });
+    if (supervisor.startsFreshBuild && !isWorker())
+      session.pi.sendUserMessage('/adlc-build', { expandPromptTemplates: true });
     supervisor.startsFreshBuild = false;
   }
 }

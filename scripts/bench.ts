@@ -12,6 +12,7 @@ import { benchReview } from './bench/review.ts';
 import { benchSweep } from './bench/sweep.ts';
 import { benchTickets } from './bench/tickets.ts';
 import { compare, time } from './bench/timing.ts';
+import { benchWork } from './bench/work.ts';
 import { Pi, stopEveryPi } from './harness/pi.ts';
 import { CLEAN_ENV, Project } from './harness/project.ts';
 import type { Reply } from './harness/scripted-model.ts';
@@ -132,6 +133,7 @@ const PARTS: Readonly<Record<string, () => unknown>> = {
   gate: benchGate,
   ci: benchCi,
   results: benchResults,
+  work: benchWork,
 };
 const named = Object.keys(PARTS).filter((name) => typed.includes(name));
 console.log('Real pi with a scripted model that answers at once, so nothing hides the overhead.\n');

@@ -5,6 +5,7 @@ import { styleText } from 'node:util';
 import { packagePath } from '../src/base/package.ts';
 import { oneLine, shellQuote } from '../src/base/text.ts';
 import { OPENING, REQUEST, restOfScript, review, SAMPLE } from './demo/story.ts';
+import { demoWork } from './demo/work.ts';
 import { Pi } from './harness/pi.ts';
 import { CLEAN_ENV, PROGRAM, Project } from './harness/project.ts';
 import { ScriptedModel } from './harness/scripted-model.ts';
@@ -78,7 +79,11 @@ async function interactive(project: Project): Promise<void> {
 }
 
 console.log(styleText('bold', LABEL));
-const project = Project.create(SAMPLE);
-project.cli('init');
-project.commit('Set up ADLC');
-await (process.argv.includes('--interactive') ? interactive(project) : narrated(project));
+const isInteractive = process.argv.includes('--interactive');
+if (process.argv.includes('--work')) await demoWork(isInteractive);
+else {
+  const project = Project.create(SAMPLE);
+  project.cli('init');
+  project.commit('Set up ADLC');
+  await (isInteractive ? interactive(project) : narrated(project));
+}

@@ -3,14 +3,16 @@ import type { AnyStateNode } from 'xstate';
 import { lifecycleMachine } from '../machines/lifecycle.ts';
 import { reviewLoopMachine } from '../machines/review-loop.ts';
 import type { TicketMeta } from '../machines/vocabulary.ts';
+import { workMachine } from '../machines/work.ts';
 
-export const DIAGRAMS = ['lifecycle', 'health', 'review'] as const;
+export const DIAGRAMS = ['lifecycle', 'health', 'review', 'work'] as const;
 export type Diagram = (typeof DIAGRAMS)[number];
 
 const REGIONS: Readonly<Record<Diagram, AnyStateNode>> = {
   lifecycle: lifecycleMachine.states.ticket as AnyStateNode,
   health: lifecycleMachine.states.health as AnyStateNode,
   review: reviewLoopMachine.root,
+  work: workMachine.root,
 };
 
 /** Many states take these events, so drawing them would bury the rest. The table lists them. */
@@ -32,6 +34,8 @@ const GUARD_LABELS: Readonly<Record<string, string>> = {
   isDryLongEnough: 'enough dry rounds',
   hasCandidates: 'candidates',
   hasSurvivors: 'survivors',
+  isIdleTooLong: 'third time unchanged',
+  hasCause: 'with a cause',
   reachesReviewCap: 'at the cap',
 };
 
@@ -80,7 +84,7 @@ export function mermaidOf(diagram: Diagram, current?: string, mainLineOnly = fal
     return `  ${from} -->${label && `|"${label}"|`} ${to}`;
   });
   return [
-    `flowchart ${diagram === 'lifecycle' ? 'TD' : 'LR'}`,
+    `flowchart ${diagram === 'lifecycle' || diagram === 'work' ? 'TD' : 'LR'}`,
     ...states.map(
       (state) => `  ${state.key}${state.meta?.decision ? `(["${labelOf(state)}"])` : `["${labelOf(state)}"]`}`,
     ),

@@ -8,6 +8,7 @@ import { packageVersion } from '../src/base/package.ts';
 import { didYouMean, printable } from '../src/base/text.ts';
 import { findVerb, TOOLKIT, type VerbGroup } from '../src/verbs/catalog.ts';
 import { type Arguments, Call, parseArguments, type Reply, usageLines } from '../src/verbs/verb.ts';
+import { workspaceOfTicket } from '../src/work/find-worktree.ts';
 import { ADLC } from '../src/workspace/layout.ts';
 import { openWorkspace, type Workspace, workspaceAt } from '../src/workspace/workspace.ts';
 import { terminalHost } from './terminal.ts';
@@ -19,6 +20,7 @@ export const GROUPS: readonly VerbGroup[] = [
     names: ['next', 'triage', 'approve-spec', 'accept', 'proposal', 'dismiss', 'rollback'],
     load: () => import('./verbs/steps.ts'),
   },
+  { title: 'Unattended', names: ['work'], load: () => import('./verbs/work.ts') },
   { title: 'The guard', names: ['explain', 'recover'], load: () => import('./verbs/guard.ts') },
   { title: 'Set-up', names: ['init', 'install', 'doctor', 'graph'], load: () => import('./verbs/setup.ts') },
   ...TOOLKIT,
@@ -42,7 +44,10 @@ function workspaceFor({ values }: Arguments, cwd: string): Workspace {
     typeof values.tickets === 'string'
       ? { ...process.env, ADLC_TICKET_STORE: resolve(cwd, values.tickets), ADLC_TICKETS: undefined }
       : process.env;
-  if (typeof values.dir !== 'string') return openWorkspace(cwd, env);
+  if (typeof values.dir !== 'string') {
+    const ws = openWorkspace(cwd, env);
+    return typeof values.ticket === 'string' ? workspaceOfTicket(ws, values.ticket.trim()) : ws;
+  }
   const folder = resolve(cwd, values.dir);
   if (basename(folder) !== ADLC || !lstat(dirname(folder)))
     throw new AdlcError(`--dir must name the ${ADLC} folder of a repository.`);

@@ -6,9 +6,10 @@ import { json } from 'node:stream/consumers';
 import { type Env, Project, scratchFolder } from './project.ts';
 
 const CONTEXT_WINDOW = 100_000;
-/** A second model, with a window small enough to split a review. */
 const MODELS = [
   { id: 'scripted', contextWindow: CONTEXT_WINDOW },
+  { id: 'other', contextWindow: CONTEXT_WINDOW },
+  // Its window is small enough to split a review.
   { id: 'small', contextWindow: 4000 },
 ];
 
@@ -74,6 +75,8 @@ export class ScriptedModel {
   script: Reply[] = [];
   /** Supplies more script when it has run out. */
   onScriptEnd: (() => Reply[]) | undefined;
+  /** Answers in place of the script, where several conversations run at once. */
+  main: ((request: Request) => Promise<Reply>) | undefined;
   /** Answers for reviewers and judges. By default they find nothing. */
   child: (request: Request) => Reply | undefined | Promise<Reply | undefined> = () => undefined;
   /** The context fill to report. */
@@ -117,6 +120,7 @@ export class ScriptedModel {
     }
     if (request.tools.length === 0) return 'A summary, for compaction.';
     this.last = request;
+    if (this.main) return this.main(request);
     if (this.script.length === 0) this.script = this.onScriptEnd?.() ?? [];
     return this.script.shift() ?? 'ok';
   }

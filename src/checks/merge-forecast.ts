@@ -47,22 +47,38 @@ function scorePair(a: Footprint, b: Footprint): Pair {
   return { a: a.id, b: b.id, score: Math.round(score * 100) / 100, reason };
 }
 
-export async function forecastMerges(ws: Workspace, tickets: readonly Ticket[]): Promise<Forecast> {
-  const layers = waves(tickets);
-  const ids = layers.map((wave) => wave.map(({ id }) => id));
-  if (layers.every((wave) => wave.length < 2))
-    return { waves: ids, risky: [], certifiedWidth: Math.min(1, tickets.length) };
+async function footprints(ws: Workspace): Promise<(ticket: Ticket) => Footprint> {
   const files = await gitList(ws, ['ls-files', '-z']);
   const log = commitOf(ws, 'HEAD')
     ? await git(ws, ['log', `-${HISTORY_COMMITS}`, '-z', '--no-merges', '--name-only', '--format=%x01'])
     : '';
   const commits = log.split('\x01').map((commit) => splitNul(commit).map((path) => path.replace(/^\n/, '')));
-  const footprint = ({ id, scope }: Ticket): Footprint => {
+  return ({ id, scope }) => {
     const globs = new Globs(scope?.length ? scope : ['**']);
     const own = new Set(files.filter((path) => globs.matches(path)));
     const touching = commits.flatMap((paths, index) => (paths.some((path) => own.has(path)) ? [index] : []));
     return { id, globs, files: own, commits: new Set(touching) };
   };
+}
+
+/** For a scheduler, which asks about few of all the pairs. */
+export async function collisionTest(ws: Workspace): Promise<(a: Ticket, b: Ticket) => boolean> {
+  const footprint = await footprints(ws);
+  const known = new Map<string, Footprint>();
+  const printOf = (ticket: Ticket): Footprint => {
+    const print = known.get(ticket.id) ?? footprint(ticket);
+    known.set(ticket.id, print);
+    return print;
+  };
+  return (a, b) => scorePair(printOf(a), printOf(b)).score >= RISKY;
+}
+
+export async function forecastMerges(ws: Workspace, tickets: readonly Ticket[]): Promise<Forecast> {
+  const layers = waves(tickets);
+  const ids = layers.map((wave) => wave.map(({ id }) => id));
+  if (layers.every((wave) => wave.length < 2))
+    return { waves: ids, risky: [], certifiedWidth: Math.min(1, tickets.length) };
+  const footprint = await footprints(ws);
   const risky: Pair[] = [];
   const widths = layers.map((wave) => {
     const prints = wave.map(footprint);

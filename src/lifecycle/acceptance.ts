@@ -1,7 +1,7 @@
 // The person's decision in P6.
 
 import { ticketMeta } from '../../machines/snapshot.ts';
-import { escapeName, joinLines, oneLine } from '../base/text.ts';
+import { escapeName, joinLines, listFirst, oneLine } from '../base/text.ts';
 import { append } from '../ledger/append.ts';
 import type { Draft } from '../ledger/entry.ts';
 import { entriesFor, readSoundLedger } from '../ledger/ledger.ts';
@@ -14,6 +14,7 @@ import { type Host, held, type Outcome, passed, undecided } from '../workspace/h
 import { runGate } from './advance.ts';
 import { describePosition } from './gate-text.ts';
 import { refreshTicket } from './refresh.ts';
+import { unacceptedBases } from './stacked.ts';
 
 const ACCEPT = 'Accept';
 const COMMIT = 'Accept and commit';
@@ -25,6 +26,8 @@ export interface AcceptOptions extends Partial<AcceptanceFiles> {
   readonly ticket?: string;
   /** Offers only to accept and commit. */
   readonly commits?: boolean;
+  /** Another way to accept, offered first. Its `check` runs before anything is recorded, and may throw. */
+  readonly first?: { readonly label: string; readonly isOnly: boolean; check(): Promise<void> };
   /** Rejects with this comment, without asking. */
   readonly rejection?: string;
 }
@@ -38,10 +41,12 @@ export async function accept(host: Host, options: AcceptOptions = {}): Promise<O
 
   const packet = await buildPacket(ws, active, options);
   const title = `Accept "${oneLine(active.ticket.title, 80)}"?\n\n${await describePacket(ws, active, packet)}`;
-  const choice =
-    options.rejection === undefined
-      ? await person?.choose(title, [...(options.commits ? [] : [ACCEPT]), COMMIT, REJECT, 'Not now'])
-      : REJECT;
+  const { first } = options;
+  const bases = unacceptedBases(ws);
+  const usual = first
+    ? [first.label, ...(first.isOnly ? [] : [ACCEPT])]
+    : [...(options.commits ? [] : [ACCEPT]), COMMIT];
+  const choice = options.rejection === undefined ? await person?.choose(title, [...usual, REJECT, 'Not now']) : REJECT;
   if (choice === REJECT) {
     const comment = (options.rejection ?? (await person?.write('What must change?')))?.trim();
     if (!comment) return { ...held('A rejection needs a comment: nothing changed.'), isUndecided: true };
@@ -49,7 +54,9 @@ export async function accept(host: Host, options: AcceptOptions = {}): Promise<O
       `Rejected: ${comment}\n${describePosition(await recordSteps(ws, active, [{ type: 'person.rejected', comment }]))}`,
     );
   }
-  if (choice !== ACCEPT && choice !== COMMIT) return undecided(host, 'Not accepted', 'accept');
+  if (!usual.includes(choice ?? '')) return undecided(host, 'Not accepted', 'accept');
+  if (bases.length > 0) return held(`Not accepted: it is built on ${listFirst(bases)}, which must be accepted first.`);
+  if (choice === first?.label) await first?.check();
 
   const now = await refreshTicket(ws, options.ticket);
   if (now.setback) return held(`${now.setback}\n${describePosition(now.active)}`);

@@ -32,7 +32,7 @@ export function sourceOfThisCopy(folder: string = packagePath()): string | undef
   return address && (resolved.startsWith('git') ? `git+${address}` : address);
 }
 
-export function workflowFor(given: string): string {
+export function requireSource(given: string): string {
   const source = given.trim();
   // A bare package name is refused, because a registry may hold someone else's package under it.
   if (!/^(git\+)?(https?|ssh|git):\/\/[\w@:./~#%+=-]+$|^github:[\w./#-]+$|^\.\/[\w./-]+\.tgz$/.test(source)) {
@@ -40,6 +40,11 @@ export function workflowFor(given: string): string {
       `"${source}" is not a source for adlc-pi. Give a git URL with a commit (git+https://…#<commit>), a tarball's URL, or ./<path>.tgz.`,
     );
   }
+  return source;
+}
+
+export function workflowFor(given: string): string {
+  const source = requireSource(given);
   return `name: ADLC rails guard
 
 on:

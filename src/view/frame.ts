@@ -2,7 +2,7 @@
 import { box, fit, type Line, span, widthOf, wrap } from './line.ts';
 import { gatePanel, headerLine, nowPanel, sessionLines } from './panels.ts';
 import { PIPELINE_LEGEND, pipelineLines } from './pipeline.ts';
-import { TABS, type Tab, type View } from './view.ts';
+import { TABS, type Tab, tabsOf, type View } from './view.ts';
 
 export const MIN_WIDTH = 40;
 /** From this width on, the tabs are drawn beside the status instead of under it. */
@@ -24,18 +24,20 @@ const EMPTY: Readonly<Record<Tab, string>> = {
   Tickets: 'There are no tickets.',
   Report: 'No ticket is active.',
   Tokens: 'No tokens are counted yet.',
+  Work: 'Nothing waits any more.',
 };
 
 const HELP = [
-  '← → or Tab   change tab (1–6 go straight to one)',
+  '← → or Tab   change tab (a digit goes straight to one)',
   '↑ ↓ or k j   move (PgUp, PgDn, g and G go further)',
-  'Enter        details of the row',
+  'Enter        details of the row; under Work, its decision',
+  'd            details of the row',
   'Esc          back',
   'q            quit',
   '',
   PIPELINE_LEGEND,
   '',
-  'This program only shows. Steps are taken in pi, or with adlc-pi next.',
+  'Other steps are taken in pi, or with adlc-pi next.',
 ].join('\n');
 
 function statusBoxes(view: View, width: number): Line[][] {
@@ -50,7 +52,7 @@ export function stillFrame(view: View, columns: number, now: number = Date.now()
   const width = Math.max(MIN_WIDTH, columns);
   const lists = TABS.filter((tab) => tab !== 'Report' && view.tabs[tab].length > 0).flatMap((tab) => {
     const items = view.tabs[tab];
-    const shown = items.slice(0, tab === 'Tokens' ? undefined : STILL_ITEMS).map(({ line }) => line);
+    const shown = items.slice(0, tab === 'Tokens' || tab === 'Work' ? undefined : STILL_ITEMS).map(({ line }) => line);
     const count = items.length > shown.length ? ` ${shown.length} of ${items.length}` : '';
     return box([span(tab, undefined, true), span(count, 'dim')], shown, width);
   });
@@ -60,9 +62,9 @@ export function stillFrame(view: View, columns: number, now: number = Date.now()
 
 function tabBar(view: View, current: Tab, width: number): Line {
   const bar = (counts: boolean, gap: string): Line =>
-    TABS.flatMap((tab, index) => {
+    tabsOf(view).flatMap((tab, index) => {
       const { length } = view.tabs[tab];
-      const count = counts && (tab === 'Guard' || tab === 'Findings') && length > 0 ? ` ${length}` : '';
+      const count = counts && ['Guard', 'Findings', 'Work'].includes(tab) && length > 0 ? ` ${length}` : '';
       // The brackets are there so that the current tab shows without colour too.
       return [
         span(index === 0 ? '' : gap),
@@ -84,9 +86,10 @@ function listBox(view: View, { tab, row }: Cursor, width: number, height: number
 }
 
 function keysLine({ overlay, tab, row }: Cursor, view: View, width: number): Line {
+  const enter = view.tabs[tab][row]?.decides ? { '⏎': 'decide', d: 'details' } : { '⏎': 'details' };
   const keys = overlay
     ? { '↑↓': 'scroll', esc: 'back', q: 'quit' }
-    : { '←→': 'tabs', '↑↓': 'move', '⏎': 'details', '?': 'help', q: 'quit' };
+    : { '←→': 'tabs', '↑↓': 'move', ...enter, '?': 'help', q: 'quit' };
   const { length } = view.tabs[tab];
   const place = [span(overlay || length === 0 ? '' : `${row + 1}/${length} `, 'dim')];
   const hints = Object.entries(keys).flatMap(([key, does]) => [span(` ${key}`, 'accent'), span(` ${does} `, 'dim')]);

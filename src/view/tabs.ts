@@ -23,6 +23,8 @@ export const MAX_ITEMS = 500;
 export interface Item {
   readonly line: Line;
   readonly detail: string;
+  /** The ticket whose decision the row opens. */
+  readonly decides?: string;
 }
 
 const clock = (ts: string): string =>

@@ -9,13 +9,15 @@ import { type Activity, readActivity } from '../state/activity.ts';
 import { readSpend, recordedSpend } from '../state/spend.ts';
 import { loadTicketState, type TicketState } from '../state/ticket-state.ts';
 import { hasStore, loadStore, storeStamp } from '../tickets/store.ts';
+import { workRows } from '../work/overview.ts';
 import { readLog } from '../workspace/local-state.ts';
 import { type Bands, settingsOrDefaults } from '../workspace/settings.ts';
 import { localPath, type Workspace } from '../workspace/workspace.ts';
 import { type Stage, stagesOf } from './pipeline.ts';
 import { findingItems, guardItems, type Item, reportItems, spendItems, ticketItems, timelineItems } from './tabs.ts';
+import { workItems } from './work-tab.ts';
 
-export const TABS = ['Timeline', 'Guard', 'Findings', 'Tickets', 'Tokens', 'Report'] as const;
+export const TABS = ['Timeline', 'Guard', 'Findings', 'Tickets', 'Tokens', 'Report', 'Work'] as const;
 export type Tab = (typeof TABS)[number];
 
 export interface View {
@@ -28,7 +30,13 @@ export interface View {
   readonly tabs: Readonly<Record<Tab, readonly Item[]>>;
 }
 
-export function readView(ws: Workspace, id?: string): View {
+/** The last tab is there only once `adlc-pi work` has taken a ticket. */
+export const tabsOf = (view: View): readonly Tab[] => (view.tabs.Work.length > 0 ? TABS : TABS.slice(0, -1));
+
+/** The view of one named ticket leaves the others out. */
+const workShown = (ws: Workspace, id?: string): Item[] => (id === undefined ? workItems(workRows(ws)) : []);
+
+export function readView(ws: Workspace, id?: string, work: readonly Item[] = workShown(ws, id)): View {
   const state = loadTicketState(ws, id);
   const { ticket, steps, snapshot } = state;
   const status = statusOf(ws, id, state);
@@ -52,6 +60,7 @@ export function readView(ws: Workspace, id?: string): View {
       Tickets: (ledger && unlessUnreadable(() => ticketItems(loadStore(ws).tickets, ledger, ticket?.id))) ?? [],
       Tokens: spendItems(spend),
       Report: (ticket && ledger && unlessUnreadable(() => reportItems(ws, ticket, ledger))) ?? [],
+      Work: work,
     },
   };
 }
@@ -71,14 +80,16 @@ export function followView(ws: Workspace, id?: string): () => View {
     const state = loadTicketState(ws, shown);
     const ledger = unlessUnreadable(() => readLedger(ws));
     const local = ['log.jsonl', 'activity', 'spend'].map((name) => stampOf(localPath(ws, name)));
+    const work = workShown(ws, id);
     const stamp = JSON.stringify([
+      work,
       statusOf(ws, shown, state),
       state.ticket && readActivity(ws, state.ticket.id),
       local,
       storeStamp(ws, ''),
     ]);
     if (last?.stamp !== stamp || last.ledger !== ledger || last.state.ticket !== state.ticket)
-      last = { state, ledger, stamp, view: readView(ws, shown) };
+      last = { state, ledger, stamp, view: readView(ws, shown, work) };
     return last.view;
   };
 }

@@ -44,7 +44,9 @@ export function isStartedByModel(ws: Workspace): boolean {
 
 /** A call in another worktree holds back only its own descendants, so that the person can go on while workers run. */
 export const isCallInFlight = (ws: Workspace): boolean =>
-  process.env[CALL_MARK] === sharedPath(ws) || listNames(localPath(ws, 'calls')).some(isRunning) || isStartedByModel(ws);
+  process.env[CALL_MARK] === sharedPath(ws) ||
+  listNames(localPath(ws, 'calls')).some(isRunning) ||
+  isStartedByModel(ws);
 
 export function requirePerson(ws: Workspace, step: string): void {
   if (!isCallInFlight(ws)) return;

@@ -18,6 +18,7 @@ export const FINDINGS = '.adlc/findings.jsonl';
 export const LESSONS = '.adlc/lessons';
 export const LENS_NOTES = '.adlc/lenses';
 export const WORKFLOW = '.github/workflows/adlc-rails-guard.yml';
+export const WORK_WORKFLOW = '.github/workflows/adlc-work.yml';
 export const HANDOFFS = '.adlc/handoffs';
 export const DENY_SENTINEL = '.adlc/.deny-store';
 

@@ -53,10 +53,15 @@ describe('init', () => {
   it.skipIf(lacks('actionlint'))('the workflow, and this project’s own, pass actionlint', () => {
     const project = Project.create(BASE);
     ran(project, 'init --source git+https://example.invalid/team/tool.git#abc');
+    ran(project, 'init --ci-work --source ./tool.tgz');
     expect(
       execFileSync(
         'actionlint',
-        ['.github/workflows/adlc-rails-guard.yml', packagePath('.github/workflows/smoke.yml')],
+        [
+          '.github/workflows/adlc-rails-guard.yml',
+          '.github/workflows/adlc-work.yml',
+          packagePath('.github/workflows/smoke.yml'),
+        ],
         { cwd: project.dir, encoding: 'utf8' },
       ),
     ).toBe('');

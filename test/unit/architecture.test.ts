@@ -22,7 +22,7 @@ const LIBRARIES = {
 /** A folder imports only from those before it. The last two do not import each other. */
 const FOLDERS = [
   'machines',
-  ...'base git workspace ledger tickets state runners rails checks lessons review health guard record lifecycle ci view setup session work verbs'
+  ...'base git workspace ledger tickets state runners rails checks lessons review health guard record lifecycle ci work view setup session verbs'
     .split(' ')
     .map((name) => `src/${name}`),
   'extension',

@@ -8,17 +8,19 @@ import { addCopilotReview } from '../../src/setup/copilot.ts';
 import { diagnose, HEADLESS_WARNING } from '../../src/setup/doctor.ts';
 import { tryTests } from '../../src/setup/doctor-tests.ts';
 import { init } from '../../src/setup/init.ts';
+import { workWorkflowFor } from '../../src/setup/work-workflow.ts';
 import { sourceOfThisCopy, workflowFor } from '../../src/setup/workflow.ts';
 import { loadTicketState } from '../../src/state/ticket-state.ts';
 import { flag, oneOf, TICKET } from '../../src/verbs/parameters.ts';
 import { type Call, type Reply, type Verbs, verdict } from '../../src/verbs/verb.ts';
 import { requirePerson } from '../../src/workspace/authority.ts';
-import { WORKFLOW } from '../../src/workspace/layout.ts';
+import { WORK_WORKFLOW, WORKFLOW } from '../../src/workspace/layout.ts';
 import { DIAGRAMS, type Diagram, mermaidOf, stateTable } from '../diagrams.ts';
 
 async function initVerb(call: Call): Promise<Reply> {
   requirePerson(call.ws, 'set a repository up');
-  const wantsWorkflow = call.has('ci') || call.has('source');
+  const wantsGuard = call.has('ci') || (call.has('source') && !call.has('ci-work'));
+  const wantsWorkflow = wantsGuard || call.has('ci-work');
   const source = wantsWorkflow
     ? (call.text('source') ??
       sourceOfThisCopy() ??
@@ -26,9 +28,11 @@ async function initVerb(call: Call): Promise<Reply> {
     : undefined;
   if (wantsWorkflow && !source)
     throw new AdlcError('This copy cannot tell where it came from. Pass --source git+https://…#<commit>.');
-  const workflow = source && workflowFor(source);
+  const workflow = source && wantsGuard && workflowFor(source);
+  const workWorkflow = source && call.has('ci-work') && workWorkflowFor(source);
   const { scaffold, test } = init(call.ws);
   if (workflow) scaffold.add(WORKFLOW, workflow);
+  if (workWorkflow) scaffold.add(WORK_WORKFLOW, workWorkflow);
   if (call.has('copilot')) addCopilotReview(scaffold);
   const { created, updated, unchanged, warnings } = scaffold;
   const text = joinLines(scaffold.describe(), test && `The test command is \`${test}\`.`);
@@ -85,7 +89,7 @@ function graph(call: Call): Reply {
 export const verbs: Verbs = {
   init: {
     summary: 'scaffold .adlc/ and find the test command and the formatter',
-    takes: [flag('ci'), flag('source', 'url'), flag('copilot'), flag('no-codex-agents')],
+    takes: [flag('ci'), flag('ci-work'), flag('source', 'url'), flag('copilot'), flag('no-codex-agents')],
     run: initVerb,
   },
   install: {

@@ -12,11 +12,23 @@ import { parseRoute, triage } from '../../src/lifecycle/triage.ts';
 import { requireTicket } from '../../src/state/ticket-state.ts';
 import { DIR, flag, REASON, TICKET, word } from '../../src/verbs/parameters.ts';
 import { type Call, type Reply, replyOf, type Verbs } from '../../src/verbs/verb.ts';
-import { AGREEING } from '../terminal.ts';
+import { acceptAndMerge } from '../../src/work/merge.ts';
+import { openWorkspace } from '../../src/workspace/workspace.ts';
+import { AGREEING, terminalHost } from '../terminal.ts';
 
 const STEP_FLAGS = [TICKET, flag('yes')];
 
+/** `--ticket` has led the call to the ticket's worktree, and the merge goes where the person stands. */
+async function mergeVerb(call: Call): Promise<Reply> {
+  const other = ['reject', 'commit', 'packet', 'before', 'after', 'revision', 'dir'].find((name) => call.has(name));
+  if (other) throw new AdlcError(`--merge does not go with --${other}.`);
+  const id = call.ticket();
+  if (id === undefined) throw new AdlcError('Name the ticket to merge with --ticket.');
+  return replyOf(await acceptAndMerge(terminalHost(openWorkspace(call.cwd), call.has('yes')), id));
+}
+
 async function acceptVerb(call: Call): Promise<Reply> {
+  if (call.has('merge')) return mergeVerb(call);
   const host = call.has('packet') ? { ...call.host, person: AGREEING } : call.host;
   const [packet, before, after] = ['packet', 'before', 'after'].map((name) => call.optionalPath(name));
   const options = {
@@ -80,6 +92,7 @@ export const verbs: Verbs = {
       flag('after', 'file'),
       flag('reject', 'comment'),
       flag('commit'),
+      flag('merge'),
       flag('revision', 'revision'),
       DIR,
       ...STEP_FLAGS,

@@ -1,10 +1,10 @@
 import { Box, render, Text, useApp, useInput, useWindowSize } from 'ink';
 import { createElement, type ReactElement, useEffect, useState } from 'react';
-import { liveFrame } from '../../src/view/frame.ts';
+import { type Cursor, liveFrame } from '../../src/view/frame.ts';
 import type { Line, Tone } from '../../src/view/line.ts';
 import { timeIn } from '../../src/view/pipeline.ts';
 import type { View } from '../../src/view/view.ts';
-import { pressed, START, within } from './keys.ts';
+import { pressed, startOf, within } from './keys.ts';
 
 const LOOK_EVERY_MS = 400;
 const COLOURS: Readonly<Record<Tone, string | undefined>> = {
@@ -19,6 +19,13 @@ interface Props {
   /** Gives the same object until something has changed. */
   readonly look: () => View;
   readonly hasColour: boolean;
+  readonly from?: Cursor;
+}
+
+/** The viewer ends with this when the person opens a decision. */
+interface Opened {
+  readonly ticket: string;
+  readonly cursor: Cursor;
 }
 
 function row(line: Line, hasColour: boolean): ReactElement {
@@ -42,14 +49,16 @@ function useLiveView(look: Props['look']): { view: View; now: number } {
   return shown;
 }
 
-export function App({ look, hasColour }: Props): ReactElement {
+export function App({ look, hasColour, from }: Props): ReactElement {
   const { exit } = useApp();
   const { columns, rows } = useWindowSize();
   const { view, now } = useLiveView(look);
-  const [cursor, moveCursor] = useState(START);
+  const [cursor, moveCursor] = useState(from ?? startOf(view));
   const { lines, maxScroll } = liveFrame(view, within(cursor, view), columns, rows, now);
   useInput((input, key) => {
     if (input.includes('q')) exit();
+    const ticket = key.return && !cursor.overlay && view.tabs[cursor.tab][within(cursor, view).row]?.decides;
+    if (ticket) return exit({ ticket, cursor } satisfies Opened);
     // Keys typed quickly arrive as one string.
     for (const char of input === '' ? [''] : input)
       moveCursor((current) => pressed(within(current, view), char, key, view, maxScroll));
@@ -57,9 +66,15 @@ export function App({ look, hasColour }: Props): ReactElement {
   return createElement(Box, { flexDirection: 'column' }, ...lines.map((line) => row(line, hasColour)));
 }
 
-export async function showLive(look: Props['look']): Promise<void> {
-  await render(createElement(App, { look, hasColour: !process.env.NO_COLOR }), {
-    alternateScreen: true,
-    interactive: true,
-  }).waitUntilExit();
+/** A decision takes the ordinary screen, where a long diff can be scrolled, and then the viewer comes back. */
+export async function showLive(look: Props['look'], decide: (ticket: string) => Promise<void>): Promise<void> {
+  for (let from: Cursor | undefined; ; ) {
+    const app = createElement(App, { look, hasColour: !process.env.NO_COLOR, from });
+    const opened = (await render(app, { alternateScreen: true, interactive: true }).waitUntilExit()) as
+      | Opened
+      | undefined;
+    if (!opened) return;
+    await decide(opened.ticket);
+    from = opened.cursor;
+  }
 }

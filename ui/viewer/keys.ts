@@ -1,10 +1,14 @@
 import type { Key } from 'ink';
 import type { Cursor } from '../../src/view/frame.ts';
-import { TABS, type View } from '../../src/view/view.ts';
+import { tabsOf, type View } from '../../src/view/view.ts';
 
 const PAGE = 10;
 
 export const START: Cursor = { tab: 'Timeline', row: 0, scroll: 0 };
+
+/** With no ticket of their own in hand, the person has come for what `work` left them. */
+export const startOf = ({ status, tabs }: View): Cursor =>
+  tabs.Work.length > 0 && !status.ticket ? { ...START, tab: 'Work' } : START;
 
 const clamp = (value: number, most: number): number => Math.max(0, Math.min(value, most));
 
@@ -29,10 +33,11 @@ export function pressed(cursor: Cursor, input: string, key: Partial<Key>, view: 
   });
   if (input === '?') return toggle('help');
   if (key.escape || (key.return && cursor.overlay)) return toggle(undefined);
-  if (key.return) return toggle('detail');
+  if (key.return || input === 'd') return toggle('detail');
   const sideways =
     key.leftArrow || input === 'h' || (key.tab && key.shift) ? -1 : key.rightArrow || input === 'l' || key.tab ? 1 : 0;
-  const tab = sideways === 0 ? TABS[Number(input) - 1] : TABS.at((TABS.indexOf(cursor.tab) + sideways) % TABS.length);
+  const tabs = tabsOf(view);
+  const tab = sideways === 0 ? tabs[Number(input) - 1] : tabs.at((tabs.indexOf(cursor.tab) + sideways) % tabs.length);
   if (tab) return { ...START, tab };
   const distance = distanceOf(input, key);
   return cursor.overlay

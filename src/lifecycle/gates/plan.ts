@@ -15,15 +15,23 @@ import { pointAt, ticketInEnv } from '../../tickets/pointer.ts';
 import { isCompleted, type Ticket, ticketHash } from '../../tickets/ticket.ts';
 import { takeCheckpoint } from '../../workspace/checkpoint.ts';
 import type { Host } from '../../workspace/host.ts';
+import { ownWorkRecord } from '../../workspace/work-records.ts';
 import type { GateRun, PhaseGate } from '../gate-run.ts';
+import { builtOn } from '../stacked.ts';
 import { takeCensus } from '../suite.ts';
 import { holdOnGaps, verdictData } from './judged.ts';
 
 const unfinished = (tickets: readonly Ticket[]): Ticket[] => tickets.filter((ticket) => !isCompleted(ticket));
 
+function stillAwaited({ ws }: GateRun, tickets: readonly Ticket[]): Ticket[] {
+  const built = builtOn(ws);
+  return unfinished(tickets).filter(({ id }) => !built.includes(id));
+}
+
 /** Activates the first slice that can start, or the parent once none is left. */
 export async function activateNextOf(host: Host, parentId: string): Promise<string> {
   const { ws } = host;
+  if (ownWorkRecord(ws)) return 'The next `adlc-pi work` takes up the slices, and then their parent.';
   const { ticket: parent, store } = requireTicket(ws, parentId);
   const open = unfinished(slicesOf(parent, waves(store.tickets).flat()));
   const next =
@@ -47,7 +55,9 @@ export const planGate: PhaseGate = async (run) => {
   const slices = unfinished(slicesOf(ticket, store.tickets));
   await run.check('ticket graph', (check) => {
     check.note(slices.length > 0 ? plural(slices.length, 'slice') : 'no slices');
-    const waitsFor = unfinished(predecessorsOf(ticket, store.tickets)).filter((other) => !slices.includes(other));
+    const waitsFor = stillAwaited(run, predecessorsOf(ticket, store.tickets)).filter(
+      (other) => !slices.includes(other),
+    );
     for (const { id, title } of waitsFor) check.hold({ kind: 'predecessor-open', id, title });
   });
   const { gaps, notes } = await holdOnGaps(
@@ -84,7 +94,7 @@ const checkDone = (
   pick: (ticket: Ticket, all: ActiveTicket['store']['tickets']) => Ticket[],
 ): Promise<boolean> =>
   run.check(name, (check) => {
-    const open = unfinished(pick(run.active.ticket, run.active.store.tickets));
+    const open = stillAwaited(run, pick(run.active.ticket, run.active.store.tickets));
     if (open.length > 0) check.hold({ kind: 'tickets-open', tickets: open.map(({ id, title }) => ({ id, title })) });
     return open.length === 0;
   });

@@ -1,0 +1,38 @@
+// The viewer's list of the tickets that `adlc-pi work` has taken.
+
+import { joinBlocks, joinLines, listFirst, oneLine, shellQuote } from '../base/text.ts';
+import { tokenCount } from '../state/spend.ts';
+import type { WorkRow } from '../work/overview.ts';
+import { span, type Tone } from './line.ts';
+import type { Item } from './tabs.ts';
+
+export function workItems(rows: readonly WorkRow[]): Item[] {
+  const width = Math.min(24, Math.max(0, ...rows.map(({ id }) => id.length)));
+  return rows.map(({ id, title, place, cause, waitsFor, isRunning, tokens, builtOn, worktree, log }) => {
+    const [mark, tone]: [string, Tone] = isRunning
+      ? ['●', 'accent']
+      : cause
+        ? ['✗', 'bad']
+        : waitsFor
+          ? ['◆', 'warn']
+          : ['○', 'dim'];
+    const isDue = !isRunning && waitsFor !== null && !['slices', 'repair'].includes(waitsFor);
+    const facts = joinLines(
+      `${tokenCount(tokens)} tokens`,
+      builtOn.length > 0 && `Built on: ${listFirst(builtOn)}`,
+      worktree && `Worktree: ${worktree}`,
+      `Log: ${log}`,
+      worktree && `Its own view: adlc-pi status --ticket ${shellQuote(id)}`,
+    );
+    return {
+      line: [
+        span(`${mark} `, tone),
+        span(`${oneLine(id, 24).padEnd(width)}  `),
+        span(place, tone),
+        span(`  ${oneLine(cause ?? title)}`, 'dim'),
+      ],
+      detail: joinBlocks(`${oneLine(title)}\n${place}`, cause, facts),
+      decides: isDue ? id : undefined,
+    };
+  });
+}

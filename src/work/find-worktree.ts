@@ -1,0 +1,18 @@
+import { unlessUnreadable } from '../base/unreadable.ts';
+import { completeId } from '../tickets/changes.ts';
+import { loadStore } from '../tickets/store.ts';
+import { listWorkRecords, worktreeOf } from '../workspace/work-records.ts';
+import type { Workspace } from '../workspace/workspace.ts';
+
+/** Where the ticket that the person names is worked on: in its own worktree if it has one, or else here. */
+export function workspaceOfTicket(ws: Workspace, typed: string): Workspace {
+  const records = listWorkRecords(ws);
+  if (records.length === 0) return ws;
+  const id = completeId(ws, typed);
+  const exact = records.find((record) => record.id === id);
+  if (exact || unlessUnreadable(() => loadStore(ws))?.tickets.some((ticket) => ticket.id === id))
+    return worktreeOf(ws, exact) ?? ws;
+  // A slice that a worker drafted is not in this checkout's store, so its id is completed from the records.
+  const [only, another] = records.filter((record) => record.id.startsWith(id));
+  return (another ? undefined : worktreeOf(ws, only)) ?? ws;
+}

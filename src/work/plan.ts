@@ -1,0 +1,118 @@
+// Which tickets `work` takes, by which route, and in which order. It only reads.
+
+import { phaseOf } from '../../machines/snapshot.ts';
+import { AdlcError, attempt } from '../base/errors.ts';
+import { didYouMean, listFirst } from '../base/text.ts';
+import { unlessUnreadable } from '../base/unreadable.ts';
+import { askGit, commitOf } from '../git/git.ts';
+import { uncommitted } from '../git/tree.ts';
+import { readSoundLedger } from '../ledger/ledger.ts';
+import { parseRoute } from '../lifecycle/triage.ts';
+import { allSteps } from '../state/history.ts';
+import { loadTicketState, type TicketState } from '../state/ticket-state.ts';
+import { slicesOf, successorIds, validateGraph, waves } from '../tickets/graph.ts';
+import { ACTIVE_FORMAT, isLegacy, loadStore, locateStore, readTickets, type Store } from '../tickets/store.ts';
+import { isCompleted, rejectMisspellings, shardName, type Ticket } from '../tickets/ticket.ts';
+import { CONFIG, ROOT_LEDGER, SEGMENTS } from '../workspace/layout.ts';
+import { loadSettings } from '../workspace/settings.ts';
+import { branchOf, listWorkRecords, worktreeOf } from '../workspace/work-records.ts';
+import type { Workspace } from '../workspace/workspace.ts';
+import { waitOf } from './waits.ts';
+
+export interface Job {
+  readonly ticket: Ticket;
+  readonly route: string;
+  /** Null where it has not begun. */
+  readonly phase: string | null;
+  /** The open tickets that come before it. */
+  readonly after: readonly string[];
+  /** What its branch starts from: the commit at the time of the plan, or for a slice its parent's branch. */
+  readonly start: string;
+  /** What it waits for from the person, where it has been worked on already. */
+  readonly waitsFor?: string;
+  /** Why it cannot be taken. */
+  readonly cause?: string;
+}
+
+/** A bad edge locks every ticket of a store. It is reported for each, so the store is read without that check. */
+function readStore(ws: Workspace): { store: Store; fault?: string } {
+  const { value, error } = attempt(() => loadStore(ws));
+  if (value) return { store: value };
+  const store = unlessUnreadable(() => readTickets(ws, locateStore(ws) ?? '', ACTIVE_FORMAT));
+  if (store && attempt(() => validateGraph(store.tickets, store.path)).error === error) return { store, fault: error };
+  throw new AdlcError(error);
+}
+
+/** The whole id for each one that was typed, of which a unique beginning is enough. */
+function completeIds(typed: readonly string[], tickets: readonly Ticket[]): string[] {
+  const ids = tickets.map(({ id }) => id);
+  return typed.map((word) => {
+    const [only, ...more] = ids.includes(word)
+      ? [word]
+      : ids.filter((id) => id.toLowerCase().startsWith(word.toLowerCase()));
+    if (only === undefined) throw new AdlcError(`There is no open ticket "${word}".${didYouMean(word, ids)}`);
+    if (more.length > 0)
+      throw new AdlcError(`"${word}" begins more than one ticket's id: ${listFirst([only, ...more])}.`);
+    return only;
+  });
+}
+
+/** With no ids, every open ticket. A ticket that is named brings its slices. */
+export async function planWork(ws: Workspace, typed: readonly string[]): Promise<Job[]> {
+  const head = commitOf(ws, 'HEAD');
+  if (!head) throw new AdlcError('Work starts from a commit, and there is none here yet.');
+  loadSettings(ws);
+  const { store, fault } = readStore(ws);
+  const ledger = readSoundLedger(ws);
+  const tickets = new Map(store.tickets.map((ticket) => [ticket.id, ticket]));
+  const begun = new Map<string, { worktree: Workspace; state: TicketState }>();
+  for (const record of listWorkRecords(ws)) {
+    const worktree = worktreeOf(ws, record);
+    if (!worktree) continue;
+    const state = loadTicketState(worktree, record.id);
+    begun.set(record.id, { worktree, state });
+    // Slices that a worker drafted are only on their parent's branch.
+    for (const slice of state.ticket && state.store ? slicesOf(state.ticket, state.store.tickets) : [])
+      if (!tickets.has(slice.id)) tickets.set(slice.id, slice);
+  }
+  const open = (fault ? [...tickets.values()] : waves([...tickets.values()]).flat()).filter(
+    (ticket) => !isCompleted(ticket),
+  );
+  const edges = open.flatMap((from) => successorIds(from).map((to) => ({ from: from.id, to })));
+  const incoming = Map.groupBy(edges, ({ to }) => to);
+  const dirty = new Set((await uncommitted(ws, head)).map(([path]) => path));
+
+  const requireCommitted = ({ id }: Ticket): void => {
+    const path = [CONFIG, isLegacy(store.path) ? store.path : `${store.path}/${shardName(id)}`].find((own) =>
+      dirty.has(own),
+    );
+    const step = allSteps(ledger, id).at(-1)?.id;
+    const lacksStep =
+      step && askGit(ws.root, ['grep', '-qF', `"id":"${step}"`, head, '--', SEGMENTS, ROOT_LEDGER]) === undefined;
+    if (lacksStep)
+      throw new AdlcError('It is under way in this checkout. To hand it over, commit its work and .adlc/.');
+    if (path) throw new AdlcError(`${path === CONFIG ? CONFIG : 'The ticket'} is not committed. Commit .adlc/ first.`);
+  };
+
+  const jobOf = (ticket: Ticket): Job => {
+    const { id, sliceOf } = ticket;
+    const own = begun.get(id);
+    const state = own?.state ?? (!fault && allSteps(ledger, id).length > 0 ? loadTicketState(ws, id) : undefined);
+    const { value: route, error } = attempt(() => {
+      rejectMisspellings(ticket, store.path);
+      if (!own?.state.steps.length) requireCommitted(ticket);
+      return state?.snapshot.context.route ?? parseRoute(String(ticket.route ?? 'bounded'));
+    });
+    return {
+      ticket,
+      route: route ?? String(ticket.route ?? 'bounded'),
+      phase: state ? phaseOf(state.snapshot) : null,
+      after: (incoming.get(id) ?? []).map(({ from }) => from),
+      start: typeof sliceOf === 'string' && begun.has(sliceOf) ? branchOf(sliceOf) : head,
+      waitsFor: own && waitOf(own.worktree, own.state)?.for,
+      cause: fault ?? error,
+    };
+  };
+  const named = new Set<unknown>(completeIds(typed, open));
+  return open.filter(({ id, sliceOf }) => named.size === 0 || named.has(id) || named.has(sliceOf)).map(jobOf);
+}

@@ -1,0 +1,93 @@
+// A ticket's worktree: making it, installing in it, and committing its work. Each step can be repeated after a kill.
+
+import { AdlcError } from '../base/errors.ts';
+import { lstat } from '../base/files.ts';
+import { describeEnding, runCommand, succeeded } from '../base/run-command.ts';
+import { oneLine } from '../base/text.ts';
+import { askGit, commitOf, currentBranch } from '../git/git.ts';
+import { isInProgress, operationInProgress } from '../git/operation.ts';
+import { uncommitted } from '../git/tree.ts';
+import { changeRepo, changeWorktrees, commitFiles } from '../git/worktree.ts';
+import { setupCommandOf } from '../runners/setup-command.ts';
+import { isOurs, ROOT_LEDGER, SEGMENTS } from '../workspace/layout.ts';
+import { keepByDigest, readByDigest } from '../workspace/local-state.ts';
+import { isCache } from '../workspace/path-kinds.ts';
+import { loadSettings } from '../workspace/settings.ts';
+import { branchOf, type WorkRecord, worktreeOf } from '../workspace/work-records.ts';
+import { type Workspace, workspaceAt } from '../workspace/workspace.ts';
+import type { Claim } from './claim.ts';
+import type { Log } from './log.ts';
+
+type Files = [path: string, entry: string | null][];
+
+/** A branch that holds the ticket's steps is its work from elsewhere, such as CI, and is carried on. */
+function requireOwnBranch(home: Workspace, id: string): void {
+  const branch = branchOf(id);
+  const search = ['grep', '-qF', `"ticket":${JSON.stringify(id)},"format"`, branch, '--', SEGMENTS, ROOT_LEDGER];
+  if (askGit(home.root, search) === undefined)
+    throw new AdlcError(`The branch ${branch} exists already, and holds no step of this ticket. Rename it.`);
+}
+
+export async function openWorktree(claim: Claim, start: string): Promise<Workspace> {
+  const { home } = claim;
+  const { id, path, stage } = claim.record;
+  const ready = worktreeOf(home, claim.record);
+  if (ready) return ready;
+  const branch = branchOf(id);
+  const exists = commitOf(home, `refs/heads/${branch}`) !== null;
+  if (exists && !stage) requireOwnBranch(home, id);
+  if (!stage && lstat(path)) throw new AdlcError(`${path} is in the way of the ticket's worktree. Move it.`);
+  claim.update({ stage: 'added', leftovers: undefined, ...(!exists && { builtOn: [], tokens: 0 }) });
+  if (!workspaceAt(path, {}).gitDir) {
+    // git still knows a worktree whose folder was deleted by hand. If it knows none, this fails and does no harm.
+    if (stage && !lstat(path)) await changeWorktrees(home, ['remove', path]).catch(() => {});
+    const source = exists ? [path, branch] : ['--no-track', '-b', branch, path, start];
+    await changeWorktrees(home, ['add', '--quiet', '--no-checkout', ...source]);
+  }
+  await changeRepo(workspaceAt(path, {}), ['reset', '--quiet', '--hard', '--no-recurse-submodules']);
+  claim.update({ stage: 'filled' });
+  return worktreeOf(home, claim.record) as Workspace;
+}
+
+/** The command is read from the person's checkout, where they would mend it. */
+export async function install(home: Workspace, folder: string, log: Log, signal?: AbortSignal): Promise<void> {
+  const command = setupCommandOf(home);
+  if (!command) return;
+  const { timeoutSeconds } = loadSettings(home);
+  const result = await runCommand(command, { cwd: folder, timeoutSeconds, signal, env: { ADLC_CHECKOUT: home.root } });
+  log('setup', `${command}\n${result.output}`);
+  const said = oneLine(result.output.trim().slice(-300), 300);
+  if (!succeeded(result))
+    throw new AdlcError(`The install step (work.setup) failed: ${describeEnding(result)}. ${said}`);
+}
+
+export async function noteLeftovers(worktree: Workspace): Promise<string> {
+  const files = await uncommitted(worktree, commitOf(worktree, 'HEAD'));
+  return keepByDigest(
+    worktree,
+    files.filter(([path]) => !isOurs(path)),
+  );
+}
+
+export async function uncommittedWork(worktree: Workspace, { leftovers = '' }: WorkRecord): Promise<Files> {
+  const left = new Map(readByDigest<Files>(worktree, leftovers));
+  const files = await uncommitted(worktree, commitOf(worktree, 'HEAD'));
+  return files.filter(([path, entry]) => left.get(path) !== entry && !isCache(path));
+}
+
+export function requireOnBranch(worktree: Workspace, id: string): void {
+  if (isInProgress(operationInProgress(worktree)))
+    throw new AdlcError(`A merge or rebase is unfinished in ${worktree.root}. Finish it there.`);
+  if (currentBranch(worktree) !== branchOf(id))
+    throw new AdlcError(`${worktree.root} is no longer on ${branchOf(id)}. Switch back there.`);
+}
+
+/** `place` says where the ticket stands. */
+export async function commitWork(worktree: Workspace, record: WorkRecord, place: string): Promise<void> {
+  const paths = (await uncommittedWork(worktree, record)).map(([path]) => path);
+  if (paths.length === 0) return;
+  requireOnBranch(worktree, record.id);
+  const title = oneLine(record.title);
+  const subject = paths.every(isOurs) ? `Record the steps of "${title}"` : title;
+  await commitFiles(worktree, paths, `${subject}\n\nADLC-Ticket: ${oneLine(record.id)}\nADLC-State: ${place}\n`);
+}

@@ -1,0 +1,183 @@
+// The plan, the worktrees and the merge of `adlc-pi work`. The gates run in this process, with no pi.
+import { rmSync } from 'node:fs';
+import { describe, expect, it } from 'vitest';
+import { getShortestPaths } from 'xstate/graph';
+import { workMachine } from '../../machines/work.ts';
+import { Backlog, ticketFor } from '../../scripts/harness/backlog.ts';
+import { CLEAN_ENV, Project } from '../../scripts/harness/project.ts';
+import { accept } from '../../src/lifecycle/acceptance.ts';
+import { triage } from '../../src/lifecycle/triage.ts';
+import { findSetupCommand } from '../../src/runners/setup-command.ts';
+import { applyChange } from '../../src/tickets/changes.ts';
+import { shardName } from '../../src/tickets/ticket.ts';
+import { stillFrame } from '../../src/view/frame.ts';
+import { plain } from '../../src/view/line.ts';
+import { readView } from '../../src/view/view.ts';
+import { Claim } from '../../src/work/claim.ts';
+import { openDecision } from '../../src/work/decide.ts';
+import { acceptAndMerge } from '../../src/work/merge.ts';
+import { planWork } from '../../src/work/plan.ts';
+import { runAll } from '../../src/work/schedule.ts';
+import { TicketRun } from '../../src/work/ticket-run.ts';
+import { commitWork, openWorktree } from '../../src/work/worktree.ts';
+import { openWorkspace } from '../../src/workspace/workspace.ts';
+import { Engine } from '../engine.ts';
+
+function checkoutOf(tickets, settings = {}) {
+  const { project } = new Backlog(tickets, { test: 'test ! -e forbidden', ...settings });
+  const ws = openWorkspace(project.dir, CLEAN_ENV);
+  return { project, ws, host: { ...new Engine(project).host, ws } };
+}
+
+/** Brings a ticket to its acceptance in a worktree of its own. */
+async function built({ ws }, id, { builtOn = [], text = `${id}\n` } = {}) {
+  const claim = new Claim(ws, ticketFor(id));
+  const worktree = await openWorktree(claim, builtOn.length > 0 ? `adlc/${builtOn[0]}` : 'HEAD');
+  const engine = new Engine(new Project(worktree.root));
+  await triage(engine.host, 'trivial', id);
+  await engine.passes({ [`lib/${id}.js`]: text });
+  await engine.passes();
+  await commitWork(worktree, claim.record, 'built');
+  claim.release({ builtOn, stage: 'installed' });
+  return engine;
+}
+
+const stateOf = (project) =>
+  ['status --porcelain', 'rev-parse HEAD', 'worktree list'].map((args) => project.git(...args.split(' ')));
+
+it('the machine commits whatever a model has worked on, and stops it at the third idle run', () => {
+  const events = [
+    ...['started', 'prepared', 'gate.open', 'committed'].map((type) => ({ type })),
+    { type: 'run.ended', hasChanged: false, cause: 'idle' },
+  ];
+  const [{ steps }, ...others] = getShortestPaths(workMachine, { events, toState: ({ status }) => status === 'done' });
+  expect(others).toEqual([]);
+  expect(steps.map(({ state }) => state.value).join(' ')).toBe(
+    'queued preparing looking prompting looking prompting looking prompting committing stopped',
+  );
+});
+
+describe('the plan', () => {
+  const planned = async (ws, ...ids) =>
+    (await planWork(ws, ids)).map(({ ticket, route, after, cause }) => [ticket.id, cause ?? route, ...after]);
+
+  it('follows the edges and routes, and names what it cannot take', async () => {
+    const { ws } = checkoutOf({
+      zeta: { edges: [{ to: 'alpha' }] },
+      alpha: { route: 'trivial' },
+      odd: { route: 'quick' },
+      old: { completed: true },
+    });
+    applyChange(ws, { operation: 'create', ticket: ticketFor('fresh') });
+    expect(await planned(ws)).toEqual([
+      ['fresh', 'The ticket is not committed. Commit .adlc/ first.'],
+      ['odd', expect.stringContaining('"quick" is not a route')],
+      ['zeta', 'bounded'],
+      ['alpha', 'trivial', 'zeta'],
+    ]);
+    expect(await planned(ws, 'ze')).toEqual([['zeta', 'bounded']]);
+    await expect(planned(ws, 'zeat')).rejects.toThrow('Did you mean "zeta"?');
+  });
+
+  it('takes a ticket that is under way once its steps are committed', async () => {
+    const { project, ws, host } = checkoutOf({ a: {} });
+    await triage(host, 'substantial', 'a');
+    expect(await planned(ws)).toEqual([['a', expect.stringContaining('under way in this checkout')]]);
+    project.commit('Begin');
+    expect(await planWork(ws, [])).toMatchObject([{ route: 'substantial', phase: 'P1', cause: undefined }]);
+  });
+
+  it('gives a cycle as the cause', async () => {
+    const { project, ws } = checkoutOf({ a: {} });
+    project.write({ [`.adlc/tickets/${shardName('a')}`]: { ...ticketFor('a'), edges: [{ to: 'a' }] } });
+    expect(await planned(ws)).toEqual([['a', '.adlc/tickets: the edges form a cycle among a.', 'a']]);
+  });
+});
+
+it('tickets that overlap run in turn, and a foreign branch or a failing install step stops only its own ticket', async () => {
+  const setup =
+    'id=$(basename "$PWD"); echo "$id" >> ../order; sleep 0.2; echo "/$id" >> ../order; echo no network; exit 3';
+  const { project, ws } = checkoutOf(
+    { a: { scope: ['lib/**'] }, b: {}, taken: { scope: ['docs/**'] } },
+    { work: { setup } },
+  );
+  project.git('branch', 'adlc/taken');
+  const runs = (await planWork(ws, [])).map((job) => new TicketRun(ws, job, {}));
+  await runAll(ws, runs, 3);
+  const failed = expect.stringMatching(/^The install step .* exited 3\. no network$/);
+  expect(runs.map(({ snapshot }) => snapshot.context.cause)).toEqual([
+    failed,
+    failed,
+    expect.stringContaining('adlc/taken exists already'),
+  ]);
+  expect(new Project(new Claim(ws, ticketFor('a')).record.path).read('../order')).toBe('a\n/a\nb\n/b\n');
+});
+
+it('a worktree that was deleted by hand comes back from its branch, and so does one in another clone', async () => {
+  const checkout = checkoutOf({ a: {} });
+  rmSync((await built(checkout, 'a')).project.dir, { recursive: true });
+  const clone = new Project(`${checkout.project.dir}-clone`);
+  checkout.project.git('clone', '--quiet', '.', clone.dir);
+  clone.git('branch', 'adlc/a', 'origin/adlc/a');
+  for (const ws of [checkout.ws, openWorkspace(clone.dir, CLEAN_ENV)]) {
+    const [run] = (await planWork(ws, [])).map((job) => new TicketRun(ws, job, {}));
+    await runAll(ws, [run], 1);
+    expect([run.snapshot.value, run.snapshot.context.cause]).toEqual(['waiting', null]);
+  }
+});
+
+describe('accept --merge', () => {
+  it.each([
+    ['a conflict', (project) => project.write({ 'lib/a.js': 'mine\n' }).commit('Mine'), 'a conflict in lib/a.js'],
+    ['a failing test', (project) => project.write({ forbidden: '' }).commit('Forbid'), 'The merged tree fails'],
+    ['an uncommitted file', (project) => project.write({ 'lib/a.js': 'mine\n' }), 'where you have uncommitted work'],
+  ])('changes nothing at %s', async (_, change, cause) => {
+    const checkout = checkoutOf({ a: {} });
+    const engine = await built(checkout, 'a');
+    change(checkout.project);
+    const before = stateOf(checkout.project);
+    expect(await acceptAndMerge(checkout.host, 'a')).toEqual({ ok: false, text: expect.stringContaining(cause) });
+    expect([stateOf(checkout.project), engine.project.status('a').waiting]).toEqual([before, 'acceptance']);
+  });
+
+  it('does not merge code that changed after the ticket was done', async () => {
+    const checkout = checkoutOf({ a: {} });
+    const engine = await built(checkout, 'a');
+    await accept(engine.host, { commits: true });
+    engine.project.write({ 'lib/a.js': 'later\n' });
+    expect((await acceptAndMerge(checkout.host, 'a')).text).toContain('has changed since it was accepted');
+    expect(checkout.project.read('lib/a.js')).toBeUndefined();
+  });
+
+  it('is what the viewer opens, in the order in which the tickets are built on each other', async () => {
+    const checkout = checkoutOf({ z: { edges: [{ to: 'a' }] }, a: {} });
+    const { project, ws, host } = checkout;
+    await built(checkout, 'z');
+    await built(checkout, 'a', { builtOn: ['z'] });
+    expect(readView(ws).tabs.Work.map(({ decides }) => decides)).toEqual(['z', 'a']);
+    expect(stillFrame(readView(ws), 80).map(plain).join('\n')).toMatch(/◆ z +P6 awaits acceptance +Add z\(\)/);
+    expect((await openDecision(host, 'a')).text).toContain('z, which must be accepted first');
+    for (const id of ['z', 'a'])
+      expect((await openDecision(host, id)).text).toBe(`${id} is accepted, and merged into main.`);
+    expect([readView(ws).tabs.Work, project.git('branch'), project.read('lib/a.js')]).toEqual([[], '* main', 'a\n']);
+  });
+});
+
+it.each([
+  [{ 'package.json': {} }, undefined],
+  [{ 'package.json': { devDependencies: {} } }, 'npm install --no-package-lock'],
+  [
+    { 'package.json': {}, 'pnpm-lock.yaml': '', 'a/package.json': { dependencies: {} } },
+    'pnpm install --frozen-lockfile',
+  ],
+  [
+    { 'pyproject.toml': '', 'uv.lock': '', 'my web/package.json': {}, 'my web/package-lock.json': {} },
+    "uv sync --frozen && (cd 'my web' && npm ci)",
+  ],
+  [
+    { 'requirements.txt': '', '.venv/pyvenv.cfg': '' },
+    'python3 -m venv .venv && .venv/bin/pip install -r requirements.txt',
+  ],
+])('the install step of %j', (files, command) => {
+  expect(findSetupCommand(openWorkspace(Project.create(files).dir, {}))).toBe(command);
+});
