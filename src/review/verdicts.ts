@@ -102,8 +102,14 @@ export function numbered(
       .sort((a, b) => Math.abs(a.line - finding.line) - Math.abs(b.line - finding.line));
     const id = nearest?.id ?? `F${++highest}`;
     used.add(id);
-    const tests = fault.flatMap(({ proof }) => proof?.path ?? []);
+    const tests = proofsOf(fault).map(({ path }) => path);
     const verified = fault.some(({ votes }) => votes.length > 0);
     return { id, ...finding, severity: gradeOf(fault[0]) as Severity, verified, ...(tests.length > 0 && { tests }) };
   });
+}
+
+/** The verifiers of one fault may hand in the same test under two names. */
+export function proofsOf(fault: Fault): Proof[] {
+  const proofs = fault.flatMap(({ proof }) => proof ?? []);
+  return [...new Map(proofs.map((proof) => [proof.content, proof])).values()];
 }

@@ -155,6 +155,15 @@ describe('a verifier’s test', () => {
     await engine.holds();
     expect(engine.status.findings.flatMap(({ tests }) => tests).sort()).toEqual(['test/more.test.js', PROOF]);
   });
+
+  it('is frozen once where two verifiers of one fault hand in the same', async () => {
+    let count = 0;
+    const verifier = () => ({ ...REAL, test: { path: `test/${count++}.test.js`, content: FAILING } });
+    const engine = await inReview({ diff: [finding()], contract: [finding({ title: 'Other' })], verifier }, TRIVIAL);
+    await engine.holds();
+    expect([count, engine.status.findings.flatMap(({ tests }) => tests).length]).toEqual([2, 1]);
+    expect(engine.project.git('status', '--porcelain', '--', 'test').trim().split('\n')).toHaveLength(1);
+  });
 });
 
 describe('findings and notes', () => {

@@ -9,6 +9,7 @@ import { isProseAlone } from '../../review/prose.ts';
 import { prosecute, recordFindings } from '../../review/prosecute.ts';
 import type { ReviewRun } from '../../review/review-run.ts';
 import { subjectOf } from '../../review/subject.ts';
+import { proofsOf } from '../../review/verdicts.ts';
 import { type Change, changeOf, scan } from '../../state/change.ts';
 import { describeNote } from '../../state/ticket-text.ts';
 import type { Host, Models } from '../../workspace/host.ts';
@@ -66,7 +67,7 @@ export const reviewGate: PhaseGate = async (run) => {
     return undefined;
   }
   const notes = review.notes.length > 0 ? review.notes : undefined;
-  const proofs = review.faults.flat().flatMap(({ proof }) => proof ?? []);
+  const proofs = review.faults.flatMap(proofsOf);
   // A finding stands whatever has changed meanwhile. A proof does not, and its path may no longer be free.
   if ((review.isDry || proofs.length > 0) && (await scan(ws)).revision !== change.revision)
     throw new AdlcError('The code changed during the review, so the review does not count.');
