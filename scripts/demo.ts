@@ -62,7 +62,8 @@ async function narrated(project: Project): Promise<void> {
   }
   await pi.idle();
   await pi.stop();
-  console.log(`\n${project.cli(['status', '--ticket', id]).stdout}`);
+  for (const verb of ['status', 'report'])
+    console.log(`\n$ adlc-pi ${verb}\n${project.cli([verb, '--ticket', id]).stdout}`);
 }
 
 async function interactive(project: Project): Promise<void> {

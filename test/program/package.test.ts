@@ -125,13 +125,13 @@ it('unpacked under node_modules, the program runs, and the machines import and a
   expect(errors).toEqual([expect.stringMatching(/^use.ts\(3,/)]);
 });
 
-it('the demo is labelled as scripted, and shows the refusals, the finding and done', () => {
+it('the demo is labelled as scripted, and shows the refusals, a proposal, the finding and the report', () => {
   const { stdout, status, stderr } = spawnSync(process.execPath, [packagePath('scripts/demo.ts')], {
     env: CLEAN_ENV,
     encoding: 'utf8',
   });
   expect([status, stderr]).toEqual([0, '']);
   expect(stdout).toMatch(
-    /SCRIPTED[\s\S]*is a frozen rail[\s\S]*TICKET-DONE was checked. GATE FAILED[\s\S]*1 finding survived[\s\S]*P5 gate passed[\s\S]*✓ P7/,
+    /SCRIPTED[\s\S]*is a frozen rail[\s\S]*TICKET-DONE was checked. GATE FAILED[\s\S]*Allow this exception[\s\S]*1 finding survived[\s\S]*✓ P7[\s\S]*with 1 exception/,
   );
 });
