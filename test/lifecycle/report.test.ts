@@ -20,7 +20,7 @@ import { requireTicket } from '../../src/state/ticket-state.ts';
 import { applyChange } from '../../src/tickets/changes.ts';
 import { openWorkspace, workspaceAt } from '../../src/workspace/workspace.ts';
 import { Engine } from '../engine.ts';
-import { BASE, RAIL, RAIL_TEXT, SHOUT, TEST_COMMAND, TICKET } from '../support.ts';
+import { BASE, RAIL, RAIL_TEXT, SHOUT, TEST_COMMAND, TICKET, testFile } from '../support.ts';
 
 const SPEC = '.adlc/specs/T1.md';
 const specOf = (...criteria) =>
@@ -97,6 +97,13 @@ describe('a report', () => {
     expect([stale, tickets[1].notChecked]).toEqual([false, [expect.stringContaining('trivial route')]]);
   });
 
+  it('does not call a suite green whose old failure was waived', async () => {
+    const engine = await start('trivial', { 'rails/old.test.js': testFile('', "test('old', () => assert.fail());") });
+    engine.project.write({ 'lib/shout.js': SHOUT });
+    await engine.next();
+    expect(await engine.accepted()).toMatch(/Waived: These tests failed before.* > old\.[\s\S]*exited with 1\./);
+  });
+
   it('says whether the signatures were checked', async () => {
     const project = Project.create({ '.adlc/tickets.json': { tickets: [TICKET] } });
     const keyed = (key) => openWorkspace(project.dir, { ADLC_MANIFEST_KEY: key });
@@ -143,7 +150,7 @@ describe('a criterion', () => {
     expect(engine.project.read('never.log')).toBeUndefined();
     const dialog = await engine.accepted();
     expect(dialog).toMatch(
-      /✓ It shouts.*\n.*Passed: shouts\.\n.*✓ It is noted.*\n.*exited with 0\.\n.*\? It is kind.*\n.*No test or/,
+      /✓ It shouts.*\n.*1 test passed: shouts\.\n.*✓ It is noted.*\n.*exited with 0\.\n.*\? It is kind.*\n.*No test or/,
     );
     expect(dialog).toMatch(/1 of the 3 criteria[\s\S]*^\+export const shout/m);
     engine.project.write({ [SPEC]: specOf('It flies, verified by anyone') });

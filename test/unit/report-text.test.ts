@@ -19,8 +19,10 @@ function reportWith(text, count = 1) {
     criteria: many({ text, passed: 1, tests: [text] }),
     tests: {
       ...EMPTY.tests,
-      commands: [text],
-      rails: many({ id: text, before: 'failed', after: 'passed' }),
+      commands: [text, text],
+      exitCode: 0,
+      railCount: count,
+      rails: many({ id: text, file: '', before: 'failed', after: 'passed' }),
       flaky: [text],
     },
     review: { lenses: [text], rounds: 2, by: text },

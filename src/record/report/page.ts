@@ -4,7 +4,7 @@ import { PHASE_NAMES, PHASES } from '../../../machines/vocabulary.ts';
 import { bullets, joinBlocks, joinLines, listFirst, oneLine, plural, splitLines } from '../../base/text.ts';
 import type { RailTest } from '../../rails/test-evidence.ts';
 import { tokenCount } from '../../state/spend.ts';
-import type { Exception, Report, ReportedFinding } from './report.ts';
+import type { Exception, Report, ReportedFinding, ReportedTests } from './report.ts';
 
 const MAX_OPEN_REQUEST_CHARS = 500;
 const MAX_OPEN_CRITERIA = 12;
@@ -72,10 +72,12 @@ function describeFinding({
 function describeCriterion({ text, passed, unpassed, tests = [], command }: Report['criteria'][number]): Item {
   if (passed === undefined) return [`? ${text}`, 'No result is on the record.'];
   const more = passed + (unpassed ?? 0) - tests.length;
-  const named = `${tests.join('; ')}${more > 0 ? `; and ${more} more` : ''}`;
+  const named = more > 0 ? `, such as ${tests[0]}` : `: ${tests.join('; ')}`;
   const results = present(
     tests.length > 0 &&
-      (unpassed ? `${passed} of ${plural(passed + unpassed, 'test')} passed: ${named}.` : `Passed: ${named}.`),
+      (unpassed
+        ? `${passed} of ${plural(passed + unpassed, 'test')} passed. Not ${tests[0]}.`
+        : `${plural(passed, 'test')} passed${named}.`),
     command !== undefined && 'Its command exited with 0.',
   );
   const mark = results.length === 0 ? '?' : unpassed ? '✗' : '✓';
@@ -83,25 +85,37 @@ function describeCriterion({ text, passed, unpassed, tests = [], command }: Repo
 }
 
 const BEFORE: Readonly<Record<RailTest['before'], string>> = {
-  failed: 'failed before',
-  missing: 'could not run before',
-  passed: 'passed before too',
+  failed: 'failed',
+  missing: 'did not run',
+  passed: 'passed',
 };
 
-function describeTests({ tests }: Report): string | false {
-  const { perTest, commands, runners, passed, rails, railCount } = tests;
-  const green = commands.map((command) => `\`${command}\``).join(', ');
-  const alreadyPassed = rails.filter(({ before }) => before === 'passed').length;
-  const isWhole = rails.length === railCount && railCount > 0;
-  const red = alreadyPassed === 0 ? (railCount === 1 ? 'It' : 'All') : String(railCount - alreadyPassed);
-  return (
-    commands.length > 0 &&
-    present(
-      perTest ? `Tests: ${passed} passed (${runners.join(', ')}), under ${green}.` : `Tests: ${green} exited with 0.`,
-      railCount > 0 && `The ticket wrote ${railCount}, which the build could not change.`,
-      isWhole && alreadyPassed < railCount && `${red} failed or could not run without the change.`,
-    ).join(' ')
+function describeTests({ perTest, commands, exitCode, runners, passed, rails, railCount }: ReportedTests): string[] {
+  const quoted = commands.map((command) => `\`${command}\``);
+  const [suite, checks] = exitCode === null ? [undefined, quoted] : [quoted[0], quoted.slice(1)];
+  const before = [...Map.groupBy(rails, (test) => BEFORE[test.before])].map(([how, all]) => `${all.length} ${how}`);
+  const named = rails.length < railCount ? ` Of the first ${rails.length},` : '';
+  return present(
+    suite && `Tests: ${perTest ? `${passed} passed (${runners.join(', ')}); ` : ''}${suite} exited with ${exitCode}.`,
+    rails.length > 0 &&
+      `New tests: ${railCount}, frozen.${named} ${named ? 'without' : 'Without'} the change, ${before.join(' and ')}.`,
+    checks.length > 0 && `Other checks that passed: ${checks.join(', ')}.`,
   );
+}
+
+function listTests({ rails, railCount }: ReportedTests): Item[] {
+  const groups = Map.groupBy(
+    rails,
+    ({ file, before, after }) => `${file && `${file}: `}${BEFORE[before]} without the change, ${after} with it`,
+  );
+  const unnamed = railCount - rails.length;
+  return [
+    ...[...groups].map(([heading, all]) => [
+      heading,
+      ...all.map(({ id, file }) => (file ? id.slice(`${file} > `.length) : id)),
+    ]),
+    ...present(unnamed > 0 && `and ${unnamed} more, which the record counts but does not name`),
+  ];
 }
 
 function describeReview({ review, findings }: Report): string | false {
@@ -113,8 +127,12 @@ function describeReview({ review, findings }: Report): string | false {
     return state === 'note' ? plural(count, 'note') : `${plural(count, 'finding')} ${state}`;
   });
   const how = `${plural(lenses.length, 'model reviewer')} (${lenses.join(', ')})`;
-  const result = rounds === null ? 'left nothing open' : `left nothing open after ${plural(rounds, 'round')}`;
-  return `Review: ${how} ${result}${by && `, on ${by}`}.${counts.length > 0 ? ` On the way: ${counts.join(', ')}.` : ''}`;
+  const inRounds = rounds === null ? '' : ` after ${plural(rounds, 'round')}`;
+  return present(
+    `Review: ${how} left no finding open${inRounds}.`,
+    counts.length > 0 && `In all: ${counts.join(', ')}.`,
+    by && `Model: ${by}.`,
+  ).join(' ');
 }
 
 const priced = (cost: number | null | undefined): string =>
@@ -148,7 +166,6 @@ export function pageOf(report: Report): Page {
   const request = splitLines(ticket.body).filter((line) => line.trim() !== '');
   const isLong = ticket.body.length > MAX_OPEN_REQUEST_CHARS || request.length > 6;
   const unchecked = criteria.filter(({ passed, command }) => passed === 0 && command === undefined).length;
-  const unnamed = tests.railCount - tests.rails.length;
   const sections: Section[] = [
     problems,
     { title: 'Open findings', items: found('open') },
@@ -171,16 +188,9 @@ export function pageOf(report: Report): Page {
     },
     { title: 'Request', items: request, isQuote: true, isDetail: isLong },
     { title: 'Criteria', items: criteria.map(describeCriterion), isDetail: criteria.length > MAX_OPEN_CRITERIA },
-    { title: 'Results', items: present(describeTests(report), describeReview(report), describeTokens(report)) },
+    { title: 'Results', items: present(...describeTests(tests), describeReview(report), describeTokens(report)) },
     { title: 'Behavior, before and after', items: present(...splitLines(report.behavior)), isQuote: true },
-    {
-      title: 'The ticket’s tests',
-      items: present(
-        ...tests.rails.map(({ id, before, after }) => `${id}: ${BEFORE[before]}, ${after} now`),
-        unnamed > 0 && `and ${unnamed} more, which the record counts but does not name`,
-      ),
-      isDetail: true,
-    },
+    { title: 'The new tests', items: listTests(tests), isDetail: true },
     { title: 'Found in review, and not found again', items: found('fixed'), isDetail: true },
     { title: 'Notes, which hold nothing', items: found('note'), isDetail: true },
   ];

@@ -36,7 +36,10 @@ export interface ReportedFinding {
 export interface ReportedTests {
   /** False where only an exit code was read, or nothing. */
   readonly perTest: boolean;
+  /** The test command, where one ran, and then the project's other checks. */
   readonly commands: readonly string[];
+  /** The test command's. It is not 0 where a failure from before the ticket was waived. */
+  readonly exitCode: number | null;
   readonly runners: readonly string[];
   readonly passed: number;
   /** The tests that the ticket's rails added or turned red. The record names only the first of a long list. */
@@ -194,6 +197,7 @@ export function reportOf(ws: Workspace, ticket: Ticket, history: History, draft?
     tests: {
       perTest: Boolean(tests?.runners.length),
       commands: isStrings(data.commands) ? data.commands : [],
+      exitCode: typeof data.exitCode === 'number' ? data.exitCode : null,
       runners: tests?.runners ?? [],
       passed: tests?.passed ?? 0,
       rails: railTestsIn(tests),
