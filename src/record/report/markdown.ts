@@ -45,19 +45,14 @@ export function inline(text: string, length = Number.POSITIVE_INFINITY): string 
 }
 
 function sectionText({ title, items, isDetail, isQuote }: Section, [most, length]: Limits): string {
-  const lines = items.slice(0, most).map((item) =>
-    linesOf(item)
-      .map((line) => inline(line, length))
-      .join('  \n  '),
-  );
-  const isCut = items
-    .slice(0, most)
-    .flat()
-    .some((line) => line.length > length);
+  const shown = items.slice(0, most).map((item) => linesOf(item).slice(0, most));
+  const lines = shown.map((item) => item.map((line) => inline(line, length)).join('  \n  '));
+  const rest = items.flat().length - shown.flat().length;
+  const isCut = shown.flat().some((line) => line.length > length);
   const body = joinBlocks(
     isQuote ? lines.map((line) => `> ${line}`).join('  \n') : lines.map((line) => `- ${line}`).join('\n'),
-    items.length > most && `Left out for length: ${plural(items.length - most, 'more line')}. ${SEE_JSON}`,
-    items.length <= most && isCut && `Left out for length: the end of a long line. ${SEE_JSON}`,
+    rest > 0 && `Left out for length: ${plural(rest, 'more line')}. ${SEE_JSON}`,
+    rest === 0 && isCut && `Left out for length: the end of a long line. ${SEE_JSON}`,
   );
   return isDetail ? `<details><summary>${title}</summary>\n\n${body}\n\n</details>` : `**${title}**\n\n${body}`;
 }
