@@ -10,7 +10,7 @@ export interface Break {
   readonly reason: string;
 }
 
-const NEWLINE = 10;
+const [NEWLINE, RETURN] = [10, 13];
 
 /** Checks lines as they are fed to it, so a grown file costs only its new part. */
 export class Chain {
@@ -41,7 +41,9 @@ export class Chain {
       const newline = bytes.indexOf(NEWLINE, taken);
       const end = newline < 0 ? bytes.length : newline;
       // An editor's BOM and a checkout's CR are no part of the line that was hashed.
-      const line = bytes.toString('utf8', taken, end).replace(/^\uFEFF|\r$/g, '');
+      const line = bytes
+        .toString('utf8', taken, end > taken && bytes[end - 1] === RETURN ? end - 1 : end)
+        .replace(/^\uFEFF/, '');
       const value = parseIfJson(line);
       if (newline < 0 && value === undefined && '{"seq":'.startsWith(line.slice(0, 7))) break;
       if (this.endsWithNewline) this.#lineNo++;

@@ -12,7 +12,7 @@ import { ulid } from '../base/ulid.ts';
 import { at } from '../git/repo.ts';
 import { append } from '../ledger/append.ts';
 import { writeProtected } from '../workspace/authority.ts';
-import { LEGACY_ARCHIVE, SHARDED_ARCHIVE } from '../workspace/layout.ts';
+import { LEGACY_ARCHIVE, SHARDED_ARCHIVE, SHARDED_STORE } from '../workspace/layout.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { validateGraph } from './graph.ts';
 import { pointAt, readPointer } from './pointer.ts';
@@ -44,6 +44,8 @@ export function mintId(title: unknown): string {
 
 /** The id that a person means: the one typed, or the only one that begins so. Anything else is left for the caller to miss. */
 export function completeId(ws: Workspace, typed: string): string {
+  // A whole id is the usual case, and needs no reading of the store.
+  if (lstat(at(ws, `${SHARDED_STORE}/${shardName(typed)}`))) return typed;
   const store = catching(isBadInput, () => loadStore(ws));
   if (!store || typed === '' || store.tickets.some(({ id }) => id === typed)) return typed;
   const ids = store.tickets.map(({ id }) => id).filter((id) => id.toLowerCase().startsWith(typed.toLowerCase()));
