@@ -76,7 +76,7 @@ export const lifecycleSetup = setup({
     }),
     markRoute: assign((_, route: 'adopted' | 'slice') => ({ route })),
     // The first base is kept, so that a second triage cannot hide earlier work from the review.
-    keepBase: assign(({ context, event }) => ({ base: context.base ?? ('base' in event ? event.base : null) })),
+    keepBase: assign(({ context, event }) => ({ base: context.base ?? (('base' in event && event.base) || null) })),
     keepFreeze: assign(({ context, event }) => ({ freeze: ('freeze' in event && event.freeze) || context.freeze })),
     keepLintedSpec: assign(({ event }) => {
       assertEvent(event, 'gate.specClean');

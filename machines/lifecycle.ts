@@ -49,7 +49,7 @@ const backFromProposal = PROPOSING.map(
     ({
       guard: { type: 'wasProposedIn', params: state },
       target: state,
-      actions: ['keepAnswer', 'keepFreeze'],
+      actions: ['keepAnswer', 'keepBase', 'keepFreeze'],
     }) as const,
 );
 

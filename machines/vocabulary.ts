@@ -244,8 +244,15 @@ export type TicketEvent =
   | { type: 'person.dismissed'; finding: string; reason: string }
   | { type: 'person.requestedChanges'; comment: string }
   | { type: 'model.proposed'; proposal: Proposal }
-  /** `spec` is the amended spec's hash. `changesCode` is set where a file outside .adlc changed. */
-  | { type: 'person.amended'; amendment: Amendment; freeze?: Freeze; spec?: string; changesCode: boolean }
+  /** `spec` is the amended spec's hash. `changesCode` is set where a file outside .adlc changed, or a criterion. */
+  | {
+      type: 'person.amended';
+      amendment: Amendment;
+      freeze?: Freeze;
+      spec?: string;
+      base?: Checkpoint;
+      changesCode: boolean;
+    }
   | { type: 'person.declined'; comment: string }
   /** With `commit`, the ticket's files are committed once it is complete. */
   | { type: 'person.accepted'; revision: string; commit?: boolean }

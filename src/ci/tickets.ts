@@ -84,13 +84,16 @@ export function checkTickets(pr: PullRequest, worked: readonly WorkedTicket[]): 
  * A branch with no ticket has nowhere to declare one, so there a reason beside it is enough.
  */
 export async function checkSuppressions(pr: PullRequest, worked: readonly WorkedTicket[]): Promise<Remark[]> {
-  const declaring: Terms[] = [
+  const declaring: (Terms & { amended?: readonly string[] })[] = [
     ...[...pr.base.tickets.values()].filter((ticket) => !isCompleted(ticket)).map(termsOf),
-    ...worked.flatMap(({ id, steps }) =>
-      pr.fork.tickets.has(id) && !isRecordedUpdate(pr, pr.head.tickets.get(id) ?? { id, title: '' })
+    ...worked.flatMap(({ id, steps, snapshot }) => {
+      const terms = steps.at(-1)?.terms;
+      const isUnrecorded =
+        pr.fork.tickets.has(id) && !isRecordedUpdate(pr, pr.head.tickets.get(id) ?? { id, title: '' });
+      return !terms || isUnrecorded
         ? []
-        : (steps.at(-1)?.terms ?? []),
-    ),
+        : { ...terms, amended: snapshot.context.amendments.flatMap(({ files }) => files) };
+    }),
   ];
   const paths = pr.changed.filter((path) => !isOurs(path));
   const [before, after] = await Promise.all([
@@ -99,8 +102,9 @@ export async function checkSuppressions(pr: PullRequest, worked: readonly Worked
   ]);
   const isDeclared = (path: string, marker: string): boolean =>
     declaring.some(
-      ({ markers, scope, rails }) =>
-        markers.includes(marker) && (scope.length === 0 || new Globs([...scope, ...rails]).matches(path)),
+      ({ markers, scope, rails, amended }) =>
+        markers.includes(marker) &&
+        (scope.length === 0 || amended?.includes(path) || new Globs([...scope, ...rails]).matches(path)),
     );
   return gainedMarkers(
     paths.map((path) => ({ path, before: before.get(path), after: after.get(path) })),

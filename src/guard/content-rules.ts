@@ -10,7 +10,7 @@ async function changesCode({ path, before, after }: Edit): Promise<string | unde
   const [was, is] = [await splitSource(path, before), await splitSource(path, after)];
   if (!was.isWellFormed || (is.isWellFormed && is.code === was.code)) return undefined;
   const what = is.isWellFormed ? 'changed outside its test items' : 'no longer parses';
-  return `${path} ${what}, so the whole file has been put back. In P3 only items under #[cfg(test)] or #[test] may change; they may call what does not exist yet.`;
+  return `${path} ${what}, so the whole file has been put back. In P3 only items under #[cfg(test)] or #[test] may change; they may call what does not exist yet. If more must change now, propose it with adlc_propose.`;
 }
 
 /** `isFromGit` tells the files that git checked out, which are no edit of the model's. */
@@ -29,7 +29,7 @@ export function contentRules(policy: Policy, isFromGit: (path: string) => boolea
       const broken = frozen ? await itemsBrokenByEdit(frozen, path, before, after) : [];
       return broken.length === 0
         ? undefined
-        : `${path} holds frozen tests, and ${listFirst(broken)} changed, so the whole file has been put back. Change the code, and keep those as they are.`;
+        : `${path} holds frozen tests, and ${listFirst(broken)} changed, so the whole file has been put back. Change the code, and keep those as they are. If one is wrong, propose the change with adlc_propose.`;
     },
   };
 }

@@ -2,7 +2,7 @@
 
 import { ticketMeta } from '../../machines/snapshot.ts';
 import { requireText } from '../base/files.ts';
-import { bullets, joinBlocks, oneLine, splitLines } from '../base/text.ts';
+import { bullets, joinBlocks, oneLine, splitLines, visible } from '../base/text.ts';
 import { lintSpec } from '../checks/spec-lint.ts';
 import { at } from '../git/repo.ts';
 import { approvalEntry } from '../record/approval-entry.ts';
@@ -71,7 +71,7 @@ export async function approveSpec(host: Host, source?: string, id?: string): Pro
     `Approve the spec of "${oneLine(title, 80)}"?`,
     describeSpec(path, text, risks, readLocal(ws, seenFile(ticket))),
   );
-  const choice = await host.person?.choose(question, [APPROVE, REQUEST_CHANGES]);
+  const choice = await host.person?.choose(visible(question), [APPROVE, REQUEST_CHANGES]);
   const comment =
     choice === REQUEST_CHANGES ? (await host.person?.write('What must change in the spec?'))?.trim() : undefined;
   if (choice !== APPROVE && !comment) return undecided(host, 'Not approved', 'approve-spec');

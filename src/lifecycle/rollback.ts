@@ -9,6 +9,7 @@ import { requirePerson } from '../workspace/authority.ts';
 import { type Host, held, type Outcome, passed, undecided } from '../workspace/host.ts';
 import { restoreFromTree } from '../workspace/restore.ts';
 import { describePosition } from './gate-text.ts';
+import { forgetProposal } from './proposals/apply.ts';
 import { refreshTicket } from './refresh.ts';
 
 export function parsePhase(text: string): Phase {
@@ -57,6 +58,7 @@ export async function rollback(
   // The step is recorded last, so that a rollback that was killed can be run again as it was.
   const left = change ? await restoreFromTree(ws, change.baseline.tree, change.paths) : [];
   const moved = await recordSteps(ws, active, [{ type: 'person.rolledBack', to, ...(change && { files: true }) }]);
+  if (active.snapshot.context.proposal) forgetProposal(ws, active.ticket.id);
   return passed(
     joinLines(
       `Rolled back. ${files}`,

@@ -91,7 +91,7 @@ function namedScripts(ws: Workspace): string[] {
   return words.filter((word) => /\.(sh|[cm]?[jt]s|py)$/.test(word) && !TEST_FILE.test(word));
 }
 
-async function hashRunner(ws: Workspace): Promise<Record<string, string>> {
+export async function hashRunner(ws: Workspace): Promise<Record<string, string>> {
   const named = new Set([...namedScripts(ws), '.cargo/config.toml']);
   const hashes: Record<string, string> = {};
   for (const path of await gitList(ws, ['ls-files', '-z', '--cached', '--others', '--exclude-standard'])) {

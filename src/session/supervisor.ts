@@ -139,10 +139,11 @@ export class Supervisor {
     return `I have changed my mind: ${change}\n\nPut what must change in the spec, the rails or the scope into one call of adlc_propose. If the phase lets you write all of it anyway, just do so. Then carry on.`;
   }
 
-  propose(host: Host, input: unknown, cwd: string): Promise<Outcome> {
-    const isInvited = this.#isInvited;
+  /** A proposal that is refused as malformed does not use up the person's invitation. */
+  async propose(host: Host, input: unknown, cwd: string): Promise<Outcome> {
+    const outcome = await propose(host, input, cwd, this.#isInvited);
     this.#isInvited = false;
-    return propose(host, input, cwd, isInvited);
+    return outcome;
   }
 
   /** What the model's last reply claims, where the ticket is such that the claim needs an answer. */

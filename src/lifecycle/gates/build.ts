@@ -3,7 +3,6 @@ import { withJoinedTests } from '../../../machines/joined-tests.ts';
 import { AdlcError } from '../../base/errors.ts';
 import { succeeded } from '../../base/run-command.ts';
 import { captureBehaviorFor } from '../../checks/ticket-behavior.ts';
-import { overlaid } from '../../git/tree.ts';
 import { hashesOf } from '../../ledger/append.ts';
 import { typed } from '../../ledger/entry.ts';
 import { addedTests } from '../../rails/added-tests.ts';
@@ -38,16 +37,10 @@ export const buildGate: PhaseGate = async (run) => {
   // What the person agreed to in a proposal is not put to them again.
   const amended = amendedFiles(ws, active);
   const own = { ...change, paths: change.paths.filter((path) => !amended.has(path)) };
-  const runner = overlaid(
-    new Map(Object.entries(frozen.runner)),
-    [...amended].map((path) => [path, now.runner[path]]),
-  );
   await run.check('suppressions', (check) => checkMarkers(run, check, change, withSlices));
   await run.check('snapshots', (check) => checkSnapshots(run, check, own, withSlices));
   await run.check('scope', (check) => checkScope(run, check, own, withSlices));
-  await run.check('runner set-up', (check) =>
-    checkRunner(check, change, { ...frozen, runner: Object.fromEntries(runner) }, now),
-  );
+  await run.check('runner set-up', (check) => checkRunner(check, change, frozen, now));
   if (run.hasFailed) return undefined;
 
   const signals = readLog(ws)

@@ -3,7 +3,7 @@
 import { isWithin, repoPath } from '../../base/paths.ts';
 import { failedCleanly } from '../../base/run-command.ts';
 import { IgnoreRules } from '../../git/ignore-rules.ts';
-import { hashRails, railsOf } from '../../rails/freeze.ts';
+import { hashRails, hashRunner, railsOf } from '../../rails/freeze.ts';
 import { keepRun, readRun, runKey } from '../../rails/kept-runs.ts';
 import { canSupply } from '../../rails/missing-module.ts';
 import { judgeRed, type Red } from '../../rails/red.ts';
@@ -17,6 +17,7 @@ import { isTestFile } from '../../workspace/path-kinds.ts';
 import { contentRevision } from '../../workspace/revision.ts';
 import type { CheckHandle, GateRun } from '../gate-run.ts';
 import { isWaivable } from '../holds.ts';
+import { amendedFiles } from '../proposals/apply.ts';
 import { censusFor, runSuite, runWatched, type SuiteContext } from '../suite.ts';
 
 export interface RedRun {
@@ -83,7 +84,11 @@ export async function runRed(
     const whole = await withUnstartedRunners(context, { run, census }, writtenPaths(rails), copy);
     return { run: withUndeclaredModules(whole, change, rails), census };
   };
-  const { tree, contents, isCheckout } = await redContent(ws, change, rails, proposed);
+  // The rails may need the runner's set-up as the person agreed to it in a proposal.
+  const amended = [...amendedFiles(ws, context.active)];
+  const runner = amended.length > 0 ? await hashRunner(ws) : {};
+  const written = [...rails.written, ...amended.filter((path) => path in runner)];
+  const { tree, contents, isCheckout } = await redContent(ws, change, { ...rails, written }, proposed);
   return isCheckout ? runIn() : withCopy(ws, change.tree, tree, runIn, contents);
 }
 
@@ -102,7 +107,13 @@ export async function checkRed(
   if (!command) return void check.hold({ kind: 'no-test-command' });
   const context = { host, active, check };
   const rails = runKey(hashRails(ws, railsOf(ws, active.ticket, written)), written.inline);
-  const key = runKey(command, contentRevision(ws, change.baseline.tree), rails);
+  const { amendments } = active.snapshot.context;
+  const key = runKey(
+    command,
+    contentRevision(ws, change.baseline.tree),
+    rails,
+    ...amendments.map(({ digest }) => digest),
+  );
   const kept = readRun<TestRun>(ws, active.ticket.id, 'red', key);
   const { run, census } = kept
     ? { run: kept, census: await censusFor(context, change, kept) }

@@ -1,24 +1,32 @@
 // Carrying a proposal out. The files change first and the step is recorded last, so after a crash the proposal still
-// waits: a second yes finishes it, and a no takes back what was written.
+// waits, and whatever comes next first takes back what was written.
 
-import type { Freeze, Proposal } from '../../../machines/vocabulary.ts';
+import { mkdirSync } from 'node:fs';
+import type { Amendment, Freeze, Proposal } from '../../../machines/vocabulary.ts';
 import { AdlcError } from '../../base/errors.ts';
 import { lstat, readJson, remove } from '../../base/files.ts';
 import { byUnits, canonical, sha256 } from '../../base/hash.ts';
 import { isStrings } from '../../base/json.ts';
 import { at } from '../../git/repo.ts';
+import { overlaid } from '../../git/tree.ts';
 import { keyOf, realPath } from '../../guard/tool-path.ts';
 import { hashesOf } from '../../ledger/append.ts';
 import type { Draft } from '../../ledger/entry.ts';
+import { readLedger } from '../../ledger/ledger.ts';
+import { hashRunner } from '../../rails/freeze.ts';
 import { approvalEntry } from '../../record/approval-entry.ts';
+import { criteriaOf } from '../../record/criteria.ts';
+import { replay, stepsOf } from '../../state/history.ts';
 import { readSpec } from '../../state/spec.ts';
 import { recordSteps } from '../../state/steps.ts';
 import type { ActiveTicket } from '../../state/ticket-state.ts';
 import { requireTicket } from '../../state/ticket-state.ts';
 import { applyChange } from '../../tickets/changes.ts';
+import { slicesOf } from '../../tickets/graph.ts';
 import type { Ticket } from '../../tickets/ticket.ts';
 import { ticketHash } from '../../tickets/ticket.ts';
 import { writeProtected } from '../../workspace/authority.ts';
+import { takeCheckpoint } from '../../workspace/checkpoint.ts';
 import { keepDisplaced, recover } from '../../workspace/displaced.ts';
 import { evidenceDirOf, fileNameOf, isOurs, specPathOf } from '../../workspace/layout.ts';
 import { readLocal, writeLocal } from '../../workspace/local-state.ts';
@@ -28,6 +36,9 @@ import type { ProposedChange } from './request.ts';
 import { hashOfText, readProposed } from './request.ts';
 
 const markOf = (ticket: string): string => `applying/${fileNameOf(ticket)}.json`;
+
+/** A file is written here and then moved, so that a crash leaves no temporary file among the rails. */
+const stageOf = (ws: Workspace, ticket: string): string => at(ws, `${evidenceDirOf(ticket)}/applying`);
 
 export const proposalPathOf = (ticket: string): string => `${evidenceDirOf(ticket)}/proposal.json`;
 
@@ -46,13 +57,10 @@ export function readWaiting(ws: Workspace, ticket: string, { digest }: Proposal)
 const hashOnDisk = (ws: Workspace, path: string): string | null =>
   lstat(at(ws, path)) ? (hashOfText(readProposed(ws, path)) ?? 'unreadable') : null;
 
-/** The files that hold neither what they held when it was proposed, nor what it would give them. */
+/** The files that no longer hold what they held when it was proposed. */
 export const changedSince = (ws: Workspace, { files }: ProposedChange): string[] =>
   files
-    .filter(
-      ({ path, before, content }) =>
-        keyOf(ws, realPath(at(ws, path))) !== path || ![before, hashOfText(content)].includes(hashOnDisk(ws, path)),
-    )
+    .filter(({ path, before }) => keyOf(ws, realPath(at(ws, path))) !== path || hashOnDisk(ws, path) !== before)
     .map(({ path }) => path);
 
 function withTerms(ticket: Ticket, { scope, markers }: ProposedChange): Ticket {
@@ -72,21 +80,24 @@ export async function applyProposal(
   freeze?: Freeze,
 ): Promise<ActiveTicket> {
   const { id } = active.ticket;
-  const original = readLocal<Ticket>(ws, markOf(id)) ?? active.ticket;
-  writeLocal(ws, markOf(id), original);
-  const pending = change.files.filter(({ path, content }) => hashOnDisk(ws, path) !== hashOfText(content));
-  keepDisplaced(
-    ws,
-    pending.map(({ path }) => path),
-  );
-  for (const { path, content } of pending) {
+  const { context } = active.snapshot;
+  const { reason, scope, markers, files, digest } = proposal;
+  const code = files.filter((path) => !isOurs(path));
+  // Before triage the ticket has no base yet, and one taken later would hide these files from the review.
+  const base = context.route === null && code.length > 0 ? await takeCheckpoint(ws) : undefined;
+  const criteria = criteriaOf(ws, active.ticket, context);
+  writeLocal(ws, markOf(id), active.ticket);
+  keepDisplaced(ws, files);
+  const stageIn = stageOf(ws, id);
+  mkdirSync(stageIn, { recursive: true });
+  for (const { path, content } of change.files) {
     const mode = lstat(at(ws, path))?.mode;
-    writeProtected(ws, path, content ?? undefined, { mode: mode && mode & 0o777 });
+    writeProtected(ws, path, content ?? undefined, { mode: mode && mode & 0o777, stageIn });
   }
+  remove(stageIn);
   const ticket = withTerms(active.ticket, change);
   if (ticketHash(ticket) !== ticketHash(active.ticket)) applyChange(ws, { operation: 'update', ticket });
 
-  const { reason, scope, markers, files, digest } = proposal;
   const hashes = Object.fromEntries(change.files.map(({ path, content }) => [path, hashOfText(content)]));
   const amendment = {
     reason,
@@ -95,16 +106,35 @@ export async function applyProposal(
     files,
     digest,
     hashes,
-    ticket: [ticketHash(original), ticketHash(ticket)] as const,
+    ticket: [ticketHash(active.ticket), ticketHash(ticket)] as const,
   };
-  const spec =
-    files.includes(specPathOf(id)) && active.snapshot.context.approvedSpec ? readSpec(ws, id)?.hash : undefined;
-  const event = { type: 'person.amended', amendment, freeze, spec, changesCode: !files.every(isOurs) } as const;
+  const spec = files.includes(specPathOf(id)) && context.approvedSpec ? readSpec(ws, id)?.hash : undefined;
+  // The P4 gate runs each criterion's command and finds its tests, so its result is about the criteria too.
+  const changesCriteria =
+    spec !== undefined && canonical(criteriaOf(ws, ticket, { ...context, approvedSpec: spec })) !== canonical(criteria);
+  const event = {
+    type: 'person.amended',
+    amendment,
+    freeze: freeze && (await withRunnerOf(ws, freeze, code)),
+    spec,
+    base,
+    changesCode: code.length > 0 || changesCriteria,
+  } as const;
   const moved = await recordSteps(ws, requireTicket(ws, id), [event], {
     evidence: spec ? amendedSpecEvidence(ws, id) : [],
   });
   forgetProposal(ws, id);
   return moved;
+}
+
+/** What these files now say of how the tests run is agreed, and stays so when the build edits another part of them. */
+async function withRunnerOf(ws: Workspace, freeze: Freeze, paths: readonly string[]): Promise<Freeze> {
+  const now = await hashRunner(ws);
+  const runner = overlaid(
+    new Map(Object.entries(freeze.runner)),
+    paths.map((path) => [path, now[path]]),
+  );
+  return { ...freeze, runner: Object.fromEntries(runner) };
 }
 
 /** The evidence of P1 names the spec by its hash, so it is recorded again. No premortem saw the new text. */
@@ -117,27 +147,44 @@ function amendedSpecEvidence(ws: Workspace, ticket: string): Draft[] {
   ];
 }
 
-/** Takes back what an interrupted yes had written. */
-export function undoInterrupted(ws: Workspace, { ticket }: ActiveTicket, change: () => ProposedChange): void {
+/** Takes back what an interrupted yes had written. Returns the ticket as it is then. */
+export function undoInterrupted(ws: Workspace, active: ActiveTicket): ActiveTicket {
+  const { ticket } = active;
+  const { proposal } = active.snapshot.context;
   const original = readLocal<Ticket>(ws, markOf(ticket.id));
-  if (!original) return;
-  for (const { path, before, content } of change().files) {
+  if (!original) return active;
+  if (!proposal) {
+    forgetProposal(ws, ticket.id);
+    return active;
+  }
+  const change = readWaiting(ws, ticket.id, proposal);
+  for (const { path, before, content } of change.files) {
     if (hashOnDisk(ws, path) !== hashOfText(content)) continue;
     if (before === null) writeProtected(ws, path, undefined);
     else recover(ws, { path });
   }
   const isHalfDone =
-    ticketHash(original) !== ticketHash(ticket) && ticketHash(withTerms(original, change())) === ticketHash(ticket);
+    ticketHash(original) !== ticketHash(ticket) && ticketHash(withTerms(original, change)) === ticketHash(ticket);
   if (isHalfDone) applyChange(ws, { operation: 'update', ticket: original });
+  remove(stageOf(ws, ticket.id));
+  remove(localPath(ws, markOf(ticket.id)));
+  return requireTicket(ws, ticket.id);
 }
 
 export function forgetProposal(ws: Workspace, ticket: string): void {
   writeProtected(ws, proposalPathOf(ticket), undefined);
+  remove(stageOf(ws, ticket));
   remove(localPath(ws, markOf(ticket)));
 }
 
+/** A parent answers for the work of its slices, so what was agreed for them holds for it. */
+export function amendmentsOf(ws: Workspace, { ticket, store, snapshot }: ActiveTicket): Amendment[] {
+  const slices = slicesOf(ticket, store.tickets).map(({ id }) => replay(stepsOf(readLedger(ws), id)));
+  return [...slices, snapshot].flatMap(({ context }) => context.amendments);
+}
+
 /** The files that are still exactly as the person agreed to them. */
-export function amendedFiles(ws: Workspace, { snapshot }: ActiveTicket): Set<string> {
-  const agreed = new Map(snapshot.context.amendments.flatMap(({ hashes }) => Object.entries(hashes)));
+export function amendedFiles(ws: Workspace, active: ActiveTicket): Set<string> {
+  const agreed = new Map(amendmentsOf(ws, active).flatMap(({ hashes }) => Object.entries(hashes)));
   return new Set([...agreed].filter(([path, hash]) => hashOnDisk(ws, path) === hash).map(([path]) => path));
 }

@@ -1,14 +1,12 @@
 // The model proposes an exception, and the person answers it with one key.
 
 import { ticketMeta } from '../../../machines/snapshot.ts';
-import type { Freeze, Proposal } from '../../../machines/vocabulary.ts';
+import type { Freeze } from '../../../machines/vocabulary.ts';
 import { AdlcError } from '../../base/errors.ts';
 import { pretty } from '../../base/json.ts';
 import { joinBlocks, joinLines, listFirst } from '../../base/text.ts';
 import { lintSpec, specFaults } from '../../checks/spec-lint.ts';
 import { describeMarker, gainedMarkers } from '../../rails/markers.ts';
-import { commandsIn } from '../../record/criteria.ts';
-import { plainDiff } from '../../review/patch.ts';
 import { recordSteps } from '../../state/steps.ts';
 import type { ActiveTicket } from '../../state/ticket-state.ts';
 import { requireTicket } from '../../state/ticket-state.ts';
@@ -17,7 +15,7 @@ import { allowedMarkers } from '../../tickets/terms.ts';
 import { isCallInFlight, requirePerson, writeProtected } from '../../workspace/authority.ts';
 import type { Host, Outcome } from '../../workspace/host.ts';
 import { held, passed, undecided } from '../../workspace/host.ts';
-import { SPECS, specPathOf } from '../../workspace/layout.ts';
+import { specPathOf } from '../../workspace/layout.ts';
 import type { Workspace } from '../../workspace/workspace.ts';
 import { describePosition } from '../gate-text.ts';
 import { refreshTicket } from '../refresh.ts';
@@ -30,6 +28,7 @@ import {
   readWaiting,
   undoInterrupted,
 } from './apply.ts';
+import { describeProposal } from './question.ts';
 import { refreeze } from './refreeze.ts';
 import type { ProposedChange } from './request.ts';
 import { readProposed, readRequest } from './request.ts';
@@ -57,41 +56,9 @@ function requireSound(
   if (faults.length > 0) throw new AdlcError(faults.join('\n'));
 }
 
-/** A new heading can make a criterion of a line that the diff does not show. */
-function addedCommands(ws: Workspace, files: ProposedChange['files']): string[] {
-  const commandsOf = (spec: unknown): string[] => commandsIn(lintSpec(String(spec ?? '')).map(({ text }) => text));
-  return files
-    .filter(({ path }) => path.startsWith(`${SPECS}/`))
-    .flatMap(({ path, content }) => [
-      ...new Set(commandsOf(content)).difference(new Set(commandsOf(readProposed(ws, path)))),
-    ]);
-}
-
-function describeProposal(
-  ws: Workspace,
-  { reason }: Proposal,
-  { scope, markers, files }: ProposedChange,
-  isNotRed: boolean,
-): string {
-  return joinBlocks(
-    'Allow this exception?',
-    `The model says: ${reason}`,
-    joinLines(
-      scope.length > 0 && `Adds to the scope: ${scope.join(', ')}`,
-      markers.length > 0 && `Allows the markers: ${markers.join(', ')}`,
-      ...addedCommands(ws, files).map((command) => `Adds a command for the P4 gate to run: ${command}`),
-      isNotRed && 'The amended rail is no longer red: it passes with the code from before the ticket.',
-    ),
-    files
-      .map(({ path, content }) => plainDiff(path, readProposed(ws, path)?.toString(), content ?? undefined))
-      .join(''),
-  );
-}
-
-async function decline(ws: Workspace, active: ActiveTicket, proposal: Proposal, comment: string): Promise<Outcome> {
+async function decline(ws: Workspace, active: ActiveTicket, comment: string): Promise<Outcome> {
   const { id } = active.ticket;
-  undoInterrupted(ws, active, () => readWaiting(ws, id, proposal));
-  const moved = await recordSteps(ws, requireTicket(ws, id), [{ type: 'person.declined', comment }]);
+  const moved = await recordSteps(ws, active, [{ type: 'person.declined', comment }]);
   forgetProposal(ws, id);
   return passed(
     joinLines(
@@ -109,39 +76,47 @@ export async function answerProposal(
 ): Promise<Outcome> {
   const { ws, person } = host;
   requirePerson(ws, 'answer a proposal');
-  const { active } = await refreshTicket(ws, options.ticket);
+  const active = undoInterrupted(ws, (await refreshTicket(ws, options.ticket)).active);
   const { proposal } = active.snapshot.context;
   if (!proposal) return held(`No proposal waits for an answer. ${describePosition(active)}`);
-  if (options.rejection !== undefined) return decline(ws, active, proposal, options.rejection.trim());
+  if (options.rejection !== undefined) return decline(ws, active, options.rejection.trim());
 
   const change = readWaiting(ws, active.ticket.id, proposal);
-  const outdated = async (): Promise<Outcome | undefined> => {
+  const outdated = async (state: ActiveTicket): Promise<Outcome | undefined> => {
     const paths = changedSince(ws, change);
     if (paths.length === 0) return undefined;
-    const { text } = await decline(ws, active, proposal, '');
+    const { text } = await decline(ws, state, '');
     return held(
       `${listFirst(paths)} changed while the proposal waited, so it was not applied. It can be proposed again.\n${text}`,
     );
   };
-  const early = await outdated();
+  const early = await outdated(active);
   if (early) return early;
-  const { freeze, isNotRed } = await refreeze(host, active, change.files);
-  const choice = await person?.choose(describeProposal(ws, proposal, change, isNotRed), [YES, NO, NO_WITH_COMMENT]);
-  if (choice === undefined) return undecided(host, 'The proposal still waits', 'proposal');
-  const comment = choice === NO_WITH_COMMENT ? await person?.write('What should the model do instead?') : '';
-  if (comment === undefined) return undecided(host, 'The proposal still waits', 'proposal');
+  const refrozen = await refreeze(host, active, change.files);
+  const question = await describeProposal(ws, active, proposal, change, refrozen);
+  const waits = undecided(host, 'The proposal still waits', 'proposal');
+  if (!person) return { ...waits, text: joinBlocks(question.trimEnd(), waits.text) };
+  const choice = await person.choose(question, [YES, NO, NO_WITH_COMMENT]);
+  const comment = choice === NO_WITH_COMMENT ? await person.write('What should the model do instead?') : '';
+  if (choice === undefined || comment === undefined) return waits;
   requirePerson(ws, 'answer a proposal');
-  if (choice !== YES) return decline(ws, active, proposal, comment.trim());
-  const late = await outdated();
+  // The person may have taken a step in another terminal, or the model may have proposed something else.
+  const now = requireTicket(ws, active.ticket.id);
+  if (now.steps.length !== active.steps.length)
+    return held(
+      `The ticket moved on while the question was open, so this answer changed nothing.\n${describePosition(now)}`,
+    );
+  if (choice !== YES) return decline(ws, now, comment.trim());
+  const late = await outdated(now);
   if (late) return late;
-  const moved = await applyProposal(ws, active, proposal, change, freeze);
+  const moved = await applyProposal(ws, now, proposal, change, refrozen.freeze);
   return passed(`The person agreed. ${describeAmendment(proposal)}\n${describePosition(moved)}`);
 }
 
 /** `isInvited` says that the person has asked for a proposal, so one that they refused earlier may come again. */
 export async function propose(host: Host, input: unknown, cwd: string, isInvited = false): Promise<Outcome> {
   const { ws } = host;
-  const { active } = await refreshTicket(ws);
+  const active = undoInterrupted(ws, (await refreshTicket(ws)).active);
   const { reason, change } = readRequest(ws, active, input, cwd);
   const digest = digestOf(change);
   const { context } = active.snapshot;
@@ -152,8 +127,6 @@ export async function propose(host: Host, input: unknown, cwd: string, isInvited
   if (context.proposal?.digest === digest) return held(ticketMeta(active.snapshot).doctrine);
   requireSound(ws, active, change, (await refreeze(host, active, change.files)).freeze);
 
-  if (context.proposal)
-    undoInterrupted(ws, active, () => readWaiting(ws, active.ticket.id, context.proposal as Proposal));
   forgetProposal(ws, active.ticket.id);
   writeProtected(ws, proposalPathOf(active.ticket.id), pretty(change));
   const proposal = {

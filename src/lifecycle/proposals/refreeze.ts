@@ -30,12 +30,16 @@ import { hashOfText, readProposed } from './request.ts';
 export interface Refreeze {
   /** Absent before P4, and where no file is touched. */
   readonly freeze?: Freeze;
-  /** The amended rails pass with the code from before the ticket. */
-  readonly isNotRed: boolean;
+  /** The amended rails pass with the code from before the ticket, or the last of them is deleted. */
+  readonly weakness?: 'not-red' | 'none-left';
 }
 
 const bytesOf = ({ content }: ProposedFile): Buffer | undefined =>
   content === null ? undefined : Buffer.from(content);
+
+const hasOwnTests = ({ written = [], support = [], rails, inline = {} }: Freeze): boolean =>
+  written.some((path) => path in rails && (isTestFile(path) || !support.includes(path))) ||
+  Object.values(inline).some((items) => Object.values(items).some(Boolean));
 
 /** Only the proposed files freeze anew, so that a yes blesses no other change. */
 async function freezeWith(
@@ -80,7 +84,7 @@ export async function refreeze(host: Host, active: ActiveTicket, files: readonly
   const { ws } = host;
   const frozen = active.snapshot.context.freeze;
   const code = files.filter(({ path }) => !isOurs(path));
-  if (!frozen || code.length === 0) return { isNotRed: false };
+  if (!frozen || code.length === 0) return {};
   const change = await changeOf(ws, active);
   const freeze = await freezeWith(ws, active, change, frozen, code);
   const changesTests = ({ path }: ProposedFile): boolean =>
@@ -88,13 +92,17 @@ export async function refreeze(host: Host, active: ActiveTicket, files: readonly
     canonical(freeze.inline?.[path] ?? {}) !== canonical(frozen.inline?.[path] ?? {});
   const amended = code.filter(changesTests);
   const command = testCommandOf(ws);
-  if (amended.length === 0) return { freeze, isNotRed: false };
+  if (amended.length === 0) return { freeze };
   const paths = amended.filter(({ content }) => content !== null).map(({ path }) => path);
-  if (!command || paths.length === 0) return { freeze: { ...freeze, results: undefined }, isNotRed: false };
+  if (!command || paths.length === 0) {
+    const weakness = hasOwnTests(frozen) && !hasOwnTests(freeze) ? 'none-left' : undefined;
+    return { freeze: { ...freeze, results: undefined }, weakness };
+  }
 
   const written = writtenIn(active, freeze, change);
-  const proposed = new Map(amended.map((file) => [file.path, bytesOf(file)]));
-  const results = runKey(command, contentRevision(ws, change.baseline.tree), freeze.rails, freeze.inline);
+  const setUp = code.filter(({ path }) => path in frozen.runner);
+  const proposed = new Map([...amended, ...setUp].map((file) => [file.path, bytesOf(file)]));
+  const results = runKey(command, contentRevision(ws, change.baseline.tree), freeze.rails, freeze.inline, setUp);
   const kept = readRun<TestRun>(ws, active.ticket.id, 'proposed', results);
   const { run, census } = await withProgress(
     host,
@@ -114,5 +122,6 @@ export async function refreeze(host: Host, active: ActiveTicket, files: readonly
   const isRed = [...red.failing, ...red.waiting].some(
     ({ file }) => file === undefined || paths.includes(file) || !paths.every(isTestFile),
   );
-  return { freeze: { ...freeze, results }, isNotRed: red.holds.length > 0 || (run.runners.length > 0 && !isRed) };
+  const isNotRed = red.holds.length > 0 || (run.runners.length > 0 && !isRed);
+  return { freeze: { ...freeze, results }, weakness: isNotRed ? 'not-red' : undefined };
 }

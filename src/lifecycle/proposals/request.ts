@@ -64,6 +64,11 @@ function requireOpen(policy: Policy, path: string): void {
   const { ws, active } = policy;
   if (isAbsolute(path) || isWithin(path, '..')) throw new AdlcError(`${path} is outside the work tree.`);
   const isOwnSpec = path === specPathOf(active?.ticket.id ?? '');
+  const parent = active?.ticket.sliceOf;
+  if (typeof parent === 'string' && path === specPathOf(parent))
+    throw new AdlcError(
+      `${path} is the spec of ${parent}, which this slice is built to. Ask the person to pick that ticket with /adlc-ticket, and propose the change there.`,
+    );
   const folded = ws.ignoresCase ? path.toLowerCase() : path;
   const isRoot = /(^|\/)(\.git|\.pi|codeowners|CODEOWNERS)(\/|$)/.test(folded) || folded === WORKFLOW;
   const isRecord = isWithin(folded, ADLC) && ![LESSONS, LENS_NOTES].some((folder) => isWithin(folded, folder));
@@ -155,6 +160,10 @@ export function readRequest(
       throw new AdlcError(`${path} is larger than ${MAX_PROPOSED_BYTES / MIB} MiB.`);
     contents.set(path, content);
   }
+  for (const path of contents.keys())
+    for (let folder = posix.dirname(path); folder !== '.'; folder = posix.dirname(folder))
+      if (contents.has(folder) || lstat(at(ws, folder))?.isFile())
+        throw new AdlcError(`${path} cannot be written, because ${folder} is a file.`);
   for (const { path, content } of markers.length > 0 ? undoneWrites(ws, active, [...allowed, ...markers]) : [])
     if (!contents.has(path)) contents.set(path, content);
   const files = [...contents]

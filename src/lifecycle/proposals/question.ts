@@ -1,0 +1,98 @@
+// A proposal as the person reads it: all that a yes would allow, and nothing hidden.
+
+import type { Proposal } from '../../../machines/vocabulary.ts';
+import { isBinary } from '../../base/files.ts';
+import { Globs } from '../../base/glob.ts';
+import { joinBlocks, joinLines, listFirst, visible } from '../../base/text.ts';
+import { lintSpec } from '../../checks/spec-lint.ts';
+import { railsOf, takeFreeze } from '../../rails/freeze.ts';
+import { scopeOf } from '../../rails/written-rails.ts';
+import { approvedCommands, commandsIn } from '../../record/criteria.ts';
+import { plainDiff, renderPatches } from '../../review/patch.ts';
+import { changeOf } from '../../state/change.ts';
+import type { ActiveTicket } from '../../state/ticket-state.ts';
+import { isOurs, specPathOf } from '../../workspace/layout.ts';
+import { isSnapshot } from '../../workspace/path-kinds.ts';
+import type { Workspace } from '../../workspace/workspace.ts';
+import { amendedFiles } from './apply.ts';
+import type { Refreeze } from './refreeze.ts';
+import type { ProposedChange, ProposedFile } from './request.ts';
+import { readProposed } from './request.ts';
+
+const WARNINGS: Readonly<Record<NonNullable<Refreeze['weakness']>, string>> = {
+  'not-red': 'The amended rail is no longer red: it passes with the code from before the ticket.',
+  'none-left': 'The rails are no longer red: no test that was written for this ticket is left.',
+};
+
+function diffOf(ws: Workspace, { path, content }: ProposedFile): string {
+  const old = readProposed(ws, path);
+  return plainDiff(
+    path,
+    old && isBinary(old) ? `(binary, ${old.length} bytes)\n` : old?.toString(),
+    content ?? undefined,
+  );
+}
+
+/** A yes vouches for a whole file, so it also covers what the P4 gate would have asked about in that file. */
+async function earlierChanges(
+  ws: Workspace,
+  active: ActiveTicket,
+  files: readonly ProposedFile[],
+): Promise<{ paths: string[]; diff: string } | undefined> {
+  const { freeze } = active.snapshot.context;
+  const agreed = amendedFiles(ws, active);
+  const paths = files.map(({ path }) => path).filter((path) => !isOurs(path) && !agreed.has(path));
+  if (!freeze || paths.length === 0) return undefined;
+  const [now, change] = [await takeFreeze(ws, active.ticket, freeze), await changeOf(ws, active)];
+  const [rails, scope] = [railsOf(ws, active.ticket, freeze), scopeOf(ws, active)];
+  const isInQuestion = (path: string): boolean =>
+    rails.has(path)
+      ? now.rails[path] !== freeze.rails[path]
+      : now.runner[path] !== freeze.runner[path] ||
+        (change.paths.includes(path) && (isSnapshot(path) || !scope.matches(path)));
+  const unseen = paths.filter(isInQuestion);
+  const patches = await renderPatches(ws, change.baseline.tree, change.tree, unseen);
+  return unseen.length > 0 ? { paths: unseen, diff: patches.join('') } : undefined;
+}
+
+/** A new heading can make a criterion of a line that the diff does not show. */
+function newCommands(ws: Workspace, active: ActiveTicket, files: readonly ProposedFile[]): string[] {
+  const spec = active.snapshot.context.approvedSpec && files.find(({ path }) => path === specPathOf(active.ticket.id));
+  const known = approvedCommands(ws, active);
+  const criteria = spec ? lintSpec(spec.content ?? '').map(({ text }) => text) : [];
+  return commandsIn(criteria).filter((command) => !known.includes(command));
+}
+
+/** The summary comes first, so that no reason or diff, however long, pushes a part of it off the first screen. */
+export async function describeProposal(
+  ws: Workspace,
+  active: ActiveTicket,
+  { reason }: Proposal,
+  { scope, markers, files }: ProposedChange,
+  { weakness }: Refreeze,
+): Promise<string> {
+  const opensAll = new Globs(scope).readings.some(({ base, coversBase }) => base === '' && coversBase);
+  const byVerb = Map.groupBy(files, ({ before, content }) =>
+    content === null ? 'Deletes' : before === null ? 'Creates' : 'Changes',
+  );
+  const commands = newCommands(ws, active, files);
+  const earlier = await earlierChanges(ws, active, files);
+  const text = joinBlocks(
+    'Allow this exception?',
+    joinLines(
+      scope.length > 0 && `Adds to the scope${opensAll ? ', which then holds every file' : ''}: ${scope.join(', ')}`,
+      markers.length > 0 && `Allows the markers: ${markers.join(', ')}`,
+      ...[...byVerb].map(([verb, group]) => `${verb}: ${listFirst(group.map(({ path }) => path))}`),
+      weakness && WARNINGS[weakness],
+      earlier && `Also vouches for earlier changes, shown last, to: ${listFirst(earlier.paths)}`,
+      ...commands.map((command) => `Adds a command for the P4 gate to run: ${command}`),
+    ),
+    `The model says: ${reason}`,
+    files
+      .map((file) => diffOf(ws, file))
+      .join('')
+      .trimEnd(),
+    earlier && `From before the ticket until now:\n${earlier.diff}`,
+  );
+  return visible(text);
+}
