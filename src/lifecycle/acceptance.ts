@@ -27,7 +27,7 @@ export interface AcceptOptions extends Partial<AcceptanceFiles> {
   /** Offers only to accept and commit. */
   readonly commits?: boolean;
   /** Another way to accept, offered first. Its `check` runs before anything is recorded, and may throw. */
-  readonly first?: { readonly label: string; readonly isOnly: boolean; check(): Promise<void> };
+  readonly first?: { readonly label: string; check(): Promise<void> };
   /** Rejects with this comment, without asking. */
   readonly rejection?: string;
 }
@@ -43,9 +43,7 @@ export async function accept(host: Host, options: AcceptOptions = {}): Promise<O
   const title = `Accept "${oneLine(active.ticket.title, 80)}"?\n\n${await describePacket(ws, active, packet)}`;
   const { first } = options;
   const bases = unacceptedBases(ws);
-  const usual = first
-    ? [first.label, ...(first.isOnly ? [] : [ACCEPT])]
-    : [...(options.commits ? [] : [ACCEPT]), COMMIT];
+  const usual = first ? [first.label, ACCEPT] : [...(options.commits ? [] : [ACCEPT]), COMMIT];
   const choice = options.rejection === undefined ? await person?.choose(title, [...usual, REJECT, 'Not now']) : REJECT;
   if (choice === REJECT) {
     const comment = (options.rejection ?? (await person?.write('What must change?')))?.trim();

@@ -2,7 +2,7 @@
 import { box, fit, type Line, span, widthOf, wrap } from './line.ts';
 import { gatePanel, headerLine, nowPanel, sessionLines } from './panels.ts';
 import { PIPELINE_LEGEND, pipelineLines } from './pipeline.ts';
-import { TABS, type Tab, tabsOf, type View } from './view.ts';
+import { showsOnlyWork, TABS, type Tab, tabsOf, type View } from './view.ts';
 
 export const MIN_WIDTH = 40;
 /** From this width on, the tabs are drawn beside the status instead of under it. */
@@ -40,7 +40,11 @@ const HELP = [
   'Other steps are taken in pi, or with adlc-pi next.',
 ].join('\n');
 
+const pipelineOf = (view: View, width: number, now: number): Line[] =>
+  showsOnlyWork(view) ? [] : pipelineLines(view.stages, width, now);
+
 function statusBoxes(view: View, width: number): Line[][] {
+  if (showsOnlyWork(view)) return [];
   const now = nowPanel(view, width - 4);
   const gate = gatePanel(view);
   const sessions = view.isSetUp ? sessionLines(view, width - 4) : [];
@@ -56,7 +60,7 @@ export function stillFrame(view: View, columns: number, now: number = Date.now()
     const count = items.length > shown.length ? ` ${shown.length} of ${items.length}` : '';
     return box([span(tab, undefined, true), span(count, 'dim')], shown, width);
   });
-  const pipeline = pipelineLines(view.stages, width, now);
+  const pipeline = pipelineOf(view, width, now);
   return [headerLine(view, width), [], ...pipeline, ...statusBoxes(view, width).flat(), ...lists];
 }
 
@@ -86,7 +90,7 @@ function listBox(view: View, { tab, row }: Cursor, width: number, height: number
 }
 
 function keysLine({ overlay, tab, row }: Cursor, view: View, width: number): Line {
-  const enter = view.tabs[tab][row]?.decides ? { '⏎': 'decide', d: 'details' } : { '⏎': 'details' };
+  const enter = view.tabs[tab][row]?.decision ? { '⏎': 'decide', d: 'details' } : { '⏎': 'details' };
   const keys = overlay
     ? { '↑↓': 'scroll', esc: 'back', q: 'quit' }
     : { '←→': 'tabs', '↑↓': 'move', ...enter, '?': 'help', q: 'quit' };
@@ -105,7 +109,7 @@ export function liveFrame(
   now: number,
 ): { lines: Line[]; maxScroll: number } {
   const width = Math.max(MIN_WIDTH, columns);
-  const top = [headerLine(view, width), ...(rows >= 24 ? [[]] : []), ...pipelineLines(view.stages, width, now)];
+  const top = [headerLine(view, width), ...(rows >= 24 ? [[]] : []), ...pipelineOf(view, width, now)];
   const room = Math.max(3, rows - top.length - 1);
   let middle: Line[];
   let maxScroll = 0;
@@ -115,7 +119,7 @@ export function liveFrame(
     maxScroll = Math.max(0, text.length - (room - 2));
     const body = text.slice(Math.min(cursor.scroll, maxScroll)).map((line) => [span(line)]);
     middle = box([span(cursor.overlay === 'help' ? 'Help' : cursor.tab, undefined, true)], body, width, room);
-  } else if (width >= WIDE) {
+  } else if (width >= WIDE && !showsOnlyWork(view)) {
     const leftWidth = Math.floor(width * 0.45);
     const left = statusBoxes(view, leftWidth).flat();
     const right = listBox(view, cursor, width - leftWidth, room);

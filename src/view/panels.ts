@@ -5,7 +5,7 @@ import type { Status } from '../lifecycle/status.ts';
 import { CHECK_MARKS, type CheckStatus } from '../state/activity.ts';
 import { tokenCount } from '../state/spend.ts';
 import { fit, gauge, hanging, type Line, span, type Tone, widthOf } from './line.ts';
-import type { View } from './view.ts';
+import { showsOnlyWork, type View } from './view.ts';
 
 export interface Panel {
   readonly title: Line;
@@ -32,10 +32,11 @@ const HEALTH_TONES: Readonly<Record<Status['health'], Tone>> = {
   'handoff-denied': 'bad',
 };
 
-export function headerLine({ status, tokens, isSetUp }: View, width: number): Line {
+export function headerLine(view: View, width: number): Line {
+  const { status, tokens, isSetUp } = view;
   const { ticket, route, enforcement } = status;
-  const absent =
-    enforcement === 'broken' ? 'The ticket cannot be loaded' : isSetUp ? 'No ticket is active' : 'Not set up here';
+  const idle = showsOnlyWork(view) ? 'Unattended work' : 'No ticket is active';
+  const absent = enforcement === 'broken' ? 'The ticket cannot be loaded' : isSetUp ? idle : 'Not set up here';
   const left = [span(' ADLC ', 'accent', true), span(` ${ticket ? oneLine(ticket.title) : absent}`, undefined, true)];
   const facts = [ticket && oneLine(ticket.id, 30), route, tokens > 0 && `${tokenCount(tokens)} tokens`].filter(Boolean);
   // When space is short, facts are dropped from the end. The id always stays, and then the title is cut.

@@ -23,8 +23,8 @@ export const MAX_ITEMS = 500;
 export interface Item {
   readonly line: Line;
   readonly detail: string;
-  /** The ticket whose decision the row opens. */
-  readonly decides?: string;
+  /** The arguments of the verb that opens the row's decision. */
+  readonly decision?: readonly string[];
 }
 
 const clock = (ts: string): string =>

@@ -33,6 +33,10 @@ export interface View {
 /** The last tab is there only once `adlc-pi work` has taken a ticket. */
 export const tabsOf = (view: View): readonly Tab[] => (view.tabs.Work.length > 0 ? TABS : TABS.slice(0, -1));
 
+/** With no ticket of their own in hand, the person has come for what `work` does. */
+export const showsOnlyWork = ({ status, tabs }: View): boolean =>
+  tabs.Work.length > 0 && !status.ticket && status.enforcement === 'inert';
+
 /** The view of one named ticket leaves the others out. */
 const workShown = (ws: Workspace, id?: string): Item[] => (id === undefined ? workItems(workRows(ws)) : []);
 

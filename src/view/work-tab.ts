@@ -8,15 +8,18 @@ import type { Item } from './tabs.ts';
 
 export function workItems(rows: readonly WorkRow[]): Item[] {
   const width = Math.min(24, Math.max(0, ...rows.map(({ id }) => id.length)));
+  const listed = new Set(rows.map(({ id }) => id));
   return rows.map(({ id, title, place, cause, waitsFor, isRunning, tokens, builtOn, worktree, log }) => {
+    const isDue = !isRunning && waitsFor !== null && !['slices', 'repair'].includes(waitsFor);
     const [mark, tone]: [string, Tone] = isRunning
       ? ['●', 'accent']
-      : cause
-        ? ['✗', 'bad']
-        : waitsFor
-          ? ['◆', 'warn']
+      : isDue
+        ? ['◆', 'warn']
+        : cause
+          ? ['✗', 'bad']
           : ['○', 'dim'];
-    const isDue = !isRunning && waitsFor !== null && !['slices', 'repair'].includes(waitsFor);
+    const canMerge = waitsFor === 'merge' || (waitsFor === 'acceptance' && !builtOn.some((base) => listed.has(base)));
+    const decision = canMerge ? ['accept', `--ticket=${id}`, '--merge'] : ['next', `--ticket=${id}`];
     const facts = joinLines(
       `${tokenCount(tokens)} tokens`,
       builtOn.length > 0 && `Built on: ${listFirst(builtOn)}`,
@@ -32,7 +35,7 @@ export function workItems(rows: readonly WorkRow[]): Item[] {
         span(`  ${oneLine(cause ?? title)}`, 'dim'),
       ],
       detail: joinBlocks(`${oneLine(title)}\n${place}`, cause, facts),
-      decides: isDue ? id : undefined,
+      decision: isDue ? decision : undefined,
     };
   });
 }

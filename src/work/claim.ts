@@ -10,7 +10,7 @@ import { withLock } from '../base/lock.ts';
 import type { Ticket } from '../tickets/ticket.ts';
 import { fileNameOf } from '../workspace/layout.ts';
 import { sharedPath } from '../workspace/shared-state.ts';
-import { readWorkRecord, type WorkRecord, workFile, writeWorkRecord } from '../workspace/work-records.ts';
+import { blankRecord, readWorkRecord, type WorkRecord, workFile, writeWorkRecord } from '../workspace/work-records.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 
 /** Outside the checkout, where its test runner, editor and `git clean` do not find it. */
@@ -35,19 +35,20 @@ export class Claim {
       if (isClaimed(known))
         throw new AdlcError(`Another adlc-pi (process ${known?.owner?.split('-')[0]}) is working on ${id}.`);
       const path = known?.stage ? known.path : folderFor(home, id);
-      const record = { id, builtOn: [], tokens: 0, ...known, title, path, checkout: home.root, owner: PROCESS_TAG };
+      const record = { ...blankRecord(id, title), ...known, title, path, checkout: home.root, owner: PROCESS_TAG };
       writeWorkRecord(home, record);
       return record;
     });
   }
 
-  update(fields: Partial<WorkRecord>): void {
+  update(fields: Partial<WorkRecord>): WorkRecord {
     this.record = { ...this.record, ...fields };
     writeWorkRecord(this.home, this.record);
+    return this.record;
   }
 
-  /** On a full disk the claim stays until this process ends. */
-  release(fields: Partial<WorkRecord> = {}): void {
-    catching(isSystemError, () => this.update({ ...fields, owner: undefined }));
+  /** False where that cannot be written, as on a full disk. The claim then stays until this process ends. */
+  release(fields: Partial<WorkRecord> = {}): boolean {
+    return catching(isSystemError, () => this.update({ ...fields, owner: undefined })) !== undefined;
   }
 }

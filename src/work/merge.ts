@@ -23,7 +23,7 @@ import { branchOf, readWorkRecord, removeWorkRecord, workFile, worktreeOf } from
 import { type Workspace, workspaceAt } from '../workspace/workspace.ts';
 import { Claim } from './claim.ts';
 import { logTo } from './log.ts';
-import { commitWork, install, uncommittedWork } from './worktree.ts';
+import { commitWork, install, requireVacant, uncommittedWork } from './worktree.ts';
 
 class Merge {
   readonly #host: Host;
@@ -141,6 +141,7 @@ async function requireAsAccepted(worktree: Workspace, id: string): Promise<void>
 async function tidyUp({ home, record }: Claim, worktree: Workspace): Promise<string> {
   const branch = branchOf(record.id);
   const isMerged = [branch, requireCommit(worktree, 'HEAD')].every((tip) => isAncestor(home, tip, 'HEAD'));
+  await requireVacant(worktree);
   if (!isMerged || (await uncommittedWork(worktree, record)).length > 0)
     return `${record.path} holds work that is not merged, so it is kept.`;
   await changeWorktrees(home, ['remove', '--force', record.path]);
@@ -149,8 +150,8 @@ async function tidyUp({ home, record }: Claim, worktree: Workspace): Promise<str
   return '';
 }
 
-/** `host` is the person's checkout. With `offersAccept`, the dialog also lets them accept without merging. */
-export async function acceptAndMerge(host: Host, id: string, offersAccept = false): Promise<Outcome> {
+/** `host` is the person's checkout. */
+export async function acceptAndMerge(host: Host, id: string): Promise<Outcome> {
   const { ws, person } = host;
   requirePerson(ws, 'merge a ticket');
   const record = readWorkRecord(ws, id);
@@ -164,11 +165,11 @@ export async function acceptAndMerge(host: Host, id: string, offersAccept = fals
     throw new AdlcError(
       'Run this in your own checkout, on the branch to merge into, with no merge or rebase unfinished.',
     );
+  // A copy would read `signal`, which makes the terminal catch Ctrl-C while the person is still being asked.
   const there = Object.create(host, { ws: { value: worktree } }) as Host;
   const unmerged = record.builtOn.filter((base) => readWorkRecord(ws, base));
   const { ticket, snapshot } = requireTicket(worktree, id);
   const isAccepted = snapshot.context.accepted !== null;
-  if (unmerged.length > 0 && offersAccept && !isAccepted) return accept(there, { ticket: id });
   if (unmerged.length > 0) return held(`${id} is built on ${listFirst(unmerged)}, which must be merged first.`);
 
   const claim = new Claim(ws, ticket);
@@ -184,7 +185,7 @@ export async function acceptAndMerge(host: Host, id: string, offersAccept = fals
       !(await person?.confirm(`Merge "${oneLine(ticket.title, 80)}" into ${target}?`, 'It is accepted.'))
     )
       return undecided(host, 'Not merged', `accept --ticket ${shellQuote(id)} --merge`);
-    const first = { label: `Accept and merge into ${target}`, check, isOnly: !offersAccept };
+    const first = { label: `Accept and merge into ${target}`, check };
     const accepted = isAccepted ? passed('') : await accept(there, { ticket: id, first });
     if (!accepted.ok || !isChosen) return accepted;
     const isDone = (): boolean => requireTicket(worktree, id).snapshot.hasTag('finished');

@@ -4,9 +4,17 @@ import { phaseOf, ticketMeta } from '../../machines/snapshot.ts';
 import type { Waiting } from '../../machines/vocabulary.ts';
 import { currentActivity, describeCheck } from '../state/activity.ts';
 import { loadTicketState } from '../state/ticket-state.ts';
-import { branchOf, listWorkRecords, type WorkRecord, workFile, worktreeOf } from '../workspace/work-records.ts';
+import {
+  blankRecord,
+  branchOf,
+  listWorkRecords,
+  type WorkRecord,
+  workFile,
+  worktreeOf,
+} from '../workspace/work-records.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { isClaimed } from './claim.ts';
+import { queuedTickets } from './queue.ts';
 import { type Wait, waitOf } from './waits.ts';
 
 export interface WorkRow {
@@ -71,6 +79,8 @@ export function workRow(ws: Workspace, record: WorkRecord): WorkRow {
 /** A ticket comes after those that it is built on, since it is accepted after them. */
 export function workRows(ws: Workspace): WorkRow[] {
   const records = new Map(listWorkRecords(ws).map((record) => [record.id, record]));
+  const queued = new Map(queuedTickets(ws).map(({ id, title }) => [id, title]));
+  for (const [id, title] of queued) records.set(id, records.get(id) ?? blankRecord(id, title));
   const ordered: WorkRecord[] = [];
   const place = (id: string): void => {
     const record = records.get(id);
@@ -84,5 +94,10 @@ export function workRows(ws: Workspace): WorkRow[] {
     const { ticket, snapshot } = loadTicketState(ws, id);
     return ticket !== undefined && !snapshot.hasTag('finished');
   };
-  return ordered.map((record) => workRow(ws, record)).filter((row) => row.worktree || row.isRunning || isOpenHere(row));
+  const rows = ordered
+    .map((record) => workRow(ws, record))
+    .filter((row) => row.worktree || row.isRunning || queued.has(row.id) || isOpenHere(row));
+  return rows.map((row) =>
+    queued.has(row.id) && !row.isRunning && !row.waitsFor ? { ...row, place: 'queued', cause: null } : row,
+  );
 }

@@ -14,7 +14,7 @@ import { startChild } from './child.ts';
 import type { Claim } from './claim.ts';
 import type { Log } from './log.ts';
 import type { Job } from './plan.ts';
-import { install, noteLeftovers, openWorktree, requireOnBranch } from './worktree.ts';
+import { install, noteLeftovers, openWorktree, requireOnBranch, requireVacant } from './worktree.ts';
 
 export interface Preparation {
   readonly job: Job;
@@ -53,6 +53,7 @@ export async function prepare(preparation: Preparation): Promise<Workspace> {
   if (job.phase === null) preparation.bases();
   say('making its worktree');
   const worktree = await openWorktree(claim, job.start);
+  await requireVacant(worktree);
   requireOnBranch(worktree, id);
 
   // Until a ticket's own work begins, its branch takes in what it is to be built on.

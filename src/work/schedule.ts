@@ -9,6 +9,7 @@ import { isCompleted, type Ticket } from '../tickets/ticket.ts';
 import { listWorkRecords, worktreeOf } from '../workspace/work-records.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import type { Job } from './plan.ts';
+import { publishQueue } from './queue.ts';
 import type { TicketRun } from './ticket-run.ts';
 import { isBuilt } from './waits.ts';
 
@@ -50,6 +51,10 @@ export async function runAll(
       const ended = run.run(() => basesOf(ws, run.job, collides)).then(() => running.delete(id));
       running.set(id, { ticket: run.job.ticket, ended });
     }
+    publishQueue(
+      ws,
+      [...waiting.values()].map(({ job }) => job.ticket),
+    );
     await Promise.race([...running.values()].map(({ ended }) => ended));
   }
 }

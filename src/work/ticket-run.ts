@@ -23,7 +23,7 @@ import { Worker } from './worker.ts';
 import { commitWork, uncommittedWork } from './worktree.ts';
 
 const UNATTENDED =
-  'No person is here until the work is done, so ask no questions: decide, and say what you decided. If you cannot go on, end your reply with "TICKET-BLOCKED: <reason>".';
+  'No person is here until the work is done, so ask no questions: decide, and say what you decided. A proposal stops the ticket until they are back. If you cannot go on, end your reply with "TICKET-BLOCKED: <reason>".';
 const BEGIN = `Carry the active ticket on from its current phase. ${UNATTENDED}`;
 const GO_ON = `The ticket has not passed its current gate. Carry on. ${UNATTENDED}`;
 const BUILD = `Build the active ticket. Its rails are written and frozen: read them, then make them pass. ${UNATTENDED}`;
@@ -41,6 +41,8 @@ export class TicketRun {
   snapshot: Snapshot = initialTransition(workMachine)[0];
   /** What it is doing while it has no phase to show. */
   doing = '';
+  /** How it ended is in the ticket's record. */
+  isOnRecord = false;
   readonly #home: Workspace;
   readonly #options: RunOptions;
   readonly #log: Log;
@@ -202,7 +204,7 @@ export class TicketRun {
     const { cause } = this.snapshot.context;
     this.#log(this.snapshot.value, cause ?? 'for the person');
     const step = this.#worktree && this.#state().steps.at(-1)?.id;
-    this.#claim?.release({
+    this.isOnRecord = this.#claim?.release({
       tokens: this.#tokens || this.#claim.record.tokens,
       halt: cause ? { cause, step } : undefined,
     });

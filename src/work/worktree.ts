@@ -1,5 +1,6 @@
 // A ticket's worktree: making it, installing in it, and committing its work. Each step can be repeated after a kill.
 
+import { setTimeout as sleep } from 'node:timers/promises';
 import { AdlcError } from '../base/errors.ts';
 import { lstat } from '../base/files.ts';
 import { describeEnding, runCommand, succeeded } from '../base/run-command.ts';
@@ -8,6 +9,7 @@ import { askGit, commitOf, currentBranch } from '../git/git.ts';
 import { isInProgress, operationInProgress } from '../git/operation.ts';
 import { uncommitted } from '../git/tree.ts';
 import { changeRepo, changeWorktrees, commitFiles } from '../git/worktree.ts';
+import { liveSessions } from '../health/live-sessions.ts';
 import { setupCommandOf } from '../runners/setup-command.ts';
 import { isOurs, ROOT_LEDGER, SEGMENTS } from '../workspace/layout.ts';
 import { keepByDigest, readByDigest } from '../workspace/local-state.ts';
@@ -17,6 +19,8 @@ import { branchOf, type WorkRecord, worktreeOf } from '../workspace/work-records
 import { type Workspace, workspaceAt } from '../workspace/workspace.ts';
 import type { Claim } from './claim.ts';
 import type { Log } from './log.ts';
+
+const VACATE_MS = 3000;
 
 type Files = [path: string, entry: string | null][];
 
@@ -73,6 +77,12 @@ export async function uncommittedWork(worktree: Workspace, { leftovers = '' }: W
   const left = new Map(readByDigest<Files>(worktree, leftovers));
   const files = await uncommitted(worktree, commitOf(worktree, 'HEAD'));
   return files.filter(([path, entry]) => left.get(path) !== entry && !isCache(path));
+}
+
+/** The wait is for the worker of a driver that was just killed. */
+export async function requireVacant(worktree: Workspace): Promise<void> {
+  for (const deadline = Date.now() + VACATE_MS; liveSessions(worktree).length > 0; await sleep(100))
+    if (Date.now() > deadline) throw new AdlcError(`A pi session is open in ${worktree.root}. End it first.`);
 }
 
 export function requireOnBranch(worktree: Workspace, id: string): void {

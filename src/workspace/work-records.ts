@@ -27,6 +27,15 @@ export interface WorkRecord {
   readonly halt?: { readonly cause: string; readonly step?: string };
 }
 
+export const blankRecord = (id: string, title: string): WorkRecord => ({
+  id,
+  title,
+  path: '',
+  checkout: '',
+  builtOn: [],
+  tokens: 0,
+});
+
 export const branchOf = (id: string): string => `adlc/${fileNameOf(id)}`;
 
 export const workFile = (ws: Workspace, id: string, extension: string): string =>

@@ -14,7 +14,6 @@ import { stillFrame } from '../../src/view/frame.ts';
 import { plain } from '../../src/view/line.ts';
 import { readView } from '../../src/view/view.ts';
 import { Claim } from '../../src/work/claim.ts';
-import { openDecision } from '../../src/work/decide.ts';
 import { acceptAndMerge } from '../../src/work/merge.ts';
 import { planWork } from '../../src/work/plan.ts';
 import { runAll } from '../../src/work/schedule.ts';
@@ -154,11 +153,14 @@ describe('accept --merge', () => {
     const { project, ws, host } = checkout;
     await built(checkout, 'z');
     await built(checkout, 'a', { builtOn: ['z'] });
-    expect(readView(ws).tabs.Work.map(({ decides }) => decides)).toEqual(['z', 'a']);
+    expect(readView(ws).tabs.Work.map(({ decision }) => decision.join(' '))).toEqual([
+      'accept --ticket=z --merge',
+      'next --ticket=a',
+    ]);
     expect(stillFrame(readView(ws), 80).map(plain).join('\n')).toMatch(/◆ z +P6 awaits acceptance +Add z\(\)/);
-    expect((await openDecision(host, 'a')).text).toContain('z, which must be accepted first');
+    expect((await acceptAndMerge(host, 'a')).text).toContain('z, which must be merged first');
     for (const id of ['z', 'a'])
-      expect((await openDecision(host, id)).text).toBe(`${id} is accepted, and merged into main.`);
+      expect((await acceptAndMerge(host, id)).text).toBe(`${id} is accepted, and merged into main.`);
     expect([readView(ws).tabs.Work, project.git('branch'), project.read('lib/a.js')]).toEqual([[], '* main', 'a\n']);
   });
 });

@@ -1,20 +1,8 @@
-import { messageOf } from '../../src/base/errors.ts';
 import { statusOf } from '../../src/lifecycle/status.ts';
 import { flag, TICKET } from '../../src/verbs/parameters.ts';
 import { type Verbs, verdict } from '../../src/verbs/verb.ts';
-import type { Workspace } from '../../src/workspace/workspace.ts';
-import { terminalHost } from '../terminal.ts';
 
 const PIPE_WIDTH = 80;
-
-async function decide(ws: Workspace, ticket: string): Promise<void> {
-  const { openDecision } = await import('../../src/work/decide.ts');
-  const host = terminalHost(ws, false);
-  // ink has let go of the input, and a question alone would not keep the program running.
-  process.stdin.ref();
-  const said = await openDecision(host, ticket).then(({ text }) => text, messageOf);
-  await host.person?.write(`\n${said}\n\nEnter goes back to the list.`);
-}
 
 export const verbs: Verbs = {
   status: {
@@ -28,7 +16,7 @@ export const verbs: Verbs = {
       if (process.stdout.isTTY && process.stdin.isTTY && process.env.TERM !== 'dumb' && !call.has('once')) {
         // React's development build is slower, and keeps timings for as long as it runs.
         process.env.NODE_ENV ??= 'production';
-        await (await import('../viewer/app.ts')).showLive(followView(ws, id), (ticket) => decide(ws, ticket));
+        await (await import('../viewer/app.ts')).showLive(followView(ws, id));
         return verdict(true, '');
       }
       const { stillFrame } = await import('../../src/view/frame.ts');

@@ -13,7 +13,7 @@ import { TicketRun } from '../../src/work/ticket-run.ts';
 import { requirePerson } from '../../src/workspace/authority.ts';
 import { type Host, undecided } from '../../src/workspace/host.ts';
 import { sharedPath } from '../../src/workspace/shared-state.ts';
-import { branchOf, readWorkRecord } from '../../src/workspace/work-records.ts';
+import { blankRecord, branchOf, readWorkRecord } from '../../src/workspace/work-records.ts';
 import type { Workspace } from '../../src/workspace/workspace.ts';
 
 const DEFAULT_JOBS = 4;
@@ -40,42 +40,46 @@ const describePlan = (jobs: readonly Job[]): string =>
     ]),
   );
 
-function rowOf(ws: Workspace, { job, snapshot }: TicketRun): WorkRow {
+/** The record is newer than the run, since the person may have answered meanwhile. A run that left none speaks for itself. */
+function rowOf(ws: Workspace, { job, snapshot, isOnRecord }: TicketRun): WorkRow {
   const { id, title } = job.ticket;
-  const row = workRow(ws, readWorkRecord(ws, id) ?? { id, title, path: '', checkout: '', builtOn: [], tokens: 0 });
+  const row = workRow(ws, readWorkRecord(ws, id) ?? blankRecord(id, title));
   const { cause } = snapshot.context;
-  return { ...row, cause, ...(cause && !row.waitsFor && { place: `${row.phase ?? ''} stopped`.trim() }) };
+  return isOnRecord || !cause ? row : { ...row, cause, place: `${row.phase ?? ''} stopped`.trim() };
 }
 
-/** On a terminal each ticket has a live line. In a pipe, a line is added whenever a ticket's phase changes. */
+const isOver = ({ snapshot }: TicketRun): boolean => snapshot.status === 'done';
+const hasBegun = ({ snapshot }: TicketRun): boolean => !snapshot.matches('queued');
+const placeOf = (run: TicketRun, row: WorkRow): string => (!isOver(run) && run.doing) || row.place;
+
+/** One line for each ticket. On a screen that is too short, those that have ended make room. */
+function liveLines(ws: Workspace, runs: readonly TicketRun[]): string[] {
+  const begun = runs.filter(hasBegun);
+  const room = Math.max(1, (process.stderr.rows || 24) - 2);
+  const visible =
+    begun.length > room ? begun.toSorted((a, b) => Number(isOver(b)) - Number(isOver(a))).slice(-room) : begun;
+  const cells = visible.map((run) => {
+    const row = rowOf(ws, run);
+    return [oneLine(row.id), tokenCount(row.tokens).padStart(6), placeOf(run, row)] as const;
+  });
+  const queued = runs.length - begun.length;
+  return [
+    ...table(cells).split('\n'),
+    `${queued > 0 ? `${queued} more to start. ` : ''}Ctrl-C stops, and loses nothing.`,
+  ];
+}
+
+/** In a pipe, a line is added whenever a ticket's phase changes. */
 function progressOf({ ws, progress }: Host, runs: readonly TicketRun[]): () => void {
+  if (process.stderr.isTTY) return () => progress?.(liveLines(ws, runs));
   const shown = new Map<TicketRun, string>();
-  const lastRows = new Map<TicketRun, WorkRow>();
+  const unfinished = new Set(runs);
   return () => {
-    const begun = runs.filter(({ snapshot }) => !snapshot.matches('queued'));
-    const rows = begun.map((run) => {
-      const row = lastRows.get(run) ?? rowOf(ws, run);
-      const isOver = run.snapshot.status === 'done';
-      if (isOver) lastRows.set(run, row);
-      return { run, row, isOver, place: (!isOver && run.doing) || row.place };
-    });
-    if (process.stderr.isTTY) {
-      const visible = rows
-        .toSorted((a, b) => Number(b.isOver) - Number(a.isOver))
-        .slice(2 - (process.stderr.rows || 24));
-      const lines = table(
-        visible.map(({ row, place }) => [oneLine(row.id), tokenCount(row.tokens).padStart(6), place]),
-      );
-      const queued = runs.length - begun.length;
-      return progress?.([
-        ...lines.split('\n'),
-        `${queued > 0 ? `${queued} more to start. ` : ''}Ctrl-C stops, and loses nothing.`,
-      ]);
-    }
-    for (const { run, row, place } of rows) {
-      const brief = place.split(' …')[0] ?? '';
-      if (shown.get(run) !== brief) process.stderr.write(`${oneLine(row.id)}: ${oneLine(brief)}\n`);
-      shown.set(run, brief);
+    for (const run of [...unfinished].filter(hasBegun)) {
+      const [place = ''] = placeOf(run, rowOf(ws, run)).split(' …');
+      if (shown.get(run) !== place) process.stderr.write(`${oneLine(run.job.ticket.id)}: ${oneLine(place)}\n`);
+      shown.set(run, place);
+      if (isOver(run)) unfinished.delete(run);
     }
   };
 }

@@ -1,5 +1,8 @@
+import { spawnSync } from 'node:child_process';
 import { Box, render, Text, useApp, useInput, useWindowSize } from 'ink';
 import { createElement, type ReactElement, useEffect, useState } from 'react';
+import { packagePath } from '../../src/base/package.ts';
+import { printable, shellQuote } from '../../src/base/text.ts';
 import { type Cursor, liveFrame } from '../../src/view/frame.ts';
 import type { Line, Tone } from '../../src/view/line.ts';
 import { timeIn } from '../../src/view/pipeline.ts';
@@ -24,7 +27,7 @@ interface Props {
 
 /** The viewer ends with this when the person opens a decision. */
 interface Opened {
-  readonly ticket: string;
+  readonly decision: readonly string[];
   readonly cursor: Cursor;
 }
 
@@ -57,8 +60,8 @@ export function App({ look, hasColour, from }: Props): ReactElement {
   const { lines, maxScroll } = liveFrame(view, within(cursor, view), columns, rows, now);
   useInput((input, key) => {
     if (input.includes('q')) exit();
-    const ticket = key.return && !cursor.overlay && view.tabs[cursor.tab][within(cursor, view).row]?.decides;
-    if (ticket) return exit({ ticket, cursor } satisfies Opened);
+    const decision = key.return && !cursor.overlay && view.tabs[cursor.tab][within(cursor, view).row]?.decision;
+    if (decision) return exit({ decision, cursor } satisfies Opened);
     // Keys typed quickly arrive as one string.
     for (const char of input === '' ? [''] : input)
       moveCursor((current) => pressed(within(current, view), char, key, view, maxScroll));
@@ -66,15 +69,27 @@ export function App({ look, hasColour, from }: Props): ReactElement {
   return createElement(Box, { flexDirection: 'column' }, ...lines.map((line) => row(line, hasColour)));
 }
 
-/** A decision takes the ordinary screen, where a long diff can be scrolled, and then the viewer comes back. */
-export async function showLive(look: Props['look'], decide: (ticket: string) => Promise<void>): Promise<void> {
+function Pause(): ReactElement {
+  const { exit } = useApp();
+  useInput(() => exit());
+  return createElement(Text, {}, '\nAny key goes back to the list.');
+}
+
+/** A decision is the program's own verb, run on the ordinary screen, where a long diff can be scrolled. */
+async function decide(args: readonly string[]): Promise<void> {
+  process.stdout.write(`\n$ adlc-pi ${printable(args.map(shellQuote).join(' '))}\n\n`);
+  spawnSync(process.execPath, [packagePath('bin', 'adlc-pi.js'), ...args], { stdio: 'inherit' });
+  await render(createElement(Pause), { interactive: true }).waitUntilExit();
+}
+
+export async function showLive(look: Props['look']): Promise<void> {
   for (let from: Cursor | undefined; ; ) {
     const app = createElement(App, { look, hasColour: !process.env.NO_COLOR, from });
     const opened = (await render(app, { alternateScreen: true, interactive: true }).waitUntilExit()) as
       | Opened
       | undefined;
     if (!opened) return;
-    await decide(opened.ticket);
+    await decide(opened.decision);
     from = opened.cursor;
   }
 }

@@ -1,14 +1,12 @@
 import type { Key } from 'ink';
 import type { Cursor } from '../../src/view/frame.ts';
-import { tabsOf, type View } from '../../src/view/view.ts';
+import { showsOnlyWork, tabsOf, type View } from '../../src/view/view.ts';
 
 const PAGE = 10;
 
 export const START: Cursor = { tab: 'Timeline', row: 0, scroll: 0 };
 
-/** With no ticket of their own in hand, the person has come for what `work` left them. */
-export const startOf = ({ status, tabs }: View): Cursor =>
-  tabs.Work.length > 0 && !status.ticket ? { ...START, tab: 'Work' } : START;
+export const startOf = (view: View): Cursor => (showsOnlyWork(view) ? { ...START, tab: 'Work' } : START);
 
 const clamp = (value: number, most: number): number => Math.max(0, Math.min(value, most));
 
