@@ -7,7 +7,7 @@ import type { TestResult } from '../runners/runner.ts';
 import type { Change } from '../state/change.ts';
 import type { ActiveTicket } from '../state/ticket-state.ts';
 import { readFromDisk, readFromTree } from '../workspace/checkpoint.ts';
-import { isCache, isSupportFile } from '../workspace/path-kinds.ts';
+import { isCache, isSupportFile, isTestPath } from '../workspace/path-kinds.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { railsOf } from './freeze.ts';
 import { changedItems, MAX_SOURCE_BYTES, splitSource } from './frozen-items.ts';
@@ -41,7 +41,11 @@ export async function findWritten(ws: Workspace, active: ActiveTicket, change: C
   const others = change.paths.filter((path) => !rails.has(path) && !isCache(path));
   // After a rollback, the tests that joined the earlier freeze join this one too.
   const joined = active.steps.flatMap(({ event }) => ('joined' in event && event.joined) || []).map(({ path }) => path);
-  const support = others.filter((path) => isSupportFile(path) || joined.includes(path));
+  // So does a test that a proposal put outside the rails and the scope.
+  const amended = active.snapshot.context.amendments
+    .flatMap(({ files }) => files)
+    .filter((path) => isTestPath(path) && !scope.matches(path));
+  const support = others.filter((path) => isSupportFile(path) || joined.includes(path) || amended.includes(path));
   const sources = others.filter(
     (path) => mayHoldInlineTests(path) && !isSupportFile(path) && scope.matches(path) && change.tree.has(path),
   );

@@ -1,5 +1,5 @@
 // A ticket in words, for the model, its reviewers and the person's dialogs.
-import type { Note, OpenFinding, Proposal } from '../../machines/vocabulary.ts';
+import type { Amendment, Note, OpenFinding } from '../../machines/vocabulary.ts';
 import { escapeName, joinLines, oneLine, printable } from '../base/text.ts';
 import { bodyOf, type Ticket } from '../tickets/ticket.ts';
 import { asksForTest } from './findings.ts';
@@ -46,11 +46,12 @@ export const describeFinding = (finding: OpenFinding): string =>
 export const describeNote = (note: Note): string =>
   withViews(`[${note.lens}] ${note.file && `${note.file}:${note.line} `}${note.title}`, note);
 
-export function describeAmendment({ scope, markers, files }: Proposal): string {
+export function describeAmendment({ scope, markers, files, hashes }: Amendment): string {
+  const byVerb = Map.groupBy(files, (path) => (hashes[path] === null ? 'Deleted' : 'Changed'));
   const parts = [
     scope.length > 0 && `Added to the scope: ${scope.join(', ')}.`,
     markers.length > 0 && `Allowed: ${markers.join(', ')}.`,
-    files.length > 0 && `Changed: ${files.join(', ')}.`,
+    ...[...byVerb].map(([verb, paths]) => `${verb}: ${paths.join(', ')}.`),
   ];
   return oneLine(parts.filter(Boolean).join(' '), 2000);
 }

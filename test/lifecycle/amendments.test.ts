@@ -9,6 +9,7 @@ import { answerProposal, propose } from '../../src/lifecycle/proposals/propose.t
 import { rollback } from '../../src/lifecycle/rollback.ts';
 import { putAside } from '../../src/lifecycle/switching.ts';
 import { draftTicket, triage } from '../../src/lifecycle/triage.ts';
+import { requireTicket } from '../../src/state/ticket-state.ts';
 import { Engine } from '../engine.ts';
 
 const RAIL = 'tests/new.sh';
@@ -112,12 +113,27 @@ describe('an amendment', () => {
     const files = { [RAIL]: null, 'tests/renamed.sh': RED, 'tests/new0.sh': null, 'x.js': '// @ts-ignore\nx;\n' };
     expect(await amend(engine, { markers: ['@ts-ignore'], ...writes(files) })).not.toContain('no longer red');
     await engine.passes(BUILD);
-    await finish(engine);
+    expect(await finish(engine)).toContain('Deleted: tests/new.sh, tests/new0.sh. Changed: tests/renamed.sh, x.js.');
     for (const change of [{ 'tests/renamed.sh': 'true\n' }, { [RAIL]: 'true\n' }, { 'y.js': '// @ts-ignore\ny;\n' }]) {
       engine.project.write(change);
       expect(engine.ci().code, JSON.stringify(change)).toBe(2);
       engine.project.git('reset', '-q', '--hard', 'HEAD~');
     }
+  });
+
+  it('that adds a test outside the rails freezes it, after a rollback too', async () => {
+    const engine = await building();
+    await amend(engine, writes({ 'tests/more.test.sh': RED }));
+    await rollback(engine.host, { phase: 'P3' });
+    await engine.passes();
+    expect(await engine.holds({ ...BUILD, 'tests/more.test.sh': 'true\n' })).toContain('differs from its frozen');
+  });
+
+  it('of a spec that awaits approval sends it through its gate again', async () => {
+    const engine = await start('substantial');
+    await engine.passes({ [SPEC]: SPEC_TEXT });
+    await amend(engine, writes({ [SPEC]: SPEC_TEXT.replace('# A', '# B') }));
+    expect(requireTicket(engine.ws).snapshot.value.ticket).toBe('interrogate');
   });
 
   it('of the runner in P3 counts when red is judged', async () => {

@@ -87,6 +87,7 @@ describe('a proposal', () => {
       [file({ path: '.adlc/config.json', content: '' }), /trust root/],
       [file({ path: 'link', content: '' }), /trust root/],
       [file({ path: '.git/hooks/pre-commit', content: '' }), /trust root/],
+      [file({ path: 'run.sh/a', content: '' }), /run.sh is a file/],
       [file({ path: '../out.txt', content: '' }), /outside/],
       [file({ path: 'a\nb', content: '' }), /control character/],
       [{ reason: 'Because.', scope: ['.pi/**'] }, /trust root/],

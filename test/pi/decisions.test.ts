@@ -52,6 +52,32 @@ it('brings back a write that was undone for its marker, once the marker is allow
   expect((await pi.use('adlc_advance')).isError).toBe(false);
 });
 
+it('settles a proposal before the later calls of its batch, and closes the files while a dismissed one waits', async () => {
+  const project = routed('bounded');
+  const pi = await bringTo('P4', project);
+  const mended = `${RAIL_TEXT}// Mended.\n`;
+  const batch = (scope, file) => ({
+    use: [
+      ['bash', { command: 'echo before' }],
+      ['adlc_propose', { reason: 'Needed.', scope: [scope], files: [{ path: RAIL, content: mended }] }],
+      write(file, 'text\n'),
+    ],
+  });
+  pi.answers = [true];
+  expect((await pi.turn(batch('docs/**', 'docs/a.md'))).map(({ isError }) => isError)).toEqual([false, false, false]);
+  expect([project.read(RAIL), project.read('docs/a.md')]).toEqual([mended, 'text\n']);
+  pi.answers = [false];
+  await pi.turn(batch('notes/**', 'lib/shout.js'));
+  expect(project.read('lib/shout.js')).toBeUndefined();
+  expect([pi.pill, pi.widget]).toEqual([
+    expect.stringContaining('P4 awaits your answer'),
+    expect.stringContaining('/adlc-next'),
+  ]);
+  await pi.slash('/adlc-next', true);
+  expect(pi.model.last.text).toContain('Added to the scope: notes/**');
+  expect(pi.pill).toContain('P4 build');
+});
+
 it('/adlc-amend sets the model to draft a proposal', async () => {
   const pi = await bringTo('P4', routed('bounded'));
   await pi.slash('/adlc-amend two marks, not one');

@@ -78,7 +78,7 @@ export async function applyProposal(
   proposal: Proposal,
   change: ProposedChange,
   freeze?: Freeze,
-): Promise<ActiveTicket> {
+): Promise<Amendment> {
   const { id } = active.ticket;
   const { context } = active.snapshot;
   const { reason, scope, markers, files, digest } = proposal;
@@ -120,11 +120,11 @@ export async function applyProposal(
     base,
     changesCode: code.length > 0 || changesCriteria,
   } as const;
-  const moved = await recordSteps(ws, requireTicket(ws, id), [event], {
+  await recordSteps(ws, requireTicket(ws, id), [event], {
     evidence: spec ? amendedSpecEvidence(ws, id) : [],
   });
   forgetProposal(ws, id);
-  return moved;
+  return amendment;
 }
 
 /** What these files now say of how the tests run is agreed, and stays so when the build edits another part of them. */

@@ -109,8 +109,10 @@ export async function answerProposal(
   if (choice !== YES) return decline(ws, now, comment.trim());
   const late = await outdated(now);
   if (late) return late;
-  const moved = await applyProposal(ws, now, proposal, change, refrozen.freeze);
-  return passed(`The person agreed. ${describeAmendment(proposal)}\n${describePosition(moved)}`);
+  const amendment = await applyProposal(ws, now, proposal, change, refrozen.freeze);
+  // A spec that awaited approval has to pass its gate again.
+  const { active: moved } = await refreshTicket(ws, now.ticket.id);
+  return passed(`The person agreed. ${describeAmendment(amendment)}\n${describePosition(moved)}`);
 }
 
 /** `isInvited` says that the person has asked for a proposal, so one that they refused earlier may come again. */
