@@ -38,8 +38,11 @@ export async function dismiss(
       ? await person?.write(`${title}\n\nWhy?`)
       : (await person?.confirm(`${title}?`, options.reason)) && options.reason;
   if (typeof answer !== 'string') return undecided(host, 'Not dismissed', `dismiss ${finding.id} --reason <text>`);
+  // With the last finding gone, a blocked ticket has nothing left to wait for.
+  const resumed = { type: 'person.resumed' } as const;
   const moved = await recordSteps(ws, active, [
     { type: 'person.dismissed', finding: finding.id, reason: answer.trim() || 'no reason given' },
+    ...(findings.length === 1 && active.snapshot.can(resumed) ? [resumed] : []),
   ]);
   keepDisplaced(ws, tests);
   for (const path of tests) remove(at(ws, path));

@@ -47,7 +47,7 @@ export function headerLine(view: View, width: number): Line {
 
 export function nowPanel({ status }: View, width: number): Panel {
   const { enforcement, phase, waiting, cause, warnings, next, health } = status;
-  const wait = waiting ? ` ${WAITS[waiting]}` : '';
+  const wait = status.proposal ? ' has a proposal for you' : waiting ? ` ${WAITS[waiting]}` : '';
   const place =
     phase === null ? 'Nothing in progress' : phase === 'done' ? 'Done' : `${phase} ${PHASE_NAMES[phase]}${wait}`;
   const tone: Tone = waiting === 'blocked' ? 'bad' : waiting ? 'warn' : phase === 'done' ? 'good' : 'accent';

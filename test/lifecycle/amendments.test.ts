@@ -91,6 +91,7 @@ describe('the dialog', () => {
   it('is printed where no one can be asked', async () => {
     const engine = await building();
     await waits(engine, writes({ 'notes.txt': 'a note\n' }));
+    expect(engine.project.cli('status').text).toContain('P4 build has a proposal for you');
     expect((await answerProposal({ ws: engine.ws })).text).toMatch(/^\+a note$[\s\S]*still waits/m);
   });
 

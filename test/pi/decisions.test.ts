@@ -1,7 +1,11 @@
-import { stripVTControlCharacters } from 'node:util';
+import { execFile } from 'node:child_process';
+import { promisify, stripVTControlCharacters } from 'node:util';
 import { expect, it, vi } from 'vitest';
 import { Dialog } from '../../extension/dialog.ts';
-import { bringTo, Pi, phase, RAIL, RAIL_TEXT, routed, SHOUT, SPEC } from '../support.ts';
+import { CLEAN_ENV } from '../../scripts/harness/project.ts';
+import { ScriptedModel } from '../../scripts/harness/scripted-model.ts';
+import { packagePath } from '../../src/base/package.ts';
+import { adopted, bringTo, OLD_RAIL, Pi, phase, RAIL, RAIL_TEXT, ran, routed, SHOUT, SPEC } from '../support.ts';
 
 const PLAIN = { fg: (_, text) => text, bold: (text) => text };
 const ADVANCE = ['adlc_advance', {}];
@@ -76,6 +80,21 @@ it('settles a proposal before the later calls of its batch, and closes the files
   await pi.slash('/adlc-next', true);
   expect(pi.model.last.text).toContain('Added to the scope: notes/**');
   expect(pi.pill).toContain('P4 build');
+});
+
+it('leaves a proposal for its verb in print mode, on an adopted ticket too', async () => {
+  const project = adopted();
+  const model = new ScriptedModel();
+  const env = { ...CLEAN_ENV, ...(await model.start()) };
+  const mended = `${project.read(OLD_RAIL)}// Mended.\n`;
+  model.script = [['adlc_propose', { reason: 'A note.', files: [{ path: OLD_RAIL, content: mended }] }]];
+  const run = promisify(execFile)('pi', ['-e', packagePath(), '-p', 'go'], { cwd: project.dir, env });
+  run.child.stdin.end();
+  expect((await run.finally(() => model.stop())).stderr).toContain('adlc-pi proposal');
+  expect(project.read(OLD_RAIL)).not.toBe(mended);
+  ran(project, 'proposal --yes');
+  expect(project.read(OLD_RAIL)).toBe(mended);
+  ran(project, 'next');
 });
 
 it('/adlc-amend sets the model to draft a proposal', async () => {

@@ -108,7 +108,7 @@ it('the cap blocks the ticket, and a dismissal holds in later rounds even when t
   await review();
   expect(project.status().waiting).toBe('blocked');
   await pi.slash('/adlc-dismiss F1 callers never pass null');
-  await pi.slash('/adlc-next');
+  expect(project.status()).toMatchObject({ phase: 'P4', waiting: null });
   answers.diff = [finding({ line_start: 7, line_end: 7 })];
   passes(await again());
   expect([asked('verifier').length, asked('diff').at(-1).text]).toEqual([
@@ -116,7 +116,7 @@ it('the cap blocks the ticket, and a dismissal holds in later rounds even when t
     expect.stringContaining('callers never pass null'),
   ]);
   await pi.slash('/adlc-accept', false);
-  expect(pi.dialogs.at(-1).text).toContain('Dismissed:\n- Null text throws: callers never pass null');
+  expect(pi.dialogs.at(-1).text).toMatch(/Finding dismissed: Null text throws.*callers never pass null/);
 });
 
 it('a lens on its own small model gets the change in parts, with nothing cut', async () => {
