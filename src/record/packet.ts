@@ -2,7 +2,7 @@
 
 import { sortKeys } from '../base/hash.ts';
 import { pretty } from '../base/json.ts';
-import { joinBlocks, listFirst, oneLine, plural, printable } from '../base/text.ts';
+import { joinBlocks, listFirst, oneLine, plural, printable, visible } from '../base/text.ts';
 import { type BehaviorEvidence, behaviorEvidence } from '../checks/ticket-behavior.ts';
 import { readLedger } from '../ledger/ledger.ts';
 import { renderPatches } from '../review/patch.ts';
@@ -62,7 +62,7 @@ async function describeDiff(ws: Workspace, active: ActiveTicket): Promise<string
     room -= patch.length;
     return patch;
   });
-  return joinBlocks(`${plural(paths.length, 'file')} changed: ${listFirst(ordered)}`, shown.join(''));
+  return joinBlocks(`${plural(paths.length, 'file')} changed: ${listFirst(ordered)}`, visible(shown.join('')));
 }
 
 /** The ticket's report, then its diff. */

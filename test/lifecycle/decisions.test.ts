@@ -42,6 +42,12 @@ describe('accept and commit', () => {
   });
 });
 
+it('spells out what a terminal would hide in the diff that is accepted', async () => {
+  const engine = await start('trivial');
+  await engine.passes({ 'lib/a.txt': '// note\rcode\n' });
+  expect(await engine.accepted()).toContain('+// note<U+000D>code');
+});
+
 it('passes a request for changes to the model, and shows the diff at the second look', async () => {
   const engine = await start('substantial');
   const spec = (word) => ({
