@@ -206,6 +206,17 @@ describe('the record', () => {
     expect(clone.cli('rails-guard-ci')).toMatchObject({ code: 2, text: expect.stringContaining('rails/data/7.txt') });
   });
 
+  it('passes CI after a rebase onto a trunk that changed and added unlisted rails', async () => {
+    const engine = await bounded(DATA);
+    const { project } = engine;
+    project.git('checkout', '-q', 'main');
+    project.write({ 'rails/data/7.txt': 'theirs\n', 'rails/data/new.txt': '' }).commit('Upstream');
+    project.git('rebase', 'main', 'work');
+    const clone = cloneOf(engine);
+    expect([clone.cli('rails-guard-ci').code, clone.cli('report').code]).toEqual([0, 0]);
+    expect(clone.write({ 'rails/data/8.txt': undefined }).commit('Drop').cli('rails-guard-ci').code).toBe(2);
+  });
+
   it('holds a build that changed a rail which the ledger does not list', async () => {
     const engine = await start('trivial', DATA);
     expect(await engine.holds({ 'lib/a.js': '', 'rails/data/7.txt': '' })).toContain('rails/data/7.txt differs');
