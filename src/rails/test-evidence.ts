@@ -28,6 +28,8 @@ interface RailGroup extends Omit<RailTest, 'id'> {
 }
 
 export interface CriterionEvidence {
+  /** Names the criterion's text, which an edit of the ticket may change after the gate. */
+  readonly key: string;
   /** How many of the tests that it names passed, how many did not, and the first few of them. */
   readonly passed: number;
   readonly unpassed?: number;
@@ -53,7 +55,6 @@ export interface TestEvidence {
   /** The first of the tests that the ticket wrote, and the number of them all. */
   readonly rails?: readonly RailGroup[];
   readonly railCount?: number;
-  /** In the order of the ticket's criteria. */
   readonly criteria?: readonly CriterionEvidence[];
 }
 

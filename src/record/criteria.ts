@@ -2,6 +2,7 @@
 
 import type { TicketContext } from '../../machines/vocabulary.ts';
 import { catching, isBadInput } from '../base/errors.ts';
+import { sha256 } from '../base/hash.ts';
 import { nameOf } from '../base/paths.ts';
 import { clip } from '../base/text.ts';
 import { checkCommandOf, lintSpec } from '../checks/spec-lint.ts';
@@ -21,6 +22,8 @@ export function criteriaOf(ws: Workspace, ticket: Ticket, { approvedSpec }: Tick
   const source = approvedSpec === null ? bodyOf(ticket) : spec?.hash === approvedSpec ? spec.text : '';
   return lintSpec(source).map(({ text }) => text);
 }
+
+export const criterionKey = (text: string): string => sha256(text).slice(0, 12);
 
 export const commandsIn = (criteria: readonly string[]): string[] => [
   ...new Set(criteria.flatMap((text) => checkCommandOf(text) ?? [])),
@@ -80,6 +83,7 @@ export function criteriaEvidence(
     const named = find(text).sort((a, b) => rank(a) - rank(b));
     const passed = named.filter(({ status }) => status === 'passed').length;
     return {
+      key: criterionKey(text),
       passed,
       unpassed: named.length - passed || undefined,
       tests: named

@@ -157,6 +157,17 @@ describe('a criterion', () => {
     expect(await reportIn(engine.ws)).toMatchObject({ stale: true, criteria: [] });
   });
 
+  it('in a ticket’s body has no command run, and no result once it is reworded', async () => {
+    const body = specOf(`It shouts, verified by ${RAIL}`, 'Check: `touch ran.log`');
+    const engine = await Engine.start(BASE, { ...TICKET, body }, { settings: { test: TEST_COMMAND } });
+    await engine.passes({ [RAIL]: RAIL_TEXT });
+    await engine.passes({ 'lib/shout.js': SHOUT });
+    const passes = async () => (await reportIn(engine.ws)).criteria.map(({ passed }) => passed);
+    expect([await passes(), engine.project.read('ran.log')]).toEqual([[1, 0], undefined]);
+    applyChange(engine.ws, { operation: 'update', ticket: { ...TICKET, body: specOf('It flies, verified by eye') } });
+    expect(await passes()).toEqual([undefined]);
+  });
+
   it('runs nothing where the approval did not list commands, as in version 0.1.0', async () => {
     const engine = await awaitingApproval('Check: `touch ran.log`');
     const active = requireTicket(engine.ws);

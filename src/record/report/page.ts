@@ -165,7 +165,7 @@ export function pageOf(report: Report): Page {
     findings.filter((finding) => finding.state === state).map(describeFinding);
   const request = splitLines(ticket.body).filter((line) => line.trim() !== '');
   const isLong = ticket.body.length > MAX_OPEN_REQUEST_CHARS || request.length > 6;
-  const unchecked = criteria.filter(({ passed, command }) => passed === 0 && command === undefined).length;
+  const unchecked = criteria.filter(({ passed, command }) => !passed && command === undefined).length;
   const sections: Section[] = [
     problems,
     { title: 'Open findings', items: found('open') },

@@ -12,7 +12,7 @@ import { recordedSpend, type Spend, sumSpend } from '../../state/spend.ts';
 import { describeAmendment } from '../../state/ticket-text.ts';
 import { bodyOf, type Ticket } from '../../tickets/ticket.ts';
 import type { Workspace } from '../../workspace/workspace.ts';
-import { criteriaOf } from '../criteria.ts';
+import { criteriaOf, criterionKey } from '../criteria.ts';
 import { recordedJson } from '../reviewed-files.ts';
 
 export interface Exception {
@@ -182,6 +182,7 @@ export function reportOf(ws: Workspace, ticket: Ticket, history: History, draft?
   const data = isRecord(build?.data) ? build.data : {};
   const tests = build && latestTestEvidence([build]);
   const packet = draft ?? packetIn(ws, acceptance);
+  const results = new Map(tests?.criteria?.map(({ key, ...result }) => [key, result]));
   const byPhase = recordedSpend(steps);
   const { tokens, cost } = sumSpend(Object.values(byPhase));
   return {
@@ -193,7 +194,7 @@ export function reportOf(ws: Workspace, ticket: Ticket, history: History, draft?
     signature: signatureOf(ws, entries),
     stale: false,
     problems: [],
-    criteria: criteriaOf(ws, ticket, context).map((text, index) => ({ text, ...tests?.criteria?.[index] })),
+    criteria: criteriaOf(ws, ticket, context).map((text) => ({ text, ...results.get(criterionKey(text)) })),
     tests: {
       perTest: Boolean(tests?.runners.length),
       commands: isStrings(data.commands) ? data.commands : [],
