@@ -167,7 +167,9 @@ export async function acceptAndMerge(host: Host, id: string): Promise<Outcome> {
     );
   // A copy would read `signal`, which makes the terminal catch Ctrl-C while the person is still being asked.
   const there = Object.create(host, { ws: { value: worktree } }) as Host;
-  const unmerged = record.builtOn.filter((base) => readWorkRecord(ws, base));
+  const unmerged = record.builtOn.filter(
+    (base) => commitOf(ws, branchOf(base)) && !isAncestor(ws, branchOf(base), 'HEAD'),
+  );
   const { ticket, snapshot } = requireTicket(worktree, id);
   const isAccepted = snapshot.context.accepted !== null;
   if (unmerged.length > 0) return held(`${id} is built on ${listFirst(unmerged)}, which must be merged first.`);

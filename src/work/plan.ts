@@ -98,14 +98,16 @@ export async function planWork(ws: Workspace, typed: readonly string[]): Promise
     const { id, sliceOf } = ticket;
     const own = begun.get(id);
     const state = own?.state ?? (!fault && allSteps(ledger, id).length > 0 ? loadTicketState(ws, id) : undefined);
+    const wanted = String(ticket.route ?? 'bounded');
+    const taken = state?.snapshot.context.route;
     const { value: route, error } = attempt(() => {
       rejectMisspellings(ticket, store.path);
       if (!own?.state.steps.length) requireCommitted(ticket);
-      return state?.snapshot.context.route ?? parseRoute(String(ticket.route ?? 'bounded'));
+      return taken ?? parseRoute(wanted);
     });
     return {
       ticket,
-      route: route ?? String(ticket.route ?? 'bounded'),
+      route: route ?? taken ?? wanted,
       phase: state ? phaseOf(state.snapshot) : null,
       after: (incoming.get(id) ?? []).map(({ from }) => from),
       start: typeof sliceOf === 'string' && begun.has(sliceOf) ? branchOf(sliceOf) : head,

@@ -1,10 +1,11 @@
 // `adlc-pi work` with real pi processes.
+import { execFileSync } from 'node:child_process';
 import fc from 'fast-check';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { Backlog, ticketFor } from '../../scripts/harness/backlog.ts';
-import { PROGRAM } from '../../scripts/harness/project.ts';
+import { CLEAN_ENV, PROGRAM, scratchFolder } from '../../scripts/harness/project.ts';
 import { isAlive } from '../../src/base/liveness.ts';
-import { Project, ran } from '../support.ts';
+import { lacks, Project, ran, submits } from '../support.ts';
 
 /** One round of review keeps these tests short. */
 async function backlogOf(tickets, settings = {}, files = {}) {
@@ -105,6 +106,49 @@ it('while a worker’s call runs, the person has authority and the model has non
   expect(isAlive(Number(worktree.read('test/pid.txt')))).toBe(false);
   expect(project.git('show', 'adlc/a:test/said.txt')).toContain('Only the person may');
 });
+
+it.skipIf(lacks('tmux'))(
+  'no dialog is answered in a worker; the viewer opens the waiver, and then takes keys again',
+  async () => {
+    const asks =
+      "export default (pi) => pi.on('agent_start', async (_, { ui }) => ui.notify(`got ${await ui.confirm('May I?', '')}`));";
+    const { backlog, project, work } = await backlogOf({ a: {} }, {}, { '.pi/extensions/asks.ts': asks });
+    new Project(backlog.env.PI_CODING_AGENT_DIR).write({ 'trust.json': { [project.dir]: true } });
+    backlog.model.child = () => submits({ gaps: [{ what: 'more tests', why_blocking: 'thin' }] });
+    backlog.instead = ({ request }) => (request.text.includes('GATE FAILED') ? 'I disagree.' : undefined);
+    expect((await work()).a).toMatchObject({ phase: 'P3', cause: 'A soft finding: rail-audit: more tests (thin)' });
+    expect(
+      project
+        .read('.git/adlc-pi/work/a.log')
+        .match(/dialog cancelled: .*|got \w+/g)
+        .slice(0, 2),
+    ).toEqual(['dialog cancelled: May I?', 'got false']);
+
+    const socket = `${scratchFolder()}/tmux`;
+    const tmux = (...args) =>
+      execFileSync('tmux', ['-u', '-S', socket, ...args], { cwd: project.dir, env: CLEAN_ENV, encoding: 'utf8' });
+    tmux(
+      'new-session',
+      '-d',
+      '-x',
+      '100',
+      '-y',
+      '30',
+      `${process.execPath} ${PROGRAM} status; echo "ended $?"; sleep 120`,
+    );
+    onTestFinished(() => void tmux('kill-server'));
+    for (const [screen, ...keys] of [
+      [/P3 awaits a waiver/, 'Enter'],
+      [/\[y\/N\]/, 'y', 'Enter'],
+      [/Any key/, 'x'],
+      [/P4 goes on at the next/, 'q'],
+      [/ended 0/],
+    ]) {
+      await vi.waitFor(() => expect(tmux('capture-pane', '-p')).toMatch(screen), 30_000);
+      if (keys.length > 0) tmux('send-keys', ...keys);
+    }
+  },
+);
 
 it('the slices that a worker drafts are built at the next run, and then their parent', async () => {
   const { backlog, project, work } = await backlogOf({
