@@ -155,14 +155,21 @@ export function findingItems({ findings, dismissals, waivers }: TicketContext, s
 }
 
 /** Open tickets in the order that they can be built, each indented by how many must come before it. */
-export function ticketItems(tickets: readonly Ticket[], ledger: Ledger, active: string | undefined): Item[] {
+export function ticketItems(
+  tickets: readonly Ticket[],
+  ledger: Ledger,
+  active: string | undefined,
+  inWork: ReadonlySet<string>,
+): Item[] {
   const titles = new Map(tickets.map(({ id, title }) => [id, title]));
   const placed = waves(tickets).flatMap((wave, depth) => wave.map((ticket) => ({ ticket, depth })));
   placed.sort((a, b) => Number(isCompleted(a.ticket)) - Number(isCompleted(b.ticket)));
   return placed.slice(0, MAX_ITEMS).map(({ ticket, depth }) => {
     const phase = isCompleted(ticket)
       ? 'done'
-      : (unlessUnreadable(() => stepsOf(ledger, ticket.id).at(-1)?.phase) ?? 'new');
+      : inWork.has(ticket.id)
+        ? 'work'
+        : (unlessUnreadable(() => stepsOf(ledger, ticket.id).at(-1)?.phase) ?? 'new');
     const [mark, tone]: [string, Tone] =
       phase === 'done' ? ['✓', 'good'] : ticket.id === active ? ['●', 'accent'] : ['○', 'dim'];
     const before = successorIds(ticket)

@@ -12,6 +12,7 @@ import { hasStore, loadStore, storeStamp } from '../tickets/store.ts';
 import { workRows } from '../work/overview.ts';
 import { readLog } from '../workspace/local-state.ts';
 import { type Bands, settingsOrDefaults } from '../workspace/settings.ts';
+import { listWorkRecords } from '../workspace/work-records.ts';
 import { localPath, type Workspace } from '../workspace/workspace.ts';
 import { type Stage, stagesOf } from './pipeline.ts';
 import { findingItems, guardItems, type Item, reportItems, spendItems, ticketItems, timelineItems } from './tabs.ts';
@@ -50,6 +51,9 @@ export function readView(ws: Workspace, id?: string, work: readonly Item[] = wor
     spend[phase] = Math.max(spend[phase] ?? 0, tokens);
 
   const ledger = unlessUnreadable(() => readLedger(ws));
+  const inWork = new Set(
+    listWorkRecords(ws).flatMap((record) => (record.stage && record.path !== ws.root ? record.id : [])),
+  );
   return {
     status,
     isSetUp: hasStore(ws),
@@ -61,7 +65,7 @@ export function readView(ws: Workspace, id?: string, work: readonly Item[] = wor
       Timeline: ticket && ledger ? timelineItems(entriesFor(ledger, ticket.id)) : [],
       Guard: guardItems(readLog(ws).filter((entry) => !ticket || !entry.ticket || entry.ticket === ticket.id)),
       Findings: findingItems(snapshot.context, steps),
-      Tickets: (ledger && unlessUnreadable(() => ticketItems(loadStore(ws).tickets, ledger, ticket?.id))) ?? [],
+      Tickets: (ledger && unlessUnreadable(() => ticketItems(loadStore(ws).tickets, ledger, ticket?.id, inWork))) ?? [],
       Tokens: spendItems(spend),
       Report: (ticket && ledger && unlessUnreadable(() => reportItems(ws, ticket, ledger))) ?? [],
       Work: work,

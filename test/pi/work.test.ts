@@ -193,7 +193,7 @@ it('killed at many points, it ends with the same branches, and passes each gate 
     { work: { setup: 'echo x > installed' } },
   );
   const progress = () => project.git('worktree', 'list').split('\n').length + turns;
-  let turns = 0;
+  let [turns, kills] = [0, 0];
   backlog.instead = () => void turns++;
   // Each kill comes some time after the next sign of progress, so the points spread over the whole run on any machine.
   for (const delay of fc.sample(fc.noBias(fc.integer({ min: 0, max: 500 })), { seed: 15, numRuns: 12 })) {
@@ -201,8 +201,9 @@ it('killed at many points, it ends with the same branches, and passes each gate 
     await vi.waitUntil(() => progress() > before || child.exitCode !== null, { timeout: 90_000, interval: 100 });
     await new Promise((resolve) => setTimeout(resolve, delay));
     child.kill('SIGKILL');
-    await ended;
+    if ((await ended).code === null) kills++;
   }
+  expect(kills).toBeGreaterThan(3);
   const result = await work();
   expect(result).toMatchObject({ code: 0, a: { waiting: 'acceptance' }, b: { waiting: 'acceptance' } });
   const filesOf = (id) => [...ticketFor(id).scope, ...ticketFor(id).rails];
