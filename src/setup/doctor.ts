@@ -14,7 +14,7 @@ import { hasOpenDeny, readDenyStore } from '../health/deny-store.ts';
 import { verifyLedger } from '../ledger/verify.ts';
 import { testCommandOf } from '../runners/test-command.ts';
 import { loadTicketState, STALE_PIN } from '../state/ticket-state.ts';
-import { hasStore, loadStore } from '../tickets/store.ts';
+import { hasStore, loadWholeStore } from '../tickets/store.ts';
 import { CONFIG } from '../workspace/layout.ts';
 import { loadSettings, settingsOrDefaults } from '../workspace/settings.ts';
 import type { Workspace } from '../workspace/workspace.ts';
@@ -113,7 +113,7 @@ const CHECKS: Readonly<Record<string, (ws: Workspace) => Diagnosis>> = {
   settings: (ws) => loadSettings(ws) && ok(lstat(at(ws, CONFIG)) ? CONFIG : 'the defaults'),
   'ticket store': (ws) =>
     hasStore(ws)
-      ? ok(`${plural(loadStore(ws).tickets.length, 'ticket')} in ${loadStore(ws).path}`)
+      ? ok(`${plural(loadWholeStore(ws).tickets.length, 'ticket')} in ${loadWholeStore(ws).path}`)
       : warning('there is none', 'adlc-pi init'),
   'active ticket': (ws) => {
     const { snapshot, ticket, stalePin } = loadTicketState(ws);

@@ -5,6 +5,7 @@ import type { TicketEvent } from '../../machines/vocabulary.ts';
 import { AdlcError, messageOf } from '../base/errors.ts';
 import { positionStamp } from '../git/position.ts';
 import { type Ledger, readSoundLedger } from '../ledger/ledger.ts';
+import { requireNoCycle } from '../tickets/graph.ts';
 import { activePointer, type Pointer, ticketInEnv } from '../tickets/pointer.ts';
 import { findTicket, hasStore, loadStore, type Store, storeStamp } from '../tickets/store.ts';
 import { isCompleted, isHashOf, rejectMisspellings, type Ticket } from '../tickets/ticket.ts';
@@ -60,6 +61,7 @@ export function ticketStateIn(
   pointer?: Pointer,
 ): ActiveTicket {
   const ticket = findTicket(store, id);
+  requireNoCycle(store.tickets, store.path, id);
   const steps = withAllRails(ws, stepsOf(ledger, id));
   const replayed = steps.length === 0 && pointer?.id === id ? after(INITIAL, PENDING_ADOPTION) : replay(steps);
   const snapshot = isCompleted(ticket) ? after(replayed, { type: 'person.completed' }) : replayed;

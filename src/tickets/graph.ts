@@ -41,6 +41,19 @@ export function validateGraph(tickets: readonly Ticket[], source: string): void 
         `${source}: ticket ${ticket.id} has an edge to ${unknown}, which is not in the store.${didYouMean(unknown, [...ids])}`,
       );
   }
-  for (const { id } of waves(tickets).flat()) ids.delete(id);
-  if (ids.size > 0) throw new AdlcError(`${source}: the edges form a cycle among ${listFirst([...ids])}.`);
+}
+
+/** The tickets that can never begin: those on a cycle of edges, and those after them. */
+export function stuckTickets(tickets: readonly Ticket[]): Ticket[] {
+  const placed = new Set(waves(tickets).flat());
+  return tickets.filter((ticket) => !placed.has(ticket));
+}
+
+export const describeCycle = (stuck: readonly Ticket[], source: string): string =>
+  `${source}: the edges form a cycle among ${listFirst(stuck.map(({ id }) => id))}.`;
+
+/** With `id`, only a cycle that holds up that ticket counts, so that the others can go on. */
+export function requireNoCycle(tickets: readonly Ticket[], source: string, id?: string): void {
+  const stuck = stuckTickets(tickets);
+  if (stuck.some((ticket) => id === undefined || ticket.id === id)) throw new AdlcError(describeCycle(stuck, source));
 }

@@ -11,7 +11,7 @@ import { at } from '../git/repo.ts';
 import { LEGACY_STORE, SHARDED_STORE } from '../workspace/layout.ts';
 import { typedPath } from '../workspace/settings.ts';
 import type { Workspace } from '../workspace/workspace.ts';
-import { validateGraph } from './graph.ts';
+import { requireNoCycle, validateGraph } from './graph.ts';
 import { shardName, type Ticket, validateTicket } from './ticket.ts';
 
 export const STORE_MARKER = '.store.json';
@@ -97,6 +97,13 @@ export function loadStore(ws: Workspace): Store {
     );
   const store = readTickets(ws, path, ACTIVE_FORMAT);
   validateGraph(store.tickets, path);
+  return store;
+}
+
+/** For what speaks of every ticket, and so has no answer where some form a cycle. */
+export function loadWholeStore(ws: Workspace): Store {
+  const store = loadStore(ws);
+  requireNoCycle(store.tickets, store.path);
   return store;
 }
 

@@ -1,6 +1,6 @@
 import { AdlcError } from '../base/errors.ts';
 import { activePointer } from '../tickets/pointer.ts';
-import { findTicket, loadStore } from '../tickets/store.ts';
+import { findTicket, loadWholeStore } from '../tickets/store.ts';
 import type { Ticket } from '../tickets/ticket.ts';
 import type { Call } from './verb.ts';
 
@@ -11,5 +11,5 @@ export const ticketIdOf = (call: Call, given?: string): string | undefined =>
 export function namedTicket(call: Call, given?: string): Ticket {
   const id = ticketIdOf(call, given);
   if (id === undefined) throw new AdlcError('No ticket is active, so name one.');
-  return findTicket(loadStore(call.ws), id);
+  return findTicket(loadWholeStore(call.ws), id);
 }

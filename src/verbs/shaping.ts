@@ -21,7 +21,7 @@ import {
   promptOnly,
 } from '../review/judged-gates.ts';
 import { readSpec } from '../state/spec.ts';
-import { loadStore } from '../tickets/store.ts';
+import { loadWholeStore } from '../tickets/store.ts';
 import { isCompleted, type Ticket, ticketHash } from '../tickets/ticket.ts';
 import { specPathOf } from '../workspace/layout.ts';
 import { namedTicket, ticketIdOf } from './named-ticket.ts';
@@ -31,7 +31,7 @@ import { type Call, type Reply, type Verbs, verdict } from './verb.ts';
 const MAX_AMBIGUITY = 0.25;
 const JUDGED_FLAGS = [flag('prompt-only'), flag('record-verdict', 'file')];
 
-const openTickets = (call: Call): Ticket[] => loadStore(call.ws).tickets.filter((ticket) => !isCompleted(ticket));
+const openTickets = (call: Call): Ticket[] => loadWholeStore(call.ws).tickets.filter((ticket) => !isCompleted(ticket));
 const listGaps = (gaps: readonly Gap[]): string => bullets(gaps.map(describeGap));
 
 function specOf(call: Call): { path: string; text: string } {

@@ -5,7 +5,7 @@ import { byBytes } from '../base/hash.ts';
 import { isRecord, type JsonObject, parseJson } from '../base/json.ts';
 import { escapeName, joinLines, oneLine } from '../base/text.ts';
 import { applyChange, mintId, planChange, type TicketChange, toSortedJson } from '../tickets/changes.ts';
-import { loadStore } from '../tickets/store.ts';
+import { loadWholeStore } from '../tickets/store.ts';
 import { isCompleted, storeHash, type Ticket, ticketHash, validateTicket } from '../tickets/ticket.ts';
 import { requirePerson } from '../workspace/authority.ts';
 import { namedTicket } from './named-ticket.ts';
@@ -76,7 +76,7 @@ export const verbs: Verbs = {
     run: (call) =>
       call.dispatch({
         list: () => {
-          const tickets = loadStore(call.ws).tickets.toSorted((a, b) => byBytes(a.id, b.id));
+          const tickets = loadWholeStore(call.ws).tickets.toSorted((a, b) => byBytes(a.id, b.id));
           const lines = tickets.map(
             (ticket) => `${oneLine(ticket.id)}  ${oneLine(ticket.title)}${isCompleted(ticket) ? ' (done)' : ''}`,
           );
@@ -89,7 +89,7 @@ export const verbs: Verbs = {
         },
         show: () => {
           const ticket = namedTicket(call, call.words[1]);
-          const hashes = { ticketHash: ticketHash(ticket), storeHash: storeHash(loadStore(call.ws).tickets) };
+          const hashes = { ticketHash: ticketHash(ticket), storeHash: storeHash(loadWholeStore(call.ws).tickets) };
           return verdict(true, toSortedJson(ticket), { ticket, ...hashes });
         },
         create: () => change(call, 'create', validateTicket(withId(inputOf(call)), call.required('input'))),

@@ -8,7 +8,7 @@ import { type Status, statusOf } from '../lifecycle/status.ts';
 import { type Activity, readActivity } from '../state/activity.ts';
 import { readSpend, recordedSpend } from '../state/spend.ts';
 import { loadTicketState, type TicketState } from '../state/ticket-state.ts';
-import { hasStore, loadStore, storeStamp } from '../tickets/store.ts';
+import { hasStore, loadWholeStore, storeStamp } from '../tickets/store.ts';
 import { workRows } from '../work/overview.ts';
 import { readLog } from '../workspace/local-state.ts';
 import { type Bands, settingsOrDefaults } from '../workspace/settings.ts';
@@ -65,7 +65,8 @@ export function readView(ws: Workspace, id?: string, work: readonly Item[] = wor
       Timeline: ticket && ledger ? timelineItems(entriesFor(ledger, ticket.id)) : [],
       Guard: guardItems(readLog(ws).filter((entry) => !ticket || !entry.ticket || entry.ticket === ticket.id)),
       Findings: findingItems(snapshot.context, steps),
-      Tickets: (ledger && unlessUnreadable(() => ticketItems(loadStore(ws).tickets, ledger, ticket?.id, inWork))) ?? [],
+      Tickets:
+        (ledger && unlessUnreadable(() => ticketItems(loadWholeStore(ws).tickets, ledger, ticket?.id, inWork))) ?? [],
       Tokens: spendItems(spend),
       Report: (ticket && ledger && unlessUnreadable(() => reportItems(ws, ticket, ledger))) ?? [],
       Work: work,

@@ -10,7 +10,7 @@ import { readSoundLedger } from '../ledger/ledger.ts';
 import { parseRoute } from '../lifecycle/triage.ts';
 import { allSteps } from '../state/history.ts';
 import { loadTicketState, type TicketState } from '../state/ticket-state.ts';
-import { slicesOf, successorIds, validateGraph, waves } from '../tickets/graph.ts';
+import { describeCycle, slicesOf, stuckTickets, successorIds, validateGraph, waves } from '../tickets/graph.ts';
 import { ACTIVE_FORMAT, isLegacy, loadStore, locateStore, readTickets, type Store } from '../tickets/store.ts';
 import { isCompleted, rejectMisspellings, shardName, type Ticket } from '../tickets/ticket.ts';
 import { CONFIG, ROOT_LEDGER, SEGMENTS } from '../workspace/layout.ts';
@@ -34,7 +34,7 @@ export interface Job {
   readonly cause?: string;
 }
 
-/** A bad edge locks every ticket of a store. It is reported for each, so the store is read without that check. */
+/** An edge to no ticket locks every ticket of a store. It is reported for each, so the store is read without that check. */
 function readStore(ws: Workspace): { store: Store; fault?: string } {
   const { value, error } = attempt(() => loadStore(ws));
   if (value) return { store: value };
@@ -75,9 +75,11 @@ export async function planWork(ws: Workspace, typed: readonly string[]): Promise
     for (const slice of state.ticket && state.store ? slicesOf(state.ticket, state.store.tickets) : [])
       if (!tickets.has(slice.id)) tickets.set(slice.id, slice);
   }
-  const open = (fault ? [...tickets.values()] : waves([...tickets.values()]).flat()).filter(
-    (ticket) => !isCompleted(ticket),
-  );
+  const known = [...tickets.values()];
+  const stuck = fault ? known : stuckTickets(known);
+  const stuckIds = new Set(stuck.map(({ id }) => id));
+  const whyStuck = fault ?? describeCycle(stuck, store.path);
+  const open = [...(fault ? [] : waves(known).flat()), ...stuck].filter((ticket) => !isCompleted(ticket));
   const edges = open.flatMap((from) => successorIds(from).map((to) => ({ from: from.id, to })));
   const incoming = Map.groupBy(edges, ({ to }) => to);
   const dirty = new Set((await uncommitted(ws, head)).map(([path]) => path));
@@ -97,7 +99,8 @@ export async function planWork(ws: Workspace, typed: readonly string[]): Promise
   const jobOf = (ticket: Ticket): Job => {
     const { id, sliceOf } = ticket;
     const own = begun.get(id);
-    const state = own?.state ?? (!fault && allSteps(ledger, id).length > 0 ? loadTicketState(ws, id) : undefined);
+    const state =
+      own?.state ?? (!stuckIds.has(id) && allSteps(ledger, id).length > 0 ? loadTicketState(ws, id) : undefined);
     const wanted = String(ticket.route ?? 'bounded');
     const taken = state?.snapshot.context.route;
     const { value: route, error } = attempt(() => {
@@ -112,7 +115,7 @@ export async function planWork(ws: Workspace, typed: readonly string[]): Promise
       after: (incoming.get(id) ?? []).map(({ from }) => from),
       start: typeof sliceOf === 'string' && begun.has(sliceOf) ? branchOf(sliceOf) : head,
       waitsFor: own && waitOf(own.worktree, own.state)?.for,
-      cause: fault ?? error,
+      cause: stuckIds.has(id) ? whyStuck : error,
     };
   };
   const named = new Set<unknown>(completeIds(typed, open));

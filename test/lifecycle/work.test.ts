@@ -86,10 +86,20 @@ describe('the plan', () => {
     expect(await planWork(ws, [])).toMatchObject([{ route: 'substantial', phase: 'P1', cause: undefined }]);
   });
 
-  it('gives a cycle as the cause', async () => {
-    const { project, ws } = checkoutOf({ a: {} });
-    project.write({ [`.adlc/tickets/${shardName('a')}`]: { ...ticketFor('a'), edges: [{ to: 'a' }] } });
-    expect(await planned(ws)).toEqual([['a', '.adlc/tickets: the edges form a cycle among a.', 'a']]);
+  it('gives a cycle as the cause for the tickets that it holds up, and the others go on', async () => {
+    const checkout = checkoutOf({ a: {}, b: {}, free: {} });
+    const { project, ws } = checkout;
+    const looped = { ...ticketFor('a'), edges: [{ to: 'a' }, { to: 'b' }] };
+    project.write({ [`.adlc/tickets/${shardName('a')}`]: looped }).commit('Loop');
+    const cause = '.adlc/tickets: the edges form a cycle among a, b.';
+    expect(await planned(ws)).toEqual([
+      ['free', 'bounded'],
+      ['a', cause, 'a'],
+      ['b', cause, 'a'],
+    ]);
+    await built(checkout, 'free');
+    expect((await acceptAndMerge(checkout.host, 'free')).text).toContain('merged into main');
+    expect(project.cli('ticket list')).toMatchObject({ code: 1, text: expect.stringContaining(cause) });
   });
 });
 

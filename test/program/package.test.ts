@@ -24,7 +24,7 @@ describe('the skills, prompts and docs', () => {
       expect(commands.filter((name) => !(name in COMMANDS) && !PROMPTS.includes(name))).toEqual([]);
       expect((text.match(/\badlc_[a-z]+/g) ?? []).filter((name) => !TOOLS.includes(name))).toEqual([]);
       const spans = [...text.matchAll(/`([^`\n]+)`|^(adlc-pi [a-z].*)$/gm)].map(([, inline, line]) =>
-        (inline ?? line).replace(/ +#.*/, ''),
+        (inline ?? line).replace(/ +[#|] .*/, ''),
       );
       for (const span of spans) {
         const [, program, name = '', rest = ''] = /^(adlc-pi )?([a-z][a-z-]*)( .*)?$/.exec(span) ?? [];
