@@ -1,7 +1,7 @@
 // A decision in pi's terminal: what is decided scrolls, and the answers stay in view.
 
 import type { ExtensionContext, Theme } from '@earendil-works/pi-coding-agent';
-import { type Component, matchesKey, truncateToWidth, wrapTextWithAnsi } from '@earendil-works/pi-tui';
+import { type Component, matchesKey, truncateToWidth, visibleWidth, wrapTextWithAnsi } from '@earendil-works/pi-tui';
 import { oneLine } from '../src/base/text.ts';
 
 const MAX_SHOWN_OPTIONS = 6;
@@ -22,6 +22,15 @@ function colourOf(lines: readonly string[]): (Colour | 'header')[] {
     if (opens(index) || opens(index - 1)) return 'header';
     return (inDiff && DIFF_COLOURS[line[0] ?? '']) || 'text';
   });
+}
+
+/** The rest of a long line is indented, so that it cannot pass for a line of its own. */
+function wrap(line: string, width: number): string[] {
+  if (visibleWidth(line) <= width) return [line];
+  const lead = /^[-+>]? */.exec(line)?.[0].slice(0, width / 2) ?? '';
+  const indent = ' '.repeat(Math.max(lead.length, 1));
+  const parts = wrapTextWithAnsi(line.slice(lead.length), Math.max(1, width - indent.length));
+  return parts.map((part, index) => (index === 0 ? lead : indent) + part);
 }
 
 export class Dialog implements Component {
@@ -78,9 +87,7 @@ export class Dialog implements Component {
       const colours = colourOf(this.#body);
       const lines = this.#body.flatMap((line, index) => {
         const colour = colours[index] ?? 'text';
-        return wrapTextWithAnsi(line, width).map((part) =>
-          colour === 'header' ? theme.bold(part) : theme.fg(colour, part),
-        );
+        return wrap(line, width).map((part) => (colour === 'header' ? theme.bold(part) : theme.fg(colour, part)));
       });
       this.#wrapped = { width, lines };
     }

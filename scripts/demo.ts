@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { styleText } from 'node:util';
 import { packagePath } from '../src/base/package.ts';
 import { oneLine, shellQuote } from '../src/base/text.ts';
-import { OPENING, REQUEST, restOfScript, review, SAMPLE } from './demo/story.ts';
+import { closing, OPENING, REQUEST, restOfScript, review, SAMPLE } from './demo/story.ts';
 import { demoWork } from './demo/work.ts';
 import { Pi } from './harness/pi.ts';
 import { CLEAN_ENV, PROGRAM, Project } from './harness/project.ts';
@@ -19,8 +19,12 @@ function tellStory(model: ScriptedModel, project: Project): void {
   model.script = [OPENING];
   model.onScriptEnd = () => {
     const id = project.status().ticket?.id;
-    if (id) model.onScriptEnd = undefined;
-    return id ? restOfScript(id) : [];
+    if (!id) return [];
+    model.onScriptEnd = () => {
+      const { phase } = project.status(id);
+      return phase === 'P7' || phase === 'done' ? closing(phase === 'done') : [];
+    };
+    return restOfScript(id);
   };
 }
 

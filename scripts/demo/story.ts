@@ -81,7 +81,11 @@ export const restOfScript = (id: string): Reply[] => [
   build('The finding is right.', FINAL),
   step('Running the gate again.', 'adlc_advance'),
   step('And the review.', 'adlc_prosecute'),
-  step('Completing the ticket.', 'adlc_advance'),
+];
+
+/** "Accept and commit" has completed the ticket already. */
+export const closing = (isDone: boolean): Reply[] => [
+  ...(isDone ? [] : [step('Completing the ticket.', 'adlc_advance')]),
   'The ticket is done.',
 ];
 

@@ -114,6 +114,25 @@ it('cuts nothing off a long question', () => {
   expect(dialog.render(80).join('\n')).toContain('end?');
 });
 
+it('indents the rest of a long line, so that it cannot pass for a line of a diff', () => {
+  const dialog = new Dialog(
+    `Allow?\n${'x'.repeat(76)} +forged\n- ${'word '.repeat(16)}end`,
+    ['Yes'],
+    PLAIN,
+    () => 24,
+    () => {},
+  );
+  expect(dialog.render(80).join('\n')).toMatch(/^ {2}\+forged[\s\S]*^ {3}word end/m);
+});
+
+it('follows the setting `models`, and goes back to the person’s own model', async () => {
+  const pi = await Pi.start(routed('bounded', { settings: { models: { P3: 'script/small' } } }));
+  await pi.turn('ok');
+  expect(pi.model.last.model).toBe('small');
+  await pi.turn(write(RAIL, RAIL_TEXT), ADVANCE);
+  expect(pi.model.last.model).toBe('scripted');
+});
+
 it('keeps a long dialog’s answers in view at 80×24, and scrolls to its last line', () => {
   const body = Array.from({ length: 200 }, (_, index) => `line ${index} ${'word '.repeat(20)}`);
   const answers = [];
