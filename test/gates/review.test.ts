@@ -64,7 +64,7 @@ describe('a verifier’s test', () => {
       await engine.holds({ 'lib/shout.js': `${SHOUT}if (process.argv[1].includes('null')) process.exit(0);\n` }),
     ).toContain(PROOF);
     await engine.passes(FIXED);
-    expect(await script(engine, {}).accepted()).toContain('F1 [medium, diff, reproduced]');
+    expect(await script(engine, {}).accepted()).toContain('F1 (medium, diff, reproduced)');
     expect(fates(engine)).toEqual([['Null text throws', 'fixed', true]]);
     expect(asked(engine, 'security').at(-1)).toMatch(
       /F1 lib\/shout.js:1 Null text throws[\s\S]*since the last review[\s\S]*text \?\? ''/,

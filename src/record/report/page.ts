@@ -65,8 +65,8 @@ function describeFinding({
   reproduced,
 }: ReportedFinding): string {
   const place = file && ` ${file}:${line}`;
-  if (state === 'note') return `[${lens}]${place} ${sentence(title)} ${advice}`;
-  return `${id} [${severity}, ${lens}${reproduced ? ', reproduced' : ''}]${place} ${title}`;
+  if (state === 'note') return `(${lens})${place} ${sentence(title)} ${advice}`;
+  return `${id} (${severity}, ${lens}${reproduced ? ', reproduced' : ''})${place} ${title}`;
 }
 
 function describeCriterion({ text, passed, unpassed, tests = [], command }: Report['criteria'][number]): Item {
