@@ -72,6 +72,7 @@ export class Calls {
     const [session, supervisor] = [this.#session, this.#supervisor];
     await supervisor.gatekeeper.release(toolCallId);
     if (parentToolCallId) return;
+    if (supervisor.startsFreshBuild) this.#endRunAfterTurn();
     const state = supervisor.stateAfter(toolName);
     // pi asks for the prompt once a run, so what changes during one goes in as a message.
     session.tellModel(supervisor.briefing.update(state));
@@ -81,6 +82,17 @@ export class Calls {
       session.tellModel(advisory);
       session.notify(advisory, 'warning');
     }
+  }
+
+  /**
+   * A tool can end the run only if every call of its batch asks to. The listener is added only now, because pi copies
+   * the whole conversation after every turn for as long as one is there.
+   */
+  #endRunAfterTurn(): void {
+    const stopListening = this.#session.pi.on('turn_end', (_, ctx) => {
+      stopListening();
+      if (this.#supervisor.startsFreshBuild) ctx.abort();
+    });
   }
 
   /** pi has no event for the end of such a command, but it adds an entry to the session then. */

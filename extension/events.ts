@@ -44,7 +44,6 @@ export function registerEvents(pi: ExtensionAPI, lazy: LazySession): void {
     return { action: 'handled' };
   });
   pi.on('agent_start', endSwitch);
-  pi.on('turn_end', (_, ctx) => lazy.current?.loaded?.runs.turnEnded(ctx));
   pi.on('message_end', (event) => lazy.current?.loaded?.runs.sawMessage(event));
   pi.on(
     'agent_before_settle',

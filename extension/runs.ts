@@ -5,7 +5,6 @@ import type {
   AgentBeforeSettleEventResult,
   BeforeAgentStartEvent,
   BeforeAgentStartEventResult,
-  ExtensionContext,
   MessageEndEvent,
   SessionCompactEvent,
 } from '@earendil-works/pi-coding-agent';
@@ -51,11 +50,6 @@ export class Runs {
         tokens: message.usage.totalTokens,
         cost: message.usage.cost.total,
       });
-  }
-
-  /** A tool can end the run only if every call of its batch asks to, so here it is ended for the fresh session. */
-  turnEnded(ctx: ExtensionContext): undefined {
-    if (this.#supervisor.startsFreshBuild) ctx.abort();
   }
 
   async beforeSettle({ outcome, entries }: AgentBeforeSettleEvent): Promise<AgentBeforeSettleEventResult | undefined> {
