@@ -59,7 +59,9 @@ export async function checkCall(
   const inGuarded = trustsWatcher ? guarded.reported(events) : guarded.changes(events);
   const found = (await tree?.index.changes(events)) ?? [];
   const suspects = pathsOf(inGuarded.filter((change) => guarded.index.alters(change)));
-  const git = await gitEffects(policy.ws, policy.state, call.git, { guarded: suspects, hasOthers: found.length > 0 });
+  // What a plain write names is its own doing, so git need not be asked about it.
+  const hasOthers = found.some(({ path }) => !(trustsWatcher && tree?.index.named.has(path)));
+  const git = await gitEffects(policy.ws, policy.state, call.git, { guarded: suspects, hasOthers });
   const kept = suspects.filter((path) => policy.guardedKindOf(path) && git.stands(path));
 
   const undone = guarded.settle(inGuarded, { receipts: window.receipts, isFromGit: git.stands });
