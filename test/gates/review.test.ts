@@ -193,7 +193,7 @@ describe('findings and notes', () => {
     await engine.passes({ 'lib/shout.js': SHOUT });
     const diff = [finding({ severity: 'note', title: 'Short name', line_start: 9 }), finding()];
     const dialog = await script(engine, { diff, verifier: { ...REAL, severity: 'note' } }).accepted();
-    expect(dialog).toMatch(/\[rail-audit\] No empty text[\s\S]*Null text throws[\s\S]*Short name/);
+    expect(dialog).toMatch(/\(rail-audit\) No empty text[\s\S]*Null text throws[\s\S]*Short name/);
     expect(fates(engine).map(([, state]) => state)).toEqual(['note', 'note', 'note']);
     expect(asked(engine, 'verifier').join()).not.toContain('Short name');
     expect(asked(engine, 'tests').map((prompt) => prompt.includes('Short name (diff lens): kept as a note'))).toEqual([

@@ -253,6 +253,7 @@ describe('degraded', () => {
     await pi.slash('/adlc-override nearly there', false);
     fails(await edit(pi));
     await pi.slash('/adlc-override nearly there');
+    expect(pi.model.last.text).toContain('Carry on with the current phase');
     passes(await edit(pi));
     expect([project.status().health, ran(project, 'gate-manifest show --json').entries.at(-1).data.reason]).toEqual([
       'overridden',
