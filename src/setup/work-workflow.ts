@@ -1,19 +1,10 @@
 // The CI workflow that runs `adlc-pi work`: one job for each ticket, which pushes that ticket's branch.
 
 import { OLDEST_PI } from '../base/package.ts';
-import { requireSource } from './workflow.ts';
+import { requireSource, stepsUpToInstall } from './workflow.ts';
 
-/** The steps that both jobs begin with. The token is not kept, so the model cannot push with it. */
-const setUp = (source: string, packages: string): string => `      - uses: actions/checkout@v4
-        with:
-          fetch-depth: 0
-          persist-credentials: false
-      - uses: actions/setup-node@v4
-        with:
-          node-version: 24
-      - name: Install adlc-pi
-        env:
-          SOURCE: ${JSON.stringify(source)}
+/** The steps that both jobs begin with. */
+const setUp = (source: string, packages: string): string => `${stepsUpToInstall(source)}
         run: |
           npm install --prefix "$RUNNER_TEMP/adlc-pi" --ignore-scripts ${packages}
           echo "$RUNNER_TEMP/adlc-pi/node_modules/.bin" >> "$GITHUB_PATH"`;

@@ -43,6 +43,18 @@ export function requireSource(given: string): string {
   return source;
 }
 
+/** How every job begins; the caller adds the `run` that installs. The token is not kept, so a model cannot push with it. */
+export const stepsUpToInstall = (source: string): string => `      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+          persist-credentials: false
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 24
+      - name: Install adlc-pi
+        env:
+          SOURCE: ${JSON.stringify(source)}`;
+
 export function workflowFor(given: string): string {
   const source = requireSource(given);
   return `name: ADLC rails guard
@@ -61,16 +73,7 @@ jobs:
   rails-guard:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-        with:
-          fetch-depth: 0
-          persist-credentials: false
-      - uses: actions/setup-node@v4
-        with:
-          node-version: 24
-      - name: Install adlc-pi
-        env:
-          SOURCE: ${JSON.stringify(source)}
+${stepsUpToInstall(source)}
         run: npm install --prefix "$RUNNER_TEMP/adlc-pi" --ignore-scripts "$SOURCE"
       - name: Check the rails, tickets and ledger
         shell: bash

@@ -42,16 +42,26 @@ export function mintId(title: unknown): string {
   return `${words || 'ticket'}-${ulid().slice(-4).toLowerCase()}`;
 }
 
+/** A whole id matches only itself. */
+export function idsBeginning(typed: string, tickets: readonly Ticket[]): string[] {
+  const ids = tickets.map(({ id }) => id);
+  return ids.includes(typed) ? [typed] : ids.filter((id) => id.toLowerCase().startsWith(typed.toLowerCase()));
+}
+
+export function onlyMatch(typed: string, ids: readonly string[]): string | undefined {
+  if (ids.length > 1) throw new AdlcError(`"${typed}" begins more than one ticket's id: ${listFirst(ids)}.`);
+  return ids[0];
+}
+
 /** The id that a person means: the one typed, or the only one that begins so. Anything else is left for the caller to miss. */
 export function completeId(ws: Workspace, typed: string): string {
   // A whole id is the usual case, and needs no reading of the store.
   if (lstat(at(ws, `${SHARDED_STORE}/${shardName(typed)}`))) return typed;
   const store = catching(isBadInput, () => loadStore(ws));
   if (!store || typed === '' || store.tickets.some(({ id }) => id === typed)) return typed;
-  const ids = store.tickets.map(({ id }) => id).filter((id) => id.toLowerCase().startsWith(typed.toLowerCase()));
-  if (ids.length === 0 || loadArchive(ws, store).tickets.some(({ id }) => id === typed)) return typed;
-  if (ids.length > 1) throw new AdlcError(`"${typed}" begins more than one ticket's id: ${listFirst(ids)}.`);
-  return ids[0] ?? typed;
+  const matches = idsBeginning(typed, store.tickets);
+  if (matches.length === 0 || loadArchive(ws, store).tickets.some(({ id }) => id === typed)) return typed;
+  return onlyMatch(typed, matches) ?? typed;
 }
 
 export const toSortedJson = (value: unknown): string => pretty(sortKeys(value, byBytes));

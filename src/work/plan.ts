@@ -2,7 +2,7 @@
 
 import { phaseOf } from '../../machines/snapshot.ts';
 import { AdlcError, attempt } from '../base/errors.ts';
-import { didYouMean, listFirst } from '../base/text.ts';
+import { didYouMean } from '../base/text.ts';
 import { unlessUnreadable } from '../base/unreadable.ts';
 import { askGit, commitOf } from '../git/git.ts';
 import { uncommitted } from '../git/tree.ts';
@@ -10,6 +10,7 @@ import { readSoundLedger } from '../ledger/ledger.ts';
 import { parseRoute } from '../lifecycle/triage.ts';
 import { allSteps } from '../state/history.ts';
 import { loadTicketState, type TicketState } from '../state/ticket-state.ts';
+import { idsBeginning, onlyMatch } from '../tickets/changes.ts';
 import { describeCycle, slicesOf, stuckTickets, successorIds, validateGraph, waves } from '../tickets/graph.ts';
 import { ACTIVE_FORMAT, isLegacy, loadStore, locateStore, readTickets, type Store } from '../tickets/store.ts';
 import { isCompleted, rejectMisspellings, shardName, type Ticket } from '../tickets/ticket.ts';
@@ -47,12 +48,8 @@ function readStore(ws: Workspace): { store: Store; fault?: string } {
 function completeIds(typed: readonly string[], tickets: readonly Ticket[]): string[] {
   const ids = tickets.map(({ id }) => id);
   return typed.map((word) => {
-    const [only, ...more] = ids.includes(word)
-      ? [word]
-      : ids.filter((id) => id.toLowerCase().startsWith(word.toLowerCase()));
+    const only = onlyMatch(word, idsBeginning(word, tickets));
     if (only === undefined) throw new AdlcError(`There is no open ticket "${word}".${didYouMean(word, ids)}`);
-    if (more.length > 0)
-      throw new AdlcError(`"${word}" begins more than one ticket's id: ${listFirst([only, ...more])}.`);
     return only;
   });
 }
