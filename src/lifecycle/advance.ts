@@ -3,21 +3,21 @@
 import { ticketMeta } from '../../machines/snapshot.ts';
 import type { GateName, TicketEvent } from '../../machines/vocabulary.ts';
 import { messageOf } from '../base/errors.ts';
-import { plural } from '../base/text.ts';
+import { bullets, plural } from '../base/text.ts';
 import { idleRailsNotice } from '../rails/freeze.ts';
 import { recordSteps } from '../state/steps.ts';
 import type { ActiveTicket } from '../state/ticket-state.ts';
 import { type Host, held, type Outcome } from '../workspace/host.ts';
 import { GateRun, type PhaseGate } from './gate-run.ts';
 import type { GateResult } from './gate-text.ts';
-import { describePosition, listHolds, outcomeOf } from './gate-text.ts';
+import { describePosition, outcomeOf } from './gate-text.ts';
 import { buildGate } from './gates/build.ts';
 import { distillGate } from './gates/distill.ts';
 import { planGate, predecessorsGate, slicesGate } from './gates/plan.ts';
 import { railsGate } from './gates/rails.ts';
 import { reviewGate } from './gates/review.ts';
 import { specGate } from './gates/spec.ts';
-import { describeHold } from './hold-text.ts';
+import { holdFacts, WHOLE } from './hold-text.ts';
 import { waiverKeyOf } from './holds.ts';
 import { refreshTicket } from './refresh.ts';
 
@@ -45,7 +45,8 @@ async function isWaived({ host, phase, holds }: GateRun, { mayWaive }: AdvanceOp
   if (!host.person || !mayWaive?.(holds.flatMap((hold) => waiverKeyOf(hold) ?? []))) return false;
   const title = `Waive ${plural(holds.length, 'finding')} and pass the ${phase} gate?`;
   const advice = 'A waiver goes on the record and is shown at acceptance. With No, the model deals with it.';
-  return host.person.confirm(title, `${listHolds(holds)}\n\n${advice}`);
+  const facts = holds.map((hold) => holdFacts(hold, WHOLE));
+  return host.person.confirm(title, `${bullets(facts, WHOLE.items)}\n\n${advice}`);
 }
 
 async function conclude(run: GateRun, gate: PhaseGate, options: AdvanceOptions): Promise<GateResult> {
@@ -54,7 +55,7 @@ async function conclude(run: GateRun, gate: PhaseGate, options: AdvanceOptions):
   if (!step || run.hasFailed || (holds.length > 0 && !(await isWaived(run, options)))) return { phase, holds };
 
   const { event, result } = step;
-  const waivers = holds.map((hold) => ({ key: waiverKeyOf(hold) ?? '', text: describeHold(hold), phase }));
+  const waivers = holds.map((hold) => ({ key: waiverKeyOf(hold) ?? '', text: holdFacts(hold), phase }));
   const waiving: TicketEvent[] = waivers.length > 0 ? [{ type: 'person.waived', waivers, freeze: step.refreeze }] : [];
   const moved = await recordSteps(ws, run.active, [...waiving, event], step);
   run.markWaived();

@@ -9,7 +9,7 @@ import { describeRed, describeTests } from '../rails/test-text.ts';
 import type { ActiveTicket } from '../state/ticket-state.ts';
 import type { Outcome } from '../workspace/host.ts';
 import type { Passed } from './gate-run.ts';
-import { describeHold, describeWaysOn, holdRecord } from './hold-text.ts';
+import { describeHold, describeWaysOn, holdFacts, holdRecord } from './hold-text.ts';
 import type { Hold } from './holds.ts';
 import { isWaivable, waysOn } from './holds.ts';
 
@@ -91,7 +91,7 @@ function describeHeld(phase: Phase, holds: readonly Hold[]): string {
 export function outcomeOf({ phase, holds, waived = [], passed, notices = [], moved }: GateResult): Outcome {
   const text = joinBlocks(
     passed ? describePassed(passed) : describeHeld(phase, holds),
-    waived.length > 0 && `Waived:\n${listHolds(waived)}`,
+    waived.length > 0 && `Waived:\n${bullets(waived.map((hold) => holdFacts(hold)))}`,
     ...notices,
     moved && describePosition(moved),
   );

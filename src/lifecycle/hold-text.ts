@@ -1,6 +1,6 @@
 // Each kind of hold in words.
 
-import { escapeName, fenced, joinLines, listFirst, oneLine, plural } from '../base/text.ts';
+import { clip, escapeName, fenced, joinLines, listFirst, oneLine, plural } from '../base/text.ts';
 import { specFaults } from '../checks/spec-lint.ts';
 import { describeCluster } from '../lessons/lesson-foundry.ts';
 import { describeMarker } from '../rails/markers.ts';
@@ -38,7 +38,17 @@ const SNAPSHOT_HINT =
 const fate = (status: TestResult['status'] | undefined): string =>
   status === undefined ? 'gone' : status === 'skipped' ? 'skipped' : 'never finished';
 
-const TEXTS: { readonly [K in Hold['kind']]: (hold: HoldOf<K>) => string } = {
+/** How much of a list or a diff is shown. */
+interface Room {
+  readonly items: number;
+  readonly chars: number;
+}
+
+const BRIEF: Room = { items: 20, chars: 4000 };
+/** A dialog scrolls, and the person must be able to see what they waive. */
+export const WHOLE: Room = { items: 1000, chars: Number.POSITIVE_INFINITY };
+
+const FACTS: { readonly [K in Hold['kind']]: (hold: HoldOf<K>, room: Room) => string } = {
   'spec-missing': ({ path }) => `There is no spec yet. Write ${path}.`,
   'spec-unverifiable': ({ wishes }) => specFaults(wishes).join('\n'),
   'spec-lacks-alternatives': () =>
@@ -60,16 +70,12 @@ const TEXTS: { readonly [K in Hold['kind']]: (hold: HoldOf<K>) => string } = {
   'rail-globs-changed': ({ before, after }) =>
     `The ticket’s rails were changed after the freeze, from [${listFirst(before, 50)}] to [${listFirst(after, 50)}].`,
   'guarded-file-changed': ({ command, violation }) => `While \`${command}\` ran, ${escapeName(violation)}`,
-  snapshot: ({ blobs, diff }) =>
-    `The build wrote a snapshot, which only the person can vouch for: ${listFirst(Object.keys(blobs))}.\n${fenced('The diff', diff)}`,
-  stray: ({ paths, byModel }) =>
-    `${listFirst(paths, 10)} changed, and ${paths.length === 1 ? 'is' : 'are'} outside the scope. ${
-      byModel
-        ? 'The model undoes that, unless the ticket needs it.'
-        : 'No call of the model’s did that, so it stays, and the person answers for it.'
-    }`,
+  snapshot: ({ blobs, diff }, { items, chars }) =>
+    `The build wrote a snapshot, which only the person can vouch for: ${listFirst(Object.keys(blobs), items)}.\n${fenced('The diff', clip(diff, chars))}`,
+  stray: ({ paths, byModel }, { items }) =>
+    `${listFirst(paths, items)} changed, and ${paths.length === 1 ? 'is' : 'are'} outside the scope.${byModel ? '' : ' No call of the model’s did that, so it stays.'}`,
   'runner-setup': ({ path }) => `${path} changed how the tests run since the freeze.`,
-  unsettled: ({ path }) => `${path} changes each time the tests run. If it is their output, have git ignore it.`,
+  unsettled: ({ path }) => `${path} changes each time the tests run.`,
   findings: ({ findings }) =>
     `${plural(findings.length, 'finding')} survived verification.\n${fenced('Findings', findings.map(describeFinding).join('\n'))}`,
   'review-inconclusive': ({ lens, reason }) =>
@@ -86,12 +92,12 @@ const TEXTS: { readonly [K in Hold['kind']]: (hold: HoldOf<K>) => string } = {
   'rail-does-not-parse': ({ failures }) =>
     `A rail that does not parse is not red, and once frozen it could never pass. Mend it.\n${quoteMessages([], failures)}`,
   'rail-does-not-load': ({ failures }) =>
-    `A rail fails to load, and not for want of something that the ticket's scope can add. Mend it; if this error is the fault to be fixed, move the code that meets it into a test.\n${quoteMessages([], failures)}`,
+    `A rail fails to load, and not for want of something that the ticket's scope can add.\n${quoteMessages([], failures)}`,
   'not-red': ({ skipped, notRun, failed }) =>
     joinLines(
       failed
         ? 'No new or changed test fails with the code from before the ticket. Another failure, such as a linter’s or an old test’s, is not red.'
-        : 'The rails pass already with the code from before the ticket, so they do not test the new behaviour. Only a refactoring may keep them so.',
+        : 'The rails pass already with the code from before the ticket, so they do not test the new behaviour.',
       skipped.length > 0 && `A skipped test is not red: ${listTests(skipped)}.`,
       notRun.length > 0 && `The test command does not run ${listTests(notRun)}.`,
       failed && quoteOutput(failed),
@@ -116,20 +122,38 @@ const TEXTS: { readonly [K in Hold['kind']]: (hold: HoldOf<K>) => string } = {
           `${status === 'skipped' ? 'Skipped is not passed' : 'Did not run, or never finished'}: ${listTests(group.map(testId))}.`,
       ),
     ),
-  'rails-skipped': ({ tests }) =>
-    `These rail tests were skipped or left out, though their file asks for no skip: ${listTests(tests.map(testId))}.`,
-  'tests-gone': ({ tests }) =>
+  'rails-skipped': ({ tests }, { items }) =>
+    `These rail tests were skipped or left out, though their file asks for no skip: ${listTests(tests.map(testId), items)}.`,
+  'tests-gone': ({ tests }, { items }) =>
     `${plural(tests.length, 'test')} passed before the ticket and no longer ${tests.length === 1 ? 'does' : 'do'}: ${listTests(
       tests.map(({ id, status }) => `${id} (${fate(status)})`),
-      20,
-    )}. Bring back any that was not renamed or removed on purpose.`,
-  'failed-before': ({ tests }) => `These tests failed before the ticket began, and still do: ${listTests(tests)}.`,
+      items,
+    )}.`,
+  'failed-before': ({ tests }, { items }) =>
+    `These tests failed before the ticket began, and still do: ${listTests(tests, items)}.`,
   'command-failed-before': ({ result }) =>
     `The test command failed before the ticket began too, and no single test says why. Now ${quoteOutput(result)}`,
 };
 
-export const describeHold = (hold: Hold): string =>
-  TEXTS[hold.kind](('path' in hold ? { ...hold, path: escapeName(hold.path) } : hold) as never);
+/** What to do about a hold that can be waived. A waiver's dialog and its record leave this out. */
+const ADVICE: { readonly [K in Hold['kind']]?: (hold: HoldOf<K>) => string } = {
+  stray: ({ byModel }) =>
+    byModel ? 'The model undoes that, unless the ticket needs it.' : 'The person answers for it.',
+  unsettled: () => 'If it is their output, have git ignore it.',
+  'rail-does-not-load': () =>
+    'Mend it; if this error is the fault to be fixed, move the code that meets it into a test.',
+  'not-red': ({ failed }) => (failed ? '' : 'Only a refactoring may keep them so.'),
+  'tests-gone': () => 'Bring back any that was not renamed or removed on purpose.',
+};
+
+export const holdFacts = (hold: Hold, room: Room = BRIEF): string =>
+  FACTS[hold.kind](('path' in hold ? { ...hold, path: escapeName(hold.path) } : hold) as never, room);
+
+/** The advice follows the first line, ahead of any quoted evidence. */
+export function describeHold(hold: Hold): string {
+  const [facts, advice] = [holdFacts(hold), ADVICE[hold.kind]?.(hold as never)];
+  return advice ? facts.replace(/$/m, ` ${advice}`) : facts;
+}
 
 const PERSON_WAYS: Readonly<Partial<Record<WayOn, string>>> = {
   waive: 'waive it with /adlc-next (or adlc-pi next)',

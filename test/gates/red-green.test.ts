@@ -243,3 +243,23 @@ it('a lock file follows its manifest, the changelog follows any change, and a sn
     'stray:other/Cargo.lock',
   ]);
 });
+
+it('a waiver’s dialog shows all that is waived, and its record holds no advice for the model', async () => {
+  const numbers = Array.from({ length: 30 }, (_, n) => n);
+  const many = testFile('', ...numbers.map((n) => `test('case ${n}', () => {});`));
+  const engine = await frozen({ files: { 'test/many.test.js': many } });
+  const strays = Object.fromEntries(numbers.slice(0, 20).map((n) => [`stray-${n}.txt`, 'x\n']));
+  const snapshot = `${'a long line of a snapshot\n'.repeat(400)}its last line\n`;
+  const told = await engine.holds({
+    ...BUILD,
+    ...strays,
+    'test/many.test.js': undefined,
+    'test/__snapshots__/count.test.js.snap': snapshot,
+  });
+  expect(told).toContain('and 10 more. Bring back any');
+  expect(told).not.toContain('its last line');
+  expect(await engine.next()).toBe(true);
+  const dialog = engine.dialogs.at(-1);
+  for (const part of ['case 29 (gone)', 'its last line', ...Object.keys(strays)]) expect(dialog).toContain(part);
+  expect(dialog + engine.status.waivers.map(({ text }) => text)).not.toContain('Bring back');
+});

@@ -22,7 +22,7 @@ import { readFromDisk } from '../../workspace/checkpoint.ts';
 import { isCache, isSnapshot } from '../../workspace/path-kinds.ts';
 import type { CheckHandle, GateRun } from '../gate-run.ts';
 
-const MAX_SNAPSHOT_DIFF_CHARS = 4000;
+const MAX_SNAPSHOT_DIFF_CHARS = 200_000;
 /** Past this many, strays are one hold: a generated folder would put thousands of waivers in the ledger. */
 const MAX_SINGLE_STRAYS = 100;
 
