@@ -152,7 +152,7 @@ describe('a criterion', () => {
     expect(dialog).toMatch(
       /✓ It shouts.*\n.*1 test passed: shouts\.\n.*✓ It is noted.*\n.*exited with 0\.\n.*\? It is kind.*\n.*No test or/,
     );
-    expect(dialog).toMatch(/1 of the 3 criteria[\s\S]*^\+export const shout/m);
+    expect(dialog).toMatch(/does not confirm: 1 of 3[\s\S]*^\+export const shout/m);
     engine.project.write({ [SPEC]: specOf('It flies, verified by anyone') });
     expect(await reportIn(engine.ws)).toMatchObject({ stale: true, criteria: [] });
   });

@@ -69,19 +69,40 @@ function describeFinding({
   return `${id} (${severity}, ${lens}${reproduced ? ', reproduced' : ''})${place} ${title}`;
 }
 
-function describeCriterion({ text, passed, unpassed, tests = [], command }: Report['criteria'][number]): Item {
-  if (passed === undefined) return [`? ${text}`, 'No result is on the record.'];
-  const more = passed + (unpassed ?? 0) - tests.length;
-  const named = more > 0 ? `, such as ${tests[0]}` : `: ${tests.join('; ')}`;
-  const results = present(
-    tests.length > 0 &&
-      (unpassed
-        ? `${passed} of ${plural(passed + unpassed, 'test')} passed. Not ${tests[0]}.`
-        : `${plural(passed, 'test')} passed${named}.`),
-    command !== undefined && 'Its command exited with 0.',
-  );
-  const mark = results.length === 0 ? '?' : unpassed ? '✗' : '✓';
-  return [`${mark} ${text}`, results.join(' ') || 'No test or command checked this.'];
+type Criterion = Report['criteria'][number];
+
+function markOf({ passed, unpassed, missing, command }: Criterion): '✓' | '✗' | '?' {
+  if (unpassed) return '✗';
+  return !missing && (passed || command !== undefined) ? '✓' : '?';
+}
+
+function describeNamedTests({ passed = 0, unpassed, tests = [] }: Criterion, isRepeated: boolean): string | false {
+  if (unpassed)
+    return `${passed} of ${plural(passed + unpassed, 'test')} passed. Not passed: ${tests[0]}${unpassed > 1 ? ` and ${unpassed - 1} more` : ''}.`;
+  const named = isRepeated
+    ? ', named above'
+    : passed > tests.length
+      ? `, such as ${tests[0]}`
+      : `: ${tests.join('; ')}`;
+  return passed > 0 && `${plural(passed, 'test')} passed${named}.`;
+}
+
+/** Criteria often name the same file, so a list of tests is given once. */
+function describeCriteria(criteria: readonly Criterion[]): Item[] {
+  const listed = new Set<string>();
+  return criteria.map((criterion) => {
+    const { text, passed, skipped, missing, command, tests = [] } = criterion;
+    const list = tests.length > 1 && tests.length === passed ? JSON.stringify(tests.toSorted()) : undefined;
+    const results = present(
+      passed === undefined && 'No result is on the record.',
+      missing && `No test ran under the name ${missing.map((name) => `"${name}"`).join(' or ')}.`,
+      describeNamedTests(criterion, list !== undefined && listed.has(list)),
+      skipped !== undefined && `Skipped: ${plural(skipped, 'test')}.`,
+      command !== undefined && 'Its command exited with 0.',
+    );
+    if (list) listed.add(list);
+    return [`${markOf(criterion)} ${text}`, results.join(' ') || 'No test or command is tied to this.'];
+  });
 }
 
 const BEFORE: Readonly<Record<RailTest['before'], string>> = {
@@ -165,7 +186,7 @@ export function pageOf(report: Report): Page {
     findings.filter((finding) => finding.state === state).map(describeFinding);
   const request = splitLines(ticket.body).filter((line) => line.trim() !== '');
   const isLong = ticket.body.length > MAX_OPEN_REQUEST_CHARS || request.length > 6;
-  const unchecked = criteria.filter(({ passed, command }) => !passed && command === undefined).length;
+  const unchecked = criteria.filter((criterion) => markOf(criterion) !== '✓').length;
   const sections: Section[] = [
     problems,
     { title: 'Open findings', items: found('open') },
@@ -174,7 +195,7 @@ export function pageOf(report: Report): Page {
       title: 'Not checked',
       items: present(
         ...report.notChecked,
-        unchecked > 0 && `No passing test or command is tied to ${unchecked} of the ${criteria.length} criteria.`,
+        unchecked > 0 && `Criteria that the record does not confirm: ${unchecked} of ${criteria.length}.`,
       ),
     },
     {
@@ -187,7 +208,7 @@ export function pageOf(report: Report): Page {
       ),
     },
     { title: 'Request', items: request, isQuote: true, isDetail: isLong },
-    { title: 'Criteria', items: criteria.map(describeCriterion), isDetail: criteria.length > MAX_OPEN_CRITERIA },
+    { title: 'Criteria', items: describeCriteria(criteria), isDetail: criteria.length > MAX_OPEN_CRITERIA },
     { title: 'Results', items: present(...describeTests(tests), describeReview(report), describeTokens(report)) },
     { title: 'Behavior, before and after', items: present(...splitLines(report.behavior)), isQuote: true },
     { title: 'The new tests', items: listTests(tests), isDetail: true },
