@@ -82,9 +82,10 @@ describe('a report', () => {
     expect(clone.cli('report')).toMatchObject({ code: 2, stdout: expect.stringContaining('NOT VERIFIED') });
   });
 
-  it('covers each ticket of the branch, and lets a later one change an earlier one’s file', async () => {
+  it('covers each ticket of the branch, and lets a later one, stacked on it, change an earlier one’s file', async () => {
     const engine = await bounded();
     const { ws, project, host } = engine;
+    project.git('checkout', '-qb', 'stacked');
     applyChange(ws, { operation: 'create', ticket: { ...TICKET, id: 'T2' } });
     await triage(host, 'trivial', 'T2');
     await engine.passes({ 'lib/shout.js': `// Loud.\n${SHOUT}` });
@@ -95,6 +96,13 @@ describe('a report', () => {
     expect(await ticketsOnBranch(ws, 'HEAD')).toEqual(['T2']);
     const { stale, tickets } = JSON.parse(project.cli('report --json').stdout);
     expect([stale, tickets[1].notChecked]).toEqual([false, [expect.stringContaining('trivial route')]]);
+
+    // T1 is merged on the remote, and the local trunk has not been pulled.
+    project.git('update-ref', 'refs/remotes/origin/main', 'work');
+    expect(await ticketsOnBranch(ws)).toEqual(['T2']);
+    await engine.passes();
+    project.commit('More').git('checkout', '-qB', 'main');
+    expect(await ticketsOnBranch(ws)).toEqual(['T2']);
   });
 
   it('does not call a suite green whose old failure was waived', async () => {

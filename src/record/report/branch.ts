@@ -1,14 +1,15 @@
 // Which tickets a report covers when none is named.
 
-import { catching, isBadInput } from '../../base/errors.ts';
 import { isRecord } from '../../base/json.ts';
-import { currentBranch, forkPoint, gitList, readObjects } from '../../git/git.ts';
+import { askGit, commitOf, currentBranch, forkPoint, gitList, readObjects } from '../../git/git.ts';
 import { Chain } from '../../ledger/chain.ts';
 import { type Entry, STEP } from '../../ledger/entry.ts';
 import { chainsOf, entriesOf, pathOfChain, readLedger } from '../../ledger/ledger.ts';
 import { activePointer } from '../../tickets/pointer.ts';
 import { ROOT_LEDGER, SEGMENTS } from '../../workspace/layout.ts';
 import type { Workspace } from '../../workspace/workspace.ts';
+
+const TRUNKS = ['main', 'master'];
 
 /** A ticket that was only opened has not been worked. */
 const isWork = ({ type, event }: Entry): boolean => type === STEP && isRecord(event) && event.type !== 'ticket.opened';
@@ -30,11 +31,22 @@ async function entriesSince(ws: Workspace, commit: string): Promise<Entry[]> {
   });
 }
 
+/** A local trunk is often behind the remote's, or ahead of it. Given several commits, git takes the latest fork from any. */
+function latestFork(ws: Workspace): string | undefined {
+  for (const name of TRUNKS) {
+    const tips = [name, `origin/${name}`].flatMap((ref) => commitOf(ws, ref) ?? []);
+    if (tips.length > 0) return askGit(ws.root, ['merge-base', 'HEAD', ...tips]);
+  }
+  return undefined;
+}
+
 /** Those worked since the branch left `base`, oldest first. On the trunk itself: the active ticket, or else the last. */
 export async function ticketsOnBranch(ws: Workspace, base?: string): Promise<string[]> {
-  const fork = base === undefined ? catching(isBadInput, () => forkPoint(ws)) : forkPoint(ws, base);
+  const fork = base === undefined ? latestFork(ws) : forkPoint(ws, base);
   const branch = currentBranch(ws);
-  const here = (): Entry[] => entriesOf(readLedger(ws)).filter((entry) => isWork(entry) && entry.onBranch === branch);
+  const isTrunk = TRUNKS.includes(branch ?? '');
+  const here = (): Entry[] =>
+    entriesOf(readLedger(ws)).filter((entry) => isWork(entry) && (isTrunk || entry.onBranch === branch));
   const worked = ticketsIn(fork === undefined ? here() : (await entriesSince(ws, fork)).filter(isWork));
   if (worked.length > 0 || base !== undefined) return worked;
   const active = activePointer(ws)?.id;

@@ -23,11 +23,10 @@ const MAX_LATER_TICKETS = 50;
 const reviewedIn = (ws: Workspace, review: Entry | undefined): ReviewedFile[] =>
   filesIn(recordedJson(ws, inputsOf(review)));
 
-/** What the tickets that were accepted after this one, on its branch, changed. */
-function laterChanges(ws: Workspace, ledger: Ledger, { steps, acceptance }: History): ReviewedFile[] {
-  const branch = steps.at(-1)?.onBranch;
+/** What the tickets that were accepted after this one changed. */
+function laterChanges(ws: Workspace, ledger: Ledger, { acceptance }: History): ReviewedFile[] {
   const later = entriesOf(ledger)
-    .filter(({ type, event, onBranch }) => type === STEP && onBranch === branch && isAcceptance(event))
+    .filter(({ type, event }) => type === STEP && isAcceptance(event))
     .filter(({ ts, ticket }) => ts > String(acceptance?.ts) && ticket !== acceptance?.ticket)
     .sort((a, b) => Date.parse(a.ts) - Date.parse(b.ts))
     .slice(0, MAX_LATER_TICKETS);
