@@ -12,7 +12,7 @@ import { isLedgerFile } from '../ledger/ledger.ts';
 import { recordedSpend, sumSpend, unrecordedSpend } from '../state/spend.ts';
 import { loadTicketState, type TicketState } from '../state/ticket-state.ts';
 import { loadSettings } from '../workspace/settings.ts';
-import { workFile } from '../workspace/work-records.ts';
+import { workFile, worktreeOf } from '../workspace/work-records.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { Claim } from './claim.ts';
 import { type Log, logTo } from './log.ts';
@@ -142,6 +142,7 @@ export class TicketRun {
     const { job } = this;
     const claim = new Claim(this.#home, job.ticket);
     this.#claim = claim;
+    claim.update({ halt: undefined });
     const say = (doing: string): string => (this.doing = doing);
     this.#worktree = await prepare({
       job,
@@ -203,7 +204,9 @@ export class TicketRun {
     signal?.removeEventListener('abort', interrupt);
     const { cause } = this.snapshot.context;
     this.#log(this.snapshot.value, cause ?? 'for the person');
-    const step = this.#worktree && this.#state().steps.at(-1)?.id;
+    // The preparation may have failed in a worktree that an earlier run made.
+    const worktree = worktreeOf(this.#home, this.#claim?.record);
+    const step = worktree && loadTicketState(worktree, this.job.ticket.id).steps.at(-1)?.id;
     this.isOnRecord = this.#claim?.release({
       tokens: this.#tokens || this.#claim.record.tokens,
       halt: cause ? { cause, step } : undefined,

@@ -15,6 +15,7 @@ import { plain } from '../../src/view/line.ts';
 import { readView } from '../../src/view/view.ts';
 import { Claim } from '../../src/work/claim.ts';
 import { acceptAndMerge } from '../../src/work/merge.ts';
+import { workRows } from '../../src/work/overview.ts';
 import { planWork } from '../../src/work/plan.ts';
 import { runAll } from '../../src/work/schedule.ts';
 import { TicketRun } from '../../src/work/ticket-run.ts';
@@ -39,6 +40,14 @@ async function built({ ws }, id, { builtOn = [], text = `${id}\n` } = {}) {
   await commitWork(worktree, claim.record, 'built');
   claim.release({ builtOn, stage: 'installed' });
   return engine;
+}
+
+/** A night of `work` in this process. No pi is on its PATH, so a ticket stops where a model would start. */
+async function night({ project }) {
+  const ws = openWorkspace(project.dir, { ...CLEAN_ENV, PATH: '/usr/bin:/bin' });
+  const runs = (await planWork(ws, [])).map((job) => new TicketRun(ws, job, {}));
+  await runAll(ws, runs, 2);
+  return Object.fromEntries(workRows(ws).map((row) => [row.id, row]));
 }
 
 const stateOf = (project) =>
@@ -133,6 +142,15 @@ it('a worktree that was deleted by hand comes back from its branch, and so does 
     await runAll(ws, [run], 1);
     expect([run.snapshot.value, run.snapshot.context.cause]).toEqual(['waiting', null]);
   }
+});
+
+it('a ticket that has begun and cannot be taken up shows the cause, until that is mended', async () => {
+  const checkout = checkoutOf({ a: {} });
+  const { project } = await built(checkout, 'a');
+  project.git('switch', '--quiet', '--detach');
+  expect((await night(checkout)).a.cause).toContain('is no longer on adlc/a');
+  project.git('switch', '--quiet', 'adlc/a');
+  expect((await night(checkout)).a).toMatchObject({ waiting: 'acceptance', cause: null });
 });
 
 describe('accept --merge', () => {
