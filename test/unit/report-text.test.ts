@@ -15,7 +15,7 @@ function reportWith(text, count = 1) {
   const finding = { id: 'F1', title: text, severity: 'low', lens: 'diff', file: text, line: 1, advice: text };
   return {
     ...EMPTY,
-    ticket: { id: text, title: text, body: `x\n${text}` },
+    ticket: { id: text, title: text, body: `x\n${text.replace(/```|~~~/g, '')}` },
     problems: [text],
     criteria: many({ text, passed: 1, tests: [text] }),
     tests: {
@@ -114,10 +114,29 @@ describe('Markdown', () => {
     );
   });
 
+  it('keeps a request’s code blocks as code, inside its quote', () => {
+    const page = (body) => markdownOf([{ ...EMPTY, ticket: { ...EMPTY.ticket, body } }]);
+    expect(page('Like so:\n\n~~~js\nif (a)\n  b(`@c`);\n~~~\nAsk @ann')).toContain(
+      '> Like so:\n> ```\n> if (a)\n>   b(`@c`);\n> ```\n> Ask `@ann`\n',
+    );
+    const outside = (body) => rendered(page(`a\nb\nc\nd\ne\nf\n${body}z`));
+    const ours = ({ tags }) => tags.filter((tag) => !/^<\/?(p|pre)>$/.test(tag));
+    const plain = ours(outside(''));
+    fc.assert(
+      fc.property(hostile, fc.constantFrom('```\n', '~~~~\n'), hostile, (before, fence, after) => {
+        const shown = outside(`${before}\n${fence}${after}`);
+        expect(ours(shown)).toEqual(plain);
+        expect(shown.text).not.toMatch(/@|#|www\./);
+      }),
+      { numRuns: 200 },
+    );
+  });
+
   it('leaves ordinary words and code spans as they are', () => {
     expect(inline('mul(2, 3) is 6, as `a * b` (see src/mul.js). Ask @ann about snake_case, for $0.25.')).toBe(
       'mul(2, 3) is 6, as `a * b` (see `src/mul.js`). Ask `@ann` about `snake_case`, for $0.25.',
     );
+    expect(inline('Add Parser::set_short(false), (as_asked).')).toBe('Add `Parser::set_short(false)`, (`as_asked`).');
   });
 
   it.each([

@@ -1,6 +1,7 @@
 // Reports as the body of a pull request.
 
-import { clip, joinBlocks, oneLine, plural } from '../../base/text.ts';
+import { classifyLines } from '../../base/markdown.ts';
+import { clip, joinBlocks, oneLine, plural, printable } from '../../base/text.ts';
 import { linesOf, type Page, pageOf, type Section } from './page.ts';
 import type { Report } from './report.ts';
 
@@ -22,6 +23,9 @@ const SEE_JSON = '`adlc-pi report --json` has all of it.';
 /** What Markdown or GitHub would act on: markup, HTML, a mention, a reference, a link, an emoji or a formula. */
 const ACTIVE = /[<&@#|[\]*_~\\]|\$(?!\d+\.\d\d$)|:\/\/|www\.|GH-\d|:[\w+-]+:/i;
 const LIKE_A_PATH = /\w\w\.[a-z]{1,4}(:\d+)?$/;
+/** A word between its punctuation. A call keeps its closing bracket. */
+const WORD = /^([("]*)(.*?)([)".,;:]{0,4})$/s;
+const CALL = /^([("]*)(.*?)([".,;:]{0,4})$/s;
 
 /**
  * Any text as one line that renders as that text. A backslash does not stop a mention or a reference on GitHub, and a
@@ -32,7 +36,7 @@ export function inline(text: string, length = Number.POSITIVE_INFINITY): string 
   const marked = pieces.map((piece) => {
     if (piece === '`') return 'ˋ';
     if (piece.startsWith('`')) return piece;
-    const [, open = '', word = '', close = ''] = /^([("]*)(.*?)([)".,;:]{0,4})$/s.exec(piece) ?? [];
+    const [, open = '', word = '', close = ''] = (/\w\(/.test(piece) ? CALL : WORD).exec(piece) ?? [];
     return ACTIVE.test(word) || ACTIVE.test(`${word}${close}`.replace(/\$\d+\.\d\d/, '')) || LIKE_A_PATH.test(word)
       ? `${open}\`${word}\`${close}`
       : piece;
@@ -44,13 +48,31 @@ export function inline(text: string, length = Number.POSITIVE_INFINITY): string 
     .replace(/^(?=[-+=>:])|(?<=^\d+)(?=[.)])/, '\\');
 }
 
+/** A quoted text keeps its code blocks, in a fence that no line of them can close. */
+function quoteOf(lines: readonly string[], length: number): string {
+  const kinds = classifyLines(lines, 'code');
+  const blocks: { isCode: boolean; lines: string[] }[] = [];
+  for (const [index, line] of lines.entries()) {
+    if (kinds[index] === 'fence') continue;
+    if (kinds[index] !== kinds[index - 1]) blocks.push({ isCode: kinds[index] === 'code', lines: [] });
+    blocks.at(-1)?.lines.push(line);
+  }
+  const texts = blocks.map(({ isCode, lines }) => {
+    if (!isCode) return lines.map((line) => inline(line, length)).join('  \n');
+    const code = lines.map((line) => clip(printable(line), length)).join('\n');
+    const fence = '`'.repeat((code.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2) + 1);
+    return `${fence}\n${code}\n${fence}`;
+  });
+  return texts.join('\n').replace(/^/gm, '> ');
+}
+
 function sectionText({ title, items, isDetail, isQuote }: Section, [most, length]: Limits): string {
   const shown = items.slice(0, most).map((item) => linesOf(item).slice(0, most));
-  const lines = shown.map((item) => item.map((line) => inline(line, length)).join('  \n  '));
+  const bullet = (item: readonly string[]): string => `- ${item.map((line) => inline(line, length)).join('  \n  ')}`;
   const rest = items.flat().length - shown.flat().length;
   const isCut = shown.flat().some((line) => line.length > length);
   const body = joinBlocks(
-    isQuote ? lines.map((line) => `> ${line}`).join('  \n') : lines.map((line) => `- ${line}`).join('\n'),
+    isQuote ? quoteOf(shown.flat(), length) : shown.map(bullet).join('\n'),
     rest > 0 && `Left out for length: ${plural(rest, 'more line')}. ${SEE_JSON}`,
     rest === 0 && isCut && `Left out for length: the end of a long line. ${SEE_JSON}`,
   );

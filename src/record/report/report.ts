@@ -78,12 +78,8 @@ export interface Report {
   readonly tokens: { readonly total: number; readonly cost: number | null; readonly byPhase: Spend };
 }
 
-/** The words of these holds end in a sentence of advice for the model. */
-const ENDS_IN_ADVICE = /^(strays?|tests-gone|unsettled|rails-pass):/;
-
-function waived({ key, text, phase }: Waiver): Exception {
-  const [line = ''] = text.split('\n', 1);
-  const what = ENDS_IN_ADVICE.test(key) ? line.replace(/^(.*\.) [A-Z][^.]*\.$/, '$1') : line;
+function waived({ text, phase }: Waiver): Exception {
+  const [what = ''] = text.split('\n', 1);
   return { kind: 'waiver', what, reason: `A person waived it at the ${phase} gate.` };
 }
 
