@@ -43,7 +43,7 @@ export function mintId(title: unknown): string {
 }
 
 /** A whole id matches only itself. */
-export function idsBeginning(typed: string, tickets: readonly Ticket[]): string[] {
+export function idsBeginning(typed: string, tickets: readonly Pick<Ticket, 'id'>[]): string[] {
   const ids = tickets.map(({ id }) => id);
   return ids.includes(typed) ? [typed] : ids.filter((id) => id.toLowerCase().startsWith(typed.toLowerCase()));
 }

@@ -1,5 +1,5 @@
 import { unlessUnreadable } from '../base/unreadable.ts';
-import { completeId } from '../tickets/changes.ts';
+import { completeId, idsBeginning, onlyMatch } from '../tickets/changes.ts';
 import { loadStore } from '../tickets/store.ts';
 import { listWorkRecords, worktreeOf } from '../workspace/work-records.ts';
 import type { Workspace } from '../workspace/workspace.ts';
@@ -13,6 +13,7 @@ export function workspaceOfTicket(ws: Workspace, typed: string): Workspace {
   if (exact || unlessUnreadable(() => loadStore(ws))?.tickets.some((ticket) => ticket.id === id))
     return worktreeOf(ws, exact) ?? ws;
   // A slice that a worker drafted is not in this checkout's store, so its id is completed from the records.
-  const [only, another] = records.filter((record) => record.id.startsWith(id));
-  return (another ? undefined : worktreeOf(ws, only)) ?? ws;
+  const match = onlyMatch(id, idsBeginning(id, records));
+  const record = records.find((each) => each.id === match);
+  return worktreeOf(ws, record) ?? ws;
 }

@@ -23,7 +23,7 @@ import { branchOf, readWorkRecord, removeWorkRecord, workFile, worktreeOf } from
 import { type Workspace, workspaceAt } from '../workspace/workspace.ts';
 import { Claim } from './claim.ts';
 import { logTo } from './log.ts';
-import { commitWork, install, requireVacant, uncommittedWork } from './worktree.ts';
+import { commitWork, install, mergeCommand, requireVacant, uncommittedWork } from './worktree.ts';
 
 class Merge {
   readonly #host: Host;
@@ -59,7 +59,7 @@ class Merge {
     const scratch = workspaceAt(this.#scratch, ws.env, ws.key);
     await mergeInto(scratch, this.#branch, `Merge ${this.#branch}`, { isSigned: isFinal }).catch((error) => {
       if (!(error instanceof MergeConflict)) throw error;
-      const fix = `git -C ${shellQuote(record.path)} merge ${shellQuote(this.#target)}`;
+      const fix = mergeCommand(this.#worktree, this.#target);
       throw new GateRefusal(
         `${error.message} Resolve it with \`${fix}\`; then \`adlc-pi work\` checks the ticket again.`,
       );

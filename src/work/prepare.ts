@@ -4,8 +4,10 @@ import { ticketMeta } from '../../machines/snapshot.ts';
 import { AdlcError } from '../base/errors.ts';
 import { packagePath } from '../base/package.ts';
 import { oneLine } from '../base/text.ts';
-import { mergeInto } from '../git/worktree.ts';
+import { isAncestor } from '../git/git.ts';
+import { MergeConflict, mergeInto } from '../git/worktree.ts';
 import { refreshTicket } from '../lifecycle/refresh.ts';
+import { changeOf } from '../state/change.ts';
 import { requireTicket } from '../state/ticket-state.ts';
 import { pointAt } from '../tickets/pointer.ts';
 import { branchOf } from '../workspace/work-records.ts';
@@ -14,7 +16,8 @@ import { startChild } from './child.ts';
 import type { Claim } from './claim.ts';
 import type { Log } from './log.ts';
 import type { Job } from './plan.ts';
-import { install, noteLeftovers, openWorktree, requireOnBranch, requireVacant } from './worktree.ts';
+import { waitOf } from './waits.ts';
+import { install, mergeCommand, noteLeftovers, openWorktree, requireOnBranch, requireVacant } from './worktree.ts';
 
 export interface Preparation {
   readonly job: Job;
@@ -46,6 +49,33 @@ const isRouted = (worktree: Workspace, id: string): boolean => {
   return steps.length > 0 && ticketMeta(snapshot).decision !== 'triage';
 };
 
+/** Whether the ticket's code and tests are still to come, as after the approval of its spec or a night with no model. */
+async function isYetToWrite(worktree: Workspace, id: string): Promise<boolean> {
+  const active = requireTicket(worktree, id);
+  if (!isRouted(worktree, id) || ticketMeta(active.snapshot).waiting === 'slices') return true;
+  if (waitOf(worktree, active) || active.snapshot.hasTag('boundToRevision')) return false;
+  return (await changeOf(worktree, active)).paths.length === 0;
+}
+
+/** Merges the person's latest commit, and the branches of the tickets to build on. */
+async function catchUp(worktree: Workspace, { job, claim, bases }: Preparation): Promise<void> {
+  const takeIn = async (ref: string, message: string): Promise<void> => {
+    if (isAncestor(worktree, ref, 'HEAD')) return;
+    // What comes in may have other dependencies.
+    claim.update({ stage: 'filled' });
+    await mergeInto(worktree, ref, message).catch((error) => {
+      if (!(error instanceof MergeConflict)) throw error;
+      throw new AdlcError(`${error.message} Resolve it with \`${mergeCommand(worktree, ref)}\`.`);
+    });
+  };
+  const ids = bases();
+  await takeIn(job.start, `Bring ${branchOf(job.ticket.id)} up to date`);
+  for (const id of ids) {
+    claim.update({ builtOn: [...new Set([...claim.record.builtOn, id])] });
+    await takeIn(branchOf(id), `Build on ${branchOf(id)}`);
+  }
+}
+
 export async function prepare(preparation: Preparation): Promise<Workspace> {
   const { job, claim, log, say, signal } = preparation;
   const { id } = job.ticket;
@@ -56,15 +86,7 @@ export async function prepare(preparation: Preparation): Promise<Workspace> {
   await requireVacant(worktree);
   requireOnBranch(worktree, id);
 
-  // Until a ticket's own work begins, its branch takes in what it is to be built on.
-  if (!isRouted(worktree, id) || ticketMeta(requireTicket(worktree, id).snapshot).waiting === 'slices') {
-    const bases = preparation.bases();
-    await mergeInto(worktree, job.start, `Bring ${branchOf(id)} up to date`);
-    for (const base of bases) {
-      await mergeInto(worktree, branchOf(base), `Build on ${branchOf(base)}`);
-      claim.update({ builtOn: [...new Set([...claim.record.builtOn, base])], stage: 'filled' });
-    }
-  }
+  if (await isYetToWrite(worktree, id)) await catchUp(worktree, preparation);
   const isInstalled = claim.record.stage === 'installed';
   if (!isInstalled) {
     say('installing');

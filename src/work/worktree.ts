@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { AdlcError } from '../base/errors.ts';
 import { lstat } from '../base/files.ts';
 import { describeEnding, runCommand, succeeded } from '../base/run-command.ts';
-import { oneLine } from '../base/text.ts';
+import { oneLine, shellQuote } from '../base/text.ts';
 import { askGit, commitOf, currentBranch } from '../git/git.ts';
 import { isInProgress, operationInProgress } from '../git/operation.ts';
 import { uncommitted } from '../git/tree.ts';
@@ -91,6 +91,10 @@ export function requireOnBranch(worktree: Workspace, id: string): void {
   if (currentBranch(worktree) !== branchOf(id))
     throw new AdlcError(`${worktree.root} is no longer on ${branchOf(id)}. Switch back there.`);
 }
+
+/** What the person runs to bring `ref` into a ticket's branch. */
+export const mergeCommand = ({ root }: Workspace, ref: string): string =>
+  `git -C ${shellQuote(root)} merge ${shellQuote(ref)}`;
 
 /** `place` says where the ticket stands. */
 export async function commitWork(worktree: Workspace, record: WorkRecord, place: string): Promise<void> {

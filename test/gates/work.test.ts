@@ -14,6 +14,7 @@ import { stillFrame } from '../../src/view/frame.ts';
 import { plain } from '../../src/view/line.ts';
 import { readView } from '../../src/view/view.ts';
 import { Claim } from '../../src/work/claim.ts';
+import { workspaceOfTicket } from '../../src/work/find-worktree.ts';
 import { acceptAndMerge } from '../../src/work/merge.ts';
 import { workRows } from '../../src/work/overview.ts';
 import { planWork } from '../../src/work/plan.ts';
@@ -144,6 +145,15 @@ it('a worktree that was deleted by hand comes back from its branch, and so does 
   }
 });
 
+it('a ticket that only a worktree has is found by the start of its id, in any case', async () => {
+  const checkout = checkoutOf({ 'slice-one': {}, 'slice-two': {} });
+  const { project } = await built(checkout, 'slice-one');
+  await built(checkout, 'slice-two');
+  checkout.project.git('rm', '--quiet', '.adlc/tickets/slice-*');
+  expect(workspaceOfTicket(checkout.ws, 'Slice-O').root).toBe(project.dir);
+  expect(() => workspaceOfTicket(checkout.ws, 'slice')).toThrow('slice-one, slice-two');
+});
+
 it('a ticket that has begun and cannot be taken up shows the cause, until that is mended', async () => {
   const checkout = checkoutOf({ a: {} });
   const { project } = await built(checkout, 'a');
@@ -152,6 +162,43 @@ it('a ticket that has begun and cannot be taken up shows the cause, until that i
   project.git('switch', '--quiet', 'adlc/a');
   expect((await night(checkout)).a).toMatchObject({ waiting: 'acceptance', cause: null });
 });
+
+it.each(['bounded', 'trivial'])(
+  'a %s ticket that has written nothing yet takes in later commits, and the tickets that it overlaps',
+  async (route) => {
+    const checkout = checkoutOf(
+      {
+        a: { route: 'trivial' },
+        b: { route, scope: ['lib/**'], rails: route === 'trivial' ? [] : ['test/b.test.js'] },
+      },
+      { work: { setup: 'echo installed >> "$PWD.installs"' } },
+    );
+    const first = await night(checkout);
+    expect(first.b.cause).toContain('pi could not be started');
+    const [a, b] = [first.a, first.b].map(({ worktree }) => new Engine(new Project(worktree)));
+    await a.passes({ 'lib/a.js': 'a\n' });
+    await a.passes();
+    const config = JSON.parse(checkout.project.read('.adlc/config.json'));
+    const mended = { ...config, pi: { ...config.pi, test: '! ls test | grep -q ^b || ls lib | grep -q ^b' } };
+    checkout.project.write({ 'lib/later.js': 'later\n', '.adlc/config.json': mended }).commit('Later');
+
+    expect((await night(checkout)).b.builtOn).toEqual(['a']);
+    await night(checkout);
+    expect(['lib/a.js', 'lib/later.js', '../b.installs'].map((path) => b.project.read(path))).toEqual([
+      'a\n',
+      'later\n',
+      'installed\ninstalled\n',
+    ]);
+    if (route === 'bounded') await b.passes({ 'test/b.test.js': 'assert.equal(b(), 1);\n' });
+    await b.passes({ 'lib/b.js': 'b\n' });
+    checkout.project.write({ 'lib/last.js': '' }).commit('Last');
+    await night(checkout);
+    expect(b.project.read('lib/last.js')).toBeUndefined();
+    await b.passes();
+    expect(b.prompts.at(-1)).toContain('lib/b.js');
+    expect(b.prompts.at(-1)).not.toMatch(/lib\/(a|later)\.js/);
+  },
+);
 
 describe('accept --merge', () => {
   it.each([
