@@ -69,6 +69,6 @@ export function proofBrief(command: string | undefined, examples: readonly strin
 export const retryBrief = (first: Vote, problem: string): string =>
   joinBlocks(
     fenced('Your first answer', JSON.stringify(first, null, 2)),
-    fenced('Its test proved nothing, and was not kept', problem),
+    fenced('Why its test was not kept', problem),
     'Answer once more: refute the claim if the result shows it wrong, or hand in a mended test, or uphold it with no test.',
   );

@@ -132,16 +132,16 @@ describe('a verifier’s test', () => {
     const caseOf = (prompt) => Number(/"title": "Case (\d+)"/.exec(prompt)[1]);
     const verifier = (prompt) => {
       const [path, content] = cases[caseOf(prompt)];
-      return prompt.includes('proved nothing') ? REFUTED : { ...REAL, test: { path, content } };
+      return prompt.includes('Why its test was not kept') ? REFUTED : { ...REAL, test: { path, content } };
     };
     const diff = cases.map((_, index) => finding({ title: `Case ${index}` }));
     const settings = { review: { dryRounds: 1 }, checks: ['! grep -qs LINT test/*.js'] };
     const engine = await inReview({ diff, verifier }, { ...TRIVIAL, prepare, settings });
     await engine.passes();
-    const retries = asked(engine, 'verifier').filter((prompt) => prompt.includes('proved nothing'));
+    const retries = asked(engine, 'verifier').filter((prompt) => prompt.includes('Why its test was not kept'));
     const reasons = retries
       .sort((a, b) => caseOf(a) - caseOf(b))
-      .map((prompt) => prompt.split('proved nothing')[1].split('Answer once more')[0]);
+      .map((prompt) => prompt.split('Why its test was not kept')[1].split('Answer once more')[0]);
     expect(reasons).toEqual(cases.map(([, , reason]) => expect.stringContaining(reason)));
     expect(engine.project.git('status', '--porcelain', '--', ':!.adlc').trim()).toBe('?? lib/shout.js');
   });
