@@ -78,14 +78,25 @@ export const mergeBase = (repo: Repo, a: string, b: string): string | undefined 
 export const isAncestor = (repo: Repo, older: string, newer: string): boolean =>
   askGit(repo.root, ['merge-base', '--is-ancestor', older, newer]) !== undefined;
 
+export const TRUNKS: readonly string[] = ['main', 'master'];
+
 /** Where HEAD left `base`, or else the first trunk branch that exists. */
 export function forkPoint(repo: Repo, base?: string): string {
-  const ref = base ?? ['main', 'master', 'origin/main', 'origin/master'].find((trunk) => commitOf(repo, trunk));
+  const ref = base ?? [...TRUNKS, ...TRUNKS.map((name) => `origin/${name}`)].find((trunk) => commitOf(repo, trunk));
   if (ref === undefined)
     throw new AdlcError('There is no main or master branch to compare with. Name one with --base.');
   const point = mergeBase(repo, requireCommit(repo, ref), 'HEAD');
   if (point) return point;
   throw new AdlcError(`HEAD shares no history with "${ref}". In CI, fetch the full history (fetch-depth: 0).`);
+}
+
+/** A local trunk is often behind the remote's, or ahead of it. Given several commits, git takes the latest fork from any. */
+export function latestFork(repo: Repo): string | undefined {
+  for (const name of TRUNKS) {
+    const tips = [name, `origin/${name}`].flatMap((ref) => commitOf(repo, ref) ?? []);
+    if (tips.length > 0) return askGit(repo.root, ['merge-base', 'HEAD', ...tips]);
+  }
+  return undefined;
 }
 
 /** Null on a detached HEAD. */

@@ -34,6 +34,10 @@ export interface CriterionEvidence {
   readonly passed: number;
   readonly unpassed?: number;
   readonly tests: readonly string[];
+  /** The tests that skip themselves in a file that it names as a whole. They count neither for it nor against it. */
+  readonly skipped?: number;
+  /** The first few tests or test files that it names, and that the run did not have. */
+  readonly missing?: readonly string[];
   /** Its `Check:` command, which exited with 0. */
   readonly command?: string;
 }

@@ -16,13 +16,6 @@ import { testFinder } from './named-tests.ts';
 const MAX_NAMED_TESTS = 3;
 const MAX_NAME_CHARS = 120;
 
-export interface CriterionResult extends CriterionEvidence {
-  /** The tests that skip themselves in a file that it names as a whole. They count neither for it nor against it. */
-  readonly skipped?: number;
-  /** The first few tests or test files that it names, and that the run did not have. */
-  readonly missing?: readonly string[];
-}
-
 /** Those of the approved spec, and none if it has changed. A ticket with no spec may list some in its body. */
 export function criteriaOf(ws: Workspace, ticket: Ticket, { approvedSpec }: TicketContext): string[] {
   const spec = approvedSpec === null ? undefined : catching(isBadInput, () => readSpec(ws, ticket.id));
@@ -49,7 +42,7 @@ export function criteriaEvidence(
   tests: readonly TestResult[],
   commands: readonly string[],
   own: ReadonlySet<TestResult>,
-): CriterionResult[] {
+): CriterionEvidence[] {
   if (criteria.length === 0) return [];
   const find = testFinder(tests);
   const rank = (test: TestResult): number => (test.status !== 'passed' ? 0 : own.has(test) ? 1 : 2);

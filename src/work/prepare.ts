@@ -8,7 +8,7 @@ import { isAncestor } from '../git/git.ts';
 import { MergeConflict, mergeInto } from '../git/worktree.ts';
 import { refreshTicket } from '../lifecycle/refresh.ts';
 import { changeOf } from '../state/change.ts';
-import { requireTicket } from '../state/ticket-state.ts';
+import { type ActiveTicket, requireTicket } from '../state/ticket-state.ts';
 import { pointAt } from '../tickets/pointer.ts';
 import { branchOf } from '../workspace/work-records.ts';
 import type { Workspace } from '../workspace/workspace.ts';
@@ -44,15 +44,13 @@ async function triageIn(worktree: Workspace, { job, log, signal }: Preparation):
   if (!isClean) throw new AdlcError(`The triage ${oneLine(how, 400)}`);
 }
 
-const isRouted = (worktree: Workspace, id: string): boolean => {
-  const { steps, snapshot } = requireTicket(worktree, id);
-  return steps.length > 0 && ticketMeta(snapshot).decision !== 'triage';
-};
+const isRouted = ({ steps, snapshot }: ActiveTicket): boolean =>
+  steps.length > 0 && ticketMeta(snapshot).decision !== 'triage';
 
 /** Whether the ticket's code and tests are still to come, as after the approval of its spec or a night with no model. */
 async function isYetToWrite(worktree: Workspace, id: string): Promise<boolean> {
   const active = requireTicket(worktree, id);
-  if (!isRouted(worktree, id) || ticketMeta(active.snapshot).waiting === 'slices') return true;
+  if (!isRouted(active) || ticketMeta(active.snapshot).waiting === 'slices') return true;
   if (waitOf(worktree, active) || active.snapshot.hasTag('boundToRevision')) return false;
   return (await changeOf(worktree, active)).paths.length === 0;
 }
@@ -92,7 +90,7 @@ export async function prepare(preparation: Preparation): Promise<Workspace> {
     say('installing');
     await install(claim.home, worktree.root, log, signal);
   }
-  if (!isRouted(worktree, id)) {
+  if (!isRouted(requireTicket(worktree, id))) {
     say('running the tests as they are');
     await triageIn(worktree, preparation);
   }

@@ -1,15 +1,13 @@
 // Which tickets a report covers when none is named.
 
 import { isRecord } from '../../base/json.ts';
-import { askGit, commitOf, currentBranch, forkPoint, gitList, readObjects } from '../../git/git.ts';
+import { currentBranch, forkPoint, gitList, latestFork, readObjects, TRUNKS } from '../../git/git.ts';
 import { Chain } from '../../ledger/chain.ts';
 import { type Entry, STEP } from '../../ledger/entry.ts';
 import { chainsOf, entriesOf, pathOfChain, readLedger } from '../../ledger/ledger.ts';
 import { activePointer } from '../../tickets/pointer.ts';
 import { ROOT_LEDGER, SEGMENTS } from '../../workspace/layout.ts';
 import type { Workspace } from '../../workspace/workspace.ts';
-
-const TRUNKS = ['main', 'master'];
 
 /** A ticket that was only opened has not been worked. */
 const isWork = ({ type, event }: Entry): boolean => type === STEP && isRecord(event) && event.type !== 'ticket.opened';
@@ -29,15 +27,6 @@ async function entriesSince(ws: Workspace, commit: string): Promise<Entry[]> {
     const before = new Chain(chain.name, undefined).feed(older.get(objectOf(chain)) ?? Buffer.alloc(0));
     return chain.entries.slice(before.entries.length);
   });
-}
-
-/** A local trunk is often behind the remote's, or ahead of it. Given several commits, git takes the latest fork from any. */
-function latestFork(ws: Workspace): string | undefined {
-  for (const name of TRUNKS) {
-    const tips = [name, `origin/${name}`].flatMap((ref) => commitOf(ws, ref) ?? []);
-    if (tips.length > 0) return askGit(ws.root, ['merge-base', 'HEAD', ...tips]);
-  }
-  return undefined;
 }
 
 /** Those worked since the branch left `base`, oldest first. On the trunk itself: the active ticket, or else the last. */

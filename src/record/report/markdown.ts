@@ -1,7 +1,7 @@
 // Reports as the body of a pull request.
 
 import { classifyLines } from '../../base/markdown.ts';
-import { clip, joinBlocks, oneLine, plural, printable } from '../../base/text.ts';
+import { clip, codeBlock, joinBlocks, oneLine, plural, printable } from '../../base/text.ts';
 import { linesOf, type Page, pageOf, type Section } from './page.ts';
 import type { Report } from './report.ts';
 
@@ -48,7 +48,7 @@ export function inline(text: string, length = Number.POSITIVE_INFINITY): string 
     .replace(/^(?=[-+=>:])|(?<=^\d+)(?=[.)])/, '\\');
 }
 
-/** A quoted text keeps its code blocks, in a fence that no line of them can close. */
+/** A quoted text keeps its code blocks. */
 function quoteOf(lines: readonly string[], length: number): string {
   const kinds = classifyLines(lines, 'code');
   const blocks: { isCode: boolean; lines: string[] }[] = [];
@@ -59,9 +59,7 @@ function quoteOf(lines: readonly string[], length: number): string {
   }
   const texts = blocks.map(({ isCode, lines }) => {
     if (!isCode) return lines.map((line) => inline(line, length)).join('  \n');
-    const code = lines.map((line) => clip(printable(line), length)).join('\n');
-    const fence = '`'.repeat((code.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2) + 1);
-    return `${fence}\n${code}\n${fence}`;
+    return codeBlock(lines.map((line) => clip(printable(line), length)).join('\n'));
   });
   return texts.join('\n').replace(/^/gm, '> ');
 }

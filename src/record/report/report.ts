@@ -5,14 +5,14 @@ import { isRecord, isStrings, isText } from '../../base/json.ts';
 import { listFirst } from '../../base/text.ts';
 import { type Entry, kindOf } from '../../ledger/entry.ts';
 import { entriesFor, type Ledger } from '../../ledger/ledger.ts';
-import { latestTestEvidence, type RailTest, railTestsIn } from '../../rails/test-evidence.ts';
+import { type CriterionEvidence, latestTestEvidence, type RailTest, railTestsIn } from '../../rails/test-evidence.ts';
 import { type FindingState, findingsOf } from '../../state/findings.ts';
 import { replay, type Step, stepsOf } from '../../state/history.ts';
 import { recordedSpend, type Spend, sumSpend } from '../../state/spend.ts';
 import { describeAmendment } from '../../state/ticket-text.ts';
 import { bodyOf, type Ticket } from '../../tickets/ticket.ts';
 import type { Workspace } from '../../workspace/workspace.ts';
-import { type CriterionResult, criteriaOf, criterionKey } from '../criteria.ts';
+import { criteriaOf, criterionKey } from '../criteria.ts';
 import { recordedJson } from '../reviewed-files.ts';
 
 export interface Exception {
@@ -68,7 +68,7 @@ export interface Report {
   readonly stale: boolean;
   /** Why the report is not verified, or is stale. */
   readonly problems: readonly string[];
-  readonly criteria: readonly ({ readonly text: string } & Partial<CriterionResult>)[];
+  readonly criteria: readonly ({ readonly text: string } & Partial<CriterionEvidence>)[];
   readonly tests: ReportedTests;
   readonly review: { readonly lenses: readonly string[]; readonly rounds: number | null; readonly by: string } | null;
   readonly findings: readonly ReportedFinding[];
