@@ -14,6 +14,9 @@ export const NO_TICKET: TicketContext = {
   green: null,
   reviewed: null,
   accepted: null,
+  patch: null,
+  reviewedPatch: null,
+  acceptedPatch: null,
   findings: [],
   dismissals: [],
   failedReviews: 0,
@@ -32,8 +35,9 @@ function evidenceBefore(phase: Phase, context: TicketContext): Partial<TicketCon
     ...(phase <= 'P1' && { lintedSpec: null, risks: [], approvedSpec: null }),
     ...(phase <= 'P3' && { freeze: null }),
     ...(phase <= 'P4' && { green: null }),
-    ...(phase <= 'P5' && { reviewed: null }),
+    ...(phase <= 'P5' && { reviewed: null, reviewedPatch: null }),
     accepted: null,
+    acceptedPatch: null,
     block: null,
     proposal: null,
     waivers: context.waivers.filter((waiver) => waiver.phase < phase),
@@ -49,6 +53,8 @@ export const lifecycleSetup = setup({
     isLintedSpec: ({ context, event }) => event.type === 'person.approved' && event.spec === context.lintedSpec,
     hasApprovedSpec: ({ context }) => context.approvedSpec !== null,
     hasSlices: ({ event }) => event.type === 'gate.planned' && event.slices > 0,
+    isReviewedPatch: ({ context, event }) => event.type === 'gate.green' && event.patch === context.reviewedPatch,
+    isAcceptedPatch: ({ context, event }) => event.type === 'gate.green' && event.patch === context.acceptedPatch,
     isGreenRevision: ({ context, event }) => event.type === 'review.dry' && event.revision === context.green,
     isReviewedRevision: ({ context, event }) => event.type === 'person.accepted' && event.revision === context.reviewed,
     reachesReviewCap: ({ context, event }) =>
@@ -85,15 +91,25 @@ export const lifecycleSetup = setup({
     approveSpec: assign(({ context }) => ({ approvedSpec: context.lintedSpec, rejection: null })),
     keepGreen: assign(({ context, event }) => {
       assertEvent(event, 'gate.green');
-      return { green: event.revision, freeze: context.freeze && withJoinedTests(context.freeze, event.joined) };
+      return {
+        green: event.revision,
+        patch: event.patch ?? null,
+        freeze: context.freeze && withJoinedTests(context.freeze, event.joined),
+      };
     }),
-    keepDryReview: assign(({ context }) => ({ reviewed: context.green, findings: [], failedReviews: 0 })),
+    keepDryReview: assign(({ context }) => ({
+      reviewed: context.green,
+      reviewedPatch: context.patch,
+      findings: [],
+      failedReviews: 0,
+    })),
     keepFindings: assign(({ context, event }) => {
       assertEvent(event, 'review.found');
       const freeze = context.freeze && withJoinedTests(context.freeze, event.joined);
       return { findings: event.findings, failedReviews: context.failedReviews + 1, freeze };
     }),
     dropStaleEvidence: assign({ green: null, reviewed: null, accepted: null }),
+    forgetPatches: assign({ reviewedPatch: null, acceptedPatch: null }),
     keepWaivers: assign(({ context, event }) => {
       assertEvent(event, 'person.waived');
       return { waivers: [...context.waivers, ...event.waivers] };
@@ -107,10 +123,10 @@ export const lifecycleSetup = setup({
         dismissals: [...context.dismissals, ...dismissed.map((finding) => ({ finding, reason: event.reason }))],
       };
     }),
-    accept: assign(({ context }) => ({ accepted: context.reviewed, rejection: null })),
+    accept: assign(({ context }) => ({ accepted: context.reviewed, acceptedPatch: context.patch, rejection: null })),
     keepRejection: assign(({ event }) => {
-      assertEvent(event, ['person.rejected', 'person.requestedChanges']);
-      return { rejection: event.comment };
+      assertEvent(event, ['person.rejected', 'person.requestedChanges', 'person.reopened']);
+      return { rejection: event.comment || null };
     }),
     block: assign(({ event }, phase: Phase) => ({
       block: { phase, reason: event.type === 'model.blocked' ? event.reason : 'the review reached its cap of rounds' },

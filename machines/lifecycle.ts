@@ -64,6 +64,7 @@ const specChanged = {
   actions: { type: 'voidEvidenceFrom', params: 'P1' },
 } as const;
 const codeChanged = { target: 'build', actions: 'dropStaleEvidence' } as const;
+const sentBack = { target: 'build', actions: ['keepRejection', 'dropStaleEvidence', 'forgetPatches'] } as const;
 const waived = { actions: 'keepWaivers' } as const;
 const dismissed = { guard: 'isOpenFinding', actions: 'dismissFinding' } as const;
 
@@ -182,7 +183,11 @@ export const lifecycleMachine = lifecycleSetup.createMachine({
           on: {
             ...proposalIn('build'),
             ...exitsOf('P4'),
-            'gate.green': { target: 'prosecute', actions: 'keepGreen' },
+            'gate.green': [
+              { guard: 'isAcceptedPatch', target: 'distill', actions: ['keepGreen', 'keepDryReview', 'accept'] },
+              { guard: 'isReviewedPatch', target: 'integrate', actions: ['keepGreen', 'keepDryReview'] },
+              { target: 'prosecute', actions: 'keepGreen' },
+            ],
             'spec.changed': specChanged,
             'person.waived': { actions: ['keepWaivers', 'keepFreeze'] },
             'person.dismissed': dismissed,
@@ -216,7 +221,7 @@ export const lifecycleMachine = lifecycleSetup.createMachine({
           on: {
             ...proposalIn('integrate'),
             'person.accepted': { guard: 'isReviewedRevision', target: 'distill', actions: 'accept' },
-            'person.rejected': { target: 'build', actions: ['keepRejection', 'dropStaleEvidence'] },
+            'person.rejected': sentBack,
             'code.changed': codeChanged,
             'spec.changed': specChanged,
             'person.rolledBack': phasesBefore('P6').map(rollbackTo),
@@ -267,7 +272,7 @@ export const lifecycleMachine = lifecycleSetup.createMachine({
             'person.rolledBack': rollbackWhileWaiting,
           },
         },
-        done: { meta: TICKET_META.done, tags: ['finished'] },
+        done: { meta: TICKET_META.done, tags: ['finished'], on: { 'person.reopened': sentBack } },
       },
     },
     health: {

@@ -193,6 +193,11 @@ export interface TicketContext {
   readonly green: string | null;
   readonly reviewed: string | null;
   readonly accepted: string | null;
+  /** Names the ticket's own changes as they last passed P4. It stays the same when only the code around them moves. */
+  readonly patch: string | null;
+  /** The patch that had a dry review, and the one that was accepted. Neither is asked for again. */
+  readonly reviewedPatch: string | null;
+  readonly acceptedPatch: string | null;
   readonly findings: readonly OpenFinding[];
   readonly dismissals: readonly Dismissal[];
   readonly failedReviews: number;
@@ -230,7 +235,7 @@ export type TicketEvent =
   | { type: 'gate.predecessorsDone'; base: Checkpoint }
   | { type: 'gate.slicesDone'; freeze: Freeze }
   | { type: 'gate.railsRed'; freeze: Freeze; notes?: readonly Note[] }
-  | { type: 'gate.green'; revision: string; joined?: readonly JoinedTest[] }
+  | { type: 'gate.green'; revision: string; patch?: string; joined?: readonly JoinedTest[] }
   | { type: 'review.dry'; revision: string; notes?: readonly Note[] }
   | {
       type: 'review.found';
@@ -258,6 +263,8 @@ export type TicketEvent =
   | { type: 'person.accepted'; revision: string; commit?: boolean }
   | { type: 'person.rejected'; comment: string }
   | { type: 'gate.distilled' }
+  /** The comment is empty where only the person's own later edits are to be checked. */
+  | { type: 'person.reopened'; comment: string }
   | { type: 'model.blocked'; reason: string }
   | { type: 'person.resumed' }
   /** With `files`, the work tree went back too. */

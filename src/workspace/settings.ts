@@ -70,6 +70,7 @@ export const SETTINGS = {
   format: [FORMAT, 'The command that formats the rails, or one command for each glob. Without it, one is found.'],
   report: [PATH, 'A JUnit file that the test command must write.'],
   behavior: [PATH, 'A behavior-diff configuration file.'],
+  baseBranch: [text('a branch’s name', /^[^\s-]\S*$/), 'The trunk. Without it, origin/HEAD, else main or master.'],
   timeoutSeconds: [between(0.1, 86_400), 'How long each command may run.', 600],
   freshBuild: [FLAG, 'Start the build in a fresh session.', true],
   sandbox: [FLAG, 'Mount the guarded files read-only around the model’s shell, with bubblewrap.', false],

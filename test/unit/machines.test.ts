@@ -28,6 +28,7 @@ const TICKET_EVENTS = [
     'spec.changed',
     'code.changed',
     'gate.distilled',
+    'person.reopened',
     'person.resumed',
   ].map((type) => ({ type })),
   { type: 'ticket.adopted', base, freeze },
