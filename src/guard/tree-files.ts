@@ -8,7 +8,7 @@ import { listFirst, splitLines } from '../base/text.ts';
 import { at } from '../git/repo.ts';
 import { mayHoldInlineTests } from '../rails/inline-tests.ts';
 import { describeMarker, type Edit, gainedMarkers, markersIn } from '../rails/markers.ts';
-import { rememberHiddenCode } from '../state/hidden-code.ts';
+import { rememberIgnoredWrites } from '../state/hidden-code.ts';
 import { keepUndone, keepVersions } from '../workspace/displaced.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { readEntry } from './copies.ts';
@@ -69,7 +69,7 @@ export class TreeFiles {
   keepReplaced(changes: readonly Change[], ticketId: string): string[] {
     const { index } = this;
     const differing = index.restat(changes).filter((change) => index.differs(change));
-    const hidden = differing.filter(({ path, now }) => now && index.named.has(path) && index.isHidden(path));
+    const hidden = differing.filter(({ path }) => index.named.has(path) && index.isHidden(path));
     const replaced = differing.filter(
       ({ path, before }) => before?.author && !(before.author === 'model' && index.named.has(path)),
     );
@@ -77,7 +77,11 @@ export class TreeFiles {
     for (const [shelf, batch] of byShelf) keepVersions(this.#ws, shelf, versionsBefore(batch));
     const lost = byShelf.get('person')?.filter(({ before }) => !before?.copy) ?? [];
     for (const { before } of replaced) if (before) before.author = undefined;
-    rememberHiddenCode(this.#ws, ticketId, pathsOf(hidden));
+    rememberIgnoredWrites(
+      this.#ws,
+      ticketId,
+      hidden.map(({ path, before }) => ({ path, isNew: !before })),
+    );
     return lost.length > 0
       ? [`What ${listFirst(pathsOf(lost))} held before this call was past the limits of what is kept.`]
       : [];

@@ -1,24 +1,51 @@
-// Code that the model wrote where no diff shows it: in an ignored file, or among the notes in .adlc and .omo.
+// Files that the model wrote where no diff shows them: ignored files, installed packages, and notes in .adlc and .omo.
 import { lstat } from '../base/files.ts';
 import { at } from '../git/repo.ts';
-import { fileNameOf } from '../workspace/layout.ts';
+import { fileNameOf, isOurs } from '../workspace/layout.ts';
 import { readLocal, writeLocal } from '../workspace/local-state.ts';
 import { isCache } from '../workspace/path-kinds.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 
 const CODE =
   /\.([cm]?[jt]sx?|vue|svelte|astro|py[ix]?|rb|php|pl|lua|r|jl|go|rs|zig|swift|dart|java|kts?|scala|groovy|clj|cs|fs|exs?|erl|hs|ml|[ch](c|h|pp|xx)?|mm?|(ba|z)?sh|ps1|sql)$/i;
-const DEPENDENCY = /(^|\/)(\.?venv|site-packages|vendor|\.yarn|\.cache)\//;
+const INSTALLED_PACKAGE = /(^|\/)(node_modules|\.?venv|site-packages|vendor|\.yarn)\//;
 
-const fileOf = (ticketId: string): string => `hidden-code/${fileNameOf(ticketId)}.json`;
-const remembered = (ws: Workspace, ticketId: string): string[] => readLocal(ws, fileOf(ticketId)) ?? [];
-
-/** `paths` are hidden files that the model wrote itself, not through a build step. Those that hold code are noted. */
-export function rememberHiddenCode(ws: Workspace, ticketId: string, paths: readonly string[]): void {
-  const code = paths.filter((path) => CODE.test(path) && !isCache(path) && !DEPENDENCY.test(path));
-  if (code.length > 0) writeLocal(ws, fileOf(ticketId), [...new Set([...remembered(ws, ticketId), ...code])].sort());
+export interface IgnoredWrite {
+  readonly path: string;
+  /** The file did not exist when the model first wrote it. */
+  readonly isNew: boolean;
 }
 
-/** Those that still exist. */
+const fileOf = (ticketId: string): string => `hidden-code/${fileNameOf(ticketId)}.json`;
+const remembered = (ws: Workspace, ticketId: string): IgnoredWrite[] =>
+  (readLocal<(IgnoredWrite | string)[]>(ws, fileOf(ticketId)) ?? []).map((write) =>
+    typeof write === 'string' ? { path: write, isNew: false } : write,
+  );
+
+/** `isCache` counts all of node_modules, but an edit of a package there changes what the tests run. */
+const isDisposable = (path: string): boolean =>
+  isCache(path.replaceAll('node_modules/', '')) || /(^|\/)\.cache\//.test(path);
+
+/** `writes` are hidden files that a call named and changed, so none is the output of a build or an install. */
+export function rememberIgnoredWrites(ws: Workspace, ticketId: string, writes: readonly IgnoredWrite[]): void {
+  if (writes.length === 0) return;
+  const earlier = remembered(ws, ticketId);
+  const known = new Set(earlier.map(({ path }) => path));
+  const fresh = writes.filter(({ path }) => !known.has(path) && !isDisposable(path));
+  if (fresh.length > 0) writeLocal(ws, fileOf(ticketId), [...earlier, ...fresh]);
+}
+
+const existing = (ws: Workspace, ticketId: string): IgnoredWrite[] =>
+  remembered(ws, ticketId)
+    .filter(({ path }) => lstat(at(ws, path)))
+    .sort((a, b) => (a.path < b.path ? -1 : 1));
+
+/** The ignored files that the model wrote and that still exist. The lifecycle's own files and notes are left out. */
+export const ignoredWrites = (ws: Workspace, ticketId: string): IgnoredWrite[] =>
+  existing(ws, ticketId).filter(({ path }) => !isOurs(path));
+
+/** The hidden files that the reviewers are told of: the model's own code. */
 export const hiddenCode = (ws: Workspace, ticketId: string): string[] =>
-  remembered(ws, ticketId).filter((path) => lstat(at(ws, path)));
+  existing(ws, ticketId)
+    .map(({ path }) => path)
+    .filter((path) => CODE.test(path) && !INSTALLED_PACKAGE.test(path));

@@ -6,7 +6,7 @@ import { describe, expect, it, onTestFinished } from 'vitest';
 import { namedPaths } from '../../src/guard/before.ts';
 import { EffectCheck } from '../../src/guard/effect-check.ts';
 import { readScript } from '../../src/guard/shell/script.ts';
-import { hiddenCode } from '../../src/state/hidden-code.ts';
+import { hiddenCode, ignoredWrites } from '../../src/state/hidden-code.ts';
 import { loadTicketState } from '../../src/state/ticket-state.ts';
 import { listDisplaced, recover } from '../../src/workspace/displaced.ts';
 import { adopted, OLD_RAIL, Project, workspace } from '../support.ts';
@@ -152,6 +152,24 @@ describe.each([
       expect((await write(path, '1\n')).changed).toEqual(path === 'lib/a.js' ? [path] : []);
     await sh('mkdir .omo; echo 1 > .omo/b.py; sh build.sh; rm out/gone.js');
     expect(hiddenCode(ws, 'T1')).toEqual(['.omo/b.py', 'out/a.js']);
+  });
+
+  it('remembers each ignored file that a call named, and whether it was there before', async () => {
+    const project = adopted({ files: { 'build.sh': 'cp lib/greet.js out/built.js\n' } });
+    project.write({ 'node_modules/x/index.js': 'old\n', 'out/old.json': '{}', 'out/same.json': '{}' });
+    const { ws, write, sh } = session(project, watches);
+    for (const path of ['out/data.json', 'node_modules/x/index.js', 'node_modules/.cache/a', 'out/__pycache__/a.pyc'])
+      await write(path, '1\n');
+    await write('out/data.json', '2\n');
+    await write('out/same.json', '{}');
+    await sh('rm out/old.json');
+    await sh('echo 1 > out/old.json; echo 1 > node_modules/x/extra.js; sh build.sh');
+    expect(ignoredWrites(ws, 'T1')).toEqual([
+      { path: 'node_modules/x/extra.js', isNew: true },
+      { path: 'node_modules/x/index.js', isNew: false },
+      { path: 'out/data.json', isNew: true },
+      { path: 'out/old.json', isNew: false },
+    ]);
   });
 });
 
