@@ -24,7 +24,8 @@ export const isMissing = (error: unknown): boolean => ['ENOENT', 'ENOTDIR', 'ELO
 export const isSystemError = (error: unknown): boolean => codeOf(error) !== undefined;
 
 /** A file could not be read, or does not hold what it should. */
-export const isBadInput = (error: unknown): boolean => error instanceof AdlcError || isSystemError(error);
+export const isBadInput = (error: unknown): boolean =>
+  error instanceof AdlcError || error instanceof SyntaxError || isSystemError(error);
 
 /** Returns undefined when `action` throws the kind of error that is expected. Any other error is thrown on. */
 export function catching<T>(isExpected: (error: unknown) => boolean, action: () => T): T | undefined {

@@ -1,14 +1,13 @@
 // A snapshot of what a program does: its HTTP routes' responses and its commands' output.
 
 import * as v from 'valibot';
-import { AdlcError, messageOf } from '../base/errors.ts';
+import { AdlcError, catching, isBadInput, messageOf } from '../base/errors.ts';
 import { MAX_TEXT_BYTES, MIB, requireJson } from '../base/files.ts';
 import { sha256 } from '../base/hash.ts';
 import { parseJson } from '../base/json.ts';
 import { describeEnding, runCommand } from '../base/run-command.ts';
 import { NonBlank, parseWith } from '../base/schema.ts';
 import { printable } from '../base/text.ts';
-import { unlessUnreadable } from '../base/unreadable.ts';
 
 const ROUTE_TIMEOUT_MS = 10_000;
 const COMMAND_TIMEOUT_SECONDS = 60;
@@ -86,7 +85,7 @@ async function captureRoute(
     const contentType = response.headers.get('content-type') ?? '';
     const bytes = await bodyBytes(response);
     const parsed = /application\/json|\+json/i.test(contentType)
-      ? unlessUnreadable(() => parseJson(bytes.toString(), 'The body'))
+      ? catching(isBadInput, () => parseJson(bytes.toString(), 'The body'))
       : undefined;
     const body = parsed === undefined ? { textHash: sha256(bytes), bytes: bytes.length } : parsed;
     return { ...request, status: response.status, contentType, body };

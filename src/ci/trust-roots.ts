@@ -1,11 +1,11 @@
 // The files that configure this gate change only with a label and a second person's approval.
 
+import { catching, isBadInput } from '../base/errors.ts';
 import { requireJson } from '../base/files.ts';
 import { Globs } from '../base/glob.ts';
 import { isRecord, type JsonObject, parseIfJson } from '../base/json.ts';
 import { isReformatted } from '../base/reformatted.ts';
 import { listFirst } from '../base/text.ts';
-import { unlessUnreadable } from '../base/unreadable.ts';
 import { SEGMENT_MARKER } from '../ledger/append.ts';
 import { CONFIG, WORKFLOW } from '../workspace/layout.ts';
 import type { Workspace } from '../workspace/workspace.ts';
@@ -24,7 +24,7 @@ function handleOf(holder: JsonObject): string {
 
 /** The author of a labelled pull request, and the others whose latest verdict on it is an approval. */
 function readApprovals({ env }: Workspace): { author?: string; approvers: string[] } {
-  const event = unlessUnreadable(() => requireJson(env.GITHUB_EVENT_PATH ?? ''));
+  const event = catching(isBadInput, () => requireJson(env.GITHUB_EVENT_PATH ?? ''));
   // A merge queue's event does not hold the pull request, so the workflow fetches it.
   const request = parseIfJson(env.ADLC_PR) ?? (isRecord(event) && event.pull_request);
   if (!isRecord(request) || !recordsIn(request.labels).some(({ name }) => name === LABEL)) return { approvers: [] };

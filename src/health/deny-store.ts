@@ -1,10 +1,9 @@
 // The deny records in .adlc/handoffs, and two lists of their ids, which reveal a record that was deleted.
 
-import { attempt } from '../base/errors.ts';
+import { attempt, catching, isBadInput } from '../base/errors.ts';
 import { listNames, lstat, readJson, readText, stampOf } from '../base/files.ts';
 import { byUnits, sha256 } from '../base/hash.ts';
 import { isRecord, isStrings, pretty } from '../base/json.ts';
-import { unlessUnreadable } from '../base/unreadable.ts';
 import { at } from '../git/repo.ts';
 import { writeProtected } from '../workspace/authority.ts';
 import { DENY_SENTINEL, HANDOFFS } from '../workspace/layout.ts';
@@ -30,7 +29,7 @@ export interface DenyStore {
 
 /** Reads the session ids that a sentinel file lists. Returns undefined when the file is damaged. */
 function sentinelIds(ws: Workspace, path: string): string[] | undefined {
-  const sessions: unknown = unlessUnreadable(() => {
+  const sessions: unknown = catching(isBadInput, () => {
     const text = readText(at(ws, path))?.trim() ?? '';
     return text === '' || text === '1' ? [] : JSON.parse(text)?.sessions;
   });
@@ -38,13 +37,13 @@ function sentinelIds(ws: Workspace, path: string): string[] | undefined {
 }
 
 export function readDeny(ws: Workspace, session: string): DenyRecord {
-  const record = isSessionId(session) ? unlessUnreadable(() => readJson(at(ws, denyPath(session)))) : undefined;
+  const record = isSessionId(session) ? catching(isBadInput, () => readJson(at(ws, denyPath(session)))) : undefined;
   const damaged = { session_id: session, ticket_id: null, content_hash: null, status: 'invalid' };
   if (!isRecord(record) || record.session_id !== session || !['open', 'consumed'].includes(String(record.status)))
     return damaged;
   const isCapture = record.content_kind === 'capture' && record.status === 'open';
   const hashNow = (): string | undefined =>
-    unlessUnreadable(() => captureHash(readText(at(ws, capturePath(session))) ?? ''));
+    catching(isBadInput, () => captureHash(readText(at(ws, capturePath(session))) ?? ''));
   if (isCapture && hashNow() !== record.content_hash) return damaged;
   return { ticket_id: null, content_hash: null, ...record } as DenyRecord;
 }

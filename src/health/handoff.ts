@@ -2,13 +2,12 @@
 
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
-import { AdlcError, GateRefusal, messageOf } from '../base/errors.ts';
+import { AdlcError, catching, GateRefusal, isBadInput, messageOf } from '../base/errors.ts';
 import { lstat, readJson, remove } from '../base/files.ts';
 import { canonical, sha256 } from '../base/hash.ts';
 import { isRecord, type JsonObject, pretty } from '../base/json.ts';
 import { isAlive } from '../base/liveness.ts';
 import { withLock } from '../base/lock.ts';
-import { unlessUnreadable } from '../base/unreadable.ts';
 import { at } from '../git/repo.ts';
 import { append } from '../ledger/append.ts';
 import { writeProtected } from '../workspace/authority.ts';
@@ -131,7 +130,7 @@ export function repairHandoff(operation: Operation, binding: Binding): JsonObjec
 }
 
 export function isResumable(ws: Workspace, deny: DenyRecord): boolean {
-  const final = unlessUnreadable(() => readJson(at(ws, finalPath(deny.session_id))));
+  const final = catching(isBadInput, () => readJson(at(ws, finalPath(deny.session_id))));
   return (
     deny.status === 'open' &&
     isBound(deny) &&

@@ -4,11 +4,10 @@ import { randomBytes } from 'node:crypto';
 import { linkSync, renameSync, unlinkSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import { attempt } from '../base/errors.ts';
+import { attempt, catching, isBadInput } from '../base/errors.ts';
 import { lstat, readJson, readText, remove, tempNameFor, writeAtomic } from '../base/files.ts';
 import { canonical, hmac, signs } from '../base/hash.ts';
 import { isRecord, isText, type JsonObject, pretty } from '../base/json.ts';
-import { unlessUnreadable } from '../base/unreadable.ts';
 import { at } from '../git/repo.ts';
 import { fileReceipt, issueReceipts, writeProtected } from '../workspace/authority.ts';
 import { HANDOFFS } from '../workspace/layout.ts';
@@ -24,7 +23,7 @@ const grantPath = (session: string): string => `${HANDOFFS}/${session}.bypass-gr
 const userKeyPath = ({ env }: Workspace): string =>
   join(env.XDG_STATE_HOME || join(env.HOME || homedir(), '.local', 'state'), 'adlc-pi', 'handoff.key');
 const userKey = (ws: Workspace): string | undefined =>
-  unlessUnreadable(() => readText(userKeyPath(ws))?.trim()) || undefined;
+  catching(isBadInput, () => readText(userKeyPath(ws))?.trim()) || undefined;
 
 /** ADLC_MANIFEST_KEY, or else a per-user key that signs handoffs and nothing else. */
 function signingKey(ws: Workspace): string {
@@ -63,7 +62,7 @@ export function writeResumeAuth(ws: Workspace, deny: DenyRecord, consumer: strin
 
 export function readResumeAuth(ws: Workspace, session: string): ResumeAuth | undefined {
   if (!lstat(at(ws, authPath(session)))) return undefined;
-  const read = unlessUnreadable(() => readJson(at(ws, authPath(session))));
+  const read = catching(isBadInput, () => readJson(at(ws, authPath(session))));
   const auth = isRecord(read) ? read : {};
   const verified =
     auth.schema === 1 && auth.consumer_session_id === session && isSigned(ws, resumeText(auth), auth.sig);
@@ -84,7 +83,7 @@ export function writeGrant(ws: Workspace, { sessionId, unboundReason }: Grant): 
 export function readGrant(ws: Workspace, session: string, now: number = Date.now()): Grant | undefined {
   const path = at(ws, grantPath(session));
   const isSmall = (lstat(path)?.size ?? 0) <= MAX_GRANT_BYTES;
-  const grant = isSmall && unlessUnreadable(() => readJson(path));
+  const grant = isSmall && catching(isBadInput, () => readJson(path));
   if (!isRecord(grant) || grant.schema !== 2 || grant.session_id !== session) return undefined;
   if (!isSigned(ws, grantText(grant), grant.sig)) return undefined;
   const age = now - Date.parse(String(grant.written_at));

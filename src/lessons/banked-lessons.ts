@@ -1,6 +1,6 @@
+import { catching, isBadInput } from '../base/errors.ts';
 import { listNames, readText } from '../base/files.ts';
 import { bullets, oneLine } from '../base/text.ts';
-import { unlessUnreadable } from '../base/unreadable.ts';
 import { at } from '../git/repo.ts';
 import { LENS_NOTES, LESSONS } from '../workspace/layout.ts';
 import type { Workspace } from '../workspace/workspace.ts';
@@ -20,7 +20,9 @@ export function bankedLessons(ws: Workspace): string {
   const lessons = [LESSONS, LENS_NOTES].flatMap((folder) =>
     listNames(at(ws, folder))
       .filter((name) => /\.(md|json)$/.test(name))
-      .flatMap((name) => unlessUnreadable(() => lessonsIn(name, readText(at(ws, `${folder}/${name}`)) ?? '')) ?? []),
+      .flatMap(
+        (name) => catching(isBadInput, () => lessonsIn(name, readText(at(ws, `${folder}/${name}`)) ?? '')) ?? [],
+      ),
   );
   return bullets([...new Set(lessons.map((lesson) => oneLine(lesson, 400)).filter(Boolean))], MAX_LESSONS);
 }

@@ -1,12 +1,11 @@
 // .adlc/findings.jsonl: every finding that survived a review, kept for P7.
 
 import { appendFileSync } from 'node:fs';
-import { AdlcError } from '../base/errors.ts';
+import { AdlcError, catching, isBadInput } from '../base/errors.ts';
 import { readText } from '../base/files.ts';
 import { isRecord, isText } from '../base/json.ts';
 import { withLock } from '../base/lock.ts';
 import { splitLines } from '../base/text.ts';
-import { unlessUnreadable } from '../base/unreadable.ts';
 import { at } from '../git/repo.ts';
 import { FINDINGS } from '../workspace/layout.ts';
 import type { Workspace } from '../workspace/workspace.ts';
@@ -51,7 +50,7 @@ export function readFindingsFile(ws: Workspace): {
 } {
   const lines = splitLines(readText(at(ws, FINDINGS), FINDINGS) ?? '').filter((line) => line.trim() !== '');
   const parsed = lines
-    .map((line): unknown => unlessUnreadable(() => JSON.parse(line)))
+    .map((line): unknown => catching(isBadInput, () => JSON.parse(line)))
     .filter((value): value is RecordedFinding => isRecord(value) && isText(value.desc));
   const findings = parsed.filter(({ verdict }) => verdict !== 'killed');
   return { findings, skippedMalformed: lines.length - parsed.length, skippedKilled: parsed.length - findings.length };

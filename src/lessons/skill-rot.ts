@@ -1,11 +1,11 @@
 // Skills go stale when the paths and commands that they cite go away.
 
+import { catching, isBadInput } from '../base/errors.ts';
 import { listDir, readText, stat } from '../base/files.ts';
 import { classifyLines } from '../base/markdown.ts';
 import { childOf, parentOf } from '../base/paths.ts';
 import { isInstalled } from '../base/programs.ts';
 import { splitLines } from '../base/text.ts';
-import { unlessUnreadable } from '../base/unreadable.ts';
 import { at } from '../git/repo.ts';
 import { LESSONS } from '../workspace/layout.ts';
 import { isCache } from '../workspace/path-kinds.ts';
@@ -37,10 +37,10 @@ function skillFiles(ws: Workspace, folder: string): string[] {
 }
 
 function problemWith(ws: Workspace, skill: string, claim: string, isCommandLine: boolean): string | undefined {
-  const text = (path: string): string => unlessUnreadable(() => readText(at(ws, path))) ?? '';
+  const text = (path: string): string => catching(isBadInput, () => readText(at(ws, path))) ?? '';
   const script = /^(?:npm|pnpm|yarn) run ([\w:.-]+)/.exec(claim)?.[1];
   if (script)
-    return unlessUnreadable(() => JSON.parse(text('package.json'))?.scripts?.[script])
+    return catching(isBadInput, () => JSON.parse(text('package.json'))?.scripts?.[script])
       ? undefined
       : `package.json has no script "${script}"`;
   const target = /^make (\w[\w-]*)$/.exec(claim)?.[1];

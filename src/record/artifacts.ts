@@ -1,12 +1,11 @@
 // Files that ledger entries name by hash.
 
-import { AdlcError } from '../base/errors.ts';
+import { AdlcError, catching, isBadInput } from '../base/errors.ts';
 import { readBytes, stat } from '../base/files.ts';
 import { contentHash, sha256, sortKeys } from '../base/hash.ts';
 import { pretty } from '../base/json.ts';
 import { isWithin, repoPath } from '../base/paths.ts';
 import { jsonValueOf } from '../base/reformatted.ts';
-import { unlessUnreadable } from '../base/unreadable.ts';
 import { at } from '../git/repo.ts';
 import { ADLC } from '../workspace/layout.ts';
 import type { Workspace } from '../workspace/workspace.ts';
@@ -38,7 +37,7 @@ const isLaidOutAgain = (value: unknown, hash: unknown): boolean =>
 
 /** Whether a file still has its recorded hash. A change between LF and CRLF, or in the layout of JSON, does not count. */
 export function isUnchanged(ws: Workspace, { path, hash }: { readonly path: string; readonly hash: unknown }): boolean {
-  const bytes = unlessUnreadable(() => readBytes(at(ws, path)));
+  const bytes = catching(isBadInput, () => readBytes(at(ws, path)));
   if (!bytes) return false;
   return (
     sha256(bytes) === hash ||

@@ -1,10 +1,9 @@
 // `run p0…p7`: is a phase's evidence on the record, and does it still hold?
 
 import { PHASES, type Phase } from '../../machines/vocabulary.ts';
-import { AdlcError } from '../base/errors.ts';
+import { AdlcError, catching, isBadInput } from '../base/errors.ts';
 import { lstat } from '../base/files.ts';
 import { isRecord, isStrings, isText, type JsonObject } from '../base/json.ts';
-import { unlessUnreadable } from '../base/unreadable.ts';
 import { IgnoreRules } from '../git/ignore-rules.ts';
 import { at } from '../git/repo.ts';
 import { type Entry, kindOf, STEP } from '../ledger/entry.ts';
@@ -39,7 +38,7 @@ const dataOf = (entry: Entry): JsonObject => (isRecord(entry.data) ? entry.data 
 
 function checkColdstart({ ws, latest, ticket }: Evidence): (string | false)[] {
   const { cache, verdict } = dataOf(latest('coldstart'));
-  const result: unknown = cache ?? unlessUnreadable(() => JSON.parse(String(verdict)));
+  const result: unknown = cache ?? catching(isBadInput, () => JSON.parse(String(verdict)));
   if (!isRecord(result) || !Array.isArray(result.gaps)) return ['The latest coldstart holds no verdict.'];
   return [
     result.gaps.length > 0 && 'The latest coldstart found gaps.',

@@ -1,11 +1,11 @@
 // What a repository's files say about the projects in it. Finding the test command and the formatter both start here.
 
 import { parse as parseToml, TomlError } from 'smol-toml';
+import { catching, isBadInput } from '../base/errors.ts';
 import { listNames, readText, stat } from '../base/files.ts';
 import { isRecord } from '../base/json.ts';
 import { ancestorsOf, childOf, nameOf, parentOf } from '../base/paths.ts';
 import { shellQuote } from '../base/text.ts';
-import { unlessUnreadable } from '../base/unreadable.ts';
 import { askGit, splitNul } from '../git/git.ts';
 import { at } from '../git/repo.ts';
 import type { Workspace } from '../workspace/workspace.ts';
@@ -43,7 +43,7 @@ export class Folder {
 
   text(...names: readonly string[]): string {
     return names
-      .map((name) => unlessUnreadable(() => readText(at(this.ws, childOf(this.path, name)))) ?? '')
+      .map((name) => catching(isBadInput, () => readText(at(this.ws, childOf(this.path, name)))) ?? '')
       .join('\n');
   }
 

@@ -1,13 +1,12 @@
 import { spawnSync } from 'node:child_process';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { attempt } from '../base/errors.ts';
+import { attempt, catching, isBadInput } from '../base/errors.ts';
 import { lstat, readJson } from '../base/files.ts';
 import { isRecord, isText, type JsonObject } from '../base/json.ts';
 import { isOlder, OLDEST_NODE, OLDEST_PI } from '../base/package.ts';
 import { isInstalled } from '../base/programs.ts';
 import { plural } from '../base/text.ts';
-import { unlessUnreadable } from '../base/unreadable.ts';
 import { at } from '../git/repo.ts';
 import { sandboxProblem } from '../guard/sandbox.ts';
 import { hasOpenDeny, readDenyStore } from '../health/deny-store.ts';
@@ -53,7 +52,7 @@ interface Registration {
 
 function registeredIn(folder: string): Registration[] {
   const read = (...path: string[]): JsonObject => {
-    const value = unlessUnreadable(() => readJson(resolve(folder, ...path)));
+    const value = catching(isBadInput, () => readJson(resolve(folder, ...path)));
     return isRecord(value) ? value : {};
   };
   const { packages, extensions } = read('settings.json');

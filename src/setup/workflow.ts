@@ -1,10 +1,9 @@
 // The CI workflow that runs `rails-guard-ci`.
 
 import { join } from 'node:path';
-import { AdlcError } from '../base/errors.ts';
+import { AdlcError, catching, isBadInput } from '../base/errors.ts';
 import { lstat, readJson } from '../base/files.ts';
 import { packagePath } from '../base/package.ts';
-import { unlessUnreadable } from '../base/unreadable.ts';
 import { askGit } from '../git/git.ts';
 
 /** An address that a CI runner can fetch, without any credentials that it held. */
@@ -24,7 +23,7 @@ export function sourceOfThisCopy(folder: string = packagePath()): string | undef
     const commit = askGit(folder, ['rev-parse', 'HEAD']);
     return origin && commit && `git+${origin}#${commit}`;
   }
-  const lock = unlessUnreadable(() => readJson(join(folder, '..', '.package-lock.json'))) as
+  const lock = catching(isBadInput, () => readJson(join(folder, '..', '.package-lock.json'))) as
     | { packages?: Record<string, { resolved?: string }> }
     | undefined;
   const resolved = lock?.packages?.['node_modules/adlc-pi']?.resolved ?? '';

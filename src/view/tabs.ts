@@ -1,9 +1,8 @@
 // The lists behind the viewer's tabs.
 
 import { PHASE_NAMES, PHASES, type TicketContext, type TicketEvent } from '../../machines/vocabulary.ts';
-import { attempt } from '../base/errors.ts';
+import { attempt, catching, isBadInput } from '../base/errors.ts';
 import { clip, oneLine, plural } from '../base/text.ts';
-import { unlessUnreadable } from '../base/unreadable.ts';
 import { type Entry, kindOf, STEP } from '../ledger/entry.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { pageOf } from '../record/report/page.ts';
@@ -169,7 +168,7 @@ export function ticketItems(
       ? 'done'
       : inWork.has(ticket.id)
         ? 'work'
-        : (unlessUnreadable(() => stepsOf(ledger, ticket.id).at(-1)?.phase) ?? 'new');
+        : (catching(isBadInput, () => stepsOf(ledger, ticket.id).at(-1)?.phase) ?? 'new');
     const [mark, tone]: [string, Tone] =
       phase === 'done' ? ['✓', 'good'] : ticket.id === active ? ['●', 'accent'] : ['○', 'dim'];
     const before = successorIds(ticket)

@@ -1,8 +1,8 @@
 // Everything that the viewer shows, read at one moment.
 
 import { INITIAL } from '../../machines/snapshot.ts';
+import { catching, isBadInput } from '../base/errors.ts';
 import { stampOf } from '../base/files.ts';
-import { unlessUnreadable } from '../base/unreadable.ts';
 import { entriesFor, readLedger } from '../ledger/ledger.ts';
 import { type Status, statusOf } from '../lifecycle/status.ts';
 import { type Activity, readActivity } from '../state/activity.ts';
@@ -50,7 +50,7 @@ export function readView(ws: Workspace, id?: string, work: readonly Item[] = wor
   for (const [phase, { tokens }] of Object.entries(recordedSpend(steps)))
     spend[phase] = Math.max(spend[phase] ?? 0, tokens);
 
-  const ledger = unlessUnreadable(() => readLedger(ws));
+  const ledger = catching(isBadInput, () => readLedger(ws));
   const inWork = new Set(
     listWorkRecords(ws).flatMap((record) => (record.stage && record.path !== ws.root ? record.id : [])),
   );
@@ -66,9 +66,10 @@ export function readView(ws: Workspace, id?: string, work: readonly Item[] = wor
       Guard: guardItems(readLog(ws).filter((entry) => !ticket || !entry.ticket || entry.ticket === ticket.id)),
       Findings: findingItems(snapshot.context, steps),
       Tickets:
-        (ledger && unlessUnreadable(() => ticketItems(loadWholeStore(ws).tickets, ledger, ticket?.id, inWork))) ?? [],
+        (ledger && catching(isBadInput, () => ticketItems(loadWholeStore(ws).tickets, ledger, ticket?.id, inWork))) ??
+        [],
       Tokens: spendItems(spend),
-      Report: (ticket && ledger && unlessUnreadable(() => reportItems(ws, ticket, ledger))) ?? [],
+      Report: (ticket && ledger && catching(isBadInput, () => reportItems(ws, ticket, ledger))) ?? [],
       Work: work,
     },
   };
@@ -87,7 +88,7 @@ export function followView(ws: Workspace, id?: string): () => View {
       loadTicketState(ws, finished).snapshot.hasTag('finished');
     const shown = stays ? finished : id;
     const state = loadTicketState(ws, shown);
-    const ledger = unlessUnreadable(() => readLedger(ws));
+    const ledger = catching(isBadInput, () => readLedger(ws));
     const local = ['log.jsonl', 'activity', 'spend'].map((name) => stampOf(localPath(ws, name)));
     const work = workShown(ws, id);
     const stamp = JSON.stringify([

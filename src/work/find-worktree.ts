@@ -1,4 +1,4 @@
-import { unlessUnreadable } from '../base/unreadable.ts';
+import { catching, isBadInput } from '../base/errors.ts';
 import { completeId, idsBeginning, onlyMatch } from '../tickets/changes.ts';
 import { loadStore } from '../tickets/store.ts';
 import { listWorkRecords, worktreeOf } from '../workspace/work-records.ts';
@@ -10,7 +10,7 @@ export function workspaceOfTicket(ws: Workspace, typed: string): Workspace {
   if (records.length === 0) return ws;
   const id = completeId(ws, typed);
   const exact = records.find((record) => record.id === id);
-  if (exact || unlessUnreadable(() => loadStore(ws))?.tickets.some((ticket) => ticket.id === id))
+  if (exact || catching(isBadInput, () => loadStore(ws))?.tickets.some((ticket) => ticket.id === id))
     return worktreeOf(ws, exact) ?? ws;
   // A slice that a worker drafted is not in this checkout's store, so its id is completed from the records.
   const match = onlyMatch(id, idsBeginning(id, records));

@@ -1,9 +1,8 @@
 // Which tickets `work` takes, by which route, and in which order. It only reads.
 
 import { phaseOf } from '../../machines/snapshot.ts';
-import { AdlcError, attempt } from '../base/errors.ts';
+import { AdlcError, attempt, catching, isBadInput } from '../base/errors.ts';
 import { didYouMean } from '../base/text.ts';
-import { unlessUnreadable } from '../base/unreadable.ts';
 import { askGit, commitOf } from '../git/git.ts';
 import { uncommitted } from '../git/tree.ts';
 import { readSoundLedger } from '../ledger/ledger.ts';
@@ -39,7 +38,7 @@ export interface Job {
 function readStore(ws: Workspace): { store: Store; fault?: string } {
   const { value, error } = attempt(() => loadStore(ws));
   if (value) return { store: value };
-  const store = unlessUnreadable(() => readTickets(ws, locateStore(ws) ?? '', ACTIVE_FORMAT));
+  const store = catching(isBadInput, () => readTickets(ws, locateStore(ws) ?? '', ACTIVE_FORMAT));
   if (store && attempt(() => validateGraph(store.tickets, store.path)).error === error) return { store, fault: error };
   throw new AdlcError(error);
 }

@@ -1,9 +1,9 @@
 // Any runner that writes JUnit XML: the file that the setting `report` names, or else those that the run wrote.
 import { appendFileSync, readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
+import { catching, isBadInput } from '../../base/errors.ts';
 import { listDir, MIB, readRange, stampOf, stat } from '../../base/files.ts';
 import { ancestorsOf, childOf, parentOf } from '../../base/paths.ts';
-import { unlessUnreadable } from '../../base/unreadable.ts';
 import { type JunitCase, type JunitReport, mapJunit } from '../reading/junit-xml.ts';
 import { type ClassFinder, classFinder, compileFailures, JVM_SOURCE } from '../reading/jvm.ts';
 import { fileFinder, splitLoadFailures } from '../reading/named-files.ts';
@@ -22,7 +22,7 @@ function search(root: string): { xml: string[]; sources: string[] } {
   const [xml, sources, folders]: [string[], string[], string[]] = [[], [], ['']];
   for (const folder of folders) {
     // A container may own a folder, such as a database's volume.
-    for (const entry of unlessUnreadable(() => listDir(join(root, folder))) ?? []) {
+    for (const entry of catching(isBadInput, () => listDir(join(root, folder))) ?? []) {
       const path = childOf(folder, entry.name);
       if (entry.isDirectory() && !NOT_SEARCHED.test(path)) folders.push(path);
       else if (entry.isFile() && path.endsWith('.xml')) xml.push(path);
@@ -36,7 +36,7 @@ function search(root: string): { xml: string[]; sources: string[] } {
 function outdateGradleReports(root: string, xml: readonly string[]): void {
   const reports = xml.filter((path) => GRADLE_REPORT.test(path) && stat(join(root, path)));
   const oneOfEachTask = new Map(reports.map((path) => [parentOf(path), path]));
-  for (const path of oneOfEachTask.values()) unlessUnreadable(() => appendFileSync(join(root, path), '\n'));
+  for (const path of oneOfEachTask.values()) catching(isBadInput, () => appendFileSync(join(root, path), '\n'));
 }
 
 const decode = (bytes: Buffer): string => bytes.toString(bytes[0] === 0xff && bytes[1] === 0xfe ? 'utf16le' : 'utf8');
