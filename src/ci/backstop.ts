@@ -1,7 +1,8 @@
 // `rails-guard-ci`: checks a branch's commits, so it catches an edit whichever tool made it.
 import { oneLine, printable } from '../base/text.ts';
-import { forkPoint, requireCommit } from '../git/git.ts';
+import { requireCommit } from '../git/git.ts';
 import { changedPaths } from '../git/tree.ts';
+import { forkPoint } from '../workspace/trunk.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { checkAccepted } from './accepted.ts';
 import { type PullRequest, type Remark, readCommit } from './pull-request.ts';
@@ -10,9 +11,6 @@ import { checkLedger } from './record.ts';
 import { checkSuppressions, checkTickets } from './tickets.ts';
 import { checkTrustRoots } from './trust-roots.ts';
 import { workedTickets } from './worked-tickets.ts';
-
-export const defaultBase = ({ env }: Workspace): string =>
-  env.RAILS_BASE || `origin/${env.BASE_REF || env.GITHUB_BASE_REF || 'main'}`;
 
 export async function backstop(ws: Workspace, baseRef: string, trustRoots: readonly string[]): Promise<Remark[]> {
   const [base, fork, head] = await Promise.all([

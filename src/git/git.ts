@@ -66,38 +66,25 @@ export function gitNow(repo: Repo, args: readonly string[], input = ''): Buffer 
 export const commitOf = (repo: Pick<Repo, 'root'>, ref: string): string | null =>
   askGit(repo.root, ['rev-parse', '--verify', '--quiet', '--end-of-options', `${ref}^{commit}`]) ?? null;
 
+/** A sentence to add to an error about missing history. Empty in a full clone. */
+export const shallowHint = (repo: Repo): string =>
+  askGit(repo.root, ['rev-parse', '--is-shallow-repository']) === 'true'
+    ? ' This is a shallow clone: fetch the full history (`git fetch --unshallow`, or `fetch-depth: 0` in CI).'
+    : '';
+
 export function requireCommit(repo: Repo, ref: string): string {
   const commit = commitOf(repo, ref);
   if (commit) return commit;
-  throw new AdlcError(`"${ref}" is not a commit in this repository. In CI, fetch the full history (fetch-depth: 0).`);
+  const advice = shallowHint(repo) || ' Check its name, or fetch it (`fetch-depth: 0` in CI).';
+  throw new AdlcError(`"${ref}" is not a commit in this repository.${advice}`);
 }
 
-export const mergeBase = (repo: Repo, a: string, b: string): string | undefined =>
-  askGit(repo.root, ['merge-base', a, b]);
+/** Given several `others`, the latest commit that `commit` shares with any of them. */
+export const mergeBase = (repo: Repo, commit: string, ...others: string[]): string | undefined =>
+  askGit(repo.root, ['merge-base', commit, ...others]);
 
 export const isAncestor = (repo: Repo, older: string, newer: string): boolean =>
   askGit(repo.root, ['merge-base', '--is-ancestor', older, newer]) !== undefined;
-
-export const TRUNKS: readonly string[] = ['main', 'master'];
-
-/** Where HEAD left `base`, or else the first trunk branch that exists. */
-export function forkPoint(repo: Repo, base?: string): string {
-  const ref = base ?? [...TRUNKS, ...TRUNKS.map((name) => `origin/${name}`)].find((trunk) => commitOf(repo, trunk));
-  if (ref === undefined)
-    throw new AdlcError('There is no main or master branch to compare with. Name one with --base.');
-  const point = mergeBase(repo, requireCommit(repo, ref), 'HEAD');
-  if (point) return point;
-  throw new AdlcError(`HEAD shares no history with "${ref}". In CI, fetch the full history (fetch-depth: 0).`);
-}
-
-/** A local trunk is often behind the remote's, or ahead of it. Given several commits, git takes the latest fork from any. */
-export function latestFork(repo: Repo): string | undefined {
-  for (const name of TRUNKS) {
-    const tips = [name, `origin/${name}`].flatMap((ref) => commitOf(repo, ref) ?? []);
-    if (tips.length > 0) return askGit(repo.root, ['merge-base', 'HEAD', ...tips]);
-  }
-  return undefined;
-}
 
 /** Null on a detached HEAD. */
 export function currentBranch(repo: Repo): string | null {

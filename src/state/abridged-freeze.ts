@@ -3,15 +3,17 @@
 import type { Freeze, TicketEvent } from '../../machines/vocabulary.ts';
 import { Globs } from '../base/glob.ts';
 import { keepByDigest } from '../workspace/local-state.ts';
+import { forkPointIfAny } from '../workspace/trunk.ts';
 import type { Workspace } from '../workspace/workspace.ts';
-import { railsAt, trunkOf } from './unlisted-rails.ts';
+import { railsAt } from './unlisted-rails.ts';
 
 /** Naming a commit takes as much room as listing this many rails. */
 const MOST_ALWAYS_LISTED = 2;
 
 function abridged(ws: Workspace, freeze: Freeze): Freeze {
   const all = Object.entries(freeze.rails);
-  const commit = all.length > MOST_ALWAYS_LISTED && (trunkOf(ws) ?? freeze.commit);
+  // The trunk's commit outlives a rebase or a squash of the branch.
+  const commit = all.length > MOST_ALWAYS_LISTED && (forkPointIfAny(ws) ?? freeze.commit);
   if (!commit) return freeze;
   const globs = new Globs(freeze.globs).readings.map(({ pattern }) => pattern);
   const inGit = new Map(railsAt(ws, commit, globs));

@@ -1,12 +1,12 @@
 // A freeze names every rail. The ledger leaves out those that the trunk holds as they are, and git gives them back.
 
 import type { Freeze } from '../../machines/vocabulary.ts';
-import { catching, isBadInput } from '../base/errors.ts';
 import { contentHash, sha256 } from '../base/hash.ts';
 import { matchesToolkitGlob } from '../base/toolkit-glob.ts';
-import { commitOf, forkPoint } from '../git/git.ts';
+import { commitOf } from '../git/git.ts';
 import { smallFilesAt } from '../git/small-files.ts';
 import { readByDigest } from '../workspace/local-state.ts';
+import { forkPointIfAny } from '../workspace/trunk.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import type { Step } from './history.ts';
 
@@ -23,9 +23,6 @@ export function railsAt(ws: Workspace, commit: string, globs: readonly string[])
   );
 }
 
-/** The trunk's commit is used where there is one, since it outlives a rebase or a squash of the branch. */
-export const trunkOf = (ws: Workspace): string | undefined => catching(isBadInput, () => forkPoint(ws));
-
 const remembered = new Map<string, Hashes>();
 
 /**
@@ -37,7 +34,7 @@ function recover(ws: Workspace, { commit, globs, digest }: NonNullable<Freeze['u
   const source = known ? null : (commitOf(ws, commit) ?? commitOf(ws, 'HEAD'));
   const hashes = known ?? (source ? railsAt(ws, source, globs) : []);
   if (!known && sha256(JSON.stringify(hashes)) !== digest) {
-    const base = trunk ?? trunkOf(ws);
+    const base = trunk ?? forkPointIfAny(ws);
     return base ? railsAt(ws, base, globs) : [];
   }
   if (remembered.size >= MAX_REMEMBERED) remembered.clear();

@@ -1,7 +1,7 @@
 import { AdlcError, messageOf } from '../base/errors.ts';
 import { bullets, joinLines, oneLine, plural } from '../base/text.ts';
-import { annotation, backstop, defaultBase } from '../ci/backstop.ts';
-import { forkPoint, requireCommit } from '../git/git.ts';
+import { annotation, backstop } from '../ci/backstop.ts';
+import { requireCommit } from '../git/git.ts';
 import { commitTree } from '../git/tree.ts';
 import { runGuarded } from '../guard/run-guarded.ts';
 import { append, hashesOf } from '../ledger/append.ts';
@@ -13,6 +13,7 @@ import { testCommandOf } from '../runners/test-command.ts';
 import { changeOf } from '../state/change.ts';
 import { isActive, loadTicketState, requireTicket } from '../state/ticket-state.ts';
 import { allowedMarkers } from '../tickets/terms.ts';
+import { baseToJudge, forkPoint } from '../workspace/trunk.ts';
 import { ticketIdOf } from './named-ticket.ts';
 import { flag, oneOf, repeatable, STORE, TICKET } from './parameters.ts';
 import { writeJobSummary } from './report.ts';
@@ -111,7 +112,7 @@ export const verbs: Verbs = {
     run: async (call) => {
       if ((call.words[0] ?? 'bootstrap') !== 'bootstrap')
         throw new AdlcError(`Name the base with --base ${call.words[0]}.`);
-      const base = call.text('base') ?? defaultBase(call.ws);
+      const base = call.text('base') ?? baseToJudge(call.ws);
       const remarks = await backstop(call.ws, base, call.list('trust-root')).catch((cause) => {
         // The message may name a file of the branch, and GitHub would read a command in that name.
         throw new AdlcError(annotation({ level: 'error', text: messageOf(cause) }), { cause });

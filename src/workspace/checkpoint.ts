@@ -3,7 +3,7 @@
 import { readlinkSync } from 'node:fs';
 import type { Checkpoint } from '../../machines/vocabulary.ts';
 import { lstat, MIB, readBytes, writeAtomic } from '../base/files.ts';
-import { commitOf, forkPoint, objectSizes, readObjects } from '../git/git.ts';
+import { commitOf, objectSizes, readObjects } from '../git/git.ts';
 import { checkoutAt } from '../git/nested.ts';
 import { at } from '../git/repo.ts';
 import type { Overlay } from '../git/tree.ts';
@@ -22,6 +22,7 @@ import {
 import { isOurs } from './layout.ts';
 import { keepByDigest, readByDigest } from './local-state.ts';
 import { isCodeIn } from './revision.ts';
+import { forkPoint } from './trunk.ts';
 import type { TicketWork } from './upstream.ts';
 import { NO_UPSTREAM, upstreamSince } from './upstream.ts';
 import { localPath, type Workspace } from './workspace.ts';

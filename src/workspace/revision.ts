@@ -5,7 +5,6 @@ import { AdlcError } from '../base/errors.ts';
 import { stat } from '../base/files.ts';
 import { byUnits } from '../base/hash.ts';
 import { isWithin } from '../base/paths.ts';
-import { forkPoint } from '../git/git.ts';
 import { at } from '../git/repo.ts';
 import {
   blobOf,
@@ -22,6 +21,7 @@ import {
 } from '../git/tree.ts';
 import { isOurs, LEGACY_STORE, POINTER, ROOT_LEDGER, SEGMENTS, SHARDED_ARCHIVE, SHARDED_STORE } from './layout.ts';
 import { reportPathOf } from './settings.ts';
+import { forkPoint } from './trunk.ts';
 import type { Workspace } from './workspace.ts';
 
 const ALWAYS_EXCLUDED = [

@@ -1,12 +1,13 @@
 // Which tickets a report covers when none is named.
 
 import { isRecord } from '../../base/json.ts';
-import { currentBranch, forkPoint, gitList, latestFork, readObjects, TRUNKS } from '../../git/git.ts';
+import { currentBranch, gitList, readObjects } from '../../git/git.ts';
 import { Chain } from '../../ledger/chain.ts';
 import { type Entry, STEP } from '../../ledger/entry.ts';
 import { chainsOf, entriesOf, pathOfChain, readLedger } from '../../ledger/ledger.ts';
 import { activePointer } from '../../tickets/pointer.ts';
 import { ROOT_LEDGER, SEGMENTS } from '../../workspace/layout.ts';
+import { findTrunk, forkPoint, forkPointIfAny } from '../../workspace/trunk.ts';
 import type { Workspace } from '../../workspace/workspace.ts';
 
 /** A ticket that was only opened has not been worked. */
@@ -31,9 +32,9 @@ async function entriesSince(ws: Workspace, commit: string): Promise<Entry[]> {
 
 /** Those worked since the branch left `base`, oldest first. On the trunk itself: the active ticket, or else the last. */
 export async function ticketsOnBranch(ws: Workspace, base?: string): Promise<string[]> {
-  const fork = base === undefined ? latestFork(ws) : forkPoint(ws, base);
+  const fork = base === undefined ? forkPointIfAny(ws) : forkPoint(ws, base);
   const branch = currentBranch(ws);
-  const isTrunk = TRUNKS.includes(branch ?? '');
+  const isTrunk = branch === findTrunk(ws)?.name;
   const here = (): Entry[] =>
     entriesOf(readLedger(ws)).filter((entry) => isWork(entry) && (isTrunk || entry.onBranch === branch));
   const worked = ticketsIn(fork === undefined ? here() : (await entriesSince(ws, fork)).filter(isWork));
