@@ -3,9 +3,6 @@ import ignore from 'ignore';
 import { MIB } from '../base/files.ts';
 import { splitLines } from '../base/text.ts';
 
-/** In the order in which GitHub looks. It reads the first that exists, and no other. */
-export const CODEOWNERS_FILES = ['.github/CODEOWNERS', 'CODEOWNERS', 'docs/CODEOWNERS'];
-
 /** GitHub does not load a larger file. */
 const MAX_BYTES = 3 * MIB;
 const OWNER = /^(@[\w-]+(\/[\w.-]+)?|[^@\s]+@[^@\s]+\.[^@\s]+)$/;

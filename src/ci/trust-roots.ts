@@ -6,13 +6,12 @@ import { Globs } from '../base/glob.ts';
 import { isRecord, type JsonObject, parseIfJson } from '../base/json.ts';
 import { isReformatted } from '../base/reformatted.ts';
 import { listFirst } from '../base/text.ts';
-import { SEGMENT_MARKER } from '../ledger/append.ts';
-import { CONFIG, WORKFLOW } from '../workspace/layout.ts';
+import { CONFIG } from '../workspace/layout.ts';
+import { CODEOWNERS_FILES, isTrustRoot, STORE_MARKERS } from '../workspace/trust-roots.ts';
 import type { Workspace } from '../workspace/workspace.ts';
-import { CODEOWNERS_FILES, ownersOf } from './code-owners.ts';
+import { ownersOf } from './code-owners.ts';
 import { blobsAt, error, type PullRequest, type Remark, warning } from './pull-request.ts';
 
-const TRUST_ROOTS = [CONFIG, '.adlc/admin.pub', '.adlc/tickets/.store.json', SEGMENT_MARKER, WORKFLOW];
 const LABEL = 'trust-root-change';
 
 const recordsIn = (value: unknown): JsonObject[] => (Array.isArray(value) ? value.filter(isRecord) : []);
@@ -38,12 +37,14 @@ function readApprovals({ env }: Workspace): { author?: string; approvers: string
 
 export async function checkTrustRoots(pr: PullRequest, more: readonly string[]): Promise<Remark[]> {
   const { ws, base, fork, head } = pr;
-  const roots = new Globs([...TRUST_ROOTS, ...more]);
+  const roots = new Globs(more);
   const ownersPath = CODEOWNERS_FILES.find((path) => base.tree.has(path));
-  // A new CODEOWNERS file counts too, since it can hide the one in force.
-  const touched = pr.changed.filter((path) =>
-    CODEOWNERS_FILES.includes(path) ? ownersPath !== undefined : roots.matches(path) && fork.tree.has(path),
-  );
+  // A new one counts too, but not in the pull request that sets the repository up.
+  const counts = (path: string): boolean =>
+    fork.tree.has(path) ||
+    (CODEOWNERS_FILES.includes(path) && ownersPath !== undefined) ||
+    (base.tree.has(CONFIG) && !STORE_MARKERS.includes(path));
+  const touched = pr.changed.filter((path) => (isTrustRoot(path) || roots.matches(path)) && counts(path));
   if (touched.length === 0) return [];
   const [before, after, trusted] = await Promise.all([
     blobsAt(ws, fork.tree, touched),

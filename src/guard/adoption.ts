@@ -1,13 +1,12 @@
 // A ticket that was activated by hand has no steps yet. It is adopted at P4, just before its first write or step.
 
-import { Globs } from '../base/glob.ts';
 import { joinLines } from '../base/text.ts';
 import { captureBehaviorFor } from '../checks/ticket-behavior.ts';
 import { idleRailsNotice, takeFreeze } from '../rails/freeze.ts';
+import { takeBase } from '../state/change.ts';
 import { recordSteps } from '../state/steps.ts';
 import type { ActiveTicket } from '../state/ticket-state.ts';
 import { requireTicket } from '../state/ticket-state.ts';
-import { takeCheckpoint } from '../workspace/checkpoint.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 
 export const awaitsAdoption = ({ steps, snapshot }: ActiveTicket): boolean =>
@@ -16,8 +15,7 @@ export const awaitsAdoption = ({ steps, snapshot }: ActiveTicket): boolean =>
 /** Returns what the person should know about the freeze, if anything. */
 export async function adopt(ws: Workspace, active: ActiveTicket): Promise<string> {
   // Work in scope that is already under way belongs to the ticket, and so reaches its review.
-  const scope = new Globs(active.ticket.scope?.length ? active.ticket.scope : ['**'], ws.ignoresCase);
-  const base = await takeCheckpoint(ws, (path) => scope.matches(path));
+  const base = await takeBase(ws, active.ticket);
   const freeze = await takeFreeze(ws, active.ticket);
   try {
     await recordSteps(ws, active, [{ type: 'ticket.adopted', base, freeze }]);

@@ -5,7 +5,7 @@ import { catching, isBadInput } from '../base/errors.ts';
 import { listDir, lstat } from '../base/files.ts';
 import { isText, type JsonObject } from '../base/json.ts';
 import { askGit } from '../git/git.ts';
-import { modelStrays } from '../rails/strays.ts';
+import { modelStrays } from '../state/ownership.ts';
 import { isCache } from '../workspace/path-kinds.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { KIND_NAMES, type Policy, type Refusal } from './policy.ts';

@@ -9,7 +9,7 @@ import { Advisor } from '../health/advisor.ts';
 import { buildRefusal, denial } from '../health/health-gate.ts';
 import type { SessionHealth } from '../health/session-health.ts';
 import { differingKeys, hashRails, railsOf } from '../rails/freeze.ts';
-import { rememberModelStrays } from '../rails/strays.ts';
+import { rememberModelStrays } from '../state/ownership.ts';
 import { isActive, loadTicketState, type TicketState } from '../state/ticket-state.ts';
 import { type LogEntry, log } from '../workspace/local-state.ts';
 import { settingsOrDefaults } from '../workspace/settings.ts';

@@ -3,14 +3,13 @@
 import { isAbsolute } from 'node:path';
 import { phaseOf, ticketMeta } from '../../machines/snapshot.ts';
 import type { WritePolicy } from '../../machines/vocabulary.ts';
-import { Globs } from '../base/glob.ts';
 import { isWithin } from '../base/paths.ts';
 import { listFirst } from '../base/text.ts';
 import type { IgnoreRules } from '../git/ignore-rules.ts';
 import { isAddableTest } from '../rails/added-tests.ts';
-import { followsFromScope } from '../rails/companions.ts';
 import { mayHoldInlineTests } from '../rails/inline-tests.ts';
-import { Rails } from '../rails/rail-globs.ts';
+import { Ownership, ownershipOf } from '../state/ownership.ts';
+import type { Rails } from '../state/rail-globs.ts';
 import { type ActiveTicket, isActive, type TicketState } from '../state/ticket-state.ts';
 import { storePaths } from '../tickets/store.ts';
 import type { Ticket } from '../tickets/ticket.ts';
@@ -18,6 +17,7 @@ import * as layout from '../workspace/layout.ts';
 import { LESSONS, specPathOf } from '../workspace/layout.ts';
 import { isCache, isSupportFile } from '../workspace/path-kinds.ts';
 import { reportPathOf } from '../workspace/settings.ts';
+import { isTrustRoot, TRUST_ROOTS } from '../workspace/trust-roots.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { keyOf } from './tool-path.ts';
 
@@ -32,16 +32,15 @@ export interface Refusal {
 }
 
 const HANDOFF_ROOTS = [layout.HANDOFFS, layout.DENY_SENTINEL];
-const TRUST_ROOTS = [
+/** What only the engine writes. */
+const RECORD = [
   layout.POINTER,
-  layout.CONFIG,
   layout.ROOT_LEDGER,
   layout.SEGMENTS,
   layout.FINDINGS,
   layout.LEGACY_ARCHIVE,
   layout.SHARDED_ARCHIVE,
   '.adlc/ticket-transactions',
-  '.pi',
 ];
 
 export const KIND_NAMES: Readonly<Record<GuardedKind, string>> = {
@@ -80,17 +79,17 @@ export class Policy {
   readonly guardsRails: boolean;
   /** The files and folders that are guarded whole, rails aside. */
   readonly roots: ReadonlyMap<string, GuardedKind>;
-  readonly #scope: Globs | undefined;
+  readonly #ownership: Ownership;
   readonly #local: string;
 
   constructor(ws: Workspace, state: TicketState, ignored: IgnoreRules) {
     const active = isActive(state) && state.snapshot.hasTag('enforcing') ? state : undefined;
     const roots = new Map<string, GuardedKind>(HANDOFF_ROOTS.map((path) => [path, 'handoff']));
     // Otherwise the model could come back to a ticket whose record it had rewritten, or to none.
-    if (state.away) for (const path of [...TRUST_ROOTS, ...storePaths(ws)]) roots.set(path, 'protected');
+    if (state.away) for (const path of [...TRUST_ROOTS, ...RECORD, ...storePaths(ws)]) roots.set(path, 'protected');
     if (active) {
       const { ticket, snapshot } = active;
-      for (const path of [...TRUST_ROOTS, ...storePaths(ws), layout.evidenceDirOf(ticket.id)])
+      for (const path of [...TRUST_ROOTS, ...RECORD, ...storePaths(ws), layout.evidenceDirOf(ticket.id)])
         roots.set(path, 'protected');
       if (snapshot.context.approvedSpec) roots.set(layout.specPathOf(ticket.id), 'spec');
       if (typeof ticket.sliceOf === 'string') roots.set(layout.specPathOf(ticket.sliceOf), 'spec');
@@ -100,10 +99,9 @@ export class Policy {
     this.ignored = ignored;
     this.active = active;
     this.roots = roots;
-    const support = active?.snapshot.context.freeze?.support ?? [];
-    this.rails = new Rails(ws, [...(active?.ticket.rails ?? []), ...support], ignored);
+    this.#ownership = active ? ownershipOf(ws, active, ignored) : new Ownership(ws, [], [], ignored);
+    this.rails = this.#ownership.rails;
     this.guardsRails = ticketMeta(state.snapshot).writes !== 'rails';
-    this.#scope = active?.ticket.scope?.length ? new Globs(active.ticket.scope, ws.ignoresCase) : undefined;
     this.#local = keyOf(ws, ws.local);
   }
 
@@ -112,7 +110,11 @@ export class Policy {
   }
 
   #isRail(path: string): boolean {
-    return !isAbsolute(path) && this.rails.has(path) && !this.#isAddableTest(path);
+    return !isAbsolute(path) && this.rails.has(path) && !this.#isAddableTest(path) && !this.#isOpenSnapshot(path);
+  }
+
+  #isOpenSnapshot(path: string): boolean {
+    return this.state.snapshot.hasTag('builds') && this.#ownership.isRailSnapshot(path);
   }
 
   #isAddableTest(path: string): boolean {
@@ -123,15 +125,13 @@ export class Policy {
   railAccess(path: string): 'whole file' | 'test items' | undefined {
     if (this.guardsRails || isAbsolute(path)) return undefined;
     if (this.rails.has(path) || (isSupportFile(path) && !layout.isOurs(path))) return 'whole file';
-    return mayHoldInlineTests(path) && !layout.isOurs(path) && (this.#scope?.matches(path) ?? true)
+    return mayHoldInlineTests(path) && !layout.isOurs(path) && this.#ownership.scope.matches(path)
       ? 'test items'
       : undefined;
   }
 
   #isInScope(path: string): boolean {
-    return (
-      !this.#scope || this.#scope.matches(path) || (!isAbsolute(path) && followsFromScope(this.ws, this.#scope, path))
-    );
+    return isAbsolute(path) || ['scope', 'companion', 'rail-snapshot'].includes(this.#ownership.classify(path));
   }
 
   rootKindOf(path: string): GuardedKind | undefined {
@@ -169,7 +169,7 @@ export class Policy {
     const guarded = this.guardedRefusal(path, this.#isIn(path, this.#local) ? 'protected' : undefined);
     if (guarded || !this.active) return guarded;
     const { ticket, snapshot } = this.active;
-    if (this.#isIn(path, layout.EVIDENCE) || (!isAbsolute(path) && /(^|\/)\.pi\//.test(path)))
+    if (this.#isIn(path, layout.EVIDENCE) || isTrustRoot(path, this.ws.ignoresCase))
       return this.guardedRefusal(path, 'protected');
     const { writes, doctrine } = ticketMeta(snapshot);
     const isOpen = {
@@ -182,7 +182,7 @@ export class Policy {
     }[writes];
     if (isOpen() || this.#isAlwaysWritable(path, ticket.id)) return undefined;
     if (writes === 'scope' && !layout.isOurs(path)) {
-      const text = `${path} is outside the scope (${listFirst(ticket.scope ?? [])}). If the ticket needs it, call adlc_propose with that scope. Scratch files can go outside the repository.`;
+      const text = `${path} is outside the scope (${listFirst(ticket.scope ?? [])}). If the ticket needs it, call adlc_propose with that scope. Throwaway files go in ${layout.SCRATCH}/.`;
       return { kind: 'scope', path, text };
     }
     const when = snapshot.context.block ? 'while the ticket is blocked' : `in ${phaseOf(snapshot)}`;

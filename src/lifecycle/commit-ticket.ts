@@ -9,10 +9,10 @@ import { commitPaths } from '../git/commit.ts';
 import { commitOf, currentBranch } from '../git/git.ts';
 import { isInProgress, operationInProgress } from '../git/operation.ts';
 import { commitTree, uncommitted, workTree } from '../git/tree.ts';
-import { followsFromScope } from '../rails/companions.ts';
-import { railsOf, withSliceFreezes } from '../rails/freeze.ts';
-import { modelStrays } from '../rails/strays.ts';
-import { changeOf, idsWithSlices, withSlices } from '../state/change.ts';
+import { railsOf } from '../rails/freeze.ts';
+import { changeOf, idsWithSlices } from '../state/change.ts';
+import { followsFromScope } from '../state/companions.ts';
+import { amendmentsOf, modelStrays, withSliceFreezes, withSlices } from '../state/ownership.ts';
 import type { ActiveTicket } from '../state/ticket-state.ts';
 import { storePaths } from '../tickets/store.ts';
 import { beginCall } from '../workspace/authority.ts';
@@ -29,7 +29,6 @@ import {
 } from '../workspace/layout.ts';
 import { isCache, isSnapshot } from '../workspace/path-kinds.ts';
 import type { Workspace } from '../workspace/workspace.ts';
-import { amendmentsOf } from './proposals/apply.ts';
 
 /** A stray that the person made stays theirs, even where they waived it. */
 function isTicketsOwn(ws: Workspace, active: ActiveTicket): (path: string) => boolean {

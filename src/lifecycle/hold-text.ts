@@ -74,6 +74,8 @@ const FACTS: { readonly [K in Hold['kind']]: (hold: HoldOf<K>, room: Room) => st
     `The build wrote a snapshot, which only the person can vouch for: ${listFirst(Object.keys(blobs), items)}.\n${fenced('The diff', clip(diff, chars))}`,
   stray: ({ paths, byModel }, { items }) =>
     `${listFirst(paths, items)} changed, and ${paths.length === 1 ? 'is' : 'are'} outside the scope.${byModel ? '' : ' No call of the model’s did that, so it stays.'}`,
+  mixed: ({ path }) =>
+    `The ticket changed ${path}, which also holds uncommitted changes that the person kept as their own. Both would be reviewed and committed together.`,
   'runner-setup': ({ path }) => `${path} changed how the tests run since the freeze.`,
   unsettled: ({ path }) => `${path} changes each time the tests run.`,
   findings: ({ findings }) =>

@@ -33,6 +33,7 @@ export type Hold =
   | { kind: 'guarded-file-changed'; command: string; violation: string }
   | { kind: 'snapshot'; blobs: Readonly<Record<string, string | undefined>>; diff: string }
   | { kind: 'stray'; paths: readonly string[]; byModel: boolean }
+  | { kind: 'mixed'; path: string }
   | { kind: 'runner-setup'; path: string; hash?: string }
   | { kind: 'unsettled'; path: string }
   | { kind: 'findings'; findings: readonly OpenFinding[] }
@@ -96,6 +97,7 @@ const RULES: { readonly [K in Hold['kind']]: Rule<HoldOf<K>> } = {
   'guarded-file-changed': [['fix']],
   snapshot: [['fix', 'propose'], ({ blobs }) => `snapshots:${sha256(canonical(blobs))}`],
   stray: [['fix', 'propose'], ({ paths }) => (paths.length === 1 ? `stray:${paths[0]}` : `strays:${digest(paths)}`)],
+  mixed: [['fix'], ({ path }) => `mixed:${path}`],
   'runner-setup': [['fix', 'propose'], ({ path, hash }) => `runner:${path}:${hash}`],
   unsettled: [[], ({ path }) => `unsettled:${path}`],
   findings: [['fix', 'propose', 'dismiss']],

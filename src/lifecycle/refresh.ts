@@ -2,14 +2,13 @@
 
 import { AdlcError, attempt } from '../base/errors.ts';
 import { operationInProgress, REBASE_IN_PROGRESS } from '../git/operation.ts';
-import { workTree } from '../git/tree.ts';
 import { adopt, awaitsAdoption } from '../guard/adoption.ts';
 import { entriesFor, readLedger } from '../ledger/ledger.ts';
+import { changeOf } from '../state/change.ts';
 import { isBoundTo } from '../state/history.ts';
 import { parentSpec, readSpec } from '../state/spec.ts';
 import { recordSteps } from '../state/steps.ts';
 import { type ActiveTicket, requireTicket } from '../state/ticket-state.ts';
-import { contentRevision } from '../workspace/revision.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 
 export interface Refreshed {
@@ -47,7 +46,7 @@ export async function refreshTicket(ws: Workspace, id?: string): Promise<Refresh
   const entries = entriesFor(readLedger(ws), ticket.id);
   const review = snapshot.hasTag('reviewed') && entries.findLast(({ type }) => type === 'p5-complete');
   const setback =
-    contentRevision(ws, await workTree(ws)) !== green
+    (await changeOf(ws, active)).revision !== green
       ? 'The code has changed since its tests passed, so that evidence is stale and the ticket is back in P4.'
       : review &&
         !isBoundTo(ticket, review.ticketHash, entries) &&

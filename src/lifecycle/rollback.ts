@@ -2,7 +2,7 @@ import { phaseOf, rollbackTargets } from '../../machines/snapshot.ts';
 import { type Checkpoint, PHASE_NAMES, PHASES, type Phase } from '../../machines/vocabulary.ts';
 import { AdlcError } from '../base/errors.ts';
 import { escapeName, joinLines, listFirst, plural } from '../base/text.ts';
-import { changeOf } from '../state/change.ts';
+import { changesSince } from '../state/change.ts';
 import { recordSteps } from '../state/steps.ts';
 import type { ActiveTicket } from '../state/ticket-state.ts';
 import { requirePerson } from '../workspace/authority.ts';
@@ -46,7 +46,7 @@ export async function rollback(
   if (!to) return undecided(host, 'Not rolled back', 'rollback <phase>');
 
   const checkpoint = options.files ? checkpointFor(active, to) : null;
-  const change = checkpoint ? await changeOf(ws, active, checkpoint) : undefined;
+  const change = checkpoint ? await changesSince(ws, active, checkpoint) : undefined;
   if (options.files && !change?.baseline.complete)
     return held(`This clone does not have the files of ${to}. Roll back without --files.`);
   const files = change

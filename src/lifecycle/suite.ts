@@ -9,7 +9,7 @@ import { type ScratchCopy, withCopy } from '../runners/scratch-copy.ts';
 import { testCommandOf } from '../runners/test-command.ts';
 import type { Check } from '../state/activity.ts';
 import { describeCheck } from '../state/activity.ts';
-import { type Change, scan } from '../state/change.ts';
+import { type Change, scan, uncommittedInTerms, withLeftOut } from '../state/change.ts';
 import type { ActiveTicket } from '../state/ticket-state.ts';
 import type { Host } from '../workspace/host.ts';
 import { contentRevision } from '../workspace/revision.ts';
@@ -82,7 +82,8 @@ const censusKey = ({ ws }: Host, command: string, revision: string): string =>
 export async function takeCensus(host: Host, active: ActiveTicket): Promise<void> {
   const { ws } = host;
   const command = testCommandOf(ws);
-  if (!command) return;
+  // Where the ticket starts with changes of its own, the census is taken later, in a copy of the base.
+  if (!command || (await uncommittedInTerms(ws, active.ticket)).length > 0) return;
   const run = await withProgress(host, active, 'the tests before the ticket', (context) => runSuite(context, command));
   if (run.ending === 'aborted') return;
   const key = censusKey(host, command, (await scan(ws)).revision);
@@ -96,7 +97,9 @@ export async function takeCensus(host: Host, active: ActiveTicket): Promise<void
 export async function censusFor(context: SuiteContext, change: Change, latest: TestRun): Promise<TestRun | undefined> {
   const { host, active, check } = context;
   const { ws } = host;
-  const key = censusKey(host, latest.command, contentRevision(ws, change.baseline.tree));
+  // Later runs are made in the checkout, so the census has the person's uncommitted files too.
+  const before = withLeftOut(change, change.baseline.tree);
+  const key = censusKey(host, latest.command, contentRevision(ws, before));
   const kept = readRun<Census>(ws, active.ticket.id, 'census', key);
   // The dependencies may have been installed only after the ticket began.
   const couldNotRun = (run: TestRun): boolean =>
@@ -105,7 +108,7 @@ export async function censusFor(context: SuiteContext, change: Change, latest: T
   if (latest.ending !== 'exited') return undefined;
   if (change.paths.length === 0) return latest;
   check.note('running the tests as they were before the ticket');
-  const run = await withCopy(ws, change.tree, change.baseline.tree, (copy) => runSuite(context, latest.command, copy));
+  const run = await withCopy(ws, change.onDisk, before, (copy) => runSuite(context, latest.command, copy));
   if (run.ending === 'aborted') return undefined;
   keepRun(ws, active.ticket.id, 'census', key, { ...run, wasInCopy: true });
   return run;

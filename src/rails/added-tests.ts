@@ -4,13 +4,13 @@ import { askGit } from '../git/git.ts';
 import type { TestRun } from '../runners/run-tests.ts';
 import type { Change } from '../state/change.ts';
 import { mayAddTests } from '../state/findings.ts';
+import type { Rails } from '../state/rail-globs.ts';
 import type { ActiveTicket } from '../state/ticket-state.ts';
 import { isOurs } from '../workspace/layout.ts';
 import { isCache, isSnapshot, isTestFile, isTestPath } from '../workspace/path-kinds.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { Results } from './census.ts';
 import { hashOnDisk, railsOf } from './freeze.ts';
-import type { Rails } from './rail-globs.ts';
 
 /** Among the rails any name in a test folder will do, since mocha and ava projects name their tests freely. */
 const isUnfrozenTest = (path: string, rails: Rails, freeze: Freeze): boolean =>

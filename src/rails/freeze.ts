@@ -1,7 +1,7 @@
 // The hashes of the rails, and of whatever decides how the tests run.
 
 import { createHash } from 'node:crypto';
-import type { Freeze, FrozenItems } from '../../machines/vocabulary.ts';
+import type { Freeze } from '../../machines/vocabulary.ts';
 import { attempt } from '../base/errors.ts';
 import { lstat, MIB, readRange, readText } from '../base/files.ts';
 import { canonical, contentHash, sha256 } from '../base/hash.ts';
@@ -11,16 +11,12 @@ import { IgnoreRules } from '../git/ignore-rules.ts';
 import { isInLinkedWorkTree } from '../git/nested.ts';
 import { at } from '../git/repo.ts';
 import { leftOutPaths } from '../git/tree.ts';
-import { readLedger } from '../ledger/ledger.ts';
 import { testCommandOf } from '../runners/test-command.ts';
-import { replay, stepsOf } from '../state/history.ts';
-import type { ActiveTicket } from '../state/ticket-state.ts';
-import { slicesOf } from '../tickets/graph.ts';
+import { Rails } from '../state/rail-globs.ts';
 import type { Ticket } from '../tickets/ticket.ts';
 import { readFromDisk } from '../workspace/checkpoint.ts';
 import { isOurs } from '../workspace/layout.ts';
 import type { Workspace } from '../workspace/workspace.ts';
-import { Rails } from './rail-globs.ts';
 
 const CHUNK_BYTES = 64 * MIB;
 
@@ -68,7 +64,7 @@ export function hashOnDisk(ws: Workspace, path: string): string {
 type Hashes = Readonly<Record<string, string>>;
 
 /** A file that a sparse checkout has left out is not deleted, so it keeps the hash that it was frozen with. */
-function withLeftOut(ws: Workspace, hashes: Hashes, frozen: Hashes = {}): Record<string, string> {
+function withSparse(ws: Workspace, hashes: Hashes, frozen: Hashes = {}): Record<string, string> {
   const missing = Object.entries(frozen).filter(([path]) => !(path in hashes) && !lstat(at(ws, path)));
   const leftOut = missing.length > 0 ? leftOutPaths(ws) : undefined;
   return { ...hashes, ...Object.fromEntries(missing.filter(([path]) => leftOut?.has(path))) };
@@ -76,7 +72,7 @@ function withLeftOut(ws: Workspace, hashes: Hashes, frozen: Hashes = {}): Record
 
 export function hashRails(ws: Workspace, rails: Rails, frozen: Hashes = {}): Record<string, string> {
   const paths = rails.list().filter((path) => path in frozen || !isInLinkedWorkTree(ws, path));
-  return withLeftOut(ws, Object.fromEntries(paths.map((path) => [path, hashOnDisk(ws, path)])), frozen);
+  return withSparse(ws, Object.fromEntries(paths.map((path) => [path, hashOnDisk(ws, path)])), frozen);
 }
 
 /** Whether a blob holds a frozen rail's content, directly or as a Git LFS pointer. */
@@ -109,26 +105,8 @@ export async function takeFreeze(ws: Workspace, ticket: Ticket, record: Partial<
     ...record,
     globs: ticket.rails ?? [],
     rails: hashRails(ws, railsOf(ws, ticket, record), record.rails),
-    runner: withLeftOut(ws, await hashRunner(ws), record.runner),
+    runner: withSparse(ws, await hashRunner(ws), record.runner),
     commit: commitOf(ws, 'HEAD'),
-  };
-}
-
-/** A parent answers for the work of its slices, so what their P3 wrote counts as written for it. */
-export function withSliceFreezes(ws: Workspace, { ticket, store }: ActiveTicket, freeze: Freeze): Freeze {
-  const slices = slicesOf(ticket, store.tickets).flatMap(
-    ({ id }) => replay(stepsOf(readLedger(ws), id)).context.freeze ?? [],
-  );
-  if (slices.length === 0) return freeze;
-  const all = [...slices, freeze];
-  const inline: Record<string, FrozenItems> = {};
-  for (const [path, items] of all.flatMap((each) => Object.entries(each.inline ?? {})))
-    inline[path] = { ...inline[path], ...items };
-  return {
-    ...freeze,
-    written: all.flatMap(({ written = [] }) => written),
-    markers: all.flatMap(({ markers = [] }) => markers),
-    inline,
   };
 }
 

@@ -3,7 +3,7 @@ import { posix } from 'node:path';
 import type { Globs } from '../base/glob.ts';
 import { parentOf } from '../base/paths.ts';
 import type { LoadFailure } from '../runners/runner.ts';
-import { isManifest } from './companions.ts';
+import { isManifest } from '../state/companions.ts';
 
 const ENDINGS = ['', '.js', '.mjs', '.cjs', '.jsx', '.ts', '.mts', '.cts', '.tsx', '.json', '/index.js', '/index.ts'];
 

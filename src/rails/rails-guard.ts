@@ -6,12 +6,12 @@ import { Globs } from '../base/glob.ts';
 import { canonical } from '../base/hash.ts';
 import { IgnoreRules } from '../git/ignore-rules.ts';
 import { changedPaths, commitTree, listWorkTree, workTree } from '../git/tree.ts';
+import { Rails } from '../state/rail-globs.ts';
 import { codeChanges, readFromDisk, readFromTree } from '../workspace/checkpoint.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { differingKeys, hashRails } from './freeze.ts';
 import { brokenInlineTests, MAX_SOURCE_BYTES } from './frozen-items.ts';
 import { markersGainedSince } from './marker-scan.ts';
-import { Rails } from './rail-globs.ts';
 
 export type RailViolation =
   | { readonly file: string; readonly type: 'rail-edit'; readonly globs: readonly string[] }

@@ -1,10 +1,10 @@
 // What P3 has written: rails, their support, and tests inside source files.
 
 import type { Freeze, FrozenItems } from '../../machines/vocabulary.ts';
-import { Globs } from '../base/glob.ts';
 import { overlaid, type Tree } from '../git/tree.ts';
 import type { TestResult } from '../runners/runner.ts';
 import type { Change } from '../state/change.ts';
+import { ownershipOf } from '../state/ownership.ts';
 import type { ActiveTicket } from '../state/ticket-state.ts';
 import { readFromDisk, readFromTree } from '../workspace/checkpoint.ts';
 import { isCache, isSupportFile, isTestPath } from '../workspace/path-kinds.ts';
@@ -33,11 +33,8 @@ export function writtenIn({ steps }: ActiveTicket, freeze: Freeze, { paths }: Ch
   };
 }
 
-export const scopeOf = (ws: Workspace, { ticket }: ActiveTicket): Globs =>
-  new Globs(ticket.scope?.length ? ticket.scope : ['**'], ws.ignoresCase);
-
 export async function findWritten(ws: Workspace, active: ActiveTicket, change: Change): Promise<Written> {
-  const [rails, scope] = [railsOf(ws, active.ticket), scopeOf(ws, active)];
+  const [rails, scope] = [railsOf(ws, active.ticket), ownershipOf(ws, active).scope];
   const others = change.paths.filter((path) => !rails.has(path) && !isCache(path));
   // After a rollback, the tests that joined the earlier freeze join this one too.
   const joined = active.steps.flatMap(({ event }) => ('joined' in event && event.joined) || []).map(({ path }) => path);

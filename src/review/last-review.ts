@@ -28,7 +28,7 @@ export async function sinceLastReview(
   const checkpoint = lastReviewOf(active.steps)?.checkpoint;
   const then = checkpoint && (await baselineFor(ws, active, checkpoint));
   if (!then?.complete) return undefined;
-  const paths = codeChanges(ws, then.tree, change.tree);
+  const paths = codeChanges(ws, then.tree, change.tree).filter((path) => !change.leftOut.includes(path));
   return { tree: then.tree, paths, patch: (await renderPatches(ws, then.tree, change.tree, paths)).join('') };
 }
 

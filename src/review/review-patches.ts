@@ -3,7 +3,7 @@ import { isBinary, MIB } from '../base/files.ts';
 import { nameOf } from '../base/paths.ts';
 import { markedGenerated } from '../git/search.ts';
 import { blobOf, type Tree } from '../git/tree.ts';
-import { isLockFile } from '../rails/companions.ts';
+import { isLockFile } from '../state/companions.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { type FileChange, fileChanges, renderChanges } from './patch.ts';
 

@@ -11,6 +11,7 @@ import { governingSpec } from '../state/spec.ts';
 import { type ActiveTicket, isActive, type TicketState } from '../state/ticket-state.ts';
 import { describeFinding, describeTicket } from '../state/ticket-text.ts';
 import { allowedMarkers } from '../tickets/terms.ts';
+import { SCRATCH } from '../workspace/layout.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 
 const MAX_QUOTED_CHARS = 24_000;
@@ -57,7 +58,8 @@ function ticketDoctrine(active: ActiveTicket): string {
     'This repository follows the Agentic Development Lifecycle. The engine runs each gate, and only the person approves, accepts or waives. The latest ADLC notice in the conversation gives the phase, and what you may write in it.',
     quoted('The ticket', describeTicket(active.ticket), 'with adlc_gate ticket show'),
     joinLines(
-      'Ignored files, files outside the repository and notes in .adlc/ are always yours to write. Tickets, the ledger, settings and .pi/ never are.',
+      `Put throwaway scripts in ${SCRATCH}/, which git ignores: you may fill and empty it in any phase. The work must not need an ignored file that you wrote, or an edit of an installed package, since no commit holds those.`,
+      'Tickets, the ledger, the settings and what pi loads from .pi/ are never yours to write.',
       `Outside the rails, add no marker that skips a test or silences a checker${markers.length > 0 ? `, except: ${markers.join(' ')}` : ''}.`,
       'adlc_gate with gate "tests" shows the tests as the gate would judge them, and takes no step.',
       'If a rail or the spec is wrong, or you need a wider scope or a marker, call adlc_propose with the exact change. The person answers at once, and you go on.',

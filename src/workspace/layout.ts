@@ -17,6 +17,8 @@ export const EVIDENCE = '.adlc/evidence';
 export const FINDINGS = '.adlc/findings.jsonl';
 export const LESSONS = '.adlc/lessons';
 export const LENS_NOTES = '.adlc/lenses';
+/** For the model's throwaway scripts. `init` has git ignore it. */
+export const SCRATCH = '.adlc/scratch';
 export const WORKFLOW = '.github/workflows/adlc-rails-guard.yml';
 export const WORK_WORKFLOW = '.github/workflows/adlc-work.yml';
 export const HANDOFFS = '.adlc/handoffs';

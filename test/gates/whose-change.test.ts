@@ -65,7 +65,7 @@ it('during a gate, a cherry-pick stands, and a rail that is edited and committed
   expect(project.read(rail)).toBe('// fixed\n');
 });
 
-it('a change inside a submodule is the ticket’s, and one from before it began is not', async () => {
+it('a change inside a submodule is the ticket’s, and so is one from before it began', async () => {
   const engine = await start((project) => {
     const library = Project.create({ 'one.js': '1\n', 'two.js': '2\n' });
     project.git('-c', 'protocol.file.allow=always', 'submodule', 'add', '-q', library.dir, 'lib/sub');
@@ -73,6 +73,6 @@ it('a change inside a submodule is the ticket’s, and one from before it began 
   });
   const before = await scan(engine.ws);
   engine.project.write({ 'lib/sub/two.js': 'now\n' });
-  expect(await changed(engine)).toEqual(['lib/sub/two.js']);
+  expect(await changed(engine)).toEqual(['lib/sub/one.js', 'lib/sub/two.js']);
   expect((await scan(engine.ws)).revision).not.toBe(before.revision);
 });

@@ -1,22 +1,19 @@
 // The checks of the P4 gate that read files and run nothing.
 
 import type { Freeze } from '../../../machines/vocabulary.ts';
-import { Globs } from '../../base/glob.ts';
 import { canonical } from '../../base/hash.ts';
 import { clip, plural } from '../../base/text.ts';
 import { commitOf, readObjects } from '../../git/git.ts';
 import { IgnoreRules } from '../../git/ignore-rules.ts';
 import { checkoutAbove } from '../../git/nested.ts';
 import { blobOf, changedPaths, commitTree } from '../../git/tree.ts';
-import { followsFromScope } from '../../rails/companions.ts';
 import { differingKeys, isFrozenContent } from '../../rails/freeze.ts';
 import { brokenInlineTests, MAX_SOURCE_BYTES } from '../../rails/frozen-items.ts';
 import { markersGainedSince } from '../../rails/marker-scan.ts';
-import { Rails } from '../../rails/rail-globs.ts';
-import { modelStrays } from '../../rails/strays.ts';
 import { renderPatches } from '../../review/patch.ts';
 import type { Change } from '../../state/change.ts';
-import { withSlices } from '../../state/change.ts';
+import { modelStrays, ownershipOf, withSlices } from '../../state/ownership.ts';
+import { Rails } from '../../state/rail-globs.ts';
 import { allowedMarkers } from '../../tickets/terms.ts';
 import { readFromDisk } from '../../workspace/checkpoint.ts';
 import { isCache, isSnapshot } from '../../workspace/path-kinds.ts';
@@ -114,20 +111,15 @@ export async function checkSnapshots(
   check.hold({ kind: 'snapshot', blobs, diff: clip(diff, MAX_SNAPSHOT_DIFF_CHARS) });
 }
 
-export function checkScope(run: GateRun, check: CheckHandle, { paths, tree }: Change, frozen: Freeze): void {
+export function checkScope(run: GateRun, check: CheckHandle, { paths, leftOut, kept, mixed, tree }: Change): void {
   const { ws } = run;
-  const tickets = withSlices(run.active);
-  if (tickets.some(({ scope }) => !scope?.length)) return;
-  const allowed = new Globs(
-    [...tickets.flatMap(({ scope = [], rails = [] }) => [...scope, ...rails]), ...frozen.globs],
-    ws.ignoresCase,
-  );
-  const written = new Set(frozen.written);
-  const strays = paths.filter(
-    (path) =>
-      !(allowed.matches(path) || written.has(path) || isCache(path) || (isSnapshot(path) && tree.has(path))) &&
-      !followsFromScope(ws, allowed, path),
-  );
+  const ownership = ownershipOf(ws, run.active);
+  // A file that is still as the person agreed to it is not among `paths`, and a snapshot has a check of its own.
+  const isStray = (path: string): boolean =>
+    ['stray', 'amended', 'trust-root'].includes(ownership.classify(path)) &&
+    !(isCache(path) || (isSnapshot(path) && tree.has(path)));
+  const strays = [...new Set([...paths, ...leftOut])].filter((path) => !kept.has(path) && isStray(path));
+  for (const path of mixed) check.hold({ kind: 'mixed', path });
   const own = modelStrays(ws, run.active.ticket.id);
   for (const [byModel, group] of Map.groupBy(strays, (path) => own.has(path)))
     for (const paths of group.length > MAX_SINGLE_STRAYS ? [group] : group.map((path) => [path]))

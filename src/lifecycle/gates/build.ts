@@ -1,4 +1,5 @@
 // The P4 gate: the rails are intact and green, and the build kept to the ticket's terms.
+
 import { withJoinedTests } from '../../../machines/joined-tests.ts';
 import { AdlcError } from '../../base/errors.ts';
 import { succeeded } from '../../base/run-command.ts';
@@ -6,8 +7,9 @@ import { captureBehaviorFor } from '../../checks/ticket-behavior.ts';
 import { hashesOf } from '../../ledger/append.ts';
 import { typed } from '../../ledger/entry.ts';
 import { addedTests } from '../../rails/added-tests.ts';
-import { takeFreeze, withSliceFreezes } from '../../rails/freeze.ts';
+import { takeFreeze } from '../../rails/freeze.ts';
 import { type Change, changeOf } from '../../state/change.ts';
+import { withSliceFreezes } from '../../state/ownership.ts';
 import { readLog } from '../../workspace/local-state.ts';
 import { worktreeRevision } from '../../workspace/revision.ts';
 import { loadSettings } from '../../workspace/settings.ts';
@@ -39,7 +41,7 @@ export const buildGate: PhaseGate = async (run) => {
   const own = { ...change, paths: change.paths.filter((path) => !amended.has(path)) };
   await run.check('suppressions', (check) => checkMarkers(run, check, change, withSlices));
   await run.check('snapshots', (check) => checkSnapshots(run, check, own, withSlices));
-  await run.check('scope', (check) => checkScope(run, check, own, withSlices));
+  await run.check('scope', (check) => checkScope(run, check, own));
   await run.check('runner set-up', (check) => checkRunner(check, change, frozen, now));
   if (run.hasFailed) return undefined;
 

@@ -3,6 +3,7 @@ import { foundLessons } from '../../lessons/lesson-foundry.ts';
 import { mineRejections } from '../../lessons/rejection-mining.ts';
 import { findSkillRot } from '../../lessons/skill-rot.ts';
 import { forgetRuns } from '../../rails/kept-runs.ts';
+import { changeOf, rememberAccepted } from '../../state/change.ts';
 import { applyChange } from '../../tickets/changes.ts';
 import { commitTicket } from '../commit-ticket.ts';
 import type { PhaseGate } from '../gate-run.ts';
@@ -38,6 +39,7 @@ export const distillGate: PhaseGate = async (run) => {
     ],
     afterwards: async (moved) => {
       forgetRuns(ws, ticket.id);
+      rememberAccepted(ws, await changeOf(ws, moved));
       applyChange(ws, { operation: 'complete', ticket: { ...moved.ticket, completed: true } });
       const { event } = moved.steps.findLast((step) => step.event.type === 'person.accepted') ?? {};
       const parent = moved.store.tickets.find(({ id }) => id === ticket.sliceOf);

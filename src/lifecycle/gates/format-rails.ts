@@ -1,8 +1,9 @@
 // The project's formatter runs on the rails just before they freeze, so that a later run of it changes nothing.
+
 import type { CommandResult } from '../../base/run-command.ts';
 import { succeeded } from '../../base/run-command.ts';
 import { formatCommands } from '../../runners/formatter.ts';
-import { changeOf } from '../../state/change.ts';
+import { changesSince } from '../../state/change.ts';
 import { takeCheckpoint } from '../../workspace/checkpoint.ts';
 import { restoreFromTree } from '../../workspace/restore.ts';
 import { runOther, type SuiteContext } from '../suite.ts';
@@ -23,7 +24,7 @@ export async function formatRails(context: SuiteContext, paths: readonly string[
     baseline,
     tree,
     paths: changed,
-  } = await changeOf(ws, context.active, { ...before, at: Number.POSITIVE_INFINITY });
+  } = await changesSince(ws, context.active, { ...before, at: Number.POSITIVE_INFINITY });
   const others = changed.filter((path) => !paths.includes(path) && tree.has(path) && baseline.tree.has(path));
   await restoreFromTree(ws, baseline.tree, others);
   return failures;

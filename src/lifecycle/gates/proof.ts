@@ -1,4 +1,5 @@
 // A verifier's test, run by the project's own runner on a scratch copy. One that fails by an assertion joins the rails.
+
 import { join, posix } from 'node:path';
 import type { JoinedTest } from '../../../machines/vocabulary.ts';
 import { AdlcError } from '../../base/errors.ts';
@@ -29,6 +30,7 @@ import type { Change } from '../../state/change.ts';
 import { isOurs } from '../../workspace/layout.ts';
 import { isCache, isTestFile, isTestPath } from '../../workspace/path-kinds.ts';
 import { loadSettings } from '../../workspace/settings.ts';
+import { isTrustRoot } from '../../workspace/trust-roots.ts';
 import type { GateRun } from '../gate-run.ts';
 import { describeHold } from '../hold-text.ts';
 import { runSuite, runWatched, type SuiteContext } from '../suite.ts';
@@ -47,7 +49,7 @@ function refusalOf({ ws, active }: GateRun, change: Change, { path, content }: T
   if (lstat(at(ws, path)) || change.baseline.tree.has(path))
     return `${path} is taken, and a test never replaces a file. Give it a new name.`;
   const policy = new Policy(ws, active, new IgnoreRules(ws));
-  const isClosed = isOurs(path) || isCache(path) || /(^|\/)\.(pi|git|adlc)\//i.test(path) || policy.rootKindOf(path);
+  const isClosed = isOurs(path) || isCache(path) || /(^|\/)\.(git|adlc)\//i.test(path) || isTrustRoot(path, true);
   if (isClosed || policy.ignored.ignoresFile(path) || !(isTestPath(path) || policy.rails.has(path)))
     return `${path} is no place for a test. Put it beside the project's other tests.`;
   if (Buffer.byteLength(content) > MAX_TEST_BYTES) return `It is longer than ${MAX_TEST_BYTES / 1024} KiB.`;
@@ -99,8 +101,8 @@ function tryTest(gate: GateRun, change: Change, command: string, { path, content
     const contents = new Map([[path, Buffer.from(content)]]);
     const trial = await withCopy(
       ws,
-      change.tree,
-      change.tree,
+      change.onDisk,
+      change.onDisk,
       (copy) => runIn(copy, context, command, path),
       contents,
     ).catch((error): Trial => {

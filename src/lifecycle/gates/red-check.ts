@@ -7,12 +7,14 @@ import { hashRails, hashRunner, railsOf } from '../../rails/freeze.ts';
 import { keepRun, readRun, runKey } from '../../rails/kept-runs.ts';
 import { canSupply } from '../../rails/missing-module.ts';
 import { judgeRed, type Red } from '../../rails/red.ts';
-import { redContent, rewrittenTests, scopeOf, type Written, writtenPaths } from '../../rails/written-rails.ts';
+import { redContent, rewrittenTests, type Written, writtenPaths } from '../../rails/written-rails.ts';
 import { type KeptLaunch, ROOT_MARK, runAlone, type TestRun } from '../../runners/run-tests.ts';
 import type { LoadFailure } from '../../runners/runner.ts';
 import { type ScratchCopy, withCopy } from '../../runners/scratch-copy.ts';
 import { testCommandOf } from '../../runners/test-command.ts';
 import type { Change } from '../../state/change.ts';
+import { withLeftOut } from '../../state/change.ts';
+import { ownershipOf } from '../../state/ownership.ts';
 import { isTestFile } from '../../workspace/path-kinds.ts';
 import { contentRevision } from '../../workspace/revision.ts';
 import type { CheckHandle, GateRun } from '../gate-run.ts';
@@ -89,7 +91,7 @@ export async function runRed(
   const runner = amended.length > 0 ? await hashRunner(ws) : {};
   const written = [...rails.written, ...amended.filter((path) => path in runner)];
   const { tree, contents, isCheckout } = await redContent(ws, change, { ...rails, written }, proposed);
-  return isCheckout ? runIn() : withCopy(ws, change.tree, tree, runIn, contents);
+  return isCheckout ? runIn() : withCopy(ws, change.onDisk, withLeftOut(change, tree), runIn, contents);
 }
 
 export interface RedCheck extends RedRun, Red {
@@ -120,7 +122,7 @@ export async function checkRed(
     : await runRed(context, command, change, written);
   const ignored = new IgnoreRules(ws);
   const supplies = {
-    scope: scopeOf(ws, active),
+    scope: ownershipOf(ws, active).scope,
     paths: [...change.tree.keys()],
     isIgnored: (path: string): boolean => ignored.ignoresFile(path),
   };

@@ -10,7 +10,7 @@ import { prosecute, recordFindings } from '../../review/prosecute.ts';
 import type { ReviewRun } from '../../review/review-run.ts';
 import { subjectOf } from '../../review/subject.ts';
 import { proofsOf } from '../../review/verdicts.ts';
-import { type Change, changeOf, scan } from '../../state/change.ts';
+import { type Change, changeOf } from '../../state/change.ts';
 import { describeNote } from '../../state/ticket-text.ts';
 import type { Host, Models } from '../../workspace/host.ts';
 import { hasOwnDryRounds, LENSES, loadSettings } from '../../workspace/settings.ts';
@@ -22,7 +22,7 @@ function changeUnderReview({ ws, active, widerBase }: GateRun): Promise<Change> 
   const own = active.snapshot.context.base;
   const commit = widerBase && requireCommit(ws, widerBase);
   const widens = commit && own?.commit && isAncestor(ws, commit, own.commit);
-  return changeOf(ws, active, widens ? { commit, overlay: null, at: own.at } : undefined);
+  return changeOf(ws, active, widens ? commit : undefined);
 }
 
 export function requireModels({ models }: Host): Models {
@@ -69,7 +69,7 @@ export const reviewGate: PhaseGate = async (run) => {
   const notes = review.notes.length > 0 ? review.notes : undefined;
   const proofs = review.faults.flatMap(proofsOf);
   // A finding stands whatever has changed meanwhile. A proof does not, and its path may no longer be free.
-  if ((review.isDry || proofs.length > 0) && (await scan(ws)).revision !== change.revision)
+  if ((review.isDry || proofs.length > 0) && (await changeOf(ws, active)).revision !== change.revision)
     throw new AdlcError('The code changed during the review, so the review does not count.');
   const afterwards = (): string => {
     journal.discard();

@@ -12,21 +12,19 @@ import { overlaid } from '../../git/tree.ts';
 import { keyOf, realPath } from '../../guard/tool-path.ts';
 import { hashesOf } from '../../ledger/append.ts';
 import type { Draft } from '../../ledger/entry.ts';
-import { readLedger } from '../../ledger/ledger.ts';
 import { hashRunner } from '../../rails/freeze.ts';
 import { approvalEntry } from '../../record/approval-entry.ts';
 import { criteriaOf } from '../../record/criteria.ts';
-import { replay, stepsOf } from '../../state/history.ts';
+import { takeBase } from '../../state/change.ts';
+import { amendmentsOf } from '../../state/ownership.ts';
 import { readSpec } from '../../state/spec.ts';
 import { recordSteps } from '../../state/steps.ts';
 import type { ActiveTicket } from '../../state/ticket-state.ts';
 import { requireTicket } from '../../state/ticket-state.ts';
 import { applyChange } from '../../tickets/changes.ts';
-import { slicesOf } from '../../tickets/graph.ts';
 import type { Ticket } from '../../tickets/ticket.ts';
 import { ticketHash } from '../../tickets/ticket.ts';
 import { writeProtected } from '../../workspace/authority.ts';
-import { takeCheckpoint } from '../../workspace/checkpoint.ts';
 import { keepDisplaced, recover } from '../../workspace/displaced.ts';
 import { evidenceDirOf, fileNameOf, isOurs, specPathOf } from '../../workspace/layout.ts';
 import { readLocal, writeLocal } from '../../workspace/local-state.ts';
@@ -84,7 +82,7 @@ export async function applyProposal(
   const { reason, scope, markers, files, digest } = proposal;
   const code = files.filter((path) => !isOurs(path));
   // Before triage the ticket has no base yet, and one taken later would hide these files from the review.
-  const base = context.route === null && code.length > 0 ? await takeCheckpoint(ws) : undefined;
+  const base = context.route === null && code.length > 0 ? await takeBase(ws, active.ticket) : undefined;
   const criteria = criteriaOf(ws, active.ticket, context);
   writeLocal(ws, markOf(id), active.ticket);
   keepDisplaced(ws, files);
@@ -175,12 +173,6 @@ export function forgetProposal(ws: Workspace, ticket: string): void {
   writeProtected(ws, proposalPathOf(ticket), undefined);
   remove(stageOf(ws, ticket));
   remove(localPath(ws, markOf(ticket)));
-}
-
-/** A parent answers for the work of its slices, so what was agreed for them holds for it. */
-export function amendmentsOf(ws: Workspace, { ticket, store, snapshot }: ActiveTicket): Amendment[] {
-  const slices = slicesOf(ticket, store.tickets).map(({ id }) => replay(stepsOf(readLedger(ws), id)));
-  return [...slices, snapshot].flatMap(({ context }) => context.amendments);
 }
 
 /** The files that are still exactly as the person agreed to them. */

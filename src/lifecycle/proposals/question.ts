@@ -6,10 +6,10 @@ import { Globs } from '../../base/glob.ts';
 import { joinBlocks, joinLines, listFirst, visible } from '../../base/text.ts';
 import { lintSpec } from '../../checks/spec-lint.ts';
 import { railsOf, takeFreeze } from '../../rails/freeze.ts';
-import { scopeOf } from '../../rails/written-rails.ts';
 import { approvedCommands, commandsIn } from '../../record/criteria.ts';
 import { plainDiff, renderPatches } from '../../review/patch.ts';
 import { changeOf } from '../../state/change.ts';
+import { ownershipOf } from '../../state/ownership.ts';
 import type { ActiveTicket } from '../../state/ticket-state.ts';
 import { isOurs, specPathOf } from '../../workspace/layout.ts';
 import { isSnapshot } from '../../workspace/path-kinds.ts';
@@ -44,7 +44,7 @@ async function earlierChanges(
   const paths = files.map(({ path }) => path).filter((path) => !isOurs(path) && !agreed.has(path));
   if (!freeze || paths.length === 0) return undefined;
   const [now, change] = [await takeFreeze(ws, active.ticket, freeze), await changeOf(ws, active)];
-  const [rails, scope] = [railsOf(ws, active.ticket, freeze), scopeOf(ws, active)];
+  const [rails, scope] = [railsOf(ws, active.ticket, freeze), ownershipOf(ws, active).scope];
   const isInQuestion = (path: string): boolean =>
     rails.has(path)
       ? now.rails[path] !== freeze.rails[path]

@@ -10,11 +10,12 @@ import { changedItems, splitSource } from '../../rails/frozen-items.ts';
 import { keepRun, readRun, runKey } from '../../rails/kept-runs.ts';
 import { gainedMarkers, isAllowedInRails } from '../../rails/markers.ts';
 import { judgeRed } from '../../rails/red.ts';
-import { scopeOf, writtenIn } from '../../rails/written-rails.ts';
+import { writtenIn } from '../../rails/written-rails.ts';
 import type { TestRun } from '../../runners/run-tests.ts';
 import { testCommandOf } from '../../runners/test-command.ts';
 import type { Change } from '../../state/change.ts';
 import { changeOf } from '../../state/change.ts';
+import { ownershipOf } from '../../state/ownership.ts';
 import type { ActiveTicket } from '../../state/ticket-state.ts';
 import type { Host } from '../../workspace/host.ts';
 import { isOurs } from '../../workspace/layout.ts';
@@ -49,7 +50,7 @@ async function freezeWith(
   frozen: Freeze,
   files: readonly ProposedFile[],
 ): Promise<Freeze> {
-  const [named, scope] = [railsOf(ws, active.ticket, frozen), scopeOf(ws, active)];
+  const [named, scope] = [railsOf(ws, active.ticket, frozen), ownershipOf(ws, active).scope];
   const support = files
     .map(({ path }) => path)
     .filter((path) => !named.has(path) && isTestPath(path) && !scope.matches(path));

@@ -18,7 +18,8 @@ import { allowedMarkers, MARKERS } from '../../tickets/terms.ts';
 import { rejectMisspellings, validateTicket } from '../../tickets/ticket.ts';
 import { readFromDisk } from '../../workspace/checkpoint.ts';
 import { listDisplaced, readDisplaced } from '../../workspace/displaced.ts';
-import { ADLC, LENS_NOTES, LESSONS, specPathOf, WORKFLOW } from '../../workspace/layout.ts';
+import { ADLC, LENS_NOTES, LESSONS, specPathOf } from '../../workspace/layout.ts';
+import { isTrustRoot } from '../../workspace/trust-roots.ts';
 import type { Workspace } from '../../workspace/workspace.ts';
 
 const MAX_REASON_CHARS = 2000;
@@ -70,7 +71,7 @@ function requireOpen(policy: Policy, path: string): void {
       `${path} is the spec of ${parent}, which this slice is built to. Ask the person to pick that ticket with /adlc-ticket, and propose the change there.`,
     );
   const folded = ws.ignoresCase ? path.toLowerCase() : path;
-  const isRoot = /(^|\/)(\.git|\.pi|codeowners|CODEOWNERS)(\/|$)/.test(folded) || folded === WORKFLOW;
+  const isRoot = /(^|\/)\.git(\/|$)/.test(folded) || isTrustRoot(path, ws.ignoresCase);
   const isRecord = isWithin(folded, ADLC) && ![LESSONS, LENS_NOTES].some((folder) => isWithin(folded, folder));
   if (!isOwnSpec && (isRoot || isRecord || policy.rootKindOf(path) !== undefined))
     throw new AdlcError(`${path} is a trust root, which no proposal can change.`);
