@@ -44,7 +44,7 @@ const LOCK_FILES = {
   'pnpm-workspace.yaml': 'pnpm',
 };
 
-function packageManager(folder: Folder): string {
+export function packageManager(folder: Folder): string {
   for (const place of folder.upwards()) {
     const declared = /^(pnpm|yarn|npm|bun)@/.exec(String(place.value('package.json', 'packageManager')))?.[1];
     const manager = declared ?? Object.entries(LOCK_FILES).find(([name]) => place.has(name))?.[1];

@@ -11,6 +11,7 @@ import { at } from '../git/repo.ts';
 import { sandboxProblem } from '../guard/sandbox.ts';
 import { hasOpenDeny, readDenyStore } from '../health/deny-store.ts';
 import { verifyLedger } from '../ledger/verify.ts';
+import { checksOf, describeChecks } from '../runners/checks.ts';
 import { testCommandOf } from '../runners/test-command.ts';
 import { loadTicketState, STALE_PIN } from '../state/ticket-state.ts';
 import { hasStore, loadWholeStore } from '../tickets/store.ts';
@@ -131,6 +132,7 @@ const CHECKS: Readonly<Record<string, (ws: Workspace) => Diagnosis>> = {
       ? warning('a deny is open, so pi sessions here can only read', '/adlc-handoff in pi')
       : ok('no deny is open'),
   'test command': testCommand,
+  checks: (ws) => ok(describeChecks(checksOf(ws))),
   sandbox: (ws) => {
     const problem = sandboxProblem();
     if (!settingsOrDefaults(ws).sandbox)

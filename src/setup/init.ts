@@ -1,13 +1,14 @@
 // Scaffolds .adlc/. It adds what is missing and changes nothing else, so it is safe to repeat.
 
 import { mkdirSync } from 'node:fs';
-import { AdlcError } from '../base/errors.ts';
+import { AdlcError, attempt } from '../base/errors.ts';
 import { lstat, readBytes, readJson, stat, writeAtomic } from '../base/files.ts';
 import { type JsonObject, pretty } from '../base/json.ts';
 import { joinLines, listFirst, oneLine } from '../base/text.ts';
 import { at } from '../git/repo.ts';
 import { realPath } from '../guard/tool-path.ts';
 import { SEGMENT_MARKER, segmentMarker } from '../ledger/append.ts';
+import { checksOf, describeChecks } from '../runners/checks.ts';
 import { findFormatters } from '../runners/formatter.ts';
 import { findSetupCommand } from '../runners/setup-command.ts';
 import { findTestCommand } from '../runners/test-command.ts';
@@ -128,6 +129,9 @@ export function init(ws: Workspace): { scaffold: Scaffold; test: string | undefi
     scaffold.notes.push(`Tests are formatted before they freeze, with ${listFirst(commands)} (the setting "format").`);
   }
   if (setup) scaffold.notes.push(`A fresh worktree is set up with \`${oneLine(setup)}\` (the setting "work.setup").`);
+  const checks = attempt(() => describeChecks(checksOf(ws)));
+  if (checks.error === undefined) scaffold.notes.push(`The checks beside the tests: ${checks.value}.`);
+  else scaffold.warnings.push(checks.error);
   if (!test) scaffold.warnings.push(`No test command was found. Set "pi": {"test": "…"} in ${CONFIG}.`);
 
   if (isLegacy(store)) scaffold.add(store, pretty({ tickets: [] }));

@@ -70,7 +70,7 @@ class Merge {
   /** The commands run code that a model wrote, so they have no authority. */
   async #test(commit: string): Promise<void> {
     const { ws, signal, progress } = this.#host;
-    const { checks, timeoutSeconds } = loadSettings(ws);
+    const { checks = [], timeoutSeconds } = loadSettings(ws);
     const log = logTo(workFile(ws, this.#claim.record.id, 'log'));
     const test = testCommandOf(ws);
     if (!test)

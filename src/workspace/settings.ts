@@ -66,7 +66,10 @@ const PHASE_MODELS = Object.fromEntries<Setting<string>>(
 /** Every setting. The check, the defaults, the type and docs/config.schema.json (`npm run docs`) all come from here. */
 export const SETTINGS = {
   test: [COMMAND, 'The test command. Without it, one is found from the project’s files.'],
-  checks: [COMMANDS, 'More commands that must pass in P4.', []],
+  checks: [
+    COMMANDS,
+    'More commands that must pass in P4. Without it, they are found from the project’s CI and scripts.',
+  ],
   format: [FORMAT, 'The command that formats the rails, or one command for each glob. Without it, one is found.'],
   report: [PATH, 'A JUnit file that the test command must write.'],
   behavior: [PATH, 'A behavior-diff configuration file.'],

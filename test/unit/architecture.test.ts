@@ -129,13 +129,13 @@ describe('the checks find', () => {
   });
 });
 
-it('only the adapter in guard/shell knows the bash parser', () => {
+it('only the readers of the model’s commands and of the project’s scripts know the bash parser', () => {
   expect(
     sources
       .filter((source) => importsOf(source).includes('unbash'))
       .map(({ path }) => path)
       .sort(),
-  ).toEqual(['src/guard/shell/script.ts', 'src/guard/shell/words.ts']);
+  ).toEqual(['src/guard/shell/script.ts', 'src/guard/shell/words.ts', 'src/runners/scripts.ts']);
 });
 
 it('nothing outside the machines branches on a phase’s name', () => {

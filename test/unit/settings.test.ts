@@ -12,7 +12,6 @@ it('the published schema is up to date (npm run docs)', () => expect(published).
 
 it('defaults fill in what is absent or null', () => {
   expect(parseSettings({ pi: { test: null, bands: { warn: 40, hard: null } } })).toStrictEqual({
-    checks: [],
     timeoutSeconds: 600,
     freshBuild: true,
     sandbox: false,

@@ -49,7 +49,7 @@ export const buildGate: PhaseGate = async (run) => {
     .filter((entry) => entry.kind === 'advisory' && entry.ticket === ticket.id)
     .map(({ text }) => text);
   const revision = await worktreeRevision(ws, [], change.listing);
-  const commands = [...(suite ? [suite.command] : []), ...loadSettings(ws).checks];
+  const commands = [...(suite ? [suite.command] : []), ...(loadSettings(ws).checks ?? [])];
   // The freeze answers for the rails that the ticket left alone. The toolkit wants at least one here.
   const rails = Object.keys(now.rails).filter((path) => change.tree.has(path));
   const touched = rails.filter((path) => change.baseline.tree.get(path) !== change.tree.get(path));

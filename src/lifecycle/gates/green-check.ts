@@ -158,7 +158,7 @@ async function checkTests(
 export async function checkGreen(gate: GateRun, before: Change, freeze: Freeze): Promise<GreenCheck> {
   const { ws, host, active } = gate;
   const { id } = active.ticket;
-  const checks = [...new Set([...loadSettings(ws).checks, ...approvedCommands(ws, active)])];
+  const checks = [...new Set([...(loadSettings(ws).checks ?? []), ...approvedCommands(ws, active)])];
   const keyOf = ({ revision }: Change): string => runKey(testCommandOf(ws), checks, reportPathOf(ws), revision);
   const kept = readRun<GreenRun>(ws, id, 'green', keyOf(before));
   let change = before;

@@ -82,7 +82,7 @@ async function runIn(copy: ScratchCopy, context: SuiteContext, command: string, 
   const suite = await runSuite(context, command, copy);
   const problem = problemWith(suite, path);
   if (problem) return { problem };
-  for (const check of loadSettings(ws).checks) {
+  for (const check of loadSettings(ws).checks ?? []) {
     const result = await run(check);
     if (!succeeded(result)) return { problem: `It fails a check of the project: ${quoteOutput(excerptOf(result))}` };
   }
