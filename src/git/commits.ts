@@ -38,7 +38,8 @@ function parseChange(row: string, path: string): FileChange {
 
 async function log(repo: Repo, flags: readonly string[], revisions: readonly string[]): Promise<Commit[]> {
   const args = ['log', '-z', FORMAT, '--no-show-signature', '--ignore-missing', ...flags, '--stdin', '--'];
-  const fields = (await git(repo, args, revisions.map((revision) => `${revision}\n`).join(''))).split('\0').values();
+  const input = revisions.map((revision) => `${revision}\n`).join('');
+  const fields = (await git(repo, args, { input })).split('\0').values();
   const commits: Commit[] = [];
   for (const field of fields) {
     const text = field.trimStart();
@@ -69,7 +70,8 @@ export const allTips = (repo: Repo): Promise<Commit[]> => log(repo, ['--no-walk'
 /** The ids of the commits that were fetched or pushed, and that `known` do not reach. */
 export async function sharedCommits(repo: Repo, known: Revisions): Promise<Set<string>> {
   const args = ['rev-list', '--ignore-missing', '--remotes', 'FETCH_HEAD', '--stdin', '--'];
-  return new Set((await git(repo, args, known.map((commit) => (commit ? `^${commit}\n` : '')).join(''))).match(/\w+/g));
+  const input = known.map((commit) => (commit ? `^${commit}\n` : '')).join('');
+  return new Set((await git(repo, args, { input })).match(/\w+/g));
 }
 
 export const pathsIn = (commits: readonly Commit[]): Set<string> =>

@@ -1,67 +1,119 @@
-// Read-only questions to git. Nothing here touches the person's index, stash or refs.
-import { execFile, spawnSync } from 'node:child_process';
+// The two ways to start git, `git` and `gitSync`, and short questions about a repository.
+import { spawn, spawnSync } from 'node:child_process';
+import { once } from 'node:events';
 import { join } from 'node:path';
-import { promisify } from 'node:util';
-import { AdlcError } from '../base/errors.ts';
+import { AdlcError, catching, isBadInput } from '../base/errors.ts';
 import { MIB, readText } from '../base/files.ts';
 import type { Repo } from './repo.ts';
 
 const MAX_OUTPUT_BYTES = 1024 * MIB;
+const MAX_ERROR_CHARS = 2000;
 
-const optionsFor = (cwd: string, indexFile?: string) => ({
-  cwd,
-  maxBuffer: MAX_OUTPUT_BYTES,
-  env: { ...process.env, GIT_OPTIONAL_LOCKS: '0', LC_ALL: 'C', ...(indexFile && { GIT_INDEX_FILE: indexFile }) },
-});
+/** The folder that git runs in. A `Repo` will do. */
+type Place = Pick<Repo, 'root'> & Partial<Repo>;
 
-// Without this, `git diff` rewrites the index to refresh it.
-const SETTINGS = ['-c', 'diff.autoRefreshIndex=false'];
-
-async function run(repo: Repo, args: readonly string[], input: string | Buffer, encoding: 'utf8' | 'buffer') {
-  if (!repo.gitDir) throw new AdlcError(`${repo.root} is not a git repository. Run \`git init\` there.`);
-  const running = promisify(execFile)('git', [...SETTINGS, ...args], {
-    ...optionsFor(repo.root, repo.indexFile),
-    encoding,
-  });
-  // git may exit before it reads its input. The exit code then says whether it failed.
-  running.child.stdin?.on('error', () => {}).end(input);
-  const { stdout } = await running.catch((cause) => {
-    throw new AdlcError(`git ${args[0]} failed: ${cause.stderr?.toString().trim() || cause.message}`, { cause });
-  });
-  return stdout;
+export interface GitWrite {
+  /** Off by default, because a hook may rewrite files that were reviewed. */
+  readonly runsHooks?: boolean;
+  /** Signs if the person's git does. Off by default, because signing may wait for a passphrase. */
+  readonly isSigned?: boolean;
 }
 
-export const gitBytes = (repo: Repo, args: readonly string[], input = ''): Promise<Buffer> =>
-  run(repo, args, input, 'buffer') as Promise<Buffer>;
+export interface GitOptions {
+  readonly input?: string | Buffer;
+  /** Added to the environment. Undefined removes a variable. */
+  readonly env?: NodeJS.ProcessEnv;
+  readonly signal?: AbortSignal;
+  /** For commands such as `grep` and `diff`, whose exit code 1 is an answer. */
+  readonly mayExitOne?: boolean;
+  /** Stops git once it has printed this much, and returns that much. */
+  readonly firstBytes?: number;
+  /** For a command that changes the repository. Without it, git is kept from even refreshing the index. */
+  readonly write?: GitWrite;
+}
+
+function invocation({ root, gitDir, indexFile }: Place, args: readonly string[], { write, env }: GitOptions) {
+  if (gitDir === null) throw new AdlcError(`${root} is not a git repository. Run \`git init\` there.`);
+  const settings = write
+    ? [
+        'gc.auto=0',
+        'maintenance.auto=false',
+        ...(write.runsHooks ? [] : ['core.hooksPath=/dev/null']),
+        ...(write.isSigned ? [] : ['commit.gpgSign=false']),
+      ]
+    : ['diff.autoRefreshIndex=false'];
+  return {
+    argv: [...settings.flatMap((setting) => ['-c', setting]), ...args],
+    cwd: root,
+    env: {
+      ...process.env,
+      // Hooks and filters are the project's code, which must not be able to sign the ledger.
+      ADLC_MANIFEST_KEY: undefined,
+      ...(!write && { GIT_OPTIONAL_LOCKS: '0', LC_ALL: 'C' }),
+      ...(indexFile && { GIT_INDEX_FILE: indexFile }),
+      ...env,
+    },
+  };
+}
+
+const failure = (args: readonly string[], said: string): AdlcError =>
+  new AdlcError(`git ${args.find((arg) => /^\w[\w-]*$/.test(arg))} failed: ${said.trim().slice(-MAX_ERROR_CHARS)}`);
+
+/** Returns the output in pieces: text where there is an `encoding`, and else bytes. */
+async function start<Piece extends string | Buffer>(
+  place: Place,
+  args: readonly string[],
+  options: GitOptions,
+  encoding?: 'utf8',
+): Promise<Piece[]> {
+  const { input, signal, write, mayExitOne, firstBytes } = options;
+  const { argv, ...where } = invocation(place, args, options);
+  // In a process group of its own, git ends its write even if we are interrupted or killed.
+  const child = spawn('git', argv, { ...where, signal, detached: write && process.platform !== 'win32' });
+  const pieces: Piece[] = [];
+  let [room, complaint] = [firstBytes ?? MAX_OUTPUT_BYTES, ''];
+  (encoding ? child.stdout.setEncoding(encoding) : child.stdout).on('data', (piece: Piece) => {
+    if (room > 0) pieces.push(piece.slice(0, room) as Piece);
+    room -= Buffer.byteLength(piece);
+    if (room < 0) child.kill();
+  });
+  child.stderr.setEncoding('utf8').on('data', (text) => (complaint = (complaint + text).slice(-MAX_ERROR_CHARS)));
+  // git may exit before it reads its input. The exit code then says whether it failed.
+  child.stdin.on('error', () => {}).end(input);
+  const [code] = await once(child, 'close').catch((error) => Promise.reject(failure(args, error.message)));
+  if (room < 0 && firstBytes === undefined) throw failure(args, `It printed over ${MAX_OUTPUT_BYTES / MIB} MiB.`);
+  if (code === 0 || room < 0 || (code === 1 && mayExitOne)) return pieces;
+  // A merge or a commit that is refused says why on either stream.
+  throw failure(args, write ? pieces.join('') + complaint : complaint);
+}
 
 /** The output is decoded as it arrives, because the memory of a large buffer is not given back to the system. */
-export const git = (repo: Repo, args: readonly string[], input: string | Buffer = ''): Promise<string> =>
-  run(repo, args, input, 'utf8') as Promise<string>;
+export const git = async (place: Place, args: readonly string[], options: GitOptions = {}): Promise<string> =>
+  (await start<string>(place, args, options, 'utf8')).join('');
 
-/** For output that may be too long to want whole. It rejects with Node's own error, which holds what was read. */
-export const gitStart = (
-  repo: Repo,
-  args: readonly string[],
-  limits: { maxBuffer: number; signal?: AbortSignal },
-): Promise<{ stdout: string }> =>
-  promisify(execFile)('git', [...SETTINGS, ...args], { ...optionsFor(repo.root), ...limits });
+export const gitBytes = async (place: Place, args: readonly string[], options: GitOptions = {}): Promise<Buffer> =>
+  Buffer.concat(await start<Buffer>(place, args, options));
 
 export const splitNul = (text: string): string[] => text.split('\0').filter((field) => field !== '');
 
-export const gitList = async (repo: Repo, args: readonly string[]): Promise<string[]> =>
-  splitNul(await git(repo, args));
+export const gitList = async (place: Place, args: readonly string[]): Promise<string[]> =>
+  splitNul(await git(place, args));
+
+/** For callers that cannot await. */
+export function gitSync(
+  place: Place,
+  args: readonly string[],
+  options: Pick<GitOptions, 'input' | 'env'> = {},
+): Buffer {
+  const { argv, ...where } = invocation(place, args, options);
+  const run = spawnSync('git', argv, { ...where, input: options.input, maxBuffer: MAX_OUTPUT_BYTES });
+  if (run.status === 0) return run.stdout;
+  throw failure(args, run.error?.message ?? String(run.stderr));
+}
 
 /** For short questions, where a failure is the answer "no". */
-export function askGit(cwd: string, args: readonly string[]): string | undefined {
-  const run = spawnSync('git', [...SETTINGS, ...args], { ...optionsFor(cwd), encoding: 'utf8' });
-  return run.status === 0 ? run.stdout.replace(/\n$/, '') : undefined;
-}
-
-export function gitNow(repo: Repo, args: readonly string[], input = ''): Buffer {
-  const run = spawnSync('git', [...SETTINGS, ...args], { ...optionsFor(repo.root), input });
-  if (run.status === 0) return run.stdout;
-  throw new AdlcError(`git ${args[0]} failed: ${run.error?.message ?? String(run.stderr).trim()}`);
-}
+export const askGit = (cwd: string, args: readonly string[]): string | undefined =>
+  catching(isBadInput, () => String(gitSync({ root: cwd }, args)).replace(/\n$/, ''));
 
 export const commitOf = (repo: Pick<Repo, 'root'>, ref: string): string | null =>
   askGit(repo.root, ['rev-parse', '--verify', '--quiet', '--end-of-options', `${ref}^{commit}`]) ?? null;
@@ -98,7 +150,7 @@ export function currentBranch(repo: Repo): string | null {
 export async function readObjects(repo: Repo, names: readonly string[]): Promise<Map<string, Buffer>> {
   const objects = new Map<string, Buffer>();
   if (names.length === 0) return objects;
-  const output = await gitBytes(repo, ['cat-file', '--batch'], `${names.join('\n')}\n`);
+  const output = await gitBytes(repo, ['cat-file', '--batch'], { input: `${names.join('\n')}\n` });
   let offset = 0;
   for (const name of names) {
     const headerEnd = output.indexOf(10, offset);
@@ -114,7 +166,7 @@ export async function readObjects(repo: Repo, names: readonly string[]): Promise
 /** The size in bytes of the object that each line names, in order; NaN for one that is missing. */
 export async function objectSizes(repo: Repo, idLines: string | Buffer): Promise<number[]> {
   if (idLines.length === 0) return [];
-  const output = await git(repo, ['cat-file', '--buffer', '--batch-check=%(objectsize)'], idLines);
+  const output = await git(repo, ['cat-file', '--buffer', '--batch-check=%(objectsize)'], { input: idLines });
   return Array.from(output.matchAll(/.+/g), ([line]) => Number(line));
 }
 

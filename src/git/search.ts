@@ -1,6 +1,5 @@
 // Listing and searching the files that git shows: tracked, or untracked and not ignored.
-import { AdlcError, codeOf } from '../base/errors.ts';
-import { git, gitList, gitStart } from './git.ts';
+import { git, gitList } from './git.ts';
 import type { Repo } from './repo.ts';
 
 /** Those at or below `path`. The root is the empty string. */
@@ -18,25 +17,18 @@ export interface Search {
 }
 
 /** The first `maxBytes` of the matches. git follows no symlink here, and skips binary files. */
-export async function grepVisible(repo: Repo, search: Search, maxBytes: number, signal?: AbortSignal): Promise<string> {
+export function grepVisible(repo: Repo, search: Search, maxBytes: number, signal?: AbortSignal): Promise<string> {
   const args = [
     ...['-c', 'core.quotePath=false', 'grep', '--untracked', '--no-recurse-submodules', '--no-color', '--no-column'],
     ...['-nI', `--context=${search.context}`, search.literal ? '-F' : '-P', ...(search.ignoreCase ? ['-i'] : [])],
     ...['-e', search.pattern, '--', ...search.pathspecs],
   ];
-  try {
-    return (await gitStart(repo, args, { maxBuffer: maxBytes, signal })).stdout;
-  } catch (cause) {
-    const { code, stdout, stderr, message } = cause as Error & { code: unknown; stdout: string; stderr?: string };
-    // Exit code 1 means that nothing matched.
-    if (code === 1 || codeOf(cause) === 'ERR_CHILD_PROCESS_STDIO_MAXBUFFER') return stdout;
-    throw new AdlcError(`git grep failed: ${stderr?.trim() || message}`, { cause });
-  }
+  return git(repo, args, { firstBytes: maxBytes, mayExitOne: true, signal });
 }
 
 /** Those of `paths` that .gitattributes marks `linguist-generated`. */
 export async function markedGenerated(repo: Repo, paths: readonly string[]): Promise<Set<string>> {
-  const output = await git(repo, ['check-attr', '-z', '--stdin', 'linguist-generated'], paths.join('\0'));
+  const output = await git(repo, ['check-attr', '-z', '--stdin', 'linguist-generated'], { input: paths.join('\0') });
   const rows = [...output.matchAll(/([^\0]*)\0[^\0]*\0([^\0]*)\0/g)];
   return new Set(rows.flatMap(([, path = '', value]) => (value === 'set' || value === 'true' ? path : [])));
 }

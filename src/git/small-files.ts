@@ -1,6 +1,6 @@
 // Reads a commit's files without awaiting, for the replay of a ticket, which every tool call may need.
 import { MIB } from '../base/files.ts';
-import { gitNow, splitNul } from './git.ts';
+import { gitSync, splitNul } from './git.ts';
 import type { Repo } from './repo.ts';
 
 const MAX_FILE_BYTES = MIB;
@@ -13,7 +13,7 @@ export function* smallFilesAt(
   isWanted: (path: string) => boolean,
 ): Generator<[path: string, bytes: Buffer]> {
   let total = 0;
-  const files = splitNul(String(gitNow(repo, ['ls-tree', '-r', '-l', '-z', commit]))).flatMap((row) => {
+  const files = splitNul(String(gitSync(repo, ['ls-tree', '-r', '-l', '-z', commit]))).flatMap((row) => {
     const [, id, bytes, path = ''] = /^\d+ blob (\w+) +(\d+)\t(.*)$/s.exec(row) ?? [];
     const size = Number(bytes);
     if (!(size <= MAX_FILE_BYTES && isWanted(path))) return [];
@@ -21,7 +21,7 @@ export function* smallFilesAt(
     return { id, size, path, batch: Math.floor(total / BATCH_BYTES) };
   });
   for (const batch of Map.groupBy(files, (file) => file.batch).values()) {
-    const output = gitNow(repo, ['cat-file', '--batch'], `${batch.map(({ id }) => id).join('\n')}\n`);
+    const output = gitSync(repo, ['cat-file', '--batch'], { input: `${batch.map(({ id }) => id).join('\n')}\n` });
     let end = -1;
     for (const { path, size } of batch) {
       const start = output.indexOf('\n', end + 1) + 1;

@@ -77,11 +77,12 @@ export async function listWorkTree(repo: Repo): Promise<Listing> {
 export async function hashFiles(repo: Repo, paths: readonly string[], ...flags: string[]): Promise<string[]> {
   if (paths.length === 0) return [];
   const quoted = paths.map((path) => `"${path.replace(/["\\]/g, '\\$&').replaceAll('\n', '\\n')}"`);
-  return (await git(repo, ['hash-object', ...flags, '--stdin-paths'], `${quoted.join('\n')}\n`)).trimEnd().split('\n');
+  const input = `${quoted.join('\n')}\n`;
+  return (await git(repo, ['hash-object', ...flags, '--stdin-paths'], { input })).trimEnd().split('\n');
 }
 
 const hashLink = async (repo: Repo, path: string): Promise<string> =>
-  (await git(repo, ['hash-object', '--stdin'], readlinkSync(at(repo, path)))).trim();
+  (await git(repo, ['hash-object', '--stdin'], { input: readlinkSync(at(repo, path)) })).trim();
 
 async function submoduleEntry(repo: Repo, path: string): Promise<string | undefined> {
   const nested = checkoutAt(repo, path);

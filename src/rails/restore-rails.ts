@@ -41,7 +41,7 @@ export async function restoreFrozenRails(ws: Workspace, only?: string): Promise<
   const changed = differingKeys(freeze.rails, hashRails(ws, rails, freeze.rails)).filter(
     (path) => rails.has(path) && (only === undefined || path === only),
   );
-  const { tree } = await baselineFor(ws, active, { ...checkpoint, at: Number.POSITIVE_INFINITY });
+  const { tree } = await baselineFor(ws, active, checkpoint, { includeUpstream: false });
   const copies = await readFromTree(ws, tree, changed, MAX_RESTORED_BYTES);
   const kept = changed.filter((path) =>
     path in freeze.rails ? isFrozenContent(copies.get(path), freeze.rails[path]) : !tree.has(path),

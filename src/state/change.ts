@@ -75,10 +75,19 @@ function workOf(ws: Workspace, active: ActiveTicket, began: Checkpoint): TicketW
   return { ids, branches, began, covers: (path) => ownership.covers(path) };
 }
 
-/** A checkpoint whose time is infinite is taken as it is, with nothing from upstream. */
-export function baselineFor(ws: Workspace, active: ActiveTicket, checkpoint: Checkpoint): Promise<Baseline> {
+export interface BaselineOptions {
+  /** False takes the checkpoint as it is, without what other people's commits have brought since. */
+  readonly includeUpstream?: boolean;
+}
+
+export function baselineFor(
+  ws: Workspace,
+  active: ActiveTicket,
+  checkpoint: Checkpoint,
+  { includeUpstream = true }: BaselineOptions = {},
+): Promise<Baseline> {
   const began = active.snapshot.context.base ?? checkpoint;
-  return baselineOf(ws, checkpoint, Number.isFinite(checkpoint.at) ? workOf(ws, active, began) : undefined);
+  return baselineOf(ws, checkpoint, includeUpstream ? workOf(ws, active, began) : undefined);
 }
 
 const withOverlay = (tree: Tree, overlay: Overlay): Tree =>
@@ -89,8 +98,9 @@ export async function changesSince(
   ws: Workspace,
   active: ActiveTicket,
   checkpoint: Checkpoint,
+  options?: BaselineOptions,
 ): Promise<Pick<Change, 'baseline' | 'tree' | 'paths'>> {
-  const [tree, baseline] = await Promise.all([workTree(ws), baselineFor(ws, active, checkpoint)]);
+  const [tree, baseline] = await Promise.all([workTree(ws), baselineFor(ws, active, checkpoint, options)]);
   return compare(ws, baseline, tree);
 }
 

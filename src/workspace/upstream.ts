@@ -82,7 +82,10 @@ async function onOtherBranches(
   ];
   if (tips.length === 0) return new Set();
   const args = ['rev-list', '--ignore-missing', '--parents', '--topo-order', '--stdin'];
-  const graph = (await git(ws, args, `${[...tips, ...excluded].join('\n')}\n`)).trimEnd().split('\n').map(idsIn);
+  const graph = (await git(ws, args, { input: `${[...tips, ...excluded].join('\n')}\n` }))
+    .trimEnd()
+    .split('\n')
+    .map(idsIn);
   const holdsOurs = new Set(ours);
   for (const [id = '', ...parents] of graph.toReversed())
     if (parents.some((parent) => holdsOurs.has(parent))) holdsOurs.add(id);

@@ -20,11 +20,7 @@ export async function formatRails(context: SuiteContext, paths: readonly string[
     if (!succeeded(result)) failures.push(result);
   }
   // rustfmt follows a file's modules, and a command such as `cargo fmt` takes the whole project.
-  const {
-    baseline,
-    tree,
-    paths: changed,
-  } = await changesSince(ws, context.active, { ...before, at: Number.POSITIVE_INFINITY });
+  const { baseline, tree, paths: changed } = await changesSince(ws, context.active, before, { includeUpstream: false });
   const others = changed.filter((path) => !paths.includes(path) && tree.has(path) && baseline.tree.has(path));
   await restoreFromTree(ws, baseline.tree, others);
   return failures;
