@@ -5,7 +5,7 @@ import { AdlcError, GateRefusal, messageOf } from '../src/base/errors.ts';
 import { lstat } from '../src/base/files.ts';
 import { pretty } from '../src/base/json.ts';
 import { packageVersion } from '../src/base/package.ts';
-import { didYouMean, printable } from '../src/base/text.ts';
+import { didYouMean, joinBlocks, joinLines, printable } from '../src/base/text.ts';
 import { findVerb, TOOLKIT, type VerbGroup } from '../src/verbs/catalog.ts';
 import { type Arguments, Call, parseArguments, type Reply, usageLines } from '../src/verbs/verb.ts';
 import { workspaceOfTicket } from '../src/work/find-worktree.ts';
@@ -26,17 +26,23 @@ export const GROUPS: readonly VerbGroup[] = [
   ...TOOLKIT,
 ];
 
-async function overview(): Promise<string> {
-  const sections: string[] = [];
-  for (const { title, names, load } of GROUPS) {
-    const { verbs } = await load();
-    sections.push([title, ...names.map((name) => `  ${name.padEnd(18)}${verbs[name]?.summary}`)].join('\n'));
-  }
-  return [
+/** What `help` lists without --all, in the order in which a ticket needs them. */
+const DAILY = 'init doctor ticket work status next accept rollback recover report verify reopen'.split(' ');
+const NAMES = GROUPS.flatMap((group) => group.names);
+
+async function listVerbs(title: string, names: readonly string[]): Promise<string> {
+  const lines = names.map(async (name) => `  ${name.padEnd(18)}${(await findVerb(GROUPS, name))?.summary}`);
+  return joinLines(title, ...(await Promise.all(lines)));
+}
+
+async function overview(showsAll: boolean): Promise<string> {
+  const groups = showsAll ? GROUPS : [{ title: 'Daily use', names: DAILY.filter((name) => NAMES.includes(name)) }];
+  return joinBlocks(
     'Usage: adlc-pi <verb> [--json] [--help]',
-    ...sections,
+    ...(await Promise.all(groups.map(({ title, names }) => listVerbs(title, names)))),
+    !showsAll && '`adlc-pi help --all` lists every verb.',
     'Exit codes: 0 passed, 1 could not run, 2 the gate failed.',
-  ].join('\n\n');
+  );
 }
 
 function workspaceFor({ values }: Arguments, cwd: string): Workspace {
@@ -56,11 +62,13 @@ function workspaceFor({ values }: Arguments, cwd: string): Workspace {
 
 async function replyTo([name, ...argv]: readonly string[]): Promise<Reply> {
   if (name === '--version' || name === '-v') return { code: 0, text: packageVersion() };
-  const wantsHelp = name === undefined || ['help', '--help', '-h'].includes(name);
-  if (wantsHelp) return argv[0] ? replyTo([argv[0], '--help']) : { code: 0, text: await overview() };
+  if (name === undefined || ['help', '--help', '-h'].includes(name)) {
+    const topic = argv.find((word) => !word.startsWith('-'));
+    return topic ? replyTo([topic, '--help']) : { code: 0, text: await overview(argv.includes('--all')) };
+  }
   const verb = await findVerb(GROUPS, name);
-  const names = GROUPS.flatMap((group) => group.names);
-  if (!verb) throw new AdlcError(`There is no verb "${name}".${didYouMean(name, names)} \`adlc-pi help\` lists them.`);
+  if (!verb)
+    throw new AdlcError(`There is no verb "${name}".${didYouMean(name, NAMES)} \`adlc-pi help --all\` lists them.`);
   if (argv.includes('--help') || argv.includes('-h')) {
     const forms = usageLines(verb).map((form) => `adlc-pi ${name} ${form} [--json]`);
     return { code: 0, text: `${forms.join('\n')}\n\n${verb.summary}` };

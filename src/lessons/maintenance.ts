@@ -2,7 +2,7 @@ import { attempt } from '../base/errors.ts';
 import { bullets, listFirst, plural } from '../base/text.ts';
 import { verifyLedger } from '../ledger/verify.ts';
 import type { Workspace } from '../workspace/workspace.ts';
-import { describeCluster, foundLessons } from './lesson-foundry.ts';
+import { clusterFindings, describeCluster } from './lesson-foundry.ts';
 import { markMaintained } from './maintenance-clock.ts';
 import { findSkillRot } from './skill-rot.ts';
 
@@ -15,7 +15,7 @@ export function maintain(ws: Workspace): string | undefined {
       return !valid && message;
     },
     (): string | false => {
-      const { unbanked } = foundLessons(ws);
+      const { unbanked } = clusterFindings(ws);
       return unbanked.length > 0 && `lesson-foundry: no lesson yet for ${listFirst(unbanked.map(describeCluster), 3)}`;
     },
     (): string | false => {

@@ -1,4 +1,5 @@
 import { spawnSync } from 'node:child_process';
+import { accessSync, constants } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { attempt, catching, isBadInput } from '../base/errors.ts';
@@ -7,6 +8,7 @@ import { isRecord, isText, type JsonObject } from '../base/json.ts';
 import { isOlder, OLDEST_NODE, OLDEST_PI } from '../base/package.ts';
 import { isInstalled } from '../base/programs.ts';
 import { plural } from '../base/text.ts';
+import { askGit, commitOf } from '../git/git.ts';
 import { at } from '../git/repo.ts';
 import { sandboxProblem } from '../guard/sandbox.ts';
 import { hasOpenDeny, readDenyStore } from '../health/deny-store.ts';
@@ -81,6 +83,11 @@ function testCommand(ws: Workspace): Diagnosis {
   return isFound ? ok(command) : error(`\`${command}\`, but ${first} is not on PATH`, `Install ${first}. ${fix}`);
 }
 
+function writable(folder: string, detail: string): Diagnosis {
+  const problem = attempt(() => accessSync(folder, constants.W_OK)).error;
+  return problem ? error(problem, `Give this user write access to ${folder}.`) : ok(detail);
+}
+
 const CHECKS: Readonly<Record<string, (ws: Workspace) => Diagnosis>> = {
   Node: () =>
     isOlder(process.version, OLDEST_NODE)
@@ -89,6 +96,15 @@ const CHECKS: Readonly<Record<string, (ws: Workspace) => Diagnosis>> = {
   pi: () => program('pi', OLDEST_PI, 'npm install -g @earendil-works/pi-coding-agent'),
   git: () => program('git', OLDEST_GIT, `Install git ${OLDEST_GIT} or later.`),
   repository: (ws) => (ws.gitDir ? ok(ws.root) : error(`${ws.root} is not in a git repository`, 'git init')),
+  bash: () => program('bash', '3.0.0', 'Install bash.'),
+  write: (ws) => writable(ws.root, 'the work tree takes new files'),
+  branch: (ws) =>
+    commitOf(ws, 'HEAD')
+      ? writable(
+          resolve(ws.root, askGit(ws.root, ['rev-parse', '--git-path', 'refs']) ?? '.git/refs'),
+          'a branch can be made',
+        )
+      : warning('there is no commit to branch from', 'Make a first commit.'),
   extension: (ws) => {
     const { project, user } = registrations(ws);
     if (user.some(isThis)) return ok('registered for every project');
@@ -142,8 +158,11 @@ const CHECKS: Readonly<Record<string, (ws: Workspace) => Diagnosis>> = {
   },
 };
 
-export const diagnose = (ws: Workspace): (Diagnosis & { name: string })[] =>
-  Object.entries(CHECKS).map(([name, check]) => {
-    const { value, error: problem } = attempt(() => check(ws));
-    return { name, ...(value ?? error(problem ?? '', 'Correct the file named here, or restore it from git.')) };
-  });
+/** Runs every check, or only those named. */
+export const diagnose = (ws: Workspace, only?: readonly string[]): (Diagnosis & { name: string })[] =>
+  Object.entries(CHECKS)
+    .filter(([name]) => only?.includes(name) ?? true)
+    .map(([name, check]) => {
+      const { value, error: problem } = attempt(() => check(ws));
+      return { name, ...(value ?? error(problem ?? '', 'Correct the file named here, or restore it from git.')) };
+    });

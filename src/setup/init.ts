@@ -113,11 +113,7 @@ export function init(ws: Workspace): { scaffold: Scaffold; test: string | undefi
   const addsFormat = Object.keys(formatters).length > 0;
   const setup = configured.work.setup === undefined ? findSetupCommand(ws) : undefined;
   const store = locateStore(ws) ?? SHARDED_STORE;
-  const config = (existing as JsonObject | undefined) ?? {
-    version: 1,
-    securityMode: 'unsigned-fallback',
-    acknowledgedNewRailBypass: true,
-  };
+  const config = (existing as JsonObject | undefined) ?? { version: 1, securityMode: 'unsigned-fallback' };
   if (existing !== undefined && test === configured.test && !addsFormat && !setup) scaffold.unchanged.push(CONFIG);
   else {
     const found = { test, ...(addsFormat && { format: formatters }), ...(setup && { work: { setup } }) };

@@ -61,7 +61,6 @@ async function prosecute(call: Call): Promise<Reply> {
       : `The review is not complete: ${lack}.`;
     return verdict(isComplete, message, {
       status: isComplete ? 'pass' : 'gate-fail',
-      exitCode: isComplete ? 0 : 2,
       target,
       ticket,
       revision,
@@ -71,7 +70,7 @@ async function prosecute(call: Call): Promise<Reply> {
     });
   } catch (error) {
     const text = messageOf(error);
-    return { code: 1, text, json: { status: 'op-error', exitCode: 1, errors: text.split('\n') } };
+    return { code: 1, text, json: { status: 'op-error', errors: text.split('\n') } };
   }
 }
 

@@ -1,7 +1,7 @@
 import { AdlcError } from '../base/errors.ts';
 import { stat } from '../base/files.ts';
 import { bullets, joinLines, plural } from '../base/text.ts';
-import { bankLessons, describeCluster, foundLessons } from '../lessons/lesson-foundry.ts';
+import { bankLessons, clusterFindings, describeCluster } from '../lessons/lesson-foundry.ts';
 import { mineRejections } from '../lessons/rejection-mining.ts';
 import { findSkillRot } from '../lessons/skill-rot.ts';
 import { portable } from '../record/artifacts.ts';
@@ -11,8 +11,8 @@ import { type Call, type Reply, type Verbs, verdict } from './verb.ts';
 function foundry(call: Call): Reply {
   const { ws } = call;
   const folder = call.optionalPath('out-dir');
-  const find = (): ReturnType<typeof foundLessons> =>
-    foundLessons(ws, call.number('min', 1), folder && portable(ws, folder));
+  const find = (): ReturnType<typeof clusterFindings> =>
+    clusterFindings(ws, call.number('min', 1), folder && portable(ws, folder));
   const written = call.has('write') ? [...new Set(bankLessons(ws, find()))] : [];
   const { skippedMalformed, skippedKilled, clusters, unbanked } = find();
   const gate = call.has('gate') ? { unbanked: unbanked.map(({ name }) => name), pass: unbanked.length === 0 } : null;

@@ -15,7 +15,7 @@ import { isActive, loadTicketState, requireTicket } from '../state/ticket-state.
 import { allowedMarkers } from '../tickets/terms.ts';
 import { baseToJudge, forkPoint } from '../workspace/trunk.ts';
 import { ticketIdOf } from './named-ticket.ts';
-import { flag, oneOf, repeatable, STORE, TICKET } from './parameters.ts';
+import { flag, repeatable, STORE, TICKET } from './parameters.ts';
 import { writeJobSummary } from './report.ts';
 import { type Call, type Reply, replyOf, type Verbs, verdict } from './verb.ts';
 
@@ -60,7 +60,6 @@ async function railsGuard(call: Call): Promise<Reply> {
     base,
     ticket: id ?? null,
     railGlobs,
-    railGlobError: null,
     ...flags,
     passed,
     violations,
@@ -108,10 +107,8 @@ export const verbs: Verbs = {
   },
   'rails-guard-ci': {
     summary: 'check a branch’s commits against the trusted base and the recorded freezes',
-    takes: [oneOf('bootstrap'), flag('base', 'ref'), repeatable(flag('trust-root', 'path'))],
+    takes: [flag('base', 'ref'), repeatable(flag('trust-root', 'path'))],
     run: async (call) => {
-      if ((call.words[0] ?? 'bootstrap') !== 'bootstrap')
-        throw new AdlcError(`Name the base with --base ${call.words[0]}.`);
       const base = call.text('base') ?? baseToJudge(call.ws);
       const remarks = await backstop(call.ws, base, call.list('trust-root')).catch((cause) => {
         // The message may name a file of the branch, and GitHub would read a command in that name.

@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { AdlcError } from '../base/errors.ts';
 import { decode, requireText } from '../base/files.ts';
+import { describeEnding, runCommand, succeeded } from '../base/run-command.ts';
 import { bullets, escapeName, fenced, joinBlocks, joinLines, oneLine, plural } from '../base/text.ts';
 import { describeForecast, forecastMerges } from '../checks/merge-forecast.ts';
 import { routeModel } from '../checks/model-router.ts';
-import { preflight } from '../checks/preflight.ts';
 import { lintSpec, specFaults } from '../checks/spec-lint.ts';
 import { at } from '../git/repo.ts';
 import { append, hashesOf } from '../ledger/append.ts';
@@ -20,10 +20,12 @@ import {
   premortemPrompt,
   promptOnly,
 } from '../review/judged-gates.ts';
+import { diagnose } from '../setup/doctor.ts';
 import { readSpec } from '../state/spec.ts';
 import { loadWholeStore } from '../tickets/store.ts';
 import { isCompleted, type Ticket, ticketHash } from '../tickets/ticket.ts';
 import { specPathOf } from '../workspace/layout.ts';
+import { settingsOrDefaults } from '../workspace/settings.ts';
 import { namedTicket, ticketIdOf } from './named-ticket.ts';
 import { flag, STORE, TICKET, word } from './parameters.ts';
 import { type Call, type Reply, type Verbs, verdict } from './verb.ts';
@@ -138,21 +140,28 @@ async function parallax(call: Call): Promise<Reply> {
   return verdict(score <= MAX_AMBIGUITY, joinLines(heading, listGaps(gaps)), { score, n: count, gaps });
 }
 
+/** The checks of `doctor` that any agent needs, and then the commands that the flags ask for. */
+async function preflight(call: Call): Promise<Reply> {
+  const { ws, host } = call;
+  const needed = diagnose(ws, ['bash', 'git', 'repository', 'write', 'branch']);
+  const checks = needed.map(({ name, level, detail }) => ({ name, ok: level === 'ok', detail }));
+  const commands = { worktrees: 'git worktree list', gh: 'gh auth status', 'test-cmd': call.text('test-cmd') };
+  const { timeoutSeconds } = settingsOrDefaults(ws);
+  for (const [name, command] of Object.entries(commands)) {
+    if (!command || !call.has(name)) continue;
+    const result = await runCommand(command, { cwd: ws.root, timeoutSeconds, signal: host.signal });
+    checks.push({ name, ok: succeeded(result), detail: describeEnding(result) });
+  }
+  const ok = checks.every((check) => check.ok);
+  const lines = checks.map((check) => `${check.ok ? '✓' : '✗'} ${check.name}: ${check.detail}`);
+  return verdict(ok, joinLines(...lines), { ok, checks });
+}
+
 export const verbs: Verbs = {
   preflight: {
     summary: 'check that an agent can work here',
     takes: [flag('test-cmd', 'command'), flag('gh'), flag('worktrees')],
-    run: async (call) => {
-      const checks = await preflight(call.ws, {
-        testCommand: call.text('test-cmd'),
-        gh: call.has('gh'),
-        worktrees: call.has('worktrees'),
-        signal: call.host.signal,
-      });
-      const ok = checks.every((probe) => probe.ok);
-      const lines = checks.map((probe) => `${probe.ok ? '✓' : '✗'} ${probe.name}: ${probe.detail}`);
-      return verdict(ok, joinLines(...lines), { ok, checks });
-    },
+    run: preflight,
   },
   'spec-lint': {
     summary: 'check that each criterion names its verification',

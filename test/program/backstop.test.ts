@@ -99,7 +99,7 @@ describe('for a ticket born on the branch', () => {
     const clone = new Project(scratchFolder());
     clone.git('clone', '-q', project.commit('All').dir, '.');
     expect(clone.read(RAIL)).toBe(RAIL_TEXT);
-    ran(clone, 'rails-guard-ci bootstrap');
+    ran(clone, 'rails-guard-ci');
     for (const phase of ['p3', 'p4', 'p5', 'p6', 'p7']) ran(clone, `run ${phase} --ticket T1`);
   });
 

@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { describe, expect, it } from 'vitest';
 import { packagePath } from '../../src/base/package.ts';
 import { append } from '../../src/ledger/append.ts';
+import { bankedLessons } from '../../src/lessons/banked-lessons.ts';
 import { sourceOfThisCopy, workflowFor } from '../../src/setup/workflow.ts';
 import { adopted, BASE, lacks, Project, ran, SPEC, TICKET, workspace } from '../support.ts';
 
@@ -146,7 +147,7 @@ describe('P7', () => {
       ])
         found(...args);
     expect(ran(project, 'lesson-foundry --gate --json', 2).clusters.map(({ route }) => route)).toEqual([
-      'lint',
+      'spec-gap',
       'skill',
       'spec-gap',
     ]);
@@ -155,6 +156,18 @@ describe('P7', () => {
     ran(project, 'lesson-foundry --gate');
     found('Retries never end there');
     expect(ran(project, 'lesson-foundry --gate --json', 2).gate.unbanked).toEqual(['retries-never-end']);
+  });
+
+  it('a lint lesson that 0.2.0 stored still covers its findings, and is shown to the model', () => {
+    const project = adopted();
+    const message = 'Debug `console.log(` left behind';
+    for (const file of ['a.js', 'b.js'])
+      ran(project, ['prosecute', '--record-finding', '--file', file, '--desc', message]);
+    const [{ id, members, name }] = ran(project, 'lesson-foundry --gate --json', 2).clusters;
+    const stored = { id, members, name, pattern: 'console\\.log\\(', paths: ['**'], message };
+    project.write({ [`.adlc/lessons/${name}.lint.json`]: JSON.stringify(stored) });
+    ran(project, 'lesson-foundry --gate');
+    expect(bankedLessons(workspace(project))).toContain(message);
   });
 
   it('rejection-mining banks what the person keeps rejecting', () => {
@@ -197,6 +210,20 @@ it('flail-detector reads a log, and build-gate denies until an override is recor
   ran(project, 'build-gate T1 --depth 39');
   ran(project, 'build-gate T1 --depth 40', 2);
   expect(ran(project, 'build-gate T1 --depth 40 --json', 0, { ADLC_BUILD_GATE_BYPASS: '1' }).overridden).toBe(true);
+});
+
+it('help lists the verbs of daily use, and --all the rest', () => {
+  const project = adopted();
+  const listed = (command) =>
+    [...ran(project, command).matchAll(/^ {2}(\S+) +(?!undefined)\S/gm)].map(([, name]) => name);
+  expect(listed('help')).toEqual(expect.arrayContaining(['status', 'next', 'accept', 'work']));
+  expect(listed('help').length).toBeLessThanOrEqual(12);
+  expect(listed('help --all')).toEqual(expect.arrayContaining([...listed('help'), 'parallax', 'gate-manifest']));
+  expect(ran(project, 'help run')).toMatch(/^adlc-pi run <phase> \[--ticket <id>\]/);
+});
+
+it('a flag whose value was left out does not take the next flag for it', () => {
+  expect(ran(adopted(), 'ticket archive T1 --reason --write', 1)).toMatch(/--reason/);
 });
 
 it('a mistyped verb, flag or number is an error that names it', () => {

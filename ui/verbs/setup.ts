@@ -89,7 +89,7 @@ function graph(call: Call): Reply {
 export const verbs: Verbs = {
   init: {
     summary: 'scaffold .adlc/ and find the test command and the formatter',
-    takes: [flag('ci'), flag('ci-work'), flag('source', 'url'), flag('copilot'), flag('no-codex-agents')],
+    takes: [flag('ci'), flag('ci-work'), flag('source', 'url'), flag('copilot')],
     run: initVerb,
   },
   install: {

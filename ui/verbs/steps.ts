@@ -39,7 +39,7 @@ async function acceptVerb(call: Call): Promise<Reply> {
     rejection: call.text('reject'),
     commits: call.has('commit'),
   };
-  const failure = (text: string): Reply => ({ code: 1, text, json: { ok: false, exitCode: 1, errors: [text] } });
+  const failure = (text: string): Reply => ({ code: 1, text, json: { ok: false, errors: [text] } });
   try {
     const { snapshot } = requireTicket(call.ws, options.ticket);
     // A ticket that no one routed can be taken through the toolkit's verbs alone, without the machine.
@@ -52,7 +52,7 @@ async function acceptVerb(call: Call): Promise<Reply> {
         ? await acceptOnEvidence(host, options, call.text('revision'))
         : await accept(host, options);
     const { type: _type, gate: _gate, ...fields } = record ?? { gate: '' };
-    return ok ? { code: 0, text, json: { ok, exitCode: 0, ...fields } } : failure(text);
+    return ok ? { code: 0, text, json: { ok, ...fields } } : failure(text);
   } catch (error) {
     return failure(messageOf(error));
   }

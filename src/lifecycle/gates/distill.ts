@@ -1,5 +1,5 @@
 import { joinLines, plural } from '../../base/text.ts';
-import { foundLessons } from '../../lessons/lesson-foundry.ts';
+import { clusterFindings } from '../../lessons/lesson-foundry.ts';
 import { mineRejections } from '../../lessons/rejection-mining.ts';
 import { findSkillRot } from '../../lessons/skill-rot.ts';
 import { forgetRuns } from '../../rails/kept-runs.ts';
@@ -13,7 +13,7 @@ export const distillGate: PhaseGate = async (run) => {
   const { ws } = run;
   const { ticket } = run.active;
   const { clusters } = await run.check('lessons', (check) => {
-    const found = foundLessons(ws);
+    const found = clusterFindings(ws);
     check.note(found.clusters.length === 0 ? 'no finding recurs' : `${plural(found.clusters.length, 'lesson')} banked`);
     for (const cluster of found.unbanked) check.hold({ kind: 'lesson-missing', cluster });
     return found;
