@@ -1,7 +1,7 @@
 // The pill in pi's footer, and the widget above its editor.
 
 import type { ExtensionContext, Theme } from '@earendil-works/pi-coding-agent';
-import { healthMeta, type LifecycleSnapshot, phaseOf, ticketMeta } from '../machines/snapshot.ts';
+import { healthMeta, type LifecycleSnapshot, ticketMeta } from '../machines/snapshot.ts';
 import { isText } from '../src/base/json.ts';
 import { oneLine } from '../src/base/text.ts';
 import { currentActivity, describeCheck } from '../src/state/activity.ts';
@@ -11,14 +11,14 @@ import type { Workspace } from '../src/workspace/workspace.ts';
 const KEY = 'adlc';
 
 function pillOf(theme: Theme, { ticket, away }: TicketState, snapshot: LifecycleSnapshot): string | undefined {
-  const { pill, waiting } = ticketMeta(snapshot);
+  const { pill, waitsFor } = ticketMeta(snapshot);
   const { health } = healthMeta(snapshot);
-  const { cause, block } = snapshot.context;
+  const { cause } = snapshot.context;
   const parts = [
     away && theme.fg('dim', `${pill}: ${oneLine(cause ?? '', 140)}`),
     snapshot.hasTag('locked') && theme.fg('error', `${pill}: ${oneLine(cause ?? '', 140)}`),
     snapshot.hasTag('enforcing') &&
-      `${theme.fg('dim', oneLine(ticket?.id ?? '', 40))} ${theme.fg(waiting ? 'warning' : 'accent', block ? `${phaseOf(snapshot)} ${pill}` : pill)}`,
+      `${theme.fg('dim', oneLine(ticket?.id ?? '', 40))} ${theme.fg(waitsFor ? 'warning' : 'accent', pill)}`,
     health !== 'ok' && theme.fg(snapshot.hasTag('denied') ? 'error' : 'warning', health),
   ].filter(Boolean);
   return parts.length === 0 ? undefined : `${theme.fg('dim', 'ADLC')} ${parts.join(theme.fg('dim', ' · '))}`;

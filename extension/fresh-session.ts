@@ -23,7 +23,7 @@ function switchSession(
 }
 
 export async function startFreshBuild(session: Session, ctx: ExtensionCommandContext): Promise<void> {
-  if (!session.ticketState().snapshot.hasTag('builds'))
+  if (!session.ticketState().snapshot.hasTag('builds') || session.ticketState().snapshot.hasTag('paused'))
     return session.notify('/adlc-build starts the build of a ticket in P4.', 'warning');
   await ctx.waitForIdle();
   const { cancelled } = await switchSession(ctx, { withSession: (fresh) => fresh.sendUserMessage(BUILD_PROMPT) });

@@ -1,8 +1,7 @@
 // The named guards and actions of the lifecycle machine.
-import { assertEvent, assign, setup } from 'xstate';
-import { withJoinedTests, withoutTests } from './joined-tests.ts';
+import { assertEvent, assign, or, setup, stateIn } from 'xstate';
+import { joinTests, withFindings, withoutTests } from './findings.ts';
 import type { LifecycleContext, LifecycleEvent, Phase, Route, Tag, TicketContext } from './vocabulary.ts';
-import { PHASE_NAMES } from './vocabulary.ts';
 
 export const NO_TICKET: TicketContext = {
   route: null,
@@ -10,36 +9,49 @@ export const NO_TICKET: TicketContext = {
   lintedSpec: null,
   risks: [],
   approvedSpec: null,
+  hadApproval: false,
+  runsChecks: false,
   freeze: null,
+  wroteRails: false,
+  joinedTests: [],
+  mayAddTests: false,
   green: null,
   reviewed: null,
   accepted: null,
   patch: null,
   reviewedPatch: null,
   acceptedPatch: null,
+  commits: false,
   findings: [],
+  findingLog: [],
+  notes: { plan: [], rails: [], review: [] },
   dismissals: [],
   failedReviews: 0,
   rejection: null,
+  openComment: null,
   waivers: [],
+  holds: [],
   proposal: null,
   amendments: [],
   declined: [],
   block: null,
+  closedIn: null,
   cause: null,
 };
+
+const NO_WAIT: Partial<TicketContext> = { block: null, proposal: null, holds: [] };
+const RESUMED: Partial<TicketContext> = { block: null, failedReviews: 0 };
 
 /** The context without the evidence that `phase` and later phases produced. */
 function evidenceBefore(phase: Phase, context: TicketContext): Partial<TicketContext> {
   return {
-    ...(phase <= 'P1' && { lintedSpec: null, risks: [], approvedSpec: null }),
+    ...(phase <= 'P1' && { lintedSpec: null, risks: [], approvedSpec: null, runsChecks: false }),
     ...(phase <= 'P3' && { freeze: null }),
     ...(phase <= 'P4' && { green: null }),
     ...(phase <= 'P5' && { reviewed: null, reviewedPatch: null }),
     accepted: null,
     acceptedPatch: null,
-    block: null,
-    proposal: null,
+    ...NO_WAIT,
     waivers: context.waivers.filter((waiver) => waiver.phase < phase),
   };
 }
@@ -62,19 +74,22 @@ export const lifecycleSetup = setup({
     isOpenFinding: ({ context, event }) =>
       event.type === 'person.dismissed' && context.findings.some(({ id }) => id === event.finding),
     goesBackTo: ({ event }, phase: Phase) => event.type === 'person.rolledBack' && event.to === phase,
-    wasBlockedIn: ({ context }, phase: Phase) => context.block?.phase === phase,
-    goesBackToReached: ({ context, event }, phase: Phase) =>
-      event.type === 'person.rolledBack' && event.to === phase && phase <= (context.block?.phase ?? 'P0'),
-    wasProposedIn: ({ context }, state: string) => context.proposal?.from === state,
     amendsTestedCode: ({ context, event }) =>
-      event.type === 'person.amended' && event.changesCode && context.green !== null,
+      event.type === 'person.amended' && event.changesCode && context.green !== null && context.proposal !== null,
+    mayAmendRails: ({ context }) => context.openComment !== null && context.freeze !== null,
+    hasFreeze: ({ context }) => context.freeze !== null,
+    hasBlock: ({ context }) => context.block !== null,
+    hasProposal: ({ context }) => context.proposal !== null,
+    hasHolds: ({ context }) => context.holds.length > 0,
+    staysBlocked: ({ context, event }) => context.block !== null && !('resumes' in event && event.resumes),
+    isPaused: or([stateIn({ waiting: 'blocked' }), stateIn({ waiting: 'proposed' })]),
     wasBeneathDeny: ({ context }, health: LifecycleContext['beneathDeny']) => context.beneathDeny === health,
   },
   actions: {
-    forgetTicket: assign(NO_TICKET),
+    close: assign((_, closedIn: Phase) => ({ ...NO_WAIT, openComment: null, closedIn })),
     keepCause: assign(({ event }) => {
       assertEvent(event, ['ticket.broke', 'ticket.left']);
-      return { cause: event.cause };
+      return { ...NO_TICKET, cause: event.cause };
     }),
     keepRoute: assign(({ context, event }) => {
       assertEvent(event, 'person.triaged');
@@ -88,25 +103,39 @@ export const lifecycleSetup = setup({
       assertEvent(event, 'gate.specClean');
       return { lintedSpec: event.spec, risks: event.risks };
     }),
-    approveSpec: assign(({ context }) => ({ approvedSpec: context.lintedSpec, rejection: null })),
+    approveSpec: assign(({ event }) => {
+      assertEvent(event, 'person.approved');
+      return { approvedSpec: event.spec, hadApproval: true, runsChecks: event.runsChecks === true, rejection: null };
+    }),
+    keepPlan: assign(({ context, event }) => {
+      assertEvent(event, 'gate.planned');
+      return { notes: { ...context.notes, plan: event.notes ?? [] } };
+    }),
+    keepRails: assign(({ context, event }) => {
+      assertEvent(event, 'gate.railsRed');
+      return { freeze: event.freeze, wroteRails: true, notes: { ...context.notes, rails: event.notes ?? [] } };
+    }),
     keepGreen: assign(({ context, event }) => {
       assertEvent(event, 'gate.green');
       return {
         green: event.revision,
         patch: event.patch ?? null,
-        freeze: context.freeze && withJoinedTests(context.freeze, event.joined),
+        ...joinTests(context, event.joined),
       };
     }),
-    keepDryReview: assign(({ context }) => ({
+    keepDryReview: assign(({ context, event }) => ({
       reviewed: context.green,
       reviewedPatch: context.patch,
-      findings: [],
+      ...withFindings(context, [], event.type === 'review.dry' ? event.notes : []),
       failedReviews: 0,
     })),
     keepFindings: assign(({ context, event }) => {
       assertEvent(event, 'review.found');
-      const freeze = context.freeze && withJoinedTests(context.freeze, event.joined);
-      return { findings: event.findings, failedReviews: context.failedReviews + 1, freeze };
+      return {
+        ...withFindings(context, event.findings, event.notes),
+        ...joinTests(context, event.joined),
+        failedReviews: context.failedReviews + 1,
+      };
     }),
     dropStaleEvidence: assign({ green: null, reviewed: null, accepted: null }),
     forgetPatches: assign({ reviewedPatch: null, acceptedPatch: null }),
@@ -120,39 +149,58 @@ export const lifecycleSetup = setup({
       return {
         freeze: context.freeze && withoutTests(context.freeze, dismissed[0]?.tests),
         findings: context.findings.filter(({ id }) => id !== event.finding),
+        findingLog: context.findingLog.map((logged) =>
+          logged.id === event.finding ? { ...logged, state: 'dismissed' as const, reason: event.reason } : logged,
+        ),
         dismissals: [...context.dismissals, ...dismissed.map((finding) => ({ finding, reason: event.reason }))],
       };
     }),
-    accept: assign(({ context }) => ({ accepted: context.reviewed, acceptedPatch: context.patch, rejection: null })),
+    accept: assign(({ context, event }) => ({
+      accepted: context.reviewed,
+      acceptedPatch: context.patch,
+      commits: event.type === 'person.accepted' ? event.commit === true : context.commits,
+      rejection: null,
+      openComment: null,
+    })),
+    openComment: assign(({ context }) => ({ openComment: context.rejection })),
     keepRejection: assign(({ event }) => {
       assertEvent(event, ['person.rejected', 'person.requestedChanges', 'person.reopened']);
       return { rejection: event.comment || null };
     }),
-    block: assign(({ event }, phase: Phase) => ({
-      block: { phase, reason: event.type === 'model.blocked' ? event.reason : 'the review reached its cap of rounds' },
+    block: assign(({ event }) => ({
+      block: { reason: event.type === 'model.blocked' ? event.reason : 'the review reached its cap of rounds' },
     })),
-    keepProposal: assign(({ context, event }, place: { state: string; phase: Phase } | undefined) => {
+    resume: assign(RESUMED),
+    keepHolds: assign(({ event }) => {
+      assertEvent(event, 'gate.held');
+      return { holds: event.holds };
+    }),
+    forgetHolds: assign({ holds: [] }),
+    keepProposal: assign(({ event }) => {
       assertEvent(event, 'model.proposed');
-      // A blocked ticket has its phase already, and a second proposal takes the place of the first.
-      const phase = place?.phase ?? context.block?.phase ?? 'P0';
-      const from = place?.state ?? context.proposal?.from ?? PHASE_NAMES[phase];
-      return { proposal: { ...event.proposal, from }, block: { phase, reason: event.proposal.reason } };
+      return { proposal: event.proposal };
     }),
     keepAnswer: assign(({ context, event }) => {
       assertEvent(event, ['person.amended', 'person.declined']);
-      const answered = { proposal: null, block: null, failedReviews: 0 };
+      const answered = { proposal: null, ...(event.resumes && RESUMED) };
       if (event.type === 'person.declined')
         return { ...answered, declined: [...context.declined, context.proposal?.digest ?? ''] };
       const spec = event.spec && context.approvedSpec && { lintedSpec: event.spec, approvedSpec: event.spec };
       return { ...answered, ...spec, amendments: [...context.amendments, event.amendment] };
     }),
-    unblock: assign({ block: null, failedReviews: 0 }),
+    amendRails: assign(({ context, event }) => {
+      assertEvent(event, 'rails.amended');
+      return { freeze: event.freeze, amendments: [...context.amendments, event.amendment], holds: [] };
+    }),
     voidEvidenceFrom: assign(({ context, event }, phase: Phase) => {
       const { freeze } = context;
       // The code that the findings were about is gone, and so are the tests that were added for them.
       const isCodeGone = event.type === 'person.rolledBack' && event.files && phase <= 'P4';
       return {
-        ...(isCodeGone && { findings: [], freeze: freeze && withoutTests(freeze, Object.keys(freeze.joined ?? {})) }),
+        ...(isCodeGone && {
+          ...withFindings(context, []),
+          freeze: freeze && withoutTests(freeze, Object.keys(freeze.joined ?? {})),
+        }),
         ...evidenceBefore(phase, context),
         failedReviews: 0,
       };

@@ -1,26 +1,13 @@
-// One parallel machine: where the ticket stands, and how fit the pi session is.
+// One machine with three regions: the ticket's phase, what it waits for, and how fit the pi session is.
+import { and, not, or, stateIn } from 'xstate';
 import { lifecycleSetup, NO_TICKET } from './lifecycle-setup.ts';
-import { HEALTH_META, TICKET_META } from './meta.ts';
+import { HEALTH_META, TICKET_META, WAITING_META } from './meta.ts';
 import { PHASE_NAMES, PHASES, type Phase } from './vocabulary.ts';
 
-const phasesBefore = (phase: Phase): Phase[] => PHASES.filter((earlier) => earlier < phase);
+type TicketStateName = keyof typeof TICKET_META;
 
-const rollbackTo = (phase: Phase) =>
-  ({
-    guard: { type: 'goesBackTo', params: phase },
-    target: PHASE_NAMES[phase],
-    actions: { type: 'voidEvidenceFrom', params: phase },
-  }) as const;
-
-/** The ways out that every working state of a phase has. */
-const exitsOf = (phase: Phase) =>
-  ({
-    'model.blocked': { target: 'blocked', actions: { type: 'block', params: phase } },
-    'person.rolledBack': phasesBefore(phase).map(rollbackTo),
-  }) as const;
-
-/** The states in which the model may propose an exception, and to which the person's answer leads back. */
-const PROPOSING = [
+/** The states of a ticket that is being worked on. */
+const ACTIVE = [
   'triage',
   'interrogate',
   'approval',
@@ -33,30 +20,40 @@ const PROPOSING = [
   'integrate',
   'distill',
 ] as const;
+const GATED = ACTIVE.filter((state) => 'gate' in TICKET_META[state]);
+const BLOCKABLE = ['interrogate', 'approval', 'decompose', 'rail', 'build', 'prosecute', 'distill'] as const;
 
-const proposalIn = (state: (typeof PROPOSING)[number]) =>
-  ({
-    'model.proposed': {
-      target: 'proposed',
-      actions: { type: 'keepProposal', params: { state, phase: TICKET_META[state].phase } },
-    },
-  }) as const;
+const ticketIsIn = (states: readonly TicketStateName[]): never =>
+  or(states.map((ticket) => stateIn({ ticket }))) as never;
 
-const proposedWhileWaiting = { target: 'proposed', actions: { type: 'keepProposal', params: undefined } } as const;
+/** Adds to each transition the guard that the ticket is not paused. */
+function unlessPaused<const On extends Record<string, object>>(on: On): On {
+  const guarded = ({ guard, ...rest }: { guard?: never }): object => ({
+    ...rest,
+    guard: and([not('isPaused'), ...(guard ? [guard] : [])]),
+  });
+  return Object.fromEntries(Object.entries(on).map(([event, all]) => [event, [all].flat().map(guarded)])) as never;
+}
 
-const backFromProposal = PROPOSING.map(
-  (state) =>
-    ({
-      guard: { type: 'wasProposedIn', params: state },
-      target: state,
-      actions: ['keepAnswer', 'keepBase', 'keepFreeze'],
-    }) as const,
-);
-
-const rollbackWhileWaiting = phasesBefore('P7').map((phase) => ({
-  ...rollbackTo(phase),
-  guard: { type: 'goesBackToReached', params: phase } as const,
-}));
+/**
+ * The ways out that every active state has. A rollback may lead to `latest` or an earlier phase. Once the ticket is paused, it may
+ * also start the current phase again.
+ */
+function exitsOf(state: (typeof ACTIVE)[number], latest?: Phase) {
+  const { phase } = TICKET_META[state];
+  const rollbacks = PHASES.filter((to) => to <= phase && to !== 'P7').map((to) => {
+    const goesBack = { type: 'goesBackTo', params: to } as const;
+    return {
+      guard: latest && to <= latest ? goesBack : (and([goesBack, 'isPaused']) as never),
+      target: PHASE_NAMES[to],
+      actions: { type: 'voidEvidenceFrom', params: to },
+    } as const;
+  });
+  return {
+    'person.rolledBack': rollbacks,
+    'ticket.closed': { target: 'closed', actions: { type: 'close', params: phase } },
+  } as const;
+}
 
 const specChanged = {
   guard: 'hasApprovedSpec',
@@ -64,9 +61,20 @@ const specChanged = {
   actions: { type: 'voidEvidenceFrom', params: 'P1' },
 } as const;
 const codeChanged = { target: 'build', actions: 'dropStaleEvidence' } as const;
-const sentBack = { target: 'build', actions: ['keepRejection', 'dropStaleEvidence', 'forgetPatches'] } as const;
+const sentBack = {
+  target: 'build',
+  actions: ['keepRejection', 'openComment', 'dropStaleEvidence', 'forgetPatches'],
+} as const;
 const waived = { actions: 'keepWaivers' } as const;
-const dismissed = { guard: 'isOpenFinding', actions: 'dismissFinding' } as const;
+
+const blocks = { guard: ticketIsIn(BLOCKABLE), target: 'blocked', actions: 'block' } as const;
+const proposes = { guard: ticketIsIn(ACTIVE), target: 'proposed', actions: 'keepProposal' } as const;
+const isHeld = { guard: ticketIsIn(GATED), target: 'held', actions: 'keepHolds' } as const;
+const answered = ['keepAnswer', 'keepBase', 'keepFreeze'] as const;
+const answers = [
+  { guard: 'staysBlocked', target: 'blocked', actions: answered },
+  { target: 'working', actions: answered },
+] as const;
 
 export const lifecycleMachine = lifecycleSetup.createMachine({
   id: 'adlc',
@@ -77,8 +85,14 @@ export const lifecycleMachine = lifecycleSetup.createMachine({
       initial: 'inert',
       on: {
         'ticket.broke': { target: '.broken', actions: 'keepCause' },
-        'person.closed': { target: '.inert', actions: 'forgetTicket' },
-        'person.completed': { target: '.done' },
+        'person.dismissed': {
+          guard: and(['isOpenFinding', not('hasProposal'), ticketIsIn(ACTIVE)]),
+          actions: 'dismissFinding',
+        },
+        'person.amended': { guard: 'amendsTestedCode', target: '.build', actions: 'dropStaleEvidence' },
+        ...unlessPaused({
+          'rails.amended': { guard: 'mayAmendRails', target: '.build', actions: ['amendRails', 'dropStaleEvidence'] },
+        }),
       },
       states: {
         inert: {
@@ -91,188 +105,211 @@ export const lifecycleMachine = lifecycleSetup.createMachine({
               actions: [{ type: 'markRoute', params: 'adopted' }, 'keepBase', 'keepFreeze'],
             },
             'person.sliced': { target: 'queued', actions: { type: 'markRoute', params: 'slice' } },
+            // It was built without this machine, so the store is its only record.
+            'ticket.closed': { target: 'done' },
           },
         },
         away: { meta: TICKET_META.away },
         broken: { meta: TICKET_META.broken, tags: ['locked'] },
         triage: {
           meta: TICKET_META.triage,
-          tags: ['enforcing'],
+          tags: ['enforcing', 'personsTurn', 'unrouted'],
           on: {
-            ...proposalIn('triage'),
-            'person.triaged': [
-              {
-                guard: 'isTrivialAndFrozen',
-                target: 'build',
-                actions: ['keepRoute', 'keepBase', 'keepFreeze'],
-              },
-              { guard: { type: 'routeIs', params: ['bounded'] }, target: 'rail', actions: ['keepRoute', 'keepBase'] },
-              {
-                guard: { type: 'routeIs', params: ['substantial', 'architectural'] },
-                target: 'interrogate',
-                actions: ['keepRoute', 'keepBase'],
-              },
-            ],
+            ...exitsOf('triage'),
+            ...unlessPaused({
+              'person.triaged': [
+                { guard: 'isTrivialAndFrozen', target: 'build', actions: ['keepRoute', 'keepBase', 'keepFreeze'] },
+                { guard: { type: 'routeIs', params: ['bounded'] }, target: 'rail', actions: ['keepRoute', 'keepBase'] },
+                {
+                  guard: { type: 'routeIs', params: ['substantial', 'architectural'] },
+                  target: 'interrogate',
+                  actions: ['keepRoute', 'keepBase'],
+                },
+              ],
+            }),
           },
         },
         interrogate: {
           meta: TICKET_META.interrogate,
           tags: ['enforcing'],
+          exit: 'forgetHolds',
           on: {
-            ...proposalIn('interrogate'),
-            ...exitsOf('P1'),
-            'gate.specClean': { target: 'approval', actions: 'keepLintedSpec' },
-            'person.waived': waived,
+            ...exitsOf('interrogate', 'P0'),
+            ...unlessPaused({
+              'gate.specClean': { target: 'approval', actions: 'keepLintedSpec' },
+              'person.waived': waived,
+            }),
           },
         },
         approval: {
           meta: TICKET_META.approval,
-          tags: ['enforcing'],
+          tags: ['enforcing', 'personsTurn'],
           on: {
-            ...proposalIn('approval'),
-            ...exitsOf('P1'),
-            'person.approved': { guard: 'isLintedSpec', target: 'decompose', actions: 'approveSpec' },
-            'person.requestedChanges': { target: 'interrogate', actions: ['keepRejection', specChanged.actions] },
-            'spec.changed': { target: 'interrogate', actions: specChanged.actions },
+            ...exitsOf('approval', 'P0'),
+            ...unlessPaused({
+              'person.approved': { guard: 'isLintedSpec', target: 'decompose', actions: 'approveSpec' },
+              'person.requestedChanges': { target: 'interrogate', actions: ['keepRejection', specChanged.actions] },
+              'spec.changed': { target: 'interrogate', actions: specChanged.actions },
+              // The model no longer stands by its spec.
+              'model.blocked': { target: 'interrogate' },
+            }),
           },
         },
         decompose: {
           meta: TICKET_META.decompose,
-          tags: ['enforcing'],
+          tags: ['enforcing', 'plans'],
+          exit: 'forgetHolds',
           on: {
-            ...proposalIn('decompose'),
-            ...exitsOf('P2'),
-            'gate.planned': [{ guard: 'hasSlices', target: 'sliced' }, { target: 'rail' }],
-            'spec.changed': specChanged,
-            'person.waived': waived,
+            ...exitsOf('decompose', 'P1'),
+            ...unlessPaused({
+              'gate.planned': [
+                { guard: 'hasSlices', target: 'sliced', actions: 'keepPlan' },
+                { target: 'rail', actions: 'keepPlan' },
+              ],
+              'spec.changed': specChanged,
+              'person.waived': waived,
+            }),
           },
         },
         sliced: {
           meta: TICKET_META.sliced,
-          tags: ['enforcing'],
+          tags: ['enforcing', 'waitsForSlices'],
+          exit: 'forgetHolds',
           on: {
-            ...proposalIn('sliced'),
-            'gate.slicesDone': { target: 'build', actions: 'keepFreeze' },
-            'spec.changed': specChanged,
-            'person.rolledBack': phasesBefore('P3').map(rollbackTo),
+            ...exitsOf('sliced', 'P2'),
+            ...unlessPaused({
+              'gate.slicesDone': { target: 'build', actions: 'keepFreeze' },
+              'spec.changed': specChanged,
+            }),
           },
         },
         queued: {
           meta: TICKET_META.queued,
-          tags: ['enforcing'],
+          tags: ['enforcing', 'waitsForPredecessors'],
+          exit: 'forgetHolds',
           on: {
-            ...proposalIn('queued'),
-            'gate.predecessorsDone': { target: 'rail', actions: 'keepBase' },
-            'person.rolledBack': rollbackTo('P0'),
+            ...exitsOf('queued', 'P0'),
+            ...unlessPaused({ 'gate.predecessorsDone': { target: 'rail', actions: 'keepBase' } }),
           },
         },
         rail: {
           meta: TICKET_META.rail,
-          tags: ['enforcing'],
+          tags: ['enforcing', 'writesRails'],
+          exit: 'forgetHolds',
           on: {
-            ...proposalIn('rail'),
-            ...exitsOf('P3'),
-            'gate.railsRed': { target: 'build', actions: 'keepFreeze' },
-            'spec.changed': specChanged,
-            'person.waived': waived,
+            ...exitsOf('rail', 'P2'),
+            ...unlessPaused({
+              'gate.railsRed': { target: 'build', actions: 'keepRails' },
+              'spec.changed': specChanged,
+              'person.waived': waived,
+            }),
           },
         },
         build: {
           meta: TICKET_META.build,
-          tags: ['enforcing', 'railsFrozen', 'builds'],
+          tags: ['enforcing', 'builds'],
+          exit: 'forgetHolds',
           on: {
-            ...proposalIn('build'),
-            ...exitsOf('P4'),
-            'gate.green': [
-              { guard: 'isAcceptedPatch', target: 'distill', actions: ['keepGreen', 'keepDryReview', 'accept'] },
-              { guard: 'isReviewedPatch', target: 'integrate', actions: ['keepGreen', 'keepDryReview'] },
-              { target: 'prosecute', actions: 'keepGreen' },
-            ],
-            'spec.changed': specChanged,
-            'person.waived': { actions: ['keepWaivers', 'keepFreeze'] },
-            'person.dismissed': dismissed,
             // With --files, a build can also start over.
-            'person.rolledBack': phasesBefore('P5').map(rollbackTo),
+            ...exitsOf('build', 'P4'),
+            ...unlessPaused({
+              'gate.green': [
+                { guard: 'isAcceptedPatch', target: 'distill', actions: ['keepGreen', 'keepDryReview', 'accept'] },
+                { guard: 'isReviewedPatch', target: 'integrate', actions: ['keepGreen', 'keepDryReview'] },
+                { target: 'prosecute', actions: 'keepGreen' },
+              ],
+              'spec.changed': specChanged,
+              'person.waived': { actions: ['keepWaivers', 'keepFreeze'] },
+            }),
           },
         },
         prosecute: {
           meta: TICKET_META.prosecute,
-          tags: ['enforcing', 'railsFrozen', 'boundToRevision'],
+          tags: ['enforcing', 'boundToRevision', 'awaitsReview'],
+          exit: 'forgetHolds',
           on: {
-            ...proposalIn('prosecute'),
-            ...exitsOf('P5'),
-            'review.dry': { guard: 'isGreenRevision', target: 'integrate', actions: 'keepDryReview' },
-            'review.found': [
-              {
-                guard: 'reachesReviewCap',
-                target: 'blocked',
-                actions: ['keepFindings', 'dropStaleEvidence', { type: 'block', params: 'P4' }],
-              },
-              { target: 'build', actions: ['keepFindings', 'dropStaleEvidence'] },
-            ],
-            'code.changed': codeChanged,
-            'spec.changed': specChanged,
-            'person.dismissed': dismissed,
+            ...exitsOf('prosecute', 'P4'),
+            ...unlessPaused({
+              'review.dry': { guard: 'isGreenRevision', target: 'integrate', actions: 'keepDryReview' },
+              'review.found': [
+                { guard: 'reachesReviewCap', target: 'build', actions: ['keepFindings', 'dropStaleEvidence', 'block'] },
+                { target: 'build', actions: ['keepFindings', 'dropStaleEvidence'] },
+              ],
+              'code.changed': codeChanged,
+              'spec.changed': specChanged,
+            }),
           },
         },
         integrate: {
           meta: TICKET_META.integrate,
-          tags: ['enforcing', 'railsFrozen', 'boundToRevision', 'reviewed'],
+          tags: ['enforcing', 'personsTurn', 'boundToRevision', 'reviewed'],
           on: {
-            ...proposalIn('integrate'),
-            'person.accepted': { guard: 'isReviewedRevision', target: 'distill', actions: 'accept' },
-            'person.rejected': sentBack,
-            'code.changed': codeChanged,
-            'spec.changed': specChanged,
-            'person.rolledBack': phasesBefore('P6').map(rollbackTo),
+            ...exitsOf('integrate', 'P5'),
+            ...unlessPaused({
+              'person.accepted': { guard: 'isReviewedRevision', target: 'distill', actions: 'accept' },
+              'person.rejected': sentBack,
+              'code.changed': codeChanged,
+              'spec.changed': specChanged,
+            }),
           },
         },
         distill: {
           meta: TICKET_META.distill,
-          tags: ['enforcing', 'railsFrozen', 'boundToRevision', 'reviewed'],
+          tags: ['enforcing', 'boundToRevision', 'reviewed'],
+          exit: 'forgetHolds',
           on: {
-            ...proposalIn('distill'),
-            ...exitsOf('P7'),
-            'gate.distilled': { target: 'done' },
-            'code.changed': codeChanged,
-            'spec.changed': specChanged,
+            ...exitsOf('distill', 'P6'),
+            ...unlessPaused({
+              'gate.distilled': { target: 'done' },
+              'code.changed': codeChanged,
+              'spec.changed': specChanged,
+            }),
+          },
+        },
+        done: {
+          meta: TICKET_META.done,
+          tags: ['finished'],
+          on: { 'person.reopened': { ...sentBack, guard: 'hasFreeze' } },
+        },
+        closed: { meta: TICKET_META.closed, tags: ['finished'] },
+      },
+    },
+    // The eventless transitions follow the other region: the cap on reviews sets a block, and a rollback ends any wait.
+    waiting: {
+      initial: 'working',
+      states: {
+        working: {
+          meta: WAITING_META.working,
+          always: { guard: 'hasBlock', target: 'blocked' },
+          on: { 'gate.held': isHeld, 'model.blocked': blocks, 'model.proposed': proposes },
+        },
+        held: {
+          meta: WAITING_META.held,
+          exit: 'forgetHolds',
+          always: { guard: not('hasHolds'), target: 'working' },
+          on: {
+            'gate.held': { actions: 'keepHolds' },
+            'gate.failed': { target: 'working' },
+            'model.blocked': blocks,
+            'model.proposed': proposes,
           },
         },
         blocked: {
-          meta: TICKET_META.blocked,
-          tags: ['enforcing'],
-          on: {
-            'person.resumed': (['P1', 'P2', 'P3', 'P4', 'P5', 'P7'] as const).map(
-              (phase) =>
-                ({
-                  guard: { type: 'wasBlockedIn', params: phase },
-                  target: PHASE_NAMES[phase],
-                  actions: 'unblock',
-                }) as const,
-            ),
-            'person.rolledBack': rollbackWhileWaiting,
-            'model.proposed': proposedWhileWaiting,
-            'person.dismissed': dismissed,
-          },
+          meta: WAITING_META.blocked,
+          tags: ['paused', 'personsTurn'],
+          always: { guard: not('hasBlock'), target: 'working' },
+          on: { 'person.resumed': { target: 'working', actions: 'resume' }, 'model.proposed': proposes },
         },
         proposed: {
-          meta: TICKET_META.proposed,
-          tags: ['enforcing'],
+          meta: WAITING_META.proposed,
+          tags: ['paused', 'personsTurn'],
+          always: { guard: not('hasProposal'), target: 'working' },
           on: {
-            'person.amended': [
-              {
-                guard: 'amendsTestedCode',
-                target: 'build',
-                actions: ['keepAnswer', 'keepFreeze', 'dropStaleEvidence'],
-              },
-              ...backFromProposal,
-            ],
-            'person.declined': backFromProposal,
-            'model.proposed': proposedWhileWaiting,
-            'person.rolledBack': rollbackWhileWaiting,
+            'person.amended': answers,
+            'person.declined': answers,
+            'model.proposed': { actions: 'keepProposal' },
           },
         },
-        done: { meta: TICKET_META.done, tags: ['finished'], on: { 'person.reopened': sentBack } },
       },
     },
     health: {

@@ -24,7 +24,7 @@ export const TICKET_META = {
     phase: 'P0',
     pill: 'P0 triage',
     writes: 'nothing',
-    decision: 'triage',
+    waitsFor: 'triage',
     doctrine: 'The person has not confirmed a route. Read what you need, recommend a route, and stop.',
     next: ['Confirm a route: /adlc-triage <route> (or adlc-pi triage <route>)'],
   },
@@ -41,8 +41,7 @@ export const TICKET_META = {
     phase: 'P1',
     pill: 'P1 awaits approval',
     writes: 'spec',
-    decision: 'approve',
-    waiting: 'approval',
+    waitsFor: 'approval',
     doctrine: 'The spec waits for the person. Answer their questions. /adlc-approve-spec opens the decision again.',
     next: ['Approve the spec: /adlc-approve-spec (or adlc-pi approve-spec)'],
   },
@@ -60,7 +59,7 @@ export const TICKET_META = {
     pill: 'P2 awaits slices',
     writes: 'nothing',
     gate: 'slices',
-    waiting: 'slices',
+    waitsFor: 'slices',
     doctrine: 'This ticket waits for its slices. Call adlc_advance to see which is next.',
     next: ['Finish the slices: /adlc-ticket picks one', 'Then /adlc-next (or adlc-pi next)'],
   },
@@ -69,7 +68,7 @@ export const TICKET_META = {
     pill: 'P2 queued',
     writes: 'nothing',
     gate: 'predecessors',
-    waiting: 'slices',
+    waitsFor: 'slices',
     doctrine: 'This slice starts once its predecessors are done. Call adlc_advance to check.',
     next: ['Finish the slices before this one: /adlc-ticket picks one', 'Then /adlc-next (or adlc-pi next)'],
   },
@@ -103,8 +102,7 @@ export const TICKET_META = {
     phase: 'P6',
     pill: 'P6 awaits acceptance',
     writes: 'nothing',
-    decision: 'accept',
-    waiting: 'acceptance',
+    waitsFor: 'acceptance',
     doctrine:
       'The result waits for the person. Say what changed in a few lines, and stop. /adlc-accept opens the decision again.',
     next: ['Accept or reject the result: /adlc-accept (or adlc-pi accept)'],
@@ -117,23 +115,6 @@ export const TICKET_META = {
     doctrine: 'Call adlc_advance. It completes the ticket, or names the recurring findings that still need a lesson.',
     next: ['The model calls adlc_advance', '/adlc-next (or adlc-pi next) completes the ticket now'],
   },
-  blocked: {
-    pill: 'blocked',
-    writes: 'nothing',
-    decision: 'resume',
-    waiting: 'blocked',
-    doctrine:
-      'The ticket is blocked until the person decides. Answer their questions and change nothing. If an exception would unblock it, call adlc_propose.',
-    next: ['Resume: /adlc-next (or adlc-pi next)', 'Go back: /adlc-rollback <phase> (or adlc-pi rollback <phase>)'],
-  },
-  proposed: {
-    pill: 'awaits your answer',
-    writes: 'nothing',
-    decision: 'proposal',
-    waiting: 'blocked',
-    doctrine: 'Your proposal waits for the person. Say so in a line, change nothing, and stop.',
-    next: ['Answer the proposal: /adlc-next (or adlc-pi proposal)'],
-  },
   done: {
     phase: 'done',
     pill: 'done',
@@ -144,7 +125,39 @@ export const TICKET_META = {
       '/adlc-ticket new <request> starts the next ticket',
     ],
   },
+  closed: {
+    pill: 'closed',
+    writes: 'anything',
+    doctrine: '',
+    next: [
+      'The store marks it complete, though it was never done: take `completed` off the ticket to go on with it',
+      '/adlc-ticket new <request> starts the next ticket',
+    ],
+  },
 } as const satisfies Record<string, TicketMeta>;
+
+/** Laid over the meta of the ticket's state. While it is held, the model may still mend what holds it. */
+export const WAITING_META = {
+  working: {},
+  held: { waitsFor: 'waiver' },
+  blocked: {
+    pill: 'blocked',
+    writes: 'nothing',
+    gate: undefined,
+    waitsFor: 'resume',
+    doctrine:
+      'The ticket is blocked until the person decides. Answer their questions and change nothing. If an exception would unblock it, call adlc_propose.',
+    next: ['Resume: /adlc-next (or adlc-pi next)', 'Go back: /adlc-rollback <phase> (or adlc-pi rollback <phase>)'],
+  },
+  proposed: {
+    pill: 'awaits your answer',
+    writes: 'nothing',
+    gate: undefined,
+    waitsFor: 'proposal',
+    doctrine: 'Your proposal waits for the person. Say so in a line, change nothing, and stop.',
+    next: ['Answer the proposal: /adlc-next (or adlc-pi proposal)'],
+  },
+} as const satisfies Record<string, Partial<TicketMeta>>;
 
 export const HEALTH_META = {
   ok: { health: 'ok', doctrine: '', next: [] },

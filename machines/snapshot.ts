@@ -2,7 +2,7 @@
 
 import { initialTransition, type SnapshotFrom, transition } from 'xstate';
 import { lifecycleMachine } from './lifecycle.ts';
-import { HEALTH_META, TICKET_META } from './meta.ts';
+import { HEALTH_META, TICKET_META, WAITING_META } from './meta.ts';
 import {
   type HealthMeta,
   type LifecycleEvent,
@@ -20,14 +20,20 @@ export function after(snapshot: LifecycleSnapshot, ...events: readonly Lifecycle
   return events.reduce((current, event) => transition(lifecycleMachine, current, event)[0], snapshot);
 }
 
-export const ticketMeta = (snapshot: LifecycleSnapshot): TicketMeta => TICKET_META[snapshot.value.ticket];
+/** What the ticket's state means, given what it waits for. */
+export function ticketMeta({ value }: LifecycleSnapshot): TicketMeta {
+  const [state, wait]: [TicketMeta, Partial<TicketMeta>] = [TICKET_META[value.ticket], WAITING_META[value.waiting]];
+  return { ...state, ...wait, pill: wait.pill ? `${state.phase} ${wait.pill}` : state.pill };
+}
+
 export const healthMeta = (snapshot: LifecycleSnapshot): HealthMeta => HEALTH_META[snapshot.value.health];
 
-/** A blocked ticket keeps the phase that it was blocked in. */
-export function phaseOf(snapshot: LifecycleSnapshot): Phase | 'done' | null {
-  if (snapshot.hasTag('locked')) return null;
-  return ticketMeta(snapshot).phase ?? snapshot.context.block?.phase ?? null;
-}
+export const phaseOf = (snapshot: LifecycleSnapshot): Phase | 'done' | null =>
+  ticketMeta(snapshot).phase ?? snapshot.context.closedIn;
+
+/** Why the ticket is paused. */
+export const pauseReason = ({ context }: LifecycleSnapshot): string | undefined =>
+  (context.proposal ?? context.block)?.reason;
 
 export function rollbackTargets(snapshot: LifecycleSnapshot): Phase[] {
   return PHASES.filter((to) => snapshot.can({ type: 'person.rolledBack', to }));
@@ -35,9 +41,8 @@ export function rollbackTargets(snapshot: LifecycleSnapshot): Phase[] {
 
 /** A ticket that was adopted, or has not been routed, may be given a route. */
 export function isOpenToTriage(snapshot: LifecycleSnapshot): boolean {
-  return (
-    ticketMeta(snapshot).decision === 'triage' || (snapshot.hasTag('builds') && snapshot.context.route === 'adopted')
-  );
+  const isAdopted = snapshot.hasTag('builds') && snapshot.context.route === 'adopted';
+  return (snapshot.hasTag('unrouted') || isAdopted) && !snapshot.hasTag('paused');
 }
 
 export const needsAlternatives = ({ route }: TicketContext): boolean => route === 'architectural';

@@ -25,20 +25,30 @@ export const ROUTE_HINTS: Readonly<Record<Route, string>> = {
 };
 
 export type Health = 'ok' | 'degraded' | 'overridden' | 'handoff-denied';
-export type Waiting = 'approval' | 'acceptance' | 'slices' | 'blocked';
 export type WritePolicy = 'anything' | 'nothing' | 'spec' | 'rails' | 'scope' | 'lessons';
 /** The check that the engine runs to leave a state. */
 export type GateName = 'spec' | 'plan' | 'predecessors' | 'slices' | 'rails' | 'build' | 'review' | 'distill';
-/** What the person decides to leave a state. */
-export type Decision = 'triage' | 'approve' | 'accept' | 'resume' | 'proposal';
+/** What a ticket waits for: other tickets, or a decision of the person's. */
+export type Wait = 'slices' | 'triage' | 'approval' | 'acceptance' | 'proposal' | 'resume' | 'waiver';
 
 export type Tag =
   /** A ticket is active and its write policy applies. */
   | 'enforcing'
   /** Every tool call is blocked. */
   | 'locked'
+  /** The ticket is done, or was closed before that. */
   | 'finished'
-  | 'railsFrozen'
+  /** Nothing moves until the person has decided. */
+  | 'personsTurn'
+  /** A block or a proposal has stopped the phase where it is. */
+  | 'paused'
+  | 'unrouted'
+  /** A ticket that is drafted now becomes a slice of this one. */
+  | 'plans'
+  | 'waitsForPredecessors'
+  | 'waitsForSlices'
+  | 'writesRails'
+  | 'awaitsReview'
   | 'builds'
   /** The state is valid only for one revision of the code, and is left when the code changes. */
   | 'boundToRevision'
@@ -52,8 +62,7 @@ export interface TicketMeta {
   readonly pill: string;
   readonly writes: WritePolicy;
   readonly gate?: GateName;
-  readonly decision?: Decision;
-  readonly waiting?: Waiting;
+  readonly waitsFor?: Wait;
   /** What the model is told to do. */
   readonly doctrine: string;
   /** What the person is told, most useful first. */
@@ -80,8 +89,6 @@ export interface Freeze {
   readonly rails: Readonly<Record<string, string>>;
   readonly runner: Readonly<Record<string, string>>;
   readonly commit: string | null;
-  /** Written by version 0.1.0, and no longer read. */
-  readonly tests?: string;
   /** The rails and support files that P3 added, changed or deleted. Like the fields below, only P3 sets it. */
   readonly written?: readonly string[];
   /** Those of them that no glob names: fixtures, helpers and snapshots. */
@@ -160,6 +167,24 @@ export interface OpenFinding extends Note {
   readonly tests?: readonly string[];
 }
 
+/** A finding and what became of it. `fixed`: a later review did not find it again, or a rollback took its code away. */
+export interface LoggedFinding extends OpenFinding {
+  readonly state: 'open' | 'fixed' | 'dismissed';
+  /** A verifier's test failed on it. */
+  readonly reproduced: boolean;
+  /** Why the person dismissed it. */
+  readonly reason?: string;
+}
+
+/** A finding that holds a gate until it is mended or waived. */
+export interface SoftHold {
+  /** A waiver with this key lifts it. */
+  readonly key: string;
+  readonly kind: string;
+  readonly message: string;
+  readonly waysOn: readonly string[];
+}
+
 export interface Dismissal {
   readonly finding: OpenFinding;
   readonly reason: string;
@@ -175,12 +200,16 @@ export interface Proposal {
   readonly digest: string;
 }
 
-/** A proposal that the person agreed to. */
+/** A proposal that was applied. */
 export interface Amendment extends Proposal {
   /** Each file's new content hash, or null where it was deleted. */
   readonly hashes: Readonly<Record<string, string | null>>;
   /** The ticket's hash before and after, so that evidence bound to it still holds. */
   readonly ticket: readonly [before: string, after: string];
+  /** What it changed in the files, cut where it is long. */
+  readonly diff?: string;
+  /** The person's comment that it was applied under. Where this is set, nobody was asked. */
+  readonly underComment?: string;
 }
 
 export interface TicketContext {
@@ -189,7 +218,17 @@ export interface TicketContext {
   readonly lintedSpec: string | null;
   readonly risks: readonly string[];
   readonly approvedSpec: string | null;
+  /** A spec was approved at some time, though it may have changed since. */
+  readonly hadApproval: boolean;
+  /** The person was shown the approved spec's `Check:` commands, so the P4 gate may run them. */
+  readonly runsChecks: boolean;
   readonly freeze: Freeze | null;
+  /** The ticket has passed the P3 gate at some time. */
+  readonly wroteRails: boolean;
+  /** The test files that have joined a freeze. After a rollback they join the next one too. */
+  readonly joinedTests: readonly string[];
+  /** The last review asked for a test. A dismissal leaves this set, or a test just added would become a violation. */
+  readonly mayAddTests: boolean;
   readonly green: string | null;
   readonly reviewed: string | null;
   readonly accepted: string | null;
@@ -198,17 +237,30 @@ export interface TicketContext {
   /** The patch that had a dry review, and the one that was accepted. Neither is asked for again. */
   readonly reviewedPatch: string | null;
   readonly acceptedPatch: string | null;
+  /** The person asked for a commit when they accepted. */
+  readonly commits: boolean;
   readonly findings: readonly OpenFinding[];
+  /** Every finding so far, in the order of their first review. */
+  readonly findingLog: readonly LoggedFinding[];
+  /** What the latest P2 and P3 gates noted, and all reviews. */
+  readonly notes: Readonly<Record<'plan' | 'rails' | 'review', readonly Note[]>>;
   readonly dismissals: readonly Dismissal[];
   readonly failedReviews: number;
+  /** What the person last asked to have changed, in the spec or in the result. */
   readonly rejection: string | null;
+  /** Their comment on a result, until the next acceptance. While it is open, the rails may be amended with no dialog. */
+  readonly openComment: string | null;
   readonly waivers: readonly Waiver[];
-  /** It waits for the person. `from` is the state that their answer leads back to. */
-  readonly proposal: (Proposal & { readonly from: string }) | null;
+  /** What held the latest gate, if all of it can be waived. */
+  readonly holds: readonly SoftHold[];
+  /** It waits for the person. */
+  readonly proposal: Proposal | null;
   readonly amendments: readonly Amendment[];
   /** The digests of the proposals that the person refused. */
   readonly declined: readonly string[];
-  readonly block: { readonly phase: Phase; readonly reason: string } | null;
+  readonly block: { readonly reason: string } | null;
+  /** The phase in which the store marked the ticket complete, if that was before it was done. */
+  readonly closedIn: Phase | null;
   readonly cause: string | null;
 }
 
@@ -223,12 +275,11 @@ export type TicketEvent =
   | { type: 'ticket.adopted'; base: Checkpoint; freeze: Freeze }
   | { type: 'ticket.broke'; cause: string }
   | { type: 'ticket.left'; cause: string }
-  | { type: 'person.closed' }
-  | { type: 'person.completed' }
+  /** The store marks the ticket complete. This is read from the store each time, and is never a step. */
+  | { type: 'ticket.closed' }
   | { type: 'person.sliced' }
   | { type: 'person.triaged'; route: Route; base: Checkpoint; freeze?: Freeze }
   | { type: 'gate.specClean'; spec: string; risks: readonly string[] }
-  /** `runsChecks`: the person was shown the spec's `Check:` commands, so the P4 gate may run them. */
   | { type: 'person.approved'; spec: string; runsChecks?: boolean }
   | { type: 'spec.changed' }
   | { type: 'gate.planned'; slices: number; notes?: readonly Note[] }
@@ -245,6 +296,9 @@ export type TicketEvent =
       joined?: readonly JoinedTest[];
     }
   | { type: 'code.changed' }
+  | { type: 'gate.held'; holds: readonly SoftHold[] }
+  /** A gate that was held for a waiver has failed in a way that no waiver lifts. */
+  | { type: 'gate.failed' }
   | { type: 'person.waived'; waivers: readonly Waiver[]; freeze?: Freeze }
   | { type: 'person.dismissed'; finding: string; reason: string }
   | { type: 'person.requestedChanges'; comment: string }
@@ -257,8 +311,13 @@ export type TicketEvent =
       spec?: string;
       base?: Checkpoint;
       changesCode: boolean;
+      /** The answer also lifts a block, and starts the count of failed reviews again. */
+      resumes?: boolean;
     }
-  | { type: 'person.declined'; comment: string }
+  /** Only a refusal that was migrated from format 1 `resumes`. */
+  | { type: 'person.declined'; comment: string; resumes?: boolean }
+  /** A proposal that was applied under the person's open comment. */
+  | { type: 'rails.amended'; amendment: Amendment; freeze: Freeze }
   /** With `commit`, the ticket's files are committed once it is complete. */
   | { type: 'person.accepted'; revision: string; commit?: boolean }
   | { type: 'person.rejected'; comment: string }

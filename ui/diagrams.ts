@@ -5,29 +5,21 @@ import { reviewLoopMachine } from '../machines/review-loop.ts';
 import type { TicketMeta } from '../machines/vocabulary.ts';
 import { workMachine } from '../machines/work.ts';
 
-export const DIAGRAMS = ['lifecycle', 'health', 'review', 'work'] as const;
+export const DIAGRAMS = ['lifecycle', 'waiting', 'health', 'review', 'work'] as const;
 export type Diagram = (typeof DIAGRAMS)[number];
 
 const REGIONS: Readonly<Record<Diagram, AnyStateNode>> = {
   lifecycle: lifecycleMachine.states.ticket as AnyStateNode,
+  waiting: lifecycleMachine.states.waiting as AnyStateNode,
   health: lifecycleMachine.states.health as AnyStateNode,
   review: reviewLoopMachine.root,
   work: workMachine.root,
 };
 
-/** Many states take these events, so drawing them would bury the rest. The table lists them. */
-const EVERYWHERE = new Set([
-  'person.rolledBack',
-  'model.proposed',
-  'person.amended',
-  'person.declined',
-  'model.blocked',
-  'person.resumed',
-  'spec.changed',
-  'code.changed',
-]);
+/** Many phases take these events, so drawing them would bury the rest. The table lists them. */
+const EVERYWHERE = new Set(['person.rolledBack', 'ticket.closed', 'spec.changed', 'code.changed']);
 /** The README's picture leaves out these states, which are off the main line. */
-const SIDE_STATES = new Set(['inert', 'away', 'broken', 'blocked', 'proposed', 'queued', 'sliced']);
+const SIDE_STATES = new Set(['inert', 'away', 'broken', 'queued', 'sliced']);
 const GUARD_LABELS: Readonly<Record<string, string>> = {
   isTrivialAndFrozen: 'trivial',
   hasSlices: 'slices',
@@ -37,7 +29,18 @@ const GUARD_LABELS: Readonly<Record<string, string>> = {
   isIdleTooLong: 'third time unchanged',
   hasCause: 'with a cause',
   reachesReviewCap: 'at the cap',
+  hasBlock: 'at the cap on reviews',
+  staysBlocked: 'it was blocked',
+  isReviewedPatch: 'same patch as reviewed',
+  isAcceptedPatch: 'same patch as accepted',
 };
+
+/** The README's picture leaves out these shortcuts too. */
+const SIDE_CONDITIONS = new Set<string | undefined>([
+  GUARD_LABELS.reachesReviewCap,
+  GUARD_LABELS.isReviewedPatch,
+  GUARD_LABELS.isAcceptedPatch,
+]);
 
 interface Edge {
   readonly from: string;
@@ -46,34 +49,40 @@ interface Edge {
   readonly condition: string | undefined;
 }
 
+/** Of guards that were joined with `and`, the last is the transition's own. */
+function conditionOf(guard: unknown): string | undefined {
+  if (typeof guard === 'string') return GUARD_LABELS[guard];
+  const { type, params, name, guards } = Object(guard);
+  if (name === 'not') return guards[0] === 'isPaused' ? undefined : 'the phase moved';
+  if (name === 'and') return conditionOf(guards.at(-1));
+  return type === 'routeIs' ? params.join(', ') : undefined;
+}
+
 function edgesOf(region: AnyStateNode): Edge[] {
   return Object.values(region.states).flatMap((state) =>
-    [...[...state.transitions.values()].flat(), ...(state.always ?? [])].map(({ eventType, target, guard }) => {
-      const params =
-        typeof guard === 'object' && guard.type === 'routeIs' ? (guard.params as string[]).join(', ') : undefined;
-      return {
-        from: state.key,
-        to: target?.[0]?.key,
-        event: eventType,
-        condition: typeof guard === 'string' ? GUARD_LABELS[guard] : params,
-      };
-    }),
+    [...[...state.transitions.values()].flat(), ...(state.always ?? [])].map(({ eventType, target, guard }) => ({
+      from: state.key,
+      to: target?.[0]?.key,
+      event: eventType,
+      condition: conditionOf(guard),
+    })),
   );
 }
 
-const labelOf = (state: AnyStateNode): string => state.meta?.pill || state.meta?.health || state.key;
+const labelOf = (state: AnyStateNode): string =>
+  (state.meta?.phase && state.meta.pill) || state.meta?.health || state.key;
 
 export function mermaidOf(diagram: Diagram, current?: string, mainLineOnly = false): string {
   const region = REGIONS[diagram];
   const isShown = (key: string): boolean => !mainLineOnly || !SIDE_STATES.has(key);
-  const edges = edgesOf(region).filter(
-    ({ from, to, event }) => to && to !== from && !EVERYWHERE.has(event) && isShown(from) && isShown(to),
-  );
+  const edges = edgesOf(region)
+    .filter(({ from, to, event }) => to && to !== from && !EVERYWHERE.has(event) && isShown(from) && isShown(to))
+    .filter(({ event, condition }) => !mainLineOnly || !(event === 'model.blocked' || SIDE_CONDITIONS.has(condition)));
   const states = Object.values(region.states).filter(
     ({ key }) => key === current || edges.some(({ from, to }) => from === key || to === key),
   );
   const order = states.map(({ key }) => key);
-  const deciders = states.filter(({ meta }) => meta?.decision).map(({ key }) => key);
+  const deciders = states.filter(({ tags }) => tags.includes('personsTurn')).map(({ key }) => key);
   const describeEdge = ({ event, condition }: Edge): string =>
     (mainLineOnly && condition) || [event, condition && `(${condition})`].filter(Boolean).join(' ');
   const arrows = [...Map.groupBy(edges, ({ from, to }) => `${from} ${to}`).values()].map((group) => {
@@ -86,7 +95,7 @@ export function mermaidOf(diagram: Diagram, current?: string, mainLineOnly = fal
   return [
     `flowchart ${diagram === 'lifecycle' || diagram === 'work' ? 'TD' : 'LR'}`,
     ...states.map(
-      (state) => `  ${state.key}${state.meta?.decision ? `(["${labelOf(state)}"])` : `["${labelOf(state)}"]`}`,
+      (state) => `  ${state.key}${deciders.includes(state.key) ? `(["${labelOf(state)}"])` : `["${labelOf(state)}"]`}`,
     ),
     ...arrows,
     ...(deciders.length > 0
@@ -107,8 +116,8 @@ export function stateTable(current?: string): string {
     });
     return `| \`${key}\`${key === current ? ' (current)' : ''} | ${phase ?? ''} | ${writes} | ${events.join('<br>')} |`;
   });
-  const anywhere = [...REGIONS.lifecycle.transitions].map(
-    ([event, [transition]]) => `\`${event}\` → ${transition?.target?.[0]?.key}`,
+  const anywhere = [...REGIONS.lifecycle.transitions].map(([event, [transition]]) =>
+    [`\`${event}\``, transition?.target?.[0]?.key].filter(Boolean).join(' → '),
   );
   return [
     '| State | Phase | The model may write | Events |',

@@ -3,7 +3,6 @@
 import { nameOf } from '../base/paths.ts';
 import { listFirst } from '../base/text.ts';
 import { IgnoreRules } from '../git/ignore-rules.ts';
-import { mayAddTests } from '../state/findings.ts';
 import type { TicketState } from '../state/ticket-state.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import type { Author, Change } from './file-index.ts';
@@ -17,7 +16,7 @@ const guardedSetOf = ({ roots, rails, guardsRails, active }: Policy): string =>
   JSON.stringify([
     [...roots.keys()],
     guardsRails && rails.patterns,
-    active && [mayAddTests(active.steps), active.snapshot.context.freeze?.joined],
+    active && [active.snapshot.context.mayAddTests, active.snapshot.context.freeze?.joined],
   ]);
 
 export class Baseline {

@@ -185,7 +185,7 @@ export class Policy {
       const text = `${path} is outside the scope (${listFirst(ticket.scope ?? [])}). If the ticket needs it, call adlc_propose with that scope. Throwaway files go in ${layout.SCRATCH}/.`;
       return { kind: 'scope', path, text };
     }
-    const when = snapshot.context.block ? 'while the ticket is blocked' : `in ${phaseOf(snapshot)}`;
+    const when = snapshot.hasTag('paused') ? 'while the ticket is blocked' : `in ${phaseOf(snapshot)}`;
     const text = `${path} is closed: ${when} you may write ${describePolicy(writes, ticket)}. ${doctrine} If this file must change now, propose it with adlc_propose.`;
     return { kind: 'phase', path, text };
   }

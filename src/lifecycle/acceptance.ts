@@ -36,7 +36,7 @@ export async function accept(host: Host, options: AcceptOptions = {}): Promise<O
   const { ws, person } = host;
   requirePerson(ws, 'accept or reject a result');
   const { active, setback } = await refreshTicket(ws, options.ticket);
-  if (ticketMeta(active.snapshot).decision !== 'accept')
+  if (ticketMeta(active.snapshot).waitsFor !== 'acceptance')
     return held(`${setback ?? 'Nothing waits for acceptance.'}\n${describePosition(active)}`);
 
   const packet = await buildPacket(ws, active, options);

@@ -52,7 +52,10 @@ async function isWaived({ host, phase, holds }: GateRun, { mayWaive }: AdvanceOp
 async function conclude(run: GateRun, gate: PhaseGate, options: AdvanceOptions): Promise<GateResult> {
   const step = await gate(run);
   const { ws, phase, holds } = run;
-  if (!step || run.hasFailed || (holds.length > 0 && !(await isWaived(run, options)))) return { phase, holds };
+  if (!step || run.hasFailed || (holds.length > 0 && !(await isWaived(run, options)))) {
+    await run.recordWait();
+    return { phase, holds };
+  }
 
   const { event, result } = step;
   const waivers = holds.map((hold) => ({ key: waiverKeyOf(hold) ?? '', text: holdFacts(hold), phase }));
@@ -73,10 +76,10 @@ async function conclude(run: GateRun, gate: PhaseGate, options: AdvanceOptions):
 }
 
 export async function runGate(host: Host, active: ActiveTicket, options: AdvanceOptions = {}): Promise<Outcome> {
-  const { gate, decision } = ticketMeta(active.snapshot);
+  const { gate } = ticketMeta(active.snapshot);
   if (!gate || (options.only && gate !== options.only)) {
     return held(
-      `${decision ? 'This step is the person’s.' : 'That is not the current step.'} ${describePosition(active)}`,
+      `${active.snapshot.hasTag('personsTurn') ? 'This step is the person’s.' : 'That is not the current step.'} ${describePosition(active)}`,
     );
   }
   const run = new GateRun(host, active, options.base);

@@ -1,11 +1,11 @@
 // One run of a phase's gate: its checklist, and what holds it.
 
 import { phaseOf } from '../../machines/snapshot.ts';
-import type { Freeze, Phase, TicketEvent } from '../../machines/vocabulary.ts';
+import type { Freeze, Phase, SoftHold, TicketEvent } from '../../machines/vocabulary.ts';
 import { AdlcError } from '../base/errors.ts';
 import { PROCESS_TAG } from '../base/liveness.ts';
 import type { CommandResult } from '../base/run-command.ts';
-import { oneLine } from '../base/text.ts';
+import { clip, oneLine } from '../base/text.ts';
 import type { Forecast } from '../checks/merge-forecast.ts';
 import type { Red } from '../rails/red.ts';
 import type { TestEvidence } from '../rails/test-evidence.ts';
@@ -13,16 +13,17 @@ import type { Progress } from '../review/review-run.ts';
 import type { TestRun } from '../runners/run-tests.ts';
 import type { Activity, Check, CheckStatus } from '../state/activity.ts';
 import { describeCheck, writeActivity } from '../state/activity.ts';
-import type { StepOptions } from '../state/steps.ts';
+import { recordSteps, type StepOptions } from '../state/steps.ts';
 import type { ActiveTicket } from '../state/ticket-state.ts';
 import type { Host } from '../workspace/host.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { describeHold } from './hold-text.ts';
 import type { Hold } from './holds.ts';
-import { isWaivable, waiverKeyOf } from './holds.ts';
+import { isWaivable, waiverKeyOf, waysOn } from './holds.ts';
 
 const PUBLISH_EVERY_MS = 200;
 const CLOCK_EVERY_MS = 1000;
+const MAX_RECORDED_HOLD_CHARS = 600;
 
 /** What a gate saw as it passed. gate-text.ts has the words. */
 export type Passed =
@@ -54,7 +55,7 @@ export interface CheckHandle extends Progress {
 export class GateRun {
   readonly host: Host;
   readonly ws: Workspace;
-  readonly active: ActiveTicket;
+  active: ActiveTicket;
   readonly phase: Phase;
   /** Without those that the person has waived before. */
   readonly holds: Hold[] = [];
@@ -111,6 +112,18 @@ export class GateRun {
       if (check.status === 'running') check.status = 'failed';
       this.publish();
     }
+  }
+
+  /** For a gate that did not pass. A step is recorded only where the wait for a waiver begins, changes or ends. */
+  async recordWait(): Promise<void> {
+    const holds = (this.hasFailed ? [] : this.holds).map((hold): SoftHold => {
+      const message = clip(describeHold(hold), MAX_RECORDED_HOLD_CHARS);
+      return { key: waiverKeyOf(hold) ?? '', kind: hold.kind, message, waysOn: waysOn(hold) };
+    });
+    const keysOf = (all: readonly SoftHold[]): string => String(all.map(({ key }) => key).sort());
+    if (keysOf(holds) === keysOf(this.active.snapshot.context.holds)) return;
+    const event: TicketEvent = holds.length > 0 ? { type: 'gate.held', holds } : { type: 'gate.failed' };
+    this.active = await recordSteps(this.ws, this.active, [event]);
   }
 
   markWaived(): void {

@@ -1,6 +1,6 @@
 // A gate's result in words, for a tool's result, a notice and the program.
 
-import { phaseOf, ticketMeta } from '../../machines/snapshot.ts';
+import { pauseReason, ticketMeta } from '../../machines/snapshot.ts';
 import type { Freeze, Phase } from '../../machines/vocabulary.ts';
 import { describeEnding } from '../base/run-command.ts';
 import { bullets, escapeName, joinBlocks, joinLines, listFirst, plural } from '../base/text.ts';
@@ -26,8 +26,8 @@ export interface GateResult {
 
 export function describePosition({ snapshot, ticket }: ActiveTicket): string {
   const { pill, next } = ticketMeta(snapshot);
-  const reason = snapshot.context.block?.reason;
-  return `${escapeName(ticket.id)}: ${reason ? `${phaseOf(snapshot)} ${pill} (${reason})` : pill}. Next: ${next[0]}.`;
+  const reason = pauseReason(snapshot);
+  return `${escapeName(ticket.id)}: ${reason ? `${pill} (${reason})` : pill}. Next: ${next[0]}.`;
 }
 
 function describeFreeze({ rails, inline = {} }: Freeze): string {

@@ -1,7 +1,7 @@
 // The person's remaining steps: whatever comes next, and the model's honest way out.
 
-import { ticketMeta } from '../../machines/snapshot.ts';
-import type { Decision } from '../../machines/vocabulary.ts';
+import { phaseOf, ticketMeta } from '../../machines/snapshot.ts';
+import type { Wait } from '../../machines/vocabulary.ts';
 import { bullets, joinBlocks, oneLine } from '../base/text.ts';
 import { recordSteps } from '../state/steps.ts';
 import type { ActiveTicket } from '../state/ticket-state.ts';
@@ -24,14 +24,15 @@ async function resume(host: Host, active: ActiveTicket): Promise<Outcome> {
     `Blocked: ${block?.reason}`,
     findings.length > 0 && bullets(findings.map(describeFinding), 8),
   );
-  if (!(await host.person?.confirm(`Resume in ${block?.phase}?`, body))) return undecided(host, 'Not resumed', 'next');
+  if (!(await host.person?.confirm(`Resume in ${phaseOf(active.snapshot)}?`, body)))
+    return undecided(host, 'Not resumed', 'next');
   return passed(`Resumed.\n${describePosition(await recordSteps(host.ws, active, [{ type: 'person.resumed' }]))}`);
 }
 
-const DECISIONS: Readonly<Record<Decision, (host: Host, active: ActiveTicket) => Promise<Outcome>>> = {
+const DECISIONS: Partial<Record<Wait, (host: Host, active: ActiveTicket) => Promise<Outcome>>> = {
   triage: (host, { ticket }) => triage(host, undefined, ticket.id),
-  approve: (host, { ticket }) => approveSpec(host, undefined, ticket.id),
-  accept: (host, { ticket }) => accept(host, { ticket: ticket.id }),
+  approval: (host, { ticket }) => approveSpec(host, undefined, ticket.id),
+  acceptance: (host, { ticket }) => accept(host, { ticket: ticket.id }),
   resume,
   proposal: (host, { ticket }) => answerProposal(host, { ticket: ticket.id }),
 };
@@ -41,11 +42,12 @@ export async function next(host: Host, id?: string, unseen = false): Promise<Out
   requirePerson(host.ws, 'take the next step');
   const { active, setback } = await refreshTicket(host.ws, id);
   if (setback) return held(`${setback}\n${describePosition(active)}`);
-  const { decision, gate } = ticketMeta(active.snapshot);
+  const { waitsFor, gate } = ticketMeta(active.snapshot);
   // That is a failure to run, and not the gate's no.
   if (gate === 'review') requireModels(host);
-  if (decision === 'proposal' && unseen) return held('A proposal waits. Read and answer it with `adlc-pi proposal`.');
-  return decision ? DECISIONS[decision](host, active) : runGate(host, active, { mayWaive: () => true });
+  if (waitsFor === 'proposal' && unseen) return held('A proposal waits. Read and answer it with `adlc-pi proposal`.');
+  const decide = waitsFor && DECISIONS[waitsFor];
+  return decide ? decide(host, active) : runGate(host, active, { mayWaive: () => true });
 }
 
 export async function block(ws: Workspace, reason: string): Promise<Outcome> {

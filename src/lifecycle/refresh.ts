@@ -42,7 +42,7 @@ export async function refreshTicket(ws: Workspace, id?: string): Promise<Refresh
     const setback = 'The spec has changed since it was checked, so it needs the P1 gate and approval again.';
     return { active: await recordSteps(ws, active, [{ type: 'spec.changed' }]), setback };
   }
-  if (!snapshot.hasTag('boundToRevision')) return { active };
+  if (!snapshot.can({ type: 'code.changed' })) return { active };
   const entries = entriesFor(readLedger(ws), ticket.id);
   const review = snapshot.hasTag('reviewed') && entries.findLast(({ type }) => type === 'p5-complete');
   const setback =

@@ -1,23 +1,55 @@
 // What `status --json` prints, and what the pill and the viewer draw. It reads files and starts no program.
 
-import { after, healthMeta, INITIAL, type LifecycleSnapshot, phaseOf, ticketMeta } from '../../machines/snapshot.ts';
-import type { Amendment, Health, OpenFinding, Phase, Proposal, Waiting, Waiver } from '../../machines/vocabulary.ts';
+import {
+  after,
+  healthMeta,
+  INITIAL,
+  type LifecycleSnapshot,
+  pauseReason,
+  phaseOf,
+  ticketMeta,
+} from '../../machines/snapshot.ts';
+import type { Amendment, Health, OpenFinding, Phase, Proposal, Wait, Waiver } from '../../machines/vocabulary.ts';
 import { attempt } from '../base/errors.ts';
 import { joinLines, oneLine } from '../base/text.ts';
 import { hasOpenDeny, readDenyStore } from '../health/deny-store.ts';
 import { type LiveSession, liveSessions } from '../health/live-sessions.ts';
-import { currentActivity } from '../state/activity.ts';
+import { holdsOf } from '../state/activity.ts';
 import { loadTicketState, STALE_PIN, type TicketState } from '../state/ticket-state.ts';
 import { findingLabel } from '../state/ticket-text.ts';
 import { hasStore } from '../tickets/store.ts';
 import type { HoldRecord } from '../workspace/host.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 
+/** The field `waiting` groups the waits, and leaves out those in which the model may still act or nothing has begun. */
+const WAITING = {
+  approval: 'approval',
+  acceptance: 'acceptance',
+  slices: 'slices',
+  proposal: 'blocked',
+  resume: 'blocked',
+  triage: null,
+  waiver: null,
+} as const satisfies Record<Wait, string | null>;
+
+export const waitingOf = (wait: Wait | undefined): Status['waiting'] => (wait ? WAITING[wait] : null);
+
+export const WAIT_WORDS: Readonly<Record<Wait, string>> = {
+  triage: 'waits for a route',
+  approval: 'waits for your approval',
+  acceptance: 'waits for your acceptance',
+  slices: 'waits for other tickets',
+  proposal: 'has a proposal for you',
+  resume: 'is blocked',
+  waiver: 'is held for a waiver',
+};
+
 export interface Status {
   readonly enforcement: 'inert' | 'active' | 'broken';
   readonly ticket: { readonly id: string; readonly title: string } | null;
   readonly phase: Phase | 'done' | null;
-  readonly waiting: Waiting | null;
+  readonly waitsFor: Wait | null;
+  readonly waiting: (typeof WAITING)[Wait];
   readonly health: Health;
   readonly next: readonly string[];
   readonly route: string | null;
@@ -52,32 +84,33 @@ export function statusOf(ws: Workspace, id?: string, state: TicketState = loadTi
   const inForce = id === undefined || snapshot.hasTag('locked') ? snapshot : loadTicketState(ws).snapshot;
   const sessions = liveSessions(ws);
   const health = healthMeta(checkoutHealth(ws, sessions));
-  const { cause, block, route, findings, waivers } = snapshot.context;
-  const steps =
-    hasStore(ws) || cause ? ticketMeta(snapshot).next : ['/adlc-init (or adlc-pi init) sets this repository up'];
+  const { cause, route, findings, waivers } = snapshot.context;
+  const { waitsFor, next } = ticketMeta(snapshot);
+  const steps = hasStore(ws) || cause ? next : ['/adlc-init (or adlc-pi init) sets this repository up'];
   return {
     enforcement: inForce.hasTag('locked') ? 'broken' : inForce.hasTag('enforcing') ? 'active' : 'inert',
     ticket: ticket ? { id: ticket.id, title: ticket.title } : null,
     phase: phaseOf(snapshot),
-    waiting: ticketMeta(snapshot).waiting ?? null,
+    waitsFor: waitsFor ?? null,
+    waiting: waitingOf(waitsFor),
     health: health.health,
     next: health.health === 'handoff-denied' ? [...health.next, ...steps] : [...steps, ...health.next],
     route,
-    cause: cause ?? block?.reason ?? null,
+    cause: cause ?? pauseReason(snapshot) ?? null,
     warnings: state.stalePin ? [STALE_PIN] : [],
     findings,
     waivers,
     sessions,
     proposal: snapshot.context.proposal,
     amendments: snapshot.context.amendments,
-    holds: currentActivity(ws, state)?.verdict?.holds ?? [],
+    holds: holdsOf(ws, state),
   };
 }
 
 export function describeStatus({
   ticket,
   phase,
-  waiting,
+  waitsFor,
   health,
   route,
   cause,
@@ -86,12 +119,7 @@ export function describeStatus({
   next,
   enforcement,
 }: Status): string {
-  const place = [
-    phase ?? 'not begun',
-    waiting && (waiting === 'blocked' ? waiting : `waiting for ${waiting}`),
-    route && `route ${route}`,
-    `health ${health}`,
-  ];
+  const place = [phase ?? 'not begun', waitsFor && WAIT_WORDS[waitsFor], route && `route ${route}`, `health ${health}`];
   return joinLines(
     ticket
       ? `${oneLine(ticket.id)}: ${oneLine(ticket.title)}\n${place.filter(Boolean).join(' · ')}`

@@ -1,6 +1,5 @@
 // The gate's view of the tests, for the model or the person. It takes no step and records nothing.
 
-import { ticketMeta } from '../../machines/snapshot.ts';
 import { AdlcError } from '../base/errors.ts';
 import { joinLines } from '../base/text.ts';
 import { awaitsAdoption } from '../guard/adoption.ts';
@@ -41,7 +40,7 @@ async function viewGreen(run: GateRun): Promise<string> {
 export async function viewTests(host: Host, id?: string): Promise<Outcome> {
   const active = requireTicket(host.ws, id);
   const run = new GateRun(host, active);
-  const wantsRed = ticketMeta(active.snapshot).gate === 'rails';
+  const wantsRed = active.snapshot.hasTag('writesRails');
   const seen = await (wantsRed ? viewRed(run) : viewGreen(run));
   const { holds } = run;
   const ok = holds.length === 0;

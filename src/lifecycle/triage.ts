@@ -1,6 +1,6 @@
 // Starting tickets: drafting and routing.
 
-import { isOpenToTriage, ticketMeta } from '../../machines/snapshot.ts';
+import { isOpenToTriage } from '../../machines/snapshot.ts';
 import { ROUTE_HINTS, ROUTES, type Route, type TicketEvent } from '../../machines/vocabulary.ts';
 import { AdlcError, attempt } from '../base/errors.ts';
 import { Globs } from '../base/glob.ts';
@@ -60,7 +60,7 @@ async function takeRoute(host: Host, active: ActiveTicket, route: Route): Promis
   const freeze = route === 'trivial' ? await takeFreeze(ws, active.ticket) : undefined;
   const events: TicketEvent[] = [{ type: 'person.triaged', route, base: await takeBase(ws, active.ticket), freeze }];
   if (active.steps.length === 0) events.unshift({ type: 'ticket.opened' });
-  else if (!ticketMeta(active.snapshot).decision) events.unshift({ type: 'person.rolledBack', to: 'P0' });
+  else if (!active.snapshot.hasTag('unrouted')) events.unshift({ type: 'person.rolledBack', to: 'P0' });
   await recordSteps(ws, active, events);
   pointAt(ws, active.ticket);
   return passed(
@@ -137,7 +137,7 @@ export async function draftTicket(host: Host, { route, after, ...fields }: Ticke
   requirePerson(ws, 'create a ticket');
   const current = loadTicketState(ws);
   const open = isActive(current) && current.snapshot.hasTag('enforcing') ? current : undefined;
-  const parent = open && ticketMeta(open.snapshot).gate === 'plan' ? open : undefined;
+  const parent = open?.snapshot.hasTag('plans') && !open.snapshot.hasTag('paused') ? open : undefined;
   const lineage = parent && { sliceOf: parent.ticket.id, edges: [{ to: parent.ticket.id }] };
   const { completed: _completed, sliceOf: _sliceOf, ...drafted } = fields;
   const ticket = validateTicket(

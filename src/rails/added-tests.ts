@@ -3,7 +3,6 @@ import type { Freeze, JoinedTest } from '../../machines/vocabulary.ts';
 import { askGit } from '../git/git.ts';
 import type { TestRun } from '../runners/run-tests.ts';
 import type { Change } from '../state/change.ts';
-import { mayAddTests } from '../state/findings.ts';
 import type { Rails } from '../state/rail-globs.ts';
 import type { ActiveTicket } from '../state/ticket-state.ts';
 import { isOurs } from '../workspace/layout.ts';
@@ -18,9 +17,15 @@ const isUnfrozenTest = (path: string, rails: Rails, freeze: Freeze): boolean =>
   (isTestFile(path) || (rails.has(path) && isTestPath(path) && !isSnapshot(path)));
 
 /** Whether the builder may write `path` as a test that the review found missing. */
-export function isAddableTest(ws: Workspace, { snapshot, steps }: ActiveTicket, rails: Rails, path: string): boolean {
-  const { freeze, base } = snapshot.context;
-  if (!freeze || !snapshot.hasTag('builds') || !mayAddTests(steps) || !isUnfrozenTest(path, rails, freeze))
+export function isAddableTest(ws: Workspace, { snapshot }: ActiveTicket, rails: Rails, path: string): boolean {
+  const { freeze, base, mayAddTests } = snapshot.context;
+  if (
+    !freeze ||
+    !snapshot.hasTag('builds') ||
+    snapshot.hasTag('paused') ||
+    !mayAddTests ||
+    !isUnfrozenTest(path, rails, freeze)
+  )
     return false;
   // The freeze lists every rail that exists. For another path, only git knows whether it is new.
   return rails.has(path) || askGit(ws.root, ['cat-file', '-e', `${base?.commit}:${path}`]) === undefined;
@@ -35,8 +40,8 @@ export const joinedTest = (ws: Workspace, { ticket }: ActiveTicket, path: string
 
 /** The test files that the builder added because the review asked. Those tests that pass in `run` must go on passing. */
 export function addedTests(ws: Workspace, active: ActiveTicket, change: Change, run?: TestRun): JoinedTest[] {
-  const { freeze } = active.snapshot.context;
-  if (!freeze || !mayAddTests(active.steps)) return [];
+  const { freeze, mayAddTests } = active.snapshot.context;
+  if (!freeze || !mayAddTests) return [];
   const [rails, results] = [railsOf(ws, active.ticket, freeze), new Results(run)];
   const passed = (path: string): number => results.inFile(path).filter(({ status }) => status === 'passed').length;
   return change.paths

@@ -24,10 +24,9 @@ export interface Written {
 export const writtenPaths = ({ written, inline }: Written): string[] => [...written, ...Object.keys(inline)];
 
 /** Version 0.1.0 recorded no list of what P3 wrote, so there it is the rails that the ticket changed. */
-export function writtenIn({ steps }: ActiveTicket, freeze: Freeze, { paths }: Change): Written {
-  const hadP3 = steps.some(({ event }) => event.type === 'gate.railsRed');
+export function writtenIn({ snapshot }: ActiveTicket, freeze: Freeze, { paths }: Change): Written {
   return {
-    written: freeze.written ?? paths.filter((path) => hadP3 && path in freeze.rails),
+    written: freeze.written ?? paths.filter((path) => snapshot.context.wroteRails && path in freeze.rails),
     support: freeze.support ?? [],
     inline: freeze.inline ?? {},
   };
@@ -37,7 +36,7 @@ export async function findWritten(ws: Workspace, active: ActiveTicket, change: C
   const [rails, scope] = [railsOf(ws, active.ticket), ownershipOf(ws, active).scope];
   const others = change.paths.filter((path) => !rails.has(path) && !isCache(path));
   // After a rollback, the tests that joined the earlier freeze join this one too.
-  const joined = active.steps.flatMap(({ event }) => ('joined' in event && event.joined) || []).map(({ path }) => path);
+  const joined = active.snapshot.context.joinedTests;
   // So does a test that a proposal put outside the rails and the scope.
   const amended = active.snapshot.context.amendments
     .flatMap(({ files }) => files)

@@ -30,10 +30,8 @@ export const commandsIn = (criteria: readonly string[]): string[] => [
 ];
 
 /** Only a spec whose approval listed its commands has any run. A slice leaves its parent's to the parent's gate. */
-export function approvedCommands(ws: Workspace, { ticket, steps, snapshot: { context } }: ActiveTicket): string[] {
-  const approval = steps.findLast(({ event }) => event.type === 'person.approved')?.event;
-  const wereListed = context.approvedSpec !== null && approval?.type === 'person.approved' && approval.runsChecks;
-  return wereListed ? commandsIn(criteriaOf(ws, ticket, context)) : [];
+export function approvedCommands(ws: Workspace, { ticket, snapshot: { context } }: ActiveTicket): string[] {
+  return context.runsChecks ? commandsIn(criteriaOf(ws, ticket, context)) : [];
 }
 
 /** What checked each criterion. `commands` are those that ran, and `own` the tests that the ticket wrote. */

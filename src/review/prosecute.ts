@@ -61,7 +61,7 @@ function hunt(review: ReviewRun, lens: Lens, round: number, verdicts: readonly V
     let pass: Pass = { round, lens, candidates: [], model: '' };
     try {
       const window = models.contextWindow(model);
-      const history = historyBrief(findingsOf(active.steps), since, window * SINCE_CHARS_PER_TOKEN);
+      const history = historyBrief(findingsOf(active.snapshot.context), since, window * SINCE_CHARS_PER_TOKEN);
       const tail = joinBlocks(history, roundBrief(round, verdicts));
       for (const prompt of lensPrompts(subject, window)) {
         check.note(`round ${round}`);

@@ -21,7 +21,7 @@ async function isNewComplaintAboutOldLines(
   { host, active, subject, since }: ReviewRun,
   candidate: Candidate,
 ): Promise<boolean> {
-  const wasFound = findingsOf(active.steps).some(
+  const wasFound = findingsOf(active.snapshot.context).some(
     (old) => old.state !== 'note' && viewsOf(old).some(({ title }) => isSameFinding({ ...old, title }, candidate)),
   );
   return (

@@ -2,7 +2,7 @@
 // the provider's cache. The rest goes into the conversation. Nothing here holds a counter or a time.
 // Its own words are ASCII: one wider character doubles the string of the whole request, and slows its encoding.
 
-import { healthMeta, type LifecycleSnapshot, needsAlternatives, phaseOf, ticketMeta } from '../../machines/snapshot.ts';
+import { healthMeta, type LifecycleSnapshot, needsAlternatives, ticketMeta } from '../../machines/snapshot.ts';
 import type { Freeze } from '../../machines/vocabulary.ts';
 import { clip, fenced, joinBlocks, joinLines, listFirst, oneLine } from '../base/text.ts';
 import { describePolicy } from '../guard/policy.ts';
@@ -35,11 +35,11 @@ function describeWritten(freeze: Freeze | null): string | false {
 function phaseNotice(ws: Workspace, active: ActiveTicket): string {
   const { snapshot, ticket } = active;
   const { pill, writes, doctrine } = ticketMeta(snapshot);
-  const { findings, rejection, block, freeze } = snapshot.context;
+  const { findings, rejection, freeze } = snapshot.context;
   const lessons = writes === 'spec' ? bankedLessons(ws) : '';
   return joinBlocks(
     joinLines(
-      `ADLC phase of ${oneLine(ticket.id)}: ${block ? `${phaseOf(snapshot)} ` : ''}${pill}. You may write ${describePolicy(writes, ticket)}.`,
+      `ADLC phase of ${oneLine(ticket.id)}: ${pill}. You may write ${describePolicy(writes, ticket)}.`,
       doctrine,
       writes === 'spec' &&
         needsAlternatives(snapshot.context) &&

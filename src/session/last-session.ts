@@ -22,7 +22,8 @@ const FILE = 'parting.json';
 export async function saveLastSession(ws: Workspace, state: TicketState, changed: Iterable<string>): Promise<void> {
   if (!isEnforced(state)) return;
   // Loaded here, since pi's start loads this file.
-  const packets = ticketMeta(state.snapshot).decision === 'accept' ? await import('../record/packet.ts') : undefined;
+  const packets =
+    ticketMeta(state.snapshot).waitsFor === 'acceptance' ? await import('../record/packet.ts') : undefined;
   const last: LastSession = {
     ticket: state.ticket.id,
     ts: new Date().toISOString(),

@@ -103,8 +103,7 @@ export class Supervisor {
     const outcome = await take();
     const now = this.gatekeeper.ticketState();
     this.startsFreshBuild = needsFreshBuild(host, before, now);
-    const { decision } = ticketMeta(now.snapshot);
-    const isDue = decision !== undefined && hasMoved(before, now) && !outcome.isUndecided;
+    const isDue = now.snapshot.hasTag('personsTurn') && hasMoved(before, now) && !outcome.isUndecided;
     if (!isDue || !this.#canAsk(host)) return outcome;
     const decided = await next(host);
     return decided.isUndecided

@@ -7,7 +7,7 @@ import type { Host } from '../workspace/host.ts';
 import { settingsOrDefaults } from '../workspace/settings.ts';
 
 export const hasMoved = (before: TicketState, now: TicketState): boolean =>
-  now.snapshot.value.ticket !== before.snapshot.value.ticket || now.ticket?.id !== before.ticket?.id;
+  ticketMeta(now.snapshot).pill !== ticketMeta(before.snapshot).pill || now.ticket?.id !== before.ticket?.id;
 
 /** The next gate is the model's to pass, and this session may write. */
 export const isModelsTurn = (state: TicketState, health: SessionHealth): boolean =>
@@ -15,7 +15,7 @@ export const isModelsTurn = (state: TicketState, health: SessionHealth): boolean
 
 /** A builder that did not write the rails has to meet them as they are. With no UI, pi would end before it began. */
 export const needsFreshBuild = ({ ws, person, isDriven }: Host, before: TicketState, now: TicketState): boolean =>
-  ticketMeta(before.snapshot).writes === 'rails' &&
+  before.snapshot.hasTag('writesRails') &&
   now.snapshot.hasTag('builds') &&
   (person !== undefined || isDriven === true) &&
   settingsOrDefaults(ws).freshBuild;

@@ -1,7 +1,7 @@
 // What the engine is doing, for the widget and the viewer.
 
 import { isRunning } from '../base/liveness.ts';
-import type { Outcome } from '../workspace/host.ts';
+import type { HoldRecord, Outcome } from '../workspace/host.ts';
 import { fileNameOf } from '../workspace/layout.ts';
 import { readLocal, writeLocal } from '../workspace/local-state.ts';
 import type { Workspace } from '../workspace/workspace.ts';
@@ -53,6 +53,11 @@ export function currentActivity(ws: Workspace, { ticket, steps }: TicketState): 
   const activity = ticket && readActivity(ws, ticket.id);
   return activity?.step === steps.at(-1)?.id ? activity : undefined;
 }
+
+/** What held the latest gate. A clone that did not run it knows only the holds that wait for a waiver. */
+export const holdsOf = (ws: Workspace, state: TicketState): readonly HoldRecord[] =>
+  currentActivity(ws, state)?.verdict?.holds ??
+  state.snapshot.context.holds.map(({ key: _key, ...hold }) => ({ ...hold, evidence: {}, waivable: true }));
 
 export function describeCheck({ name, status, detail, startedAt }: Check): string {
   const seconds = status === 'running' && startedAt ? Math.floor((Date.now() - startedAt) / 1000) : 0;

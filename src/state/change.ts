@@ -1,7 +1,6 @@
 // The candidate: the tree that would be committed for a ticket, which is its base plus its own files.
 // The gates, the reviewers, the acceptance and the commit all speak of that tree.
 
-import { ticketMeta } from '../../machines/snapshot.ts';
 import type { Checkpoint } from '../../machines/vocabulary.ts';
 import { isWithin } from '../base/paths.ts';
 import { commitOf } from '../git/git.ts';
@@ -32,7 +31,6 @@ import { contentRevision, isCodeIn } from '../workspace/revision.ts';
 import type { TicketWork } from '../workspace/upstream.ts';
 import { nowInSeconds, readWorkLog } from '../workspace/work-log.ts';
 import type { Workspace } from '../workspace/workspace.ts';
-import { mayAddTests } from './findings.ts';
 import { allSteps } from './history.ts';
 import { amendmentsOf, modelStrays, Ownership, ownershipOf, withSlices } from './ownership.ts';
 import type { ActiveTicket } from './ticket-state.ts';
@@ -147,7 +145,7 @@ function ownChanges(
   const [ownership, ids] = [ownershipOf(ws, active), idsWithSlices(active)];
   const strays = new Set(ids.flatMap((id) => [...modelStrays(ws, id)]));
   const edited = kept.size > 0 ? [...readWorkLog(ws, ids, active.snapshot.context.base?.at ?? 0).edits.keys()] : [];
-  const mayWriteTests = ticketMeta(active.snapshot).writes === 'rails' || mayAddTests(active.steps);
+  const mayWriteTests = active.snapshot.hasTag('writesRails') || active.snapshot.context.mayAddTests;
   const isWritten = (path: string): boolean => strays.has(path) || (mayWriteTests ? isTestPath : isSnapshot)(path);
   return (path) => {
     if (!kept.has(path)) return ownership.covers(path) || (!isCache(path) && isWritten(path));

@@ -1,9 +1,21 @@
 // Brings a stored step up to date before it is replayed. The ledger itself is never rewritten.
 import { AdlcError } from '../base/errors.ts';
+import { isRecord } from '../base/json.ts';
 import type { Entry } from '../ledger/entry.ts';
 
+/** Versions 0.1.0 and 0.2.0 wrote format 1. */
+function fromFormat1(step: Entry): Entry {
+  const { event } = step;
+  if (!isRecord(event)) return step;
+  // Any answer to a proposal lifted a block and started the count of reviews again. The later steps rely on that.
+  const resumes = (event.type === 'person.amended' || event.type === 'person.declined') && { resumes: true };
+  // Version 0.1.0 kept the test command in the freeze.
+  const { tests: _tests, ...freeze } = isRecord(event.freeze) ? event.freeze : {};
+  return { ...step, event: { ...event, ...resumes, ...(isRecord(event.freeze) && { freeze }) } };
+}
+
 /** The first takes a step from format 1 to 2, the next from 2 to 3, and so on. Adding one raises the format. */
-const MIGRATIONS: readonly ((step: Entry) => Entry)[] = [];
+const MIGRATIONS: readonly ((step: Entry) => Entry)[] = [fromFormat1];
 
 export const STEP_FORMAT: number = MIGRATIONS.length + 1;
 

@@ -40,7 +40,7 @@ export function parentSpec(
     typeof sliceOf === 'string'
       ? catching(isBadInput, () => ticketStateIn(ws, store, readLedger(ws), sliceOf))
       : undefined;
-  if (!parent?.steps.some(({ event }) => event.type === 'person.approved')) return undefined;
+  if (!parent?.snapshot.context.hadApproval) return undefined;
   const spec = catching(isBadInput, () => readSpec(ws, parent.ticket.id));
   return { spec, isApproved: spec?.hash === parent.snapshot.context.approvedSpec };
 }

@@ -63,8 +63,13 @@ export function ticketStateIn(
   const ticket = findTicket(store, id);
   requireNoCycle(store.tickets, store.path, id);
   const steps = withAllRails(ws, stepsOf(ledger, id));
-  const replayed = steps.length === 0 && pointer?.id === id ? after(INITIAL, PENDING_ADOPTION) : replay(steps);
-  const snapshot = isCompleted(ticket) ? after(replayed, { type: 'person.completed' }) : replayed;
+  const replayed = replay(steps);
+  const isActivatedByHand = steps.length === 0 && pointer?.id === id;
+  const snapshot = isCompleted(ticket)
+    ? after(replayed, { type: 'ticket.closed' })
+    : isActivatedByHand
+      ? after(INITIAL, PENDING_ADOPTION)
+      : replayed;
   const stalePin = pointer?.id === id && pointer.pin !== undefined && !isHashOf(ticket, pointer.pin);
   return { snapshot, ticket, store, steps, stalePin };
 }

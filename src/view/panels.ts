@@ -1,7 +1,7 @@
 // The contents of the viewer's boxes.
-import { PHASE_NAMES, type Waiting } from '../../machines/vocabulary.ts';
+import { PHASE_NAMES } from '../../machines/vocabulary.ts';
 import { oneLine } from '../base/text.ts';
-import type { Status } from '../lifecycle/status.ts';
+import { type Status, WAIT_WORDS } from '../lifecycle/status.ts';
 import { CHECK_MARKS, type CheckStatus } from '../state/activity.ts';
 import { tokenCount } from '../state/spend.ts';
 import { fit, gauge, hanging, type Line, span, type Tone, widthOf } from './line.ts';
@@ -12,12 +12,6 @@ export interface Panel {
   readonly body: readonly Line[];
 }
 
-const WAITS: Readonly<Record<Waiting, string>> = {
-  approval: 'waits for your approval',
-  acceptance: 'waits for your acceptance',
-  slices: 'waits for other tickets',
-  blocked: 'is blocked',
-};
 const CHECK_TONES: Readonly<Record<CheckStatus, Tone>> = {
   running: 'accent',
   passed: 'good',
@@ -46,11 +40,11 @@ export function headerLine(view: View, width: number): Line {
 }
 
 export function nowPanel({ status }: View, width: number): Panel {
-  const { enforcement, phase, waiting, cause, warnings, next, health } = status;
-  const wait = status.proposal ? ' has a proposal for you' : waiting ? ` ${WAITS[waiting]}` : '';
+  const { enforcement, phase, waitsFor, cause, warnings, next, health } = status;
+  const wait = waitsFor ? ` ${WAIT_WORDS[waitsFor]}` : '';
   const place =
     phase === null ? 'Nothing in progress' : phase === 'done' ? 'Done' : `${phase} ${PHASE_NAMES[phase]}${wait}`;
-  const tone: Tone = waiting === 'blocked' ? 'bad' : waiting ? 'warn' : phase === 'done' ? 'good' : 'accent';
+  const tone: Tone = cause ? 'bad' : waitsFor ? 'warn' : phase === 'done' ? 'good' : 'accent';
   return {
     title: [
       enforcement === 'broken' ? span('Broken: every tool call is blocked', 'bad', true) : span(place, tone, true),

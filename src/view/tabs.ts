@@ -7,7 +7,7 @@ import { type Entry, kindOf, STEP } from '../ledger/entry.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { pageOf } from '../record/report/page.ts';
 import { historyOf, reportOf } from '../record/report/report.ts';
-import { findingsOf, notesOf } from '../state/findings.ts';
+import { notesOf } from '../state/findings.ts';
 import { type Step, stepsOf } from '../state/history.ts';
 import { tokenCount } from '../state/spend.ts';
 import { describeFinding, describeNote, describeTicket } from '../state/ticket-text.ts';
@@ -52,6 +52,10 @@ function describeEvent(event: TicketEvent): readonly [text: string, tone: Tone] 
       return [`proposed: ${event.proposal.reason}`, 'warn'];
     case 'person.amended':
       return [`you agreed: ${event.amendment.reason}`, 'accent'];
+    case 'rails.amended':
+      return [`rails changed under your comment: ${event.amendment.reason}`, 'warn'];
+    case 'gate.held':
+      return [`held: ${event.holds.map(({ message }) => message).join('; ')}`, 'warn'];
     case 'person.declined':
       return [`you refused the proposal. ${event.comment}`, 'bad'];
     case 'model.blocked':
@@ -77,6 +81,7 @@ const PLAIN_EVENTS: Partial<Record<TicketEvent['type'], readonly [string, Tone]>
   'review.dry': ['review is dry', 'good'],
   'code.changed': ['the code changed, so its evidence is stale', 'warn'],
   'person.accepted': ['you accepted the result', 'accent'],
+  'gate.failed': ['the gate failed', 'bad'],
   'gate.distilled': ['complete', 'good'],
   'person.resumed': ['you resumed', 'accent'],
 };
@@ -134,8 +139,9 @@ export const guardItems = (log: readonly LogEntry[]): Item[] =>
       detail: `${ts}\n\n${text}`,
     }));
 
-export function findingItems({ findings, dismissals, waivers }: TicketContext, steps: readonly Step[]): Item[] {
-  const fixed = findingsOf(steps).flatMap((finding) => (finding.state === 'fixed' ? finding : []));
+export function findingItems(context: TicketContext): Item[] {
+  const { findings, findingLog, dismissals, waivers } = context;
+  const fixed = findingLog.filter(({ state }) => state === 'fixed');
   const item = (label: string, tone: Tone, text: string, detail: string): Item => ({
     line: [span(label.padEnd(10), tone), span(oneLine(text, 400))],
     detail,
@@ -148,7 +154,7 @@ export function findingItems({ findings, dismissals, waivers }: TicketContext, s
     ...dismissals.map(({ finding, reason }) =>
       item('dismissed', 'warn', brief(finding), `${describeFinding(finding)}\n\nDismissed: ${reason}`),
     ),
-    ...notesOf(steps).map((note) => item('note', 'accent', note.title, describeNote(note))),
+    ...notesOf(context).map((note) => item('note', 'accent', note.title, describeNote(note))),
     ...fixed.map((finding) => item('cleared', 'good', brief(finding), describeFinding(finding))),
   ];
 }

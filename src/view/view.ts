@@ -64,7 +64,7 @@ export function readView(ws: Workspace, id?: string, work: readonly Item[] = wor
     tabs: {
       Timeline: ticket && ledger ? timelineItems(entriesFor(ledger, ticket.id)) : [],
       Guard: guardItems(readLog(ws).filter((entry) => !ticket || !entry.ticket || entry.ticket === ticket.id)),
-      Findings: findingItems(snapshot.context, steps),
+      Findings: findingItems(snapshot.context),
       Tickets:
         (ledger && catching(isBadInput, () => ticketItems(loadWholeStore(ws).tickets, ledger, ticket?.id, inWork))) ??
         [],

@@ -1,7 +1,7 @@
 // Where each ticket of `work` stands now, for the live lines, the last table and the viewer. It only reads files.
 
 import { phaseOf, ticketMeta } from '../../machines/snapshot.ts';
-import type { Waiting } from '../../machines/vocabulary.ts';
+import { type Status, waitingOf } from '../lifecycle/status.ts';
 import { currentActivity, describeCheck } from '../state/activity.ts';
 import { loadTicketState } from '../state/ticket-state.ts';
 import {
@@ -15,7 +15,7 @@ import {
 import type { Workspace } from '../workspace/workspace.ts';
 import { isClaimed } from './claim.ts';
 import { queuedTickets } from './queue.ts';
-import { type Wait, waitOf } from './waits.ts';
+import { type WorkWait, waitOf } from './waits.ts';
 
 export interface WorkRow {
   readonly id: string;
@@ -24,8 +24,8 @@ export interface WorkRow {
   readonly worktree: string | null;
   readonly log: string;
   readonly phase: string | null;
-  readonly waiting: Waiting | null;
-  readonly waitsFor: Wait['for'] | null;
+  readonly waiting: Status['waiting'];
+  readonly waitsFor: WorkWait['for'] | null;
   readonly cause: string | null;
   readonly tokens: number;
   readonly builtOn: readonly string[];
@@ -34,12 +34,14 @@ export interface WorkRow {
   readonly place: string;
 }
 
-const PLACES: Readonly<Record<Wait['for'], string>> = {
+const PLACES: Readonly<Record<WorkWait['for'], string>> = {
   approval: 'awaits approval',
   acceptance: 'awaits acceptance',
   merge: 'awaits the merge',
   slices: 'awaits its slices',
-  answer: 'awaits your answer',
+  triage: 'awaits a route',
+  proposal: 'awaits your answer',
+  resume: 'awaits your answer',
   waiver: 'awaits a waiver',
   repair: 'is broken',
 };
@@ -66,7 +68,7 @@ export function workRow(ws: Workspace, record: WorkRecord): WorkRow {
     worktree: worktree?.root ?? null,
     log: workFile(ws, id, 'log'),
     phase,
-    waiting: meta?.waiting ?? null,
+    waiting: waitingOf(meta?.waitsFor),
     waitsFor: wait?.for ?? null,
     cause: halted ?? wait?.cause ?? null,
     tokens,

@@ -44,13 +44,12 @@ async function triageIn(worktree: Workspace, { job, log, signal }: Preparation):
   if (!isClean) throw new AdlcError(`The triage ${oneLine(how, 400)}`);
 }
 
-const isRouted = ({ steps, snapshot }: ActiveTicket): boolean =>
-  steps.length > 0 && ticketMeta(snapshot).decision !== 'triage';
+const isRouted = ({ steps, snapshot }: ActiveTicket): boolean => steps.length > 0 && !snapshot.hasTag('unrouted');
 
 /** Whether the ticket's code and tests are still to come, as after the approval of its spec or a night with no model. */
 async function isYetToWrite(worktree: Workspace, id: string): Promise<boolean> {
   const active = requireTicket(worktree, id);
-  if (!isRouted(active) || ticketMeta(active.snapshot).waiting === 'slices') return true;
+  if (!isRouted(active) || ticketMeta(active.snapshot).waitsFor === 'slices') return true;
   if (waitOf(worktree, active) || active.snapshot.hasTag('boundToRevision')) return false;
   return (await changeOf(worktree, active)).paths.length === 0;
 }

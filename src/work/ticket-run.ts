@@ -9,6 +9,7 @@ import { oneLine } from '../base/text.ts';
 import { commitOf } from '../git/git.ts';
 import { hasOpenDeny, readDenyStore } from '../health/deny-store.ts';
 import { isLedgerFile } from '../ledger/ledger.ts';
+import { holdsOf } from '../state/activity.ts';
 import { recordedSpend, sumSpend, unrecordedSpend } from '../state/spend.ts';
 import { loadTicketState, type TicketState } from '../state/ticket-state.ts';
 import { loadSettings } from '../workspace/settings.ts';
@@ -18,7 +19,7 @@ import { Claim } from './claim.ts';
 import { type Log, logTo } from './log.ts';
 import type { Job } from './plan.ts';
 import { prepare } from './prepare.ts';
-import { holdsOf, waitOf } from './waits.ts';
+import { waitOf } from './waits.ts';
 import { Worker } from './worker.ts';
 import { commitWork, uncommittedWork } from './worktree.ts';
 
@@ -96,7 +97,7 @@ export class TicketRun {
   #sawTurn(worker: Worker): void {
     const state = this.#state();
     this.#catchUpOnTokens(state);
-    this.#wroteRails ||= ticketMeta(state.snapshot).writes === 'rails';
+    this.#wroteRails ||= state.snapshot.hasTag('writesRails');
     catching(isSystemError, () => this.#claim.update({ tokens: this.#tokens }));
     if (catching(isSystemError, () => this.#obstacle(state))) worker.abortRun();
   }
@@ -127,7 +128,7 @@ export class TicketRun {
     this.#options.signal?.throwIfAborted();
     const worker = this.#worker ?? (await this.#startWorker());
     if (inFreshSession) await worker.request('new_session');
-    this.#wroteRails = ticketMeta(this.#state().snapshot).writes === 'rails';
+    this.#wroteRails = this.#state().snapshot.hasTag('writesRails');
     await worker.run(message);
     const state = this.#state();
     if (worker.providerError && !this.#obstacle(state) && !(this.#wroteRails && state.snapshot.hasTag('builds')))

@@ -49,7 +49,7 @@ const TRIVIAL = { route: 'trivial' };
 const proving = (test = { path: PROOF, content: FAILING }) => ({ diff: [finding()], verifier: { ...REAL, test } });
 const asked = ({ prompts }, role) => prompts.filter((prompt) => prompt.includes(`# adlc-prosecutor-${role}`));
 const fates = ({ ws }) =>
-  findingsOf(requireTicket(ws).steps).map(({ title, state, reproduced }) => [title, state, reproduced]);
+  findingsOf(requireTicket(ws).snapshot.context).map(({ title, state, reproduced }) => [title, state, reproduced]);
 const refusal = ({ ws }, path) => new Policy(ws, requireTicket(ws), new IgnoreRules(ws)).refusal(path)?.kind;
 
 describe('a verifier’s test', () => {

@@ -138,10 +138,17 @@ it('only the readers of the model’s commands and of the project’s scripts kn
   ).toEqual(['src/guard/shell/script.ts', 'src/guard/shell/words.ts', 'src/runners/scripts.ts']);
 });
 
+const BRANCHES_ON_PHASE = /([=!]==| [<>]=?|case) 'P\d'|'P\d' ([=!]==|[<>]=?) /;
+
+it.each(["to === 'P4'", "to <= 'P4'", "to > 'P4'", "'P4' < to", "case 'P4':"])(
+  '%s branches on a phase’s name',
+  (text) => expect(text).toMatch(BRANCHES_ON_PHASE),
+);
+
 it('nothing outside the machines branches on a phase’s name', () => {
   expect(
     sources
-      .filter(({ path, text }) => !path.startsWith('machines/') && /[=!]== 'P\d'|case 'P\d'/.test(text))
+      .filter(({ path, text }) => !path.startsWith('machines/') && BRANCHES_ON_PHASE.test(text))
       .map(({ path }) => path),
   ).toEqual([]);
 });

@@ -16,19 +16,19 @@ import {
 
 const base = { commit: null, overlay: null, at: 0 };
 const freeze = { globs: [], rails: {}, runner: {}, commit: null };
+const CAP = 2;
 const both = (make) => ['a', 'b'].map(make);
 
 /** Every event, with payloads for both sides of each guard. */
 const TICKET_EVENTS = [
   ...[
     'ticket.opened',
-    'person.closed',
-    'person.completed',
+    'ticket.closed',
+    'gate.failed',
     'person.sliced',
     'spec.changed',
     'code.changed',
     'gate.distilled',
-    'person.reopened',
     'person.resumed',
   ].map((type) => ({ type })),
   { type: 'ticket.adopted', base, freeze },
@@ -44,12 +44,17 @@ const TICKET_EVENTS = [
   { type: 'gate.slicesDone', freeze },
   { type: 'gate.railsRed', freeze },
   ...['gate.green', 'review.dry', 'person.accepted'].flatMap((type) => both((revision) => ({ type, revision }))),
-  ...[1, 99].map((maxRounds) => ({ type: 'review.found', findings: [{ id: 'F1' }], maxRounds })),
+  { type: 'review.found', findings: [{ id: 'F1' }], maxRounds: CAP },
+  { type: 'gate.held', holds: [{ key: 'k' }] },
+  { type: 'rails.amended', amendment: { underComment: 'x' }, freeze },
   { type: 'person.waived', waivers: [{ key: 'k', text: '', phase: 'P4' }] },
   ...['F1', 'F2'].map((finding) => ({ type: 'person.dismissed', finding, reason: '' })),
-  ...['person.rejected', 'person.requestedChanges', 'person.declined'].map((type) => ({ type, comment: 'x' })),
+  ...['person.rejected', 'person.reopened', 'person.requestedChanges', 'person.declined'].map((type) => ({
+    type,
+    comment: 'x',
+  })),
   { type: 'model.proposed', proposal: { reason: 'x', digest: 'x' } },
-  ...[true, false].map((changesCode) => ({ type: 'person.amended', amendment: {}, changesCode })),
+  ...[true, false].map((changesCode) => ({ type: 'person.amended', amendment: {}, changesCode, resumes: changesCode })),
   { type: 'model.blocked', reason: 'x' },
   ...PHASES.map((to) => ({ type: 'person.rolledBack', to })),
 ];
@@ -58,7 +63,7 @@ const HEALTH_EVENTS = ['context.degraded', 'person.overrode', 'handoff.denied', 
 }));
 const EVENTS = [...TICKET_EVENTS, ...HEALTH_EVENTS];
 
-/** All that a guard or an invariant reads. Lists and counters that only grow are left out, so the graph is finite. */
+/** All that a guard or an invariant reads. Lists that only grow are left out, so the graph is finite. */
 const keyOf = ({ value, context: c }) =>
   JSON.stringify([
     value,
@@ -69,22 +74,26 @@ const keyOf = ({ value, context: c }) =>
     c.reviewed,
     c.accepted,
     c.findings.length,
-    c.block?.phase,
-    c.proposal?.from,
+    c.failedReviews,
+    c.block !== null,
+    c.openComment,
     c.beneathDeny,
   ]);
 
-const graph = getAdjacencyMap(lifecycleMachine, { events: EVENTS, serializeState: keyOf });
-const states = Object.values(graph).map(({ state }) => state);
-const edges = Object.values(graph).flatMap(({ state, transitions }) =>
+// Health and the ticket never affect each other, as a test below shows, so each is searched by itself.
+const graph = [TICKET_EVENTS, HEALTH_EVENTS].flatMap((events) =>
+  Object.values(getAdjacencyMap(lifecycleMachine, { events, serializeState: keyOf })),
+);
+const states = graph.map(({ state }) => state);
+const edges = graph.flatMap(({ state, transitions }) =>
   Object.values(transitions).map(({ event, state: to }) => ({ from: state, event, to })),
 );
-const inPhase = (...phases) => states.filter((state) => phases.includes(phaseOf(state)));
+const inPhase = (...phases) => states.filter((state) => state.hasTag('enforcing') && phases.includes(phaseOf(state)));
 
 describe('in every reachable state', () => {
   it('the search has tried every event and met every state', () => {
     expect(new Set(EVENTS.map(({ type }) => type))).toEqual(new Set(lifecycleMachine.events));
-    for (const region of ['ticket', 'health']) {
+    for (const region of ['ticket', 'waiting', 'health']) {
       expect(new Set(states.map(({ value }) => value[region]))).toEqual(
         new Set(Object.keys(lifecycleMachine.states[region].states)),
       );
@@ -120,23 +129,55 @@ describe('in every reachable state', () => {
       if (event.type.startsWith('person.')) return false;
       const isSet = (field) => to.context[field] !== null && to.context[field] !== from.context[field];
       const grew = (field) => to.context[field].length > from.context[field].length;
-      const leaves = (name) => from.value.ticket === name && ![name, 'broken', 'proposed'].includes(to.value.ticket);
+      const leaves = (tag) => from.hasTag(tag) && !to.hasTag(tag) && to.hasTag('enforcing');
+      const isUnderComment = event.type === 'rails.amended' && from.context.openComment !== null;
       const isOverridden = to.context.beneathDeny === 'overridden' && from.context.beneathDeny !== 'overridden';
-      const finishes = to.hasTag('finished') && !from.hasTag('finished') && from.context.accepted === null;
+      const finishes = phaseOf(to) === 'done' && from.hasTag('enforcing') && from.context.accepted === null;
       return (
         isSet('approvedSpec') ||
         isSet('accepted') ||
         grew('waivers') ||
         grew('dismissals') ||
-        leaves('triage') ||
-        leaves('blocked') ||
-        leaves('proposed') ||
-        grew('amendments') ||
+        leaves('unrouted') ||
+        leaves('paused') ||
+        (grew('amendments') && !isUnderComment) ||
         isOverridden ||
         finishes
       );
     });
     expect(gained.map(({ from, event }) => `${keyOf(from)} ${event.type}`)).toEqual([]);
+  });
+
+  it('a refusal lifts no block and forgets no failed review, so nothing is built past the cap', () => {
+    const lifted = edges.filter(
+      ({ from, event, to }) =>
+        event.type === 'person.declined' &&
+        (to.context.block !== from.context.block || to.context.failedReviews !== from.context.failedReviews),
+    );
+    expect(lifted.map(({ from }) => keyOf(from))).toEqual([]);
+    const atCap = inPhase(...PHASES).filter(({ context }) => context.failedReviews >= CAP);
+    expect(new Set(atCap.map(({ value }) => value.waiting))).toEqual(new Set(['blocked', 'proposed']));
+  });
+
+  it('a paused ticket has no gate and no writes, and moves only by a rollback or an amendment', () => {
+    const paused = states.filter((state) => state.hasTag('paused'));
+    expect(new Set(paused.map((state) => `${ticketMeta(state).gate} ${ticketMeta(state).writes}`))).toEqual(
+      new Set(['undefined nothing']),
+    );
+    const moves = edges.filter(
+      ({ from, to }) => from.hasTag('paused') && to.hasTag('enforcing') && to.value.ticket !== from.value.ticket,
+    );
+    expect(new Set(moves.map(({ event }) => event.type))).toEqual(new Set(['person.rolledBack', 'person.amended']));
+  });
+
+  it('a wait for a waiver ends when the ticket moves', () => {
+    const kept = edges.filter(({ from, to }) => to.value.waiting === 'held' && to.value.ticket !== from.value.ticket);
+    expect(kept.map(({ from, event }) => `${keyOf(from)} ${event.type}`)).toEqual([]);
+  });
+
+  it('closing a ticket in the store keeps its phase', () => {
+    const closings = edges.filter(({ from, event }) => event.type === 'ticket.closed' && from.hasTag('enforcing'));
+    expect(closings.filter(({ from, to }) => phaseOf(to) !== phaseOf(from) || to.hasTag('enforcing'))).toEqual([]);
   });
 
   it('there is a way to done by the gates alone, and to a session that can write', () => {
@@ -146,15 +187,21 @@ describe('in every reachable state', () => {
       for (const key of reached) for (const { from } of into.get(key) ?? []) reached.add(keyOf(from));
       return reached;
     };
-    const isHonest = ({ from, event }) =>
-      event.type !== 'person.completed' && (event.type !== 'person.closed' || from.hasTag('locked'));
-    expect(reaching((state) => state.hasTag('finished'), isHonest).size).toBe(states.length);
+    const done = reaching(
+      (state) => phaseOf(state) === 'done',
+      ({ event }) => event.type !== 'ticket.closed',
+    );
     expect(
-      reaching(
-        (state) => !state.hasTag('denied') && !state.hasTag('unfit'),
-        () => true,
-      ).size,
-    ).toBe(states.length);
+      inPhase(...PHASES)
+        .map(keyOf)
+        .filter((key) => !done.has(key)),
+    ).toEqual([]);
+    const fit = reaching(
+      (state) => !state.hasTag('denied') && !state.hasTag('unfit'),
+      () => true,
+    );
+    const stuck = states.filter((state) => !fit.has(keyOf(state)));
+    expect(stuck.map(keyOf)).toEqual([]);
     expect(states.filter((state) => ticketMeta(state).next.length === 0)).toEqual([]);
   });
 
@@ -178,13 +225,12 @@ it.each([
   );
 });
 
-it('the two regions never affect each other, and the context survives JSON', () => {
+it('health and the ticket never affect each other, and the context survives JSON', () => {
   fc.assert(
     fc.property(fc.array(fc.constantFrom(...EVENTS), { maxLength: 60, size: 'max' }), (events) => {
       const mixed = after(INITIAL, ...events);
-      expect(mixed.value.ticket).toBe(
-        after(INITIAL, ...events.filter((event) => TICKET_EVENTS.includes(event))).value.ticket,
-      );
+      const { ticket, waiting } = after(INITIAL, ...events.filter((event) => TICKET_EVENTS.includes(event))).value;
+      expect(mixed.value).toMatchObject({ ticket, waiting });
       expect(healthMeta(mixed)).toBe(
         healthMeta(after(INITIAL, ...events.filter((event) => HEALTH_EVENTS.includes(event)))),
       );

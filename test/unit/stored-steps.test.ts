@@ -1,4 +1,4 @@
-// The fixtures are ledgers that version 0.1.0 wrote. Every later version must replay them, so never edit one.
+// The fixtures are ledgers that versions 0.1.0 and 0.2.0 wrote. Every later version must replay them, so never edit one.
 import { cpSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
@@ -32,7 +32,9 @@ const EXPECTED = {
   architectural: ['interrogate', 'P1', { route: 'architectural' }],
   adopted: ['build', 'P4', { route: 'adopted' }],
   sliced: ['sliced', 'P2', { route: 'substantial' }],
-  blocked: ['blocked', 'P4', { block: { reason: 'the rail is wrong' } }],
+  blocked: ['build', 'P4', { block: { reason: 'the rail is wrong' } }],
+  // Four failed reviews with a cap of two, which only the two refusals between them made possible.
+  'refusal-lifted-block': ['prosecute', 'P5', { block: null, failedReviews: 1, declined: { length: 2 } }],
   waived: ['build', 'P4', { ...FROZEN, waivers: [{ phase: 'P3' }] }],
 };
 
@@ -44,6 +46,11 @@ it.each(Object.entries(EXPECTED))('the ledger %s verifies and replays', (name, [
   expect(verifyLedger(ws)).toMatchObject({ valid: true, break: null });
   const snapshot = replay(stepsOf(readLedger(ws), 'T1'));
   expect([snapshot.value.ticket, phaseOf(snapshot), snapshot.context]).toMatchObject([state, phase, context]);
+});
+
+it('a freeze of format 1 loses the test command that it held', () => {
+  const { event } = migrateStep({ format: 1, event: { type: 'gate.railsRed', freeze: { rails: {}, tests: 'x' } } });
+  expect(event).toEqual({ type: 'gate.railsRed', freeze: { rails: {} } });
 });
 
 it.each([STEP_FORMAT + 1, 0, '1', undefined])('a step of format %j is refused', (format) => {

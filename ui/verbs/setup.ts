@@ -77,7 +77,11 @@ function graph(call: Call): Reply {
   const known = [...DIAGRAMS, 'table'];
   if (wanted !== undefined && !known.includes(wanted)) throw new AdlcError(`Name one of: ${known.join(', ')}.`);
   const { value } = checkoutHealth(ws, liveSessions(ws), loadTicketState(ws, call.ticket()).snapshot);
-  const current: Partial<Record<Diagram, string>> = { lifecycle: value.ticket, health: value.health };
+  const current: Partial<Record<Diagram, string>> = {
+    lifecycle: value.ticket,
+    waiting: value.waiting,
+    health: value.health,
+  };
   const parts = Object.fromEntries([
     ...DIAGRAMS.map((name) => [name, mermaidOf(name, current[name])]),
     ['table', stateTable(value.ticket)],

@@ -1,6 +1,5 @@
 // The person's steps, for a terminal or a script.
 
-import { ticketMeta } from '../../machines/snapshot.ts';
 import { AdlcError, messageOf } from '../../src/base/errors.ts';
 import { accept, acceptOnEvidence } from '../../src/lifecycle/acceptance.ts';
 import { approveSpec } from '../../src/lifecycle/approval.ts';
@@ -46,7 +45,7 @@ async function acceptVerb(call: Call): Promise<Reply> {
     const isUnrouted =
       [null, 'adopted'].includes(snapshot.context.route) &&
       !snapshot.hasTag('boundToRevision') &&
-      !ticketMeta(snapshot).decision;
+      !snapshot.hasTag('personsTurn');
     const { ok, text, record } =
       isUnrouted && !call.has('reject')
         ? await acceptOnEvidence(host, options, call.text('revision'))

@@ -1,6 +1,6 @@
 // The P4 gate: the rails are intact and green, and the build kept to the ticket's terms.
 
-import { withJoinedTests } from '../../../machines/joined-tests.ts';
+import { withJoinedTests } from '../../../machines/findings.ts';
 import { AdlcError } from '../../base/errors.ts';
 import { succeeded } from '../../base/run-command.ts';
 import { captureBehaviorFor } from '../../checks/ticket-behavior.ts';

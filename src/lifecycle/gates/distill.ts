@@ -41,10 +41,9 @@ export const distillGate: PhaseGate = async (run) => {
       forgetRuns(ws, ticket.id);
       rememberAccepted(ws, await changeOf(ws, moved));
       applyChange(ws, { operation: 'complete', ticket: { ...moved.ticket, completed: true } });
-      const { event } = moved.steps.findLast((step) => step.event.type === 'person.accepted') ?? {};
       const parent = moved.store.tickets.find(({ id }) => id === ticket.sliceOf);
       return joinLines(
-        event?.type === 'person.accepted' && event.commit && (await commitTicket(run.host, moved)),
+        moved.snapshot.context.commits && (await commitTicket(run.host, moved)),
         parent && (await activateNextOf(run.host, parent.id)),
       );
     },

@@ -41,7 +41,7 @@ export async function activateNextOf(host: Host, parentId: string): Promise<stri
     return `Next is ${ticketLabel(next)}. ADLC_TICKET pins the active ticket, so start again with that id.`;
   pointAt(ws, next);
   let active = requireTicket(ws);
-  if (ticketMeta(active.snapshot).gate === 'predecessors') {
+  if (active.snapshot.hasTag('waitsForPredecessors') && !active.snapshot.hasTag('paused')) {
     await captureBehaviorFor(host, next, 'before');
     await takeCensus(host, active);
     active = await recordSteps(ws, active, [{ type: 'gate.predecessorsDone', base: await takeCheckpoint(ws) }]);

@@ -117,6 +117,7 @@ export async function applyProposal(
     spec,
     base,
     changesCode: code.length > 0 || changesCriteria,
+    resumes: context.block ? true : undefined,
   } as const;
   await recordSteps(ws, requireTicket(ws, id), [event], {
     evidence: spec ? amendedSpecEvidence(ws, id) : [],

@@ -3,7 +3,7 @@
 import type { Proposal } from '../../../machines/vocabulary.ts';
 import { isBinary } from '../../base/files.ts';
 import { Globs } from '../../base/glob.ts';
-import { joinBlocks, joinLines, listFirst, visible } from '../../base/text.ts';
+import { joinBlocks, joinLines, listFirst, oneLine, visible } from '../../base/text.ts';
 import { lintSpec } from '../../checks/spec-lint.ts';
 import { railsOf, takeFreeze } from '../../rails/freeze.ts';
 import { approvedCommands, commandsIn } from '../../record/criteria.ts';
@@ -75,6 +75,7 @@ export async function describeProposal(
   const byVerb = Map.groupBy(files, ({ before, content }) =>
     content === null ? 'Deletes' : before === null ? 'Creates' : 'Changes',
   );
+  const { block } = active.snapshot.context;
   const commands = newCommands(ws, active, files);
   const earlier = await earlierChanges(ws, active, files);
   const text = joinBlocks(
@@ -84,6 +85,7 @@ export async function describeProposal(
       markers.length > 0 && `Allows the markers: ${markers.join(', ')}`,
       ...[...byVerb].map(([verb, group]) => `${verb}: ${listFirst(group.map(({ path }) => path))}`),
       weakness && WARNINGS[weakness],
+      block && `Also resumes the ticket, which is blocked: ${oneLine(block.reason, 200)}`,
       earlier && `Also vouches for earlier changes, shown last, to: ${listFirst(earlier.paths)}`,
       ...commands.map((command) => `Adds a command for the P4 gate to run: ${command}`),
     ),

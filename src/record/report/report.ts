@@ -10,7 +10,7 @@ import { type FindingState, findingsOf } from '../../state/findings.ts';
 import { replay, type Step, stepsOf } from '../../state/history.ts';
 import { recordedSpend, type Spend, sumSpend } from '../../state/spend.ts';
 import { describeAmendment } from '../../state/ticket-text.ts';
-import { bodyOf, type Ticket } from '../../tickets/ticket.ts';
+import { bodyOf, isCompleted, type Ticket } from '../../tickets/ticket.ts';
 import type { Workspace } from '../../workspace/workspace.ts';
 import { criteriaOf, criterionKey } from '../criteria.ts';
 import { recordedJson } from '../reviewed-files.ts';
@@ -183,7 +183,7 @@ export function reportOf(ws: Workspace, ticket: Ticket, history: History, draft?
   const { tokens, cost } = sumSpend(Object.values(byPhase));
   return {
     ticket: { id: ticket.id, title: ticket.title, body: bodyOf(ticket) },
-    phase: steps.at(-1)?.phase ?? null,
+    phase: steps.at(-1)?.phase ?? (isCompleted(ticket) ? 'done' : null),
     route: context.route,
     acceptedAt: acceptance?.ts ?? null,
     verified: true,
@@ -205,7 +205,7 @@ export function reportOf(ws: Workspace, ticket: Ticket, history: History, draft?
       markers: (context.freeze?.markers ?? []).map(({ path, line }) => `${path}: ${line.trim()}`),
     },
     review: reviewIn(history.review),
-    findings: findingsOf(steps).map(({ id, title, severity, lens, file, line, advice, state, reproduced }) => {
+    findings: findingsOf(context).map(({ id, title, severity, lens, file, line, advice, state, reproduced }) => {
       return { id, title, severity, lens, file, line, advice, state, reproduced };
     }),
     exceptions: exceptionsIn(context, entries),
