@@ -10,3 +10,9 @@ export function parseWith<S extends v.GenericSchema>(schema: S, value: unknown, 
   const faults = result.issues.map((issue) => `${name}: ${v.getDotPath(issue) ?? 'the file'}: ${issue.message}`);
   throw new AdlcError(faults.slice(0, 20).join('\n'));
 }
+
+/** Undefined for a value that does not fit. */
+export function readWith<S extends v.GenericSchema>(schema: S, value: unknown): v.InferOutput<S> | undefined {
+  const result = v.safeParse(schema, value);
+  return result.success ? result.output : undefined;
+}

@@ -1,5 +1,6 @@
 // /adlc-handoff: write a brief, bind every open deny, and resume them all in a fresh session.
 
+import * as v from 'valibot';
 import { phaseOf } from '../../machines/snapshot.ts';
 import { messageOf } from '../base/errors.ts';
 import { lstat, readText, remove } from '../base/files.ts';
@@ -9,7 +10,7 @@ import { commitOf } from '../git/git.ts';
 import { at } from '../git/repo.ts';
 import { commitTree, workTree } from '../git/tree.ts';
 import { ask } from '../review/child.ts';
-import { objectSchema, TEXT } from '../review/findings.ts';
+import { answerSchema } from '../review/findings.ts';
 import { readActivity } from '../state/activity.ts';
 import { changeOf } from '../state/change.ts';
 import { isActive, loadTicketState } from '../state/ticket-state.ts';
@@ -42,7 +43,7 @@ async function conclusionsOf({ models, signal }: Host, conversation: string): Pr
   const limit = AbortSignal.any([AbortSignal.timeout(CONCLUSIONS_TIMEOUT_MS), ...(signal ? [signal] : [])]);
   const room = Math.min(120_000, models.contextWindow());
   const prompt = fenced('The end of the conversation', conversation.slice(-room));
-  const schema = objectSchema({ conclusions: { type: 'array', items: TEXT } });
+  const schema = answerSchema({ conclusions: v.array(v.string()) });
   const answer = await ask(models, { charter: 'adlc-handoff-brief', prompt, schema, read }, limit);
   return answer.value.map((line) => oneLine(line, 400));
 }

@@ -1,6 +1,9 @@
 // What lenses and verifiers answer, and the arithmetic of a review round.
+import { type ConversionConfig, toJsonSchema } from '@valibot/to-json-schema';
+import * as v from 'valibot';
 import type { Grade, OpenFinding } from '../../machines/vocabulary.ts';
 import { isRecord, isText, type JsonObject } from '../base/json.ts';
+import { readWith } from '../base/schema.ts';
 import { oneLine } from '../base/text.ts';
 import { viewsOf } from '../state/findings.ts';
 import type { Lens } from '../workspace/settings.ts';
@@ -8,106 +11,74 @@ import type { Lens } from '../workspace/settings.ts';
 const GRADES: readonly Grade[] = ['critical', 'high', 'medium', 'low', 'note'];
 const MAX_PASSAGE_CHARS = 1500;
 
-export interface Finding {
-  readonly severity: Grade;
-  readonly file: string;
-  readonly line_start: number;
-  readonly line_end: number;
-  readonly title: string;
-  readonly body: string;
-  readonly evidence: string;
-  readonly recommendation: string;
-  readonly pattern: string;
-}
+// Each schema both tells a model what to send, and reads what it sent as leniently as is safe.
+export const TEXT = v.fallback(v.string(), '');
+export const REQUIRED_TEXT = v.pipe(v.string(), v.trim(), v.nonEmpty());
+const GRADE = v.pipe(v.string(), v.trim(), v.toLowerCase(), v.picklist(GRADES));
+export const OPTIONAL_GRADE = v.fallback(v.optional(GRADE), undefined);
+const LINE = v.fallback(
+  v.pipe(v.unknown(), v.toNumber(), v.transform(Math.trunc), v.toMinValue(0), v.number(), v.integer()),
+  0,
+);
 
-export interface Candidate extends Finding {
-  readonly lens: Lens;
-}
-
-export interface TestFile {
-  readonly path: string;
-  readonly content: string;
-}
-
-export interface Vote {
-  readonly real: boolean;
-  readonly reason: string;
-  readonly repro: string;
-  /** Absent where the verifier leaves the lens's grade as it is. */
-  readonly severity?: Grade;
-  readonly test?: TestFile;
-}
-
-export const objectSchema = (required: JsonObject, optional: JsonObject = {}): JsonObject => ({
-  type: 'object',
-  properties: { ...required, ...optional },
-  required: Object.keys(required),
-});
-export const TEXT: JsonObject = { type: 'string' };
-export const GRADE: JsonObject = { type: 'string', enum: GRADES };
-const LINE: JsonObject = { type: 'integer' };
-
-const FINDING: JsonObject = objectSchema({
-  severity: GRADE,
-  file: TEXT,
+const FINDING = v.object({
+  severity: v.fallback(GRADE, 'medium'),
+  file: REQUIRED_TEXT,
   line_start: LINE,
   line_end: LINE,
-  title: TEXT,
+  title: REQUIRED_TEXT,
   body: TEXT,
   evidence: TEXT,
   recommendation: TEXT,
   pattern: TEXT,
 });
+const TEST_FILE = v.object({
+  path: v.fallback(v.pipe(v.string(), v.trim()), ''),
+  content: v.pipe(
+    v.string(),
+    v.check((content) => isText(content)),
+  ),
+});
+const VOTE = v.object({
+  real: v.boolean(),
+  reason: TEXT,
+  repro: TEXT,
+  /** Absent where the verifier leaves the lens's grade as it is. */
+  severity: OPTIONAL_GRADE,
+  test: v.fallback(v.optional(TEST_FILE), undefined),
+});
+
+export type Finding = Readonly<v.InferOutput<typeof FINDING>>;
+export type TestFile = Readonly<v.InferOutput<typeof TEST_FILE>>;
+export type Vote = Readonly<v.InferOutput<typeof VOTE>>;
+
+export interface Candidate extends Finding {
+  readonly lens: Lens;
+}
+
+/** The shape that a model is shown. It leaves out the steps that tidy an answer. */
+export function answerSchema(entries: v.ObjectEntries): JsonObject {
+  const config = { typeMode: 'output', errorMode: 'ignore', ignoreActions: ['non_empty'] } satisfies ConversionConfig;
+  const { $schema: _, ...schema } = toJsonSchema(v.object(entries), config);
+  return schema;
+}
 
 /** A lens gives `findings`, and a verifier the rest. Tools begin a request, so two schemas would share no cache. */
-export const ANSWER_SCHEMA: JsonObject = objectSchema(
-  {},
-  {
-    findings: { type: 'array', items: FINDING },
-    real: { type: 'boolean' },
-    reason: TEXT,
-    repro: TEXT,
-    severity: GRADE,
-    test: objectSchema({ path: TEXT, content: TEXT }),
-  },
-);
-
-const textOf = (value: unknown): string => (typeof value === 'string' ? value : '');
-export const readGrade = (value: unknown): Grade | undefined =>
-  GRADES.find((grade) => grade === textOf(value).trim().toLowerCase());
-const lineOf = (value: unknown): number => Math.max(0, Math.trunc(Number(value)) || 0);
+export const ANSWER_SCHEMA: JsonObject = {
+  ...answerSchema({ findings: v.array(FINDING), ...VOTE.entries }),
+  required: [],
+};
 
 /** One item that is not a finding spoils the answer: dropping it could turn a finding into a dry round. */
 export function readFindings(answer: unknown): Finding[] | undefined {
-  const items = isRecord(answer) ? answer.findings : answer;
-  if (!Array.isArray(items) || !items.every((item) => isRecord(item) && isText(item.file) && isText(item.title)))
-    return undefined;
-  return items.map((item: JsonObject) => ({
-    severity: readGrade(item.severity) ?? 'medium',
-    file: textOf(item.file).trim().replace(/^\.\//, ''),
-    line_start: lineOf(item.line_start),
-    line_end: Math.max(lineOf(item.line_start), lineOf(item.line_end)),
-    title: textOf(item.title).trim(),
-    body: textOf(item.body),
-    evidence: textOf(item.evidence),
-    recommendation: textOf(item.recommendation),
-    pattern: textOf(item.pattern),
+  return readWith(v.array(FINDING), isRecord(answer) ? answer.findings : answer)?.map((finding) => ({
+    ...finding,
+    file: finding.file.replace(/^\.\//, ''),
+    line_end: Math.max(finding.line_start, finding.line_end),
   }));
 }
 
-export function readVote(answer: unknown): Vote | undefined {
-  if (!isRecord(answer) || typeof answer.real !== 'boolean') return undefined;
-  const { real, reason, repro, test } = answer;
-  const severity = readGrade(answer.severity);
-  const file = isRecord(test) && isText(test.content) && { path: textOf(test.path).trim(), content: test.content };
-  return {
-    real,
-    reason: textOf(reason),
-    repro: textOf(repro),
-    ...(severity && { severity }),
-    ...(file && { test: file }),
-  };
-}
+export const readVote = (answer: unknown): Vote | undefined => readWith(VOTE, answer);
 
 /** A reviewer's words on one line. A long passage ends with the sentence that passes `length`. */
 export function wholeSentences(text: string, length: number = MAX_PASSAGE_CHARS): string {

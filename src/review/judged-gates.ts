@@ -1,7 +1,8 @@
 // The gates that a fresh model judges. Each answers with the gaps that it found.
-import type { Grade, Note } from '../../machines/vocabulary.ts';
+import * as v from 'valibot';
+import type { Note } from '../../machines/vocabulary.ts';
 import { AdlcError } from '../base/errors.ts';
-import { isRecord, isText } from '../base/json.ts';
+import { readWith } from '../base/schema.ts';
 import { fenced, joinBlocks } from '../base/text.ts';
 import { bankedLessons } from '../lessons/banked-lessons.ts';
 import { describeTicket } from '../state/ticket-text.ts';
@@ -9,30 +10,18 @@ import type { Ticket } from '../tickets/ticket.ts';
 import type { Host } from '../workspace/host.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { ask, readCharter } from './child.ts';
-import { GRADE, objectSchema, readGrade, TEXT, wholeSentences } from './findings.ts';
+import { answerSchema, OPTIONAL_GRADE, REQUIRED_TEXT, TEXT, wholeSentences } from './findings.ts';
 
 export type JudgedGate = 'premortem' | 'coldstart' | 'rail-audit' | 'parallax' | 'spec-lint';
 
-export interface Gap {
-  readonly what: string;
-  readonly why_blocking: string;
-  readonly severity?: Grade;
-}
-
 const MAX_QUOTED_RAIL_CHARS = 100_000;
-const GAPS_SCHEMA = objectSchema({
-  gaps: { type: 'array', items: objectSchema({ what: TEXT, why_blocking: TEXT }, { severity: GRADE }) },
-});
+const GAP = v.object({ what: REQUIRED_TEXT, why_blocking: TEXT, severity: OPTIONAL_GRADE });
+const GAPS = v.object({ gaps: v.array(GAP) });
+const GAPS_SCHEMA = answerSchema(GAPS.entries);
 
-export function readGaps(answer: unknown): Gap[] | undefined {
-  const gaps = isRecord(answer) ? answer.gaps : undefined;
-  if (!Array.isArray(gaps) || !gaps.every((gap) => isRecord(gap) && isText(gap.what))) return undefined;
-  return gaps.map(({ what, why_blocking, severity }) => ({
-    what,
-    why_blocking: isText(why_blocking) ? why_blocking : '',
-    ...(readGrade(severity) && { severity: readGrade(severity) }),
-  }));
-}
+export type Gap = Readonly<v.InferOutput<typeof GAP>>;
+
+const readGaps = (answer: unknown): Gap[] | undefined => readWith(GAPS, answer)?.gaps;
 
 export const isBlocking = ({ severity }: Gap): boolean => severity !== 'note';
 

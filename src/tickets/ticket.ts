@@ -1,3 +1,4 @@
+import * as v from 'valibot';
 import { AdlcError } from '../base/errors.ts';
 import { byBytes, canonical, sha256 } from '../base/hash.ts';
 import { isRecord, isStrings, isText } from '../base/json.ts';
@@ -6,45 +7,43 @@ import { folded, isNearMiss, slugify } from '../base/text.ts';
 const MAX_GLOBS = 1000;
 const MAX_GLOB_LENGTH = 1024;
 
-export interface Edge {
-  /** This ticket precedes `to`. */
-  readonly to: string;
-  readonly contract?: string;
-}
+const NAME = v.pipe(v.string(), v.regex(/\S/));
+const GLOBS = v.message(
+  v.pipe(
+    v.array(
+      v.pipe(v.string(), v.maxLength(MAX_GLOB_LENGTH, `a list of globs of at most ${MAX_GLOB_LENGTH} characters`)),
+    ),
+    v.maxLength(MAX_GLOBS, `a list of at most ${MAX_GLOBS} globs`),
+    v.readonly(),
+  ),
+  'a list of globs, such as ["src/**"]',
+);
+/** This ticket precedes `to`. */
+const EDGE = v.looseObject({ to: NAME });
 
 /** Fields that are not listed here are kept and hashed as they are. */
-export interface Ticket {
-  readonly id: string;
-  readonly title: string;
-  readonly scope?: readonly string[];
-  readonly rails?: readonly string[];
-  readonly edges?: readonly Edge[];
-  readonly duration?: number;
-  readonly [field: string]: unknown;
-}
+const TICKET = v.looseObject({
+  id: NAME,
+  title: NAME,
+  scope: v.optional(GLOBS),
+  rails: v.optional(GLOBS),
+  edges: v.optional(v.message(v.pipe(v.array(EDGE), v.readonly()), 'a list of {"to": id}')),
+  duration: v.optional(v.message(v.pipe(v.number(), v.gtValue(0)), 'a number above 0')),
+});
+
+export type Ticket = Readonly<v.InferOutput<typeof TICKET>>;
 
 export function validateTicket(value: unknown, source: string): Ticket {
   if (!isRecord(value)) throw new AdlcError(`${source}: a ticket must be a JSON object.`);
-  const fail = (problem: string): never => {
-    throw new AdlcError(`${source}: ticket ${isText(value.id) ? `${value.id} ` : ''}${problem}.`);
-  };
-  for (const field of ['id', 'title']) {
-    const typed = Object.keys(value).find((key) => key !== field && folded(key) === field);
-    if (!isText(value[field])) fail(`needs "${field}", a non-empty string${typed ? ` (it has "${typed}")` : ''}`);
-  }
-  for (const field of ['scope', 'rails']) {
-    const globs = value[field] === undefined ? [] : value[field];
-    if (!isStrings(globs)) fail(`has a "${field}" that is not a list of globs, such as ["src/**"]`);
-    else if (globs.length > MAX_GLOBS || globs.some((glob) => glob.length > MAX_GLOB_LENGTH)) {
-      fail(`has more than ${MAX_GLOBS} globs in "${field}", or one longer than ${MAX_GLOB_LENGTH} characters`);
-    }
-  }
-  const { edges = [], duration = 1 } = value;
-  if (!Array.isArray(edges) || !edges.every((edge) => isRecord(edge) && isText(edge.to))) {
-    fail('has "edges" that are not a list of {"to": id}');
-  }
-  if (typeof duration !== 'number' || duration <= 0) fail('has a "duration" that is not a number above 0');
-  return value as Ticket;
+  const [issue] = v.safeParse(TICKET, value, { message: 'a non-empty string' }).issues ?? [];
+  // The parser's copy would have its keys in another order.
+  if (!issue) return value as Ticket;
+  const field = String(issue.path?.[0].key);
+  const typed = Object.keys(value).find((key) => key !== field && folded(key) === field);
+  const name = isText(value.id) ? `ticket ${value.id}` : 'a ticket';
+  throw new AdlcError(
+    `${source}: ${name} needs "${field}" to be ${issue.message}${typed ? ` (it has "${typed}")` : ''}.`,
+  );
 }
 
 /** The fields that enforcement reads, each with a test for a value that was meant for it. */
@@ -57,7 +56,7 @@ const ENFORCED: Readonly<Record<string, (value: unknown) => boolean>> = {
   mutatesIdentity: (value) => value === true,
 };
 
-/** The format allows any field, so a misspelt one would switch its protection off in silence. */
+/** The format allows any field, so a misspelt one would silently switch its protection off. */
 export function rejectMisspellings(ticket: Ticket, source: string): void {
   for (const [key, value] of Object.entries(ticket)) {
     const meant = Object.keys(ENFORCED).find((field) => isNearMiss(key, field) && ENFORCED[field]?.(value));

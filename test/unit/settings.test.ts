@@ -42,6 +42,8 @@ it.each([
   [{ pi: { test: ' ' } }, '"pi.test" must be a command'],
   [{ pi: { checks: ['a\u00A0b'] } }, 'without no-break spaces'],
   [{ pi: { format: { '*': null } } }, '"pi.format" must be a command, or an object'],
+  [{ pi: { format: ['fmt'] } }, '"pi.format" must be a command, or an object'],
+  [{ pi: { checks: 'tsc' } }, '"pi.checks" must be a list of commands, not "tsc"'],
   [{ pi: { report: '' } }, 'must be a path'],
   [{ pi: { sandbox: 'true' } }, 'must be true or false, not "true"'],
   [{ pi: { timeoutSeconds: 0 } }, 'a number from 0.1 to 86400, not 0'],
