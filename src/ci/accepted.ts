@@ -1,19 +1,12 @@
 // Names the source that is not what the person accepted.
 
-import { jsonValueOf } from '../base/reformatted.ts';
 import { commitOf } from '../git/git.ts';
 import { commitTree } from '../git/tree.ts';
-import { entriesFor } from '../ledger/ledger.ts';
-import { filesIn, inputsOf, type ReviewedFile } from '../record/reviewed-files.ts';
-import { contentRevision, isCodeIn } from '../workspace/revision.ts';
-import { blobsAt, type PullRequest, type Remark, warning } from './pull-request.ts';
+import { checkoutOfCommit, driftOf } from '../record/drift.ts';
+import { reopenCommand } from '../record/report/page.ts';
+import { contentRevision } from '../workspace/revision.ts';
+import { type PullRequest, type Remark, warning } from './pull-request.ts';
 import type { WorkedTicket } from './worked-tickets.ts';
-
-/** The files of the review that the person accepted, from the list in its evidence. */
-async function reviewedFiles({ ws, head }: PullRequest, id: string): Promise<ReviewedFile[]> {
-  const path = String(inputsOf(entriesFor(head.ledger, id).findLast(({ type }) => type === 'p5-complete')).path ?? '');
-  return filesIn(jsonValueOf(path, (await blobsAt(ws, head.tree, [path])).get(path)));
-}
 
 export async function checkAccepted(pr: PullRequest, worked: readonly WorkedTicket[]): Promise<Remark[]> {
   const { ws, fork, head } = pr;
@@ -26,21 +19,19 @@ export async function checkAccepted(pr: PullRequest, worked: readonly WorkedTick
   const last = acceptances.at(-1);
   if (!last || last.revision === contentRevision(ws, head.tree)) return [];
 
-  const reviewed = new Map<string, ReviewedFile & { id: string }>();
-  for (const { id } of acceptances)
-    for (const file of await reviewedFiles(pr, id)) reviewed.set(file.path, { ...file, id });
+  const ids = acceptances.map(({ id }) => id);
+  const checkout = checkoutOfCommit(ws, head.commit, head.tree);
+  const { changed, unticketed } = await driftOf(ws, checkout, head.ledger, ids, fork.tree);
+  // The report names them all. What the branch had before the acceptance is not worth a warning.
   const commit = commitOf(ws, last.step.checkpoint?.commit ?? '');
-  const committed = await commitTree(ws, commit);
-  const changed = new Set(pr.changed);
-  return [...new Set([...changed, ...reviewed.keys()])].filter(isCodeIn(ws)).flatMap((path) => {
-    const [file, now] = [reviewed.get(path), head.tree.get(path) ?? null];
-    if (!file) {
-      const isOlder = commit !== null && (committed.get(path) ?? null) === now;
-      return isOlder ? [] : warning(`${path} has a change that was not accepted with ${last.id}: review it.`, path);
-    }
-    const isBaseBranchs = !changed.has(path) && (fork.tree.get(path) ?? null) !== file.before;
-    return now === file.after || isBaseBranchs
-      ? []
-      : warning(`${path} has changed since ${file.id} was accepted: review it.`, path);
-  });
+  const before = await commitTree(ws, commit);
+  const later = unticketed.filter((path) => commit === null || before.get(path) !== head.tree.get(path));
+  return [
+    ...[...changed].flatMap(([id, paths]) =>
+      paths.map((path) =>
+        warning(`${path} has changed since ${id} was accepted: review it, or run \`${reopenCommand(id)}\`.`, path),
+      ),
+    ),
+    ...later.map((path) => warning(`${path} has a change that was not accepted with ${last.id}: review it.`, path)),
+  ];
 }

@@ -5,13 +5,13 @@ import { escapeName, joinLines, listFirst, oneLine } from '../base/text.ts';
 import { append } from '../ledger/append.ts';
 import type { Draft } from '../ledger/entry.ts';
 import { entriesFor, readSoundLedger } from '../ledger/ledger.ts';
-import { type AcceptanceFiles, draftAcceptance } from '../record/acceptance-entry.ts';
+import { type AcceptanceFiles, draftAcceptance, recordAcceptance } from '../record/acceptance-entry.ts';
 import { buildPacket, describePacket, writePacket } from '../record/packet.ts';
 import { recordSteps } from '../state/steps.ts';
 import { requireTicket } from '../state/ticket-state.ts';
 import { requirePerson } from '../workspace/authority.ts';
 import { type Host, held, type Outcome, passed, undecided } from '../workspace/host.ts';
-import { runGate } from './advance.ts';
+import { refreshAndRetest, runGate } from './advance.ts';
 import { describePosition } from './gate-text.ts';
 import { refreshTicket } from './refresh.ts';
 import { unacceptedBases } from './stacked.ts';
@@ -35,7 +35,7 @@ export interface AcceptOptions extends Partial<AcceptanceFiles> {
 export async function accept(host: Host, options: AcceptOptions = {}): Promise<Outcome & { readonly record?: Draft }> {
   const { ws, person } = host;
   requirePerson(ws, 'accept or reject a result');
-  const { active, setback } = await refreshTicket(ws, options.ticket);
+  const { active, setback } = await refreshAndRetest(host, options.ticket);
   if (ticketMeta(active.snapshot).waitsFor !== 'acceptance')
     return held(`${setback ?? 'Nothing waits for acceptance.'}\n${describePosition(active)}`);
 
@@ -59,15 +59,8 @@ export async function accept(host: Host, options: AcceptOptions = {}): Promise<O
   const now = await refreshTicket(ws, options.ticket);
   if (now.setback) return held(`${now.setback}\n${describePosition(now.active)}`);
   const files = { packet: options.packet ?? writePacket(ws, packet), before: packet.before, after: packet.after };
-  const record = await draftAcceptance(ws, active.ticket.id, files);
-  const moved = await recordSteps(
-    ws,
-    active,
-    [{ type: 'person.accepted', revision: packet.revision, commit: choice === COMMIT || undefined }],
-    {
-      evidence: [record],
-    },
-  );
+  const answer = { revision: packet.revision, commit: choice === COMMIT || undefined };
+  const { moved, record } = await recordAcceptance(ws, active, answer, files);
   // The record is whole only when the ticket is complete, so the P7 gate makes the commit.
   const { text } = choice === COMMIT ? await runGate(host, moved) : { text: describePosition(moved) };
   return { ...passed(joinLines('Accepted.', text, PULL_REQUEST_HINT)), record };

@@ -6,7 +6,7 @@ import { messageOf } from '../base/errors.ts';
 import { bullets, plural } from '../base/text.ts';
 import { idleRailsNotice } from '../rails/freeze.ts';
 import { recordSteps } from '../state/steps.ts';
-import type { ActiveTicket } from '../state/ticket-state.ts';
+import { type ActiveTicket, requireTicket } from '../state/ticket-state.ts';
 import { type Host, held, type Outcome } from '../workspace/host.ts';
 import { GateRun, type PhaseGate } from './gate-run.ts';
 import type { GateResult } from './gate-text.ts';
@@ -19,7 +19,7 @@ import { reviewGate } from './gates/review.ts';
 import { specGate } from './gates/spec.ts';
 import { holdFacts, WHOLE } from './hold-text.ts';
 import { waiverKeyOf } from './holds.ts';
-import { refreshTicket } from './refresh.ts';
+import { type Refreshed, refreshTicket } from './refresh.ts';
 
 const GATES: Readonly<Record<GateName, PhaseGate>> = {
   spec: specGate,
@@ -91,8 +91,17 @@ export async function runGate(host: Host, active: ActiveTicket, options: Advance
   return outcome;
 }
 
+/** Where the code has moved and the ticket's own changes have not, the tests run again, and it is back where it stood. */
+export async function refreshAndRetest(host: Host, id?: string): Promise<Refreshed> {
+  const refreshed = await refreshTicket(host.ws, id);
+  if (!refreshed.needsOnlyTests) return refreshed;
+  const { ok, text } = await runGate(host, refreshed.active, { mayWaive: () => true });
+  return { active: requireTicket(host.ws, refreshed.active.ticket.id), setback: ok ? undefined : text };
+}
+
 export async function advance(host: Host, options: AdvanceOptions = {}): Promise<Outcome> {
-  const { active, setback } = await refreshTicket(host.ws, options.ticket);
+  const { active, setback, needsOnlyTests } = await refreshTicket(host.ws, options.ticket);
+  if (needsOnlyTests && !options.only) return runGate(host, active, options);
   // After a change to the spec, checking it again is the step that was asked for.
   if (setback && ticketMeta(active.snapshot).gate !== 'spec') return held(`${setback}\n${describePosition(active)}`);
   const outcome = await runGate(host, active, options);

@@ -5,7 +5,6 @@ import { requireText } from '../base/files.ts';
 import { bullets, joinBlocks, oneLine, splitLines, visible } from '../base/text.ts';
 import { lintSpec } from '../checks/spec-lint.ts';
 import { at } from '../git/repo.ts';
-import { approvalEntry } from '../record/approval-entry.ts';
 import { commandsIn } from '../record/criteria.ts';
 import { plainDiff } from '../review/patch.ts';
 import { readSpec } from '../state/spec.ts';
@@ -82,9 +81,6 @@ export async function approveSpec(host: Host, source?: string, id?: string): Pro
   }
   if (lintedSpec === null || readSpec(ws, ticket)?.hash !== lintedSpec)
     return held('The spec changed while you were reading. Approve it again.');
-  const evidence = [approvalEntry(ws, ticket)];
-  const moved = await recordSteps(ws, active, [{ type: 'person.approved', spec: lintedSpec, runsChecks: true }], {
-    evidence,
-  });
+  const moved = await recordSteps(ws, active, [{ type: 'person.approved', spec: lintedSpec, runsChecks: true }]);
   return passed(`The spec is approved and frozen.\n${describePosition(moved)}`);
 }

@@ -10,7 +10,7 @@ import { requirePerson } from '../workspace/authority.ts';
 import { type Host, held, type Outcome, passed, undecided } from '../workspace/host.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { accept } from './acceptance.ts';
-import { runGate } from './advance.ts';
+import { refreshAndRetest, runGate } from './advance.ts';
 import { approveSpec } from './approval.ts';
 import { describePosition } from './gate-text.ts';
 import { requireModels } from './gates/review.ts';
@@ -40,7 +40,7 @@ const DECISIONS: Partial<Record<Wait, (host: Host, active: ActiveTicket) => Prom
 /** `unseen` says that the person agrees to whatever is asked without reading it, which never serves for a proposal. */
 export async function next(host: Host, id?: string, unseen = false): Promise<Outcome> {
   requirePerson(host.ws, 'take the next step');
-  const { active, setback } = await refreshTicket(host.ws, id);
+  const { active, setback } = await refreshAndRetest(host, id);
   if (setback) return held(`${setback}\n${describePosition(active)}`);
   const { waitsFor, gate } = ticketMeta(active.snapshot);
   // That is a failure to run, and not the gate's no.

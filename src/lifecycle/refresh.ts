@@ -4,6 +4,9 @@ import { AdlcError, attempt } from '../base/errors.ts';
 import { operationInProgress, REBASE_IN_PROGRESS } from '../git/operation.ts';
 import { adopt, awaitsAdoption } from '../guard/adoption.ts';
 import { entriesFor, readLedger } from '../ledger/ledger.ts';
+import { lastDryReview } from '../record/history.ts';
+import { reopenCommand } from '../record/report/page.ts';
+import { patchOf } from '../record/ticket-patch.ts';
 import { changeOf } from '../state/change.ts';
 import { isBoundTo } from '../state/history.ts';
 import { parentSpec, readSpec } from '../state/spec.ts';
@@ -15,6 +18,8 @@ export interface Refreshed {
   readonly active: ActiveTicket;
   /** Set when the ticket was sent back. */
   readonly setback?: string;
+  /** It is back in P4 only because the code around its changes moved. A passing run of the tests undoes that. */
+  readonly needsOnlyTests?: boolean;
 }
 
 export async function refreshTicket(ws: Workspace, id?: string): Promise<Refreshed> {
@@ -28,7 +33,7 @@ export async function refreshTicket(ws: Workspace, id?: string): Promise<Refresh
   if (!snapshot.hasTag('enforcing')) {
     throw new AdlcError(
       snapshot.hasTag('finished')
-        ? `${ticket.id} is done.`
+        ? `${ticket.id} is done. The person can take it up again with \`${reopenCommand(ticket.id)}\`.`
         : `${ticket.id} has not begun. Give it a route with /adlc-triage (or adlc-pi triage).`,
     );
   }
@@ -42,15 +47,19 @@ export async function refreshTicket(ws: Workspace, id?: string): Promise<Refresh
     const setback = 'The spec has changed since it was checked, so it needs the P1 gate and approval again.';
     return { active: await recordSteps(ws, active, [{ type: 'spec.changed' }]), setback };
   }
-  if (!snapshot.can({ type: 'code.changed' })) return { active };
+  const wasSentBack = active.steps.at(-1)?.event.type === 'code.changed';
+  if (!snapshot.can({ type: 'code.changed' }) && !wasSentBack) return { active };
+  const change = await changeOf(ws, active);
   const entries = entriesFor(readLedger(ws), ticket.id);
-  const review = snapshot.hasTag('reviewed') && entries.findLast(({ type }) => type === 'p5-complete');
-  const setback =
-    (await changeOf(ws, active)).revision !== green
-      ? 'The code has changed since its tests passed, so that evidence is stale and the ticket is back in P4.'
-      : review &&
-        !isBoundTo(ticket, review.ticketHash, entries) &&
-        'The ticket was edited after its review, so that is stale and the ticket is back in P4.';
-  if (!setback) return { active };
-  return { active: await recordSteps(ws, active, [{ type: 'code.changed' }]), setback };
+  const review = snapshot.hasTag('reviewed') && lastDryReview(entries, active.steps);
+  const isEdited = review && !isBoundTo(ticket, review.ticketHash, entries);
+  if (change.revision === green && !isEdited) return { active };
+  const needsOnlyTests = (await patchOf(ws, active, change)) === snapshot.context.patch;
+  if (wasSentBack) return { active, needsOnlyTests };
+  const setback = needsOnlyTests
+    ? 'The code around the ticket’s changes has moved, so the tests must run again. Nothing else is repeated.'
+    : isEdited
+      ? 'The ticket was edited after its review, so that is stale and the ticket is back in P4.'
+      : 'The code has changed since its tests passed, so that evidence is stale and the ticket is back in P4.';
+  return { active: await recordSteps(ws, active, [{ type: 'code.changed' }]), setback, needsOnlyTests };
 }

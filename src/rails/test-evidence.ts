@@ -1,9 +1,11 @@
 // What a passed P4 gate records of its tests, for the reviewers and the person.
-import { isRecord } from '../base/json.ts';
+
 import { clip } from '../base/text.ts';
-import type { Entry } from '../ledger/entry.ts';
+import { type Entry, STEP } from '../ledger/entry.ts';
 import type { TestRun } from '../runners/run-tests.ts';
 import type { TestResult, TestStatus } from '../runners/runner.ts';
+import type { Step } from '../state/history.ts';
+import { buildInOldEntries } from '../state/migrations.ts';
 
 const MAX_LISTED = 30;
 const MAX_RAIL_TEST_BYTES = 1000;
@@ -107,6 +109,6 @@ export function testEvidence(
 
 /** From a ticket's entries. Undefined where no test command ran, and in a record of version 0.1.0. */
 export function latestTestEvidence(entries: readonly Entry[]): TestEvidence | undefined {
-  const data = entries.findLast(({ gate, content }) => gate === 'p4-build' && content !== undefined)?.data;
-  return isRecord(data) && isRecord(data.tests) ? (data.tests as unknown as TestEvidence) : undefined;
+  const step = entries.findLast((entry) => entry.type === STEP && (entry as Step).event.type === 'gate.green');
+  return ((step as Step | undefined)?.evidence?.build ?? buildInOldEntries(entries))?.tests as TestEvidence | undefined;
 }

@@ -1,12 +1,18 @@
+// The evidence of an acceptance.
+
 import { AdlcError } from '../base/errors.ts';
 import { escapeName } from '../base/text.ts';
-import { type Draft, typed } from '../ledger/entry.ts';
+import type { Draft } from '../ledger/entry.ts';
 import { entriesFor, readSoundLedger } from '../ledger/ledger.ts';
+import type { AcceptanceEvidence, Artifact } from '../state/evidence.ts';
+import { recordSteps } from '../state/steps.ts';
+import type { ActiveTicket } from '../state/ticket-state.ts';
+import { acceptanceEntry } from '../state/toolkit-entries.ts';
 import { findTicket, loadStore } from '../tickets/store.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { readArtifact } from './artifacts.ts';
-import { soundReview } from './review-check.ts';
-import { bindingOf } from './review-entries.ts';
+import { lastDryReview } from './history.ts';
+import { requireUnchanged, soundReview } from './review-check.ts';
 
 export interface AcceptanceFiles {
   readonly packet: string;
@@ -14,7 +20,30 @@ export interface AcceptanceFiles {
   readonly after?: string;
 }
 
-/** The P6 entry for a ticket whose review is sound and fresh. */
+function evidenceOf(ws: Workspace, { packet, before, after }: AcceptanceFiles): AcceptanceEvidence {
+  const named = (given: string, role: string): Artifact => {
+    const { path, hash } = readArtifact(ws, given, role);
+    return { path, hash };
+  };
+  const snapshots = [before, after].flatMap((path) => (path === undefined ? [] : named(path, 'snapshot')));
+  return { packet: named(packet, 'packet'), ...(snapshots.length > 0 && { snapshots }) };
+}
+
+/** Takes the step. `record` is the toolkit's entry for it, whose fields `accept --json` prints. */
+export async function recordAcceptance(
+  ws: Workspace,
+  active: ActiveTicket,
+  event: { readonly revision: string; readonly commit?: boolean },
+  files: AcceptanceFiles,
+): Promise<{ moved: ActiveTicket; record: Draft }> {
+  const review = lastDryReview(entriesFor(readSoundLedger(ws), active.ticket.id), active.steps);
+  requireUnchanged(ws, [review?.inputs]);
+  const acceptance = evidenceOf(ws, files);
+  const moved = await recordSteps(ws, active, [{ type: 'person.accepted', ...event }], { evidence: { acceptance } });
+  return { moved, record: acceptanceEntry(active, acceptance, review?.revision) };
+}
+
+/** The P6 entry for a ticket that was worked without the machine, and whose review is sound and fresh. */
 export async function draftAcceptance(
   ws: Workspace,
   id: string,
@@ -23,25 +52,12 @@ export async function draftAcceptance(
 ): Promise<Draft> {
   const store = loadStore(ws);
   const ticket = findTicket(store, id);
-  const packet = readArtifact(ws, files.packet, 'packet');
-  const snapshots = [files.before, files.after].flatMap((path) =>
-    path === undefined ? [] : readArtifact(ws, path, 'snapshot'),
-  );
-  const artifactPaths = snapshots.map(({ path }) => path);
-  const review = await soundReview(ws, ticket, entriesFor(readSoundLedger(ws), id), {
-    revision,
-    artifacts: [packet.path, ...artifactPaths],
-  });
+  const evidence = evidenceOf(ws, files);
+  const artifacts = [evidence.packet, ...(evidence.snapshots ?? [])].map(({ path }) => path);
+  const review = await soundReview(ws, ticket, entriesFor(readSoundLedger(ws), id), { revision, artifacts });
   if (!review)
     throw new AdlcError(
       `${escapeName(id)} has no completed review${revision ? ` at ${revision}` : ''}. Record one first.`,
     );
-  return typed('p6-acceptance-packet', id, {
-    revision: review.revision,
-    packet: packet.path,
-    packetHash: packet.hash,
-    artifactPaths,
-    artifactHashes: snapshots.map(({ path, hash }) => ({ path, hash })),
-    ...bindingOf(ticket, store.tickets),
-  });
+  return acceptanceEntry({ ticket, store }, evidence, review.revision);
 }

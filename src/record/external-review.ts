@@ -1,17 +1,21 @@
 // `prosecute --input`: a review that was made outside pi.
+
 import { AdlcError } from '../base/errors.ts';
 import { requireJson } from '../base/files.ts';
 import { listWorkTree, workTree } from '../git/tree.ts';
 import { append } from '../ledger/append.ts';
 import { entriesFor, readSoundLedger } from '../ledger/ledger.ts';
+import { changeOf } from '../state/change.ts';
 import { recordSteps } from '../state/steps.ts';
 import { requireTicket } from '../state/ticket-state.ts';
+import { ticketHash } from '../tickets/ticket.ts';
 import { isCallInFlight } from '../workspace/authority.ts';
 import { isOurs } from '../workspace/layout.ts';
 import { changeRevision, contentRevision, worktreeRevision } from '../workspace/revision.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { portable } from './artifacts.ts';
 import { artifactsOf, draftP5Entries, findingsAt, type P5Record, parseP5Input } from './review-entries.ts';
+import { writeReviewedFiles } from './review-files.ts';
 
 export interface ExternalReview {
   readonly inputPath: string;
@@ -55,10 +59,19 @@ export async function recordExternalReview(
   const open = findingsAt(entriesFor(readSoundLedger(ws), review.ticket), revision);
   const { ticket, store } = active;
   const record = draftP5Entries(ws, { input, inputPath, ticket, tickets: store.tickets, revision, content, open });
-  const dry = { type: 'review.dry', revision: content ?? '', notes: input.notes } as const;
+  const change = content && active.snapshot.hasTag('boundToRevision') ? await changeOf(ws, active) : undefined;
+  const dry = { type: 'review.dry', revision: change?.revision ?? '', notes: input.notes } as const;
   // A review that the model submits from its shell is unverified. It is recorded, but the ticket does not advance.
-  if (record.isComplete && active.snapshot.can(dry) && !isCallInFlight(ws))
-    await recordSteps(ws, active, [dry], { evidence: record.entries });
-  else append(ws, record.entries);
+  if (change && record.isComplete && active.snapshot.can(dry) && !isCallInFlight(ws)) {
+    const evidence = {
+      lenses: [...new Set(input.passes.map(({ lens }) => lens))].sort(),
+      rounds: null,
+      by: input.provenance.reviewer,
+      ticketHash: ticketHash(ticket),
+      revision,
+      inputs: await writeReviewedFiles(ws, active, change),
+    };
+    await recordSteps(ws, active, [dry], { evidence: { review: evidence }, entries: record.entries });
+  } else append(ws, record.entries);
   return { ...record, revision, target: input.target };
 }

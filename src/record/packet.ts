@@ -13,8 +13,9 @@ import { writeProtected } from '../workspace/authority.ts';
 import { evidenceDirOf } from '../workspace/layout.ts';
 import { isTestPath } from '../workspace/path-kinds.ts';
 import type { Workspace } from '../workspace/workspace.ts';
+import { historyOf } from './history.ts';
 import { pageOf, plainText } from './report/page.ts';
-import { historyOf, reportOf } from './report/report.ts';
+import { reportOf } from './report/report.ts';
 
 const MAX_SHOWN_DIFF_CHARS = 400_000;
 

@@ -1,24 +1,34 @@
-// `run p0…p7`: is a phase's evidence on the record, and does it still hold?
+// `run p0…p7`: has a ticket passed a phase, and is that still true?
+// The machine answers for a phase that it saw pass. The toolkit's entries answer for work that was done outside pi.
 
-import { PHASES, type Phase } from '../../machines/vocabulary.ts';
+import { PHASES, type Phase, type TicketEvent } from '../../machines/vocabulary.ts';
 import { AdlcError, catching, isBadInput } from '../base/errors.ts';
 import { lstat } from '../base/files.ts';
 import { isRecord, isStrings, isText, type JsonObject } from '../base/json.ts';
+import { listFirst } from '../base/text.ts';
+import { commitOf } from '../git/git.ts';
 import { IgnoreRules } from '../git/ignore-rules.ts';
 import { at } from '../git/repo.ts';
+import { changedPaths, commitTree, entriesOnDisk, workTree } from '../git/tree.ts';
 import { type Entry, kindOf, STEP } from '../ledger/entry.ts';
 import { entriesFor, entriesOf, readLedger } from '../ledger/ledger.ts';
 import { verifyLedger } from '../ledger/verify.ts';
 import { hashOnDisk } from '../rails/freeze.ts';
-import { isBoundTo, replay, type Step, skippedPhases, stepsOf, wentBack } from '../state/history.ts';
+import { isBoundTo, replay, type Step, skippedPhases, wentBack } from '../state/history.ts';
+import { readSpec } from '../state/spec.ts';
 import { withAllRails } from '../state/unlisted-rails.ts';
 import { ticketOrArchived } from '../tickets/changes.ts';
 import type { Ticket } from '../tickets/ticket.ts';
+import { forkPointIfAny } from '../workspace/trunk.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { isUnchanged } from './artifacts.ts';
+import { checkoutOnDisk, driftOf } from './drift.ts';
+import { type History, historyOf } from './history.ts';
+import { freshnessOf } from './report/checked.ts';
+import { reopenCommand } from './report/page.ts';
 import { requireUnchanged, soundReview } from './review-check.ts';
 
-interface Evidence {
+interface EntryEvidence {
   readonly ws: Workspace;
   readonly entries: readonly Entry[];
   readonly revision?: string;
@@ -31,12 +41,12 @@ interface Requirement {
   /** The phase in which the engine records these kinds, where that is another one. */
   readonly recordedIn?: Phase;
   /** Returns the faults that fail the gate (exit code 2). Throws where the ADLC toolkit exits with 1. */
-  readonly check?: (evidence: Evidence) => (string | false)[] | Promise<(string | false)[]>;
+  readonly check?: (evidence: EntryEvidence) => (string | false)[] | Promise<(string | false)[]>;
 }
 
 const dataOf = (entry: Entry): JsonObject => (isRecord(entry.data) ? entry.data : {});
 
-function checkColdstart({ ws, latest, ticket }: Evidence): (string | false)[] {
+function checkColdstart({ ws, latest, ticket }: EntryEvidence): (string | false)[] {
   const { cache, verdict } = dataOf(latest('coldstart'));
   const result: unknown = cache ?? catching(isBadInput, () => JSON.parse(String(verdict)));
   if (!isRecord(result) || !Array.isArray(result.gaps)) return ['The latest coldstart holds no verdict.'];
@@ -47,7 +57,7 @@ function checkColdstart({ ws, latest, ticket }: Evidence): (string | false)[] {
   ];
 }
 
-function checkApproval({ ws, entries, latest }: Evidence): (string | false)[] {
+function checkApproval({ ws, entries, latest }: EntryEvidence): (string | false)[] {
   const [lint, premortem, approval] = [latest('spec-lint'), latest('premortem'), latest('spec-approval')];
   const [[path = '', hash = null] = [], ...others] = Object.entries(approval.files ?? {});
   const data = dataOf(approval);
@@ -73,23 +83,17 @@ function checkApproval({ ws, entries, latest }: Evidence): (string | false)[] {
   ];
 }
 
-function checkRails({ ws, latest, ticket }: Evidence): string[] {
-  const { railsDiffEmpty, suppressionsClean, railFiles, railCount } = latest('rails-check');
+function checkRails({ ws, latest, ticket }: EntryEvidence): string[] {
+  const { railsDiffEmpty, suppressionsClean, railFiles } = latest('rails-check');
   if (railsDiffEmpty !== true || suppressionsClean !== true)
     throw new AdlcError('The latest rails-check did not pass.');
   const files = Object.entries(isRecord(railFiles) ? railFiles : {}).map(([path, hash]) => ({ path, hash }));
   if (files.length === 0 && ticket().rails?.length) throw new AdlcError('The latest rails-check covers no file.');
   requireUnchanged(ws, files);
-  if (!(Number(railCount) > files.length)) return [];
-  const { freeze } = replay(withAllRails(ws, stepsOf(readLedger(ws), ticket().id))).context;
-  const ignored = new IgnoreRules(ws);
-  const frozen = Object.entries(freeze?.rails ?? {}).filter(([path]) => !ignored.ignoresFile(path));
-  const changed = frozen.find(([path, hash]) => !lstat(at(ws, path)) || hashOnDisk(ws, path) !== hash);
-  if (changed) throw new AdlcError(`${changed[0]} is missing, or has changed since it was recorded.`);
   return [];
 }
 
-async function checkReview({ ws, entries, ticket, revision }: Evidence): Promise<string[]> {
+async function checkReview({ ws, entries, ticket, revision }: EntryEvidence): Promise<string[]> {
   const acceptance = entries.findLast(({ type }) => type === 'p6-acceptance-packet');
   const artifacts = [acceptance?.packet, acceptance?.artifactPaths].flat().filter(isText);
   if (!(await soundReview(ws, ticket(), entries, { revision, artifacts })))
@@ -97,7 +101,7 @@ async function checkReview({ ws, entries, ticket, revision }: Evidence): Promise
   return [];
 }
 
-async function checkAcceptance(evidence: Evidence): Promise<string[]> {
+async function checkAcceptance(evidence: EntryEvidence): Promise<string[]> {
   await checkReview(evidence);
   const acceptance = evidence.latest('p6-acceptance-packet');
   if (acceptance.type === undefined) throw new AdlcError('p6-acceptance-packet was recorded as a note, not by accept.');
@@ -125,28 +129,102 @@ const REQUIREMENTS: Readonly<Record<Phase, Requirement>> = {
 
 export interface PhaseReport {
   readonly ok: boolean;
-  readonly operational: false;
   readonly phase: string;
   readonly ticket?: string;
   readonly revision?: unknown;
   readonly required?: readonly string[];
   readonly present?: readonly string[];
   readonly missing?: readonly string[];
-  /** The ledger's malformed lines. The list is always empty, because the ledger is verified first. */
-  readonly skipped?: readonly never[];
-  readonly identityError?: null;
   /** The route that passed over this phase. */
   readonly skippedByRoute?: string;
   /** The change was prose alone, and had one reviewer. */
   readonly proseOnly?: true;
+  /** What the person waived at this phase's gate. */
+  readonly waived?: readonly string[];
   readonly errors?: readonly string[];
 }
 
-/** Going back to a phase, or to one before it, voids what was recorded until then. */
+/** The last step back to a phase, or to one before it, voids what was recorded until then. */
+const lastSetback = (steps: readonly Step[], phase: Phase): Step | undefined =>
+  steps.findLast((step, index) => wentBack(steps, index) && step.phase <= phase);
+
 function entriesSinceRollback(entries: readonly Entry[], steps: readonly Step[], phase: Phase): Entry[] {
-  const rollback = steps.findLast((step, index) => wentBack(steps, index) && step.phase <= phase);
-  return entries.slice(rollback ? entries.indexOf(rollback) : 0).filter(({ type }) => type !== STEP);
+  const setback = lastSetback(steps, phase);
+  const start = setback ? entries.findIndex(({ type, id }) => type === STEP && id === setback.id) : 0;
+  return entries.slice(start).filter(({ type }) => type !== STEP);
 }
+
+/** P0 is not among these: what `run p0` asks for is a coldstart's verdict. */
+function hasPassed({ steps, context }: History, phase: Phase): boolean {
+  const took = (type: TicketEvent['type']): boolean =>
+    steps.some(({ event, step }) => event.type === type && step > (lastSetback(steps, phase)?.step ?? 0));
+  return {
+    P0: false,
+    P1: context.approvedSpec !== null,
+    P2: took('gate.planned'),
+    P3: took('gate.railsRed'),
+    P4: context.green !== null,
+    P5: context.reviewed !== null,
+    P6: context.accepted !== null,
+    P7: took('gate.distilled'),
+  }[phase];
+}
+
+/** A rail that the ticket did not write may be as a later trunk has it. */
+async function checkFrozenRails(ws: Workspace, _: Phase, _ticket: Ticket, { steps }: History): Promise<string[]> {
+  const { freeze } = replay(withAllRails(ws, steps)).context;
+  const ignored = new IgnoreRules(ws);
+  const differing = Object.entries(freeze?.rails ?? {}).flatMap(([path, hash]) =>
+    ignored.ignoresFile(path) || (lstat(at(ws, path)) && hashOnDisk(ws, path) === hash) ? [] : path,
+  );
+  if (differing.length === 0) return [];
+  const fork = forkPointIfAny(ws);
+  const trunk = fork && fork !== commitOf(ws, 'HEAD') ? await commitTree(ws, fork) : undefined;
+  const now = await entriesOnDisk(ws, differing, trunk ?? new Map());
+  const changed = differing.find(
+    (path) => !trunk || freeze?.written?.includes(path) || now.get(path) !== (trunk.get(path) ?? null),
+  );
+  if (changed) throw new AdlcError(`${changed} is missing, or has changed since it was recorded.`);
+  return [];
+}
+
+/** Beside what makes the report stale, a later change that is neither the trunk's nor a ticket's counts here. */
+async function checkFresh(ws: Workspace, phase: Phase, ticket: Ticket, history: History): Promise<string[]> {
+  const transcript = history.entries.findLast(({ type }) => type === 'p5-complete')?.transcript;
+  requireUnchanged(ws, [history.review?.inputs, transcript]);
+  const checkout = await checkoutOnDisk(ws);
+  const fork = await commitTree(ws, forkPointIfAny(ws) ?? checkout.commit);
+  const paths = changedPaths(fork, await workTree(ws));
+  const drift = await driftOf(ws, checkout, readLedger(ws), [ticket.id], fork, paths);
+  const { problems, hasMoved } = await freshnessOf(ws, checkout, ticket, history, drift);
+  const unseen = hasMoved && drift.unticketed.length > 0 && `No ticket covers ${listFirst(drift.unticketed)}.`;
+  const [problem = unseen] = problems;
+  if (problem)
+    throw new AdlcError(
+      `The ${phase} evidence is stale. ${problem} \`${reopenCommand(ticket.id)}\` has it checked again.`,
+    );
+  return [];
+}
+
+function checkAccepted(ws: Workspace, phase: Phase, ticket: Ticket, history: History): Promise<string[]> {
+  requireUnchanged(ws, [history.acceptance?.packet, ...(history.acceptance?.snapshots ?? [])]);
+  return checkFresh(ws, phase, ticket, history);
+}
+
+function checkSpec(ws: Workspace, _: Phase, { id }: Ticket, { context }: History): string[] {
+  const isApproved = catching(isBadInput, () => readSpec(ws, id))?.hash === context.approvedSpec;
+  return isApproved ? [] : ['The spec is not the one that was approved.'];
+}
+
+type StepCheck = (ws: Workspace, phase: Phase, ticket: Ticket, history: History) => string[] | Promise<string[]>;
+
+/** Whether a phase that the machine saw pass is still true of the files. They fail as `Requirement.check` does. */
+const STEP_CHECKS: Readonly<Partial<Record<Phase, StepCheck>>> = {
+  P1: checkSpec,
+  P4: checkFrozenRails,
+  P5: checkFresh,
+  P6: checkAccepted,
+};
 
 export async function runPhase(
   ws: Workspace,
@@ -157,12 +235,25 @@ export async function runPhase(
   const { kinds, check, recordedIn = phase } = REQUIREMENTS[phase];
   if (id === undefined && (check || kinds.includes('rails-red')))
     throw new AdlcError(`run ${phase.toLowerCase()} needs --ticket.`);
-  const head = { operational: false, phase: phase.toLowerCase(), ticket: id } as const;
+  const head = { phase: phase.toLowerCase(), ticket: id } as const;
   const chain = verifyLedger(ws, true);
   if (!chain.valid) return { ok: false, ...head, errors: [chain.message] };
 
   const ledger = readLedger(ws);
-  const steps = id === undefined ? [] : stepsOf(ledger, id);
+  const history = historyOf(id === undefined ? undefined : ledger, id ?? '');
+  const { steps, context } = history;
+  const ticket = (): Ticket => ticketOrArchived(ws, id ?? '');
+  if (revision === undefined && hasPassed(history, phase)) {
+    const errors = (await STEP_CHECKS[phase]?.(ws, phase, ticket(), history)) ?? [];
+    if (errors.length > 0) return { ok: false, ...head, errors };
+    const present = [...new Set(history.entries.map(kindOf))].filter((kind) => kind !== STEP).sort();
+    const waived = context.waivers.flatMap((each) => (each.phase === phase ? each.text.split('\n', 1) : []));
+    const review = kinds.includes('p5-complete') ? history.review : undefined;
+    const required = kinds.filter((kind) => present.includes(kind));
+    const facts = { revision: review?.revision, proseOnly: review?.proseOnly, ...(waived.length > 0 && { waived }) };
+    return { ok: true, ...head, required, present, missing: [], ...facts };
+  }
+
   const entries = entriesSinceRollback(
     id === undefined ? entriesOf(ledger) : entriesFor(ledger, id),
     steps,
@@ -174,16 +265,14 @@ export async function runPhase(
     ...new Set(entries.filter((entry) => bound === undefined || entry.revision === bound).map(kindOf)),
   ].sort();
   const missing = kinds.filter((kind) => !latest(kind));
-  const report = { ...head, revision: bound, required: kinds, present, missing, skipped: [], identityError: null };
+  const report = { ...head, revision: bound, required: kinds, present, missing };
   if (missing.length > 0) {
     // Only a route that a person chose excuses a phase. An adopted ticket had no such choice.
-    const { route } = replay(steps).context;
+    const { route } = context;
     const isSkipped = route !== null && route !== 'adopted' && skippedPhases(steps, PHASES).includes(recordedIn);
     return isSkipped ? { ok: true, ...report, skippedByRoute: route } : { ok: false, ...report };
   }
-  const errors = (
-    (await check?.({ ws, entries, revision, latest, ticket: () => ticketOrArchived(ws, id ?? '') })) ?? []
-  ).filter((error) => error !== false);
+  const errors = ((await check?.({ ws, entries, revision, latest, ticket })) ?? []).filter((error) => error !== false);
   const isProse = kinds.includes('p5-complete') && latest('p5-complete').proseOnly === true;
   return errors.length > 0
     ? { ok: false, ...head, errors }

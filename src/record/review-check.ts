@@ -1,18 +1,20 @@
-// Whether recorded review evidence still holds.
+// Whether a review in the toolkit's entries is sound, and still about the code.
 
 import { AdlcError } from '../base/errors.ts';
 import { isRecord, isStrings } from '../base/json.ts';
 import { workTree } from '../git/tree.ts';
 import type { Entry } from '../ledger/entry.ts';
 import { entriesFor, readLedger } from '../ledger/ledger.ts';
+import type { Artifact } from '../state/evidence.ts';
 import { isBoundTo } from '../state/history.ts';
+import { LEAST_DRY_LENSES } from '../state/toolkit-entries.ts';
 import type { Ticket } from '../tickets/ticket.ts';
 import { changeRevision, contentRevision, worktreeRevision } from '../workspace/revision.ts';
 import type { Workspace } from '../workspace/workspace.ts';
-import { type Artifact, isUnchanged, portable } from './artifacts.ts';
-import { findingsAt, LEAST_DRY_LENSES, stillOpen } from './review-entries.ts';
+import { isUnchanged, portable } from './artifacts.ts';
+import { findingsAt, stillOpen } from './review-entries.ts';
 
-export interface Freshness {
+export interface ReviewBinding {
   /** Trusts this revision, and does not look at the work tree. */
   readonly revision?: string;
   /** More files to leave out of the toolkit's revisions. */
@@ -42,7 +44,7 @@ export async function soundReview(
   ws: Workspace,
   ticket: Ticket,
   entries: readonly Entry[],
-  { revision, artifacts = [] }: Freshness,
+  { revision, artifacts = [] }: ReviewBinding,
 ): Promise<Entry | undefined> {
   const complete = entries.findLast(
     (entry) => entry.type === 'p5-complete' && (revision === undefined || entry.revision === revision),

@@ -1,15 +1,16 @@
-// A review's passes as ledger entries.
+// The passes of a review that was made outside pi, as the toolkit's entries.
+
 import * as v from 'valibot';
 import { AdlcError } from '../base/errors.ts';
 import { canonical } from '../base/hash.ts';
 import { NonBlank, parseWith } from '../base/schema.ts';
 import { splitLines } from '../base/text.ts';
 import { type Draft, type Entry, kindOf, typed } from '../ledger/entry.ts';
-import { storeHash, type Ticket, ticketHash } from '../tickets/ticket.ts';
+import type { Artifact } from '../state/evidence.ts';
+import { bindingOf, LEAST_DRY_LENSES } from '../state/toolkit-entries.ts';
+import type { Ticket } from '../tickets/ticket.ts';
 import type { Workspace } from '../workspace/workspace.ts';
-import { type Artifact, isUnchanged, portable, readArtifact } from './artifacts.ts';
-
-export const LEAST_DRY_LENSES = 3;
+import { isUnchanged, portable, readArtifact } from './artifacts.ts';
 
 const Count = v.pipe(v.number(), v.integer(), v.minValue(0));
 const Justification = v.object({ reason: NonBlank, method: NonBlank, evidence: NonBlank });
@@ -88,15 +89,6 @@ export const findingsAt = (entries: readonly Entry[], revision: unknown): P5Find
     .filter((entry) => entry.revision === revision && /^p5-finding-(verified|killed|needs-human)$/.test(kindOf(entry)))
     .map((entry) => entry.finding as P5Finding);
 
-export const bindingOf = (
-  ticket: Ticket,
-  tickets: readonly Ticket[],
-): { ticketHash: string; storeHash: string; bindingScope: 'ticket' } => ({
-  ticketHash: ticketHash(ticket),
-  storeHash: storeHash(tickets),
-  bindingScope: 'ticket',
-});
-
 export interface P5Claim {
   readonly input: P5Input;
   readonly inputPath: string;
@@ -107,8 +99,6 @@ export interface P5Claim {
   readonly content?: string;
   /** Findings recorded earlier at this revision. */
   readonly open: readonly P5Finding[];
-  /** The engine saw that the change is prose alone, for which one lens is enough. No input file can say so. */
-  readonly proseOnly?: true;
 }
 
 function proofOf(ws: Workspace, { input, inputPath, ticket, revision }: P5Claim): object {
@@ -145,7 +135,7 @@ export interface P5Record {
 }
 
 export function draftP5Entries(ws: Workspace, claim: P5Claim): P5Record {
-  const { input, ticket, revision, content, proseOnly } = claim;
+  const { input, ticket, revision, content } = claim;
   const proof = proofOf(ws, claim);
   const shared = { target: input.target ?? 'working tree', revision, content, ...bindingOf(ticket, claim.tickets) };
   const entries: Draft[] = [];
@@ -181,8 +171,8 @@ export function draftP5Entries(ws: Workspace, claim: P5Claim): P5Record {
   });
   const dryLenses = [...new Set(streak)].sort();
   const openFindings = stillOpen([...claim.open, ...input.passes.flatMap(({ findings }) => findings)]);
-  const isComplete = dryLenses.length >= (proseOnly ? 1 : LEAST_DRY_LENSES) && openFindings.length === 0;
-  const completion = { ...shared, pass: passes.length, consecutiveDry: streak.length, ...proof, dryLenses, proseOnly };
+  const isComplete = dryLenses.length >= LEAST_DRY_LENSES && openFindings.length === 0;
+  const completion = { ...shared, pass: passes.length, consecutiveDry: streak.length, ...proof, dryLenses };
   if (isComplete) entries.push(typed('p5-complete', ticket.id, completion));
   return { entries, passes, openFindings, isComplete };
 }

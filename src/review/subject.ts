@@ -15,7 +15,7 @@ import type { ActiveTicket } from '../state/ticket-state.ts';
 import { describeTicket } from '../state/ticket-text.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import type { Finding } from './findings.ts';
-import { splitPatches } from './patch.ts';
+import { isBinaryPatch, splitPatches } from './patch.ts';
 import { readVisible } from './reading-tools.ts';
 import { reviewPatches } from './review-patches.ts';
 
@@ -32,6 +32,8 @@ export interface Subject {
   /** A renamed file appears once, under its new path. */
   readonly paths: readonly string[];
   readonly patches: readonly string[];
+  /** The lock files, generated and binary files of the whole change, which no reviewer is shown. */
+  readonly unread: readonly string[];
 }
 
 const listed = (label: string, lines: readonly string[]): string =>
@@ -79,7 +81,23 @@ async function projectGuides(ws: Workspace, { paths, tree }: Change): Promise<st
   return guides;
 }
 
-export async function subjectOf(ws: Workspace, active: ActiveTicket, change: Change): Promise<Subject> {
+function followUpBrief({ snapshot }: ActiveTicket, settled: readonly string[]): string {
+  const { rejection } = snapshot.context;
+  return joinBlocks(
+    'This change passed a full review, and the person then sent it back. Review what has changed since, and how that fits with the rest.',
+    rejection !== null && fenced('The person’s comment', rejection),
+    settled.length > 0 &&
+      fenced('Files of the change that are as they were reviewed, and are left out below', listFirst(settled, 200)),
+  );
+}
+
+/** With `followUp`, the paths that changed since a dry review, reviewers are shown only those. */
+export async function subjectOf(
+  ws: Workspace,
+  active: ActiveTicket,
+  change: Change,
+  followUp?: readonly string[],
+): Promise<Subject> {
   const spec = governingSpec(ws, active);
   const lessons = bankedLessons(ws);
   const tests = latestTestEvidence(entriesFor(readLedger(ws), active.ticket.id));
@@ -94,11 +112,20 @@ export async function subjectOf(ws: Workspace, active: ActiveTicket, change: Cha
       hiddenCode(ws, active.ticket.id),
     ),
   );
-  const [guides, patches] = await Promise.all([
+  const [guides, { paths, patches }] = await Promise.all([
     projectGuides(ws, change),
     reviewPatches(ws, change.baseline.tree, change.tree, change.paths),
   ]);
-  return { preamble, background: [...guides, testResults(ws, active, change)], ...patches };
+  // Where none of the files has changed, the comment is still to be judged against all of them.
+  const fresh = new Set(paths.some((path) => followUp?.includes(path)) ? followUp : paths);
+  const settled = paths.filter((path) => !fresh.has(path));
+  return {
+    preamble: joinBlocks(preamble, followUp && followUpBrief(active, settled)),
+    background: [...guides, testResults(ws, active, change)],
+    paths: paths.filter((path) => fresh.has(path)),
+    patches: patches.filter((_, index) => fresh.has(paths[index] ?? '')),
+    unread: paths.filter((_, index) => isBinaryPatch(patches[index] ?? '')),
+  };
 }
 
 /** What every prompt begins with, and how much room that leaves for the change. The background gets up to half. */

@@ -9,6 +9,7 @@ import { entriesFor, type Ledger } from '../ledger/ledger.ts';
 import type { Terms } from '../tickets/terms.ts';
 import type { Ticket } from '../tickets/ticket.ts';
 import { isHashOf } from '../tickets/ticket.ts';
+import type { StepEvidence } from './evidence.ts';
 import { migrateStep, STEP_FORMAT } from './migrations.ts';
 import type { Spend } from './spend.ts';
 
@@ -28,6 +29,7 @@ export interface Step extends Entry {
   readonly checkpoint?: Checkpoint;
   /** The tokens since the step before. */
   readonly spent?: Spend;
+  readonly evidence?: StepEvidence;
 }
 
 export const allSteps = (ledger: Ledger, ticket: string): Step[] =>
@@ -79,6 +81,7 @@ export interface StepPlace {
   readonly terms?: Terms;
   readonly checkpoint?: Checkpoint;
   readonly spent?: Spend;
+  readonly evidence?: StepEvidence;
 }
 
 export function draftSteps(place: StepPlace, events: readonly TicketEvent[]): Draft[] {
@@ -90,9 +93,9 @@ export function draftSteps(place: StepPlace, events: readonly TicketEvent[]): Dr
     snapshot = after(snapshot, event);
     const id = randomBytes(6).toString('hex');
     const step = { format: STEP_FORMAT, step: number + index, id, parent, event, phase: phaseOf(snapshot), onBranch };
-    const { checkpoint, spent }: Partial<StepPlace> = index === events.length - 1 ? place : {};
+    const { checkpoint, spent, evidence }: Partial<StepPlace> = index === events.length - 1 ? place : {};
     parent = id;
-    return typed(STEP, ticket, { ...step, terms, checkpoint, spent });
+    return typed(STEP, ticket, { ...step, terms, checkpoint, spent, evidence });
   });
 }
 

@@ -1,7 +1,10 @@
 // Brings a stored step up to date before it is replayed. The ledger itself is never rewritten.
+
 import { AdlcError } from '../base/errors.ts';
-import { isRecord } from '../base/json.ts';
+import { sha256 } from '../base/hash.ts';
+import { isRecord, isStrings, pretty } from '../base/json.ts';
 import type { Entry } from '../ledger/entry.ts';
+import type { BuildEvidence, ReviewEvidence } from './evidence.ts';
 
 /** Versions 0.1.0 and 0.2.0 wrote format 1. */
 function fromFormat1(step: Entry): Entry {
@@ -25,3 +28,29 @@ export function migrateStep(stored: Entry): Entry {
     throw new AdlcError(`The history of ${ticket} was written by a newer adlc-pi. Update this one.`);
   return MIGRATIONS.slice(format - 1).reduce((step, migrate) => migrate(step), stored);
 }
+
+/** Versions 0.1.0 and 0.2.0 kept a step's evidence in the toolkit's entries. Only theirs have `content`. */
+export function buildInOldEntries(entries: readonly Entry[]): BuildEvidence | undefined {
+  const data = entries.findLast(({ gate, content }) => gate === 'p4-build' && content !== undefined)?.data;
+  if (!isRecord(data)) return undefined;
+  const commands = isStrings(data.commands) ? data.commands : [];
+  const exitCode = typeof data.exitCode === 'number' ? data.exitCode : null;
+  if (isRecord(data.tests)) return { commands, exitCode, tests: data.tests };
+  const note =
+    'The tests were checked by exit code only. Version 0.1.0 wrote this record, which has no result for each test or criterion.';
+  return { commands, exitCode, notChecked: exitCode === null ? [] : [note] };
+}
+
+/** What those versions added to the `p5-complete` of a review in pi. 0.1.0 recorded every pass, and no count of rounds. */
+export function reviewInOldEntry(complete: Entry): Partial<ReviewEvidence> {
+  const lenses = [complete.lenses, complete.dryLenses].find(isStrings) ?? [];
+  return {
+    lenses,
+    rounds: Number(complete.rounds ?? Math.floor(Number(complete.consecutiveDry) / lenses.length)),
+    proseOnly: complete.proseOnly === true || undefined,
+    unread: isStrings(complete.unread) ? complete.unread : undefined,
+  };
+}
+
+/** Version 0.1.0 wrote its JSON evidence with unsorted keys. A formatter keeps their order. */
+export const hashAsOldJson = (value: unknown): string => sha256(pretty(value));

@@ -12,13 +12,17 @@ import { requirePerson } from '../workspace/authority.ts';
 import { takeCheckpoint } from '../workspace/checkpoint.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { withoutUnchangedRails } from './abridged-freeze.ts';
+import type { StepEvidence } from './evidence.ts';
 import { allSteps, draftSteps } from './history.ts';
 import { markSpendRecorded, unrecordedSpend } from './spend.ts';
 import { type ActiveTicket, requireTicket } from './ticket-state.ts';
+import { toolkitEntries } from './toolkit-entries.ts';
 
 export interface StepOptions {
-  /** Written with the steps, and before them: a crash can leave evidence with no step, never the reverse. */
-  readonly evidence?: readonly Draft[];
+  /** What the last of the steps saw. */
+  readonly evidence?: StepEvidence;
+  /** The toolkit's entries of work that was done outside pi, as they were handed in. */
+  readonly entries?: readonly Draft[];
 }
 
 export async function recordSteps(
@@ -37,17 +41,18 @@ export async function recordSteps(
   const checkpoint = ws.gitDir !== null && (entersPhase || freezes) ? await takeCheckpoint(ws) : undefined;
   if (events.some(carriesAuthority)) requirePerson(ws, 'take this step');
   const stored = events.map((event) => withoutUnchangedRails(ws, event));
-  // The last step repeats them, since that is where version 0.1.0 looks in CI.
-  const terms =
-    phase !== 'done' && isDeepStrictEqual(last?.terms, termsOf(from.ticket)) ? undefined : termsOf(from.ticket);
+  const terms = isDeepStrictEqual(last?.terms, termsOf(from.ticket)) ? undefined : termsOf(from.ticket);
+  const { evidence } = options;
+  const entries = [...(options.entries ?? []), ...(await toolkitEntries(ws, from, events.at(-1), evidence))];
   const spent = unrecordedSpend(ws, id);
   append(ws, (ledger) => {
     if (allSteps(ledger, id).some(({ step }) => step > (last?.step ?? 0))) {
       throw new AdlcError(`${id} was moved by another process meanwhile. Look at /ticket, then try again.`);
     }
     const position = { ticket: id, from: snapshot, number: (last?.step ?? 0) + 1, parent: last?.id ?? null };
-    const place = { ...position, terms, onBranch: currentBranch(ws), checkpoint, spent };
-    return [...(options.evidence ?? []), ...draftSteps(place, stored)];
+    const place = { ...position, terms, onBranch: currentBranch(ws), checkpoint, spent, evidence };
+    // The steps come last, so that a crash never leaves one without its entries.
+    return [...entries, ...draftSteps(place, stored)];
   });
   if (spent) markSpendRecorded(ws, id);
   return requireTicket(ws, id);

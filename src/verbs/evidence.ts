@@ -29,6 +29,8 @@ async function run(call: Call): Promise<Reply> {
       `${phase} passes. The change is prose alone, so one round of the diff lens reviewed it.`,
       report,
     );
+  if (report.waived)
+    return verdict(ok, `${phase} passes, because the person waived:\n${bullets(report.waived)}`, report);
   const lack = missing.length > 0 && `Missing evidence: ${missing.join(', ')}.`;
   return verdict(ok, ok ? `${phase} passes.` : joinLines(`${phase} fails.`, lack, ...errors), report);
 }
@@ -90,7 +92,6 @@ async function tally(call: Call): Promise<Reply> {
       revision,
       command: 'review-tally',
       preamble: describeTicket(ticket),
-      files: [],
       review: { passes, verdicts, notes: counted.notes },
     };
     const folder = `${evidenceDirOf(ticket.id)}/review-${revision.slice(-12).replace(/\W/g, '')}`;

@@ -14,7 +14,7 @@ export async function report(call: Call): Promise<Reply> {
   const id = call.ticket();
   const ids = id === undefined ? await ticketsOnBranch(call.ws, call.text('base')) : [id];
   if (ids.length === 0) throw new AdlcError('No ticket was worked on this branch. Name one with --ticket.');
-  const tickets = await checkedReports(call.ws, ids);
+  const tickets = await checkedReports(call.ws, ids, call.text('base'));
   const [verified, stale] = [tickets.every((each) => each.verified), tickets.some((each) => each.stale)];
   const json = { ...tickets.at(-1), verified, stale, ...(id === undefined && { tickets }) };
   return verdict(verified && !stale, markdownOf(tickets), json);
@@ -33,7 +33,7 @@ export async function writeJobSummary(
     // A report says what the ledger holds, so a failed gate has to be read before it.
     if (errors.length > 0)
       appendFileSync(path, `${joinBlocks('## rails-guard-ci failed', bullets(errors, MAX_SUMMARY_REMARKS))}\n\n`);
-    const reports = await checkedReports(ws, await ticketsOnBranch(ws, base));
+    const reports = await checkedReports(ws, await ticketsOnBranch(ws, base), base);
     if (reports.length > 0) appendFileSync(path, `${markdownOf(reports)}\n`);
     return undefined;
   } catch (error) {

@@ -8,12 +8,12 @@ import { readLedger } from '../../src/ledger/ledger.ts';
 import { accept } from '../../src/lifecycle/acceptance.ts';
 import { propose } from '../../src/lifecycle/proposals/propose.ts';
 import { triage } from '../../src/lifecycle/triage.ts';
-import { approvalEntry } from '../../src/record/approval-entry.ts';
+import { historyOf } from '../../src/record/history.ts';
 import { runPhase } from '../../src/record/phase-evidence.ts';
 import { ticketsOnBranch } from '../../src/record/report/branch.ts';
 import { checkedReports } from '../../src/record/report/checked.ts';
 import { markdownOf } from '../../src/record/report/markdown.ts';
-import { historyOf, reportOf } from '../../src/record/report/report.ts';
+import { reportOf } from '../../src/record/report/report.ts';
 import { addSpend } from '../../src/state/spend.ts';
 import { recordSteps } from '../../src/state/steps.ts';
 import { requireTicket } from '../../src/state/ticket-state.ts';
@@ -180,7 +180,7 @@ describe('a criterion', () => {
     const engine = await awaitingApproval('Check: `touch ran.log`');
     const active = requireTicket(engine.ws);
     const approved = { type: 'person.approved', spec: active.snapshot.context.lintedSpec };
-    await recordSteps(engine.ws, active, [approved], { evidence: [approvalEntry(engine.ws, 'T1')] });
+    await recordSteps(engine.ws, active, [approved]);
     await building(engine);
     await engine.passes();
     expect([engine.project.read('ran.log'), (await reportIn(engine.ws)).criteria[0].command]).toEqual([

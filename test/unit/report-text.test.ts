@@ -3,9 +3,10 @@ import { marked } from 'marked';
 import { describe, expect, it } from 'vitest';
 import { checkCommandOf } from '../../src/checks/spec-lint.ts';
 import { criteriaEvidence } from '../../src/record/criteria.ts';
+import { historyOf } from '../../src/record/history.ts';
 import { inline, MAX_BODY_BYTES, markdownOf } from '../../src/record/report/markdown.ts';
 import { pageOf } from '../../src/record/report/page.ts';
-import { historyOf, reportOf } from '../../src/record/report/report.ts';
+import { reportOf } from '../../src/record/report/report.ts';
 
 const EMPTY = reportOf({}, { id: 'T1', title: 'Title' }, historyOf(undefined, 'T1'));
 

@@ -8,6 +8,7 @@ import { hashesOf } from '../../ledger/append.ts';
 import { typed } from '../../ledger/entry.ts';
 import { addedTests } from '../../rails/added-tests.ts';
 import { takeFreeze } from '../../rails/freeze.ts';
+import { patchOf } from '../../record/ticket-patch.ts';
 import { type Change, changeOf } from '../../state/change.ts';
 import { withSliceFreezes } from '../../state/ownership.ts';
 import { readLog } from '../../workspace/local-state.ts';
@@ -55,10 +56,15 @@ export const buildGate: PhaseGate = async (run) => {
   const touched = rails.filter((path) => change.baseline.tree.get(path) !== change.tree.get(path));
   const railFiles = hashesOf(ws, touched.length > 0 ? touched : rails.slice(0, 1));
   return {
-    event: { type: 'gate.green', revision: change.revision, ...(joined.length > 0 && { joined }) },
+    event: {
+      type: 'gate.green',
+      revision: change.revision,
+      patch: await patchOf(ws, active, change),
+      ...(joined.length > 0 && { joined }),
+    },
     result: { gate: 'build', commands: suite && succeeded(suite) ? commands : [], tests },
     refreeze: now,
-    evidence: [
+    entries: [
       {
         gate: 'p4-build',
         ticket: ticket.id,

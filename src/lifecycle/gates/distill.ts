@@ -28,15 +28,11 @@ export const distillGate: PhaseGate = async (run) => {
   return {
     event: { type: 'gate.distilled' },
     result: { gate: 'distill' },
-    evidence: [
-      { gate: 'lesson-foundry', ticket: ticket.id, data: { clusters: clusters.length, unbanked: 0 } },
-      {
-        gate: 'rejection-mining',
-        ticket: ticket.id,
-        data: { rejections: rejections.rejections, lenses: rejections.lenses.length },
-      },
-      { gate: 'skill-rot', ticket: ticket.id, data: { skills: rot.skills, stale: rot.stale.length } },
-    ],
+    evidence: {
+      lessons: { clusters: clusters.length },
+      rejections: { rejections: rejections.rejections, lenses: rejections.lenses.length },
+      skillRot: { skills: rot.skills, stale: rot.stale.length },
+    },
     afterwards: async (moved) => {
       forgetRuns(ws, ticket.id);
       rememberAccepted(ws, await changeOf(ws, moved));

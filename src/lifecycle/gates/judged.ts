@@ -48,7 +48,3 @@ export const holdOnGaps = (run: GateRun, gate: JudgedGate, prompt: string): Prom
     for (const gap of gaps ?? []) check.hold({ kind: 'gap', gate, gap });
     return { gaps, notes: notes.length > 0 ? notes : undefined };
   });
-
-/** A judged gate's evidence. One that did not run is on the record only when the person waived it. */
-export const verdictData = (gaps: readonly Gap[] | undefined): object =>
-  gaps ? { gaps } : { ran: false, waived: true };

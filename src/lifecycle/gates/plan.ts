@@ -12,14 +12,14 @@ import { type ActiveTicket, requireTicket } from '../../state/ticket-state.ts';
 import { ticketLabel } from '../../state/ticket-text.ts';
 import { predecessorsOf, slicesOf, waves } from '../../tickets/graph.ts';
 import { pointAt, ticketInEnv } from '../../tickets/pointer.ts';
-import { isCompleted, type Ticket, ticketHash } from '../../tickets/ticket.ts';
+import { isCompleted, type Ticket } from '../../tickets/ticket.ts';
 import { takeCheckpoint } from '../../workspace/checkpoint.ts';
 import type { Host } from '../../workspace/host.ts';
 import { ownWorkRecord } from '../../workspace/work-records.ts';
 import type { GateRun, PhaseGate } from '../gate-run.ts';
 import { builtOn } from '../stacked.ts';
 import { takeCensus } from '../suite.ts';
-import { holdOnGaps, verdictData } from './judged.ts';
+import { holdOnGaps } from './judged.ts';
 
 const unfinished = (tickets: readonly Ticket[]): Ticket[] => tickets.filter((ticket) => !isCompleted(ticket));
 
@@ -70,20 +70,13 @@ export const planGate: PhaseGate = async (run) => {
     check.note(describeForecast(result));
     return result;
   });
-  const verdict = gaps
-    ? { cache: { gaps, ticketHash: ticketHash(ticket) }, ...(gaps.length > 0 && { waived: true }) }
-    : verdictData(gaps);
   return {
     event: { type: 'gate.planned', slices: slices.length, notes },
     result: { gate: 'plan', forecast },
-    evidence: [
-      { gate: 'coldstart', ticket: ticket.id, data: verdict },
-      {
-        gate: 'merge-forecast',
-        ticket: ticket.id,
-        data: { certifiedWidth: forecast.certifiedWidth, riskyPairs: forecast.risky.slice(0, 20) },
-      },
-    ],
+    evidence: {
+      coldstart: gaps && { gaps },
+      forecast: { certifiedWidth: forecast.certifiedWidth, riskyPairs: forecast.risky.length },
+    },
     afterwards: () => (slices.length > 0 ? activateNextOf(run.host, ticket.id) : ''),
   };
 };

@@ -15,7 +15,7 @@ import { allowedMarkers } from '../../tickets/terms.ts';
 import { readFromDisk, readFromTree } from '../../workspace/checkpoint.ts';
 import type { CheckHandle, GateRun, PhaseGate } from '../gate-run.ts';
 import { formatRails } from './format-rails.ts';
-import { holdOnGaps, verdictData } from './judged.ts';
+import { holdOnGaps } from './judged.ts';
 import { checkRed, type RedCheck } from './red-check.ts';
 
 export function checkWritten({ active }: GateRun, check: CheckHandle, written: Written): void {
@@ -79,28 +79,12 @@ export const railsGate: PhaseGate = async (run) => {
   change = await changeOf(ws, active);
   written = await findWritten(ws, active, change);
   const freeze = await takeFreeze(ws, ticket, { ...written, markers, results: red?.key });
-  const { gaps, notes } = await holdOnGaps(
-    run,
-    'rail-audit',
-    await auditPrompt(run, change, writtenPaths(written), red),
-  );
-  const count = Object.keys(freeze.rails).length;
+  const { notes } = await holdOnGaps(run, 'rail-audit', await auditPrompt(run, change, writtenPaths(written), red));
   return {
     event: { type: 'gate.railsRed', freeze, notes },
     result: { gate: 'rails', freeze, red, unformatted },
-    evidence: [
-      {
-        gate: 'rails-red',
-        ticket: ticket.id,
-        data: {
-          command: red?.run.command ?? null,
-          exitCode: red?.run.code ?? null,
-          red: red !== undefined && red.holds.length === 0 && failedCleanly(red.run),
-          runners: red?.run.runners ?? [],
-        },
-      },
-      { gate: 'hollow-test', ticket: ticket.id, data: { method: 'rail-audit', ...verdictData(gaps) } },
-      { gate: 'rails-frozen', ticket: ticket.id, data: { globs: freeze.globs, count } },
-    ],
+    evidence: red && {
+      red: { command: red.run.command, exitCode: red.run.code, red: red.holds.length === 0 && failedCleanly(red.run) },
+    },
   };
 };

@@ -1,16 +1,19 @@
 import { AdlcError } from '../../base/errors.ts';
 import { fenced } from '../../base/text.ts';
 import { isAncestor, requireCommit } from '../../git/git.ts';
+import { entriesFor, readLedger } from '../../ledger/ledger.ts';
+import { lastDryReview, reviewedFiles } from '../../record/history.ts';
 import { reviewEvidence } from '../../record/review-files.ts';
+import { changedSince } from '../../record/ticket-patch.ts';
 import { Journal } from '../../review/journal.ts';
 import { sinceLastReview } from '../../review/last-review.ts';
-import { isBinaryPatch } from '../../review/patch.ts';
 import { isProseAlone } from '../../review/prose.ts';
 import { prosecute, recordFindings } from '../../review/prosecute.ts';
 import type { ReviewRun } from '../../review/review-run.ts';
 import { subjectOf } from '../../review/subject.ts';
 import { proofsOf } from '../../review/verdicts.ts';
 import { type Change, changeOf } from '../../state/change.ts';
+import { isBoundTo } from '../../state/history.ts';
 import { describeNote } from '../../state/ticket-text.ts';
 import type { Host, Models } from '../../workspace/host.ts';
 import { hasOwnDryRounds, LENSES, loadSettings } from '../../workspace/settings.ts';
@@ -32,6 +35,22 @@ export function requireModels({ models }: Host): Models {
   );
 }
 
+/**
+ * After the person has sent back work that had a dry review, the paths that have changed since that review.
+ * Undefined where the whole change needs its review: there was none, or it answered another request.
+ */
+async function followUpPaths({ ws, active, widerBase }: GateRun, change: Change): Promise<string[] | undefined> {
+  const { ticket, steps } = active;
+  const since = steps.slice(steps.findLastIndex(({ event }) => event.type === 'review.dry') + 1);
+  const wasSentBack = since.some(({ event }) => event.type === 'person.rejected' || event.type === 'person.reopened');
+  const startedOver = since.some(({ event }) => event.type === 'person.rolledBack' || event.type === 'spec.changed');
+  const entries = entriesFor(readLedger(ws), ticket.id);
+  const last = wasSentBack && !startedOver && !widerBase ? lastDryReview(entries, steps) : undefined;
+  if (!last || !isBoundTo(ticket, last.ticketHash, entries) || (last.proseOnly && !isProseAlone(change)))
+    return undefined;
+  return changedSince(ws, reviewedFiles(ws, last), change);
+}
+
 export const reviewGate: PhaseGate = async (run) => {
   const { ws, active, host } = run;
   const models = requireModels(host);
@@ -41,7 +60,8 @@ export const reviewGate: PhaseGate = async (run) => {
       'Nothing has changed since the ticket began, so there is nothing to review. If the work was committed earlier, pass the commit before it as `base`. To build, the person runs /adlc-rollback P4.',
     );
   }
-  const subject = await subjectOf(ws, active, change);
+  const followUp = await followUpPaths(run, change);
+  const subject = await subjectOf(ws, active, change, followUp);
   const { dryRounds, maxRounds } = loadSettings(ws).review;
   const isProse = isProseAlone(change) && !hasOwnDryRounds(ws);
   const journal = new Journal(ws, active.ticket.id, change.revision);
@@ -50,7 +70,7 @@ export const reviewGate: PhaseGate = async (run) => {
     active,
     subject,
     journal,
-    ...(isProse ? { lenses: ['diff'], dryRounds: 1 } : { lenses: LENSES, dryRounds }),
+    ...(isProse ? { lenses: ['diff'], dryRounds: 1 } : { lenses: LENSES, dryRounds: followUp ? 1 : dryRounds }),
     since: await sinceLastReview(ws, active, change),
     prover: proverFor(run, change, journal),
     models,
@@ -86,11 +106,12 @@ export const reviewGate: PhaseGate = async (run) => {
       afterwards,
     };
   }
-  const unread = subject.paths.filter((_, index) => isBinaryPatch(subject.patches[index] ?? ''));
+  const { unread } = subject;
+  const facts = { isProse, followsUp: followUp !== undefined, unread };
   return {
     event: { type: 'review.dry', revision: change.revision, notes },
     result: { gate: 'review', rounds: review.rounds, files: change.paths.length, unread, isProse },
-    evidence: await reviewEvidence(ws, active, change, subject, review, { isProse, unread }),
+    evidence: { review: await reviewEvidence(ws, active, change, subject, review, facts) },
     afterwards,
   };
 };

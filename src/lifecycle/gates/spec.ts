@@ -1,17 +1,15 @@
 import { needsAlternatives } from '../../../machines/snapshot.ts';
 import { hasAlternatives, lintSpec } from '../../checks/spec-lint.ts';
-import { hashesOf } from '../../ledger/append.ts';
 import { describeGap, isBlocking, premortemPrompt } from '../../review/judged-gates.ts';
 import { readSpec, trimSpec } from '../../state/spec.ts';
 import { specPathOf } from '../../workspace/layout.ts';
 import type { PhaseGate } from '../gate-run.ts';
-import { findGaps, verdictData } from './judged.ts';
+import { findGaps } from './judged.ts';
 
 export const specGate: PhaseGate = async (run) => {
   const { ticket, snapshot } = run.active;
   trimSpec(run.ws, ticket.id);
   const spec = readSpec(run.ws, ticket.id);
-  const files = hashesOf(run.ws, [specPathOf(ticket.id)]);
   await run.check('spec-lint', (check) => {
     if (!spec) return check.hold({ kind: 'spec-missing', path: specPathOf(ticket.id) });
     const criteria = lintSpec(spec.text);
@@ -30,9 +28,6 @@ export const specGate: PhaseGate = async (run) => {
   return {
     event: { type: 'gate.specClean', spec: spec.hash, risks },
     result: { gate: 'spec', risks },
-    evidence: [
-      { gate: 'spec-lint', ticket: ticket.id, data: { verified: true }, files },
-      { gate: 'premortem', ticket: ticket.id, data: { specPath: spec.path, ...verdictData(gaps) }, files },
-    ],
+    evidence: gaps && { premortem: { risks: risks.length } },
   };
 };

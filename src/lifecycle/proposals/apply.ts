@@ -10,10 +10,7 @@ import { isStrings } from '../../base/json.ts';
 import { at } from '../../git/repo.ts';
 import { overlaid } from '../../git/tree.ts';
 import { keyOf, realPath } from '../../guard/tool-path.ts';
-import { hashesOf } from '../../ledger/append.ts';
-import type { Draft } from '../../ledger/entry.ts';
 import { hashRunner } from '../../rails/freeze.ts';
-import { approvalEntry } from '../../record/approval-entry.ts';
 import { criteriaOf } from '../../record/criteria.ts';
 import { takeBase } from '../../state/change.ts';
 import { amendmentsOf } from '../../state/ownership.ts';
@@ -119,9 +116,7 @@ export async function applyProposal(
     changesCode: code.length > 0 || changesCriteria,
     resumes: context.block ? true : undefined,
   } as const;
-  await recordSteps(ws, requireTicket(ws, id), [event], {
-    evidence: spec ? amendedSpecEvidence(ws, id) : [],
-  });
+  await recordSteps(ws, requireTicket(ws, id), [event]);
   forgetProposal(ws, id);
   return amendment;
 }
@@ -134,16 +129,6 @@ async function withRunnerOf(ws: Workspace, freeze: Freeze, paths: readonly strin
     paths.map((path) => [path, now[path]]),
   );
   return { ...freeze, runner: Object.fromEntries(runner) };
-}
-
-/** The evidence of P1 names the spec by its hash, so it is recorded again. No premortem saw the new text. */
-function amendedSpecEvidence(ws: Workspace, ticket: string): Draft[] {
-  const files = hashesOf(ws, [specPathOf(ticket)]);
-  return [
-    { gate: 'spec-lint', ticket, data: { verified: true }, files },
-    { gate: 'premortem', ticket, data: { specPath: specPathOf(ticket), ran: false, amended: true }, files },
-    approvalEntry(ws, ticket),
-  ];
 }
 
 /** Takes back what an interrupted yes had written. Returns the ticket as it is then. */

@@ -1,7 +1,7 @@
 // A report in words: plain lines in sections, the unusual first. markdown.ts and `plainText` only lay them out.
 
 import { PHASE_NAMES, PHASES } from '../../../machines/vocabulary.ts';
-import { bullets, joinBlocks, joinLines, listFirst, oneLine, plural, splitLines } from '../../base/text.ts';
+import { bullets, joinBlocks, joinLines, listFirst, oneLine, plural, shellQuote, splitLines } from '../../base/text.ts';
 import type { RailTest } from '../../rails/test-evidence.ts';
 import { tokenCount } from '../../state/spend.ts';
 import type { Exception, Report, ReportedFinding, ReportedTests } from './report.ts';
@@ -35,6 +35,9 @@ const present = (...lines: readonly (string | false | null | undefined)[]): stri
   lines.filter((line) => typeof line === 'string' && line !== '') as string[];
 
 const sentence = (text: string): string => text.trim().replace(/(?<![.!?])$/, '.');
+
+/** The way on from every stale record. */
+export const reopenCommand = (id: string): string => `adlc-pi reopen --ticket ${shellQuote(id)}`;
 
 function verdictOf({ verified, stale, acceptedAt, phase, exceptions }: Report): string {
   if (!verified) return 'NOT VERIFIED. The ledger cannot be trusted, so nothing from it is shown.';
@@ -141,7 +144,7 @@ function listTests({ rails, railCount }: ReportedTests): Item[] {
 
 function describeReview({ review, findings }: Report): string | false {
   if (!review) return false;
-  const { lenses, rounds, by } = review;
+  const { lenses, rounds, by, followsUp } = review;
   const counts = (['fixed', 'dismissed', 'note'] as const).flatMap((state) => {
     const count = findings.filter((finding) => finding.state === state).length;
     if (count === 0) return [];
@@ -151,6 +154,7 @@ function describeReview({ review, findings }: Report): string | false {
   const inRounds = rounds === null ? '' : ` after ${plural(rounds, 'round')}`;
   return present(
     `Review: ${how} left no finding open${inRounds}.`,
+    followsUp && 'That covered what changed since an earlier review of the whole.',
     counts.length > 0 && `In all: ${counts.join(', ')}.`,
     by && `Model: ${by}.`,
   ).join(' ');
@@ -177,7 +181,11 @@ const SIGNATURES: Readonly<Record<Report['signature'], string>> = {
 export function pageOf(report: Report): Page {
   const { ticket, tests, findings, criteria, route } = report;
   const head = { title: ticket.title, verdict: verdictOf(report) };
-  const problems = { title: report.verified ? 'What changed' : 'What is wrong', items: report.problems };
+  const wayOn = report.stale && `To have it checked again, run \`${reopenCommand(ticket.id)}\`.`;
+  const problems = {
+    title: report.verified ? 'What changed' : 'What is wrong',
+    items: present(...report.problems, wayOn),
+  };
   if (!report.verified) return { ...head, sections: [problems], footer: `Ticket ${ticket.id}.` };
 
   const listed = (title: string, items: readonly string[]): string | false =>

@@ -3,17 +3,16 @@
 import type { Phase, TicketContext, Waiver } from '../../../machines/vocabulary.ts';
 import { isRecord, isStrings, isText } from '../../base/json.ts';
 import { listFirst } from '../../base/text.ts';
-import { type Entry, kindOf } from '../../ledger/entry.ts';
-import { entriesFor, type Ledger } from '../../ledger/ledger.ts';
-import { type CriterionEvidence, latestTestEvidence, type RailTest, railTestsIn } from '../../rails/test-evidence.ts';
+import type { Entry } from '../../ledger/entry.ts';
+import { type CriterionEvidence, type RailTest, railTestsIn, type TestEvidence } from '../../rails/test-evidence.ts';
+import type { ReviewEvidence } from '../../state/evidence.ts';
 import { type FindingState, findingsOf } from '../../state/findings.ts';
-import { replay, type Step, stepsOf } from '../../state/history.ts';
 import { recordedSpend, type Spend, sumSpend } from '../../state/spend.ts';
 import { describeAmendment } from '../../state/ticket-text.ts';
 import { bodyOf, isCompleted, type Ticket } from '../../tickets/ticket.ts';
 import type { Workspace } from '../../workspace/workspace.ts';
 import { criteriaOf, criterionKey } from '../criteria.ts';
-import { recordedJson } from '../reviewed-files.ts';
+import { type History, recordedJson } from '../history.ts';
 
 export interface Exception {
   readonly kind: 'waiver' | 'amendment' | 'dismissal' | 'override' | 'ticket-edit';
@@ -70,7 +69,7 @@ export interface Report {
   readonly problems: readonly string[];
   readonly criteria: readonly ({ readonly text: string } & Partial<CriterionEvidence>)[];
   readonly tests: ReportedTests;
-  readonly review: { readonly lenses: readonly string[]; readonly rounds: number | null; readonly by: string } | null;
+  readonly review: Pick<ReviewEvidence, 'lenses' | 'rounds' | 'by' | 'followsUp'> | null;
   readonly findings: readonly ReportedFinding[];
   readonly exceptions: readonly Exception[];
   readonly notChecked: readonly string[];
@@ -106,59 +105,23 @@ function exceptionsIn({ waivers, amendments, dismissals }: TicketContext, entrie
   ];
 }
 
-function reviewIn(complete: Entry | undefined): Report['review'] {
-  if (!complete) return null;
-  const lenses = [complete.lenses, complete.dryLenses].find(isStrings) ?? [];
-  const { reviewer, command } = isRecord(complete.provenance) ? complete.provenance : {};
-  // Version 0.1.0 recorded every pass, and no count of rounds.
-  const rounds = Number(complete.rounds ?? Math.floor(Number(complete.consecutiveDry) / lenses.length));
-  return { lenses, rounds: command === 'adlc_prosecute' ? rounds : null, by: String(reviewer ?? '') };
-}
-
 const signatureOf = (ws: Workspace, entries: readonly Entry[]): Report['signature'] =>
   entries.length === 0 || entries.some(({ sig }) => sig === undefined) ? 'none' : ws.key ? 'valid' : 'unchecked';
 
-function packetIn(ws: Workspace, acceptance: Entry | undefined): PacketFacts {
-  const packet = acceptance && recordedJson(ws, { path: acceptance.packet, hash: acceptance.packetHash });
-  const { summary, hidden } = packet ?? {};
+function packetIn(ws: Workspace, acceptance: History['acceptance']): PacketFacts {
+  const { summary, hidden } = recordedJson(ws, acceptance?.packet) ?? {};
   return { summary: isText(summary) ? summary : '', hidden: isStrings(hidden) ? hidden : [] };
 }
 
-/** A ticket's entries and steps, with the evidence that no later step has voided. */
-export interface History {
-  readonly entries: readonly Entry[];
-  readonly steps: readonly Step[];
-  readonly context: TicketContext;
-  readonly build?: Entry;
-  readonly review?: Entry;
-  readonly acceptance?: Entry;
-}
-
-export function historyOf(ledger: Ledger | undefined, id: string): History {
-  const [entries, steps] = ledger ? [entriesFor(ledger, id), stepsOf(ledger, id)] : [[], []];
-  const { context } = replay(steps);
-  // A ticket that was worked without the machine has evidence, and no steps.
-  const holds = (revision: string | null): boolean => revision !== null || context.route === null;
-  const latest = (type: string): Entry | undefined => entries.findLast((entry) => entry.type === type);
-  const build = entries.findLast((entry) => kindOf(entry) === 'p4-build' && entry.content === context.green);
-  const review = holds(context.reviewed) ? latest('p5-complete') : undefined;
-  const acceptance = holds(context.accepted) ? latest('p6-acceptance-packet') : undefined;
-  return { entries, steps, context, build, review, acceptance };
-}
-
 function notCheckedIn({ context, steps, build, review }: History, { hidden = [] }: PacketFacts): string[] {
-  const tests = build && latestTestEvidence([build]);
-  const ranNothing = build && isRecord(build.data) && build.data.exitCode === null;
-  const listed = (title: string, items: unknown): string | false =>
-    isStrings(items) && items.length > 0 && `${title}: ${listFirst(items, 30)}.`;
+  const tests = build?.tests as TestEvidence | undefined;
+  const listed = (title: string, items: readonly string[] = []): string | false =>
+    items.length > 0 && `${title}: ${listFirst(items, 30)}.`;
   const hadRails = steps.some(({ event }) => event.type === 'gate.railsRed' || event.type === 'gate.slicesDone');
   return [
     !build && 'No passing run of the tests is on the record.',
-    ranNothing && 'No test was run, because the project has no test command.',
-    build &&
-      !ranNothing &&
-      !tests &&
-      'The tests were checked by exit code only. Version 0.1.0 wrote this record, which has no result for each test or criterion.',
+    build?.exitCode === null && 'No test was run, because the project has no test command.',
+    ...(build?.notChecked ?? []),
     tests?.runners.length === 0 &&
       'The tests were checked by exit code only: their runner gave no result for each test.',
     build && !hadRails && `No test had to fail first, because the ticket took the ${context.route} route.`,
@@ -166,7 +129,7 @@ function notCheckedIn({ context, steps, build, review }: History, { hidden = [] 
     listed('Rails that the test command does not run', tests?.notRun),
     !review && 'No finished review is on the record.',
     review?.proseOnly === true && 'The change is prose alone, so it had one reviewer and not five.',
-    reviewIn(review)?.rounds === null && 'The review was made outside pi, and recorded as it was handed in.',
+    review?.rounds === null && 'The review was made outside pi, and recorded as it was handed in.',
     listed('Lock files, generated or binary files, which no reviewer read', review?.unread),
     listed('Code in ignored files or notes, which no reviewer read', hidden),
   ].filter(isText);
@@ -174,9 +137,8 @@ function notCheckedIn({ context, steps, build, review }: History, { hidden = [] 
 
 /** It does not look at the code, so it is never stale: `checkedReport` adds that. `draft` is a packet not yet accepted. */
 export function reportOf(ws: Workspace, ticket: Ticket, history: History, draft?: PacketFacts): Report {
-  const { entries, steps, context, build, acceptance } = history;
-  const data = isRecord(build?.data) ? build.data : {};
-  const tests = build && latestTestEvidence([build]);
+  const { entries, steps, context, build, review, acceptance } = history;
+  const tests = build?.tests as TestEvidence | undefined;
   const packet = draft ?? packetIn(ws, acceptance);
   const results = new Map(tests?.criteria?.map(({ key, ...result }) => [key, result]));
   const byPhase = recordedSpend(steps);
@@ -185,7 +147,7 @@ export function reportOf(ws: Workspace, ticket: Ticket, history: History, draft?
     ticket: { id: ticket.id, title: ticket.title, body: bodyOf(ticket) },
     phase: steps.at(-1)?.phase ?? (isCompleted(ticket) ? 'done' : null),
     route: context.route,
-    acceptedAt: acceptance?.ts ?? null,
+    acceptedAt: acceptance?.at ?? null,
     verified: true,
     signature: signatureOf(ws, entries),
     stale: false,
@@ -193,8 +155,8 @@ export function reportOf(ws: Workspace, ticket: Ticket, history: History, draft?
     criteria: criteriaOf(ws, ticket, context).map((text) => ({ text, ...results.get(criterionKey(text)) })),
     tests: {
       perTest: Boolean(tests?.runners.length),
-      commands: isStrings(data.commands) ? data.commands : [],
-      exitCode: typeof data.exitCode === 'number' ? data.exitCode : null,
+      commands: build?.commands ?? [],
+      exitCode: build?.exitCode ?? null,
       runners: tests?.runners ?? [],
       passed: tests?.passed ?? 0,
       rails: railTestsIn(tests),
@@ -204,7 +166,9 @@ export function reportOf(ws: Workspace, ticket: Ticket, history: History, draft?
       changed: tests?.changed ?? [],
       markers: (context.freeze?.markers ?? []).map(({ path, line }) => `${path}: ${line.trim()}`),
     },
-    review: reviewIn(history.review),
+    review: review
+      ? { lenses: review.lenses, rounds: review.rounds, by: review.by, followsUp: review.followsUp }
+      : null,
     findings: findingsOf(context).map(({ id, title, severity, lens, file, line, advice, state, reproduced }) => {
       return { id, title, severity, lens, file, line, advice, state, reproduced };
     }),
