@@ -163,6 +163,10 @@ export async function readObjects(repo: Repo, names: readonly string[]): Promise
   return objects;
 }
 
+/** A blob as git would write it at `path`, with filters and line ends applied. */
+export const asCheckedOut = (repo: Repo, path: string, blob: string): Promise<Buffer> =>
+  gitBytes(repo, ['cat-file', '--filters', `--path=${path}`, blob]);
+
 /** The size in bytes of the object that each line names, in order; NaN for one that is missing. */
 export async function objectSizes(repo: Repo, idLines: string | Buffer): Promise<number[]> {
   if (idLines.length === 0) return [];

@@ -3,7 +3,7 @@ import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import { lstat } from '../base/files.ts';
 import { parentOf } from '../base/paths.ts';
-import { commitOf, git, gitBytes, gitList } from './git.ts';
+import { asCheckedOut, commitOf, git, gitBytes, gitList } from './git.ts';
 import { at, type Repo } from './repo.ts';
 import { SUBMODULE } from './tree.ts';
 
@@ -105,7 +105,7 @@ export async function readTrackedFiles(checkout: Repo, indexFile: string): Promi
     async asOnDisk(path, blob) {
       const stats = await git(repo, ['ls-files', '--debug', '--', `:(literal)${path}`]);
       if (Number(/^ {2}size: (\d+)/m.exec(stats)?.[1]) === blob.length) return blob;
-      return gitBytes(repo, ['cat-file', '--filters', `--path=${path}`, `${entryOf(path)?.blob}`]);
+      return asCheckedOut(repo, path, `${entryOf(path)?.blob}`);
     },
   };
 }

@@ -1,37 +1,80 @@
-import { structuredPatch } from 'diff';
+// Patches for people and reviewers to read. git makes the diffs; this file decides what is shown, and how.
+
+import { createTwoFilesPatch, FILE_HEADERS_ONLY } from 'diff';
 import { AdlcError } from '../base/errors.ts';
 import { isBinary, lstat, MIB, readRange } from '../base/files.ts';
+import { diffTexts, type Hunk, type TextPair } from '../git/diff.ts';
 import { at } from '../git/repo.ts';
 import { blobOf, modeOf, SUBMODULE, type Tree } from '../git/tree.ts';
-import { readFromDisk, readFromTree } from '../workspace/checkpoint.ts';
+import { readFromDisk, readFromTree, sameOnDisk } from '../workspace/checkpoint.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 
 export const MAX_PATCH_BYTES = 16 * MIB;
-/** Past this many edits a file is shown as replaced whole, which is quick to make and hides nothing. */
+/** All the text that is compared, which includes the files that are then only named. */
+const MAX_COMPARED_BYTES = 256 * MIB;
+/** Enough of a file to tell whether it is binary or generated. */
+const START_BYTES = 8000;
+/** Past this many edits, `plainDiff` shows a text as replaced whole, which is quick to make and hides nothing. */
 const MAX_EDITS = 2000;
 
-interface Hunk {
-  readonly header: string;
-  readonly newStart: number;
-  readonly lines: readonly string[];
+/** A file as one tree has it. */
+export interface FileVersion {
+  readonly path: string;
+  readonly entry: string;
+  readonly size: number;
+  /** Its first bytes. Undefined where the content is not available: it was too large, or was not kept. */
+  readonly start: Buffer | undefined;
+  /** Undefined for a file that is binary, too large or not available. */
+  text(): string | undefined;
 }
 
-function hunks(before: string, after: string): Hunk[] {
-  const patch = structuredPatch('', '', before, after, '', '', { maxEditLength: MAX_EDITS, stripTrailingCr: true });
-  if (patch)
-    return patch.hunks.map(({ oldStart, oldLines, newStart, newLines, lines }) => ({
-      header: `@@ -${oldStart},${oldLines} +${newStart},${newLines} @@`,
-      newStart,
-      lines,
-    }));
-  const marked = (text: string, sign: string): string[] =>
-    text === ''
-      ? []
-      : text
-          .replace(/\r?\n$/, '')
-          .split(/\r?\n/)
-          .map((line) => sign + line);
-  return [{ header: '@@ whole file @@', newStart: 1, lines: [...marked(before, '-'), ...marked(after, '+')] }];
+export interface PatchStyle {
+  readonly lineNumbers?: boolean;
+  readonly findsRenames?: boolean;
+  /** What to call a file that is named and not shown. */
+  readonly kindOf?: (old: FileVersion | undefined, now: FileVersion | undefined) => 'lock' | 'generated' | undefined;
+}
+
+/** Files on disk are read one at a time, since a change may hold gigabytes of images. */
+async function versionsIn(ws: Workspace, tree: Tree, paths: readonly string[]): Promise<Map<string, FileVersion>> {
+  const onDisk = await sameOnDisk(ws, tree, paths);
+  const elsewhere = paths.filter((path) => !onDisk.has(path));
+  const stored = await readFromTree(ws, tree, elsewhere, MAX_PATCH_BYTES);
+  const versions = new Map<string, FileVersion>();
+  for (const path of paths) {
+    const entry = tree.get(path);
+    if (entry === undefined) continue;
+    const stats = onDisk.has(path) ? lstat(at(ws, path)) : undefined;
+    const read = (): Buffer | undefined => (stats ? readFromDisk(ws, path, MAX_PATCH_BYTES) : stored.get(path));
+    const size = stats?.size ?? read()?.length ?? 0;
+    const start = stats?.isFile() ? readRange(at(ws, path), 0, Math.min(size, START_BYTES)) : read();
+    const text = (): string | undefined => (start && isBinary(start) ? undefined : read()?.toString());
+    versions.set(path, { path, entry, size, start, text });
+  }
+  return versions;
+}
+
+const tooMuchText = (path: string): AdlcError =>
+  new AdlcError(
+    `The change is over ${MAX_PATCH_BYTES / MIB} MiB of text (at ${path}). Have git ignore generated files, or slice the ticket.`,
+  );
+
+/** A removed or added file that is not text stands as its id, so that git still finds it if it moved unchanged. */
+function* textPairs(
+  paths: readonly string[],
+  before: ReadonlyMap<string, FileVersion>,
+  after: ReadonlyMap<string, FileVersion>,
+): Generator<TextPair> {
+  let total = 0;
+  for (const path of paths) {
+    const [old, now] = [before.get(path), after.get(path)];
+    const textOf = (version?: FileVersion): string | undefined =>
+      version && (version.text() ?? (old && now ? '' : blobOf(version.entry)));
+    const pair = [path, textOf(old), textOf(now)] as const;
+    total += (pair[1]?.length ?? 0) + (pair[2]?.length ?? 0);
+    if (total > MAX_COMPARED_BYTES) throw tooMuchText(path);
+    yield pair;
+  }
 }
 
 /** Each line that is in the file now gets its number there. */
@@ -41,98 +84,78 @@ function numbered({ newStart, lines }: Hunk): string[] {
   return lines.map((line) => `${String(/^[ +]/.test(line) ? next++ : '').padStart(width)} ${line}`);
 }
 
-/** One changed file. */
-export interface FileChange {
-  readonly path: string;
-  /** Where it was before: its own path, unless it was renamed. */
-  readonly oldPath: string;
-  /** Its entries in the two trees. */
-  readonly from: string | undefined;
-  readonly to: string | undefined;
-  /** Undefined where the earlier content is too large, or was not kept. */
-  readonly earlier: Buffer | undefined;
-  /** Its size now, and its bytes: only the first of them, for a very large file. */
-  readonly size: number;
-  read(): Buffer;
+function patchLines(
+  old: FileVersion | undefined,
+  now: FileVersion | undefined,
+  hunks: readonly Hunk[],
+  { lineNumbers, kindOf }: PatchStyle,
+): string[] {
+  const header = [`--- ${old ? `a/${old.path}` : '/dev/null'}`, `+++ ${now ? `b/${now.path}` : '/dev/null'}`];
+  if (old && now && modeOf(old.entry) !== modeOf(now.entry))
+    header.push(`mode ${modeOf(old.entry)} became ${modeOf(now.entry)}`);
+  if (old && now && old.path !== now.path) {
+    header.push(`renamed from ${old.path}`);
+    if (blobOf(old.entry) === blobOf(now.entry)) return [...header, 'content unchanged'];
+  }
+  if ([old, now].some((version) => version?.entry.startsWith(SUBMODULE)))
+    return [...header, `submodule ${old?.entry} became ${now?.entry}`];
+  const start = (now ?? old)?.start;
+  const kind = start && isBinary(start) ? 'binary' : kindOf?.(old, now);
+  if (kind) return [...header, `${kind} file, ${now?.size ?? 0} bytes`];
+  if (now && now.size > MAX_PATCH_BYTES) throw tooMuchText(now.path);
+  if (now && !start) return [...header, 'its content is not available'];
+  if (old && !old.start) header.push('its earlier content is not available');
+  return start
+    ? [...header, ...hunks.flatMap((hunk) => [hunk.header, ...(lineNumbers ? numbered(hunk) : hunk.lines)])]
+    : header;
 }
 
-export async function fileChanges(
+/** A patch for each path, in the order given. A renamed file has one, under its new path. */
+export async function patchesByPath(
   ws: Workspace,
   before: Tree,
   after: Tree,
   paths: readonly string[],
-): Promise<FileChange[]> {
-  const old = await readFromTree(ws, before, paths, MAX_PATCH_BYTES);
-  return paths.map((path) => {
-    const [from, to] = [before.get(path), after.get(path)];
-    const isFile = to !== undefined && !to.startsWith(SUBMODULE);
-    return {
-      path,
-      oldPath: path,
-      from,
-      to,
-      earlier: from ? old.get(path) : Buffer.alloc(0),
-      size: isFile ? (lstat(at(ws, path))?.size ?? 0) : 0,
-      read: () =>
-        isFile ? (readFromDisk(ws, path, MAX_PATCH_BYTES) ?? readRange(at(ws, path), 0, 8000)) : Buffer.alloc(0),
-    };
-  });
-}
-
-interface PatchStyle {
-  readonly lineNumbers?: boolean;
-  /** What to call a file that is named and not shown. */
-  readonly kindOf?: (file: FileChange, bytes: Buffer) => 'lock' | 'generated' | undefined;
-}
-
-export function renderChanges(files: readonly FileChange[], { lineNumbers, kindOf }: PatchStyle = {}): string[] {
+  style: PatchStyle = {},
+): Promise<Map<string, string>> {
+  const patches = new Map<string, string>();
+  if (paths.length === 0) return patches;
+  const [was, is] = await Promise.all([versionsIn(ws, before, paths), versionsIn(ws, after, paths)]);
+  const diffs = await diffTexts(textPairs(paths, was, is), style);
+  const moved = new Set([...diffs].flatMap(([path, { oldPath }]) => (oldPath === path ? [] : oldPath)));
   let total = 0;
-  return files.map((file) => {
-    const { path, oldPath, from, to, size, earlier = Buffer.alloc(0) } = file;
-    const header = [`--- ${from ? `a/${oldPath}` : '/dev/null'}`, `+++ ${to ? `b/${path}` : '/dev/null'}`];
-    if (from && to && modeOf(from) !== modeOf(to)) header.push(`mode ${modeOf(from)} became ${modeOf(to)}`);
-    if (oldPath !== path) header.push(`renamed from ${oldPath}`);
-    if (oldPath !== path && blobOf(from ?? '') === blobOf(to ?? ''))
-      return [...header, 'content unchanged', ''].join('\n');
-    if ([from, to].some((entry) => entry?.startsWith(SUBMODULE)))
-      return [...header, `submodule ${from} became ${to}`, ''].join('\n');
-    const bytes = file.read();
-    const kind = isBinary(to ? bytes : earlier) ? 'binary' : kindOf?.(file, bytes);
-    if (kind) return [...header, `${kind} file, ${size} bytes`, ''].join('\n');
-    if (!file.earlier) header.push('its earlier content is not available');
-    const body = hunks(isBinary(earlier) ? '' : earlier.toString(), bytes.toString()).flatMap((hunk) => [
-      hunk.header,
-      ...(lineNumbers ? numbered(hunk) : hunk.lines),
-    ]);
-    const patch = [...header, ...body, ''].join('\n');
-    total += size > MAX_PATCH_BYTES ? size : patch.length;
-    if (total > MAX_PATCH_BYTES) {
-      throw new AdlcError(
-        `The change is over ${MAX_PATCH_BYTES / MIB} MiB of text (at ${path}). Have git ignore generated files, or slice the ticket.`,
-      );
-    }
-    return patch;
-  });
+  for (const path of paths.filter((path) => !moved.has(path))) {
+    const { oldPath = path, hunks = [] } = diffs.get(path) ?? {};
+    const patch = `${patchLines(was.get(oldPath), is.get(path), hunks, style).join('\n')}\n`;
+    total += patch.length;
+    if (total > MAX_PATCH_BYTES) throw tooMuchText(path);
+    patches.set(path, patch);
+  }
+  return patches;
 }
 
-/** A unified diff between two texts. Undefined stands for a file that does not exist. */
-export function plainDiff(path: string, before: string | undefined, after: string | undefined): string {
-  const header = [
-    `--- ${before === undefined ? '/dev/null' : `a/${path}`}`,
-    `+++ ${after === undefined ? '/dev/null' : `b/${path}`}`,
-  ];
-  return [...header, ...hunks(before ?? '', after ?? '').flatMap((hunk) => [hunk.header, ...hunk.lines]), ''].join(
-    '\n',
-  );
-}
-
-/** One plain unified diff for each path, from a tree to the files on disk. */
+/** One plain unified diff for each path. */
 export const renderPatches = async (
   ws: Workspace,
   before: Tree,
   after: Tree,
   paths: readonly string[],
-): Promise<string[]> => renderChanges(await fileChanges(ws, before, after, paths));
+): Promise<string[]> => [...(await patchesByPath(ws, before, after, paths)).values()];
+
+/** A unified diff between two texts, for a dialog. Undefined stands for a file that does not exist. */
+export function plainDiff(path: string, before: string | undefined, after: string | undefined): string {
+  const [from, to] = [
+    before === undefined ? '/dev/null' : `a/${path}`,
+    after === undefined ? '/dev/null' : `b/${path}`,
+  ];
+  const options = { maxEditLength: MAX_EDITS, stripTrailingCr: true, headerOptions: FILE_HEADERS_ONLY };
+  const marked = (sign: string, text = ''): string =>
+    text && `${sign}${text.replace(/\r?\n$/, '').replace(/\r?\n/g, `\n${sign}`)}\n`;
+  return (
+    createTwoFilesPatch(from, to, before ?? '', after ?? '', undefined, undefined, options) ??
+    `--- ${from}\n+++ ${to}\n@@ whole file @@\n${marked('-', before)}${marked('+', after)}`
+  );
+}
 
 /** Packs patches into parts of at most `limit` characters. A patch that is too long continues in the next part. */
 export function splitPatches(patches: readonly string[], limit: number): string[] {
@@ -158,5 +181,6 @@ export function splitPatches(patches: readonly string[], limit: number): string[
   return parts;
 }
 
-/** The file is named with its size, and its content is not shown. */
-export const isBinaryPatch = (patch: string): boolean => /\n(binary|lock|generated) file, \d+ bytes\n$/.test(patch);
+/** The file is named, and its content is not shown. */
+export const isBinaryPatch = (patch: string): boolean =>
+  /\n((binary|lock|generated) file, \d+ bytes|its content is not available)\n$/.test(patch);

@@ -11,6 +11,7 @@ import {
   blobOf,
   changedPaths,
   commitTree,
+  entriesOnDisk,
   modeOf,
   overlaid,
   SUBMODULE,
@@ -130,7 +131,17 @@ export async function changesInSubmodules(ws: Workspace, before: Tree, after: Tr
 export const codeChanges = (ws: Workspace, before: Tree, after: Tree): string[] =>
   changedPaths(before, after).filter(isCodeIn(ws));
 
-/** The bytes that a tree has for each path. Those that are too large, or were not kept, are left out. */
+/** Those of `paths` whose file on disk has the content that a tree has for it. */
+export async function sameOnDisk(ws: Workspace, tree: Tree, paths: readonly string[]): Promise<Set<string>> {
+  const files = paths.filter((path) => modeOf(tree.get(path) ?? SUBMODULE) !== SUBMODULE);
+  const entries = await entriesOnDisk(ws, files, tree);
+  return new Set(files.filter((path) => blobOf(entries.get(path) ?? '') === blobOf(tree.get(path) ?? '')));
+}
+
+/** A copy has the very bytes that were on disk. git's blob lacks what a filter or CRLF adds. */
+export const hasLocalCopy = (ws: Workspace, entry: string): boolean => lstat(copyPath(ws, entry)) !== undefined;
+
+/** The bytes that any tree has for each path. Those that are too large, or were not kept, are left out. */
 export async function readFromTree(
   ws: Workspace,
   tree: Tree,
@@ -138,23 +149,25 @@ export async function readFromTree(
   maxBytes: number,
 ): Promise<Map<string, Buffer>> {
   const contents = new Map<string, Buffer>();
-  const inGit: [path: string, id: string][] = [];
+  const uncopied: string[] = [];
   for (const path of paths) {
     const entry = tree.get(path);
     if (entry === undefined || modeOf(entry) === SUBMODULE) continue;
     const copy = readBytes(copyPath(ws, entry));
-    if (!copy) inGit.push([path, blobOf(entry)]);
+    if (!copy) uncopied.push(path);
     else if (copy.length <= maxBytes) contents.set(path, copy);
   }
-  const ids = inGit.map(([, id]) => id);
+  // The disk is asked before git, which in a partial clone would try to fetch a file that was never committed.
+  const small = uncopied.filter((path) => (lstat(at(ws, path))?.size ?? 0) <= maxBytes);
+  const onDisk = await sameOnDisk(ws, tree, small);
+  const idOf = (path: string): string => blobOf(tree.get(path) ?? '');
+  const ids = uncopied.filter((path) => !onDisk.has(path)).map(idOf);
   const sizes = await objectSizes(ws, ids.join('\n'));
-  const small = ids.filter((_, position) => (sizes[position] ?? Number.NaN) <= maxBytes);
-  const objects = await readObjects(ws, small);
-  for (const [path, id] of inGit) {
-    const bytes = objects.get(id);
+  const wanted = ids.filter((_, position) => (sizes[position] ?? Number.NaN) <= maxBytes);
+  const objects = await readObjects(ws, wanted);
+  for (const path of uncopied) {
+    const bytes = onDisk.has(path) ? readFromDisk(ws, path, maxBytes) : objects.get(idOf(path));
     if (bytes) contents.set(path, bytes);
   }
   return contents;
 }
-
-export const hasLocalCopy = (ws: Workspace, entry: string): boolean => lstat(copyPath(ws, entry)) !== undefined;

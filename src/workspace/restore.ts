@@ -1,10 +1,10 @@
 // Putting files back as a checkpoint has them. What they hold now is kept for `recover`.
 
 import { lstat, MIB, remove, writeEntry } from '../base/files.ts';
-import { gitBytes } from '../git/git.ts';
+import { asCheckedOut } from '../git/git.ts';
 import { at } from '../git/repo.ts';
 import { blobOf, modeOf, SYMLINK, type Tree } from '../git/tree.ts';
-import { hasLocalCopy, readFromTree } from './checkpoint.ts';
+import { hasLocalCopy, readFromTree, sameOnDisk } from './checkpoint.ts';
 import { keepDisplaced } from './displaced.ts';
 import type { Workspace } from './workspace.ts';
 
@@ -15,15 +15,14 @@ export async function restoreFromTree(ws: Workspace, tree: Tree, paths: readonly
   const contents = await readFromTree(ws, tree, paths, MAX_RESTORED_BYTES);
   const isSubmodule = (path: string): boolean => lstat(at(ws, `${path}/.git`)) !== undefined;
   const restorable = new Set(paths.filter((path) => (!tree.has(path) || contents.has(path)) && !isSubmodule(path)));
+  const unchanged = await sameOnDisk(ws, tree, [...contents.keys()]);
   keepDisplaced(ws, [...restorable]);
   for (const path of restorable) if (!tree.has(path) || lstat(at(ws, path))?.isDirectory()) remove(at(ws, path));
   for (const [path, stored] of contents) {
     const entry = tree.get(path) ?? '';
     if (!restorable.has(path)) continue;
-    const bytes =
-      modeOf(entry) === SYMLINK || hasLocalCopy(ws, entry)
-        ? stored
-        : await gitBytes(ws, ['cat-file', '--filters', `--path=${path}`, blobOf(entry)]);
+    const isAsOnDisk = modeOf(entry) === SYMLINK || hasLocalCopy(ws, entry) || unchanged.has(path);
+    const bytes = isAsOnDisk ? stored : await asCheckedOut(ws, path, blobOf(entry));
     writeEntry(at(ws, path), bytes, Number.parseInt(modeOf(entry), 8));
   }
   return paths.filter((path) => !restorable.has(path));

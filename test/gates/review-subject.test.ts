@@ -1,7 +1,7 @@
 import { rmSync } from 'node:fs';
-import { expect, it } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import { changedPaths, commitTree, workTree } from '../../src/git/tree.ts';
-import { renderPatches } from '../../src/review/patch.ts';
+import { isBinaryPatch, plainDiff, renderPatches } from '../../src/review/patch.ts';
 import { reviewPatches } from '../../src/review/review-patches.ts';
 import { Engine } from '../engine.ts';
 import { BASE, Project, RAIL, RAIL_TEXT, SHOUT, TICKET, workspace } from '../support.ts';
@@ -63,4 +63,48 @@ it('reviewers get the rails’ results, and the conventions of the folders that 
   const prompt = engine.prompts.at(-1);
   expect(prompt.match(/^\w+ rule$/gm)).toEqual(['root rule', 'lib rule']);
   expect(prompt).toContain('- rails/shout.test.js > shouts: passed\n- rails/greet.test.js > greets: passed');
+});
+
+it('a patch is the same under any diff settings, file name or line ends, and one NUL hides nothing', async () => {
+  const name = 'a "b"\tö 1.js';
+  const project = Project.create({ [name]: 'a\n\nb\n', '.gitattributes': '* -diff\n' });
+  project.write({
+    [name]: 'a\r\n\r\n\0diff --git c\r\n@@ d',
+    '.git/settings': '[diff]\ncontext = 0\nexternal = false\n',
+  });
+  vi.stubEnv('GIT_CONFIG_GLOBAL', project.path('.git/settings')).stubEnv('GIT_DIFF_OPTS', '-u0');
+  onTestFinished(() => vi.unstubAllEnvs());
+  const ws = workspace(project);
+  expect(await renderPatches(ws, await commitTree(ws, 'HEAD'), await workTree(ws), [name])).toEqual([
+    `--- a/${name}\n+++ b/${name}\n@@ -1,3 +1,4 @@\n a\n \n-b\n+\0diff --git c\n+@@ d\n\\ No newline at end of file\n`,
+  ]);
+});
+
+it('a patch shows its two trees, whatever is on disk, and says where one’s content is gone', async () => {
+  const project = Project.create({ 'a.js': '1\n' }).write({ 'a.js': '2\n' }).commit('Two').write({ 'a.js': '3\n' });
+  const ws = workspace(project);
+  const [one, two, three] = [await commitTree(ws, 'HEAD^'), await commitTree(ws, 'HEAD'), await workTree(ws)];
+  project.write({ 'a.js': '4\n' });
+  expect(String(await renderPatches(ws, one, two, ['a.js']))).toMatch(/\n-1\n\+2\n$/);
+  expect((await renderPatches(ws, two, three, ['a.js'])).map(isBinaryPatch)).toEqual([true]);
+});
+
+it('a binary file that moved is a rename, and one that was replaced is not', async () => {
+  const image = (byte) => Buffer.alloc(100, byte).fill(0, 50);
+  const { patches } = await patchesOf(
+    { 'a.png': image(1), 'b.png': image(2) },
+    { 'c.png': image(1), 'd.png': image(3) },
+  );
+  expect(patches).toEqual([
+    '--- a/b.png\n+++ /dev/null\nbinary file, 0 bytes\n',
+    '--- a/a.png\n+++ b/c.png\nrenamed from a.png\ncontent unchanged\n',
+    '--- /dev/null\n+++ b/d.png\nbinary file, 100 bytes\n',
+  ]);
+});
+
+it('a dialog’s diff shows a text with too many edits as replaced whole', () => {
+  expect(plainDiff('a', 'x\r\ny\r\n', 'x\nz\n')).toBe('--- a/a\n+++ b/a\n@@ -1,2 +1,2 @@\n x\n-y\n+z\n');
+  expect(plainDiff('a', undefined, 'x\n'.repeat(3000))).toBe(
+    `--- /dev/null\n+++ b/a\n@@ whole file @@\n${'+x\n'.repeat(3000)}`,
+  );
 });
