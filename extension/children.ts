@@ -13,7 +13,7 @@ import {
 import { type ExtensionAPI, type ExtensionContext, SettingsManager } from '@earendil-works/pi-coding-agent';
 import { AdlcError } from '../src/base/errors.ts';
 import { READING_TOOLS } from '../src/review/reading-tools.ts';
-import { HeadStarts, limiter } from '../src/review/turn-taking.ts';
+import { TurnTaking } from '../src/review/turn-taking.ts';
 import type { ChildReply, ChildRequest, Models } from '../src/workspace/host.ts';
 import { settingsOrDefaults } from '../src/workspace/settings.ts';
 import type { Workspace } from '../src/workspace/workspace.ts';
@@ -87,15 +87,14 @@ export class Children implements Models {
   readonly #ws: Workspace;
   readonly #onUsage: (usage: Usage) => void;
   readonly #usages: Usage[] = [];
-  readonly #headStarts = new HeadStarts();
-  readonly #inTurn: ReturnType<typeof limiter>;
+  readonly #turns: TurnTaking;
 
   constructor(pi: ExtensionAPI, ctx: ExtensionContext, ws: Workspace, onUsage: (usage: Usage) => void) {
     this.#onUsage = onUsage;
     this.#pi = pi;
     this.#ctx = ctx;
     this.#ws = ws;
-    this.#inTurn = limiter(settingsOrDefaults(ws).review.concurrency);
+    this.#turns = new TurnTaking(settingsOrDefaults(ws).review.concurrency);
   }
 
   /** What all of the children have used; undefined if none ran. */
@@ -118,9 +117,9 @@ export class Children implements Models {
   }
 
   run(request: ChildRequest): Promise<ChildReply> {
-    return this.#inTurn(async () => {
+    return this.#turns.limit(async () => {
       const model = this.#model(request.model);
-      const onAnswering = await this.#headStarts.wait(`${model.provider}/${model.id}`, request.system);
+      const onAnswering = await this.#turns.waitForCache(`${model.provider}/${model.id}`, request.system);
       return this.#converse(request, model, onAnswering).finally(onAnswering);
     });
   }

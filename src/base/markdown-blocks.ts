@@ -25,7 +25,7 @@ const BOLD_LINE = /^(\*\*[^*]+\*\*|__[^_]+__):?\s*$/;
 /** The parser recurses once for each level of nesting, so a line that opens this many is read as plain text. */
 const TOO_DEEP = /^(?:[\s>]|[-*+] |\d+[.)] ){80,}/;
 
-/** Mends what people type for Markdown, and what pasting leaves behind. Every line keeps its number. */
+/** Fixes common Markdown typos and leftovers from pasting. Every line keeps its number. */
 function tidy(source: string): string[] {
   const lines = splitLines(stripVTControlCharacters(source.replace(/^\uFEFF/, '')));
   const kinds = classifyLines(lines, 'text');

@@ -61,7 +61,7 @@ async function footprints(ws: Workspace): Promise<(ticket: Ticket) => Footprint>
   };
 }
 
-/** For a scheduler, which asks about few of all the pairs. */
+/** Scores one pair on demand, since the scheduler needs only a few. */
 export async function collisionTest(ws: Workspace): Promise<(a: Ticket, b: Ticket) => boolean> {
   const footprint = await footprints(ws);
   const known = new Map<string, Footprint>();

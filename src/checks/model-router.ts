@@ -9,7 +9,7 @@ export interface Assignment {
   readonly reason: string;
 }
 
-/** The more of a ticket its rails pin down, the cheaper the model that can be trusted with it. */
+/** The more of a ticket its rails cover, the cheaper the model that can build it. */
 export function routeModel(ticket: Ticket, floor: number): Assignment {
   const railDensity = Math.min(1, (ticket.rails?.length ?? 0) / Math.max(1, ticket.scope?.length ?? 0));
   const assign = (tier: Assignment['tier'], reason: string, belowFloor = false): Assignment => ({

@@ -11,7 +11,7 @@ export interface Criterion {
 
 const CRITERIA_HEADING = /acceptance|criteria|requirements|definition of done|success/i;
 const REQUIREMENT = /^(MUST|SHOULD)\b/;
-/** A sub-item that says how its parent is checked, and is no criterion of its own. */
+/** A sub-item that says how its parent is checked, and is not a criterion itself. */
 const METHOD = /^[*_]*(verif|(check|test|cover|prove)(s|e?d|n)?\b|run\b)|^`[^`]*`\.?$|^\S+$/i;
 const METHOD_COLUMN = /verif|checked by/i;
 const CRITERIA_COLUMN = /criteri|requirement|acceptance|verif|check|test/i;
@@ -31,7 +31,7 @@ function isCommand(span: string, before: string): boolean {
   return !isBarePath && COMMAND_WORD.test(span);
 }
 
-/** The command of a criterion that ends in ``Check: `command` ``. One that a dialog could not show as it is does not count. */
+/** The command of a criterion that ends in ``Check: `command` ``. A command with unprintable characters is ignored. */
 export function checkCommandOf(text: string): string | undefined {
   const command = /(?<![^\s*_(])Check[*_]*:[*_]*\s*`([^`]+)`[.)\s]*$/.exec(text)?.[1]?.trim();
   return command && printable(command) === command ? command : undefined;
@@ -57,7 +57,7 @@ const itemsIn = (blocks: readonly Block[]): (readonly Block[])[] =>
   blocks.flatMap((block) => (block.kind === 'item' ? [block.blocks] : []));
 const joined = (lines: readonly TextLine[]): string => lines.map(({ text }) => text).join(' ');
 
-/** A list item's criteria. Its check covers its sub-items. One that has no check is a label, and they need their own. */
+/** A list item's criteria. Its check covers its sub-items. An item without one is a label, and each sub-item needs its own. */
 function criteriaOfItem(blocks: readonly Block[], label = '', inherited?: string): Criterion[] {
   const lines = linesIn(blocks);
   const isApart = (line: TextLine): boolean => line !== lines[0] && REQUIREMENT.test(line.text);
@@ -79,7 +79,7 @@ function criteriaOfItem(blocks: readonly Block[], label = '', inherited?: string
   ];
 }
 
-/** Each row is a criterion, unless nothing in the table speaks of checks: then it holds examples. */
+/** Each row is a criterion, unless nothing in the table mentions checks: then the rows are examples. */
 function criteriaOfTable({ header, rows }: Extract<Block, { kind: 'table' }>): Criterion[] {
   const column = header.findIndex((name) => METHOD_COLUMN.test(name));
   const criteria = rows.flatMap(({ line, cells }) => {

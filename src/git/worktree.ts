@@ -1,5 +1,6 @@
 // The calls to git that change a worktree, for `adlc-pi work`.
 
+import pLimit from 'p-limit';
 import { AdlcError } from '../base/errors.ts';
 import { listFirst } from '../base/text.ts';
 import { type GitWrite, git, gitList, isAncestor } from './git.ts';
@@ -9,13 +10,11 @@ export async function changeRepo(repo: Repo, args: readonly string[], write: Git
   await git(repo, args, { write });
 }
 
-let lastChange: Promise<unknown> = Promise.resolve();
+const oneAtATime = pLimit(1);
 
 /** One at a time, because `git worktree` fails when it meets another worktree that is half made. */
 export function changeWorktrees(repo: Repo, args: readonly string[]): Promise<void> {
-  const change = lastChange.then(() => changeRepo(repo, ['worktree', ...args]));
-  lastChange = change.catch(() => {});
-  return change;
+  return oneAtATime(() => changeRepo(repo, ['worktree', ...args]));
 }
 
 export async function commitFiles(repo: Repo, paths: readonly string[], message: string): Promise<void> {

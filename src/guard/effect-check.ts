@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import type { TicketState } from '../state/ticket-state.ts';
 import { beginCall, watchReceipts } from '../workspace/authority.ts';
 import { retryKeeping } from '../workspace/displaced.ts';
@@ -26,7 +27,8 @@ export class EffectCheck {
   readonly #notify: (text: string) => void;
   #baseline: Baseline | undefined;
   #window: Window | undefined;
-  #queue: Promise<unknown> = Promise.resolve();
+  /** Calls end in any order, but checks run one at a time. */
+  readonly #enqueue = pLimit(1);
   /** Rails that changed between calls: by the person, or by a background job. */
   readonly changedBetweenCalls = new Set<string>();
 
@@ -34,13 +36,6 @@ export class EffectCheck {
     this.#ws = ws;
     this.#notify = notify;
     this.#watches = watches;
-  }
-
-  /** Calls end in any order, but checks run one at a time. */
-  #enqueue<T>(action: () => Promise<T> | T): Promise<T> {
-    const result = this.#queue.then(action);
-    this.#queue = result.catch(() => {});
-    return result;
   }
 
   /** The state from before the running calls. The files cannot be trusted until those calls have been checked. */

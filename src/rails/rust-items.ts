@@ -2,18 +2,18 @@
 import { sha256 } from '../base/hash.ts';
 import { compact, Malformed, type Token, tokenize, withoutComments } from './rust-tokens.ts';
 
-/** What stands between an attribute's square brackets. */
+/** The tokens between an attribute's square brackets. */
 export type Attribute = readonly Token[];
 
-export interface Item {
+export interface RustItem {
   /** The keyword, as in `fn` or `mod`. Empty for comments that stand alone. */
   readonly kind: string;
   readonly name: string;
-  /** The outer ones, then those at the top of its body. */
+  /** Its outer attributes, then the inner ones at the top of its body. */
   readonly attributes: readonly Attribute[];
-  /** All of it, with the comments directly above it and at the end of its last line. */
+  /** All its tokens, with the comments directly above it and at the end of its last line. */
   readonly tokens: readonly Token[];
-  /** Its tokens after the attributes, less comments. */
+  /** Its tokens after the attributes, without comments. */
   readonly syntax: readonly Token[];
   /** Where the item before it ends, so that the items of a body leave no gap. */
   readonly start: number;
@@ -26,7 +26,7 @@ export interface Body {
   readonly attributes: readonly Attribute[];
   /** The inner attributes and inner doc comments, which must stay first. */
   readonly preamble: readonly Token[];
-  readonly items: readonly Item[];
+  readonly items: readonly RustItem[];
   /** The range that the items fill. */
   readonly start: number;
   readonly end: number;
@@ -36,7 +36,7 @@ const NAMED = new Set(['fn', 'mod', 'struct', 'enum', 'union', 'trait', 'type', 
 const MODIFIERS = new Set(['pub', 'default', 'async', 'unsafe', 'safe', 'auto', 'gen', 'extern']);
 /** Braces in these belong to an expression or a list, and do not end the item. */
 const ENDS_AT_SEMICOLON = new Set(['const', 'static', 'type', 'use']);
-const HOLDS_ITEMS = new Set(['mod', 'impl', 'trait']);
+const CONTAINS_ITEMS = new Set(['mod', 'impl', 'trait']);
 const MAX_NAME_LENGTH = 80;
 
 /** The index of the keyword, past `pub(crate) const unsafe extern "C"` and the like. */
@@ -67,7 +67,7 @@ function endIndex(code: readonly Token[], from: number): number {
   throw new Malformed('An item has no end.');
 }
 
-/** An item with no name goes by its text, since its position changes when a neighbour is added. */
+/** An item with no name is named by its text, since its position changes when a neighbour is added. */
 function nameFromText(tokens: readonly Token[]): string {
   const text = compact(tokens, { wordGap: ' ' }).replace(/;$/, '');
   if (text.length <= MAX_NAME_LENGTH && !text.includes('\n')) return text;
@@ -101,11 +101,11 @@ function parseBody(source: string, tokens: readonly Token[], opensAt: number): B
   let taken = tokens.findLastIndex((token) => token.start < (code[firstItem]?.start ?? Infinity) && isInner(token)) + 1;
   const preamble = tokens.slice(0, taken);
   const start = preamble.at(-1)?.end ?? opensAt;
-  const items: Item[] = [];
+  const items: RustItem[] = [];
 
   const breaksBefore = (index: number): number =>
     source.slice(tokens[index - 1]?.end ?? opensAt, tokens[index]?.start).split('\n').length - 1;
-  const take = (until: number, item: Omit<Item, 'tokens' | 'start' | 'end'>): void => {
+  const take = (until: number, item: Omit<RustItem, 'tokens' | 'start' | 'end'>): void => {
     const own = tokens.slice(taken, until);
     const last = own.at(-1);
     if (last) items.push({ ...item, tokens: own, start: items.at(-1)?.end ?? start, end: last.end });
@@ -119,7 +119,7 @@ function parseBody(source: string, tokens: readonly Token[], opensAt: number): B
     const end = endIndex(code, keyword);
     const kind = code[keyword]?.text ?? '';
 
-    // A doc comment belongs to the next item however far above it stands; a plain one only with no blank line between.
+    // A doc comment belongs to the next item at any distance; a plain comment only if no blank line follows it.
     let first = taken;
     while (tokens[first]?.kind === 'comment') first++;
     while (first > taken && breaksBefore(first) < 2) first--;
@@ -129,7 +129,7 @@ function parseBody(source: string, tokens: readonly Token[], opensAt: number): B
     let until = tokens.indexOf(last, taken) + 1;
     while (tokens[until]?.kind === 'comment' && breaksBefore(until) === 0) until++;
     const body =
-      HOLDS_ITEMS.has(kind) && last.text === '{' ? parseBody(source, last.inside, last.start + 1) : undefined;
+      CONTAINS_ITEMS.has(kind) && last.text === '{' ? parseBody(source, last.inside, last.start + 1) : undefined;
     take(until, {
       kind,
       name: nameOf(code.slice(keyword, end)),

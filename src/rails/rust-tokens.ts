@@ -1,4 +1,5 @@
-// Rust's token trees. New syntax is always built from these, so it cannot hide where an item ends.
+// Splits Rust into token trees. Unlike a full grammar, these find where an item ends even if its body is half written
+// or uses new syntax, so neither can change a frozen test's hash.
 
 export interface Token {
   readonly kind: 'word' | 'literal' | 'sign' | 'comment' | 'doc' | 'group';
@@ -6,7 +7,7 @@ export interface Token {
   readonly text: string;
   readonly start: number;
   readonly end: number;
-  /** What stands between a group's brackets. */
+  /** The tokens between a group's brackets. */
   readonly inside: readonly Token[];
 }
 
@@ -91,14 +92,14 @@ export const isComment = ({ kind }: Token): boolean => kind === 'comment' || kin
 
 export const withoutComments = (tokens: readonly Token[]): Token[] => tokens.filter((token) => !isComment(token));
 
-/** The tokens as text, less what rustfmt is free to change: white space, and the comma that ends a list. */
+/** The tokens as text, without what rustfmt may change: white space, and the comma that ends a list. */
 export function compact(tokens: readonly Token[], { comments = false, wordGap = '' } = {}): string {
   const code = withoutComments(tokens);
   const endsList = (next: Token | undefined): boolean => next === undefined || next.text === '>';
-  const idle = new Set(code.filter((token, index) => token.text === ',' && endsList(code[index + 1])));
+  const trailingCommas = new Set(code.filter((token, index) => token.text === ',' && endsList(code[index + 1])));
   return (comments ? tokens : code)
     .map((token, index, all) => {
-      if (idle.has(token)) return '';
+      if (trailingCommas.has(token)) return '';
       if (isComment(token)) return token.text.replace(/\s+/g, '');
       if (token.kind === 'group')
         return `${token.text}${compact(token.inside, { comments, wordGap })}${CLOSERS[token.text]}`;

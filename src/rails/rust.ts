@@ -1,6 +1,6 @@
 // Tells the test items of a Rust file from its code.
 import type { InlineParser, SplitSource, TestItem } from './inline-parser.ts';
-import { type Attribute, type Body, type Item, parseFile } from './rust-items.ts';
+import { type Attribute, type Body, parseFile, type RustItem } from './rust-items.ts';
 import { compact, Malformed, type Token, withoutComments } from './rust-tokens.ts';
 
 /** The last word of the attribute's path, so `tokio::test` counts. */
@@ -14,7 +14,7 @@ function argumentsOf([, group]: Attribute): Token[][] {
   return parts.filter((part) => part.length > 0);
 }
 
-/** Whether a `cfg` attribute or predicate can hold only in a test build. */
+/** Whether a `cfg` attribute or predicate can be true only in a test build. */
 function needsTest(predicate: Attribute): boolean {
   const [word, parts] = [predicate[0]?.text, argumentsOf(predicate)];
   if (word === 'cfg' || word === 'all') return parts.some(needsTest);
@@ -30,14 +30,15 @@ const expand = (attribute: Attribute): Attribute[] =>
 const isTestMark = (attribute: Attribute): boolean =>
   TEST_MARK.test(attribute.findLast(({ kind }) => kind === 'word')?.text ?? '');
 
-const isTest = ({ kind, attributes }: Item): boolean => kind === 'fn' && attributes.flatMap(expand).some(isTestMark);
+const isTest = ({ kind, attributes }: RustItem): boolean =>
+  kind === 'fn' && attributes.flatMap(expand).some(isTestMark);
 
-const isTestOnly = ({ attributes }: Item | Body): boolean =>
+const isTestOnly = ({ attributes }: RustItem | Body): boolean =>
   attributes.some((attribute) => wordOf(attribute) === 'cfg' && needsTest(attribute));
 
-const isTestItem = (item: Item): boolean => isTestOnly(item) || isTest(item);
+const isTestItem = (item: RustItem): boolean => isTestOnly(item) || isTest(item);
 
-/** Whether it decides, by anything but testing, if a test is built or run. */
+/** Whether the attribute makes a test depend on something other than `cfg(test)`, such as a platform. */
 function isCondition(attribute: Attribute): boolean {
   if (wordOf(attribute) === 'cfg') return !/^cfg\((test|all\(test\))\)$/.test(compact(attribute));
   return (
@@ -49,7 +50,7 @@ function isCondition(attribute: Attribute): boolean {
 const attributeText = (attributes: readonly Attribute[]): string =>
   attributes.map((attribute) => (wordOf(attribute) === 'doc' ? '' : `#[${compact(attribute)}]`)).join('');
 
-/** What the modules and impls around an item give it. */
+/** What an item inherits from the modules and impls around it. */
 interface Scope {
   readonly path: string;
   readonly text: string;
@@ -58,7 +59,7 @@ interface Scope {
 }
 
 /** Outside test code only conditions count, so that the build may change a crate's lints and features. */
-function enter(outer: Scope, owner: Item | Body): Scope {
+function enter(outer: Scope, owner: RustItem | Body): Scope {
   const isInTests = outer.isTestOnly || isTestOnly(owner);
   const conditions = owner.attributes.filter(isCondition);
   return {
@@ -94,7 +95,7 @@ function splitFile(source: string, file: Body): SplitSource {
   const asCode = (tokens: readonly Token[]): string => compact(tokens, { comments: true });
 
   /** Collects the item's tests, and returns its code. */
-  function visit(item: Item, scope: Scope): string {
+  function visit(item: RustItem, scope: Scope): string {
     const { body, tokens, syntax } = item;
     const isAmongTests = scope.isTestOnly || isTestItem(item);
     // Among tests a trait is one helper, and so is an impl with nothing in it.
@@ -138,22 +139,22 @@ const joinPieces = (pieces: readonly string[]): string =>
     .join('');
 
 /** The items by a key that finds the same item in another version of the file. */
-function keyed(items: readonly Item[]): Map<string, Item> {
+function keyed(items: readonly RustItem[]): Map<string, RustItem> {
   const uniqueName = createNamer();
   return new Map(items.map((item) => [uniqueName(`${item.kind} ${item.name}`), item]));
 }
 
 function graft(base: string, baseFile: Body, other: string, otherFile: Body): string[] {
-  const around = (source: string, item: Item, body: Body, inside: string[]): string[] => [
+  const around = (source: string, item: RustItem, body: Body, inside: string[]): string[] => [
     source.slice(item.start, body.start),
     ...inside,
     source.slice(body.end, item.end),
   ];
 
   /** Each test goes before the code that follows it in `other`, because a macro must be defined before its use. */
-  function merge(ours: readonly Item[], theirs: readonly Item[], mark = ''): string[] {
+  function merge(ours: readonly RustItem[], theirs: readonly RustItem[], mark = ''): string[] {
     const code = keyed(ours.filter((item) => !isTestItem(item)));
-    const isTheirCode = (item: Item): boolean => mark === '' && !isTestItem(item);
+    const isTheirCode = (item: RustItem): boolean => mark === '' && !isTestItem(item);
     const keys = new Map([...keyed(theirs.filter(isTheirCode))].map(([key, item]) => [item, key]));
     const matches = new Map<string, { before: string[]; body?: Body }>();
     let waiting: string[] = [];

@@ -1,36 +1,28 @@
-// When each child may start.
+// Decides when each reviewer or judge may start.
 import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit, { type LimitFunction } from 'p-limit';
 import { sha256 } from '../base/hash.ts';
 
-/** About 4,000 tokens. A shorter head saves too little to wait for. */
+/** About 4,000 tokens. Caching a shorter prefix saves too little to wait for. */
 const MIN_CACHED_CHARS = 16_000;
 const MAX_HEAD_START_MS = 10_000;
 
-/** Runs at most `size` jobs at once, in the order in which they came. */
-export function limiter(size: number): <T>(job: () => Promise<T>) => Promise<T> {
-  const waiting: (() => void)[] = [];
-  let running = 0;
-  return async (job) => {
-    if (running < size) running++;
-    else await new Promise<void>((start) => waiting.push(start));
-    try {
-      return await job();
-    } finally {
-      const next = waiting.shift();
-      if (next) next();
-      else running--;
-    }
-  };
-}
-
-/** A provider can read a head from its cache only once it has begun to answer a request with that head. */
-export class HeadStarts {
+export class TurnTaking {
+  /** Runs jobs in order, no more than `concurrency` at once. */
+  readonly limit: LimitFunction;
   readonly #cached = new Map<string, Promise<unknown>>();
 
-  /** The first child with a long head goes at once. The others wait until it calls the function that this returns. */
-  async wait(model: string, head: string): Promise<() => void> {
-    if (head.length < MIN_CACHED_CHARS) return () => {};
-    const key = sha256(`${model}\n${head}`);
+  constructor(concurrency: number) {
+    this.limit = pLimit(concurrency);
+  }
+
+  /**
+   * A provider caches a prompt's prefix only once it starts to answer. So the first request with a long prefix goes at
+   * once, and the others wait until it calls the returned function.
+   */
+  async waitForCache(model: string, prefix: string): Promise<() => void> {
+    if (prefix.length < MIN_CACHED_CHARS) return () => {};
+    const key = sha256(`${model}\n${prefix}`);
     const first = this.#cached.get(key);
     const { promise, resolve } = Promise.withResolvers<void>();
     if (first) await first;

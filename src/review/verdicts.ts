@@ -16,7 +16,7 @@ import {
 export interface Proof {
   readonly path: string;
   readonly content: string;
-  /** How many tests the file holds. */
+  /** How many tests the file contains. */
   readonly count: number;
 }
 
@@ -31,7 +31,7 @@ export interface Verdict {
 /** Verdicts on overlapping lines of one file, the most severe first. */
 export type Fault = readonly [Verdict, ...Verdict[]];
 
-/** Undefined for a candidate that was refuted. It holds only if most votes say that it is real and more than a note. */
+/** Undefined for a candidate that was refuted. It blocks only if most votes say that it is real and more than a note. */
 export function gradeOf({ candidate, votes }: Verdict): Grade | undefined {
   if (!survives(votes)) return undefined;
   if (votes.length === 0) return candidate.severity;
@@ -68,7 +68,7 @@ function viewOf({ lens, line_start, title, body, recommendation }: Candidate, vo
   return { lens, line: line_start, title: oneLine(title, Number.POSITIVE_INFINITY), advice: advice.join(' ') };
 }
 
-/** `raised` has the candidates that were verified as one because their words were the same. */
+/** `raised` includes the duplicates that were merged before verification, so that each lens is credited. */
 export function noteOf(fault: Fault, raised: readonly Candidate[]): Note {
   const views = fault.flatMap((verdict): View[] => {
     const { candidate, votes } = verdict;
@@ -84,7 +84,7 @@ export function noteOf(fault: Fault, raised: readonly Candidate[]): Note {
   return { ...lead, file: fault[0].candidate.file, ...(others.length > 0 && { others }) };
 }
 
-/** A finding that an earlier review of the ticket had keeps its id, unless that id is `taken`. */
+/** A finding from an earlier review keeps its id, unless that id is `taken`. */
 export function numbered(
   faults: readonly Fault[],
   raised: readonly Candidate[],

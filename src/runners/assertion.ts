@@ -1,9 +1,9 @@
-// Whether a test failed because one of its checks did, from its runner's words.
+// Tells from a failure message whether an assertion failed, or something else went wrong.
 
 const THROWN = /^([\w.$]*(?:Error|Exception|Iteration|Exit))\b(?: \[\w+\])?:?\s*(.*)/;
 /** jest and vitest throw a plain Error from some matchers. */
 const MATCHER = /^(expect[.(]|Snapshot\b|promise (resolved|rejected))/;
-/** Go and Rust name no class, so there it is a failed check unless it is one of these. */
+/** Go and Rust give no error class, so any failure counts as an assertion unless it matches one of these. */
 const ACCIDENT =
   /^panic: |^(called `|index out of bounds|attempt to )|^not (yet )?implemented|^thrown: |\b(test timed out|Timeout >)|\b(fixture '.*' not found|process (exited|was killed)|program crashed|ended pytest)/im;
 

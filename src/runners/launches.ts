@@ -1,9 +1,9 @@
-// A runner's launch, kept so that it can be started again: later, and in another folder.
+// Saves how a runner was launched, so that it can be started again later or in another folder.
 import { basename, delimiter, dirname, isAbsolute, join, relative, resolve } from 'node:path';
 import { stat } from '../base/files.ts';
 import type { Launch } from './runner.ts';
 
-/** Stands for the run's folder in a kept launch, so that it can be started again in a scratch copy. */
+/** A placeholder for the run's folder, so that a saved launch also works in a scratch copy. */
 export const ROOT_MARK = '\0root\0';
 
 /** Shells and runCommand set these by themselves. */
@@ -11,7 +11,7 @@ const AMBIENT = /^(_|PWD|OLDPWD|SHLVL|CI|ADLC_COMMAND_\w+)$/;
 
 export interface Surroundings {
   readonly root: string;
-  /** The folder that holds the listeners' files. */
+  /** The folder with the listeners' files. */
   readonly scratch: string;
   readonly inherited: NodeJS.ProcessEnv;
   /** The variables that the listeners set. */
@@ -49,7 +49,7 @@ export function keepLaunch(launch: Launch, surroundings: Surroundings): Launch {
 /** `.test.js` of `a.test.js`, and `.js` of `a.js`. */
 const endingOf = (path: string): string => /(\.(test|spec))?\.[^.]+$/.exec(basename(path))?.[0] ?? '';
 
-/** The launch as it would be in `root` today: a shell glob that listed its test files would list `files` too. */
+/** Adapts a saved launch to `root`. If a shell glob listed its test files, `files` are added as that glob would. */
 export function restoreLaunch(kept: Launch, root: string, files: readonly string[]): Launch {
   const launch = mapLaunch(kept, (text) => text.replaceAll(ROOT_MARK, () => root));
   const argv = [...launch.argv];
@@ -66,7 +66,7 @@ export function restoreLaunch(kept: Launch, root: string, files: readonly string
     );
     if (last !== -1) argv.splice(last + 1, 0, isAbsolute(argv[last] ?? '') ? path : relative(launch.cwd, path));
   }
-  // The glob would not list a test file that has gone since.
+  // The glob would no longer list a deleted test file.
   const isGone = (word: string): boolean =>
     /^[^-*?{][^*?{]*\/[^*?{]*\.(test|spec)\.\w+$/.test(word) && !stat(pathOf(word));
   return { ...launch, argv: argv.filter((word) => !isGone(word)) };

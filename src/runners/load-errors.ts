@@ -1,7 +1,7 @@
-// Why a test file did not load, from the words of its compiler or runtime.
+// Tells from a compiler's or runtime's message why a test file did not load.
 import type { LoadFailure } from './runner.ts';
 
-/** tsc numbers its parse errors from 1000, but for 1192 (no default export). The rest are vite's and its parsers'. */
+/** tsc's parse errors are TS1xxx, except 1192 (no default export). The other patterns are from vite and its parsers. */
 const JS_SYNTAX =
   /\bTS1(?!192)\d{3}:|Transform failed|Failed to parse source|Parse failure|PARSE_ERROR|^(Rollup|Rolldown|Parse)Error/m;
 const JS_MISSING =
@@ -13,7 +13,7 @@ const PYTHON_MISSING =
 const GO_SYNTAX = /\.go:\d+:\d+: (expected |missing (','|import path)|illegal |.* not terminated|newline in )/;
 const GO_MISSING =
   /\.go:\d+:\d+: .*(undefined|unknown field|(too many|not enough) (arguments|return values)|assignment mismatch|cannot use .* as |does not implement|\(no value\) used as value|mismatched types|is not in (std|GOROOT))|no required module provides|no (non-test )?Go files|does not contain package|^stat .*: directory not found/m;
-/** rustc gives no code to an error of its parser, but for literals and comments that never end. */
+/** rustc's parse errors have no code, except those for unterminated literals and comments. */
 const RUST_SYNTAX = /^error(: (expected |unexpected |unknown start of token|.* delimiter)|\[E07(48|58|62|63|65|66)\])/m;
 /** The codes for a name, field, method, trait or signature that is not there. */
 const RUST_MISSING =

@@ -36,7 +36,7 @@ export function withoutRepeats(readings: readonly RunnerReading[], report: strin
     const isEmpty = reading.tests.length === 0;
     if (kept.length === 0 || (isEmpty && reading.faults.length > 0)) kept.push(reading);
     else if (fresh.some(({ status }) => status !== 'skipped')) {
-      // One stream may hold two runners. A few shared titles, though, are chance.
+      // One stream may mix two runners, but a few shared titles can be a coincidence.
       const holdsBoth = (reading.tests.length - fresh.length) * 2 > known;
       kept.push(holdsBoth ? { ...reading, tests: fresh } : reading);
     } else {

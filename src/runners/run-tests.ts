@@ -13,7 +13,7 @@ export { ROOT_MARK } from './launches.ts';
 
 const KEPT_OUTPUT = 256 * 1024;
 
-/** `env` holds only what the command itself had set, and paths into the run's folder begin with ROOT_MARK. */
+/** `env` has only what the command itself set, and paths into the run's folder begin with ROOT_MARK. */
 export interface KeptLaunch extends Launch {
   readonly runner: string;
 }
@@ -58,7 +58,7 @@ function withoutRoot(root: string): <T extends { readonly name?: string; readonl
   };
 }
 
-/** `folder` is where the command starts. Files are named from `options.cwd` all the same. */
+/** `folder` is where the command starts. File paths are still relative to `options.cwd`. */
 function runIn(folder: string, command: string, options: TestOptions): Promise<TestRun> {
   return withTempFolder('adlc-pi-run-', async (scratch) => {
     const root = realpathSync(options.cwd);

@@ -1,11 +1,11 @@
-// What every test runner gives the engine, and the one interface behind which each of them sits.
+// The interface that every test runner's adapter implements, and the results that it returns.
 import type { CommandResult } from '../base/run-command.ts';
 
 /** `unfinished`: the runner collected or started it, and gave no result. A test that crashed its process has failed. */
 export type TestStatus = 'passed' | 'failed' | 'skipped' | 'unfinished';
 
 export interface TestResult {
-  /** The file that holds it, from the repository's root. Absent where the runner does not say. */
+  /** The test's file, relative to the repository's root. Absent if the runner does not say. */
   readonly file?: string;
   /** Its groups and its title, joined by " > ". The same in every run and folder: no line number or absolute path. */
   readonly name: string;
@@ -20,7 +20,7 @@ export interface TestResult {
 export interface LoadFailure {
   /** The file that the runner blames. */
   readonly file?: string;
-  /** `missing`: it wants a module, name or signature that does not exist yet. */
+  /** `missing`: it needs a module, name or signature that does not exist yet. */
   readonly cause: 'syntax' | 'missing' | 'other';
   readonly message: string;
   /** The files whose tests did not run because of it: the file itself, or all of its package or crate. */
@@ -64,7 +64,7 @@ export interface RunContext {
   readonly report?: string;
 }
 
-/** A runner's watch over one run of the test command. */
+/** Collects one runner's results during one run of the test command. */
 export interface Listener {
   /** Variables to add to the command's environment. */
   readonly env?: NodeJS.ProcessEnv;

@@ -114,13 +114,13 @@ async function tally(call: Call): Promise<Reply> {
       : 'The review is dry.',
   }[counted.status];
   const notes =
-    counted.notes.length > 0 && `Notes, which hold nothing:\n${bullets(counted.notes.map(describeNote), 200)}`;
+    counted.notes.length > 0 && `Notes, which do not block:\n${bullets(counted.notes.map(describeNote), 200)}`;
   return verdict(counted.status === 'dry', joinLines(text, notes), { ...counted, input });
 }
 
 export const verbs: Verbs = {
   run: {
-    summary: 'check a phase’s evidence, and the chain that holds it',
+    summary: 'check a phase’s evidence, and the ledger’s hash chain',
     takes: [required(word('phase')), TICKET, flag('revision', 'revision'), DIR],
     run,
   },

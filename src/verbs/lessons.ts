@@ -27,7 +27,7 @@ function foundry(call: Call): Reply {
 
 export const verbs: Verbs = {
   'lesson-foundry': {
-    summary: 'cluster recurring findings, and bank a lesson for each',
+    summary: 'cluster recurring findings, and write a lesson for each',
     takes: [flag('min', 'n'), flag('out-dir', 'folder'), flag('write'), flag('gate')],
     run: foundry,
   },

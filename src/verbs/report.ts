@@ -20,7 +20,7 @@ export async function report(call: Call): Promise<Reply> {
   return verdict(verified && !stale, markdownOf(tickets), json);
 }
 
-/** The summary is no part of the gate, so a failure to write it comes back as a warning. */
+/** The summary is not part of the gate, so a failure to write it is only a warning. */
 export async function writeJobSummary(
   ws: Workspace,
   base: string,
@@ -30,7 +30,7 @@ export async function writeJobSummary(
   if (!path) return undefined;
   const errors = remarks.filter(({ level }) => level === 'error').map(({ text }) => inline(text, 1000));
   try {
-    // A report says what the ledger holds, so a failed gate has to be read before it.
+    // The report only repeats the ledger, so put the gate's failures above it.
     if (errors.length > 0)
       appendFileSync(path, `${joinBlocks('## rails-guard-ci failed', bullets(errors, MAX_SUMMARY_REMARKS))}\n\n`);
     const reports = await checkedReports(ws, await ticketsOnBranch(ws, base), base);

@@ -16,7 +16,7 @@ function inputOf(call: Call): JsonObject {
   const name = call.required('input');
   const value =
     name === '-' ? parseJson(decode(readFileSync(0), 'The input'), 'The input') : requireJson(call.path(name), name);
-  if (!isRecord(value)) throw new AdlcError(`${name} must hold one ticket, as a JSON object.`);
+  if (!isRecord(value)) throw new AdlcError(`${name} must contain one ticket, as a JSON object.`);
   return value;
 }
 

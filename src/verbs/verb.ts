@@ -82,7 +82,7 @@ export class Call {
     this.#values = values;
   }
 
-  /** The ticket that a word or --ticket names, of which a unique beginning is enough. */
+  /** The ticket that a word or --ticket names. A unique prefix is enough. */
   ticket(typed: string | undefined = this.text('ticket')): string | undefined {
     return typed === undefined ? undefined : completeId(this.ws, typed.trim());
   }

@@ -1,4 +1,4 @@
-// A program that the driver starts in a ticket's worktree. All that it starts ends with it, or with the driver.
+// A program that the driver starts in a ticket's worktree. Its subprocesses end when it or the driver does.
 
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { watchProcessTree } from '../base/process-tree.ts';

@@ -47,7 +47,7 @@ export class Claim {
     return this.record;
   }
 
-  /** False where that cannot be written, as on a full disk. The claim then stays until this process ends. */
+  /** False if the release cannot be written, as on a full disk. The claim then lasts until this process ends. */
   release(fields: Partial<WorkRecord> = {}): boolean {
     return catching(isSystemError, () => this.update({ ...fields, owner: undefined })) !== undefined;
   }

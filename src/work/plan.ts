@@ -26,7 +26,7 @@ export interface Job {
   readonly phase: string | null;
   /** The open tickets that come before it. */
   readonly after: readonly string[];
-  /** What its branch starts from: the commit at the time of the plan, or for a slice its parent's branch. */
+  /** Where its branch starts: the commit at planning time, or the parent's branch for a slice. */
   readonly start: string;
   /** What it waits for from the person, where it has been worked on already. */
   readonly waitsFor?: string;
@@ -34,7 +34,7 @@ export interface Job {
   readonly cause?: string;
 }
 
-/** An edge to no ticket locks every ticket of a store. It is reported for each, so the store is read without that check. */
+/** Reads the store without checking edges, so that a dangling edge is reported per ticket instead of thrown. */
 function readStore(ws: Workspace): { store: Store; fault?: string } {
   const { value, error } = attempt(() => loadStore(ws));
   if (value) return { store: value };
@@ -43,7 +43,7 @@ function readStore(ws: Workspace): { store: Store; fault?: string } {
   throw new AdlcError(error);
 }
 
-/** The whole id for each one that was typed, of which a unique beginning is enough. */
+/** Expands each typed id. A unique prefix is enough. */
 function completeIds(typed: readonly string[], tickets: readonly Ticket[]): string[] {
   const ids = tickets.map(({ id }) => id);
   return typed.map((word) => {
@@ -53,7 +53,7 @@ function completeIds(typed: readonly string[], tickets: readonly Ticket[]): stri
   });
 }
 
-/** With no ids, every open ticket. A ticket that is named brings its slices. */
+/** With no ids, plans every open ticket. Naming a ticket includes its slices. */
 export async function planWork(ws: Workspace, typed: readonly string[]): Promise<Job[]> {
   const head = commitOf(ws, 'HEAD');
   if (!head) throw new AdlcError('Work starts from a commit, and there is none here yet.');

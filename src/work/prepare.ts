@@ -22,7 +22,7 @@ import { install, mergeCommand, noteLeftovers, openWorktree, requireOnBranch, re
 export interface Preparation {
   readonly job: Job;
   readonly claim: Claim;
-  /** The tickets to build on. Throws where one that must come first is not built. */
+  /** The tickets to build on. Throws if one of them is not built yet. */
   readonly bases: () => readonly string[];
   readonly log: Log;
   readonly say: (doing: string) => void;
@@ -30,8 +30,8 @@ export interface Preparation {
 }
 
 /**
- * The one step taken in the person's name, for the route that they agreed to. It runs the project's tests, which would
- * mark this process as a model's caller, and so every worker as its descendant. Hence a process of its own.
+ * Confirms the route that the person agreed to: the only step taken in their name. It runs in a separate process,
+ * because running tests marks a process as a model's caller, and every worker would inherit that mark.
  */
 async function triageIn(worktree: Workspace, { job, log, signal }: Preparation): Promise<void> {
   const args = [packagePath('bin', 'adlc-pi.js'), 'triage', job.route, `--ticket=${job.ticket.id}`, '--yes'];
@@ -46,7 +46,7 @@ async function triageIn(worktree: Workspace, { job, log, signal }: Preparation):
 
 const isRouted = ({ steps, snapshot }: ActiveTicket): boolean => steps.length > 0 && !snapshot.hasTag('unrouted');
 
-/** Whether the ticket's code and tests are still to come, as after the approval of its spec or a night with no model. */
+/** Whether no code or test is written yet, as after the spec's approval or a run that had no model. */
 async function isYetToWrite(worktree: Workspace, id: string): Promise<boolean> {
   const active = requireTicket(worktree, id);
   if (!isRouted(active) || ticketMeta(active.snapshot).waitsFor === 'slices') return true;
@@ -58,7 +58,7 @@ async function isYetToWrite(worktree: Workspace, id: string): Promise<boolean> {
 async function catchUp(worktree: Workspace, { job, claim, bases }: Preparation): Promise<void> {
   const takeIn = async (ref: string, message: string): Promise<void> => {
     if (isAncestor(worktree, ref, 'HEAD')) return;
-    // What comes in may have other dependencies.
+    // The merged commits may need other dependencies.
     claim.update({ stage: 'filled' });
     await mergeInto(worktree, ref, message).catch((error) => {
       if (!(error instanceof MergeConflict)) throw error;

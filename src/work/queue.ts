@@ -14,7 +14,7 @@ export interface Queued {
 
 const MAX_SHOWN = 200;
 
-/** It is only for show, so a full disk is no reason to stop. */
+/** Only the viewer reads this, so a failed write is ignored. */
 export function publishQueue(ws: Workspace, tickets: readonly Queued[]): void {
   const shown = tickets.slice(0, MAX_SHOWN).map(({ id, title }) => ({ id, title }));
   catching(isSystemError, () => {

@@ -1,4 +1,4 @@
-// Runs tickets side by side: each after those that it needs, and never beside one whose scope overlaps its own.
+// Runs tickets in parallel: each after its dependencies, and never together with one whose scope overlaps.
 
 import { setMaxListeners } from 'node:events';
 import { AdlcError } from '../base/errors.ts';
@@ -28,7 +28,7 @@ function basesOf(ws: Workspace, { ticket, after }: Job, collides: Collides): str
   return built.filter((other) => after.includes(other.id) || collides(ticket, other)).map(({ id }) => id);
 }
 
-/** `runs` are in an order that their edges allow. */
+/** `runs` must list each ticket after its dependencies. */
 export async function runAll(
   ws: Workspace,
   runs: readonly TicketRun[],

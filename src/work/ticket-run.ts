@@ -40,9 +40,9 @@ type Snapshot = SnapshotFrom<typeof workMachine>;
 export class TicketRun {
   readonly job: Job;
   snapshot: Snapshot = initialTransition(workMachine)[0];
-  /** What it is doing while it has no phase to show. */
+  /** What to show while the ticket has no phase yet. */
   doing = '';
-  /** How it ended is in the ticket's record. */
+  /** The outcome is in the ticket's record. */
   isOnRecord = false;
   readonly #home: Workspace;
   readonly #options: RunOptions;
@@ -53,7 +53,7 @@ export class TicketRun {
   #worktree!: Workspace;
   #worker: Worker | undefined;
   #tokens = 0;
-  /** The session that is open has worked on the rails. */
+  /** The current session has worked on the rails. */
   #wroteRails = false;
 
   constructor(home: Workspace, job: Job, options: RunOptions) {
@@ -88,7 +88,7 @@ export class TicketRun {
     return this.#obstacle(state) ?? { type: needsFreshSession ? 'rails.frozen' : 'gate.open' };
   }
 
-  /** Our own count lacks what was spent in another clone, and the ticket's lags behind the run. The higher one holds. */
+  /** Our count misses tokens spent in another clone, and the ticket's count lags behind the run. Use the higher. */
   #catchUpOnTokens({ steps }: TicketState): void {
     const spends = [recordedSpend(steps), unrecordedSpend(this.#worktree, this.job.ticket.id) ?? {}];
     this.#tokens = Math.max(this.#tokens, sumSpend(spends.flatMap((spend) => Object.values(spend))).tokens);
@@ -186,7 +186,7 @@ export class TicketRun {
     }
   }
 
-  /** Never rejects: whatever goes wrong is the cause of this ticket's stop, and of no other's. */
+  /** Never rejects: an error stops only this ticket, and is recorded as the cause. */
   async run(bases: () => readonly string[]): Promise<void> {
     const { signal } = this.#options;
     const interrupt = (): unknown => this.#worker?.stop();

@@ -1,4 +1,4 @@
-// One real pi process, driven over RPC. It is given prompts and commands, and never an answer.
+// One real pi process, driven over RPC. We send it prompts and commands, and never answer its dialogs.
 
 import { EventEmitter, once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -91,7 +91,7 @@ export class Worker extends EventEmitter<{ tokens: [number]; turn: []; settled: 
     else if (type === 'agent_start' || type === 'agent_settled') this.#isRunning = type === 'agent_start';
     else if (type === 'extension_error' || method === 'notify') this.#log('notice', String(record.error ?? message));
     else if (DIALOGS.includes(method)) {
-      // Ours asks nothing in a worker, but the person's other extensions may.
+      // Our extension opens no dialog in a worker, but the person's other extensions may.
       this.#log('dialog cancelled', record.title ?? method);
       this.#send({ type: 'extension_ui_response', id, cancelled: true });
     }

@@ -24,7 +24,7 @@ const VACATE_MS = 3000;
 
 type Files = [path: string, entry: string | null][];
 
-/** A branch that holds the ticket's steps is its work from elsewhere, such as CI, and is carried on. */
+/** If the branch already has the ticket's steps, the work began elsewhere (such as in CI) and continues from there. */
 function requireOwnBranch(home: Workspace, id: string): void {
   const branch = branchOf(id);
   const search = ['grep', '-qF', `"ticket":${JSON.stringify(id)},"format"`, branch, '--', SEGMENTS, ROOT_LEDGER];
@@ -43,7 +43,7 @@ export async function openWorktree(claim: Claim, start: string): Promise<Workspa
   if (!stage && lstat(path)) throw new AdlcError(`${path} is in the way of the ticket's worktree. Move it.`);
   claim.update({ stage: 'added', leftovers: undefined, ...(!exists && { builtOn: [], tokens: 0 }) });
   if (!workspaceAt(path, {}).gitDir) {
-    // git still knows a worktree whose folder was deleted by hand. If it knows none, this fails and does no harm.
+    // git still lists a worktree whose folder was deleted by hand. If there is none, this fails harmlessly.
     if (stage && !lstat(path)) await changeWorktrees(home, ['remove', path]).catch(() => {});
     const source = exists ? [path, branch] : ['--no-track', '-b', branch, path, start];
     await changeWorktrees(home, ['add', '--quiet', '--no-checkout', ...source]);
@@ -53,7 +53,7 @@ export async function openWorktree(claim: Claim, start: string): Promise<Workspa
   return worktreeOf(home, claim.record) as Workspace;
 }
 
-/** The command is read from the person's checkout, where they would mend it. */
+/** The command is read from the person's checkout, since that is where they would fix it. */
 export async function install(home: Workspace, folder: string, log: Log, signal?: AbortSignal): Promise<void> {
   const command = setupCommandOf(home);
   if (!command) return;
@@ -79,7 +79,7 @@ export async function uncommittedWork(worktree: Workspace, { leftovers = '' }: W
   return files.filter(([path, entry]) => left.get(path) !== entry && !isCache(path));
 }
 
-/** The wait is for the worker of a driver that was just killed. */
+/** Waits in case the worker of a killed driver is still shutting down. */
 export async function requireVacant(worktree: Workspace): Promise<void> {
   for (const deadline = Date.now() + VACATE_MS; liveSessions(worktree).length > 0; await sleep(100))
     if (Date.now() > deadline) throw new AdlcError(`A pi session is open in ${worktree.root}. End it first.`);
@@ -96,7 +96,7 @@ export function requireOnBranch(worktree: Workspace, id: string): void {
 export const mergeCommand = ({ root }: Workspace, ref: string): string =>
   `git -C ${shellQuote(root)} merge ${shellQuote(ref)}`;
 
-/** `place` says where the ticket stands. */
+/** `place` describes the ticket's current state. */
 export async function commitWork(worktree: Workspace, record: WorkRecord, place: string): Promise<void> {
   const paths = (await uncommittedWork(worktree, record)).map(([path]) => path);
   if (paths.length === 0) return;

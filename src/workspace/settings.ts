@@ -122,7 +122,7 @@ export type Bands = Settings['bands'];
 export type Formatters = Readonly<Record<string, string>>;
 
 export function parseSettings(config: unknown = {}): Settings {
-  if (!isRecord(config)) throw new AdlcError(`${CONFIG} must hold a JSON object.`);
+  if (!isRecord(config)) throw new AdlcError(`${CONFIG} must contain a JSON object.`);
   const misspelt = Object.keys(config).find((key) => key !== 'pi' && folded(key) === 'pi');
   if (misspelt) throw new AdlcError(`${CONFIG}: "${misspelt}" is not a setting. Did you mean "pi"?`);
   const result = v.safeParse(v.object({ pi: SETTINGS }), { pi: config.pi ?? {} });

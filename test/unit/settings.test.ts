@@ -34,7 +34,7 @@ it.each([
 });
 
 it.each([
-  [null, 'must hold a JSON object'],
+  [null, 'must contain a JSON object'],
   [{ PI: {} }, 'Did you mean "pi"?'],
   [{ pi: [] }, '"pi" must be an object'],
   [{ pi: { tset: 'x' } }, '"pi.tset" is not a setting. Did you mean "test"?'],

@@ -1,6 +1,7 @@
 // A verifier's test, run by the project's own runner on a scratch copy. One that fails by an assertion joins the rails.
 
 import { join, posix } from 'node:path';
+import pLimit from 'p-limit';
 import type { JoinedTest } from '../../../machines/vocabulary.ts';
 import { AdlcError } from '../../base/errors.ts';
 import { lstat, readBytes, writeAtomic } from '../../base/files.ts';
@@ -135,15 +136,11 @@ export function proverFor(gate: GateRun, change: Change, journal: Journal): Prov
     return trial;
   };
   // One at a time: two runs of a suite may want the same port or database.
-  let queue: Promise<unknown> = Promise.resolve();
+  const oneAtATime = pLimit(1);
   return {
     command,
     examples: [...new Set(known.filter((path) => isTestFile(path) && change.tree.has(path)))].slice(0, 5),
-    run: (test, candidate) => {
-      const trial = queue.then(() => tryFor(test, candidate));
-      queue = Promise.allSettled([trial]);
-      return trial;
-    },
+    run: (test, candidate) => oneAtATime(() => tryFor(test, candidate)),
   };
 }
 

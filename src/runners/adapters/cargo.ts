@@ -45,7 +45,7 @@ interface Suite {
   readonly executable?: string;
   readonly tests: Map<string, TestStatus>;
   readonly messages: Map<string, string>;
-  /** How many tests it said it would run. Absent for a program with a harness of its own. */
+  /** How many tests it announced. Absent for a program with a custom harness. */
   planned?: number;
   /** Runs that have begun and not ended. More than one means that a test has started a runner of its own. */
   open: number;
@@ -154,7 +154,7 @@ async function readOutput(path: string): Promise<Output> {
   return output;
 }
 
-/** rustc names a file from the workspace's root, which is one of the folders above the target. */
+/** rustc gives paths relative to the workspace root, which is one of the folders above the target. */
 function locate(path: string, { src_path }: Target): string {
   for (let folder = dirname(src_path); folder !== dirname(folder); folder = dirname(folder)) {
     if (stat(resolve(folder, 'Cargo.toml')) && stat(resolve(folder, path))) return resolve(folder, path);
@@ -207,14 +207,14 @@ async function loadFailures({ errors, text }: Output, launch: Launch, root: stri
     const causes = found.map(({ message }) =>
       causeOf(`error${message.code ? `[${message.code.code}]` : ''}: ${message.message}`),
     );
-    // One missing name brings other errors with it.
+    // One missing name causes other errors too.
     const cause = (['syntax', 'missing'] as const).find((one) => causes.includes(one)) ?? 'other';
     const message = toMessage([...new Set(found.map((error) => error.message.rendered))].join(''));
     return { file, cause, message, blocks };
   });
 }
 
-/** Adds the tests that a program never came to, and fails the one that crashed it. */
+/** Adds the tests that a program never reached, and fails the one that crashed it. */
 async function addUnfinished(suite: Suite, launch: Launch): Promise<void> {
   const listed =
     suite.executable && (await ask(launch, suite.executable, ['--list', ...splitArguments(launch).forTests]));
@@ -222,14 +222,14 @@ async function addUnfinished(suite: Suite, launch: Launch): Promise<void> {
     if (!suite.tests.has(name)) suite.tests.set(name, 'unfinished');
   }
   const left = [...suite.tests.keys()].filter((name) => suite.tests.get(name) === 'unfinished');
-  // Tests start in the order of their names, so the first of those left was running.
+  // Tests start in name order, so the first one without a result was the one running.
   const crashed = left.findLast((name) => suite.messages.has(name)) ?? suite.current ?? left.sort()[0];
   if (!suite.hasFailed || !crashed) return;
   suite.tests.set(crashed, 'failed');
   if (!suite.messages.has(crashed)) suite.messages.set(crashed, 'Its test program crashed while it ran.');
 }
 
-/** A backtrace and a thread's number say nothing about the test. */
+/** Backtraces and thread numbers say nothing about the test. */
 const tidy = (text: string): string =>
   toMessage(
     text.replace(/^stack backtrace:[\s\S]*|^note: run with `RUST_BACKTRACE.*/m, '').replace(/' \(\d+\) /g, "' "),

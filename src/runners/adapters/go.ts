@@ -51,7 +51,7 @@ export function testFunctions(source: string): { name: string; mustRun: boolean 
 }
 
 function record(run: PackageRun, { Action, Test, Output = '', FailedBuild }: GoEvent): void {
-  // Where a program exits with 0 in mid-test, go puts the package's pass under the name of that test.
+  // If a program exits with 0 in mid-test, go reports the package's pass under that test's name.
   if (Test === undefined || (Action === 'pass' && !run.tests.get(Test)?.hasVerdict)) {
     run.output = shorten(run.output + Output);
     if (Output.endsWith('PASS\n') || Output === 'FAIL\n') run.isComplete = true;
@@ -64,18 +64,18 @@ function record(run: PackageRun, { Action, Test, Output = '', FailedBuild }: GoE
   if (Action === 'run' || Output.includes('--- PASS: ')) test.hasVerdict = Action !== 'run';
   if (/^(run|cont|pause|pass|fail|skip)$/.test(Action)) test.isRunning = Action === 'run' || Action === 'cont';
   else if (!/^\s*(=== [A-Z]+|--- [A-Z]+:|ok ) /.test(Output)) test.output = shorten(test.output + Output);
-  // With -count a test runs several times, and one failure decides.
+  // With -count a test runs several times, and one failure fails it.
   if (test.status !== 'failed') test.status = Action === 'run' ? 'unfinished' : (STATUS[Action] ?? test.status);
   if (test.status === 'passed') test.output = '';
 }
 
-/** The run of each package, and the compiler's words by the name of what it was building. */
+/** Each package's run, and the compiler's errors by package. */
 async function readEvents({ stdout, stderr }: Recording): Promise<[Map<string, PackageRun>, Map<string, string>]> {
   const runs = new Map<string, PackageRun>();
   const builds = new Map<string, string>();
   const addBuild = (name: string, text: string): unknown => builds.set(name, shorten((builds.get(name) ?? '') + text));
   for await (const line of linesOf(stdout)) {
-    // Older versions of go tell of a failed build in plain text.
+    // Older versions of go report a failed build in plain text.
     const unbuilt = UNBUILT.exec(line)?.[1];
     const event = unbuilt ? { Action: 'fail', Package: unbuilt, Output: line } : eventOf<GoEvent>(line);
     if (event?.ImportPath) addBuild(event.ImportPath, event.Output ?? '');

@@ -99,7 +99,7 @@ function hookedRunner(name: string, hook: string = name): Runner {
   return {
     name,
     listen(context) {
-      // The first of these runners sets the hooks up for all of them.
+      // One set of hooks serves all these runners, so only the first installs it.
       const earlier = context.env.ADLC_PI_NODE_REPORTS;
       const folder = earlier && dirname(earlier) === dirname(context.folder) ? earlier : context.folder;
       return {

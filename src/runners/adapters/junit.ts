@@ -11,7 +11,7 @@ import { memoize } from '../reading/reports.ts';
 import type { ReportFault, Runner, TestResult } from '../runner.ts';
 
 const MAX_REPORT_BYTES = 256 * MIB;
-/** Dependencies, caches and compiled output are large. They also hold copies of fixtures, which are no results. */
+/** Skip dependencies, caches and build output: they are large, and may contain XML fixtures that are not results. */
 const NOT_SEARCHED =
   /(^|\/)(node_modules|__pycache__|site-packages|\.(git|jj|adlc|gradle|m2|yarn|pnpm-store|cache|next|tox|nox|venv|\w+_cache))$|^vendor$|(^|\/)(target|build)\/(debug|release|(test-)?classes|resources|intermediates|surefire-reports\/junitreports)$/;
 const GRADLE_REPORT = /(^|\/)build\/test-results\/.*TEST-[^/]*\.xml$/;
@@ -99,7 +99,7 @@ export const junit: Runner = {
         const results = reports.flatMap((path) => {
           const convert = converterFor(root, path, classNamed);
           const { cases, fault } = readReport(resolve(root, path), stamps.get(path), convert);
-          // Code that did not compile is the reason why no report was written.
+          // If the code did not compile, that explains the missing report.
           const isExplained = uncompiled.length > 0 && (fault?.kind === 'missing' || fault?.kind === 'stale');
           if (fault && !isExplained) faults.push({ ...fault, report: path });
           return cases;

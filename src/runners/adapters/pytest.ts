@@ -15,7 +15,7 @@ import type { Launch, LoadFailure, Reading, Runner, TestResult, TestStatus } fro
 const PLUGIN = 'adlc_pi_pytest';
 const REPORT = "pytest's report";
 const EXITED_EARLY = { kind: 'cut short', report: REPORT, detail: 'it exited with 0' } as const;
-/** The name of the one result of a file that skips itself as it is imported. */
+/** The test name to report for a file that skips itself on import. */
 const WHOLE_FILE = '(whole file)';
 const POLL_MS = 50;
 
@@ -121,7 +121,7 @@ function readJunit(report: string, root: string, start: string): Reading {
   const loadFailures: LoadFailure[] = [];
   for (const { classname, name, status, message = '' } of cases.filter((found) => found.name !== '')) {
     if (classname === '' && status === 'failed') {
-      // The name is a folder's where its conftest.py is broken.
+      // When a conftest.py is broken, the name is that of its folder.
       const path = join(root, moduleOf(`${name}.conftest`).file ?? '');
       const cause = causeOf(message.slice(message.lastIndexOf('\nE ') + 1));
       const conftest = path.endsWith('conftest.py') ? path : null;
@@ -134,7 +134,7 @@ function readJunit(report: string, root: string, start: string): Reading {
       tests.push({ file, name: title, status, ...(message && { message }), ...(skippedBy && { skippedBy }) });
     }
   }
-  // The test that was running when something stopped the session is left without a name.
+  // A test that was running when the session was interrupted has no name in the report.
   const stopped = cases.some(({ name }) => name === '') ? [{ kind: 'cut short', report: REPORT } as const] : [];
   return { tests, loadFailures, faults: fault ? [{ ...fault, report: REPORT }] : stopped, launches: [] };
 }
@@ -163,7 +163,7 @@ export const pytest: Runner = {
     const [plugin, reports] = [join(folder, 'plugin'), join(folder, 'events')];
     // pytest expands the variables, so each folder gets its own report, and a test's own pytest writes elsewhere.
     const xml = join(folder, '$PYTEST_CURRENT_TEST');
-    // Ours would take the place of a report that the project's settings ask for.
+    // Adding our report would replace one that the project's settings ask for.
     const fallback = report ? [] : [`--junitxml=${xml}/$PWD/junit.xml`, '--continue-on-collection-errors'];
     const added = Object.fromEntries(
       Object.entries({ PYTHONPATH: [delimiter, plugin], PYTEST_ADDOPTS: [' ', fallback.map(shellQuote).join(' ')] })
@@ -173,7 +173,7 @@ export const pytest: Runner = {
     for (const path of [reports, xml]) mkdirSync(path);
     installPlugin(plugin, { root, reports, added, fallback, testMarks: testMarks(env) });
 
-    // The next start in the same folder would write over a report, so each is moved away once it appears.
+    // Another launch in the same folder would overwrite the report, so move each one away as it appears.
     const moved: { path: string; start: string }[] = [];
     const moveReports = (): void => {
       for (const found of readdirSync(xml, { recursive: true, encoding: 'utf8' })) {
@@ -189,7 +189,7 @@ export const pytest: Runner = {
       env: {
         ...Object.fromEntries(Object.entries(added).map(([name, ours]) => [name, `${env[name] ?? ''}${ours}`])),
         PYTEST_CURRENT_TEST: undefined,
-        // Python takes bytecode as fresh if its source has the same size and second, as a quick edit may leave it.
+        // Python reuses bytecode if the source's size and mtime in seconds match, which can miss a quick edit.
         PYTHONDONTWRITEBYTECODE: '1',
       },
       async read(result) {

@@ -52,7 +52,7 @@ function collect(stream: Stream, parser: Parser, points: TestResult[]): void {
     const status = reason ? 'skipped' : ok ? 'passed' : 'failed';
     const note = status === 'failed' ? stream.messages[parser.level]?.trim() : reason;
     const message = (typeof note === 'string' && note) || undefined;
-    // A group only repeats what its tests say, unless it failed or was skipped by itself.
+    // A group only repeats its tests' results, unless the group itself failed or was skipped.
     const isRepeat = inner.length > 0 && (status === 'passed' || inner.some((point) => point.status === status));
     closeGroup(name);
     if (!isRepeat) points.push({ name: name || `test ${parser.count}`, status, message });
@@ -86,7 +86,7 @@ class TapReader {
     for (const line of lines) this.#readLine(printable(line.slice(0, MAX_LINE_LENGTH)).trimEnd());
   }
 
-  /** The streams that are TAP. Ordinary output may hold a line such as "ok 1" or "1..5", but hardly both. */
+  /** Keeps only real TAP. Ordinary output may contain "ok 1" or "1..5", but rarely both. */
   end(): Stream[] {
     this.write('\n');
     this.#streams.at(-1)?.parser.end();
@@ -169,7 +169,7 @@ export const tap: Runner = {
   name: 'TAP',
   isGeneric: true,
   async listen({ root }) {
-    // It brings a YAML parser, which is too slow to load each time pi starts.
+    // Loaded lazily: it pulls in a YAML parser, which would slow pi's start.
     const { Parser } = await import('tap-parser');
     const reader = new TapReader(() => new Parser());
     return {

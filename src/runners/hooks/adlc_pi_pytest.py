@@ -18,7 +18,7 @@ def is_project_file(path):
 
 
 def skipped_by(error):
-    """The innermost project file on the way to a skip. pytest raises its own skip while it handles unittest's."""
+    """The innermost project file in a skip's traceback. pytest raises its own skip while it handles unittest's."""
     found = None
     while error is not None and found is None:
         frame = error.__traceback__
@@ -65,7 +65,7 @@ def pytest_runtest_makereport(item, call):
     report = (yield).get_result()
     raised = raised or call.excinfo
     if report.skipped:
-        # A marker raises nothing in the project's code, and the error of a test marked xfail is no skip.
+        # A marker raises nothing in the project's code, and the error of a test marked xfail is not a skip.
         is_asked = raised and (not hasattr(report, "wasxfail") or raised.errisinstance(pytest.xfail.Exception))
         report.adlc_skipped_by = (is_asked and skipped_by(raised.value)) or file_of(item)
 

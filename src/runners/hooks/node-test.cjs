@@ -32,7 +32,7 @@ let hasEnded = false;
 let results = 0;
 let failures = 0;
 const titles = [];
-/** How many tests of each depth and title wait for a result. */
+/** How many tests are still waiting for a result, by depth and title. */
 const waiting = new Map();
 
 function count({ nesting, name }, change) {
@@ -83,7 +83,7 @@ function recordOfCrash(error) {
   return { load: { file, blocks: [file ?? main], ...described } };
 }
 
-/** A test file may call process.exit in its last hook, to be rid of open handles. The code that it tests may not. */
+/** A test file may call process.exit in its last hook, to drop open handles. The code under test may not. */
 function isOwnExit() {
   const { frame } = describeError(new Error());
   return (
@@ -123,7 +123,7 @@ function begin(report) {
   };
 }
 
-/** node:test's events come from a stream that it keeps to itself, so the first of them is caught on its way out. */
+/** node:test's event stream is private, so we find it by intercepting its first event. */
 function catchStream() {
   const { prototype } = require('node:stream').Readable;
   const { emit } = prototype;
@@ -160,5 +160,5 @@ if (isLauncher) {
   file = main;
   begin(openReport('node-test', isChild ? { file } : undefined));
 }
-// node:test listens for this event before it runs its first test. Other processes pay nothing.
+// node:test subscribes to this event before its first test, so other processes are not slowed down.
 if (!isLauncher) process.on('newListener', onListener);

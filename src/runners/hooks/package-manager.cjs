@@ -1,4 +1,4 @@
-// A package manager may put a `node` of its own first on a script's PATH. Ours goes back in front, and hands over to it.
+// A package manager may put its own `node` first on a script's PATH. Put our wrapper, which calls it, back in front.
 const { ChildProcess } = require('node:child_process');
 const { delimiter, join } = require('node:path');
 

@@ -1,5 +1,5 @@
-// Stands between a test command and `go test` or `cargo test`: asks the tool for JSON, saves all that it prints,
-// and shows the command what it would have seen. Usage: record.mjs <reports folder> <go | cargo> <arguments>.
+// Wraps `go test` or `cargo test`: asks the tool for JSON, saves all that it prints,
+// and passes on the output that the caller expects. Usage: record.mjs <reports folder> <go | cargo> <arguments>.
 import { spawn } from 'node:child_process';
 import { mkdirSync, openSync, writeFileSync, writeSync } from 'node:fs';
 import { constants } from 'node:os';
@@ -106,7 +106,7 @@ if (plan) {
     writeSync(stderr, bytes);
     process.stderr.write(bytes);
   });
-  // A reader such as `grep -q` may leave early.
+  // A reader such as `grep -q` may close the pipe early.
   process.stdout.on('error', () => {});
 }
 
@@ -115,6 +115,6 @@ child.on('exit', (code, signal) => {
   process.exitCode = code ?? 128 + constants.signals[signal];
   if (!plan) return;
   writeFileSync(join(folder, 'code'), String(process.exitCode));
-  // A process that a test left behind may hold the pipes open.
+  // A process that a test left behind may keep the pipes open.
   setTimeout(() => setImmediate(() => [child.stdout, child.stderr].map((pipe) => pipe.destroy())), 1000).unref();
 });

@@ -1,4 +1,4 @@
-// What every hook shares: taking a process for one runner, and writing its report, one JSON record to a line.
+// Shared by every hook: claiming a process for one runner, and writing its report as JSON lines.
 const fs = require('node:fs');
 const path = require('node:path');
 
@@ -20,7 +20,7 @@ function unhook(env) {
 
 let claimed = false;
 
-/** True for the first runner in a process only. Whatever its tests start is then left alone. */
+/** True only for the first runner in a process, so runners that its tests start are ignored. */
 function claim() {
   if (claimed) return false;
   claimed = true;
@@ -36,14 +36,14 @@ function openReport(runner, first = { launch: { ...started, env: unhook({ ...pro
       file ??= openSync(path.join(FOLDER, `${runner}.${process.hrtime.bigint()}.${process.pid}`), 'wx');
       writeFileSync(file, `${stringify(record)}\n`);
     } catch {
-      // A sandbox or a full disk must not fail the project's tests. The reader sees what is lacking.
+      // A sandbox or a full disk must not fail the project's tests. The reader will notice the incomplete report.
     }
   };
   write(first);
   return write;
 }
 
-/** An error's own words, and the first frame of its stack that is in the project. */
+/** An error's message, and the first frame of its stack that is in the project. */
 function describeError(error) {
   const stack = String(error?.stack || error?.message || error);
   const isFrame = (line) => /^\s+at .*(:\d+|\))( \{)?$/.test(line);

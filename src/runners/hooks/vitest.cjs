@@ -71,7 +71,7 @@ function patch({ prototype }) {
 const isRun = !['list', 'init', 'bench'].includes(process.argv[2]) && !process.argv.includes('--clearCache');
 if (isRun && claim()) {
   globalThis[Symbol.for('adlc-pi.vitest')] = patch;
-  // The newer interface needs no thread, and can be taken off before any of the project's code loads.
+  // The newer API needs no thread, and can be unregistered before any of the project's code loads.
   const hooks = Module.registerHooks?.({
     load(url, context, next) {
       const loaded = next(url, context);

@@ -45,7 +45,7 @@ export function moduleFileFinder(entry: string): (test: string) => string {
   return (test) => moduleAt(parentPath(test)).file;
 }
 
-/** The target's files that hold tests. */
+/** The target's files that contain tests. */
 export function testFilesOf(entry: string, withDoctests: boolean): string[] {
   const modules = new Map<string, Module>([[entry, { file: entry, folder: dirname(entry) }]]);
   for (const module of modules.values()) {

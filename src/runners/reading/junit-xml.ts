@@ -20,7 +20,7 @@ export interface JunitCase {
 }
 
 export interface JunitReport<T = JunitCase> {
-  /** Empty where there is a fault. */
+  /** Empty if the report is faulty. */
   readonly cases: readonly T[];
   readonly fault?: Omit<ReportFault, 'report'>;
 }
@@ -44,7 +44,7 @@ function outcomeOf(element: XmlElement): Pick<JunitCase, 'status' | 'message'> {
   return { status: /^(notrun|disabled|skipped)$/.test(element.attributes.status ?? '') ? 'skipped' : 'passed' };
 }
 
-/** Replaces each run of test cases by a `<batch>`. The parser builds a whole tree, which is many times its text. */
+/** Replaces each run of test cases by a `<batch>`, since a parsed tree takes many times the memory of its text. */
 function splitBatches(xml: string): { outline: string; batches: string[] } {
   const ranges: { start: number; end: number; count: number }[] = [];
   let start: number | undefined;
@@ -67,7 +67,7 @@ function splitBatches(xml: string): { outline: string; batches: string[] } {
 
 export const parseJunit = (text: string): JunitReport => mapJunit(text, (found) => found);
 
-/** Converts each case as it is read, so that a large report is not held twice. */
+/** Converts each case as it is read, so that a large report is not in memory twice. */
 export function mapJunit<T>(text: string, convert: (found: JunitCase) => T): JunitReport<T> {
   const xml = text.replace(CONTROL, '').trim();
   const { outline, batches } = splitBatches(xml);
@@ -81,7 +81,7 @@ export function mapJunit<T>(text: string, convert: (found: JunitCase) => T): Jun
       for (const child of elementsOf(parse(`<batch>${batches[Number(id)] ?? ''}</batch>`))) visit(child, suites, file);
     else if (/^testsuites?$/.test(element.name)) {
       const children = elementsOf(element);
-      // A suite whose set-up failed holds the failure itself.
+      // If a suite's set-up failed, the failure is on the suite itself.
       if (children.some(isFailure)) add();
       for (const child of children) visit(child, suites, file);
     }

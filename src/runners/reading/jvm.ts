@@ -9,7 +9,7 @@ import { memoize } from './reports.ts';
 
 export const JVM_SOURCE = /\.(java|kt|groovy|scala)$/;
 const TEST_SOURCE = /(^|\/)src\/\w*[tT]est\w*\//;
-/** As Maven, javac and kotlinc print one, with the missing symbol. Gradle may put its task's name first. */
+/** A compile error from Maven, javac or kotlinc, with its missing symbol. Gradle may put the task's name first. */
 const COMPILE_ERROR =
   /^(?:\[ERROR\] |e: )(\S.*?\.(?:java|kt)): ?[[(]?\d+[,:] ?\d+[\])]?:? (.*(?:\n +symbol:.*)?)|^(?::[\w:-]+)?(\S.*?\.java):\d+: error: (.*)/gm;
 const MISSING =
@@ -18,7 +18,7 @@ const SYNTAX = /expected|expecting|illegal (start|character)|end of file|unclose
 
 export type ClassFinder = (classname: string, report: string) => string | undefined;
 
-/** Finds the source of a class such as `com.shop.CartTest$Empty`. Of two modules that have it, the report's wins. */
+/** Finds the source of a class such as `com.shop.CartTest$Empty`. If two modules have it, prefers the report's. */
 export function classFinder(root: string, sources: readonly string[]): ClassFinder {
   const byName = Map.groupBy(sources, (path) => nameOf(path).replace(JVM_SOURCE, ''));
   const tests = sources.filter((path) => TEST_SOURCE.test(path));

@@ -1,4 +1,4 @@
-// For formats such as TAP and JUnit, which give names and leave it open whether one of them is a file.
+// TAP and JUnit give names without saying which of them are files, so we look them up.
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { stat } from '../../base/files.ts';
@@ -11,7 +11,7 @@ import { memoize } from './reports.ts';
 export const fileFinder = (root: string): ((name: string) => string | undefined) => {
   const find = memoize((name) => {
     const path = resolve(root, name.replace(/^file:\/\//, ''));
-    // `existsSync` answers no to a title that is no valid path, where `stat` throws.
+    // A title may not be a valid path. `stat` would throw on it, while `existsSync` returns false.
     return existsSync(path) && stat(path)?.isFile() ? repoPath(root, path) : undefined;
   });
   return (name) => (name.length <= 255 && /\.[a-z]\w*$/i.test(name) ? find(name) : undefined);

@@ -15,10 +15,10 @@ const TEST_MARKS = [
   'VITEST_WORKER_ID',
 ];
 
-/** The variables that show that a runner was started by a test, less those that the command starts with. */
+/** Variables that mark a runner as started by a test. Those already set for the command are left out. */
 export const testMarks = (env: Readonly<NodeJS.ProcessEnv>): string[] => TEST_MARKS.filter((name) => !env[name]);
 
-/** A large report asks about the same few files again and again. */
+/** Cached, because a large report names the same few files many times. */
 export function memoize<T>(compute: (key: string) => T): (key: string) => T {
   const known = new Map<string, T>();
   return (key) => (known.has(key) ? known : known.set(key, compute(key))).get(key) as T;

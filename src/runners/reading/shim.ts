@@ -1,4 +1,4 @@
-// Listens to a tool whose `test` takes no options from the environment, through a script of the same name on PATH.
+// Records a tool that takes no test options from the environment, through a wrapper of the same name on PATH.
 import { execFile } from 'node:child_process';
 import { delimiter, join } from 'node:path';
 import { listNames, readText, stat, writeAtomic } from '../../base/files.ts';
@@ -11,7 +11,7 @@ import { joinReadings, testMarks } from './reports.ts';
 /** One start of the tool, as hooks/record.mjs saved it. */
 export interface Recording {
   readonly launch: Launch;
-  /** The files that hold what it printed. */
+  /** The files with its output. */
   readonly stdout: string;
   readonly stderr: string;
   /** Undefined where it was stopped before it ended. */
@@ -33,7 +33,7 @@ exec ${tool} "$@"
 `;
 }
 
-/** Puts a script first on PATH. Where the tool is not installed it does not, so that a check for it stays true. */
+/** Puts the wrapper first on PATH, but only if the tool is installed, so that `command -v` still tells the truth. */
 export function installShim(
   tool: string,
   { root, folder, env }: RunContext,
@@ -65,7 +65,7 @@ export const shimmedRunner = (tool: 'go' | 'cargo', testCall: string, read: Read
   }),
 });
 
-/** What a program prints when it is started as the launch was. One that fails gives what it printed until then. */
+/** Runs a program in the launch's folder and environment, and returns its output even if it fails. */
 export function ask({ cwd, env }: Launch, program: string, args: readonly string[]): Promise<string> {
   const options = { cwd, env: { ...env, ADLC_PI_IN_TEST: '1' }, maxBuffer: 2 ** 28, timeout: 60_000 };
   return new Promise((resolve) => execFile(program, args, options, (_error, stdout) => resolve(stdout)));
