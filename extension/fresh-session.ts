@@ -8,7 +8,6 @@ import { requirePerson } from '../src/workspace/authority.ts';
 import { passed } from '../src/workspace/host.ts';
 import { withHost } from './host.ts';
 import { kickOff } from './kick-off.ts';
-import { unrecordedDenies } from './process-state.ts';
 import type { Session } from './session.ts';
 import { beginSwitch, endSwitch } from './switchover.ts';
 
@@ -71,7 +70,6 @@ export async function handOff(session: Session, ctx: ExtensionCommandContext, no
   const prepared = handoff;
   const resumeIn = (consumer: string): string | undefined => {
     const { value: trouble, error } = attempt(() => prepared.resumeIn(consumer));
-    if (error === undefined) unrecordedDenies(ws.root).clear();
     return error === undefined
       ? trouble && `The handoff is done, but is not in the ledger: ${trouble}`
       : `The resume failed; run /adlc-handoff again. ${error}`;
@@ -80,7 +78,7 @@ export async function handOff(session: Session, ctx: ExtensionCommandContext, no
     session.notifyOnce(resumeIn(id));
     return kickOff(session, ctx, () => session.pi.sendUserMessage(kickoffOf(prepared)));
   }
-  health.leave();
+  health.markHandedOff();
   let trouble: string | undefined;
   const { cancelled } = await switchSession(ctx, {
     setup: async (manager) => {

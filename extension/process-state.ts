@@ -5,13 +5,11 @@ import { WORKER_MARK, type WorkerMark } from '../src/base/worker-mark.ts';
 interface ProcessState {
   worker?: WorkerMark;
   key?: string;
-  /** By repository root: the sessions whose deny could not be written. */
-  readonly unrecorded: Map<string, Set<string>>;
 }
 
 const SLOT = Symbol.for('adlc-pi');
 const holder = globalThis as { [SLOT]?: ProcessState };
-holder[SLOT] ??= { unrecorded: new Map() };
+holder[SLOT] ??= {};
 const state = holder[SLOT];
 
 /** pi's shell and MCP servers inherit the whole environment, so the key leaves it. */
@@ -30,9 +28,3 @@ export function takeWorkerMark(): WorkerMark | undefined {
 }
 
 export const isWorker = (): boolean => state.worker !== undefined;
-
-export function unrecordedDenies(root: string): Set<string> {
-  const known = state.unrecorded.get(root) ?? new Set<string>();
-  state.unrecorded.set(root, known);
-  return known;
-}

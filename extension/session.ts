@@ -5,14 +5,14 @@ import { healthMeta } from '../machines/snapshot.ts';
 import { attempt } from '../src/base/errors.ts';
 import { printable } from '../src/base/text.ts';
 import { publishSession } from '../src/health/live-sessions.ts';
-import { type HealthMemory, SessionHealth } from '../src/health/session-health.ts';
+import { type HealthEntry, SessionHealth } from '../src/health/session-health.ts';
 import type { Supervisor } from '../src/session/supervisor.ts';
 import { loadTicketState, STALE_PIN, type TicketState } from '../src/state/ticket-state.ts';
 import { hasStore } from '../src/tickets/store.ts';
 import { startIssuingReceipts } from '../src/workspace/authority.ts';
 import { openWorkspace, type Workspace } from '../src/workspace/workspace.ts';
 import { Footer } from './footer.ts';
-import { manifestKey, unrecordedDenies } from './process-state.ts';
+import { manifestKey } from './process-state.ts';
 
 export const NOTICE = 'adlc-notice';
 const HEALTH_ENTRY = 'adlc-health';
@@ -40,18 +40,17 @@ export class Session {
     this.id = ctx.sessionManager.getSessionId();
     this.footer = new Footer(this.ws);
     // The whole session and not its branch: going back in the tree does not empty a context.
-    const remembered = ctx.sessionManager
+    const saved = ctx.sessionManager
       .getEntries()
       .flatMap((entry) =>
-        entry.type === 'custom' && entry.customType === HEALTH_ENTRY ? [entry.data as HealthMemory] : [],
+        entry.type === 'custom' && entry.customType === HEALTH_ENTRY ? [entry.data as HealthEntry] : [],
       );
     this.health = new SessionHealth(this.ws, {
       id: this.id,
-      remembered,
-      remember: (memory) => pi.appendEntry(HEALTH_ENTRY, memory),
+      saved,
+      save: (entry) => pi.appendEntry(HEALTH_ENTRY, entry),
       notify: (text) => this.notify(text, 'warning'),
       usage: () => this.ctx.getContextUsage(),
-      unrecorded: unrecordedDenies(this.ws.root),
     });
   }
 

@@ -83,7 +83,7 @@ export const lifecycleSetup = setup({
     hasHolds: ({ context }) => context.holds.length > 0,
     staysBlocked: ({ context, event }) => context.block !== null && !('resumes' in event && event.resumes),
     isPaused: or([stateIn({ waiting: 'blocked' }), stateIn({ waiting: 'proposed' })]),
-    wasBeneathDeny: ({ context }, health: LifecycleContext['beneathDeny']) => context.beneathDeny === health,
+    wasBeforeDeny: ({ context }, health: LifecycleContext['healthBeforeDeny']) => context.healthBeforeDeny === health,
   },
   actions: {
     close: assign((_, closedIn: Phase) => ({ ...NO_WAIT, openComment: null, closedIn })),
@@ -205,6 +205,6 @@ export const lifecycleSetup = setup({
         failedReviews: 0,
       };
     }),
-    rememberHealth: assign((_, beneathDeny: LifecycleContext['beneathDeny']) => ({ beneathDeny })),
+    rememberHealth: assign((_, healthBeforeDeny: LifecycleContext['healthBeforeDeny']) => ({ healthBeforeDeny })),
   },
 });

@@ -79,7 +79,7 @@ const answers = [
 export const lifecycleMachine = lifecycleSetup.createMachine({
   id: 'adlc',
   type: 'parallel',
-  context: { ...NO_TICKET, beneathDeny: 'ok' },
+  context: { ...NO_TICKET, healthBeforeDeny: 'ok' },
   states: {
     ticket: {
       initial: 'inert',
@@ -317,32 +317,61 @@ export const lifecycleMachine = lifecycleSetup.createMachine({
       states: {
         ok: {
           meta: HEALTH_META.ok,
-          on: { 'context.degraded': { target: 'degraded' }, 'handoff.denied': { target: 'denied' } },
+          on: {
+            'context.degraded': { target: 'degraded' },
+            'context.filled': { target: 'full' },
+            'handoff.denied': { target: 'denied' },
+          },
         },
         degraded: {
           meta: HEALTH_META.degraded,
           tags: ['unfit'],
           entry: { type: 'rememberHealth', params: 'degraded' },
-          on: { 'person.overrode': { target: 'overridden' }, 'handoff.denied': { target: 'denied' } },
+          on: {
+            'person.overrode': { target: 'overridden' },
+            'context.filled': { target: 'full' },
+            'handoff.denied': { target: 'denied' },
+          },
         },
         overridden: {
           meta: HEALTH_META.overridden,
           entry: { type: 'rememberHealth', params: 'overridden' },
-          on: { 'handoff.denied': { target: 'denied' } },
+          on: { 'context.filled': { target: 'full' }, 'handoff.denied': { target: 'denied' } },
         },
         denied: {
           meta: HEALTH_META.denied,
           tags: ['denied'],
           on: {
             'context.degraded': {
-              guard: { type: 'wasBeneathDeny', params: 'ok' },
+              guard: { type: 'wasBeforeDeny', params: 'ok' },
               actions: { type: 'rememberHealth', params: 'degraded' },
             },
+            'context.filled': { target: 'full' },
+            'person.granted': { target: 'granted' },
             'handoff.resumed': [
-              { guard: { type: 'wasBeneathDeny', params: 'degraded' }, target: 'degraded' },
-              { guard: { type: 'wasBeneathDeny', params: 'overridden' }, target: 'overridden' },
+              { guard: { type: 'wasBeforeDeny', params: 'degraded' }, target: 'degraded' },
+              { guard: { type: 'wasBeforeDeny', params: 'overridden' }, target: 'overridden' },
               { target: 'ok' },
             ],
+          },
+        },
+        // No resume empties a context, so the work can only go on in a fresh session.
+        full: {
+          meta: HEALTH_META.full,
+          tags: ['denied'],
+          entry: { type: 'rememberHealth', params: 'full' },
+          on: { 'person.granted': { target: 'granted' } },
+        },
+        granted: {
+          meta: HEALTH_META.granted,
+          tags: ['granted'],
+          on: {
+            'context.degraded': {
+              guard: { type: 'wasBeforeDeny', params: 'ok' },
+              actions: { type: 'rememberHealth', params: 'degraded' },
+            },
+            'context.filled': { target: 'full' },
+            'grant.ended': [{ guard: { type: 'wasBeforeDeny', params: 'full' }, target: 'full' }, { target: 'denied' }],
           },
         },
       },

@@ -159,6 +159,12 @@ export const WAITING_META = {
   },
 } as const satisfies Record<string, Partial<TicketMeta>>;
 
+const DENIED = {
+  health: 'handoff-denied',
+  doctrine: 'Only read-only tools work in this session. Ask the person to run /adlc-handoff, and stop.',
+  next: ['/adlc-handoff moves the work to a fresh session'],
+} as const;
+
 export const HEALTH_META = {
   ok: { health: 'ok', doctrine: '', next: [] },
   degraded: {
@@ -172,9 +178,10 @@ export const HEALTH_META = {
     doctrine: 'This session has lost context, and the person let it go on. Read a file again before you rely on it.',
     next: [],
   },
-  denied: {
-    health: 'handoff-denied',
-    doctrine: 'Only read-only tools work in this session. Ask the person to run /adlc-handoff, and stop.',
-    next: ['/adlc-handoff moves the work to a fresh session'],
+  denied: DENIED,
+  full: DENIED,
+  granted: {
+    ...DENIED,
+    doctrine: 'The person has allowed one call that writes. After it, only read-only tools work in this session.',
   },
 } as const satisfies Record<string, HealthMeta>;

@@ -54,6 +54,8 @@ export type Tag =
   | 'boundToRevision'
   | 'reviewed'
   | 'denied'
+  /** The session is denied, but may make one call that writes. */
+  | 'granted'
   /** A high-risk ticket cannot build. */
   | 'unfit';
 
@@ -265,8 +267,8 @@ export interface TicketContext {
 }
 
 export interface LifecycleContext extends TicketContext {
-  /** The health that the session returns to when a handoff denial is lifted. */
-  readonly beneathDeny: Exclude<Health, 'handoff-denied'>;
+  /** The state that the session returns to when a deny is lifted or a grant ends. */
+  readonly healthBeforeDeny: Exclude<Health, 'handoff-denied'> | 'full';
 }
 
 /** Only events named `person.*` carry authority; the model can cause any of the others. */
@@ -330,6 +332,16 @@ export type TicketEvent =
   | { type: 'person.rolledBack'; to: Phase; files?: boolean };
 
 export type HealthEvent =
-  { type: 'context.degraded' } | { type: 'person.overrode' } | { type: 'handoff.denied' } | { type: 'handoff.resumed' };
+  | { type: 'context.degraded' }
+  | { type: 'person.overrode' }
+  /** This conversation reached the handoff band, or was handed off. */
+  | { type: 'context.filled' }
+  /** The checkout's deny records stop this session. */
+  | { type: 'handoff.denied' }
+  | { type: 'handoff.resumed' }
+  /** The person signed a grant that lifts every reason for the deny. */
+  | { type: 'person.granted' }
+  /** The grant was used, has expired, or no longer lifts every reason. */
+  | { type: 'grant.ended' };
 
 export type LifecycleEvent = TicketEvent | HealthEvent;

@@ -69,8 +69,7 @@ function edgesOf(region: AnyStateNode): Edge[] {
   );
 }
 
-const labelOf = (state: AnyStateNode): string =>
-  (state.meta?.phase && state.meta.pill) || state.meta?.health || state.key;
+const labelOf = (state: AnyStateNode): string => (state.meta?.phase && state.meta.pill) || state.key;
 
 export function mermaidOf(diagram: Diagram, current?: string, mainLineOnly = false): string {
   const region = REGIONS[diagram];

@@ -135,12 +135,11 @@ export class Gatekeeper {
     const isQuiet = await this.#effects.lifecycleFilesAreQuiet();
     let state = isQuiet && !this.#isMidRebase ? this.lastTicketState() : this.ticketState();
     this.#health.observeCall(state, isQuiet);
-    if (!isQuiet) {
-      this.#health.refresh();
-      this.#wantsSandbox = settingsOrDefaults(this.#ws).sandbox;
-    }
-    const healthBefore = this.#health.snapshot(state);
-    const denied = reads ? undefined : denial(this.#ws, this.#health, state, () => mayWrite(call));
+    // A grant expires with no change to any file.
+    if (!isQuiet || this.#health.state.hasTag('granted')) this.#health.refresh();
+    if (!isQuiet) this.#wantsSandbox = settingsOrDefaults(this.#ws).sandbox;
+    const healthBefore = this.#health.state;
+    const denied = reads ? undefined : denial(this.#health, () => mayWrite(call));
     if (denied) return refuse(denied);
     if (state.snapshot.hasTag('locked')) {
       return refuse(
@@ -159,7 +158,7 @@ export class Gatekeeper {
     const target = this.#target(call);
     const script = call.tool === 'bash' ? readScript(String(call.input.command), call.cwd) : undefined;
     // An adoption, spending a grant and recording a bypass all change guarded files.
-    const isSynced = !adopted && !healthBefore.hasTag('denied') && !healthBefore.hasTag('unfit');
+    const isSynced = !adopted && !healthBefore.hasTag('granted') && !healthBefore.hasTag('unfit');
     const command = script?.isPlain === false ? String(call.input.command) : undefined;
     const named = script && namedPaths(this.#ws, script);
     const { policy, alias } = await this.#effects.open(call.id, state, { target, named, command }, isSynced);

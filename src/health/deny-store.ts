@@ -1,4 +1,4 @@
-// The deny records in .adlc/handoffs, and two lists of their ids, which reveal a record that was deleted.
+// Reading and writing the deny records.
 
 import { attempt, catching, isBadInput } from '../base/errors.ts';
 import { listNames, lstat, readJson, readText, stampOf } from '../base/files.ts';
@@ -9,11 +9,12 @@ import { writeProtected } from '../workspace/authority.ts';
 import { DENY_SENTINEL, HANDOFFS } from '../workspace/layout.ts';
 import { readLocal, writeLocal } from '../workspace/local-state.ts';
 import { cachedBy, localPath, type Workspace } from '../workspace/workspace.ts';
-import { type DenyRecord, isSessionId } from './deny-rules.ts';
+import { type DenyRecord, type DenyStore, isSessionId } from './deny-rules.ts';
 
 export const DENIES = `${HANDOFFS}/denies`;
+/** The toolkit lists the ids of all records here. Its older versions used the second path. */
 const SENTINELS = [DENY_SENTINEL, `${HANDOFFS}/.deny-store`];
-/** A second list of the open denies, kept outside .adlc/, where `git clean` does not reach. */
+/** Our list of the open denies. It is outside .adlc/, so a deny survives `git clean`. */
 const LOCAL_LIST = 'denied.json';
 
 export const denyPath = (session: string): string => `${DENIES}/${session}.json`;
@@ -21,11 +22,6 @@ export const capturePath = (session: string): string => `${HANDOFFS}/content/${s
 
 export const captureHash = (text: string): string =>
   sha256(text.replace(/\r\n?/g, '\n').replace(/(?<![ \t])[ \t]+$/gm, ''));
-
-export interface DenyStore {
-  readonly denyRecords: readonly DenyRecord[];
-  readonly denyStoreUnavailable: boolean;
-}
 
 /** Reads the session ids that a sentinel file lists. Returns undefined when the file is damaged. */
 function sentinelIds(ws: Workspace, path: string): string[] | undefined {
@@ -66,13 +62,13 @@ export const readDenyStore: (ws: Workspace) => DenyStore = cachedBy(stampOfStore
     ...(readLocal<string[]>(ws, LOCAL_LIST) ?? []),
   ]);
   return {
-    denyRecords: [...ids].sort(byUnits).map((id) => readDeny(ws, id)),
-    denyStoreUnavailable: sentinels.includes(undefined) || (sentinels.length > 0 && recorded.length === 0),
+    records: [...ids].sort(byUnits).map((id) => readDeny(ws, id)),
+    isDamaged: sentinels.includes(undefined) || (sentinels.length > 0 && recorded.length === 0),
   };
 });
 
-export const hasOpenDeny = ({ denyRecords, denyStoreUnavailable }: DenyStore): boolean =>
-  denyStoreUnavailable || denyRecords.some(({ status }) => status !== 'consumed');
+export const hasOpenDeny = ({ records, isDamaged }: DenyStore): boolean =>
+  isDamaged || records.some(({ status }) => status !== 'consumed');
 
 function noteLocally(ws: Workspace, session: string, isOpen: boolean): void {
   const others = (readLocal<string[]>(ws, LOCAL_LIST) ?? []).filter((id) => id !== session);

@@ -10,25 +10,17 @@ import { held, passed } from '../workspace/host.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { isBypassRequested, recordBypass } from './build-gate.ts';
 import type { SessionHealth } from './session-health.ts';
-import { readGrant, spendGrant } from './signed.ts';
 
-/** Why the session may not write. A grant is spent here, by the first call that `mayWrite`. */
-export function denial(
-  ws: Workspace,
-  health: SessionHealth,
-  state: TicketState,
-  mayWrite: () => boolean,
-): string | undefined {
-  const snapshot = health.snapshot(state);
-  if (!snapshot.hasTag('denied')) return undefined;
-  const grant = readGrant(ws, health.id);
-  if (grant && health.denyReasons(grant).length === 0 && (!mayWrite() || spendGrant(ws, grant.sessionId)))
-    return undefined;
-  const cause = health.isDenier
+/** Why the session may not write. A grant is used up here, by the first call that `mayWrite`. */
+export function denial(health: SessionHealth, mayWrite: () => boolean): string | undefined {
+  if (health.state.hasTag('granted') && mayWrite() && health.useGrant()) return undefined;
+  const { state } = health;
+  if (!state.hasTag('denied')) return undefined;
+  const cause = state.matches({ health: 'full' })
     ? 'This session’s context is too full to work safely'
     : 'Another session’s handoff has not been resumed here';
-  const reasons = [...health.reasons.slice(0, -1).slice(0, 2), health.reasons.at(-1)];
-  return `${cause} (${reasons.join(', ')}). ${healthMeta(snapshot).doctrine}`;
+  const codes = health.reasons.map(({ code }) => code);
+  return `${cause} (${[...codes.slice(0, -1).slice(0, 2), codes.at(-1)].join(', ')}). ${healthMeta(state).doctrine}`;
 }
 
 function override(ws: Workspace, health: SessionHealth, state: TicketState, reason: string): void {
@@ -45,7 +37,7 @@ export async function overrideBuildGate(
 ): Promise<Outcome> {
   requirePerson(ws, 'override the build gate');
   const snapshot = health.snapshot(state);
-  if (snapshot.hasTag('denied')) return held('No override lifts a deny. Run /adlc-handoff.');
+  if (healthMeta(snapshot).health === 'handoff-denied') return held('No override lifts a deny. Run /adlc-handoff.');
   if (!snapshot.can({ type: 'person.overrode' })) return held('There is nothing to override in this session.');
   if (!reason) return held('Give the reason, which goes on the record: /adlc-override <reason>');
   if (!(await person?.confirm('Build on in this degraded session?', `On the record: ${reason}`)))

@@ -80,7 +80,7 @@ function moveObstaclesAside(ws: Workspace): void {
     (path) => lstat(at(ws, path))?.isDirectory() === false,
   );
   const damaged = readDenyStore(ws)
-    .denyRecords.filter(({ status }) => status === 'invalid')
+    .records.filter(({ status }) => status === 'invalid')
     .map(({ session_id }) => session_id);
   const records = damaged.filter((id) => !/[/\\]/.test(id)).map(denyPath);
   const sentinel = lstat(at(ws, DENY_SENTINEL))?.isDirectory() ? [DENY_SENTINEL] : [];
@@ -108,8 +108,8 @@ export async function prepareHandoff(
   const { ws } = host;
   requirePerson(ws, 'hand a session off');
   moveObstaclesAside(ws);
-  const { denyRecords, denyStoreUnavailable } = readDenyStore(ws);
-  const pending = denyRecords.filter(({ status }) => status !== 'consumed');
+  const { records, isDamaged } = readDenyStore(ws);
+  const pending = records.filter(({ status }) => status !== 'consumed');
   const summary = conclusionsOf(host, leaving?.conversation ?? '').catch((error) => {
     log(ws, 'health', `The handoff goes on without the conversation’s conclusions: ${oneLine(messageOf(error))}`);
     return [];
@@ -133,7 +133,7 @@ export async function prepareHandoff(
     onUnrecorded: (problem) => (trouble = problem),
   });
   const deniers = new Set([...pending.map(({ session_id }) => session_id), ...(leaving ? [leaving.session] : [])]);
-  if (deniers.size === 0 && denyStoreUnavailable) deniers.add(LOST_SESSION);
+  if (deniers.size === 0 && isDamaged) deniers.add(LOST_SESSION);
   for (const id of deniers) {
     const isBoundAlready = pending.some((deny) => deny.session_id === id && isResumable(ws, deny));
     if (isBoundAlready && id !== leaving?.session) continue;

@@ -1,5 +1,5 @@
-// One pi session's health: what it has been through, as the machine's health region.
-import { after, type LifecycleSnapshot } from '../../machines/snapshot.ts';
+// One pi session's health. What happens to the session is sent to the machine's health region as an event.
+import { after, INITIAL, type LifecycleSnapshot } from '../../machines/snapshot.ts';
 import type { HealthEvent } from '../../machines/vocabulary.ts';
 import { attempt } from '../base/errors.ts';
 import type { TicketState } from '../state/ticket-state.ts';
@@ -8,120 +8,148 @@ import { log } from '../workspace/local-state.ts';
 import { settingsOrDefaults } from '../workspace/settings.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { bandsReached } from './bands.ts';
-import { denyReasons, type Grant } from './deny-rules.ts';
+import { type DenyReason, denyReasons, lifts } from './deny-rules.ts';
 import { newDeny, readDeny, readDenyStore, writeDeny } from './deny-store.ts';
-import { readResumeAuth } from './signed.ts';
+import { readGrant, readResumeAuth, spendGrant } from './signed.ts';
 
-/** Kept in the pi session itself, so that it follows a reload, a resume, a fork and a clone. */
-export type HealthMemory = HealthEvent['type'] | 'warned';
+/** The entries that are saved in the pi session, so that they follow a reload, a resume, a fork and a clone. */
+const EVENT_OF_ENTRY = {
+  warned: undefined,
+  'context.degraded': 'context.degraded',
+  'person.overrode': 'person.overrode',
+  'handoff.denied': 'context.filled',
+} as const;
 
+export type HealthEntry = keyof typeof EVENT_OF_ENTRY;
+
+/** What health needs from pi. */
 export interface SessionPort {
   readonly id: string;
-  readonly remembered: readonly HealthMemory[];
-  remember(memory: HealthMemory): void;
+  readonly saved: readonly HealthEntry[];
+  save(entry: HealthEntry): void;
   notify(text: string): void;
   /** May throw, which counts as the worst reading. */
   usage(): { percent: unknown; tokens: unknown } | undefined;
-  /** The sessions of this process whose deny could not be written anywhere. */
-  readonly unrecorded: Set<string>;
 }
 
 export class SessionHealth {
+  readonly id: string;
+  /** The machine with this session's events alone. `snapshot` has the ticket's too. */
+  state: LifecycleSnapshot = INITIAL;
+  /** Why the session is denied, as of the last `refresh`. */
+  reasons: readonly DenyReason[] = [];
+  percent: number | null = null;
   readonly #ws: Workspace;
   readonly #port: SessionPort;
-  readonly #memories: HealthMemory[];
-  #reasons: readonly string[] = [];
-  #cached: { key: string; from: LifecycleSnapshot; snapshot: LifecycleSnapshot } | undefined;
-  /** Up to this many tokens, the fill is within a point of the last reading and clear of every band. */
-  #calmTokens = 0;
+  readonly #saved: Set<HealthEntry>;
+  readonly #events: HealthEvent[] = [];
+  #withTicket = new WeakMap<LifecycleSnapshot, LifecycleSnapshot>();
+  /** Up to this many tokens, the fill is within a point of the last reading and below every band. */
+  #safeTokens = 0;
   #model = '';
-  #isCalm = false;
-  percent: number | null = null;
+  #maySkipReading = false;
 
   constructor(ws: Workspace, port: SessionPort) {
+    this.id = port.id;
     this.#ws = ws;
     this.#port = port;
-    this.#memories = [...port.remembered];
+    this.#saved = new Set(port.saved);
+    for (const entry of this.#saved) this.#send(EVENT_OF_ENTRY[entry]);
   }
 
-  get isDenier(): boolean {
-    return this.#memories.includes('handoff.denied');
+  #send(type: HealthEvent['type'] | undefined): void {
+    if (!type || !this.state.can({ type })) return;
+    this.state = after(this.state, { type });
+    this.#events.push({ type });
+    this.#withTicket = new WeakMap();
   }
 
-  #note(memory: HealthMemory, message?: string): void {
-    if (this.#memories.includes(memory)) return;
-    this.#memories.push(memory);
-    this.#port.remember(memory);
+  /** Each entry is saved, and its message shown, only once. */
+  #save(entry: HealthEntry, message?: string): void {
+    if (this.#saved.has(entry)) return;
+    this.#saved.add(entry);
+    this.#send(EVENT_OF_ENTRY[entry]);
+    this.#port.save(entry);
     if (!message) return;
     this.#port.notify(message);
     log(this.#ws, 'health', message);
   }
 
-  /** The ticket's snapshot, with this session's health beside it. */
-  snapshot({ snapshot: from }: TicketState): LifecycleSnapshot {
-    const key = `${this.#memories.length}:${this.#reasons.length > 0}`;
-    if (this.#cached?.key !== key || this.#cached.from !== from) {
-      const own = this.#memories.filter((type) => type !== 'warned').map((type) => ({ type }));
-      const deny: HealthEvent = { type: this.#reasons.length > 0 ? 'handoff.denied' : 'handoff.resumed' };
-      this.#cached = { key, from, snapshot: after(from, ...own, deny) };
-    }
-    return this.#cached.snapshot;
+  get #isFull(): boolean {
+    return this.state.context.healthBeforeDeny === 'full';
   }
 
-  denyReasons(grant?: Grant): string[] {
-    const ws = this.#ws;
-    const { id, unrecorded } = this.#port;
-    const resumeAuth = attempt(() => readResumeAuth(ws, id)).value;
-    const store = attempt(() => readDenyStore(ws)).value ?? { denyRecords: [], denyStoreUnavailable: true };
-    const reasons = denyReasons({
-      ...store,
-      currentSessionId: id,
-      isDenier: this.isDenier,
-      isUnrecorded: unrecorded.size > 0,
-      resumeAuth,
-      bypassForSession: grant,
-    });
-    const isUnverifiable = resumeAuth && !resumeAuth.verified && !grant;
-    return isUnverifiable
-      ? [...reasons, `resume_auth_unverifiable:${ws.key ? 'bad_signature' : 'no_manifest_key'}`]
-      : reasons;
+  /** The ticket's snapshot, with this session's health beside it. It is the same object until either changes. */
+  snapshot({ snapshot }: TicketState): LifecycleSnapshot {
+    const both = this.#withTicket.get(snapshot) ?? after(snapshot, ...this.#events);
+    this.#withTicket.set(snapshot, both);
+    return both;
   }
 
-  /** Looks at the deny records again. */
+  /** Reads the handoff files, and tells the machine what has changed in them. */
   refresh(): void {
-    this.#reasons = this.denyReasons();
+    const [ws, session] = [this.#ws, this.id];
+    this.reasons = denyReasons({
+      session,
+      isFull: this.#isFull,
+      store: attempt(() => readDenyStore(ws)).value ?? { records: [], isDamaged: true },
+      resumeAuth: attempt(() => readResumeAuth(ws, session)).value,
+      hasManifestKey: ws.key !== undefined,
+    });
+    const isDenied = this.reasons.length > 0;
+    const grant = isDenied && attempt(() => readGrant(ws, session)).value;
+    const isGranted = grant && this.reasons.every((reason) => lifts(grant, reason));
+    if (!isGranted) this.#send('grant.ended');
+    this.#send(isDenied ? 'handoff.denied' : 'handoff.resumed');
+    if (isGranted) this.#send('person.granted');
   }
 
-  /** Whether it is denied only by other sessions' records. A resume here cannot lift one that is tied to its own id. */
+  /** False if another process used the grant first. */
+  useGrant(): boolean {
+    this.#send('grant.ended');
+    return spendGrant(this.#ws, this.id);
+  }
+
+  /** Whether only other sessions' records deny this one, so that their work can be resumed here. */
   get canTakeOver(): boolean {
-    const isOwn = (reason: string): boolean => /^(D2|D0:invalid|resume_auth)/.test(reason);
-    return !this.isDenier && this.#reasons.length > 0 && !this.#reasons.some(isOwn);
+    return this.reasons.length > 0 && !this.reasons.some(({ isOwn }) => isOwn);
   }
 
-  /** Once a conversation has been handed off, no fork of it works on. */
-  leave(): void {
-    this.#note('handoff.denied');
+  /** Once a conversation has been handed off, no fork of it may write. */
+  markHandedOff(): void {
+    this.#save('handoff.denied');
+    this.refresh();
+  }
+
+  markOverridden(): void {
+    this.#save('person.overrode');
   }
 
   degrade(why: string): void {
-    this.#note('context.degraded', `This session is degraded: ${why}. /adlc-handoff moves the work to a fresh one.`);
+    const message = `This session is degraded: ${why}. /adlc-handoff moves the work to a fresh one.`;
+    this.#save('context.degraded', this.#isFull ? undefined : message);
+  }
+
+  #denyWrites(fill: string, ticket: string | null): void {
+    const [ws, id] = [this.#ws, this.id];
+    this.#save('handoff.denied', `Edits have stopped because ${fill}: run /adlc-handoff to go on in a fresh session.`);
+    // A record stops every session in the checkout. A pi that a model started stops alone, and its parent works on.
+    attempt(() => !isStartedByModel(ws) && readDeny(ws, id).status === 'invalid' && writeDeny(ws, newDeny(id, ticket)));
+    this.refresh();
   }
 
   sawReply(model: string, tokens: number): void {
-    this.#isCalm = model === this.#model && tokens > 0 && tokens < this.#calmTokens;
+    this.#maySkipReading = model === this.#model && tokens > 0 && tokens < this.#safeTokens;
     this.#model = model;
   }
 
-  /**
-   * pi walks the whole session for each reading, and at a reply's first call it arrives at that reply's own count.
-   * So the reading is spared there while the count is calm and the bands cannot have changed.
-   */
+  /** pi walks the whole session to read the usage, so a reply's first call skips that while far below every band. */
   observeCall(state: TicketState, hasSameBands: boolean): void {
-    if (!(this.#isCalm && hasSameBands)) this.observe(state, true);
-    this.#isCalm = false;
+    if (!(this.#maySkipReading && hasSameBands)) this.observe(state, true);
+    this.#maySkipReading = false;
   }
 
-  /** Reads the context's fill. Only at a tool call does the handoff band deny. */
+  /** Reads how full the context is. The handoff band denies only at a tool call. */
   observe(state: TicketState, isToolCall: boolean): void {
     const ws = this.#ws;
     const usage = attempt(() => this.#port.usage());
@@ -130,47 +158,16 @@ export class SessionHealth {
     const bands = { ...set, hard: Number(ws.env.ADLC_BUILD_GATE_CONTEXT_PCT) || set.hard };
     const reached = bandsReached(reading, bands);
     const isClear = typeof reading === 'number' && reading > 0 && reading + 1 < Math.min(...Object.values(bands));
-    this.#calmTokens = isToolCall && isClear ? Number(usage.value?.tokens) * (1 + 1 / reading) : 0;
+    this.#safeTokens = isToolCall && isClear ? Number(usage.value?.tokens) * (1 + 1 / reading) : 0;
     this.percent = typeof reading === 'number' && reading >= 0 ? Math.round(reading) : null;
     const fill = this.percent === null ? 'the context’s fill cannot be read' : `the context is ${this.percent}% full`;
-    if (reached.handoff && isToolCall && !this.isDenier) {
-      this.#note(
-        'handoff.denied',
-        `Edits have stopped because ${fill}: run /adlc-handoff to go on in a fresh session.`,
-      );
-      const { id, unrecorded } = this.#port;
-      // A record would stop every session here. A pi that a model started stops alone: its parent carries the work on.
-      const { error } = attempt(
-        () =>
-          !isStartedByModel(ws) &&
-          readDeny(ws, id).status === 'invalid' &&
-          writeDeny(ws, newDeny(id, state.ticket?.id ?? null)),
-      );
-      if (error !== undefined) unrecorded.add(id);
-      this.refresh();
-    }
-    if (this.isDenier && reached.hard) this.#note('context.degraded');
-    else if (reached.hard) this.degrade(fill);
-    else if (reached.warn && !this.isDenier)
-      this.#note(
-        'warned',
-        `Edits stop at ${bands.handoff}% and ${fill}. /adlc-handoff moves the work to a fresh session at any time.`,
-      );
-  }
-
-  get reasons(): readonly string[] {
-    return this.#reasons;
-  }
-
-  get id(): string {
-    return this.#port.id;
+    if (reached.handoff && isToolCall && !this.#isFull) this.#denyWrites(fill, state.ticket?.id ?? null);
+    const warning = `Edits stop at ${bands.handoff}% and ${fill}. /adlc-handoff moves the work to a fresh session at any time.`;
+    if (reached.hard) this.degrade(fill);
+    else if (reached.warn && !this.#isFull) this.#save('warned', warning);
   }
 
   get tokens(): number {
     return Number(attempt(() => this.#port.usage()).value?.tokens) || 0;
-  }
-
-  markOverridden(): void {
-    this.#note('person.overrode');
   }
 }

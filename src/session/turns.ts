@@ -11,7 +11,7 @@ export const hasMoved = (before: TicketState, now: TicketState): boolean =>
 
 /** The next gate is the model's to pass, and this session may write. */
 export const isModelsTurn = (state: TicketState, health: SessionHealth): boolean =>
-  ticketMeta(state.snapshot).gate !== undefined && !health.snapshot(state).hasTag('denied');
+  ticketMeta(state.snapshot).gate !== undefined && !health.state.hasTag('denied');
 
 /** A builder that did not write the rails has to meet them as they are. With no UI, pi would end before it began. */
 export const needsFreshBuild = ({ ws, person, isDriven }: Host, before: TicketState, now: TicketState): boolean =>

@@ -58,7 +58,15 @@ const TICKET_EVENTS = [
   { type: 'model.blocked', reason: 'x' },
   ...PHASES.map((to) => ({ type: 'person.rolledBack', to })),
 ];
-const HEALTH_EVENTS = ['context.degraded', 'person.overrode', 'handoff.denied', 'handoff.resumed'].map((type) => ({
+const HEALTH_EVENTS = [
+  'context.degraded',
+  'person.overrode',
+  'context.filled',
+  'handoff.denied',
+  'handoff.resumed',
+  'person.granted',
+  'grant.ended',
+].map((type) => ({
   type,
 }));
 const EVENTS = [...TICKET_EVENTS, ...HEALTH_EVENTS];
@@ -77,7 +85,7 @@ const keyOf = ({ value, context: c }) =>
     c.failedReviews,
     c.block !== null,
     c.openComment,
-    c.beneathDeny,
+    c.healthBeforeDeny,
   ]);
 
 // Health and the ticket never affect each other, as a test below shows, so each is searched by itself.
@@ -131,7 +139,8 @@ describe('in every reachable state', () => {
       const grew = (field) => to.context[field].length > from.context[field].length;
       const leaves = (tag) => from.hasTag(tag) && !to.hasTag(tag) && to.hasTag('enforcing');
       const isUnderComment = event.type === 'rails.amended' && from.context.openComment !== null;
-      const isOverridden = to.context.beneathDeny === 'overridden' && from.context.beneathDeny !== 'overridden';
+      const isOverridden =
+        to.context.healthBeforeDeny === 'overridden' && from.context.healthBeforeDeny !== 'overridden';
       const finishes = phaseOf(to) === 'done' && from.hasTag('enforcing') && from.context.accepted === null;
       return (
         isSet('approvedSpec') ||
@@ -208,7 +217,8 @@ describe('in every reachable state', () => {
   it('no override lifts a deny', () => {
     expect(
       edges.filter(
-        ({ from, event, to }) => from.hasTag('denied') && !to.hasTag('denied') && event.type !== 'handoff.resumed',
+        ({ from, event, to }) =>
+          from.hasTag('denied') && !to.hasTag('denied') && !['handoff.resumed', 'person.granted'].includes(event.type),
       ),
     ).toEqual([]);
   });
