@@ -4,7 +4,7 @@ import type { ExtensionContext, Theme } from '@earendil-works/pi-coding-agent';
 import { type Component, matchesKey, truncateToWidth, visibleWidth, wrapTextWithAnsi } from '@earendil-works/pi-tui';
 import { oneLine } from '../src/base/text.ts';
 
-const MAX_SHOWN_OPTIONS = 6;
+const MAX_SHOWN_OPTIONS = 7;
 const MAX_QUESTION_LINES = 2;
 /** A dialog may open under the fingers of someone who is writing a message, whose Enter must not answer it. */
 const TYPING_PAUSE_MS = 1200;
@@ -12,14 +12,15 @@ const TYPING_PAUSE_MS = 1200;
 type Colour = Parameters<Theme['fg']>[0];
 const DIFF_COLOURS: Readonly<Record<string, Colour>> = { '+': 'toolDiffAdded', '-': 'toolDiffRemoved', '@': 'accent' };
 
+const opensFile = (lines: readonly string[], at: number): boolean =>
+  /^--- (a\/|\/dev\/null)/.test(lines[at] ?? '') && /^\+\+\+ /.test(lines[at + 1] ?? '');
+
 /** A diff runs from a file's header to the next empty line. */
 function colourOf(lines: readonly string[]): (Colour | 'header')[] {
   let inDiff = false;
   return lines.map((line, index) => {
-    const opens = (at: number): boolean =>
-      /^--- (a\/|\/dev\/null)/.test(lines[at] ?? '') && /^\+\+\+ /.test(lines[at + 1] ?? '');
-    inDiff = opens(index) || (inDiff && line !== '');
-    if (opens(index) || opens(index - 1)) return 'header';
+    inDiff = opensFile(lines, index) || (inDiff && line !== '');
+    if (opensFile(lines, index) || opensFile(lines, index - 1)) return 'header';
     return (inDiff && DIFF_COLOURS[line[0] ?? '']) || 'text';
   });
 }
@@ -40,7 +41,9 @@ export class Dialog implements Component {
   readonly #theme: Theme;
   readonly #rows: () => number;
   readonly #done: (answer: string | undefined) => void;
-  #wrapped: { width: number; lines: string[] } | undefined;
+  #wrapped: { width: number; lines: string[]; files: number[] } | undefined;
+  /** The rows of the body at which a file's diff begins. */
+  #files: readonly number[] = [];
   #top = 0;
   #page = 1;
   #selected = 0;
@@ -79,19 +82,25 @@ export class Dialog implements Component {
     else if (is('home')) this.#top = 0;
     else if (is('end')) this.#top = Number.MAX_SAFE_INTEGER;
     else this.#typedAt = Date.now();
+    // These are letters, so they count as typing too.
+    if (is('f')) this.#top = this.#files.find((row) => row > this.#top) ?? Number.MAX_SAFE_INTEGER;
+    if (is('b')) this.#top = this.#files.findLast((row) => row < this.#top) ?? 0;
   }
 
-  #bodyAt(width: number): string[] {
+  #bodyAt(width: number): { lines: string[]; files: number[] } {
     const theme = this.#theme;
     if (this.#wrapped?.width !== width) {
       const colours = colourOf(this.#body);
-      const lines = this.#body.flatMap((line, index) => {
+      const [lines, files]: [string[], number[]] = [[], []];
+      for (const [index, line] of this.#body.entries()) {
         const colour = colours[index] ?? 'text';
-        return wrap(line, width).map((part) => (colour === 'header' ? theme.bold(part) : theme.fg(colour, part)));
-      });
-      this.#wrapped = { width, lines };
+        if (opensFile(this.#body, index)) files.push(lines.length);
+        for (const part of wrap(line, width))
+          lines.push(colour === 'header' ? theme.bold(part) : theme.fg(colour, part));
+      }
+      this.#wrapped = { width, lines, files };
     }
-    return this.#wrapped.lines;
+    return this.#wrapped;
   }
 
   render(width: number): string[] {
@@ -105,7 +114,9 @@ export class Dialog implements Component {
       .map((option, index) =>
         first + index === this.#selected ? theme.fg('accent', `→ ${oneLine(option)}`) : `  ${oneLine(option)}`,
       );
-    const body = [...overflow, ...this.#bodyAt(inner)];
+    const { lines, files } = this.#bodyAt(inner);
+    const body = [...overflow, ...lines];
+    this.#files = files.map((row) => row + overflow.length);
     // Two rules, and the line of keys.
     const room = Math.max(1, this.#rows() - question.length - options.length - 3);
     this.#page = Math.max(1, room - 1);
@@ -114,7 +125,8 @@ export class Dialog implements Component {
     const position = scrolls ? `─ lines ${this.#top + 1}-${this.#top + room} of ${body.length} ` : '';
     const choice =
       this.#options.length > MAX_SHOWN_OPTIONS ? ` (${this.#selected + 1} of ${this.#options.length})` : '';
-    const keys = `↑↓ choose${choice}  enter answer  ${scrolls ? '←→ PgUp PgDn scroll  ' : ''}esc later`;
+    const moves = scrolls ? `←→ scroll  ${files.length > 0 ? 'f b next, previous file  ' : ''}` : '';
+    const keys = `↑↓ choose${choice}  enter answer  ${moves}esc later`;
     const line = (text: string): string => truncateToWidth(` ${text}`, width, '…', true);
     const rule = (label: string): string => theme.fg('border', label.padEnd(width, '─').slice(0, width));
     return [

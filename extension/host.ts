@@ -46,6 +46,7 @@ export async function withHost<T extends Outcome>(
         : ctx.ui.select(printable(title), [...choices], options),
     );
   const person: Person = {
+    via: 'dialog',
     choose,
     confirm: async (title, body) =>
       ctx.mode === 'tui'

@@ -76,7 +76,8 @@ export const lifecycleSetup = setup({
     goesBackTo: ({ event }, phase: Phase) => event.type === 'person.rolledBack' && event.to === phase,
     amendsTestedCode: ({ context, event }) =>
       event.type === 'person.amended' && event.changesCode && context.green !== null && context.proposal !== null,
-    mayAmendRails: ({ context }) => context.openComment !== null && context.freeze !== null,
+    mayAmendRails: ({ context }) =>
+      context.openComment !== null && context.freeze !== null && context.proposal !== null && context.block === null,
     hasFreeze: ({ context }) => context.freeze !== null,
     hasBlock: ({ context }) => context.block !== null,
     hasProposal: ({ context }) => context.proposal !== null,
@@ -190,7 +191,7 @@ export const lifecycleSetup = setup({
     }),
     amendRails: assign(({ context, event }) => {
       assertEvent(event, 'rails.amended');
-      return { freeze: event.freeze, amendments: [...context.amendments, event.amendment], holds: [] };
+      return { freeze: event.freeze, amendments: [...context.amendments, event.amendment], proposal: null };
     }),
     voidEvidenceFrom: assign(({ context, event }, phase: Phase) => {
       const { freeze } = context;

@@ -90,9 +90,7 @@ export const lifecycleMachine = lifecycleSetup.createMachine({
           actions: 'dismissFinding',
         },
         'person.amended': { guard: 'amendsTestedCode', target: '.build', actions: 'dropStaleEvidence' },
-        ...unlessPaused({
-          'rails.amended': { guard: 'mayAmendRails', target: '.build', actions: ['amendRails', 'dropStaleEvidence'] },
-        }),
+        'rails.amended': { guard: 'mayAmendRails', target: '.build', actions: 'dropStaleEvidence' },
       },
       states: {
         inert: {
@@ -307,6 +305,7 @@ export const lifecycleMachine = lifecycleSetup.createMachine({
           on: {
             'person.amended': answers,
             'person.declined': answers,
+            'rails.amended': { guard: 'mayAmendRails', target: 'working', actions: 'amendRails' },
             'model.proposed': { actions: 'keepProposal' },
           },
         },

@@ -26,6 +26,7 @@ export class Engine {
     this.host = {
       ws: this.ws,
       person: {
+        via: 'dialog',
         confirm: async (title, body) => shown(`${title}\n${body}`, true),
         choose: async (title, options) => shown(title, options[0]),
         write: async (title) => shown(title, 'Because.'),

@@ -5,6 +5,7 @@ import type { Workspace } from '../src/workspace/workspace.ts';
 
 /** The person under `--yes`: confirms, takes the first option, and writes no text. */
 export const AGREEING: Person = {
+  via: '--yes',
   confirm: async () => true,
   choose: async (_, options) => options[0],
   write: async () => undefined,
@@ -23,12 +24,18 @@ async function ask(question: string): Promise<string | undefined> {
 }
 
 const AT_THE_TERMINAL: Person = {
+  via: 'terminal',
   confirm: async (title, body) => /^y(es)?$/i.test((await ask(`${body}\n\n${title} [y/N] `)) ?? ''),
-  choose: async (title, options) => {
-    const answer = await ask(
-      `${title}\n\n${options.map((option, index) => `  ${index + 1}. ${option}\n`).join('')}\nYour choice: `,
-    );
-    return options[/^y(es)?$/i.test(answer ?? '') ? 0 : Number(answer) - 1];
+  async choose(title, options, pages = [title]) {
+    const list = options.map((option, index) => `  ${index + 1}. ${option}\n`).join('');
+    for (let page = 0; ; ) {
+      const keys = pages.length > 1 ? `Page ${page + 1} of ${pages.length}: f next file, b back, a all.\n` : '';
+      const answer = await ask(`${page < 0 ? title : pages[page]}\n\n${list}\n${page < 0 ? '' : keys}Your choice: `);
+      const turned =
+        pages.length > 1 ? { f: (page + 1) % pages.length, b: Math.max(0, page - 1), a: -1 }[answer ?? ''] : undefined;
+      if (typeof turned !== 'number') return options[/^y(es)?$/i.test(answer ?? '') ? 0 : Number(answer) - 1];
+      page = turned;
+    }
   },
   write: (title) => ask(`${title} `),
 };

@@ -1,13 +1,13 @@
 // One advance is one step: run the current gate, and move if nothing holds it.
 
-import { ticketMeta } from '../../machines/snapshot.ts';
+import { phaseOf, ticketMeta } from '../../machines/snapshot.ts';
 import type { GateName, TicketEvent } from '../../machines/vocabulary.ts';
 import { messageOf } from '../base/errors.ts';
 import { bullets, plural } from '../base/text.ts';
 import { idleRailsNotice } from '../rails/freeze.ts';
-import { recordSteps } from '../state/steps.ts';
 import { type ActiveTicket, requireTicket } from '../state/ticket-state.ts';
 import { type Host, held, type Outcome } from '../workspace/host.ts';
+import { ask, type Decision, type Question, recordAnswer, YES } from './decision.ts';
 import { GateRun, type PhaseGate } from './gate-run.ts';
 import type { GateResult } from './gate-text.ts';
 import { describePosition, outcomeOf } from './gate-text.ts';
@@ -36,17 +36,44 @@ export interface AdvanceOptions {
   readonly ticket?: string;
   /** Whether soft findings with these keys are put to the person. */
   readonly mayWaive?: (keys: readonly string[]) => boolean;
+  /** The keys of those that the person has just waived. */
+  readonly waived?: readonly string[];
   /** Refuse unless this is the current gate. */
   readonly only?: GateName;
   readonly base?: string;
 }
 
-async function isWaived({ host, phase, holds }: GateRun, { mayWaive }: AdvanceOptions): Promise<boolean> {
-  if (!host.person || !mayWaive?.(holds.flatMap((hold) => waiverKeyOf(hold) ?? []))) return false;
-  const title = `Waive ${plural(holds.length, 'finding')} and pass the ${phase} gate?`;
+function waiverQuestion(phase: string | null, facts: readonly string[]): Question {
   const advice = 'A waiver goes on the record and is shown at acceptance. With No, the model deals with it.';
-  const facts = holds.map((hold) => holdFacts(hold, WHOLE));
-  return host.person.confirm(title, `${bullets(facts, WHOLE.items)}\n\n${advice}`);
+  const title = `Waive ${plural(facts.length, 'finding')} and pass the ${phase} gate?`;
+  return { title, body: `${bullets(facts, WHOLE.items)}\n\n${advice}`, answers: [YES] };
+}
+
+/** The gate runs again, and passes if nothing holds it but the findings that the question named. */
+export const waiver: Decision = {
+  waitsFor: 'waiver',
+  unanswered: ['Not waived', 'next'],
+  question: (_, { snapshot }) =>
+    waiverQuestion(
+      phaseOf(snapshot),
+      snapshot.context.holds.map(({ message }) => message),
+    ),
+  take: (host, active) => runGate(host, active, { waived: active.snapshot.context.holds.map(({ key }) => key) }),
+};
+
+async function isWaived({ host, phase, holds }: GateRun, { mayWaive, waived }: AdvanceOptions): Promise<boolean> {
+  const keys = holds.map((hold) => waiverKeyOf(hold) ?? '');
+  if (waived) return keys.every((key) => waived.includes(key));
+  if (!host.person || !mayWaive?.(keys)) return false;
+  return (
+    (await ask(
+      host,
+      waiverQuestion(
+        phase,
+        holds.map((hold) => holdFacts(hold, WHOLE)),
+      ),
+    )) !== undefined
+  );
 }
 
 async function conclude(run: GateRun, gate: PhaseGate, options: AdvanceOptions): Promise<GateResult> {
@@ -60,7 +87,7 @@ async function conclude(run: GateRun, gate: PhaseGate, options: AdvanceOptions):
   const { event, result } = step;
   const waivers = holds.map((hold) => ({ key: waiverKeyOf(hold) ?? '', text: holdFacts(hold), phase }));
   const waiving: TicketEvent[] = waivers.length > 0 ? [{ type: 'person.waived', waivers, freeze: step.refreeze }] : [];
-  const moved = await recordSteps(ws, run.active, [...waiving, event], step);
+  const moved = await recordAnswer(run.host, run.active, [...waiving, event], step);
   run.markWaived();
   const notices = [
     'freeze' in event && event.freeze ? idleRailsNotice(ws, event.freeze) : '',

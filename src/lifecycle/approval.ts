@@ -8,20 +8,17 @@ import { at } from '../git/repo.ts';
 import { commandsIn } from '../record/criteria.ts';
 import { plainDiff } from '../review/patch.ts';
 import { readSpec } from '../state/spec.ts';
-import { recordSteps } from '../state/steps.ts';
-import { requireTicket } from '../state/ticket-state.ts';
 import { requirePerson, writeProtected } from '../workspace/authority.ts';
 import { keepDisplaced } from '../workspace/displaced.ts';
-import { type Host, held, type Outcome, passed, undecided } from '../workspace/host.ts';
+import { type Host, held, type Outcome, passed } from '../workspace/host.ts';
 import { fileNameOf, specPathOf } from '../workspace/layout.ts';
 import { readLocal, writeLocal } from '../workspace/local-state.ts';
 import { runGate } from './advance.ts';
+import { type Decision, decide, recordAnswer } from './decision.ts';
 import { describePosition } from './gate-text.ts';
 import { refreshTicket } from './refresh.ts';
 
-const [APPROVE, REQUEST_CHANGES] = ['Approve', 'Request changes'];
-
-/** Holds the text that the person last decided on. */
+/** Keeps the text that the person last decided on. */
 const seenFile = (ticket: string): string => `seen-specs/${fileNameOf(ticket)}.json`;
 
 function describeSpec(path: string, text: string, risks: readonly string[], seen: string | undefined): string {
@@ -43,6 +40,34 @@ function describeSpec(path: string, text: string, risks: readonly string[], seen
   );
 }
 
+export const approval: Decision = {
+  waitsFor: 'approval',
+  unanswered: ['Not approved', 'approve-spec'],
+  question({ ws }, { ticket: { id, title }, snapshot }) {
+    const text = readSpec(ws, id)?.text ?? '';
+    return {
+      title: visible(`Approve the spec of "${oneLine(title, 80)}"?`),
+      body: visible(describeSpec(specPathOf(id), text, snapshot.context.risks, readLocal(ws, seenFile(id)))),
+      answers: [
+        { id: 'approve', label: 'Approve' },
+        { id: 'no', label: 'Request changes', asks: 'What must change in the spec?' },
+      ],
+    };
+  },
+  async take(host, active, { id: answer, comment = '' }) {
+    const { ws } = host;
+    const { id } = active.ticket;
+    const { text = '', hash = '' } = readSpec(ws, id) ?? {};
+    writeLocal(ws, seenFile(id), text);
+    if (answer === 'no') {
+      const moved = await recordAnswer(host, active, [{ type: 'person.requestedChanges', comment }]);
+      return passed(`The person asks for changes to the spec: ${comment}\n${describePosition(moved)}`);
+    }
+    const moved = await recordAnswer(host, active, [{ type: 'person.approved', spec: hash, runsChecks: true }]);
+    return passed(`The spec is approved and frozen.\n${describePosition(moved)}`);
+  },
+};
+
 /** `source` is a spec written elsewhere, which becomes the ticket's. */
 export async function approveSpec(host: Host, source?: string, id?: string): Promise<Outcome> {
   const { ws } = host;
@@ -60,27 +85,6 @@ export async function approveSpec(host: Host, source?: string, id?: string): Pro
   if (ticketMeta(active.snapshot).gate) {
     const gate = await runGate(host, active, { mayWaive: () => true });
     if (!gate.ok) return gate;
-    active = requireTicket(ws, id);
   }
-
-  const { id: ticket, title } = active.ticket;
-  const { risks, lintedSpec } = active.snapshot.context;
-  const text = readSpec(ws, ticket)?.text ?? '';
-  const question = joinBlocks(
-    `Approve the spec of "${oneLine(title, 80)}"?`,
-    describeSpec(path, text, risks, readLocal(ws, seenFile(ticket))),
-  );
-  const choice = await host.person?.choose(visible(question), [APPROVE, REQUEST_CHANGES]);
-  const comment =
-    choice === REQUEST_CHANGES ? (await host.person?.write('What must change in the spec?'))?.trim() : undefined;
-  if (choice !== APPROVE && !comment) return undecided(host, 'Not approved', 'approve-spec');
-  writeLocal(ws, seenFile(ticket), text);
-  if (comment) {
-    const moved = await recordSteps(ws, active, [{ type: 'person.requestedChanges', comment }]);
-    return passed(`The person asks for changes to the spec: ${comment}\n${describePosition(moved)}`);
-  }
-  if (lintedSpec === null || readSpec(ws, ticket)?.hash !== lintedSpec)
-    return held('The spec changed while you were reading. Approve it again.');
-  const moved = await recordSteps(ws, active, [{ type: 'person.approved', spec: lintedSpec, runsChecks: true }]);
-  return passed(`The spec is approved and frozen.\n${describePosition(moved)}`);
+  return decide(host, approval, id);
 }

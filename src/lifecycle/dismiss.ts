@@ -3,11 +3,11 @@
 import { remove } from '../base/files.ts';
 import { bullets, escapeName, joinBlocks, joinLines, listFirst } from '../base/text.ts';
 import { at } from '../git/repo.ts';
-import { recordSteps } from '../state/steps.ts';
 import { describeFinding, findingLabel } from '../state/ticket-text.ts';
 import { requirePerson } from '../workspace/authority.ts';
 import { keepDisplaced } from '../workspace/displaced.ts';
 import { type Host, held, type Outcome, passed, undecided } from '../workspace/host.ts';
+import { recordAnswer } from './decision.ts';
 import { describePosition } from './gate-text.ts';
 import { refreshTicket } from './refresh.ts';
 
@@ -40,7 +40,7 @@ export async function dismiss(
   if (typeof answer !== 'string') return undecided(host, 'Not dismissed', `dismiss ${finding.id} --reason <text>`);
   // With the last finding gone, a blocked ticket has nothing left to wait for.
   const resumed = { type: 'person.resumed' } as const;
-  const moved = await recordSteps(ws, active, [
+  const moved = await recordAnswer(host, active, [
     { type: 'person.dismissed', finding: finding.id, reason: answer.trim() || 'no reason given' },
     ...(findings.length === 1 && active.snapshot.can(resumed) ? [resumed] : []),
   ]);

@@ -1,7 +1,6 @@
 // /adlc-ticket edit.
 
 import { AdlcError, attempt } from '../base/errors.ts';
-import { parseJson } from '../base/json.ts';
 import { bullets, escapeName } from '../base/text.ts';
 import { requireTicket } from '../state/ticket-state.ts';
 import { applyChange, planChange } from '../tickets/changes.ts';
@@ -14,8 +13,6 @@ import { requirePerson } from '../workspace/authority.ts';
 import type { Host, Outcome } from '../workspace/host.ts';
 import { held, passed, undecided } from '../workspace/host.ts';
 
-const NAME = 'The edited ticket';
-
 export async function editTicket(host: Host, edit: (form: string) => Promise<string | undefined>): Promise<Outcome> {
   const { ws } = host;
   requirePerson(ws, 'change a ticket');
@@ -23,9 +20,7 @@ export async function editTicket(host: Host, edit: (form: string) => Promise<str
   let text = await edit(formOf(before));
   while (text !== undefined) {
     const typed = text;
-    // A program that answers the dialog may send the whole ticket as JSON.
-    const read = (): unknown => (typed.trimStart().startsWith('{') ? parseJson(typed, NAME) : readForm(before, typed));
-    const { value: ticket, error } = attempt(() => validateTicket(read(), NAME));
+    const { value: ticket, error } = attempt(() => validateTicket(readForm(before, typed), 'The edited ticket'));
     if (ticket) return save(host, before, ticket);
     text = (await host.person?.confirm('Edit it again?', error ?? '')) ? await edit(typed) : undefined;
     if (text === undefined || text === typed) return held(`${error} Nothing changed.`);

@@ -1,53 +1,84 @@
-// The person's remaining steps: whatever comes next, and the model's honest way out.
+// What comes next for a ticket: the question that waits for the person, or its gate. And the model's honest way out.
 
 import { phaseOf, ticketMeta } from '../../machines/snapshot.ts';
 import type { Wait } from '../../machines/vocabulary.ts';
+import { AdlcError } from '../base/errors.ts';
 import { bullets, joinBlocks, oneLine } from '../base/text.ts';
 import { recordSteps } from '../state/steps.ts';
 import type { ActiveTicket } from '../state/ticket-state.ts';
 import { describeFinding } from '../state/ticket-text.ts';
 import { requirePerson } from '../workspace/authority.ts';
-import { type Host, held, type Outcome, passed, undecided } from '../workspace/host.ts';
+import { type Host, held, type Outcome, passed } from '../workspace/host.ts';
 import type { Workspace } from '../workspace/workspace.ts';
-import { accept } from './acceptance.ts';
-import { refreshAndRetest, runGate } from './advance.ts';
-import { approveSpec } from './approval.ts';
+import { acceptance } from './acceptance.ts';
+import { refreshAndRetest, runGate, waiver } from './advance.ts';
+import { approval } from './approval.ts';
+import {
+  ask,
+  type Decision,
+  type GivenAnswer,
+  leftOpen,
+  type PendingQuestion,
+  pose,
+  recordAnswer,
+  settle,
+  YES,
+} from './decision.ts';
 import { describePosition } from './gate-text.ts';
 import { requireModels } from './gates/review.ts';
-import { answerProposal } from './proposals/propose.ts';
+import { proposalDecision } from './proposals/propose.ts';
 import { refreshTicket } from './refresh.ts';
-import { triage } from './triage.ts';
+import { routing } from './triage.ts';
 
-async function resume(host: Host, active: ActiveTicket): Promise<Outcome> {
-  const { block, findings } = active.snapshot.context;
-  const body = joinBlocks(
-    `Blocked: ${block?.reason}`,
-    findings.length > 0 && bullets(findings.map(describeFinding), 8),
-  );
-  if (!(await host.person?.confirm(`Resume in ${phaseOf(active.snapshot)}?`, body)))
-    return undecided(host, 'Not resumed', 'next');
-  return passed(`Resumed.\n${describePosition(await recordSteps(host.ws, active, [{ type: 'person.resumed' }]))}`);
-}
-
-const DECISIONS: Partial<Record<Wait, (host: Host, active: ActiveTicket) => Promise<Outcome>>> = {
-  triage: (host, { ticket }) => triage(host, undefined, ticket.id),
-  approval: (host, { ticket }) => approveSpec(host, undefined, ticket.id),
-  acceptance: (host, { ticket }) => accept(host, { ticket: ticket.id }),
-  resume,
-  proposal: (host, { ticket }) => answerProposal(host, { ticket: ticket.id }),
+const resumption: Decision = {
+  waitsFor: 'resume',
+  unanswered: ['Not resumed', 'next'],
+  question(_, { snapshot }) {
+    const { block, findings } = snapshot.context;
+    const body = joinBlocks(
+      `Blocked: ${block?.reason}`,
+      findings.length > 0 && bullets(findings.map(describeFinding), 8),
+    );
+    return { title: `Resume in ${phaseOf(snapshot)}?`, body, answers: [YES] };
+  },
+  take: async (host, active) =>
+    passed(`Resumed.\n${describePosition(await recordAnswer(host, active, [{ type: 'person.resumed' }]))}`),
 };
 
-/** `unseen` says that the person agrees to whatever is asked without reading it, which never serves for a proposal. */
-export async function next(host: Host, id?: string, unseen = false): Promise<Outcome> {
+const decisionOn = (wait: Wait | undefined): Decision | undefined =>
+  [routing, approval, acceptance(), proposalDecision, resumption, waiver].find(({ waitsFor }) => waitsFor === wait);
+
+/** What the person is asked about this ticket now, if anything. It survives JSON, so it can be answered from anywhere. */
+export async function pendingQuestion(host: Host, active: ActiveTicket): Promise<PendingQuestion | undefined> {
+  const decision = decisionOn(ticketMeta(active.snapshot).waitsFor);
+  return decision && pose(host, active, decision);
+}
+
+export function takeAnswer(host: Host, question: PendingQuestion, given: GivenAnswer): Promise<Outcome> {
+  const decision = decisionOn(question.waitsFor);
+  if (!decision) throw new AdlcError(`Nothing is decided while a ticket waits for ${question.waitsFor}.`);
+  return settle(host, decision, question, given);
+}
+
+export async function next(host: Host, id?: string): Promise<Outcome> {
   requirePerson(host.ws, 'take the next step');
   const { active, setback } = await refreshAndRetest(host, id);
   if (setback) return held(`${setback}\n${describePosition(active)}`);
-  const { waitsFor, gate } = ticketMeta(active.snapshot);
-  // That is a failure to run, and not the gate's no.
-  if (gate === 'review') requireModels(host);
-  if (waitsFor === 'proposal' && unseen) return held('A proposal waits. Read and answer it with `adlc-pi proposal`.');
-  const decide = waitsFor && DECISIONS[waitsFor];
-  return decide ? decide(host, active) : runGate(host, active, { mayWaive: () => true });
+  const { snapshot } = active;
+  const { waitsFor } = ticketMeta(snapshot);
+  if (waitsFor === 'proposal' && host.person?.via === '--yes')
+    return held('A proposal waits. Read and answer it with `adlc-pi proposal`.');
+  // A gate that is held runs again before it asks for a waiver, since the finding may have been mended.
+  const [decision, question] = snapshot.hasTag('personsTurn')
+    ? [decisionOn(waitsFor), await pendingQuestion(host, active)]
+    : [];
+  if (decision && question) {
+    const given = await ask(host, question);
+    return given ? takeAnswer(host, question, given) : leftOpen(host, decision, question);
+  }
+  // With no model, exit 1 rather than 2.
+  if (snapshot.hasTag('awaitsReview')) requireModels(host);
+  return runGate(host, active, { mayWaive: () => true });
 }
 
 export async function block(ws: Workspace, reason: string): Promise<Outcome> {

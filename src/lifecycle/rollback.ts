@@ -1,13 +1,15 @@
+// The person takes a ticket back to an earlier phase.
+
 import { phaseOf, rollbackTargets } from '../../machines/snapshot.ts';
 import { type Checkpoint, PHASE_NAMES, PHASES, type Phase } from '../../machines/vocabulary.ts';
 import { AdlcError } from '../base/errors.ts';
 import { escapeName, joinLines, listFirst, plural } from '../base/text.ts';
 import { changesSince } from '../state/change.ts';
-import { recordSteps } from '../state/steps.ts';
 import type { ActiveTicket } from '../state/ticket-state.ts';
 import { requirePerson } from '../workspace/authority.ts';
 import { type Host, held, type Outcome, passed, undecided } from '../workspace/host.ts';
 import { restoreFromTree } from '../workspace/restore.ts';
+import { recordAnswer } from './decision.ts';
 import { describePosition } from './gate-text.ts';
 import { forgetProposal } from './proposals/apply.ts';
 import { refreshTicket } from './refresh.ts';
@@ -57,12 +59,12 @@ export async function rollback(
 
   // The step is recorded last, so that a rollback that was killed can be run again as it was.
   const left = change ? await restoreFromTree(ws, change.baseline.tree, change.paths) : [];
-  const moved = await recordSteps(ws, active, [{ type: 'person.rolledBack', to, ...(change && { files: true }) }]);
+  const moved = await recordAnswer(host, active, [{ type: 'person.rolledBack', to, ...(change && { files: true }) }]);
   if (active.snapshot.context.proposal) forgetProposal(ws, active.ticket.id);
   return passed(
     joinLines(
       `Rolled back. ${files}`,
-      left.length > 0 && `Left as they are, for want of a copy: ${listFirst(left)}.`,
+      left.length > 0 && `Left as they are, because no copy was kept: ${listFirst(left)}.`,
       describePosition(moved),
     ),
   );

@@ -4,14 +4,14 @@ import { isOpenToTriage } from '../../machines/snapshot.ts';
 import { ROUTE_HINTS, ROUTES, type Route, type TicketEvent } from '../../machines/vocabulary.ts';
 import { AdlcError, attempt } from '../base/errors.ts';
 import { Globs } from '../base/glob.ts';
-import { didYouMean, escapeName, joinBlocks, joinLines, oneLine } from '../base/text.ts';
+import { bullets, didYouMean, escapeName, joinBlocks, joinLines, oneLine } from '../base/text.ts';
 import { captureBehaviorFor } from '../checks/ticket-behavior.ts';
 import { askGit, splitNul } from '../git/git.ts';
 import { readSoundLedger } from '../ledger/ledger.ts';
 import { idleRailsNotice, takeFreeze } from '../rails/freeze.ts';
 import { mayHoldInlineTests } from '../rails/inline-tests.ts';
-import { takeBase } from '../state/change.ts';
-import { recordSteps, startHistory } from '../state/steps.ts';
+import { takeBase, uncommittedInTerms } from '../state/change.ts';
+import { appendStart, startHistory } from '../state/steps.ts';
 import { type ActiveTicket, isActive, loadTicketState, requireTicket, ticketStateIn } from '../state/ticket-state.ts';
 import { describeTicket } from '../state/ticket-text.ts';
 import { applyChange, completeId, mintId, planChange, type TicketChange } from '../tickets/changes.ts';
@@ -25,6 +25,7 @@ import { type Host, held, type Outcome, passed, undecided } from '../workspace/h
 import { isTestPath } from '../workspace/path-kinds.ts';
 import { loadSettings } from '../workspace/settings.ts';
 import type { Workspace } from '../workspace/workspace.ts';
+import { type Answer, ask, type Decision, type GivenAnswer, type Question, recordAnswer } from './decision.ts';
 import { describePosition } from './gate-text.ts';
 import { takeCensus } from './suite.ts';
 
@@ -44,31 +45,75 @@ function forDialog(ticket: Ticket): string {
   );
 }
 
-async function chooseRoute({ person }: Host, title: string, suggested: Route): Promise<Route | undefined> {
-  const routes = [suggested, ...ROUTES.filter((route) => route !== suggested)];
-  const options = routes.map((route) => `Start as ${route}: ${ROUTE_HINTS[route]}`);
-  return routes[options.indexOf((await person?.choose(title, [...options, 'Not now'])) ?? '')];
+const KEEP_OWN = 'keep-own';
+const COMMENT: Answer = {
+  id: 'comment',
+  label: 'Not like this, with a comment for the model',
+  asks: 'What should be different?',
+};
+
+const startAs = (route: Route): string => `Start as ${route}: ${ROUTE_HINTS[route]}`;
+const suggestedFirst = (suggested: Route): Route[] => [suggested, ...ROUTES.filter((route) => route !== suggested)];
+
+/** Only a ticket that has no base yet can take uncommitted changes as its own. */
+const hasBase = (known?: ActiveTicket): boolean => Boolean(known?.steps.length && known.snapshot.context.base);
+
+/** The id of an answer is its route, with `KEEP_OWN` after it where the uncommitted changes stay the person's. */
+async function routeQuestion(
+  ws: Workspace,
+  title: string,
+  ticket: Ticket,
+  routes: readonly Route[],
+  known?: ActiveTicket,
+): Promise<Question> {
+  const changed = hasBase(known) ? [] : await uncommittedInTerms(ws, ticket);
+  const answers = routes.map((route): Answer => ({ id: route, label: startAs(route) }));
+  if (changed.length === 0) return { title, body: forDialog(ticket), answers, later: 'Not now' };
+  answers.splice(1, 0, {
+    id: `${routes[0]} ${KEEP_OWN}`,
+    label: `Start as ${routes[0]}, and keep the uncommitted changes as my own`,
+  });
+  const listed = `These uncommitted changes become the ticket’s, to be tested, reviewed and committed with it:\n${bullets(changed.map(escapeName))}`;
+  return { title, body: joinBlocks(listed, forDialog(ticket)), answers, later: 'Not now' };
 }
 
 const suggestedRoute = (ticket: Ticket): Route =>
   ROUTES.find((route) => route === ticket.route) ?? (ticket.rails?.length ? 'bounded' : 'substantial');
 
-async function takeRoute(host: Host, active: ActiveTicket, route: Route): Promise<Outcome> {
+async function takeRoute(host: Host, active: ActiveTicket, { id }: GivenAnswer): Promise<Outcome> {
   const { ws } = host;
+  const [name = '', keepsOwn] = id.split(' ');
+  const route = parseRoute(name);
   const behavior = await captureBehaviorFor(host, active.ticket, 'before');
-  if (active.steps.length === 0 || !active.snapshot.context.base) await takeCensus(host, active);
+  if (!hasBase(active)) await takeCensus(host, active);
   const freeze = route === 'trivial' ? await takeFreeze(ws, active.ticket) : undefined;
-  const events: TicketEvent[] = [{ type: 'person.triaged', route, base: await takeBase(ws, active.ticket), freeze }];
+  const events: TicketEvent[] = [
+    {
+      type: 'person.triaged',
+      route,
+      base: await takeBase(ws, active.ticket, { keepsOwn: keepsOwn === KEEP_OWN }),
+      freeze,
+    },
+  ];
   if (active.steps.length === 0) events.unshift({ type: 'ticket.opened' });
   else if (!active.snapshot.hasTag('unrouted')) events.unshift({ type: 'person.rolledBack', to: 'P0' });
-  await recordSteps(ws, active, events);
+  await recordAnswer(host, active, events);
   pointAt(ws, active.ticket);
   return passed(
     joinLines(`Route: ${route}.`, freeze && idleRailsNotice(ws, freeze), behavior, describePosition(requireTicket(ws))),
   );
 }
 
-export async function triage(host: Host, route: Route | undefined, id?: string): Promise<Outcome> {
+export const routing: Decision = {
+  waitsFor: 'triage',
+  unanswered: ['Not triaged', 'triage <route>'],
+  question: ({ ws }, active) =>
+    routeQuestion(ws, 'Which route?', active.ticket, suggestedFirst(suggestedRoute(active.ticket)), active),
+  take: takeRoute,
+};
+
+/** Unlike `routing`, this also starts a ticket that has no history, or one that cannot be read. */
+export async function triage(host: Host, route: Route | undefined, id?: string, keepsOwn = false): Promise<Outcome> {
   const { ws } = host;
   requirePerson(ws, 'triage a ticket');
   const wanted = id ?? activePointer(ws)?.id ?? requireTicket(ws).ticket.id;
@@ -82,9 +127,15 @@ export async function triage(host: Host, route: Route | undefined, id?: string):
   if (!startsAgain && known.steps.length > 0 && !isOpenToTriage(known.snapshot)) {
     return held(`${escapeName(wanted)} has its route. To choose another, go back first: /adlc-rollback P0.`);
   }
-  const confirmed = route
-    ? (await host.person?.confirm(`Start as ${route}: ${ROUTE_HINTS[route]}?`, forDialog(ticket))) && route
-    : await chooseRoute(host, `Which route?\n\n${forDialog(ticket)}`, suggestedRoute(ticket));
+  const [title, routes] = route
+    ? [`${startAs(route)}?`, [route]]
+    : ['Which route?', suggestedFirst(suggestedRoute(ticket))];
+  const question = await routeQuestion(ws, title, ticket, routes, startsAgain ? undefined : known);
+  const keeping = keepsOwn && question.answers.find((answer) => answer.id.endsWith(KEEP_OWN));
+  const confirmed = await ask(
+    host,
+    keeping ? { ...question, title: `${keeping.label}?`, body: forDialog(ticket), answers: [keeping] } : question,
+  );
   if (!confirmed) return undecided(host, 'Not triaged', `triage ${route ?? '<route>'}`);
   requirePerson(ws, 'triage a ticket');
   return takeRoute(host, startsAgain ? startHistory(ws, wanted, { type: 'ticket.opened' }) : known, confirmed);
@@ -125,7 +176,7 @@ async function draftSlice(host: Host, parent: ActiveTicket, change: TicketChange
     return held('The person did not confirm the slice. Nothing was created.');
   requirePerson(ws, 'add a slice');
   applyChange(ws, change);
-  startHistory(ws, ticket.id, { type: person ? 'person.sliced' : 'ticket.opened' });
+  appendStart(ws, ticket.id, { type: person ? 'person.sliced' : 'ticket.opened' }, person?.via);
   return passed(
     `Slice ${escapeName(ticket.id)} is created${person ? '' : ', and will wait for the person to triage it'}. Draft the next, or call adlc_advance.`,
   );
@@ -152,12 +203,22 @@ export async function draftTicket(host: Host, { route, after, ...fields }: Ticke
   requireSwitchable(ws, ticket.id);
   if (!person && open)
     return held(`${escapeName(open.ticket.id)} is active, and only the person changes tickets. Nothing was created.`);
-  const title = joinBlocks(
+  const question = await routeQuestion(
+    ws,
     'Start this ticket?',
-    forDialog(ticket),
-    open && `This puts ${oneLine(open.ticket.id)} (${oneLine(open.ticket.title, 60)}) aside.`,
+    ticket,
+    suggestedFirst(route ?? suggestedRoute(ticket)),
   );
-  const confirmed = await chooseRoute(host, title, route ?? suggestedRoute(ticket));
+  const aside = open && `This puts ${oneLine(open.ticket.id)} (${oneLine(open.ticket.title, 60)}) aside.`;
+  const confirmed = await ask(host, {
+    ...question,
+    body: joinBlocks(question.body, aside),
+    answers: [...question.answers, COMMENT],
+  });
+  if (confirmed?.comment)
+    return held(
+      `Nothing was created. The person says: ${confirmed.comment}\nDraft the ticket again with that in mind.`,
+    );
   if (person && !confirmed)
     return held('The person did not confirm the ticket. Nothing was created. Ask them what to change.');
   requirePerson(ws, 'create a ticket');

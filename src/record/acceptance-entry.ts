@@ -9,6 +9,7 @@ import { recordSteps } from '../state/steps.ts';
 import type { ActiveTicket } from '../state/ticket-state.ts';
 import { acceptanceEntry } from '../state/toolkit-entries.ts';
 import { findTicket, loadStore } from '../tickets/store.ts';
+import type { Via } from '../workspace/host.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { readArtifact } from './artifacts.ts';
 import { lastDryReview } from './history.ts';
@@ -35,11 +36,15 @@ export async function recordAcceptance(
   active: ActiveTicket,
   event: { readonly revision: string; readonly commit?: boolean },
   files: AcceptanceFiles,
+  via?: Via,
 ): Promise<{ moved: ActiveTicket; record: Draft }> {
   const review = lastDryReview(entriesFor(readSoundLedger(ws), active.ticket.id), active.steps);
   requireUnchanged(ws, [review?.inputs]);
   const acceptance = evidenceOf(ws, files);
-  const moved = await recordSteps(ws, active, [{ type: 'person.accepted', ...event }], { evidence: { acceptance } });
+  const moved = await recordSteps(ws, active, [{ type: 'person.accepted', ...event }], {
+    evidence: { acceptance },
+    via,
+  });
   return { moved, record: acceptanceEntry(active, acceptance, review?.revision) };
 }
 

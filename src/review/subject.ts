@@ -41,12 +41,20 @@ const listed = (label: string, lines: readonly string[]): string =>
 
 function decisionsOf({ snapshot }: ActiveTicket): string {
   const { dismissals, waivers, amendments } = snapshot.context;
-  const amended = amendments.map(({ reason, scope, markers, files }) => {
+  const agreed = amendments.filter(({ underComment }) => !underComment);
+  const unseen = amendments.filter(({ underComment }) => underComment);
+  const amended = agreed.map(({ reason, scope, markers, files }) => {
     const parts = Object.entries({ scope, markers, files }).filter(([, items]) => items.length > 0);
     return `${reason} (${parts.map(([name, items]) => `${name}: ${items.join(', ')}`).join('; ')})`;
   });
   return joinBlocks(
     listed('Amendments that the person has accepted', amended),
+    listed(
+      'Changes to the frozen tests that no person has seen. Check that each does what the comment asks, and no more',
+      unseen.map(
+        ({ underComment, reason, diff }) => `The comment: ${underComment}\nThe builder’s reason: ${reason}\n${diff}`,
+      ),
+    ),
     listed(
       'What the person has waived',
       waivers.map(({ text }) => text),

@@ -1,7 +1,7 @@
 // A ticket's state is a replay of its steps in the ledger.
 
 import { randomBytes } from 'node:crypto';
-import { after, INITIAL, type LifecycleSnapshot, phaseOf } from '../../machines/snapshot.ts';
+import { after, carriesAuthority, INITIAL, type LifecycleSnapshot, phaseOf } from '../../machines/snapshot.ts';
 import type { Checkpoint, Phase, TicketEvent } from '../../machines/vocabulary.ts';
 import { AdlcError } from '../base/errors.ts';
 import { type Draft, type Entry, STEP, typed } from '../ledger/entry.ts';
@@ -9,9 +9,16 @@ import { entriesFor, type Ledger } from '../ledger/ledger.ts';
 import type { Terms } from '../tickets/terms.ts';
 import type { Ticket } from '../tickets/ticket.ts';
 import { isHashOf } from '../tickets/ticket.ts';
+import type { Via } from '../workspace/host.ts';
 import type { StepEvidence } from './evidence.ts';
 import { migrateStep, STEP_FORMAT } from './migrations.ts';
 import type { Spend } from './spend.ts';
+
+/** Who gave an answer, by git's identity, and how. */
+export interface Answerer {
+  readonly who: string;
+  readonly via: Via;
+}
 
 export interface Step extends Entry {
   readonly format: number;
@@ -30,6 +37,8 @@ export interface Step extends Entry {
   /** The tokens since the step before. */
   readonly spent?: Spend;
   readonly evidence?: StepEvidence;
+  /** On each step of the person's, from format 2 on. */
+  readonly by?: Answerer;
 }
 
 export const allSteps = (ledger: Ledger, ticket: string): Step[] =>
@@ -82,6 +91,7 @@ export interface StepPlace {
   readonly checkpoint?: Checkpoint;
   readonly spent?: Spend;
   readonly evidence?: StepEvidence;
+  readonly by?: Answerer;
 }
 
 export function draftSteps(place: StepPlace, events: readonly TicketEvent[]): Draft[] {
@@ -95,7 +105,8 @@ export function draftSteps(place: StepPlace, events: readonly TicketEvent[]): Dr
     const step = { format: STEP_FORMAT, step: number + index, id, parent, event, phase: phaseOf(snapshot), onBranch };
     const { checkpoint, spent, evidence }: Partial<StepPlace> = index === events.length - 1 ? place : {};
     parent = id;
-    return typed(STEP, ticket, { ...step, terms, checkpoint, spent, evidence });
+    const by = carriesAuthority(event) ? place.by : undefined;
+    return typed(STEP, ticket, { ...step, terms, checkpoint, spent, evidence, by });
   });
 }
 

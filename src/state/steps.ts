@@ -4,16 +4,17 @@ import { isDeepStrictEqual } from 'node:util';
 import { after, carriesAuthority, INITIAL, phaseOf } from '../../machines/snapshot.ts';
 import type { TicketEvent } from '../../machines/vocabulary.ts';
 import { AdlcError } from '../base/errors.ts';
-import { currentBranch } from '../git/git.ts';
+import { askGit, currentBranch } from '../git/git.ts';
 import { append } from '../ledger/append.ts';
 import type { Draft } from '../ledger/entry.ts';
 import { termsOf } from '../tickets/terms.ts';
 import { requirePerson } from '../workspace/authority.ts';
 import { takeCheckpoint } from '../workspace/checkpoint.ts';
+import type { Via } from '../workspace/host.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { withoutUnchangedRails } from './abridged-freeze.ts';
 import type { StepEvidence } from './evidence.ts';
-import { allSteps, draftSteps } from './history.ts';
+import { type Answerer, allSteps, draftSteps } from './history.ts';
 import { markSpendRecorded, unrecordedSpend } from './spend.ts';
 import { type ActiveTicket, requireTicket } from './ticket-state.ts';
 import { toolkitEntries } from './toolkit-entries.ts';
@@ -23,6 +24,14 @@ export interface StepOptions {
   readonly evidence?: StepEvidence;
   /** The toolkit's entries of work that was done outside pi, as they were handed in. */
   readonly entries?: readonly Draft[];
+  /** How the person gave the answer that these steps record. */
+  readonly via?: Via;
+}
+
+function answererOf(ws: Workspace, events: readonly TicketEvent[], via: Via = 'command'): Answerer | undefined {
+  if (!events.some(carriesAuthority)) return undefined;
+  // Git ends the identity with a time.
+  return { who: /^.*>/.exec(askGit(ws.root, ['var', 'GIT_AUTHOR_IDENT']) ?? '')?.[0] ?? 'unknown', via };
 }
 
 export async function recordSteps(
@@ -45,12 +54,13 @@ export async function recordSteps(
   const { evidence } = options;
   const entries = [...(options.entries ?? []), ...(await toolkitEntries(ws, from, events.at(-1), evidence))];
   const spent = unrecordedSpend(ws, id);
+  const by = answererOf(ws, events, options.via);
   append(ws, (ledger) => {
     if (allSteps(ledger, id).some(({ step }) => step > (last?.step ?? 0))) {
       throw new AdlcError(`${id} was moved by another process meanwhile. Look at /ticket, then try again.`);
     }
     const position = { ticket: id, from: snapshot, number: (last?.step ?? 0) + 1, parent: last?.id ?? null };
-    const place = { ...position, terms, onBranch: currentBranch(ws), checkpoint, spent, evidence };
+    const place = { ...position, terms, onBranch: currentBranch(ws), checkpoint, spent, evidence, by };
     // The steps come last, so that a crash never leaves one without its entries.
     return [...entries, ...draftSteps(place, stored)];
   });
@@ -59,11 +69,12 @@ export async function recordSteps(
 }
 
 /** Starts a ticket's history, or starts it again, leaving any earlier steps in the ledger. */
-export function appendStart(ws: Workspace, id: string, event: TicketEvent): void {
+export function appendStart(ws: Workspace, id: string, event: TicketEvent, via?: Via): void {
+  const by = answererOf(ws, [event], via);
   const stored = withoutUnchangedRails(ws, event);
   append(ws, (ledger) => {
     const number = allSteps(ledger, id).reduce((most, { step }) => Math.max(most, Number(step) || 0), 0) + 1;
-    return draftSteps({ ticket: id, from: INITIAL, number, parent: null, onBranch: currentBranch(ws) }, [stored]);
+    return draftSteps({ ticket: id, from: INITIAL, number, parent: null, onBranch: currentBranch(ws), by }, [stored]);
   });
 }
 

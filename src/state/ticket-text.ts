@@ -46,9 +46,10 @@ export const describeFinding = (finding: OpenFinding): string =>
 export const describeNote = (note: Note): string =>
   withViews(`[${note.lens}] ${note.file && `${note.file}:${note.line} `}${note.title}`, note);
 
-export function describeAmendment({ scope, markers, files, hashes }: Amendment): string {
+export function describeAmendment({ scope, markers, files, hashes, underComment }: Amendment): string {
   const byVerb = Map.groupBy(files, (path) => (hashes[path] === null ? 'Deleted' : 'Changed'));
   const parts = [
+    underComment && `Applied with nobody asked, under the comment "${oneLine(underComment, 80)}".`,
     scope.length > 0 && `Added to the scope: ${scope.join(', ')}.`,
     markers.length > 0 && `Allowed: ${markers.join(', ')}.`,
     ...[...byVerb].map(([verb, paths]) => `${verb}: ${paths.join(', ')}.`),

@@ -28,7 +28,10 @@ export interface Verb {
 export type Verbs = Readonly<Record<string, Verb>>;
 
 export const verdict = (ok: boolean, text: string, json?: unknown): Reply => ({ code: ok ? 0 : 2, text, json });
-export const replyOf = ({ ok, text, holds }: Outcome): Reply => verdict(ok, text, { ok, message: text, holds });
+export const replyOf = ({ ok, text, holds, hadNobodyToAsk }: Outcome): Reply => ({
+  ...verdict(ok, text, { ok, message: text, holds }),
+  ...(hadNobodyToAsk && { code: 1 }),
+});
 
 const formsOf = ({ takes, orTakes }: Verb): (readonly Parameter[])[] => (orTakes ? [takes, orTakes] : [takes]);
 export const usageLines = (verb: Verb): string[] => formsOf(verb).map((form) => form.map(describeParameter).join(' '));

@@ -34,7 +34,7 @@ export interface Preparation {
  * because running tests marks a process as a model's caller, and every worker would inherit that mark.
  */
 async function triageIn(worktree: Workspace, { job, log, signal }: Preparation): Promise<void> {
-  const args = [packagePath('bin', 'adlc-pi.js'), 'triage', job.route, `--ticket=${job.ticket.id}`, '--yes'];
+  const args = [packagePath('bin', 'adlc-pi.js'), 'triage', job.route, `--ticket=${job.ticket.id}`, '--planned'];
   signal?.throwIfAborted();
   const child = startChild(worktree, process.execPath, args);
   child.process.stdout.setEncoding('utf8').on('data', (text) => log('triage', text));

@@ -37,11 +37,18 @@ export interface Models {
   contextWindow(model?: string): number;
 }
 
+/** How an answer was given. `command`: as a verb's argument, with nobody to ask. `plan`: by the yes to `work`'s plan. */
+export type Via = 'dialog' | 'terminal' | '--yes' | 'command' | 'plan';
+
 /** Each answer is undefined, or false, unless the person gave it. */
 export interface Person {
+  readonly via: Via;
   confirm(title: string, body: string): Promise<boolean>;
-  /** The title's first line is the question, and the rest is what is decided. The affirmative option comes first. */
-  choose(title: string, options: readonly string[]): Promise<string | undefined>;
+  /**
+   * The title's first line is the question, and the rest is what is decided. The affirmative option comes first.
+   * Where it is long, `pages` is the same text in parts: a summary, and what may be read on request.
+   */
+  choose(title: string, options: readonly string[], pages?: readonly string[]): Promise<string | undefined>;
   write(title: string): Promise<string | undefined>;
 }
 
@@ -71,6 +78,8 @@ export interface Outcome {
   readonly text: string;
   /** A question was put to the person, or could not be, and has no answer. */
   readonly isUndecided?: boolean;
+  /** There was nobody to put it to, which for a verb is a failure to run. */
+  readonly hadNobodyToAsk?: boolean;
   /** Set where a gate ran. */
   readonly holds?: readonly HoldRecord[];
 }
@@ -81,6 +90,7 @@ export const held = (text: string): Outcome => ({ ok: false, text });
 export const undecided = (host: Host, what: string, verb: string): Outcome => ({
   ok: false,
   isUndecided: true,
+  hadNobodyToAsk: !host.person,
   text: host.person
     ? `${what}: nothing changed.`
     : `${what}: no one could be asked here. The person runs \`adlc-pi ${verb}\` in a terminal (--yes in a script).`,

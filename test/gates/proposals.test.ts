@@ -90,7 +90,7 @@ describe('a proposal', () => {
       [file({ path: 'run.sh/a', content: '' }), /run.sh is a file/],
       [file({ path: '../out.txt', content: '' }), /outside/],
       [file({ path: 'a\nb', content: '' }), /control character/],
-      [{ reason: 'Because.', scope: ['.pi/**'] }, /trust root/],
+      [{ reason: 'Because.', scope: ['.pi/extensions/**'] }, /trust root/],
       [{ reason: 'Because.', markers: ['nonsense'] }, /not a marker/],
     ])
       await expect(asks(engine, input), JSON.stringify(input)).rejects.toThrow(reason);

@@ -138,9 +138,9 @@ describe('in every reachable state', () => {
       const isSet = (field) => to.context[field] !== null && to.context[field] !== from.context[field];
       const grew = (field) => to.context[field].length > from.context[field].length;
       const leaves = (tag) => from.hasTag(tag) && !to.hasTag(tag) && to.hasTag('enforcing');
-      const isUnderComment = event.type === 'rails.amended' && from.context.openComment !== null;
       const isOverridden =
         to.context.healthBeforeDeny === 'overridden' && from.context.healthBeforeDeny !== 'overridden';
+      const isUnderComment = event.type === 'rails.amended' && from.context.openComment !== null && !from.context.block;
       const finishes = phaseOf(to) === 'done' && from.hasTag('enforcing') && from.context.accepted === null;
       return (
         isSet('approvedSpec') ||
@@ -148,8 +148,7 @@ describe('in every reachable state', () => {
         grew('waivers') ||
         grew('dismissals') ||
         leaves('unrouted') ||
-        leaves('paused') ||
-        (grew('amendments') && !isUnderComment) ||
+        ((leaves('paused') || grew('amendments')) && !isUnderComment) ||
         isOverridden ||
         finishes
       );
@@ -176,7 +175,9 @@ describe('in every reachable state', () => {
     const moves = edges.filter(
       ({ from, to }) => from.hasTag('paused') && to.hasTag('enforcing') && to.value.ticket !== from.value.ticket,
     );
-    expect(new Set(moves.map(({ event }) => event.type))).toEqual(new Set(['person.rolledBack', 'person.amended']));
+    expect(new Set(moves.map(({ event }) => event.type))).toEqual(
+      new Set(['person.rolledBack', 'person.amended', 'rails.amended']),
+    );
   });
 
   it('a wait for a waiver ends when the ticket moves', () => {

@@ -12,6 +12,7 @@ import { requireTicket } from '../../src/state/ticket-state.ts';
 import { DIR, flag, REASON, TICKET, word } from '../../src/verbs/parameters.ts';
 import { type Call, type Reply, replyOf, type Verbs } from '../../src/verbs/verb.ts';
 import { acceptAndMerge } from '../../src/work/merge.ts';
+import type { Host } from '../../src/workspace/host.ts';
 import { openWorkspace } from '../../src/workspace/workspace.ts';
 import { AGREEING, terminalHost } from '../terminal.ts';
 
@@ -67,14 +68,16 @@ export const verbs: Verbs = {
   next: {
     summary: 'take the next step: run the gate, waive, decide or resume',
     takes: STEP_FLAGS,
-    run: async (call) => replyOf(await next(call.host, call.ticket(), call.has('yes'))),
+    run: async (call) => replyOf(await next(call.host, call.ticket())),
   },
   triage: {
     summary: 'confirm a route: trivial, bounded, substantial or architectural',
-    takes: [word('route'), ...STEP_FLAGS],
+    takes: [word('route'), flag('keep-own'), flag('planned'), ...STEP_FLAGS],
     run: async (call) => {
       const route = call.words[0] === undefined ? undefined : parseRoute(call.words[0]);
-      return replyOf(await triage(call.host, route, call.ticket()));
+      // `work` starts a ticket with --planned, on the route that its plan showed.
+      const host: Host = call.has('planned') ? { ...call.host, person: { ...AGREEING, via: 'plan' } } : call.host;
+      return replyOf(await triage(host, route, call.ticket(), call.has('keep-own')));
     },
   },
   'approve-spec': {

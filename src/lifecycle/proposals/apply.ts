@@ -2,20 +2,21 @@
 // waits, and whatever comes next first takes back what was written.
 
 import { mkdirSync } from 'node:fs';
-import type { Amendment, Freeze, Proposal } from '../../../machines/vocabulary.ts';
+import type { Amendment, Freeze, Proposal, TicketEvent } from '../../../machines/vocabulary.ts';
 import { AdlcError } from '../../base/errors.ts';
-import { lstat, readJson, remove } from '../../base/files.ts';
+import { isBinary, lstat, readJson, remove } from '../../base/files.ts';
 import { byUnits, canonical, sha256 } from '../../base/hash.ts';
 import { isStrings } from '../../base/json.ts';
+import { clip } from '../../base/text.ts';
 import { at } from '../../git/repo.ts';
 import { overlaid } from '../../git/tree.ts';
 import { keyOf, realPath } from '../../guard/tool-path.ts';
 import { hashRunner } from '../../rails/freeze.ts';
 import { criteriaOf } from '../../record/criteria.ts';
+import { plainDiff } from '../../review/patch.ts';
 import { takeBase } from '../../state/change.ts';
 import { amendmentsOf } from '../../state/ownership.ts';
 import { readSpec } from '../../state/spec.ts';
-import { recordSteps } from '../../state/steps.ts';
 import type { ActiveTicket } from '../../state/ticket-state.ts';
 import { requireTicket } from '../../state/ticket-state.ts';
 import { applyChange } from '../../tickets/changes.ts';
@@ -23,12 +24,16 @@ import type { Ticket } from '../../tickets/ticket.ts';
 import { ticketHash } from '../../tickets/ticket.ts';
 import { writeProtected } from '../../workspace/authority.ts';
 import { keepDisplaced, recover } from '../../workspace/displaced.ts';
+import type { Host } from '../../workspace/host.ts';
 import { evidenceDirOf, fileNameOf, isOurs, specPathOf } from '../../workspace/layout.ts';
 import { readLocal, writeLocal } from '../../workspace/local-state.ts';
 import type { Workspace } from '../../workspace/workspace.ts';
 import { localPath } from '../../workspace/workspace.ts';
-import type { ProposedChange } from './request.ts';
+import { recordAnswer } from '../decision.ts';
+import type { ProposedChange, ProposedFile } from './request.ts';
 import { hashOfText, readProposed } from './request.ts';
+
+const MAX_RECORDED_DIFF_CHARS = 8000;
 
 const markOf = (ticket: string): string => `applying/${fileNameOf(ticket)}.json`;
 
@@ -67,13 +72,28 @@ function withTerms(ticket: Ticket, { scope, markers }: ProposedChange): Ticket {
   };
 }
 
+export function diffOf(ws: Workspace, files: readonly ProposedFile[]): string {
+  const diffs = files.map(({ path, content }) => {
+    const old = readProposed(ws, path);
+    return plainDiff(
+      path,
+      old && isBinary(old) ? `(binary, ${old.length} bytes)\n` : old?.toString(),
+      content ?? undefined,
+    );
+  });
+  return diffs.join('');
+}
+
+/** With `underComment`, the step says that it was applied under that comment of the person's, and is not their yes. */
 export async function applyProposal(
-  ws: Workspace,
+  host: Host,
   active: ActiveTicket,
   proposal: Proposal,
   change: ProposedChange,
   freeze?: Freeze,
+  underComment?: string,
 ): Promise<Amendment> {
+  const { ws } = host;
   const { id } = active.ticket;
   const { context } = active.snapshot;
   const { reason, scope, markers, files, digest } = proposal;
@@ -81,6 +101,7 @@ export async function applyProposal(
   // Before triage the ticket has no base yet, and one taken later would hide these files from the review.
   const base = context.route === null && code.length > 0 ? await takeBase(ws, active.ticket) : undefined;
   const criteria = criteriaOf(ws, active.ticket, context);
+  const diff = clip(diffOf(ws, change.files), MAX_RECORDED_DIFF_CHARS) || undefined;
   writeLocal(ws, markOf(id), active.ticket);
   keepDisplaced(ws, files);
   const stageIn = stageOf(ws, id);
@@ -102,12 +123,14 @@ export async function applyProposal(
     digest,
     hashes,
     ticket: [ticketHash(active.ticket), ticketHash(ticket)] as const,
+    diff,
+    underComment,
   };
   const spec = files.includes(specPathOf(id)) && context.approvedSpec ? readSpec(ws, id)?.hash : undefined;
   // The P4 gate runs each criterion's command and finds its tests, so its result is about the criteria too.
   const changesCriteria =
     spec !== undefined && canonical(criteriaOf(ws, ticket, { ...context, approvedSpec: spec })) !== canonical(criteria);
-  const event = {
+  const yes = {
     type: 'person.amended',
     amendment,
     freeze: freeze && (await withRunnerOf(ws, freeze, code)),
@@ -116,7 +139,8 @@ export async function applyProposal(
     changesCode: code.length > 0 || changesCriteria,
     resumes: context.block ? true : undefined,
   } as const;
-  await recordSteps(ws, requireTicket(ws, id), [event]);
+  const event: TicketEvent = underComment && freeze ? { type: 'rails.amended', amendment, freeze } : yes;
+  await recordAnswer(host, requireTicket(ws, id), [event]);
   forgetProposal(ws, id);
   return amendment;
 }

@@ -4,7 +4,7 @@ import { ticketMeta } from '../../../machines/snapshot.ts';
 import type { Freeze } from '../../../machines/vocabulary.ts';
 import { AdlcError } from '../../base/errors.ts';
 import { pretty } from '../../base/json.ts';
-import { joinBlocks, joinLines, listFirst } from '../../base/text.ts';
+import { joinLines, listFirst } from '../../base/text.ts';
 import { lintSpec, specFaults } from '../../checks/spec-lint.ts';
 import { describeMarker, gainedMarkers } from '../../rails/markers.ts';
 import { recordSteps } from '../../state/steps.ts';
@@ -12,11 +12,12 @@ import type { ActiveTicket } from '../../state/ticket-state.ts';
 import { requireTicket } from '../../state/ticket-state.ts';
 import { describeAmendment } from '../../state/ticket-text.ts';
 import { allowedMarkers } from '../../tickets/terms.ts';
-import { isCallInFlight, requirePerson, writeProtected } from '../../workspace/authority.ts';
+import { isCallInFlight, writeProtected } from '../../workspace/authority.ts';
 import type { Host, Outcome } from '../../workspace/host.ts';
-import { held, passed, undecided } from '../../workspace/host.ts';
+import { held, passed } from '../../workspace/host.ts';
 import { specPathOf } from '../../workspace/layout.ts';
 import type { Workspace } from '../../workspace/workspace.ts';
+import { type Decision, decide, recordAnswer, YES } from '../decision.ts';
 import { describePosition } from '../gate-text.ts';
 import { refreshTicket } from '../refresh.ts';
 import {
@@ -29,11 +30,9 @@ import {
   undoInterrupted,
 } from './apply.ts';
 import { describeProposal } from './question.ts';
-import { refreeze } from './refreeze.ts';
+import { onlyMendsOwnRails, refreeze } from './refreeze.ts';
 import type { ProposedChange } from './request.ts';
 import { readProposed, readRequest } from './request.ts';
-
-const [YES, NO, NO_WITH_COMMENT] = ['Yes', 'No', 'No, with a comment for the model'];
 
 /** A file that is no rail may hold no marker that the ticket would not allow, or the P4 gate would hold on it. */
 function requireSound(
@@ -56,10 +55,9 @@ function requireSound(
   if (faults.length > 0) throw new AdlcError(faults.join('\n'));
 }
 
-async function decline(ws: Workspace, active: ActiveTicket, comment: string): Promise<Outcome> {
-  const { id } = active.ticket;
-  const moved = await recordSteps(ws, active, [{ type: 'person.declined', comment }]);
-  forgetProposal(ws, id);
+async function decline(host: Host, active: ActiveTicket, comment = ''): Promise<Outcome> {
+  const moved = await recordAnswer(host, active, [{ type: 'person.declined', comment }]);
+  forgetProposal(host.ws, active.ticket.id);
   return passed(
     joinLines(
       'The proposal is refused, and nothing changed.',
@@ -69,51 +67,52 @@ async function decline(ws: Workspace, active: ActiveTicket, comment: string): Pr
   );
 }
 
-/** `rejection` refuses with that comment, without asking. */
-export async function answerProposal(
-  host: Host,
-  options: { ticket?: string; rejection?: string } = {},
-): Promise<Outcome> {
-  const { ws, person } = host;
-  requirePerson(ws, 'answer a proposal');
-  const active = undoInterrupted(ws, (await refreshTicket(ws, options.ticket)).active);
+/** The proposal that waits, once an interrupted yes has been taken back. `outdated` says why it cannot be applied. */
+function waitingProposal(ws: Workspace, found: ActiveTicket) {
+  const active = undoInterrupted(ws, found);
   const { proposal } = active.snapshot.context;
-  if (!proposal) return held(`No proposal waits for an answer. ${describePosition(active)}`);
-  if (options.rejection !== undefined) return decline(ws, active, options.rejection.trim());
-
+  if (!proposal) throw new AdlcError('No proposal waits for an answer.');
   const change = readWaiting(ws, active.ticket.id, proposal);
-  const outdated = async (state: ActiveTicket): Promise<Outcome | undefined> => {
-    const paths = changedSince(ws, change);
-    if (paths.length === 0) return undefined;
-    const { text } = await decline(ws, state, '');
-    return held(
-      `${listFirst(paths)} changed while the proposal waited, so it was not applied. It can be proposed again.\n${text}`,
-    );
-  };
-  const early = await outdated(active);
-  if (early) return early;
-  const refrozen = await refreeze(host, active, change.files);
-  const question = await describeProposal(ws, active, proposal, change, refrozen);
-  const waits = undecided(host, 'The proposal still waits', 'proposal');
-  if (!person) return { ...waits, text: joinBlocks(question.trimEnd(), waits.text) };
-  const choice = await person.choose(question, [YES, NO, NO_WITH_COMMENT]);
-  const comment = choice === NO_WITH_COMMENT ? await person.write('What should the model do instead?') : '';
-  if (choice === undefined || comment === undefined) return waits;
-  requirePerson(ws, 'answer a proposal');
-  // The person may have taken a step in another terminal, or the model may have proposed something else.
-  const now = requireTicket(ws, active.ticket.id);
-  if (now.steps.length !== active.steps.length)
-    return held(
-      `The ticket moved on while the question was open, so this answer changed nothing.\n${describePosition(now)}`,
-    );
-  if (choice !== YES) return decline(ws, now, comment.trim());
-  const late = await outdated(now);
-  if (late) return late;
-  const amendment = await applyProposal(ws, now, proposal, change, refrozen.freeze);
-  // A spec that awaited approval has to pass its gate again.
-  const { active: moved } = await refreshTicket(ws, now.ticket.id);
-  return passed(`The person agreed. ${describeAmendment(amendment)}\n${describePosition(moved)}`);
+  const paths = changedSince(ws, change);
+  const outdated =
+    paths.length > 0 &&
+    `${listFirst(paths)} changed while the proposal waited, so it was not applied. It can be proposed again.`;
+  return { active, proposal, change, outdated };
 }
+
+export const proposalDecision: Decision = {
+  waitsFor: 'proposal',
+  unanswered: ['The proposal still waits', 'proposal'],
+  async question(host, found) {
+    const { active, proposal, change, outdated } = waitingProposal(host.ws, found);
+    if (outdated) return { title: 'Drop the proposal?', body: outdated, answers: [YES] };
+    const body = await describeProposal(host.ws, active, proposal, change, await refreeze(host, active, change.files));
+    const withComment = {
+      id: 'comment',
+      label: 'No, with a comment for the model',
+      asks: 'What should the model do instead?',
+    };
+    return { title: 'Allow this exception?', body, answers: [YES, { id: 'no', label: 'No' }, withComment] };
+  },
+  async take(host, found, { id, comment }) {
+    const { ws } = host;
+    if (id !== YES.id) return decline(host, undoInterrupted(ws, found), comment);
+    const { active, proposal, change, outdated } = waitingProposal(ws, found);
+    if (outdated) return held(`${outdated}\n${(await decline(host, active)).text}`);
+    const { freeze } = await refreeze(host, active, change.files);
+    const amendment = await applyProposal(host, active, proposal, change, freeze);
+    // A spec that awaited approval has to pass its gate again.
+    const { active: moved } = await refreshTicket(ws, active.ticket.id);
+    return passed(`The person agreed. ${describeAmendment(amendment)}\n${describePosition(moved)}`);
+  },
+};
+
+/** `rejection` refuses with that comment, without asking. */
+export const answerProposal = (
+  host: Host,
+  { ticket, rejection }: { ticket?: string; rejection?: string } = {},
+): Promise<Outcome> =>
+  decide(host, proposalDecision, ticket, rejection === undefined ? undefined : { id: 'no', comment: rejection.trim() });
 
 /** `isInvited` says that the person has asked for a proposal, so one that they refused earlier may come again. */
 export async function propose(host: Host, input: unknown, cwd: string, isInvited = false): Promise<Outcome> {
@@ -127,7 +126,8 @@ export async function propose(host: Host, input: unknown, cwd: string, isInvited
       'The person has refused this same proposal, so it is not put to them again. Find another way, or end your reply with "TICKET-BLOCKED: <reason>".',
     );
   if (context.proposal?.digest === digest) return held(ticketMeta(active.snapshot).doctrine);
-  requireSound(ws, active, change, (await refreeze(host, active, change.files)).freeze);
+  const refrozen = await refreeze(host, active, change.files);
+  requireSound(ws, active, change, refrozen.freeze);
 
   forgetProposal(ws, active.ticket.id);
   writeProtected(ws, proposalPathOf(active.ticket.id), pretty(change));
@@ -139,6 +139,12 @@ export async function propose(host: Host, input: unknown, cwd: string, isInvited
     digest,
   };
   const waiting = await recordSteps(ws, requireTicket(ws), [{ type: 'model.proposed', proposal }]);
+  if (context.openComment && !context.block && (await onlyMendsOwnRails(ws, active, change, refrozen))) {
+    const amendment = await applyProposal(host, waiting, proposal, change, refrozen.freeze, context.openComment);
+    return passed(
+      `${describeAmendment(amendment)} The person sees it at acceptance.\n${describePosition(requireTicket(ws))}`,
+    );
+  }
   // A pi that the model started has no person, whoever answers its dialogs.
   const answer = host.person && !isCallInFlight(ws) ? await answerProposal(host) : undefined;
   if (!answer || answer.isUndecided)

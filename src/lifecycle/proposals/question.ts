@@ -1,37 +1,26 @@
 // A proposal as the person reads it: all that a yes would allow, and nothing hidden.
 
 import type { Proposal } from '../../../machines/vocabulary.ts';
-import { isBinary } from '../../base/files.ts';
 import { Globs } from '../../base/glob.ts';
 import { joinBlocks, joinLines, listFirst, oneLine, visible } from '../../base/text.ts';
 import { lintSpec } from '../../checks/spec-lint.ts';
 import { railsOf, takeFreeze } from '../../rails/freeze.ts';
 import { approvedCommands, commandsIn } from '../../record/criteria.ts';
-import { plainDiff, renderPatches } from '../../review/patch.ts';
+import { renderPatches } from '../../review/patch.ts';
 import { changeOf } from '../../state/change.ts';
 import { ownershipOf } from '../../state/ownership.ts';
 import type { ActiveTicket } from '../../state/ticket-state.ts';
 import { isOurs, specPathOf } from '../../workspace/layout.ts';
 import { isSnapshot } from '../../workspace/path-kinds.ts';
 import type { Workspace } from '../../workspace/workspace.ts';
-import { amendedFiles } from './apply.ts';
+import { amendedFiles, diffOf } from './apply.ts';
 import type { Refreeze } from './refreeze.ts';
 import type { ProposedChange, ProposedFile } from './request.ts';
-import { readProposed } from './request.ts';
 
 const WARNINGS: Readonly<Record<NonNullable<Refreeze['weakness']>, string>> = {
   'not-red': 'The amended rail is no longer red: it passes with the code from before the ticket.',
   'none-left': 'The rails are no longer red: no test that was written for this ticket is left.',
 };
-
-function diffOf(ws: Workspace, { path, content }: ProposedFile): string {
-  const old = readProposed(ws, path);
-  return plainDiff(
-    path,
-    old && isBinary(old) ? `(binary, ${old.length} bytes)\n` : old?.toString(),
-    content ?? undefined,
-  );
-}
 
 /** A yes vouches for a whole file, so it also covers what the P4 gate would have asked about in that file. */
 async function earlierChanges(
@@ -79,7 +68,6 @@ export async function describeProposal(
   const commands = newCommands(ws, active, files);
   const earlier = await earlierChanges(ws, active, files);
   const text = joinBlocks(
-    'Allow this exception?',
     joinLines(
       scope.length > 0 && `Adds to the scope${opensAll ? ', which then holds every file' : ''}: ${scope.join(', ')}`,
       markers.length > 0 && `Allows the markers: ${markers.join(', ')}`,
@@ -90,10 +78,7 @@ export async function describeProposal(
       ...commands.map((command) => `Adds a command for the P4 gate to run: ${command}`),
     ),
     `The model says: ${reason}`,
-    files
-      .map((file) => diffOf(ws, file))
-      .join('')
-      .trimEnd(),
+    diffOf(ws, files).trimEnd(),
     earlier && `From before the ticket until now:\n${earlier.diff}`,
   );
   return visible(text);

@@ -25,7 +25,7 @@ import type { Workspace } from '../../workspace/workspace.ts';
 import { runRed } from '../gates/red-check.ts';
 import { describeHold } from '../hold-text.ts';
 import { censusFor, withProgress } from '../suite.ts';
-import type { ProposedFile } from './request.ts';
+import type { ProposedChange, ProposedFile } from './request.ts';
 import { hashOfText, readProposed } from './request.ts';
 
 export interface Refreeze {
@@ -33,6 +33,8 @@ export interface Refreeze {
   readonly freeze?: Freeze;
   /** The amended rails pass with the code from before the ticket, or the last of them is deleted. */
   readonly weakness?: 'not-red' | 'none-left';
+  /** It was seen that each amended test file still fails with the code from before the ticket. */
+  readonly staysRed?: boolean;
 }
 
 const bytesOf = ({ content }: ProposedFile): Buffer | undefined =>
@@ -120,9 +122,35 @@ export async function refreeze(host: Host, active: ActiveTicket, files: readonly
   if (unparsed) throw new AdlcError(describeHold(unparsed));
   keepRun(ws, active.ticket.id, 'proposed', results, run);
   // Other rails may still be red, which says nothing of these.
-  const isRed = [...red.failing, ...red.waiting].some(
-    ({ file }) => file === undefined || paths.includes(file) || !paths.every(isTestFile),
-  );
+  const redFiles = [...red.failing, ...red.waiting].map(({ file }) => file);
+  const isRed = redFiles.some((file) => file === undefined || paths.includes(file) || !paths.every(isTestFile));
+  const namesFiles = redFiles.some((file) => file !== undefined);
   const isNotRed = red.holds.length > 0 || (run.runners.length > 0 && !isRed);
-  return { freeze: { ...freeze, results }, weakness: isNotRed ? 'not-red' : undefined };
+  const staysRed = !isNotRed && (!namesFiles || paths.filter(isTestFile).every((path) => redFiles.includes(path)));
+  return { freeze: { ...freeze, results }, weakness: isNotRed ? 'not-red' : undefined, staysRed };
+}
+
+/**
+ * Whether a change only edits or adds the ticket's own tests, and leaves them red. It may not touch an older test,
+ * delete one, skip one, change how tests run, or cover an edit that was made to a frozen file since.
+ */
+export async function onlyMendsOwnRails(
+  ws: Workspace,
+  { snapshot }: ActiveTicket,
+  { scope, markers, files }: ProposedChange,
+  { freeze, staysRed }: Refreeze,
+): Promise<boolean> {
+  const frozen = snapshot.context.freeze;
+  if (!frozen || !freeze || !staysRed || scope.length + markers.length > 0) return false;
+  if (freeze.markers?.length !== (frozen.markers ?? []).length) return false;
+  const isOwn = async (file: ProposedFile): Promise<boolean> => {
+    const { path, before, content } = file;
+    if (content === null || path in frozen.runner) return false;
+    if (frozen.inline?.[path])
+      return (await splitSource(path, readProposed(ws, path))).code === (await splitSource(path, bytesOf(file))).code;
+    return before === null
+      ? path in freeze.rails
+      : before === frozen.rails[path] && frozen.written?.includes(path) === true;
+  };
+  return (await Promise.all(files.map(isOwn))).every(Boolean);
 }

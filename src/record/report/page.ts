@@ -221,6 +221,11 @@ export function pageOf(report: Report): Page {
     { title: 'Behavior, before and after', items: present(...splitLines(report.behavior)), isQuote: true },
     { title: 'The new tests', items: listTests(tests), isDetail: true },
     { title: 'Found in review, and not found again', items: found('fixed'), isDetail: true },
+    {
+      title: 'Who answered',
+      items: report.answers.map(({ answer, who, via, at }) => `${at.slice(0, 10)}: ${answer}, by ${who} (${via})`),
+      isDetail: true,
+    },
     { title: 'Notes, which hold nothing', items: found('note'), isDetail: true },
   ];
   const source = `From the ledger of ticket ${ticket.id}${route ? ` (${route} route)` : ''}.`;

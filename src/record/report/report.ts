@@ -7,6 +7,7 @@ import type { Entry } from '../../ledger/entry.ts';
 import { type CriterionEvidence, type RailTest, railTestsIn, type TestEvidence } from '../../rails/test-evidence.ts';
 import type { ReviewEvidence } from '../../state/evidence.ts';
 import { type FindingState, findingsOf } from '../../state/findings.ts';
+import type { Answerer } from '../../state/history.ts';
 import { recordedSpend, type Spend, sumSpend } from '../../state/spend.ts';
 import { describeAmendment } from '../../state/ticket-text.ts';
 import { bodyOf, isCompleted, type Ticket } from '../../tickets/ticket.ts';
@@ -72,6 +73,8 @@ export interface Report {
   readonly review: Pick<ReviewEvidence, 'lenses' | 'rounds' | 'by' | 'followsUp'> | null;
   readonly findings: readonly ReportedFinding[];
   readonly exceptions: readonly Exception[];
+  /** The person's steps. Those from before format 2 do not say who gave them, and are left out. */
+  readonly answers: readonly (Answerer & { readonly answer: string; readonly at: string })[];
   readonly notChecked: readonly string[];
   readonly behavior: string;
   readonly tokens: { readonly total: number; readonly cost: number | null; readonly byPhase: Spend };
@@ -173,6 +176,9 @@ export function reportOf(ws: Workspace, ticket: Ticket, history: History, draft?
       return { id, title, severity, lens, file, line, advice, state, reproduced };
     }),
     exceptions: exceptionsIn(context, entries),
+    answers: steps.flatMap(({ event, ts, by }) =>
+      by ? { answer: event.type.replace('person.', ''), at: ts, ...by } : [],
+    ),
     notChecked: notCheckedIn(history, packet),
     behavior: packet.summary ?? '',
     tokens: { total: tokens, cost: cost ?? null, byPhase },
