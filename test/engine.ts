@@ -19,9 +19,9 @@ export class Engine {
   /** What a child submits, by the name of its charter, or a function of its prompt. `{ error }` is an outage. The others find nothing. */
   answers = {};
 
-  constructor(project) {
+  constructor(project, env = {}) {
     this.project = project;
-    this.ws = openWorkspace(project.dir, {});
+    this.ws = openWorkspace(project.dir, env);
     const shown = (text, answer) => this.dialogs.push(text) && answer;
     this.host = {
       ws: this.ws,
@@ -49,8 +49,8 @@ export class Engine {
     };
   }
 
-  static async start(files, ticket, { route = 'bounded', settings = {}, prepare } = {}) {
-    const engine = new Engine(Project.create(files));
+  static async start(files, ticket, { route = 'bounded', settings = {}, prepare, env } = {}) {
+    const engine = new Engine(Project.create(files), env);
     const { project, ws, host } = engine;
     prepare?.(project);
     init(ws);

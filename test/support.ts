@@ -139,3 +139,6 @@ export const UPHELD = submits({ real: true, reason: 'traced', repro: 'shout(null
 export const REFUTED = submits({ real: false, reason: 'never null', repro: '' });
 
 export { lacks, PYTEST } from './tools.ts';
+
+/** Made up, in the shape of a real token. */
+export const TOKEN = `ghp_${'Made1Up2'.repeat(4)}Test`;

@@ -1,11 +1,12 @@
 // `rails-guard-ci`: checks a branch's commits, so it catches an edit whichever tool made it.
+import { screen, screenRecord } from '../base/secrets.ts';
 import { oneLine, printable } from '../base/text.ts';
 import { requireCommit } from '../git/git.ts';
 import { changedPaths } from '../git/tree.ts';
 import { forkPoint } from '../workspace/trunk.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { checkAccepted } from './accepted.ts';
-import { type PullRequest, type Remark, readCommit } from './pull-request.ts';
+import { type Remark, readCommit } from './pull-request.ts';
 import { checkBaseRails, checkFrozenRails } from './rails.ts';
 import { checkLedger } from './record.ts';
 import { checkSuppressions, checkTickets } from './tickets.ts';
@@ -18,10 +19,9 @@ export async function backstop(ws: Workspace, baseRef: string, trustRoots: reado
     readCommit(ws, forkPoint(ws, baseRef)),
     readCommit(ws, requireCommit(ws, 'HEAD')),
   ]);
-  const pr: PullRequest = { ws, base, fork, head, changed: changedPaths(fork.tree, head.tree) };
-  const ledger = await checkLedger(pr);
+  const { pr, ...ledger } = await checkLedger({ ws, base, fork, head, changed: changedPaths(fork.tree, head.tree) });
   // The steps in a ledger that was tampered with cannot be trusted, so none is used.
-  const worked = ledger.length > 0 ? [] : workedTickets(pr);
+  const worked = ledger.isRewritten ? [] : workedTickets(pr);
   const rest = await Promise.all([
     checkBaseRails(pr, worked),
     ...worked.map((ticket) => checkFrozenRails(pr, ticket, worked)),
@@ -30,12 +30,12 @@ export async function backstop(ws: Workspace, baseRef: string, trustRoots: reado
     checkSuppressions(pr, worked),
     checkTrustRoots(pr, trustRoots),
   ]);
-  return [...ledger, ...rest.flat()];
+  return screenRecord([...ledger.remarks, ...rest.flat()]);
 }
 
 /** A GitHub workflow command, on one line whatever the text holds. */
 export function annotation({ level, text, file, line }: Remark): string {
   const property = (value: string): string => printable(value).replace(/[%\n:,]/g, encodeURIComponent);
   const place = file === undefined ? '' : ` file=${property(file)}${line === undefined ? '' : `,line=${line}`}`;
-  return `::${level}${place}::${oneLine(text, 1000).replaceAll('%', '%25')}`;
+  return `::${level}${place}::${oneLine(screen(text), 1000).replaceAll('%', '%25')}`;
 }

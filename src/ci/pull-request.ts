@@ -1,15 +1,16 @@
 // Reads a pull request from its commits. The work tree is never read.
+
 import { AdlcError } from '../base/errors.ts';
 import { decode } from '../base/files.ts';
 import { parseJson } from '../base/json.ts';
 import { isWithin, nameOf } from '../base/paths.ts';
 import { readObjects } from '../git/git.ts';
 import { blobOf, commitTree, type Tree } from '../git/tree.ts';
-import { Chain } from '../ledger/chain.ts';
-import { assemble, isLedgerFile, type Ledger, ROOT } from '../ledger/ledger.ts';
+import { ledgerOfFiles } from '../ledger/committed.ts';
+import { isLedgerFile, type Ledger } from '../ledger/ledger.ts';
 import { parseEnvelope, STORE_MARKER, storePaths } from '../tickets/store.ts';
 import { type Ticket, validateTicket } from '../tickets/ticket.ts';
-import { LEGACY_ARCHIVE, LEGACY_STORE, ROOT_LEDGER, SHARDED_ARCHIVE, SHARDED_STORE } from '../workspace/layout.ts';
+import { LEGACY_ARCHIVE, LEGACY_STORE, SHARDED_ARCHIVE, SHARDED_STORE } from '../workspace/layout.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 
 export interface CommitContent {
@@ -70,12 +71,8 @@ export async function readCommit(ws: Workspace, commit: string): Promise<CommitC
     ticketsAt(ws, commit, tree, [LEGACY_ARCHIVE, SHARDED_ARCHIVE]),
     blobsAt(ws, tree, [...tree.keys()].filter(isLedgerFile)),
   ]);
-  const root = new Chain(ROOT, ws.key).feed(files.get(ROOT_LEDGER) ?? Buffer.alloc(0));
-  const segments = [...files]
-    .filter(([path]) => path !== ROOT_LEDGER)
-    .map(([path, bytes]) => new Chain(nameOf(path), ws.key).feed(bytes));
   const byId = new Map(tickets.map((ticket) => [ticket.id, ticket]));
   if (byId.size < tickets.length) throw new AdlcError(`Two tickets share an id at ${commit.slice(0, 8)}.`);
-  const ledger = assemble(root, segments);
+  const ledger = ledgerOfFiles(files, ws.key);
   return { commit, tree, tickets: byId, archived: new Set(archived.map(({ id }) => id)), ledger };
 }

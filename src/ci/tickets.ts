@@ -1,12 +1,15 @@
 // A pull request may finish a ticket, but not loosen it.
 
+import { phaseOf } from '../../machines/snapshot.ts';
+import { catching, isBadInput } from '../base/errors.ts';
 import { Globs } from '../base/glob.ts';
 import { canonical } from '../base/hash.ts';
 import { isRecord } from '../base/json.ts';
-import { kindOf } from '../ledger/entry.ts';
-import { entriesFor } from '../ledger/ledger.ts';
+import { STEP } from '../ledger/entry.ts';
+import { breakFor, entriesFor } from '../ledger/ledger.ts';
 import { MAX_SCANNED_BYTES } from '../rails/marker-scan.ts';
 import { describeMarker, gainedMarkers } from '../rails/markers.ts';
+import { replay, stepsOf } from '../state/history.ts';
 import { describeAmendment } from '../state/ticket-text.ts';
 import { loosenings, type Terms, termsOf } from '../tickets/terms.ts';
 import { isCompleted, isHashOf, type Ticket } from '../tickets/ticket.ts';
@@ -26,30 +29,53 @@ const changeRemark = (pr: PullRequest, ticket: Ticket, how: string): Remark =>
     ? warning(`The person's recorded edit of ${ticket.id} ${how}: review it.`)
     : error(`An edit of ticket ${ticket.id} ${how}. Make it with adlc-pi ticket update, which records it.`);
 
+/** A ticket with no rails and no steps never entered the lifecycle, and may simply be closed. */
+function mayBeClosed({ head: { ledger } }: PullRequest, { id, rails }: Ticket): boolean {
+  if (breakFor(ledger, id)) return false;
+  const steps = catching(isBadInput, () => stepsOf(ledger, id)) ?? [];
+  if (catching(isBadInput, () => replay(steps))?.context.accepted) return true;
+  if (!rails?.length && steps.every(({ event }) => event.type === 'ticket.opened')) return true;
+  // An acceptance from outside pi has only this entry. One from before the ticket last moved no longer counts.
+  const last = entriesFor(ledger, id).findLast(({ type }) => type === STEP || type === 'p6-acceptance-packet');
+  return last?.type === 'p6-acceptance-packet';
+}
+
+/** A ticket that was completed on the base counts too if it has moved since, as one does that was reopened. */
+function checkCompleted(pr: PullRequest, worked: readonly WorkedTicket[]): Remark[] {
+  return [...pr.head.tickets.values()].filter(isCompleted).flatMap((ticket) => {
+    const before = pr.fork.tickets.get(ticket.id);
+    const isOlder = before && isCompleted(before) && !worked.some(({ id }) => id === ticket.id);
+    return isOlder || mayBeClosed(pr, before ?? ticket)
+      ? []
+      : error(`Ticket ${ticket.id} was marked completed, with no acceptance on the record.`);
+  });
+}
+
 function checkBaseTicket(pr: PullRequest, before: Ticket): Remark[] {
   const { id } = before;
   const after = pr.head.tickets.get(id);
-  const isFinished =
-    isCompleted(before) ||
-    !before.rails?.length ||
-    entriesFor(pr.head.ledger, id).some((entry) => entry.type && kindOf(entry) === 'p6-acceptance-packet');
-  if (!after)
-    return pr.head.archived.has(id) && isFinished ? [] : [error(`Ticket ${id} of the base branch was removed.`)];
+  if (!after) {
+    const isArchived =
+      pr.head.archived.has(id) && (isCompleted(before) || !before.rails?.length || mayBeClosed(pr, before));
+    return isArchived ? [] : [error(`Ticket ${id} of the base branch was removed.`)];
+  }
   const comparable = (ticket: Ticket): string => canonical({ ...ticket, completed: undefined, edges: undefined });
-  return [
-    ...(isCompleted(after) && !isFinished
-      ? [error(`Ticket ${id} was marked completed, which frees its rails, with no acceptance on the record.`)]
-      : []),
-    ...(comparable(before) === comparable(after)
-      ? []
-      : [changeRemark(pr, after, loosenings(termsOf(before), termsOf(after)).join(', ') || 'changes its text')]),
-  ];
+  return comparable(before) === comparable(after)
+    ? []
+    : [changeRemark(pr, after, loosenings(termsOf(before), termsOf(after)).join(', ') || 'changes its text')];
 }
 
 function checkWorkedTicket(pr: PullRequest, { id, steps, snapshot }: WorkedTicket): Remark[] {
   const ticket = pr.head.tickets.get(id);
+  const isUnderWay = !snapshot.context.accepted && steps.some(({ event }) => event.type !== 'ticket.opened');
+  const unaccepted =
+    isUnderWay && !(ticket && isCompleted(ticket))
+      ? [warning(`Ticket ${id} is still in ${phaseOf(snapshot)}: no one has accepted its work.`)]
+      : [];
   if (!ticket)
-    return pr.head.archived.has(id) ? [] : [error(`Ticket ${id} has steps in the ledger, but is not in the store.`)];
+    return pr.head.archived.has(id)
+      ? unaccepted
+      : [error(`Ticket ${id} has steps in the ledger, but is not in the store.`)];
   const terms = steps.at(-1)?.terms;
   const loosened = terms
     ? loosenings({ ...terms, rails: snapshot.context.freeze?.globs ?? terms.rails }, termsOf(ticket))
@@ -62,6 +88,7 @@ function checkWorkedTicket(pr: PullRequest, { id, steps, snapshot }: WorkedTicke
     ...snapshot.context.waivers.map(({ text, phase }) =>
       warning(`The person waived this in ${phase} of ${id}: ${text.split('\n', 1)[0]}`),
     ),
+    ...unaccepted,
   ];
 }
 
@@ -72,6 +99,7 @@ export function checkTickets(pr: PullRequest, worked: readonly WorkedTicket[]): 
   );
   return [
     ...[...pr.fork.tickets.values()].flatMap((ticket) => checkBaseTicket(pr, ticket)),
+    ...checkCompleted(pr, worked),
     ...worked.flatMap((ticket) => checkWorkedTicket(pr, ticket)),
     ...unfrozen.map(({ id }) =>
       warning(`Ticket ${id} is new and has no recorded freeze, so its rails are not checked until it is merged.`),

@@ -2,7 +2,7 @@ import type { LifecycleSnapshot } from '../../machines/snapshot.ts';
 import type { Freeze } from '../../machines/vocabulary.ts';
 import { Globs } from '../base/glob.ts';
 import { STEP } from '../ledger/entry.ts';
-import { entriesOf } from '../ledger/ledger.ts';
+import { breakFor, entriesOf } from '../ledger/ledger.ts';
 import { allSteps, replay, type Step, stepsOf } from '../state/history.ts';
 import { withAllRails } from '../state/unlisted-rails.ts';
 import type { PullRequest } from './pull-request.ts';
@@ -31,10 +31,14 @@ function amendmentIn(steps: readonly Step[]): WorkedTicket['amendment'] {
   return type === 'gate.railsRed' ? { freeze, covers: (path) => globs.matches(path) } : undefined;
 }
 
+/** A ticket whose record is broken is left out. The check of the ledger names it. */
 export function workedTickets({ ws, fork, head }: PullRequest): WorkedTicket[] {
   const ids = new Set(entriesOf(head.ledger).flatMap(({ type, ticket }) => (type === STEP && ticket) || []));
   return [...ids]
-    .filter((id) => allSteps(head.ledger, id).length > allSteps(fork.ledger, id).length)
+    .filter((id) => {
+      const known = new Set(allSteps(fork.ledger, id).map((step) => step.id));
+      return allSteps(head.ledger, id).some((step) => !known.has(step.id)) && !breakFor(head.ledger, id);
+    })
     .map((id) => {
       const steps = withAllRails(ws, stepsOf(head.ledger, id), fork.commit);
       const snapshot = replay(steps);

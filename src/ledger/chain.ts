@@ -22,6 +22,8 @@ export class Chain {
   break: Break | undefined;
   firstUnsignedLine: number | undefined;
   isSigned = false;
+  /** At least one signature was made with the key that is set. */
+  matchesKey = false;
   /** Bytes taken so far. A last line that a crash cut short lies beyond them. */
   length = 0;
   endsWithNewline = true;
@@ -72,8 +74,8 @@ export class Chain {
       if (this.#key && this.isSigned) this.#fail('it is unsigned, after a signed entry');
     } else {
       this.isSigned = true;
-      if (this.#key && !hasGoodSignature(entry, this.#key))
-        this.#fail('its signature does not match ADLC_MANIFEST_KEY');
+      if (this.#key && hasGoodSignature(entry, this.#key)) this.matchesKey = true;
+      else if (this.#key) this.#fail('its signature does not match ADLC_MANIFEST_KEY');
     }
     this.entries.push(entry);
     this.hashes.push(sha256(line));

@@ -4,6 +4,7 @@ import { AdlcError } from '../base/errors.ts';
 import { listNames, MIB, readRange, stat } from '../base/files.ts';
 import { byUnits } from '../base/hash.ts';
 import { isWithin, nameOf } from '../base/paths.ts';
+import { slugify } from '../base/text.ts';
 import { at } from '../git/repo.ts';
 import { ROOT_LEDGER, SEGMENTS } from '../workspace/layout.ts';
 import type { Workspace } from '../workspace/workspace.ts';
@@ -18,7 +19,8 @@ export interface Ledger {
   readonly root: Chain;
   /** In reading order. */
   readonly segments: readonly Chain[];
-  readonly break: Break | undefined;
+  /** The faults of all chains, the root's first. */
+  readonly breaks: readonly Break[];
 }
 
 export const isLedgerFile = (path: string): boolean =>
@@ -28,6 +30,10 @@ export const pathOfChain = (name: string): string => (name === ROOT ? ROOT_LEDGE
 export const chainsOf = (ledger: Ledger): Chain[] => [ledger.root, ...ledger.segments];
 export const entriesOf = (ledger: Ledger): Entry[] => chainsOf(ledger).flatMap((chain) => chain.entries);
 export const ulidOf = (chain: Chain): string => SEGMENT_NAME.exec(chain.name)?.[1] ?? '';
+
+/** How the names of a ticket's segments begin. */
+export const segmentSlug = (ticket: string | undefined): string =>
+  slugify(ticket ?? 'notes', 40).replace(/-$/, '') || 'segment';
 
 export const describeBreak = ({ segment, lineNo, reason }: Break): string =>
   `The ledger is broken at ${pathOfChain(segment)} line ${lineNo}: ${reason}.`;
@@ -53,7 +59,7 @@ export function assemble(root: Chain, unordered: readonly Chain[]): Ledger {
     (a, b) =>
       a.depth - b.depth || byUnits(a.segment, b.segment) || a.seq - b.seq || byUnits(ulidOf(a.chain), ulidOf(b.chain)),
   );
-  return { root, segments: ranked.map(({ chain }) => chain), break: faults[0] };
+  return { root, segments: ranked.map(({ chain }) => chain), breaks: faults };
 }
 
 interface Known {
@@ -93,30 +99,51 @@ export function readLedger(ws: Workspace): Ledger {
   return ledger;
 }
 
-export function readSoundLedger(ws: Workspace): Ledger {
-  const ledger = readLedger(ws);
-  if (!ledger.break) return ledger;
-  throw new AdlcError(`${describeBreak(ledger.break)} Restore that file from git (or set the key that signed it).`);
+/**
+ * The fault that spoils a ticket's record: one in the root, which all segments continue, or in a segment of its own.
+ * A segment with no readable entry is known by its name.
+ */
+export function breakFor(ledger: Ledger, ticket: string | undefined): Break | undefined {
+  return ledger.breaks.find(({ segment }) => {
+    if (segment === ROOT) return true;
+    const chain = ledger.segments.find(({ name }) => name === segment);
+    if (ticket === undefined || !chain) return false;
+    return chain.entries.length > 0
+      ? chain.entries.some((entry) => entry.ticket === ticket)
+      : segment === `${segmentSlug(ticket)}-${ulidOf(chain)}.jsonl`;
+  });
 }
+
+export function requireSound(ledger: Ledger, ticket: string | undefined): Ledger {
+  const fault = breakFor(ledger, ticket);
+  if (!fault) return ledger;
+  throw new AdlcError(`${describeBreak(fault)} Restore that file from git (or set the key that signed it).`);
+}
+
+/** Throws for a fault that spoils `ticket`, or with no ticket, for one that spoils them all. */
+export const readSoundLedger = (ws: Workspace, ticket?: string): Ledger => requireSound(readLedger(ws), ticket);
 
 const indexes = new WeakMap<Chain, { count: number; byTicket: Map<unknown, Entry[]> }>();
 
+export function entriesIn(chain: Chain, ticket: string | undefined): readonly Entry[] {
+  const index = indexes.get(chain) ?? { count: 0, byTicket: new Map<unknown, Entry[]>() };
+  indexes.set(chain, index);
+  for (const entry of chain.entries.slice(index.count)) {
+    if (!index.byTicket.get(entry.ticket)?.push(entry)) index.byTicket.set(entry.ticket, [entry]);
+  }
+  index.count = chain.entries.length;
+  return index.byTicket.get(ticket) ?? [];
+}
+
 /** A ticket's entries from every chain, oldest first. */
 export function entriesFor(ledger: Ledger, ticket: string | undefined): Entry[] {
-  const lists = chainsOf(ledger).map((chain) => {
-    const index = indexes.get(chain) ?? { count: 0, byTicket: new Map<unknown, Entry[]>() };
-    indexes.set(chain, index);
-    for (const entry of chain.entries.slice(index.count)) {
-      if (!index.byTicket.get(entry.ticket)?.push(entry)) index.byTicket.set(entry.ticket, [entry]);
-    }
-    index.count = chain.entries.length;
-    return index.byTicket.get(ticket) ?? [];
-  });
-  // Entries of one chain keep their order even if the clock went back. Different chains are merged by time.
-  const timed = lists.flatMap((list) => {
-    let time = '';
-    return list.map((entry) => {
-      time = entry.ts > time ? entry.ts : time;
+  const ends = new Map<string, string>();
+  // Chains are merged by time. Even if a clock went back, an entry stays after those that its chain continues.
+  const timed = chainsOf(ledger).flatMap((chain) => {
+    let time = ends.get(chain.entries[0]?.anchor?.segment ?? '') ?? '';
+    return entriesIn(chain, ticket).map((entry) => {
+      if (entry.ts > time) time = entry.ts;
+      ends.set(chain.name, time);
       return { entry, time };
     });
   });

@@ -3,7 +3,7 @@ import { at } from '../git/repo.ts';
 import { SEGMENTS } from '../workspace/layout.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import type { Break } from './chain.ts';
-import { chainsOf, describeBreak, readLedger, SEGMENT_NAME } from './ledger.ts';
+import { breakFor, chainsOf, describeBreak, readLedger, SEGMENT_NAME } from './ledger.ts';
 
 export interface Verification {
   readonly valid: boolean;
@@ -14,14 +14,17 @@ export interface Verification {
   readonly break: Break | null;
 }
 
-/** With a key, every entry needs a good signature; `lenient` excuses those before a chain's first signed one. */
-export function verifyLedger(ws: Workspace, lenient = false): Verification {
+/**
+ * With a key, every entry needs a good signature; `lenient` excuses those before a chain's first signed one.
+ * With a `ticket`, a broken segment of another ticket does not count.
+ */
+export function verifyLedger(ws: Workspace, lenient = false, ticket?: string): Verification {
   const ledger = readLedger(ws);
   const chains = chainsOf(ledger);
   const unsigned = chains.find((chain) => chain.firstUnsignedLine !== undefined);
   const foreign = listNames(at(ws, SEGMENTS)).find((name) => name.endsWith('.jsonl') && !SEGMENT_NAME.test(name));
-  let fault = ledger.break ?? null;
-  if (foreign !== undefined)
+  let fault = (ticket === undefined ? ledger.breaks[0] : breakFor(ledger, ticket)) ?? null;
+  if (foreign !== undefined && ticket === undefined)
     fault ??= { segment: foreign, lineNo: 1, reason: 'the file is not named like a segment, so no reader sees it' };
   if (unsigned && ws.key !== undefined && !lenient) {
     const reason = 'it is unsigned (--allow-legacy-unsigned excuses entries from before signing began)';

@@ -1,13 +1,18 @@
-// .adlc/findings.jsonl: every finding that survived a review, kept for P7.
+// Every finding that survived a review, kept for P7. A ticket's findings are in its part of the ledger, where no other
+// ticket writes. .adlc/findings.jsonl has those recorded by hand, and a copy of the others for the ADLC toolkit to read.
 
 import { appendFileSync } from 'node:fs';
-import { AdlcError, catching, isBadInput } from '../base/errors.ts';
+import { AdlcError } from '../base/errors.ts';
 import { readText } from '../base/files.ts';
-import { isRecord, isText } from '../base/json.ts';
+import { byUnits, canonical } from '../base/hash.ts';
+import { isRecord, isText, parseIfJson } from '../base/json.ts';
 import { withLock } from '../base/lock.ts';
+import { mayQuoteSecret, screenRecord } from '../base/secrets.ts';
 import { splitLines } from '../base/text.ts';
 import { at } from '../git/repo.ts';
-import { FINDINGS } from '../workspace/layout.ts';
+import { append, isIgnored } from '../ledger/append.ts';
+import { entriesOf, readLedger } from '../ledger/ledger.ts';
+import { FINDINGS, POINTER } from '../workspace/layout.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 
 export interface RecordedFinding {
@@ -24,24 +29,9 @@ export interface NewFinding {
   readonly verdict?: string;
 }
 
-const SECRET_SHAPES = [
-  /\b(AKIA|ASIA)[0-9A-Z]{16}\b/,
-  /\b(gh[pousr]_|github_pat_|glpat-|sk-|xox[abprs]-|AIza)[\w-]{16,}/,
-  /-----BEGIN [A-Z ]*PRIVATE KEY/,
-  /\bbearer\s+(?=[\w.~+/-]*\d)[\w.~+/-]{16,}/i,
-  /\beyJ[\w-]{8,}\.[\w-]{8,}\./,
-  /(password|secret|token|api[-_]?key)["']?\s*[=:]\s*["']?\S{8,}/i,
-  /[0-9a-f]{41,}/i,
-];
+const FINDING = 'pi-finding';
 
-function entropyOf(token: string): number {
-  const shares = [...Map.groupBy(token, (char) => char).values()].map(({ length }) => length / token.length);
-  return -shares.reduce((sum, share) => sum + share * Math.log2(share), 0);
-}
-
-const looksSecret = (text: string): boolean =>
-  SECRET_SHAPES.some((shape) => shape.test(text)) ||
-  (text.match(/[\w+=]{32,}/g) ?? []).some((token) => /\d/.test(token) && /[a-z]/i.test(token) && entropyOf(token) >= 4);
+const isFinding = (value: unknown): value is RecordedFinding => isRecord(value) && isText(value.desc);
 
 export function readFindingsFile(ws: Workspace): {
   findings: RecordedFinding[];
@@ -49,11 +39,14 @@ export function readFindingsFile(ws: Workspace): {
   skippedKilled: number;
 } {
   const lines = splitLines(readText(at(ws, FINDINGS), FINDINGS) ?? '').filter((line) => line.trim() !== '');
-  const parsed = lines
-    .map((line): unknown => catching(isBadInput, () => JSON.parse(line)))
-    .filter((value): value is RecordedFinding => isRecord(value) && isText(value.desc));
-  const findings = parsed.filter(({ verdict }) => verdict !== 'killed');
-  return { findings, skippedMalformed: lines.length - parsed.length, skippedKilled: parsed.length - findings.length };
+  const inFile = lines.map((line) => parseIfJson(line)).filter(isFinding);
+  const copied = new Set(inFile.map((finding) => canonical(finding)));
+  const inLedger = entriesOf(readLedger(ws))
+    .flatMap(({ gate, data }) => (gate === FINDING && isFinding(data) && !copied.has(canonical(data)) ? data : []))
+    .sort((a, b) => byUnits(String(a.ts), String(b.ts)));
+  const all = [...inFile, ...inLedger];
+  const findings = all.filter(({ verdict }) => verdict !== 'killed');
+  return { findings, skippedMalformed: lines.length - inFile.length, skippedKilled: all.length - findings.length };
 }
 
 /** With an `identity`, a finding that this ticket has recorded before is not recorded again. */
@@ -66,7 +59,7 @@ export function recordFinding(
   if (!file || !desc) throw new AdlcError('A finding needs --file and --desc.');
   if (/[\r\n]/.test(desc) || desc.length > 600)
     throw new AdlcError('A description is one line of at most 600 characters.');
-  const finding = {
+  const finding = screenRecord({
     ts: new Date().toISOString(),
     tool: 'prosecutor',
     file,
@@ -76,10 +69,10 @@ export function recordFinding(
     desc,
     verdict: given.verdict?.trim() || 'open',
     ...identity,
-  };
+  });
   const line = JSON.stringify(finding);
   if (line.length > 4000) throw new AdlcError('A finding is at most 4000 characters.');
-  if ([desc, finding.category, finding.severity, finding.verdict].some(looksSecret)) {
+  if (mayQuoteSecret(desc)) {
     throw new AdlcError(
       'The finding looks as if it holds a secret, and findings are committed. Describe the fault without the value.',
     );
@@ -89,6 +82,10 @@ export function recordFinding(
       identity &&
       readFindingsFile(ws).findings.find(({ ticket, key }) => ticket === identity.ticket && key === identity.key);
     if (known) return known;
+    const isLocal = isIgnored(ws, FINDINGS);
+    if (identity || isLocal) append(ws, [{ gate: FINDING, ticket: identity?.ticket, data: finding }]);
+    // Where .gitignore picks this file out to be committed, two tickets' copies would conflict in it.
+    if (identity && !isLocal && isIgnored(ws, POINTER)) return finding;
     const endsMidLine = /[^\n]$/.test(readText(at(ws, FINDINGS), FINDINGS)?.slice(-1) ?? '');
     appendFileSync(at(ws, FINDINGS), `${endsMidLine ? '\n' : ''}${line}\n`, { flush: true });
     return finding;

@@ -1,10 +1,13 @@
 // Findings that recur become lessons.
 
+import { catching, isBadInput } from '../base/errors.ts';
 import { listDir, lstat, readText, writeAtomic } from '../base/files.ts';
 import { byUnits, canonical, sha256 } from '../base/hash.ts';
+import { screen, screenFile } from '../base/secrets.ts';
 import { joinLines, oneLine, slugify, splitLines } from '../base/text.ts';
 import { at } from '../git/repo.ts';
-import { LESSONS } from '../workspace/layout.ts';
+import { activePointer } from '../tickets/pointer.ts';
+import { fileNameOf, LESSONS } from '../workspace/layout.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { clusterIndices } from './clusters.ts';
 import { type RecordedFinding, readFindingsFile } from './findings-file.ts';
@@ -42,16 +45,23 @@ function groupSimilar(findings: readonly RecordedFinding[], least: number): numb
   return clusterIndices(descriptions, least);
 }
 
-function clusterOf(indices: readonly number[], all: readonly RecordedFinding[], folder: string): Cluster {
+/** A lesson that is banked during a ticket goes into a file of that ticket's, which no other branch adds or changes. */
+function clusterOf(
+  indices: readonly number[],
+  all: readonly RecordedFinding[],
+  folder: string,
+  ticket?: string,
+): Cluster {
   const findings = membersOf({ indices }, all);
   const [earliest] = findings
     .map((finding) => ({ ts: String(finding.ts ?? ''), hash: hashOf(finding) }))
     .sort((a, b) => byUnits(a.ts, b.ts) || byUnits(a.hash, b.hash));
   const id = sha256(`adlc-cluster-v2\n${earliest?.hash}`).slice(0, 16);
-  const sample = findings[0]?.desc ?? '';
+  const sample = screen(findings[0]?.desc ?? '');
   const name = slugify(sample, 50) || id;
   const route = findings.some(({ category }) => CONVENTIONS.includes(String(category))) ? 'skill' : 'spec-gap';
-  const destination = `${folder}/${route === 'spec-gap' ? '' : name}${SUFFIXES[route]}`;
+  const owner = ticket === undefined ? '' : `${fileNameOf(ticket)}.`;
+  const destination = `${folder}/${owner}${route === 'spec-gap' ? '' : name}${SUFFIXES[route]}`;
   const members = findings.map(shortHashOf).sort();
   return { id, members, name, size: findings.length, route, destination, sample, indices };
 }
@@ -81,7 +91,9 @@ function isBanked(
   least: number,
 ): boolean {
   const namesIt = ({ name, text }: Lesson): boolean =>
-    name === cluster.name || text.includes(`cluster-id: ${cluster.id}`) || text.includes(`cluster: ${cluster.name}`);
+    `.${name}`.endsWith(`.${cluster.name}`) ||
+    text.includes(`cluster-id: ${cluster.id}`) ||
+    text.includes(`cluster: ${cluster.name}`);
   if (lessons.some((lesson) => !/cluster-members:|"members"/.test(lesson.text) && namesIt(lesson))) return true;
   const covered = new Set(lessons.flatMap(({ text }) => text.match(/\b[0-9a-f]{12}\b/g) ?? []));
   const uncovered = findings.filter((finding) => !covered.has(shortHashOf(finding)));
@@ -90,7 +102,10 @@ function isBanked(
 
 export function clusterFindings(ws: Workspace, least = 2, folder: string = LESSONS): ClusteredFindings {
   const read = readFindingsFile(ws);
-  const clusters = groupSimilar(read.findings, least).map((indices) => clusterOf(indices, read.findings, folder));
+  const ticket = catching(isBadInput, () => activePointer(ws))?.id;
+  const clusters = groupSimilar(read.findings, least).map((indices) =>
+    clusterOf(indices, read.findings, folder, ticket),
+  );
   const lessons = readLessons(ws, folder);
   const unbanked = clusters.filter((cluster) => !isBanked(cluster, membersOf(cluster, read.findings), lessons, least));
   return { ...read, clusters, unbanked };
@@ -113,7 +128,7 @@ function lessonText(cluster: Cluster, findings: readonly RecordedFinding[]): str
 /** Writes a lesson for each cluster that lacks one. It never overwrites a lesson, which someone may have edited. */
 export function bankLessons(ws: Workspace, { unbanked, findings }: ClusteredFindings): string[] {
   return unbanked.map((cluster) => {
-    const text = lessonText(cluster, membersOf(cluster, findings));
+    const text = screenFile(cluster.destination, lessonText(cluster, membersOf(cluster, findings)));
     const { destination, route } = cluster;
     if (route === 'spec-gap') {
       const questions =
@@ -128,4 +143,13 @@ export function bankLessons(ws: Workspace, { unbanked, findings }: ClusteredFind
     writeAtomic(at(ws, path), text);
     return path;
   });
+}
+
+/** The model may write a lesson by hand, and lessons are committed. */
+export function screenLessons(ws: Workspace): void {
+  for (const { name } of listDir(at(ws, LESSONS)).filter((entry) => entry.isFile())) {
+    const text = catching(isBadInput, () => readText(at(ws, `${LESSONS}/${name}`))) ?? '';
+    const screened = screenFile(name, text);
+    if (screened !== text) writeAtomic(at(ws, `${LESSONS}/${name}`), screened);
+  }
 }

@@ -1,7 +1,8 @@
 // What the person keeps rejecting at acceptance becomes something that reviewers look for.
 
-import { lstat, writeAtomic } from '../base/files.ts';
+import { listNames, lstat, writeAtomic } from '../base/files.ts';
 import { sha256 } from '../base/hash.ts';
+import { screen } from '../base/secrets.ts';
 import { bullets, oneLine, slugify } from '../base/text.ts';
 import { at } from '../git/repo.ts';
 import { STEP } from '../ledger/entry.ts';
@@ -20,12 +21,15 @@ export function mineRejections(ws: Workspace, { write = false, limit = 50, least
   const steps = entriesOf(readSoundLedger(ws)).filter((entry): entry is Step => entry.type === STEP);
   const comments = steps
     .toSorted((a, b) => a.ts.localeCompare(b.ts))
-    .flatMap(({ event }) => (event?.type === 'person.rejected' ? [oneLine(event.comment, 600)] : []))
+    .flatMap(({ event }) => (event?.type === 'person.rejected' ? [oneLine(screen(event.comment), 600)] : []))
     .slice(-limit);
   const lenses = clusterIndices(comments, least).map((indices) => {
     const group = indices.flatMap((index) => comments[index] ?? []);
     const first = group[0] ?? '';
-    return { path: `${LENS_NOTES}/${slugify(first, 50) || sha256(first).slice(0, 12)}.md`, comments: group };
+    const name = slugify(first, 50) || sha256(first).slice(0, 12);
+    // Two branches that mine different comments must not add one file.
+    const known = listNames(at(ws, LENS_NOTES)).find((file) => file.replace(/(\.[0-9a-f]{6})?\.md$/, '') === name);
+    return { path: `${LENS_NOTES}/${known ?? `${name}.${sha256(group.join('\n')).slice(0, 6)}.md`}`, comments: group };
   });
   for (const { path, comments: group } of write ? lenses : []) {
     if (lstat(at(ws, path))) continue;

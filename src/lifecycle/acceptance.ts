@@ -84,7 +84,7 @@ export async function acceptOnEvidence(host: Host, options: AcceptOptions, revis
   requirePerson(ws, 'accept a result');
   const active = requireTicket(ws, options.ticket);
   const { id } = active.ticket;
-  if (!entriesFor(readSoundLedger(ws), id).some(({ type }) => type === 'p5-complete'))
+  if (!entriesFor(readSoundLedger(ws, id), id).some(({ type }) => type === 'p5-complete'))
     return held(`${escapeName(id)} has no completed review to accept.`);
   let { packet } = options;
   if (packet === undefined) {

@@ -77,6 +77,8 @@ const FACTS: { readonly [K in Hold['kind']]: (hold: HoldOf<K>, room: Room) => st
   mixed: ({ path }) =>
     `The ticket changed ${path}, which also holds uncommitted changes that the person kept as their own. Both would be reviewed and committed together.`,
   'runner-setup': ({ path }) => `${path} changed how the tests run since the freeze.`,
+  credentials: ({ path, secret }) =>
+    `${secret ? `${path}:${secret.line} has what looks like a secret (${secret.kind})` : `${path} is new, and is named like a file of credentials`}. It would be reviewed and committed.`,
   unsettled: ({ path }) => `${path} changes each time the tests run.`,
   findings: ({ findings }) =>
     `${plural(findings.length, 'finding')} survived verification.\n${fenced('Findings', findings.map(describeFinding).join('\n'))}`,
@@ -141,6 +143,8 @@ const FACTS: { readonly [K in Hold['kind']]: (hold: HoldOf<K>, room: Room) => st
 const ADVICE: { readonly [K in Hold['kind']]?: (hold: HoldOf<K>) => string } = {
   stray: ({ byModel }) =>
     byModel ? 'The model undoes that, unless the ticket needs it.' : 'The person answers for it.',
+  credentials: () =>
+    'Take it out, and read it from the environment or from a file that git ignores. The person may waive a made-up value.',
   unsettled: () => 'If it is their output, have git ignore it.',
   'rail-does-not-load': () =>
     'Mend it; if this error is the fault to be fixed, move the code that meets it into a test.',

@@ -36,6 +36,8 @@ export type Hold =
   | { kind: 'mixed'; path: string }
   | { kind: 'runner-setup'; path: string; hash?: string }
   | { kind: 'unsettled'; path: string }
+  /** With no `secret`, only the file's name speaks for it. */
+  | { kind: 'credentials'; path: string; digest: string; secret?: { kind: string; line: number } }
   | { kind: 'findings'; findings: readonly OpenFinding[] }
   | { kind: 'review-inconclusive'; lens: string; reason: string }
   | { kind: 'candidates-kept'; candidates: readonly { file: string; line: number; title: string }[] }
@@ -100,6 +102,7 @@ const RULES: { readonly [K in Hold['kind']]: Rule<HoldOf<K>> } = {
   mixed: [['fix'], ({ path }) => `mixed:${path}`],
   'runner-setup': [['fix', 'propose'], ({ path, hash }) => `runner:${path}:${hash}`],
   unsettled: [[], ({ path }) => `unsettled:${path}`],
+  credentials: [['fix'], ({ path, digest }) => `credentials:${path}:${digest}`],
   findings: [['fix', 'propose', 'dismiss']],
   'review-inconclusive': [['retry']],
   'candidates-kept': [['retry']],

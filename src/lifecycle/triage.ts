@@ -4,6 +4,7 @@ import { isOpenToTriage } from '../../machines/snapshot.ts';
 import { ROUTE_HINTS, ROUTES, type Route, type TicketEvent } from '../../machines/vocabulary.ts';
 import { AdlcError, attempt } from '../base/errors.ts';
 import { Globs } from '../base/glob.ts';
+import { screenRecord } from '../base/secrets.ts';
 import { bullets, didYouMean, escapeName, joinBlocks, joinLines, oneLine } from '../base/text.ts';
 import { captureBehaviorFor } from '../checks/ticket-behavior.ts';
 import { askGit, splitNul } from '../git/git.ts';
@@ -192,7 +193,7 @@ export async function draftTicket(host: Host, { route, after, ...fields }: Ticke
   const lineage = parent && { sliceOf: parent.ticket.id, edges: [{ to: parent.ticket.id }] };
   const { completed: _completed, sliceOf: _sliceOf, ...drafted } = fields;
   const ticket = validateTicket(
-    { ...drafted, id: mintId(fields.title), ...lineage, ...(!person && route && { route }) },
+    { ...screenRecord(drafted), id: mintId(fields.title), ...lineage, ...(!person && route && { route }) },
     'The draft',
   );
   const change: TicketChange = { operation: 'create', ticket, predecessors: after?.map((id) => completeId(ws, id)) };

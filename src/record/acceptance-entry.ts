@@ -38,7 +38,7 @@ export async function recordAcceptance(
   files: AcceptanceFiles,
   via?: Via,
 ): Promise<{ moved: ActiveTicket; record: Draft }> {
-  const review = lastDryReview(entriesFor(readSoundLedger(ws), active.ticket.id), active.steps);
+  const review = lastDryReview(entriesFor(readSoundLedger(ws, active.ticket.id), active.ticket.id), active.steps);
   requireUnchanged(ws, [review?.inputs]);
   const acceptance = evidenceOf(ws, files);
   const moved = await recordSteps(ws, active, [{ type: 'person.accepted', ...event }], {
@@ -59,7 +59,7 @@ export async function draftAcceptance(
   const ticket = findTicket(store, id);
   const evidence = evidenceOf(ws, files);
   const artifacts = [evidence.packet, ...(evidence.snapshots ?? [])].map(({ path }) => path);
-  const review = await soundReview(ws, ticket, entriesFor(readSoundLedger(ws), id), { revision, artifacts });
+  const review = await soundReview(ws, ticket, entriesFor(readSoundLedger(ws, id), id), { revision, artifacts });
   if (!review)
     throw new AdlcError(
       `${escapeName(id)} has no completed review${revision ? ` at ${revision}` : ''}. Record one first.`,

@@ -56,7 +56,7 @@ export async function recordExternalReview(
   const live = review.revision === undefined ? await measuring : await measuring.catch(() => undefined);
   const revision = review.revision ?? live?.revision ?? '';
   const content = live?.revision === revision ? live.content : undefined;
-  const open = findingsAt(entriesFor(readSoundLedger(ws), review.ticket), revision);
+  const open = findingsAt(entriesFor(readSoundLedger(ws, review.ticket), review.ticket), revision);
   const { ticket, store } = active;
   const record = draftP5Entries(ws, { input, inputPath, ticket, tickets: store.tickets, revision, content, open });
   const change = content && active.snapshot.hasTag('boundToRevision') ? await changeOf(ws, active) : undefined;

@@ -1,8 +1,9 @@
 // The acceptance packet: what the person sees before they accept.
 
-import { sortKeys } from '../base/hash.ts';
+import { sha256, sortKeys } from '../base/hash.ts';
 import { pretty } from '../base/json.ts';
 import { type BehaviorEvidence, behaviorEvidence } from '../checks/ticket-behavior.ts';
+import { askGit } from '../git/git.ts';
 import { changeOf } from '../state/change.ts';
 import { hiddenCode } from '../state/hidden-code.ts';
 import type { ActiveTicket } from '../state/ticket-state.ts';
@@ -37,8 +38,11 @@ export async function buildPacket(
 
 export function writePacket(ws: Workspace, packet: Packet, isDraft = false): string {
   const draft = `${evidenceDirOf(packet.ticket)}/packet.draft.json`;
-  const path = isDraft ? draft : `${evidenceDirOf(packet.ticket)}/packet.json`;
+  const [first, text] = [`${evidenceDirOf(packet.ticket)}/packet.json`, pretty(sortKeys(packet))];
+  // A ticket may be accepted again in two clones, so a later packet gets a name of its own.
+  const later = `${evidenceDirOf(packet.ticket)}/packet-${sha256(text).slice(0, 8)}.json`;
+  const path = isDraft ? draft : askGit(ws.root, ['cat-file', '-e', `HEAD:${first}`]) === undefined ? first : later;
   writeProtected(ws, draft, undefined);
-  writeProtected(ws, path, pretty(sortKeys(packet)));
+  writeProtected(ws, path, text);
   return path;
 }

@@ -236,7 +236,7 @@ export async function runPhase(
   if (id === undefined && (check || kinds.includes('rails-red')))
     throw new AdlcError(`run ${phase.toLowerCase()} needs --ticket.`);
   const head = { phase: phase.toLowerCase(), ticket: id } as const;
-  const chain = verifyLedger(ws, true);
+  const chain = verifyLedger(ws, true, id);
   if (!chain.valid) return { ok: false, ...head, errors: [chain.message] };
 
   const ledger = readLedger(ws);

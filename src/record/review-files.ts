@@ -3,6 +3,7 @@
 import { sha256, sortKeys } from '../base/hash.ts';
 import { pretty } from '../base/json.ts';
 import { trimmedForHooks } from '../base/reformatted.ts';
+import { screenFile } from '../base/secrets.ts';
 import { plural } from '../base/text.ts';
 import { capped } from '../rails/test-evidence.ts';
 import { outcomeOf } from '../review/briefs.ts';
@@ -45,7 +46,7 @@ export interface DryReview {
 }
 
 function keep(ws: Workspace, path: string, given: string): Artifact {
-  const text = trimmedForHooks(given);
+  const text = screenFile(path, trimmedForHooks(given));
   writeProtected(ws, path, text, { durable: false });
   return { path, hash: sha256(text) };
 }

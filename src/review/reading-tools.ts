@@ -6,6 +6,7 @@ import { AdlcError, catching, isSystemError } from '../base/errors.ts';
 import { isBinary, lstat, MAX_TEXT_BYTES, MIB, readRange } from '../base/files.ts';
 import type { JsonObject } from '../base/json.ts';
 import { childOf, repoPath } from '../base/paths.ts';
+import { isCredentialsName, screen } from '../base/secrets.ts';
 import { clip } from '../base/text.ts';
 import { at, type Repo } from '../git/repo.ts';
 import { grepVisible, listVisible } from '../git/search.ts';
@@ -50,11 +51,14 @@ async function requirePath(repo: Repo, given = ''): Promise<{ path: string; file
   throw new AdlcError(`${JSON.stringify(given)} does not exist, is ignored by git, or is outside the repository.`);
 }
 
+const WITHHELD = '[redacted secret: credentials] This file is named like one of credentials, so it is not shown.';
+
 function readFile(repo: Repo, path: string): string | undefined {
+  if (isCredentialsName(path)) return WITHHELD;
   const stats = lstat(at(repo, path));
   if (!stats?.isFile() || stats.size > MAX_TEXT_BYTES) return undefined;
   const bytes = readRange(at(repo, path), 0, stats.size);
-  return isBinary(bytes) ? undefined : new TextDecoder().decode(bytes);
+  return isBinary(bytes) ? undefined : screen(new TextDecoder().decode(bytes), path);
 }
 
 /** Undefined for anything that a child may not read. */
@@ -127,8 +131,11 @@ export const READING_TOOLS: readonly ReadingTool[] = [
       const pathspecs = glob && files[0] !== path ? pathspecsOf(path, glob) : [`:(literal)${path || '.'}`];
       // The record quotes the code and its tests, which would crowd out the matches that matter.
       if (path === '') pathspecs.push(`:(exclude)${ADLC}`);
+      pathspecs.push(...files.filter(isCredentialsName).map((file) => `:(exclude,literal)${file}`));
       const output = await grepVisible(repo, { pattern, literal, ignoreCase, context, pathspecs }, 8 * MIB, signal);
-      const lines = output.split(/\r?\n/).flatMap((line) => clip(line, MAX_MATCH_CHARS) || []);
+      const lines = screen(output)
+        .split(/\r?\n/)
+        .flatMap((line) => clip(line, MAX_MATCH_CHARS) || []);
       return firstLines(lines, limit, narrower) || 'Nothing matches.';
     },
   },

@@ -13,7 +13,7 @@ import { findFormatters } from '../runners/formatter.ts';
 import { findSetupCommand } from '../runners/setup-command.ts';
 import { findTestCommand } from '../runners/test-command.ts';
 import { ACTIVE_FORMAT, ARCHIVE_FORMAT, isLegacy, locateStore, STORE_MARKER } from '../tickets/store.ts';
-import { CONFIG, ROOT_LEDGER, SHARDED_ARCHIVE, SHARDED_STORE, SPECS } from '../workspace/layout.ts';
+import { CONFIG, SHARDED_ARCHIVE, SHARDED_STORE, SPECS } from '../workspace/layout.ts';
 import { parseSettings } from '../workspace/settings.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import {
@@ -43,7 +43,6 @@ const IGNORE_LINES = [
   '.adlc/manifest.d/*.lock',
   '.adlc/manifest.d/*.tmp-*',
   '!.adlc/tickets.archive.json',
-  '!.adlc/findings.jsonl',
   '!.adlc/lessons/',
   '!.adlc/lenses/',
   '!.adlc/evidence/',
@@ -135,7 +134,7 @@ export function init(ws: Workspace): { scaffold: Scaffold; test: string | undefi
     scaffold.add(`${store}/${STORE_MARKER}`, pretty({ format: ACTIVE_FORMAT, version: 1 }));
     scaffold.add(`${SHARDED_ARCHIVE}/${STORE_MARKER}`, pretty({ format: ARCHIVE_FORMAT, version: 1 }));
   }
-  if (!lstat(at(ws, ROOT_LEDGER))) scaffold.add(SEGMENT_MARKER, segmentMarker(ws));
+  scaffold.add(SEGMENT_MARKER, segmentMarker(ws));
   mkdirSync(at(ws, SPECS), { recursive: true });
   const [prettier, biome] = [prettierIgnore(ws), biomeConfig(ws)];
   if (prettier) scaffold.write('.prettierignore', prettier);

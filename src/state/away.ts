@@ -1,9 +1,9 @@
 // A ticket is away when the branch that is checked out lacks it, and another branch or the stash has it.
 
-import { askGit, splitNul } from '../git/git.ts';
+import { askGit } from '../git/git.ts';
 import { operationInProgress } from '../git/operation.ts';
+import { entriesAt } from '../ledger/committed.ts';
 import { storePaths } from '../tickets/store.ts';
-import { ROOT_LEDGER, SEGMENTS } from '../workspace/layout.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 
 /** Only this many branches are searched, the latest first. */
@@ -16,13 +16,11 @@ export function findElsewhere(ws: Workspace, id: string, missing: 'ticket' | 'st
   const refs = askGit(ws.root, ['for-each-ref', ...flags, 'refs/heads', 'refs/stash'])?.match(/.+/g) ?? [];
   if (refs.length === 0) return undefined;
   const quoted = JSON.stringify(id);
-  const [texts, paths] =
-    missing === 'ticket'
-      ? [[`"id": ${quoted}`, `"id":${quoted}`], storePaths(ws)]
-      : [[`"ticket":${quoted}`], [SEGMENTS, ROOT_LEDGER]];
+  const search = ['grep', '-qF', '-e', `"id": ${quoted}`, '-e', `"id":${quoted}`];
   const has = (ref: string): boolean =>
-    splitNul(askGit(ws.root, ['grep', '-lzF', ...texts.flatMap((text) => ['-e', text]), ref, '--', ...paths]) ?? '')
-      .length > 0;
+    missing === 'steps'
+      ? entriesAt(ws, ref, id).length > 0
+      : askGit(ws.root, [...search, ref, '--', ...storePaths(ws)]) !== undefined;
   const home = has('HEAD') ? undefined : refs.find((ref) => has(ref) || (ref === 'refs/stash' && has(`${ref}^3`)));
   return home && (home === 'refs/stash' ? 'in the stash' : `on the branch ${home.slice('refs/heads/'.length)}`);
 }

@@ -5,7 +5,7 @@ import { after, carriesAuthority, INITIAL, type LifecycleSnapshot, phaseOf } fro
 import type { Checkpoint, Phase, TicketEvent } from '../../machines/vocabulary.ts';
 import { AdlcError } from '../base/errors.ts';
 import { type Draft, type Entry, STEP, typed } from '../ledger/entry.ts';
-import { entriesFor, type Ledger } from '../ledger/ledger.ts';
+import { entriesFor, type Ledger, requireSound } from '../ledger/ledger.ts';
 import type { Terms } from '../tickets/terms.ts';
 import type { Ticket } from '../tickets/ticket.ts';
 import { isHashOf } from '../tickets/ticket.ts';
@@ -46,7 +46,7 @@ export const allSteps = (ledger: Ledger, ticket: string): Step[] =>
 
 /** The steps that count. If two merged branches moved the ticket, the longer history wins, or on a tie the later. */
 export function stepsOf(ledger: Ledger, ticket: string): Step[] {
-  const steps = allSteps(ledger, ticket).map(migrateStep) as Step[];
+  const steps = allSteps(requireSound(ledger, ticket), ticket).map(migrateStep) as Step[];
   const byId = new Map(steps.map((step) => [step.id, step]));
   const line: Step[] = [];
   for (let step = steps.toSorted((a, b) => a.step - b.step).at(-1); step; ) {

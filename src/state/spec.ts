@@ -2,9 +2,11 @@ import { catching, isBadInput } from '../base/errors.ts';
 import { lstat, readBytes, readText } from '../base/files.ts';
 import { contentHash } from '../base/hash.ts';
 import { trimmedForHooks } from '../base/reformatted.ts';
+import { screen } from '../base/secrets.ts';
 import { at } from '../git/repo.ts';
 import { readLedger } from '../ledger/ledger.ts';
 import { writeProtected } from '../workspace/authority.ts';
+import { keepDisplaced } from '../workspace/displaced.ts';
 import { specPathOf } from '../workspace/layout.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { type ActiveTicket, ticketStateIn } from './ticket-state.ts';
@@ -21,13 +23,19 @@ export function readSpec(ws: Workspace, id: string): Spec | undefined {
   return text === undefined ? undefined : { path, text, hash: contentHash(Buffer.from(text)) };
 }
 
-/** A spec freezes byte for byte, so a commit hook that trims white space must find nothing left to trim. */
+/**
+ * A spec freezes byte for byte, so a commit hook that trims white space must find nothing left to trim.
+ * It is committed too, so a secret is taken out first. `recover` has the text as it was.
+ */
 export function trimSpec(ws: Workspace, id: string): void {
   const path = specPathOf(id);
   const stats = lstat(at(ws, path));
   const text = stats?.isFile() ? readBytes(at(ws, path))?.toString('latin1') : undefined;
-  if (!stats || !text || text.includes('\0') || trimmedForHooks(text) === text) return;
-  writeProtected(ws, path, Buffer.from(trimmedForHooks(text), 'latin1'), { mode: stats.mode & 0o777 });
+  if (!stats || !text || text.includes('\0')) return;
+  const screened = screen(text);
+  if (screened !== text) keepDisplaced(ws, [path]);
+  if (trimmedForHooks(screened) === text) return;
+  writeProtected(ws, path, Buffer.from(trimmedForHooks(screened), 'latin1'), { mode: stats.mode & 0o777 });
 }
 
 /** The parent ticket's spec. Undefined unless this is a slice, and the parent has had a spec approved. */

@@ -97,7 +97,7 @@ function load(ws: Workspace, id: string | undefined): TicketState {
   if (wanted === undefined) return INERT;
   loadSettings(ws);
   const stamp = `${wanted}:${pointer?.id}:${pointer?.pin}:${storeStamp(ws, wanted)}`;
-  const ledger = readSoundLedger(ws);
+  const ledger = readSoundLedger(ws, wanted);
   const known = memory.get(ws);
   const stampFor = ({ away }: TicketState): string => (away ? stamp + positionStamp(ws) : stamp);
   if (known && known.stamp === stampFor(known.state) && known.ledger === ledger) return known.state;

@@ -7,6 +7,7 @@ import { lstat } from '../base/files.ts';
 import { byBytes, sortKeys } from '../base/hash.ts';
 import { pretty } from '../base/json.ts';
 import { lockOwner, withLock } from '../base/lock.ts';
+import { screen, screenRecord } from '../base/secrets.ts';
 import { listFirst, slugify } from '../base/text.ts';
 import { ulid } from '../base/ulid.ts';
 import { at } from '../git/repo.ts';
@@ -33,7 +34,7 @@ const MAX_ID_WORDS_CHARS = 19;
 /** At most 24 characters: words of the title, and a random end that keeps two branches from minting the same id. */
 export function mintId(title: unknown): string {
   const slug = slugify(
-    String(title ?? '')
+    screen(String(title ?? ''))
       .normalize('NFKD')
       .replace(/\p{M}|['’]s\b|\b(the|an?) /giu, ''),
     MAX_ID_WORDS_CHARS + 1,
@@ -150,8 +151,11 @@ function addToArchive(ws: Workspace, store: Store, ticket: Ticket, reason: strin
   save(ws, archive, [...archive.tickets.filter(({ id }) => id !== ticket.id), { ...ticket, _adlcArchive }]);
 }
 
-export function applyChange(ws: Workspace, change: TicketChange, reason = 'archived'): Plan {
-  const { operation, ticket } = change;
+export function applyChange(ws: Workspace, given: TicketChange, reason = 'archived'): Plan {
+  const { operation } = given;
+  const isWritten = operation === 'create' || operation === 'update';
+  const change = isWritten ? { ...given, ticket: screenRecord(given.ticket) } : given;
+  const { ticket } = change;
   const transactionId = randomUUID();
   const owner = { ...lockOwner(), command: `ticket ${operation}`, transactionId };
   const apply = (): Plan => {

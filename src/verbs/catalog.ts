@@ -9,7 +9,7 @@ export interface VerbGroup {
 
 export const TOOLKIT: readonly VerbGroup[] = [
   { title: 'Tickets', names: ['ticket'], load: () => import('./ticket.ts') },
-  { title: 'The ledger', names: ['gate-manifest'], load: () => import('./manifest.ts') },
+  { title: 'The ledger', names: ['gate-manifest', 'redact'], load: () => import('./manifest.ts') },
   {
     title: 'Evidence',
     names: ['run', 'revision', 'prosecute', 'review-tally', 'behavior-diff'],

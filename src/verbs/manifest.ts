@@ -1,13 +1,17 @@
 import { AdlcError } from '../base/errors.ts';
+import { requireText } from '../base/files.ts';
 import { parseJson } from '../base/json.ts';
-import { joinLines, oneLine } from '../base/text.ts';
+import { addSecret, MIN_SECRET_CHARS } from '../base/secrets.ts';
+import { bullets, joinLines, oneLine, plural, splitLines } from '../base/text.ts';
 import { append, hashesOf } from '../ledger/append.ts';
 import { grantsAuthority, kindOf, STEP } from '../ledger/entry.ts';
 import { chainsOf, readLedger } from '../ledger/ledger.ts';
 import { verifyLedger } from '../ledger/verify.ts';
+import { planRedaction, redact } from '../state/redact.ts';
 import { requirePerson } from '../workspace/authority.ts';
+import { undecided } from '../workspace/host.ts';
 import { DIR, flag, oneOf, required, TICKET, word } from './parameters.ts';
-import { type Call, type Reply, type Verbs, verdict } from './verb.ts';
+import { type Call, type Reply, replyOf, type Verbs, verdict } from './verb.ts';
 
 function record(call: Call): Reply {
   const { ws } = call;
@@ -35,7 +39,44 @@ function show(call: Call): Reply {
   return verdict(true, joinLines(...lines, ...faults) || 'The ledger is empty.', { entries, skipped });
 }
 
+/** A secret on the command line would stay in the shell's history, so values come from a file. */
+function addSecretsFrom(path: string): void {
+  for (const [index, line] of splitLines(requireText(path)).entries()) {
+    const value = line.trim();
+    if (value !== '' && value.length < MIN_SECRET_CHARS)
+      throw new AdlcError(`Line ${index + 1} of ${path} is too short: a value needs ${MIN_SECRET_CHARS} characters.`);
+    addSecret(value, 'given');
+  }
+}
+
+async function redactRecord(call: Call): Promise<Reply> {
+  const { ws, host } = call;
+  requirePerson(ws, 'redact the record');
+  const values = call.optionalPath('values');
+  if (values) addSecretsFrom(values);
+  const found = planRedaction(ws).flatMap(({ path, hasSecret }) => (hasSecret ? path : []));
+  if (found.length === 0) {
+    const hint = values ? '' : ' For one of no known shape, put it in a file and name that with --values.';
+    return verdict(true, `No secret was found in the record.${hint}`, { ok: true, files: [] });
+  }
+  const question = `Take the secrets out of ${plural(found.length, 'file')}?`;
+  if (!(await host.person?.confirm(question, bullets(found, found.length))))
+    return replyOf(undecided(host, 'Not redacted', 'redact'));
+  const files = redact(ws).map(({ path }) => path);
+  const text = joinLines(
+    `Rewrote ${plural(files.length, 'file')}, and recorded that in the ledger. Commit .adlc/.`,
+    bullets(files, files.length),
+    'If any of them was committed, git’s history still has the old value. Revoke it.',
+  );
+  return verdict(true, text, { ok: true, files });
+}
+
 export const verbs: Verbs = {
+  redact: {
+    summary: 'take secrets out of the record; --values names a file of further ones, one on each line',
+    takes: [flag('values', 'file'), flag('yes')],
+    run: redactRecord,
+  },
   'gate-manifest': {
     summary: 'append a note to the ledger, verify its chains, or list it',
     takes: [

@@ -3,8 +3,9 @@
 import { phaseOf } from '../../machines/snapshot.ts';
 import { AdlcError, attempt, catching, isBadInput } from '../base/errors.ts';
 import { didYouMean } from '../base/text.ts';
-import { askGit, commitOf } from '../git/git.ts';
+import { commitOf } from '../git/git.ts';
 import { uncommitted } from '../git/tree.ts';
+import { entriesAt } from '../ledger/committed.ts';
 import { readSoundLedger } from '../ledger/ledger.ts';
 import { parseRoute } from '../lifecycle/triage.ts';
 import { allSteps } from '../state/history.ts';
@@ -13,7 +14,7 @@ import { idsBeginning, onlyMatch } from '../tickets/changes.ts';
 import { describeCycle, slicesOf, stuckTickets, successorIds, validateGraph, waves } from '../tickets/graph.ts';
 import { ACTIVE_FORMAT, isLegacy, loadStore, locateStore, readTickets, type Store } from '../tickets/store.ts';
 import { isCompleted, rejectMisspellings, shardName, type Ticket } from '../tickets/ticket.ts';
-import { CONFIG, ROOT_LEDGER, SEGMENTS } from '../workspace/layout.ts';
+import { CONFIG } from '../workspace/layout.ts';
 import { loadSettings } from '../workspace/settings.ts';
 import { branchOf, listWorkRecords, worktreeOf } from '../workspace/work-records.ts';
 import type { Workspace } from '../workspace/workspace.ts';
@@ -85,8 +86,7 @@ export async function planWork(ws: Workspace, typed: readonly string[]): Promise
       dirty.has(own),
     );
     const step = allSteps(ledger, id).at(-1)?.id;
-    const lacksStep =
-      step && askGit(ws.root, ['grep', '-qF', `"id":"${step}"`, head, '--', SEGMENTS, ROOT_LEDGER]) === undefined;
+    const lacksStep = step && !entriesAt(ws, head, id).some((entry) => entry.id === step);
     if (lacksStep)
       throw new AdlcError('It is under way in this checkout. To hand it over, commit its work and .adlc/.');
     if (path) throw new AdlcError(`${path === CONFIG ? CONFIG : 'The ticket'} is not committed. Commit .adlc/ first.`);

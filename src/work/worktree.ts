@@ -5,13 +5,18 @@ import { AdlcError } from '../base/errors.ts';
 import { lstat } from '../base/files.ts';
 import { describeEnding, runCommand, succeeded } from '../base/run-command.ts';
 import { oneLine, shellQuote } from '../base/text.ts';
-import { askGit, commitOf, currentBranch } from '../git/git.ts';
+import { commitOf, currentBranch } from '../git/git.ts';
 import { isInProgress, operationInProgress } from '../git/operation.ts';
-import { uncommitted } from '../git/tree.ts';
+import { commitTree, uncommitted } from '../git/tree.ts';
 import { changeRepo, changeWorktrees, commitFiles } from '../git/worktree.ts';
 import { liveSessions } from '../health/live-sessions.ts';
+import { entriesAt } from '../ledger/committed.ts';
+import { STEP } from '../ledger/entry.ts';
+import { findCredentials } from '../lifecycle/gates/credentials.ts';
+import { waiverKeyOf } from '../lifecycle/holds.ts';
 import { setupCommandOf } from '../runners/setup-command.ts';
-import { isOurs, ROOT_LEDGER, SEGMENTS } from '../workspace/layout.ts';
+import { loadTicketState } from '../state/ticket-state.ts';
+import { isOurs } from '../workspace/layout.ts';
 import { keepByDigest, readByDigest } from '../workspace/local-state.ts';
 import { isCache } from '../workspace/path-kinds.ts';
 import { loadSettings } from '../workspace/settings.ts';
@@ -27,8 +32,7 @@ type Files = [path: string, entry: string | null][];
 /** If the branch already has the ticket's steps, the work began elsewhere (such as in CI) and continues from there. */
 function requireOwnBranch(home: Workspace, id: string): void {
   const branch = branchOf(id);
-  const search = ['grep', '-qF', `"ticket":${JSON.stringify(id)},"format"`, branch, '--', SEGMENTS, ROOT_LEDGER];
-  if (askGit(home.root, search) === undefined)
+  if (!entriesAt(home, branch, id).some(({ type }) => type === STEP))
     throw new AdlcError(`The branch ${branch} exists already, and holds no step of this ticket. Rename it.`);
 }
 
@@ -96,9 +100,22 @@ export function requireOnBranch(worktree: Workspace, id: string): void {
 export const mergeCommand = ({ root }: Workspace, ref: string): string =>
   `git -C ${shellQuote(root)} merge ${shellQuote(ref)}`;
 
+/** The files to commit. One that looks like credentials waits until the person has waived it. */
+async function committable(worktree: Workspace, record: WorkRecord): Promise<string[]> {
+  const files = await uncommittedWork(worktree, record);
+  // Of our own files, only those that the model writes have not been screened.
+  const present = files.flatMap(([path, entry]) =>
+    entry === null || (isOurs(path) && !path.endsWith('.md')) ? [] : path,
+  );
+  const found = await findCredentials(worktree, await commitTree(worktree, commitOf(worktree, 'HEAD')), present);
+  const waived = new Set(loadTicketState(worktree, record.id).snapshot.context.waivers.map(({ key }) => key));
+  const held = new Set(found.filter((hold) => !waived.has(waiverKeyOf(hold) ?? '')).map(({ path }) => path));
+  return files.map(([path]) => path).filter((path) => !held.has(path));
+}
+
 /** `place` describes the ticket's current state. */
 export async function commitWork(worktree: Workspace, record: WorkRecord, place: string): Promise<void> {
-  const paths = (await uncommittedWork(worktree, record)).map(([path]) => path);
+  const paths = await committable(worktree, record);
   if (paths.length === 0) return;
   requireOnBranch(worktree, record.id);
   const title = oneLine(record.title);

@@ -6,7 +6,10 @@ import { AdlcError, catching, isSystemError } from '../base/errors.ts';
 import { listNames, lstat, readBytes, remove, type WriteOptions, writeAtomic } from '../base/files.ts';
 import { sha256 } from '../base/hash.ts';
 import { ancestorTags, isRunning, PROCESS_TAG } from '../base/liveness.ts';
+import { isWithin } from '../base/paths.ts';
+import { screenFile } from '../base/secrets.ts';
 import { at } from '../git/repo.ts';
+import { EVIDENCE } from './layout.ts';
 import { everyLocalFolder, sharedPath } from './shared-state.ts';
 import { localPath, type Workspace } from './workspace.ts';
 
@@ -88,13 +91,14 @@ export function watchReceipts(ws: Workspace): () => Set<string> {
   return () => new Set(marks.flatMap(([path, size]) => readBytes(path)?.toString('latin1', size).split('\n') ?? []));
 }
 
-/** Writes one of the files that the model may not; `undefined` removes it. */
+/** Writes one of the files that the model may not; `undefined` removes it. Evidence is screened for secrets. */
 export function writeProtected(
   ws: Workspace,
   path: string,
-  data: string | Uint8Array | undefined,
+  given: string | Uint8Array | undefined,
   options?: WriteOptions,
 ): void {
+  const data = typeof given === 'string' && isWithin(path, EVIDENCE) ? screenFile(path, given) : given;
   issueReceipts(ws, [fileReceipt(path, data)]);
   if (data === undefined) remove(at(ws, path));
   else writeAtomic(at(ws, path), data, options);

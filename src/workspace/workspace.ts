@@ -2,6 +2,7 @@ import { realpathSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { catching, isSystemError } from '../base/errors.ts';
 import { lstat } from '../base/files.ts';
+import { addSecret } from '../base/secrets.ts';
 import { gitDirAt } from '../git/nested.ts';
 import type { Repo } from '../git/repo.ts';
 import { ADLC } from './layout.ts';
@@ -29,6 +30,7 @@ export function workspaceAt(
   env: NodeJS.ProcessEnv,
   key: string | undefined = env.ADLC_MANIFEST_KEY,
 ): Workspace {
+  if (key) addSecret(key, 'ADLC_MANIFEST_KEY');
   const gitDir = gitDirAt(root) ?? null;
   const local = gitDir ? join(gitDir, 'adlc-pi') : join(root, ADLC, 'local');
   return { root, gitDir, local, env, key: key || undefined, ignoresCase: ignoresCase(root) };

@@ -1,10 +1,11 @@
 // Tickets beside other people: their branches, their approvals and their formatters.
+
 import { spawnSync } from 'node:child_process';
 import { expect, it } from 'vitest';
 import { CLEAN_ENV, Project } from '../../scripts/harness/project.ts';
 import { sortKeys } from '../../src/base/hash.ts';
 import { backstop } from '../../src/ci/backstop.ts';
-import { recordFinding } from '../../src/lessons/findings-file.ts';
+import { readFindingsFile, recordFinding } from '../../src/lessons/findings-file.ts';
 import { next } from '../../src/lifecycle/next.ts';
 import { rollback } from '../../src/lifecycle/rollback.ts';
 import { takeFreeze } from '../../src/rails/freeze.ts';
@@ -137,7 +138,8 @@ it('findings from two branches merge', () => {
     project.commit(branch);
   }
   project.git('merge', '-q', '--no-edit', 'left');
-  expect(project.read('.adlc/findings.jsonl')).toMatch(/right.*\n.*left/);
+  const clone = project.write({ '.adlc/findings.jsonl': undefined });
+  expect(readFindingsFile(openWorkspace(clone.dir, {})).findings.map(({ desc }) => desc)).toEqual(['left', 'right']);
 });
 
 it('init keeps formatters off .adlc/, and folds away the record alone', () => {

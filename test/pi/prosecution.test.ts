@@ -168,7 +168,9 @@ it('a recurring finding holds P7 until it has a lesson, which reaches the next s
   await pi.slash('/adlc-accept');
   expect(fails(await pi.use('adlc_advance'))).toMatch(/No lesson for "Empty lists are indexed"/);
   await pi.turn(['adlc_gate', { gate: 'lesson-foundry', args: ['--write'] }], ['adlc_advance', {}]);
-  expect(project.commit('Done').git('ls-files', '.adlc/findings.jsonl', '.adlc/lessons').split('\n')).toHaveLength(2);
+  expect(project.commit('Done').git('ls-files', '.adlc/findings.jsonl', '.adlc/lessons')).toBe(
+    '.adlc/lessons/T1.interrogation-template.md',
+  );
   await pi.use('adlc_ticket', { title: 'Next', body: 'x', scope: [], rails: [], route: 'substantial' });
   await pi.use('adlc_gate', { gate: 'premortem', args: ['NOTES.txt'] });
   for (const { text } of [pi.model.last, pi.model.childRequests.at(-1)])

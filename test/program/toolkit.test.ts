@@ -24,7 +24,9 @@ describe('init', () => {
       'current-ticket.json',
       'handoffs/a',
     ];
-    expect(project.git('check-ignore', ...paths.map((path) => `.adlc/${path}`)).split('\n')).toHaveLength(3);
+    expect(project.git('check-ignore', ...paths.map((path) => `.adlc/${path}`)).split('\n')).toEqual(
+      ['findings.jsonl', ...paths.slice(-3)].map((path) => `.adlc/${path}`),
+    );
     expect(ran(project, 'init --json')).toMatchObject({ created: [], updated: [] });
   });
 

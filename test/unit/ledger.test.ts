@@ -87,21 +87,67 @@ it('drops a half-written last line, and reclaims its dead writer’s lock', () =
   expect(verifyLedger(workspace(project)).valid).toBe(true);
 });
 
-it('gives each branch its own segment, so that they merge cleanly', () => {
-  const project = Project.create({ a: '' });
-  const record = (branch, ...how) => {
-    project.git('checkout', '-q', ...how, branch);
-    append(workspace(project), notes(branch));
-    project.commit(branch);
-  };
-  record('main');
-  record('Topic/One', '-b');
-  record('main');
-  project.git('merge', '--no-edit', 'Topic/One');
-  const { segments } = readLedger(workspace(project));
-  expect(segments.map((chain) => [pathOfChain(chain.name).slice(0, -33), chain.entries.length])).toEqual([
-    ['.adlc/manifest.d/main', 2],
-    ['.adlc/manifest.d/topic-one', 1],
+const segmentsOf = (project) =>
+  readLedger(workspace(project)).segments.map(({ name, entries }) => [name.slice(0, -33), entries.length]);
+const note = (project, ticket, env) => append(workspace(project, env), [{ gate: 'note', ticket }]);
+
+it('gives each ticket its own segment, and starts another once that is committed', () => {
+  const project = Project.create({ a: '', '.gitignore': '.lineage\n' });
+  for (const ticket of ['T1', 'Two/2', 'T1', undefined]) note(project, ticket);
+  note(project.commit('First'), 'T1');
+  expect(segmentsOf(project).sort()).toEqual([
+    ['notes', 1],
+    ['t1', 1],
+    ['t1', 2],
+    ['two-2', 1],
   ]);
-  expect(verifyLedger(workspace(project)).valid).toBe(true);
+  expect(project.git('diff', '--name-only')).toBe('');
+  // The toolkit follows the lineage file, and without it wants one segment for a branch.
+  const { segments } = readLedger(workspace(project));
+  expect(segments.filter(({ entries }) => entries[0].branch === 'main')).toHaveLength(1);
+  expect(JSON.parse(project.read('.adlc/manifest.d/.lineage')).segment).toBe(segments.at(-1).name);
+});
+
+it('leaves a root file as it is once tickets write, unless git would ignore their segments', () => {
+  const project = flat();
+  note(project);
+  const root = project.commit('Root').read(FLAT);
+  for (const [branch, env] of [
+    ['left', {}],
+    ['right', KEYED],
+  ]) {
+    project.git('checkout', '-qb', branch, 'main');
+    note(project, branch, env);
+    project.commit(branch);
+  }
+  project.git('merge', '--no-edit', 'left');
+  expect([project.read(FLAT), verifyLedger(workspace(project))]).toMatchObject([root, { valid: true, segments: 2 }]);
+  expect(readLedger(workspace(project)).segments[0].entries[0].anchor).toMatchObject({ segment: 'root', seq: 1 });
+
+  const ignoring = Project.create({ [FLAT]: '', '.gitignore': '.adlc/*\n!.adlc/manifest.jsonl\n' });
+  note(ignoring, 'T1');
+  expect(readLedger(workspace(ignoring)).root.entries).toHaveLength(1);
+});
+
+it.each([
+  ['edited', (text) => text.replace('"ts":"20', '"ts":"19')],
+  ['overwritten', () => 'garbage\n'],
+])('a segment that was %s spoils its own ticket only', (_, spoil) => {
+  const project = Project.create({ a: '' });
+  for (const ticket of ['T1', 'T1', 'T2']) note(project, ticket);
+  const path = pathOfChain(readLedger(workspace(project)).segments.find(({ name }) => name.startsWith('t1')).name);
+  project.write({ [path]: spoil(project.read(path)) });
+  expect(() => note(project, 'T1')).toThrow(path);
+  note(project, 'T2');
+  expect(['T1', 'T2', undefined].map((id) => verifyLedger(workspace(project), true, id).valid)).toEqual([
+    false,
+    true,
+    false,
+  ]);
+});
+
+it('takes no entry under a key that signed none of the others', () => {
+  const project = Project.create({ a: '' });
+  note(project, 'T1', KEYED);
+  expect(() => note(project, 'T2', { ADLC_MANIFEST_KEY: 'another' })).toThrow(/No signature/);
 });

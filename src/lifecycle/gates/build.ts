@@ -17,6 +17,7 @@ import { loadSettings } from '../../workspace/settings.ts';
 import type { PhaseGate } from '../gate-run.ts';
 import { amendedFiles } from '../proposals/apply.ts';
 import { checkMarkers, checkRails, checkRunner, checkScope, checkSnapshots } from './build-checks.ts';
+import { checkCredentials } from './credentials.ts';
 import { checkGreen, type GreenCheck } from './green-check.ts';
 
 export const buildGate: PhaseGate = async (run) => {
@@ -43,6 +44,7 @@ export const buildGate: PhaseGate = async (run) => {
   await run.check('suppressions', (check) => checkMarkers(run, check, change, withSlices));
   await run.check('snapshots', (check) => checkSnapshots(run, check, own, withSlices));
   await run.check('scope', (check) => checkScope(run, check, own));
+  await checkCredentials(run, change);
   await run.check('runner set-up', (check) => checkRunner(check, change, frozen, now));
   if (run.hasFailed) return undefined;
 

@@ -1,5 +1,5 @@
 import { joinLines, plural } from '../../base/text.ts';
-import { clusterFindings } from '../../lessons/lesson-foundry.ts';
+import { clusterFindings, screenLessons } from '../../lessons/lesson-foundry.ts';
 import { mineRejections } from '../../lessons/rejection-mining.ts';
 import { findSkillRot } from '../../lessons/skill-rot.ts';
 import { forgetRuns } from '../../rails/kept-runs.ts';
@@ -19,6 +19,7 @@ export const distillGate: PhaseGate = async (run) => {
     return found;
   });
   if (run.hasFailed) return undefined;
+  screenLessons(ws);
   const rejections = await run.check('rejection-mining', () => mineRejections(ws, { write: true }));
   const rot = await run.check('skill-rot', (check) => {
     const found = findSkillRot(ws);

@@ -1,7 +1,9 @@
 // The P3 gate: the rails are written, fail for the right reason, leave no gap, and freeze.
+
 import type { RailMarker } from '../../../machines/vocabulary.ts';
 import { MIB } from '../../base/files.ts';
 import { failedCleanly } from '../../base/run-command.ts';
+import { isCredentialsName } from '../../base/secrets.ts';
 import { listFirst } from '../../base/text.ts';
 import { droppedTests } from '../../rails/census.ts';
 import { takeFreeze } from '../../rails/freeze.ts';
@@ -14,6 +16,7 @@ import { governingSpec } from '../../state/spec.ts';
 import { allowedMarkers } from '../../tickets/terms.ts';
 import { readFromDisk, readFromTree } from '../../workspace/checkpoint.ts';
 import type { CheckHandle, GateRun, PhaseGate } from '../gate-run.ts';
+import { checkCredentials } from './credentials.ts';
 import { formatRails } from './format-rails.ts';
 import { holdOnGaps } from './judged.ts';
 import { checkRed, type RedCheck } from './red-check.ts';
@@ -42,7 +45,7 @@ async function auditPrompt({ ws, active }: GateRun, change: Change, paths: strin
   const before = await readFromTree(ws, change.baseline.tree, paths, MIB);
   const files = paths.map((path) => ({
     path,
-    text: readFromDisk(ws, path, MIB)?.toString(),
+    text: isCredentialsName(path) ? undefined : readFromDisk(ws, path, MIB)?.toString(),
     hash: change.tree.get(path),
   }));
   const dropped = files.flatMap(({ path, text }) =>
@@ -78,6 +81,7 @@ export const railsGate: PhaseGate = async (run) => {
   // The run may have added to the rails, as a runner does that writes its snapshots.
   change = await changeOf(ws, active);
   written = await findWritten(ws, active, change);
+  await checkCredentials(run, change);
   const freeze = await takeFreeze(ws, ticket, { ...written, markers, results: red?.key });
   const { notes } = await holdOnGaps(run, 'rail-audit', await auditPrompt(run, change, writtenPaths(written), red));
   return {

@@ -6,7 +6,8 @@ import type { Amendment, Freeze, Proposal, TicketEvent } from '../../../machines
 import { AdlcError } from '../../base/errors.ts';
 import { isBinary, lstat, readJson, remove } from '../../base/files.ts';
 import { byUnits, canonical, sha256 } from '../../base/hash.ts';
-import { isStrings } from '../../base/json.ts';
+import { isStrings, pretty } from '../../base/json.ts';
+import { screenRecord } from '../../base/secrets.ts';
 import { clip } from '../../base/text.ts';
 import { at } from '../../git/repo.ts';
 import { overlaid } from '../../git/tree.ts';
@@ -45,10 +46,22 @@ export const proposalPathOf = (ticket: string): string => `${evidenceDirOf(ticke
 export const digestOf = ({ scope, markers, files }: ProposedChange): string =>
   sha256(canonical([scope, markers, files.toSorted((a, b) => byUnits(a.path, b.path))])).slice(0, 32);
 
+const wholeProposalOf = (ticket: string): string => `proposals/${fileNameOf(ticket)}.json`;
+
+/** The file that is committed has its secrets taken out. Where it had any, the proposal is also kept in this checkout. */
+export function keepWaiting(ws: Workspace, ticket: string, change: ProposedChange): void {
+  if (screenRecord(change) !== change) writeLocal(ws, wholeProposalOf(ticket), change);
+  writeProtected(ws, proposalPathOf(ticket), pretty(change));
+}
+
 export function readWaiting(ws: Workspace, ticket: string, { digest }: Proposal): ProposedChange {
   const path = proposalPathOf(ticket);
-  const change = readJson(at(ws, path), path) as ProposedChange | undefined;
-  if (Array.isArray(change?.files) && digestOf(change) === digest) return change;
+  const copies = [readJson(at(ws, path), path), readLocal(ws, wholeProposalOf(ticket))] as (
+    | ProposedChange
+    | undefined
+  )[];
+  const change = copies.find((copy) => Array.isArray(copy?.files) && digestOf(copy) === digest);
+  if (change) return change;
   throw new AdlcError(
     `${path} is missing or has changed, so the proposal cannot be applied. Refuse it with \`adlc-pi proposal --reject <comment>\`.`,
   );
@@ -181,6 +194,7 @@ export function undoInterrupted(ws: Workspace, active: ActiveTicket): ActiveTick
 
 export function forgetProposal(ws: Workspace, ticket: string): void {
   writeProtected(ws, proposalPathOf(ticket), undefined);
+  remove(localPath(ws, wholeProposalOf(ticket)));
   remove(stageOf(ws, ticket));
   remove(localPath(ws, markOf(ticket)));
 }

@@ -3,7 +3,6 @@
 import { ticketMeta } from '../../../machines/snapshot.ts';
 import type { Freeze } from '../../../machines/vocabulary.ts';
 import { AdlcError } from '../../base/errors.ts';
-import { pretty } from '../../base/json.ts';
 import { joinLines, listFirst } from '../../base/text.ts';
 import { lintSpec, specFaults } from '../../checks/spec-lint.ts';
 import { describeMarker, gainedMarkers } from '../../rails/markers.ts';
@@ -12,7 +11,7 @@ import type { ActiveTicket } from '../../state/ticket-state.ts';
 import { requireTicket } from '../../state/ticket-state.ts';
 import { describeAmendment } from '../../state/ticket-text.ts';
 import { allowedMarkers } from '../../tickets/terms.ts';
-import { isCallInFlight, writeProtected } from '../../workspace/authority.ts';
+import { isCallInFlight } from '../../workspace/authority.ts';
 import type { Host, Outcome } from '../../workspace/host.ts';
 import { held, passed } from '../../workspace/host.ts';
 import { specPathOf } from '../../workspace/layout.ts';
@@ -25,7 +24,7 @@ import {
   changedSince,
   digestOf,
   forgetProposal,
-  proposalPathOf,
+  keepWaiting,
   readWaiting,
   undoInterrupted,
 } from './apply.ts';
@@ -130,7 +129,7 @@ export async function propose(host: Host, input: unknown, cwd: string, isInvited
   requireSound(ws, active, change, refrozen.freeze);
 
   forgetProposal(ws, active.ticket.id);
-  writeProtected(ws, proposalPathOf(active.ticket.id), pretty(change));
+  keepWaiting(ws, active.ticket.id, change);
   const proposal = {
     reason,
     scope: change.scope,

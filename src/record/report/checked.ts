@@ -1,6 +1,7 @@
 // Reports that say whether they can be trusted: the chain is verified, and the ticket's changes are as they were reviewed.
 
 import { AdlcError, catching, isBadInput } from '../../base/errors.ts';
+import { screenRecord } from '../../base/secrets.ts';
 import { listFirst } from '../../base/text.ts';
 import { commitTree, workTree } from '../../git/tree.ts';
 import { readLedger } from '../../ledger/ledger.ts';
@@ -79,7 +80,7 @@ function unverified(ws: Workspace, ticket: Ticket, problem: string): Report {
 
 /** `base` is the ref that the branch left, where that is not the trunk. */
 export async function checkedReports(ws: Workspace, ids: readonly string[], base?: string): Promise<Report[]> {
-  const [store, ledger, chain] = [loadStore(ws), readLedger(ws), verifyLedger(ws, true)];
+  const [store, ledger] = [loadStore(ws), readLedger(ws)];
   const checkout = await checkoutOnDisk(ws);
   const fork = base === undefined ? forkPointIfAny(ws) : forkPoint(ws, base);
   const drift = await driftOf(ws, checkout, ledger, ids, fork ? await commitTree(ws, fork) : undefined);
@@ -87,6 +88,7 @@ export async function checkedReports(ws: Workspace, ids: readonly string[], base
   const unticketed = `Changes on this branch that no ticket made: ${listFirst(drift.unticketed, MAX_NAMED_FILES)}.`;
   const namedBy = drift.unticketed.length > 0 ? ids.findLast((id) => drift.changed.has(id)) : undefined;
   const checked = async (ticket: Ticket): Promise<Report> => {
+    const chain = verifyLedger(ws, true, ticket.id);
     if (!chain.valid) return unverified(ws, ticket, chain.message);
     let history: History;
     try {
@@ -106,5 +108,5 @@ export async function checkedReports(ws: Workspace, ids: readonly string[], base
   };
   const reports: Report[] = [];
   for (const id of ids) reports.push(await checked(ticketOrArchived(ws, id, store)));
-  return reports;
+  return screenRecord(reports);
 }
