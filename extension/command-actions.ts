@@ -10,6 +10,7 @@ import { approveSpec } from '../src/lifecycle/approval.ts';
 import { dismiss } from '../src/lifecycle/dismiss.ts';
 import { editTicket } from '../src/lifecycle/edit-ticket.ts';
 import { next } from '../src/lifecycle/next.ts';
+import { reopen, reopeningIn } from '../src/lifecycle/reopen.ts';
 import { parsePhase, rollback } from '../src/lifecycle/rollback.ts';
 import { describeStatus, statusOf } from '../src/lifecycle/status.ts';
 import { pickTicket, putAside } from '../src/lifecycle/switching.ts';
@@ -129,6 +130,11 @@ export class CommandActions {
   }
 
   async amend(args: string, ctx: Ctx): Promise<void> {
+    const done = await reopeningIn(this.#session.ws, args);
+    if (done) {
+      const comment = done.comment || (await ctx.ui.input('What must change? Leave it empty to check your own edits.'));
+      return comment === undefined ? undefined : this.#step(ctx, (host) => reopen(host, { ...done, comment }));
+    }
     const change = args || (await ctx.ui.input('What has changed?'))?.trim();
     if (!change) throw new AdlcError('Say what has changed: /adlc-amend <what changed>');
     await this.#prompt(ctx, this.#supervisor.invite(change), 'steer');

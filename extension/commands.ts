@@ -18,7 +18,7 @@ export const COMMANDS: Readonly<Record<string, Command>> = {
   'adlc-accept': ['accept', 'Accept or reject the reviewed result: [packet]'],
   'adlc-rollback': ['rollback', 'Go back to an earlier phase: [phase] [--files]', 'phase'],
   'adlc-dismiss': ['dismiss', 'Set a review finding aside: [finding] [reason]', 'finding'],
-  'adlc-amend': ['amend', 'Change your mind; the model drafts the proposal: <what changed>'],
+  'adlc-amend': ['amend', 'Change your mind, or reopen a done ticket: [done ticket] <what changed>'],
   'adlc-build': ['build', 'Start the build in a fresh session'],
   'adlc-status': ['status', 'Show the viewer’s frame'],
   'adlc-handoff': ['handoff', 'Move the work to a fresh session, with a brief: [note]'],

@@ -63,7 +63,7 @@ const specChanged = {
 const codeChanged = { target: 'build', actions: 'dropStaleEvidence' } as const;
 const sentBack = {
   target: 'build',
-  actions: ['keepRejection', 'openComment', 'dropStaleEvidence', 'forgetPatches'],
+  actions: ['keepRejection', 'openComment', 'dropStaleEvidence', 'forgetPatches', 'keepFreeze'],
 } as const;
 const waived = { actions: 'keepWaivers' } as const;
 

@@ -325,7 +325,7 @@ export type TicketEvent =
   | { type: 'person.rejected'; comment: string }
   | { type: 'gate.distilled' }
   /** The comment is empty where only the person's own later edits are to be checked. */
-  | { type: 'person.reopened'; comment: string }
+  | { type: 'person.reopened'; comment: string; freeze?: Freeze }
   | { type: 'model.blocked'; reason: string }
   | { type: 'person.resumed' }
   /** With `files`, the work tree went back too. */

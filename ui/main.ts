@@ -17,7 +17,7 @@ export const GROUPS: readonly VerbGroup[] = [
   { title: 'Seeing', names: ['status', 'report'], load: () => import('./verbs/status.ts') },
   {
     title: 'Your steps',
-    names: ['next', 'triage', 'approve-spec', 'accept', 'proposal', 'dismiss', 'rollback'],
+    names: ['next', 'triage', 'approve-spec', 'accept', 'proposal', 'dismiss', 'rollback', 'reopen'],
     load: () => import('./verbs/steps.ts'),
   },
   { title: 'Unattended', names: ['work'], load: () => import('./verbs/work.ts') },

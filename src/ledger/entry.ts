@@ -62,6 +62,6 @@ export const REDACTION = 'pi-redaction';
 
 /** Entries that move a ticket or record a person's decision. The guard removes any that the model's shell adds. */
 export const grantsAuthority = (entry: Draft): boolean =>
-  /^(pi-step|pi-redaction|spec-approval|p6-acceptance-packet|build-gate-bypass|manifest-cutover|context-handoff-.*|ticket-(complete|archive|update|restore))$/.test(
+  /^(pi-step|pi-redaction|spec-approval|p6-acceptance-packet|build-gate-bypass|manifest-cutover|context-handoff-.*|ticket-(complete|archive|update|reopen|restore))$/.test(
     kindOf(entry),
   );

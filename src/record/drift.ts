@@ -14,7 +14,7 @@ import { readFromTree } from '../workspace/checkpoint.ts';
 import { isCodeIn } from '../workspace/revision.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { type FilePatch, filesIn, historyOf, reviewedFiles } from './history.ts';
-import { isSamePatch, withEdits } from './ticket-patch.ts';
+import { isSamePatch, isStillIn, withEdits } from './ticket-patch.ts';
 
 /** Past these, a change that another ticket or the trunk made counts as made by hand. */
 const MAX_OTHER_TICKETS = 50;
@@ -85,37 +85,43 @@ function otherAccepted(ledger: Ledger, ids: readonly string[]): string[] {
     .filter((id) => catching(isBadInput, () => historyOf(ledger, id))?.acceptance);
 }
 
-async function earlierVersions(ws: Workspace, commit: string | null, path: string): Promise<string[]> {
+/** The latest changes to a file in a commit's history. A merge has one for each parent. */
+async function changesTo(ws: Workspace, commit: string | null, path: string): Promise<FilePatch[]> {
   if (!commit) return [];
   const flags = ['--format=', '--raw', '-m', '--full-history', '--no-abbrev', '--no-renames', '--no-show-signature'];
   const log = await git(ws, ['log', ...flags, `-${MAX_COMMITS_PER_FILE}`, commit, '--', `:(literal)${path}`]);
-  const entries = [...log.matchAll(/^:(\d+) (\d+) (\w+) (\w+)/gm)].flatMap(([, oldMode, mode, oldId, id]) => [
-    `${oldMode}:${oldId}`,
-    `${mode}:${id}`,
-  ]);
-  return [...new Set(entries)].filter((entry) => Number(modeOf(entry)) !== 0);
+  const entry = (mode = '', id = ''): string | null => (Number(mode) === 0 ? null : `${mode}:${id}`);
+  return Array.from(log.matchAll(/^:(\d+) (\d+) (\w+) (\w+)/gm), ([, oldMode, mode, oldId, id]) => ({
+    path,
+    before: entry(oldMode, oldId),
+    after: entry(mode, id),
+  }));
+}
+
+/** The first of `ways` that makes the same change as `patch`. */
+async function findSame(ws: Workspace, patch: FilePatch, ways: readonly FilePatch[]): Promise<FilePatch | undefined> {
+  if (ways.some(({ after }) => after === patch.after)) return patch;
+  for (const way of patch.edit ? ways : []) {
+    const [named = way] = await withEdits(ws, [way]);
+    if (isSamePatch(patch, named)) return named;
+  }
+  return undefined;
 }
 
 /** Undoes tickets' changes to one file, in any order. Returns those that it could undo, and the versions on the way. */
 async function traceBack(
   ws: Workspace,
-  { commit }: Checkout,
-  path: string,
-  now: string | null,
+  now: Pick<FilePatch, 'path' | 'after'>,
   patches: readonly TicketPatch[],
+  history: readonly FilePatch[],
 ): Promise<{ found: Set<TicketPatch>; versions: Set<string | null> }> {
-  const [found, versions] = [new Set<TicketPatch>(), new Set([now])];
-  const earlier = patches.some(({ edit }) => edit) ? await earlierVersions(ws, commit, path) : [];
+  const [found, versions] = [new Set<TicketPatch>(), new Set([now.after])];
+  const starts = new Set([...history.flatMap(({ before, after }) => [after, before]), null]);
   // The loop also visits the versions that it adds.
   for (const after of versions) {
-    const waiting = patches.filter((patch) => !found.has(patch));
-    const starts = waiting.some(({ edit }) => edit) ? earlier.filter((before) => before !== after) : [];
-    const ways = await withEdits(
-      ws,
-      starts.map((before) => ({ path, before, after })),
-    );
-    for (const patch of waiting) {
-      const way = patch.after === after ? patch : ways.find((each) => isSamePatch(patch, each));
+    const ways = Array.from(starts, (before) => ({ path: now.path, before, after }));
+    for (const patch of patches.filter((each) => !found.has(each))) {
+      const way = await findSame(ws, patch, ways);
       if (!way) continue;
       found.add(patch);
       versions.add(way.before);
@@ -125,7 +131,7 @@ async function traceBack(
 }
 
 /**
- * `ids` are the tickets to ask about, and `fork` the files where the branch left the trunk.
+ * `ids` are the tickets to ask about, and `fork` the files where the branch left the trunk, if there is one.
  * `onBranch` are the paths to look at for changes that no ticket made: unless given, those that were committed.
  */
 export async function driftOf(
@@ -133,24 +139,31 @@ export async function driftOf(
   checkout: Checkout,
   ledger: Ledger,
   ids: readonly string[],
-  fork: Tree = checkout.committed,
-  onBranch: readonly string[] = changedPaths(fork, checkout.committed),
+  fork: Tree | undefined,
+  onBranch: readonly string[] = fork ? changedPaths(fork, checkout.committed) : [],
 ): Promise<Drift> {
   const own = await patchesOf(checkout, ledger, ids);
   const [byPath, branch] = [Map.groupBy(own, ({ path }) => path), new Set(onBranch.filter(isCodeIn(ws)))];
-  const known = new Map(own.flatMap(({ path, after }) => (after === null ? [] : [[path, after]])));
+  const recorded = new Map(own.flatMap(({ path, after }) => (after === null ? [] : [[path, after]])));
   const changed = new Map(own.map(({ ticket }): [string, string[]] => [ticket, []]));
   const unticketed: string[] = [];
   let others: Map<string, TicketPatch[]> | undefined;
-  for (const [path, now] of await checkout.entries([...new Set([...byPath.keys(), ...branch])], known)) {
-    const [patches, start] = [byPath.get(path) ?? [], fork.get(path) ?? null];
+  for (const [path, now] of await checkout.entries([...new Set([...byPath.keys(), ...branch])], recorded)) {
+    const [patches, start] = [byPath.get(path) ?? [], fork?.get(path) ?? null];
     // A ticket that was reopened after its merge was reviewed whole, from before the version that the trunk has.
     const isWhole = ({ before, after, wasReopened }: TicketPatch): boolean =>
       after === now && (before === start || wasReopened || !branch.has(path));
     if (patches.length > 0 && patches.every(isWhole)) continue;
     others ??= Map.groupBy(await patchesOf(checkout, ledger, otherAccepted(ledger, ids)), (patch) => patch.path);
-    const { found, versions } = await traceBack(ws, checkout, path, now, [...patches, ...(others.get(path) ?? [])]);
-    const lost = patches.filter((patch) => !found.has(patch));
+    const known = [...patches, ...(others.get(path) ?? [])];
+    const history = known.some(({ edit }) => edit) ? await changesTo(ws, checkout.commit, path) : [];
+    const { found, versions } = await traceBack(ws, { path, after: now }, known, history);
+    const lost: TicketPatch[] = [];
+    for (const patch of patches.filter((each) => !found.has(each))) {
+      // Once a ticket is merged, the trunk may change the other lines of its files.
+      const merged = fork && versions.has(start) ? await findSame(ws, patch, history) : undefined;
+      if (!merged || !(await isStillIn(ws, merged, start))) lost.push(patch);
+    }
     for (const { ticket } of lost) changed.get(ticket)?.push(path);
     if (lost.length === 0 && branch.has(path) && !versions.has(start)) unticketed.push(path);
   }

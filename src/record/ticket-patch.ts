@@ -1,6 +1,6 @@
 // A ticket's patch: its own changes, named so that they are known again when the code around them has moved.
 
-import { structuredPatch } from 'diff';
+import { applyPatch, type StructuredPatch, structuredPatch } from 'diff';
 import { catching, isBadInput } from '../base/errors.ts';
 import { isBinary, MIB } from '../base/files.ts';
 import { canonical, sha256 } from '../base/hash.ts';
@@ -10,7 +10,7 @@ import type { Change } from '../state/change.ts';
 import { governingSpec } from '../state/spec.ts';
 import type { ActiveTicket } from '../state/ticket-state.ts';
 import { type Ticket, ticketHash } from '../tickets/ticket.ts';
-import { readFromDisk, readFromTree } from '../workspace/checkpoint.ts';
+import { readFromTree } from '../workspace/checkpoint.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { type FilePatch, lastDryReview, reviewedFiles } from './history.ts';
 
@@ -20,28 +20,46 @@ const MAX_CHANGED_LINES = 2000;
 const NAME_CHARS = 20;
 
 const nameOf = (value: unknown): string => sha256(canonical(value)).slice(0, NAME_CHARS);
+const textOf = (bytes: Buffer): string => bytes.toString('latin1').replaceAll('\r\n', '\n');
 
 /**
- * One line of context ties each change to its place. git merges cleanly only where that line is untouched, so the name
- * lasts through every clean merge or rebase.
+ * One line of context ties each change to its place. git merges cleanly only where that line is untouched, so the lines
+ * of this diff last through every clean merge or rebase.
  */
-function changedLines(before: Buffer | undefined, after: Buffer | undefined): string[] | undefined {
+function diffOf(before: Buffer | undefined, after: Buffer | undefined): StructuredPatch | undefined {
   if (!before || !after || isBinary(before) || isBinary(after)) return undefined;
-  const options = { context: 1, maxEditLength: MAX_CHANGED_LINES, stripTrailingCr: true };
-  const patch = structuredPatch('', '', before.toString('latin1'), after.toString('latin1'), '', '', options);
-  return patch?.hunks.flatMap(({ lines }) => lines);
+  return structuredPatch('', '', textOf(before), textOf(after), '', '', {
+    context: 1,
+    maxEditLength: MAX_CHANGED_LINES,
+  });
 }
 
-/** Adds each file's `edit`. An `after` that git lacks is the file on disk. */
+async function read(
+  ws: Workspace,
+  files: readonly FilePatch[],
+  side: 'before' | 'after',
+): Promise<Map<string, Buffer>> {
+  const tree = new Map(files.flatMap((file) => (file.before && file.after ? [[file.path, file[side] ?? '']] : [])));
+  return readFromTree(ws, tree, [...tree.keys()], MAX_FILE_BYTES);
+}
+
+/** Adds each file's `edit`. No path may come twice. */
 export async function withEdits(ws: Workspace, files: readonly FilePatch[]): Promise<FilePatch[]> {
-  const entries = [...new Set(files.flatMap(({ before, after }) => (before && after ? [before, after] : [])))];
-  const blobs = await readFromTree(ws, new Map(entries.map((entry) => [entry, entry])), entries, MAX_FILE_BYTES);
+  const [earlier, later] = await Promise.all([read(ws, files, 'before'), read(ws, files, 'after')]);
   return files.map((file) => {
-    const { path, before, after } = file;
-    if (!before || !after) return file;
-    const lines = changedLines(blobs.get(before), blobs.get(after) ?? readFromDisk(ws, path, MAX_FILE_BYTES));
-    return lines ? { ...file, edit: nameOf([modeOf(before) === modeOf(after) || modeOf(after), lines]) } : file;
+    const lines = diffOf(earlier.get(file.path), later.get(file.path))?.hunks.flatMap((hunk) => hunk.lines);
+    const [oldMode, mode] = [modeOf(file.before ?? ''), modeOf(file.after ?? '')];
+    return lines ? { ...file, edit: nameOf([oldMode === mode || mode, lines]) } : file;
   });
+}
+
+/** Whether a later version of a file still has a change, line for line. */
+export async function isStillIn(ws: Workspace, change: FilePatch, version: string | null): Promise<boolean> {
+  const later = { ...change, before: change.after, after: version };
+  const sides = [read(ws, [change], 'before'), read(ws, [change], 'after'), read(ws, [later], 'after')];
+  const [before, after, now] = (await Promise.all(sides)).map((contents) => contents.get(change.path));
+  const undoing = diffOf(after, before);
+  return undoing !== undefined && now !== undefined && applyPatch(textOf(now), undoing) !== false;
 }
 
 /** From the same version, only the same result is the same change: lines can move between places that look alike. */

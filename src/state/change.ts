@@ -70,7 +70,9 @@ function workOf(ws: Workspace, active: ActiveTicket, began: Checkpoint): TicketW
   const steps = ids.flatMap((id) => allSteps(readLedger(ws), id));
   const ownership = ownershipOf(ws, active);
   const branches = new Set(steps.flatMap(({ onBranch }) => onBranch ?? []));
-  return { ids, branches, began, covers: (path) => ownership.covers(path) };
+  const step = active.steps.findLast(({ event }) => event.type === 'person.reopened');
+  const reopened = step && { at: Date.parse(step.ts) / 1000, ownFiles: new Set(step.evidence?.ownFiles) };
+  return { ids, branches, began, reopened, covers: (path) => ownership.covers(path) };
 }
 
 export interface BaselineOptions {

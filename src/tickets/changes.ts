@@ -68,7 +68,7 @@ export function completeId(ws: Workspace, typed: string): string {
 export const toSortedJson = (value: unknown): string => pretty(sortKeys(value, byBytes));
 
 export interface TicketChange {
-  readonly operation: 'create' | 'update' | 'complete' | 'archive';
+  readonly operation: 'create' | 'update' | 'complete' | 'reopen' | 'archive';
   readonly ticket: Ticket;
   /** Other tickets that gain an edge to this one. */
   readonly predecessors?: readonly string[];

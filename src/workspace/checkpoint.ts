@@ -1,9 +1,12 @@
 // The files as they were when a phase began, uncommitted ones included, and what has changed since.
 
-import { readlinkSync } from 'node:fs';
+import { readlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import type { Checkpoint } from '../../machines/vocabulary.ts';
 import { lstat, MIB, readBytes, writeAtomic } from '../base/files.ts';
-import { commitOf, objectSizes, readObjects } from '../git/git.ts';
+import { withTempFolder } from '../base/temp-folder.ts';
+import type { FileChange } from '../git/commits.ts';
+import { askGit, commitOf, git, objectSizes, readObjects } from '../git/git.ts';
 import { checkoutAt } from '../git/nested.ts';
 import { at } from '../git/repo.ts';
 import type { Overlay } from '../git/tree.ts';
@@ -83,6 +86,27 @@ export interface Baseline {
   readonly complete: boolean;
 }
 
+/** Gives the baseline a change that was made on top of the ticket's work. One that touches the ticket's lines is left out. */
+async function applyToBaseline(ws: Workspace, tree: Map<string, string>, change: FileChange): Promise<void> {
+  const { path, before, after } = change;
+  const sides = [tree.get(path), before[0], after].flatMap((entry) => entry ?? []);
+  const read = async (entry: string): Promise<Buffer | undefined> =>
+    (await readFromTree(ws, new Map([[path, entry]]), [path], CHECKPOINT_LIMITS.fileBytes)).get(path);
+  const contents = (await Promise.all(sides.map(read))).flatMap((bytes) => bytes ?? []);
+  if (contents.length < 3) return;
+  const merged = await withTempFolder('adlc-pi-merge-', (folder) => {
+    const files = contents.map((_, side) => join(folder, String(side)));
+    for (const [side, file] of files.entries()) writeFileSync(file, contents[side] ?? '');
+    // git exits with the number of conflicts, and refuses a binary file.
+    return askGit(ws.root, ['merge-file', '--quiet', ...files]) === undefined ? undefined : readBytes(files[0] ?? '');
+  });
+  if (!merged) return;
+  const id = (await git(ws, ['hash-object', '--stdin'], { input: merged })).trim();
+  const entry = `${modeOf(sides[0] ?? '')}:${id}`;
+  writeAtomic(copyPath(ws, entry), merged, { durable: false });
+  tree.set(path, entry);
+}
+
 /** With `work`, what other people’s commits have brought since counts as part of the baseline. */
 export async function baselineOf(
   ws: Workspace,
@@ -93,9 +117,12 @@ export async function baselineOf(
   const tree = await commitTree(ws, commit);
   const overlay = checkpoint.overlay === null ? [] : readByDigest<Overlay>(ws, checkpoint.overlay);
   const head = work && commitOf(ws, 'HEAD');
-  const { paths, versions } = head && head !== commit ? await upstreamSince(ws, commit, head, work) : NO_UPSTREAM;
+  const { paths, versions, onTop } =
+    head && head !== commit ? await upstreamSince(ws, commit, head, work) : NO_UPSTREAM;
   const complete = overlay !== undefined && commit === checkpoint.commit;
-  return { tree: overlaid(tree, [...(overlay ?? []), ...versions]), upstream: paths, complete };
+  overlaid(tree, [...(overlay ?? []), ...versions]);
+  for (const change of onTop) await applyToBaseline(ws, tree, change);
+  return { tree, upstream: paths, complete };
 }
 
 /**

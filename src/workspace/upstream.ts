@@ -1,6 +1,6 @@
 // Whose change it is: which commits since a ticket began are other people's work, told from commits and trees.
 
-import { type Commit, commitsBetween, sharedCommits } from '../git/commits.ts';
+import { type Commit, commitsBetween, type FileChange, sharedCommits } from '../git/commits.ts';
 import { askGit, commitOf, currentBranch, git } from '../git/git.ts';
 import { ROOT_LEDGER, SEGMENTS } from './layout.ts';
 import { readWorkLog } from './work-log.ts';
@@ -15,6 +15,8 @@ export interface TicketWork {
   readonly began: { readonly commit: string | null; readonly at: number };
   /** Whether a path is in their scope or is a rail. */
   readonly covers: (path: string) => boolean;
+  /** When it was last reopened, and which files were its own by then. */
+  readonly reopened?: { readonly at: number; readonly ownFiles: ReadonlySet<string> };
 }
 
 export interface Upstream {
@@ -22,27 +24,39 @@ export interface Upstream {
   readonly paths: ReadonlySet<string>;
   /** The newest version of each that holds none of the ticket's work, where there is one. Undefined is a deletion. */
   readonly versions: ReadonlyMap<string, string | undefined>;
+  /** Other people's changes to files that already had the ticket's work in them, oldest first. */
+  readonly onTop: readonly FileChange[];
 }
 
-export const NO_UPSTREAM: Upstream = { paths: new Set(), versions: new Map() };
+export const NO_UPSTREAM: Upstream = { paths: new Set(), versions: new Map(), onTop: [] };
 
 /** A change that is `unsure` is named as upstream's, and still reviewed as the ticket's. */
 type Whose = 'ours' | 'theirs' | 'unsure';
 
-function sortChanges(commits: readonly Commit[], whose: (commit: Commit, path: string) => Whose): Upstream {
+/** What was done to the ticket's own files before it was `reopenedAt` stays in its change, to be checked. */
+function sortChanges(
+  commits: readonly Commit[],
+  whose: (commit: Commit, path: string) => Whose,
+  reopenedAt = Number.NEGATIVE_INFINITY,
+): Upstream {
+  const onTop: FileChange[] = [];
   const paths = new Set<string>();
   const versions = new Map<string, string | undefined>();
   const holdsOurWork = new Set<string>();
   for (const commit of commits) {
-    for (const { path, before, after } of commit.changes) {
+    for (const change of commit.changes) {
+      const { path, before, after } = change;
       const owner = whose(commit, path);
       if (owner !== 'ours') paths.add(path);
       if (owner === 'theirs' && !before.some((entry) => holdsOurWork.has(`${entry} ${path}`)))
         versions.set(path, after);
-      else holdsOurWork.add(`${after} ${path}`);
+      else {
+        holdsOurWork.add(`${after} ${path}`);
+        if (owner === 'theirs' && before.length === 1 && commit.authoredAt > reopenedAt) onTop.push(change);
+      }
     }
   }
-  return { paths, versions };
+  return { paths, versions, onTop };
 }
 
 /** For a pull request, where the base branch alone says what is upstream: what it has gained since `began`. */
@@ -120,15 +134,20 @@ export async function upstreamSince(
     ...commits.filter(({ id }) => ours.has(id)).map(({ author }) => author),
   ]);
 
-  return sortChanges(commits, ({ id, author, committer, committedAt }, path) => {
+  const { reopened } = work;
+  const whose = ({ id, author, authoredAt, committer, committedAt }: Commit, path: string): Whose => {
+    if (reopened && authoredAt <= reopened.at && !reopened.ownFiles.has(path) && !log.commits.has(id)) return 'theirs';
     if (log.commits.has(id) || (withSteps.has(id) && !sideJobs.has(id))) return 'ours';
     const isStranger = !people.has(author);
     if (isStranger && (shared.has(id) || author !== committer)) return 'theirs';
+    // While the ticket was done it counted as put aside, but these are the later edits that it was reopened for.
+    if (reopened?.ownFiles.has(path) && authoredAt <= reopened.at && !elsewhere.has(id)) return 'ours';
     if (!(elsewhere.has(id) || sideJobs.has(id) || shared.has(id))) return 'ours';
     // The person may have committed the model's edit, on any branch.
     if (committedAt >= (log.edits.get(path) ?? Number.POSITIVE_INFINITY)) return 'unsure';
     // On the ticket's own branch, a commit that the person pushed looks the same as one that they pulled.
     const isApart = (elsewhere.has(id) || sideJobs.has(id)) && !withSteps.has(id);
     return isApart || !work.covers(path) ? 'theirs' : 'unsure';
-  });
+  };
+  return sortChanges(commits, whose, reopened?.at);
 }

@@ -6,10 +6,11 @@ import { approveSpec } from '../../src/lifecycle/approval.ts';
 import { dismiss } from '../../src/lifecycle/dismiss.ts';
 import { next } from '../../src/lifecycle/next.ts';
 import { answerProposal } from '../../src/lifecycle/proposals/propose.ts';
+import { reopen } from '../../src/lifecycle/reopen.ts';
 import { parsePhase, rollback } from '../../src/lifecycle/rollback.ts';
 import { parseRoute, triage } from '../../src/lifecycle/triage.ts';
 import { requireTicket } from '../../src/state/ticket-state.ts';
-import { DIR, flag, REASON, TICKET, word } from '../../src/verbs/parameters.ts';
+import { DIR, flag, REASON, required, TICKET, word } from '../../src/verbs/parameters.ts';
 import { type Call, type Reply, replyOf, type Verbs } from '../../src/verbs/verb.ts';
 import { acceptAndMerge } from '../../src/work/merge.ts';
 import type { Host } from '../../src/workspace/host.ts';
@@ -115,6 +116,15 @@ export const verbs: Verbs = {
     run: async (call) => {
       const finding = chosen(call, 'the finding');
       return replyOf(await dismiss(call.host, { finding, reason: call.text('reason'), ticket: call.ticket() }));
+    },
+  },
+  reopen: {
+    summary: 'take a done ticket up again, for a comment or for your own later edits',
+    takes: [required(TICKET), flag('comment', 'text'), flag('yes')],
+    run: async (call) => {
+      const ticket = call.ticket();
+      if (ticket === undefined) throw new AdlcError('Name the ticket to reopen with --ticket.');
+      return replyOf(await reopen(call.host, { ticket, comment: call.text('comment') }));
     },
   },
   rollback: {
