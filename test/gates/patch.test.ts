@@ -91,7 +91,10 @@ describe('code that moves around a ticket', () => {
     engine.project.git('rebase', 'main');
     expect([await engine.next(), engine.status.phase]).toEqual([false, 'P4']);
     engine.project.commit('Record');
-    theirs(engine, { 'lib/greet.js': `// Mended.\n${BASE['lib/greet.js']}` });
+    theirs(engine, {
+      'lib/greet.js': `// Mended.\n${BASE['lib/greet.js']}`,
+      'rails/theirs.test.js': testFile('', "test('theirs', () => {});"),
+    });
     engine.project.git('rebase', 'main');
     while (engine.status.phase !== 'done') expect(await engine.next()).toBe(true);
     expect([engine.dialogs.length, lensRuns(engine).length]).toEqual([asked, 10]);

@@ -60,6 +60,9 @@ export async function checkRails(
   const committed = head === frozen.commit ? undefined : await commitTree(ws, head);
   for (const path of differingKeys(frozen.rails, now.rails).filter(isRail)) {
     if (!(path in frozen.rails) && !frozen.written?.includes(path) && wasOnlyCheckedOut(run, change, path)) continue;
+    // Once the ticket's changes are reviewed, other people's tests that arrive need only pass.
+    const isReviewed = run.active.snapshot.context.reviewedPatch !== null;
+    if (isReviewed && !frozen.written?.includes(path) && cameFromUpstream(change, path)) continue;
     const wasMergedIn = change.baseline.upstream.has(path) && committed?.get(path) === change.tree.get(path);
     const hash = now.rails[path];
     const how = hash === undefined ? 'deleted' : path in frozen.rails ? 'changed' : 'added';
