@@ -3,17 +3,17 @@ import { fenced, joinBlocks, listFirst, oneLine } from '../base/text.ts';
 import { type TicketFinding, viewsOf } from '../state/findings.ts';
 import { type Vote, wholeSentences } from './findings.ts';
 import type { SinceLastReview } from './last-review.ts';
-import { gradeOf, type Verdict } from './verdicts.ts';
+import { gradeOf, type ReviewVerdict } from './verdicts.ts';
 
 const MAX_LISTED = 60;
 
-export function outcomeOf(verdict: Verdict): string {
+export function outcomeOf(verdict: ReviewVerdict): string {
   const grade = gradeOf(verdict);
   return grade === undefined ? 'refuted' : grade === 'note' ? 'kept as a note' : 'upheld';
 }
 
 /** Empty in the first round. */
-export function roundBrief(round: number, verdicts: readonly Verdict[]): string {
+export function roundBrief(round: number, verdicts: readonly ReviewVerdict[]): string {
   if (round === 1) return '';
   const raised = verdicts.slice(-MAX_LISTED).map((verdict) => {
     const { lens, file, line_start, title, body } = verdict.candidate;

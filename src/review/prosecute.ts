@@ -22,7 +22,7 @@ import {
 } from './findings.ts';
 import type { ReviewRun } from './review-run.ts';
 import { lensPrompts } from './subject.ts';
-import { type Fault, faultsOf, gradeOf, holds, isNote, noteOf, numbered, type Verdict } from './verdicts.ts';
+import { type Fault, faultsOf, gradeOf, holds, isNote, noteOf, numbered, type ReviewVerdict } from './verdicts.ts';
 import { allFinished, verify } from './verify.ts';
 
 /** The diff since the last review may take this many characters for each token of a lens's window. */
@@ -45,7 +45,7 @@ export interface Review {
   readonly isDry: boolean;
   readonly rounds: number;
   readonly passes: readonly Pass[];
-  readonly verdicts: readonly Verdict[];
+  readonly verdicts: readonly ReviewVerdict[];
   readonly notes: readonly Note[];
   /** Empty unless the review came to its end. */
   readonly faults: readonly Fault[];
@@ -54,7 +54,12 @@ export interface Review {
   readonly waiting: readonly Candidate[];
 }
 
-function hunt(review: ReviewRun, lens: Lens, round: number, verdicts: readonly Verdict[]): Promise<Pass | Failure> {
+function hunt(
+  review: ReviewRun,
+  lens: Lens,
+  round: number,
+  verdicts: readonly ReviewVerdict[],
+): Promise<Pass | Failure> {
   const { host, active, models, subject, since, journal, track } = review;
   const model = loadSettings(host.ws).review.models[lens];
   return track(`${lens} lens`, async (check) => {
@@ -85,7 +90,11 @@ function hunt(review: ReviewRun, lens: Lens, round: number, verdicts: readonly V
   });
 }
 
-function verifyAll(review: ReviewRun, candidates: readonly Candidate[], round: number): Promise<Verdict[] | Failure> {
+function verifyAll(
+  review: ReviewRun,
+  candidates: readonly Candidate[],
+  round: number,
+): Promise<ReviewVerdict[] | Failure> {
   return review.track('verifiers', async (check) => {
     let survivors = 0;
     const tally = (): string => `round ${round}: ${survivors} of ${candidates.length} survive`;
@@ -112,7 +121,7 @@ export async function prosecute(review: ReviewRun): Promise<Review> {
   const dismissed = active.snapshot.context.dismissals.map(({ finding }) => finding);
   const failures: Failure[] = [];
   const passes: Pass[] = [];
-  const verdicts: Verdict[] = [];
+  const verdicts: ReviewVerdict[] = [];
   let [loop] = initialTransition(reviewLoopMachine, { dryRounds });
   let waiting: Candidate[] = [];
   while (loop.status === 'active') {

@@ -9,7 +9,7 @@ import { LENSES } from '../workspace/settings.ts';
 import { roundBrief } from './briefs.ts';
 import { type Candidate, dedupe, findingKey, readFindings, readVote } from './findings.ts';
 import type { Pass } from './prosecute.ts';
-import { faultsOf, gradeOf, holds, isNote, noteOf, type Verdict } from './verdicts.ts';
+import { faultsOf, gradeOf, holds, isNote, noteOf, type ReviewVerdict } from './verdicts.ts';
 
 const Rounds = v.object({
   revision: v.optional(NonBlank),
@@ -34,13 +34,13 @@ export interface Tally {
   /** What to tell each lens of the next round, after the change. */
   readonly brief: string;
   readonly passes: readonly Pass[];
-  readonly verdicts: readonly Verdict[];
+  readonly verdicts: readonly ReviewVerdict[];
 }
 
 export function tallyRounds(value: unknown, name: string, dryRounds: number): Tally {
   const { rounds, revision, reviewer } = parseWith(Rounds, value, name);
   const passes: Pass[] = [];
-  const verdicts: Verdict[] = [];
+  const verdicts: ReviewVerdict[] = [];
   let [loop] = initialTransition(reviewLoopMachine, { dryRounds });
   const raised = (): Candidate[] => passes.flatMap((pass) => pass.candidates);
   const result = (status: Tally['status'], more?: Partial<Tally>): Tally => ({

@@ -20,7 +20,7 @@ export interface Proof {
   readonly count: number;
 }
 
-export interface Verdict {
+export interface ReviewVerdict {
   readonly round: number;
   readonly candidate: Candidate;
   /** Empty for a lens's own note, which no verifier sees. */
@@ -29,10 +29,10 @@ export interface Verdict {
 }
 
 /** Verdicts on overlapping lines of one file, the most severe first. */
-export type Fault = readonly [Verdict, ...Verdict[]];
+export type Fault = readonly [ReviewVerdict, ...ReviewVerdict[]];
 
 /** Undefined for a candidate that was refuted. It blocks only if most votes say that it is real and more than a note. */
-export function gradeOf({ candidate, votes }: Verdict): Grade | undefined {
+export function gradeOf({ candidate, votes }: ReviewVerdict): Grade | undefined {
   if (!survives(votes)) return undefined;
   if (votes.length === 0) return candidate.severity;
   const holding = votes
@@ -41,12 +41,12 @@ export function gradeOf({ candidate, votes }: Verdict): Grade | undefined {
   return holding.length * 2 > votes.length ? holding.sort(bySeverity)[0]?.severity : 'note';
 }
 
-export const isNote = (verdict: Verdict): boolean => gradeOf(verdict) === 'note';
-export const holds = (verdict: Verdict): boolean => gradeOf(verdict) !== undefined && !isNote(verdict);
+export const isNote = (verdict: ReviewVerdict): boolean => gradeOf(verdict) === 'note';
+export const holds = (verdict: ReviewVerdict): boolean => gradeOf(verdict) !== undefined && !isNote(verdict);
 
 /** A candidate that names no line overlaps nothing. */
-export function faultsOf(verdicts: readonly Verdict[]): Fault[] {
-  const groups: Verdict[][] = [];
+export function faultsOf(verdicts: readonly ReviewVerdict[]): Fault[] {
+  const groups: ReviewVerdict[][] = [];
   for (const inFile of Map.groupBy(verdicts, ({ candidate }) => candidate.file).values()) {
     let end = 0;
     for (const verdict of inFile.sort((a, b) => a.candidate.line_start - b.candidate.line_start)) {

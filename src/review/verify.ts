@@ -9,7 +9,7 @@ import { ANSWER_SCHEMA, type Candidate, isSameFinding, readVote, type Vote } fro
 import { wasReviewed } from './last-review.ts';
 import type { ReviewRun } from './review-run.ts';
 import { describeClaim, verifierPrompt } from './subject.ts';
-import { holds, type Proof, type Verdict } from './verdicts.ts';
+import { holds, type Proof, type ReviewVerdict } from './verdicts.ts';
 
 interface Ballot {
   readonly vote?: Vote;
@@ -67,7 +67,7 @@ export async function allFinished<T>(work: readonly Promise<T>[]): Promise<T[]> 
 }
 
 /** Throws a ProviderError if any verifier could not be reached: its vote might have decided. */
-export async function verify(review: ReviewRun, candidate: Candidate, round: number): Promise<Verdict> {
+export async function verify(review: ReviewRun, candidate: Candidate, round: number): Promise<ReviewVerdict> {
   const { host, prover } = review;
   const brief = joinBlocks(
     describeClaim(candidate),

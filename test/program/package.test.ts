@@ -1,5 +1,6 @@
 import { execFileSync, spawnSync } from 'node:child_process';
-import { globSync, readFileSync, symlinkSync } from 'node:fs';
+import { globSync, mkdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { COMMANDS } from '../../extension/commands.ts';
 import { drawings } from '../../scripts/draw-machines.ts';
@@ -103,8 +104,11 @@ it('unpacked under node_modules, the program runs, and the machines import and a
     encoding: 'utf8',
   }).trim();
   run('tar', '-xzf', tarball, '-C', 'node_modules/adlc-pi', '--strip-components=1');
-  for (const name of Object.keys(JSON.parse(read('package.json')).dependencies))
-    symlinkSync(packagePath('node_modules', name), app.path(`node_modules/${name}`));
+  for (const name of Object.keys(JSON.parse(read('package.json')).dependencies)) {
+    const link = app.path(`node_modules/${name}`);
+    mkdirSync(dirname(link), { recursive: true });
+    symlinkSync(packagePath('node_modules', name), link);
+  }
   expect(run('node', 'node_modules/adlc-pi/bin/adlc-pi.js', 'status')).toContain('Not set up here');
   app.write({
     'use.ts':

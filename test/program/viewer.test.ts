@@ -106,7 +106,7 @@ it('the view is read again only when something has changed', () => {
   expect(look().activity.verdict.ok).toBe(false);
 });
 
-it('status --json loads neither ink nor pi', () => {
+it('status --json loads no library but those for the machine and the settings', () => {
   const hook =
     'data:text/javascript,import{registerHooks}from"node:module";registerHooks({resolve:(s,c,next)=>(console.error(s),next(s,c))})';
   const { stderr } = spawnSync(process.execPath, ['--import', hook, PROGRAM, 'status', '--json'], {
@@ -117,7 +117,9 @@ it('status --json loads neither ink nor pi', () => {
   expect(
     stderr
       .split('\n')
-      .filter((name) => /^(?!node:)[@a-z]/.test(name) && name !== 'xstate' && !name.startsWith('file:')),
+      .filter(
+        (name) => /^(?!node:)[@a-z]/.test(name) && !['xstate', 'valibot'].includes(name) && !name.startsWith('file:'),
+      ),
   ).toEqual([]);
   expect(stderr).toContain('xstate');
 });
