@@ -99,6 +99,8 @@ export interface Freeze {
   readonly inline?: Readonly<Record<string, FrozenItems>>;
   /** The skips and suppressions that P3 wrote, which no ticket needs to declare. */
   readonly markers?: readonly RailMarker[];
+  /** The checks that were found in the project then, so that the build cannot drop one. */
+  readonly checks?: readonly string[];
   /** Names the locally kept results of the run that the rails froze on. */
   readonly results?: string;
   /** The test files that joined after P3, each with the number of its tests that must pass. */

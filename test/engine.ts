@@ -49,7 +49,7 @@ export class Engine {
     };
   }
 
-  static async start(files, ticket, { route = 'bounded', settings = {}, prepare, env } = {}) {
+  static async start(files, ticket, { route = 'bounded', settings = {}, prepare, dirty = {}, env } = {}) {
     const engine = new Engine(Project.create(files), env);
     const { project, ws, host } = engine;
     prepare?.(project);
@@ -57,6 +57,7 @@ export class Engine {
     const config = JSON.parse(project.read('.adlc/config.json'));
     project.write({ '.adlc/config.json': { ...config, pi: { ...config.pi, ...settings } } });
     project.commit('Set up').git('checkout', '-qb', 'work');
+    project.write(dirty);
     applyChange(ws, { operation: 'create', ticket: { id: 'T1', title: 'Sample', ...ticket } });
     expect((await triage(host, route, 'T1')).ok).toBe(true);
     return engine;

@@ -1,3 +1,4 @@
+import { withJoinedTests } from '../../machines/findings.ts';
 import type { LifecycleSnapshot } from '../../machines/snapshot.ts';
 import type { Freeze } from '../../machines/vocabulary.ts';
 import { Globs } from '../base/glob.ts';
@@ -25,7 +26,14 @@ function amendmentIn(steps: readonly Step[]): WorkedTicket['amendment'] {
       .flatMap(({ event }) => ('freeze' in event && event.type !== 'person.waived' && event.freeze ? event : []))
       .at(-1) ?? {};
   if (!freeze) return undefined;
-  if (freeze.written) return { freeze, covers: (path) => freeze.written?.includes(path) === true };
+  if (freeze.written) {
+    const since = steps.slice(steps.findLastIndex(({ event }) => 'freeze' in event && event.freeze === freeze));
+    const whole = withJoinedTests(
+      freeze,
+      since.flatMap(({ event }) => ('joined' in event && event.joined) || []),
+    );
+    return { freeze: whole, covers: (path) => whole.written?.includes(path) === true };
+  }
   // A freeze from version 0.1.0 does not list what P3 wrote.
   const globs = new Globs(freeze.globs);
   return type === 'gate.railsRed' ? { freeze, covers: (path) => globs.matches(path) } : undefined;

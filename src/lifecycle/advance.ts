@@ -5,6 +5,7 @@ import type { GateName, TicketEvent } from '../../machines/vocabulary.ts';
 import { messageOf } from '../base/errors.ts';
 import { bullets, plural } from '../base/text.ts';
 import { idleRailsNotice } from '../rails/freeze.ts';
+import { WHOLE } from '../rails/test-holds.ts';
 import { type ActiveTicket, requireTicket } from '../state/ticket-state.ts';
 import { type Host, held, type Outcome } from '../workspace/host.ts';
 import { ask, type Decision, type Question, recordAnswer, YES } from './decision.ts';
@@ -17,7 +18,7 @@ import { planGate, predecessorsGate, slicesGate } from './gates/plan.ts';
 import { railsGate } from './gates/rails.ts';
 import { reviewGate } from './gates/review.ts';
 import { specGate } from './gates/spec.ts';
-import { holdFacts, WHOLE } from './hold-text.ts';
+import { holdFacts } from './hold-text.ts';
 import { waiverKeyOf } from './holds.ts';
 import { type Refreshed, refreshTicket } from './refresh.ts';
 

@@ -9,6 +9,7 @@ import { clip, oneLine } from '../base/text.ts';
 import type { Forecast } from '../checks/merge-forecast.ts';
 import type { Red } from '../rails/red.ts';
 import type { TestEvidence } from '../rails/test-evidence.ts';
+import { waiverFor } from '../rails/test-holds.ts';
 import type { Progress } from '../review/review-run.ts';
 import type { TestRun } from '../runners/run-tests.ts';
 import type { Activity, Check, CheckStatus } from '../state/activity.ts';
@@ -32,7 +33,7 @@ export type Passed =
   | { gate: 'predecessors' | 'slices' | 'distill' }
   | { gate: 'rails'; freeze: Freeze; red?: Red & { run: TestRun }; unformatted: readonly CommandResult[] }
   /** `commands` are those that exited with 0. */
-  | { gate: 'build'; commands: readonly string[]; tests?: TestEvidence }
+  | { gate: 'build'; commands: readonly string[]; tests?: TestEvidence; notChecked?: readonly string[] }
   | { gate: 'review'; rounds: number; files: number; unread: readonly string[]; isProse: boolean };
 
 /** The step that a gate takes if nothing holds it. */
@@ -79,7 +80,7 @@ export class GateRun {
 
   #add(hold: Hold): CheckStatus {
     const key = waiverKeyOf(hold);
-    if (this.active.snapshot.context.waivers.some((waiver) => waiver.key === key)) return 'waived';
+    if (waiverFor(this.active.snapshot.context.waivers, key)) return 'waived';
     if (key === undefined || !this.holds.some((other) => waiverKeyOf(other) === key)) this.holds.push(hold);
     return key === undefined ? 'failed' : 'soft';
   }

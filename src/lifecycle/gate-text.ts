@@ -61,6 +61,7 @@ function describePassed(passed: Passed): string {
       return joinLines(
         `P4 gate passed${green && `: ${green} green, rails intact`}.`,
         passed.tests && describeTests(passed.tests),
+        ...(passed.notChecked ?? []),
       );
     }
     case 'review':

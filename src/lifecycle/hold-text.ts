@@ -4,26 +4,14 @@ import { clip, escapeName, fenced, joinLines, listFirst, oneLine, plural } from 
 import { specFaults } from '../checks/spec-lint.ts';
 import { describeCluster } from '../lessons/lesson-foundry.ts';
 import { describeMarker } from '../rails/markers.ts';
-import { listTests, quoteMessages, quoteOutput } from '../rails/test-text.ts';
+import type { Room } from '../rails/test-holds.ts';
+import { BRIEF, TEST_FACTS } from '../rails/test-holds.ts';
+import { quoteOutput } from '../rails/test-text.ts';
 import { describeGap } from '../review/judged-gates.ts';
-import { testId } from '../runners/run-tests.ts';
-import type { ReportFault, TestResult } from '../runners/runner.ts';
 import { describeFinding, ticketLabel } from '../state/ticket-text.ts';
 import type { HoldRecord } from '../workspace/host.ts';
 import type { Hold, HoldOf, WayOn } from './holds.ts';
 import { isWaivable, waysOn } from './holds.ts';
-
-const FAULTS: Readonly<Record<ReportFault['kind'], string>> = {
-  'cut short': 'is cut short, so the run did not reach its end',
-  stale: 'is stale: this run did not write it',
-  malformed: 'is malformed',
-  missing: 'is missing',
-};
-
-const describeFaults = (faults: readonly ReportFault[]): string =>
-  faults
-    .map(({ report, kind, detail }) => `${oneLine(report)} ${FAULTS[kind]}${detail ? ` (${oneLine(detail)})` : ''}.`)
-    .join(' ');
 
 const RAIL_CHANGES: Readonly<Record<HoldOf<'rail-changed'>['how'], (path: string) => string>> = {
   changed: (path) => `The rail ${path} differs from its frozen content.`,
@@ -31,22 +19,6 @@ const RAIL_CHANGES: Readonly<Record<HoldOf<'rail-changed'>['how'], (path: string
   deleted: (path) => `The rail ${path} was deleted.`,
   committed: (path) => `A commit since the freeze changed the rail ${path}. Commit its frozen content again.`,
 };
-
-const SNAPSHOT_HINT =
-  'The gate runs with CI=1, so a snapshot that does not exist yet fails too. Write it with the runner’s update flag; the person then checks it.';
-
-const fate = (status: TestResult['status'] | undefined): string =>
-  status === undefined ? 'gone' : status === 'skipped' ? 'skipped' : 'never finished';
-
-/** How much of a list or a diff is shown. */
-interface Room {
-  readonly items: number;
-  readonly chars: number;
-}
-
-const BRIEF: Room = { items: 20, chars: 4000 };
-/** A dialog scrolls, and the person must be able to see what they waive. */
-export const WHOLE: Room = { items: 1000, chars: Number.POSITIVE_INFINITY };
 
 const FACTS: { readonly [K in Hold['kind']]: (hold: HoldOf<K>, room: Room) => string } = {
   'spec-missing': ({ path }) => `There is no spec yet. Write ${path}.`,
@@ -71,11 +43,23 @@ const FACTS: { readonly [K in Hold['kind']]: (hold: HoldOf<K>, room: Room) => st
     `The ticket’s rails were changed after the freeze, from [${listFirst(before, 50)}] to [${listFirst(after, 50)}].`,
   'guarded-file-changed': ({ command, violation }) => `While \`${command}\` ran, ${escapeName(violation)}`,
   snapshot: ({ blobs, diff }, { items, chars }) =>
-    `The build wrote a snapshot, which only the person can vouch for: ${listFirst(Object.keys(blobs), items)}.\n${fenced('The diff', clip(diff, chars))}`,
+    `The build changed an old snapshot, or wrote one for another test, which only the person can vouch for: ${listFirst(Object.keys(blobs), items)}.\n${fenced('The diff', clip(diff, chars))}`,
   stray: ({ paths, byModel }, { items }) =>
     `${listFirst(paths, items)} changed, and ${paths.length === 1 ? 'is' : 'are'} outside the scope.${byModel ? '' : ' No call of the model’s did that, so it stays.'}`,
   mixed: ({ path }) =>
     `The ticket changed ${path}, which also holds uncommitted changes that the person kept as their own. Both would be reviewed and committed together.`,
+  'needs-uncommitted': ({ uncommitted, ignored, result }) =>
+    joinLines(
+      'The work passes here only through files that its commit will not hold.',
+      uncommitted.length > 0 &&
+        `Uncommitted, and not the ticket’s: ${listFirst(uncommitted)}. Do without, or propose the exact path as scope, which makes it the ticket’s. The person may also commit it.`,
+      ignored.length > 0 && `Ignored by git: ${listFirst(ignored)}. Move what is needed to a file that git tracks.`,
+      `Without them, ${quoteOutput(result)}`,
+    ),
+  'package-edited': ({ paths }, { items }) =>
+    `The model changed an installed package, and no commit holds that: ${listFirst(paths, items)}.`,
+  'package-undeclared': ({ path, name }) =>
+    `${path} imports ${escapeName(name)}, which is installed here, and which no manifest declares.`,
   'runner-setup': ({ path }) => `${path} changed how the tests run since the freeze.`,
   credentials: ({ path, secret }) =>
     `${secret ? `${path}:${secret.line} has what looks like a secret (${secret.kind})` : `${path} is new, and is named like a file of credentials`}. It would be reviewed and committed.`,
@@ -89,54 +73,7 @@ const FACTS: { readonly [K in Hold['kind']]: (hold: HoldOf<K>, room: Room) => st
   'lesson-missing': ({ cluster }) =>
     `No lesson for ${describeCluster(cluster)}. Call adlc_gate with gate "lesson-foundry" and args ["--write"], then sharpen what it wrote.`,
   error: ({ message }) => message,
-  'no-test-command': () => 'There is no test command.',
-  'command-failed': ({ result }) => quoteOutput(result),
-  'bad-report': ({ faults }) => describeFaults(faults),
-  'cut-short-before': ({ faults }) => `${describeFaults(faults)} It was so before the ticket too.`,
-  'rail-does-not-parse': ({ failures }) =>
-    `A rail that does not parse is not red, and once frozen it could never pass. Mend it.\n${quoteMessages([], failures)}`,
-  'rail-does-not-load': ({ failures }) =>
-    `A rail fails to load, and not for want of something that the ticket's scope can add.\n${quoteMessages([], failures)}`,
-  'not-red': ({ skipped, notRun, failed }) =>
-    joinLines(
-      failed
-        ? 'No new or changed test fails with the code from before the ticket. Another failure, such as a linter’s or an old test’s, is not red.'
-        : 'The rails pass already with the code from before the ticket, so they do not test the new behaviour.',
-      skipped.length > 0 && `A skipped test is not red: ${listTests(skipped)}.`,
-      notRun.length > 0 && `The test command does not run ${listTests(notRun)}.`,
-      failed && quoteOutput(failed),
-    ),
-  'tests-failed': ({ tests, failures }) =>
-    `${[
-      tests.length > 0 && `${plural(tests.length, 'test')} failed`,
-      failures.length > 0 && `${plural(failures.length, 'test file')} did not load`,
-    ]
-      .filter(Boolean)
-      .join(
-        ', and ',
-      )}.\n${quoteMessages(tests, failures)}${tests.some(({ message }) => /snapshot/i.test(message ?? '')) ? `\n${SNAPSHOT_HINT}` : ''}`,
-  'runner-silent': ({ runners }) =>
-    `${runners.join(' and ')} gave results earlier in this ticket, and none now: its report is missing. The test command must still run it.`,
-  'rails-not-run': ({ files, tests }) =>
-    joinLines(
-      'Every rail must run to its end and pass.',
-      files.length > 0 && `No test ran in ${listTests(files)}.`,
-      ...[...Map.groupBy(tests, ({ status }) => status)].map(
-        ([status, group]) =>
-          `${status === 'skipped' ? 'Skipped is not passed' : 'Did not run, or never finished'}: ${listTests(group.map(testId))}.`,
-      ),
-    ),
-  'rails-skipped': ({ tests }, { items }) =>
-    `These rail tests were skipped or left out, though their file asks for no skip: ${listTests(tests.map(testId), items)}.`,
-  'tests-gone': ({ tests }, { items }) =>
-    `${plural(tests.length, 'test')} passed before the ticket and no longer ${tests.length === 1 ? 'does' : 'do'}: ${listTests(
-      tests.map(({ id, status }) => `${id} (${fate(status)})`),
-      items,
-    )}.`,
-  'failed-before': ({ tests }, { items }) =>
-    `These tests failed before the ticket began, and still do: ${listTests(tests, items)}.`,
-  'command-failed-before': ({ result }) =>
-    `The test command failed before the ticket began too, and no single test says why. Now ${quoteOutput(result)}`,
+  ...TEST_FACTS,
 };
 
 /** What to do about a hold that can be waived. A waiver's dialog and its record leave this out. */
@@ -145,6 +82,8 @@ const ADVICE: { readonly [K in Hold['kind']]?: (hold: HoldOf<K>) => string } = {
     byModel ? 'The model undoes that, unless the ticket needs it.' : 'The person answers for it.',
   credentials: () =>
     'Take it out, and read it from the environment or from a file that git ignores. The person may waive a made-up value.',
+  'package-edited': () => 'Remove the package and install it again, then do without the edit.',
+  'package-undeclared': () => 'Declare it, or do without it.',
   unsettled: () => 'If it is their output, have git ignore it.',
   'rail-does-not-load': () =>
     'Mend it; if this error is the fault to be fixed, move the code that meets it into a test.',

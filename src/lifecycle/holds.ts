@@ -2,12 +2,13 @@
 
 import type { OpenFinding } from '../../machines/vocabulary.ts';
 import { canonical, sha256 } from '../base/hash.ts';
+import type { CommandResult } from '../base/run-command.ts';
 import type { Criterion } from '../checks/spec-lint.ts';
 import type { Cluster } from '../lessons/lesson-foundry.ts';
 import type { FoundMarker } from '../rails/markers.ts';
 import type { TestHold } from '../rails/test-holds.ts';
+import { digestOfAll, TEST_WAIVER_KEYS } from '../rails/test-holds.ts';
 import type { Gap, JudgedGate } from '../review/judged-gates.ts';
-import { testId } from '../runners/run-tests.ts';
 
 export type Hold =
   | TestHold
@@ -34,6 +35,9 @@ export type Hold =
   | { kind: 'snapshot'; blobs: Readonly<Record<string, string | undefined>>; diff: string }
   | { kind: 'stray'; paths: readonly string[]; byModel: boolean }
   | { kind: 'mixed'; path: string }
+  | { kind: 'needs-uncommitted'; uncommitted: readonly string[]; ignored: readonly string[]; result: CommandResult }
+  | { kind: 'package-edited'; paths: readonly string[] }
+  | { kind: 'package-undeclared'; path: string; name: string }
   | { kind: 'runner-setup'; path: string; hash?: string }
   | { kind: 'unsettled'; path: string }
   /** With no `secret`, only the file's name speaks for it. */
@@ -63,8 +67,6 @@ export type WayOn =
 /** A kind with a key can be waived. The key says what a waiver covers, and is on the record, so it must stay as it is. */
 type Rule<H> = readonly [ways: readonly WayOn[], waiverKey?: (hold: H) => string];
 
-const digest = (items: readonly unknown[]): string => sha256(items.join('\0'));
-
 const RULES: { readonly [K in Hold['kind']]: Rule<HoldOf<K>> } = {
   'spec-missing': [['fix']],
   'spec-unverifiable': [['fix']],
@@ -74,32 +76,35 @@ const RULES: { readonly [K in Hold['kind']]: Rule<HoldOf<K>> } = {
   'predecessor-open': [['pick-ticket'], ({ id }) => `predecessor:${id}`],
   'tickets-open': [['pick-ticket']],
   'no-rails': [['fix', 'edit-ticket']],
-  'no-test-command': [['settings'], () => 'no-test-command'],
+  'no-test-command': [['settings'], TEST_WAIVER_KEYS['no-test-command']],
   'command-failed': [['fix', 'propose']],
-  'command-failed-before': [[], () => 'red-before:command'],
+  'command-failed-before': [[], TEST_WAIVER_KEYS['command-failed-before']],
   'bad-report': [['fix']],
-  'cut-short-before': [
-    [],
-    ({ faults }) => `cut-short:${digest(faults.map(({ report, detail }) => `${report} ${detail}`))}`,
-  ],
+  'cut-short-before': [[], TEST_WAIVER_KEYS['cut-short-before']],
   'rail-does-not-parse': [['fix']],
-  'rail-does-not-load': [['fix', 'propose'], ({ failures }) => `rail-load:${digest(failures.map(({ file }) => file))}`],
-  'not-red': [['fix'], ({ rails }) => `rails-pass:${rails}`],
+  'rail-does-not-load': [['fix', 'propose'], TEST_WAIVER_KEYS['rail-does-not-load']],
+  'not-red': [['fix'], TEST_WAIVER_KEYS['not-red']],
   'tests-failed': [['fix', 'propose']],
   'runner-silent': [['fix']],
   'rails-not-run': [['fix', 'propose']],
-  'rails-skipped': [['fix', 'propose'], ({ tests }) => `rails-skipped:${digest(tests.map(testId))}`],
-  'tests-gone': [['fix', 'propose'], ({ tests }) => `tests-gone:${digest(tests.map(({ id }) => id).sort())}`],
-  'failed-before': [[], ({ census }) => `red-before:${census}`],
+  'rails-skipped': [['fix', 'propose'], TEST_WAIVER_KEYS['rails-skipped']],
+  'tests-gone': [['fix', 'propose'], TEST_WAIVER_KEYS['tests-gone']],
+  'failed-before': [[], TEST_WAIVER_KEYS['failed-before']],
   suppression: [['fix', 'propose']],
   'rail-changed': [['propose', 'recover', 'rollback']],
-  'tests-shadowed': [['fix'], ({ path, names }) => `shadowed:${path}:${digest(names)}`],
+  'tests-shadowed': [['fix'], ({ path, names }) => `shadowed:${path}:${digestOfAll(names)}`],
   'rail-changed-upstream': [[], ({ path, hash }) => `upstream-rail:${path}:${hash}`],
   'rail-globs-changed': [[], ({ after }) => `rail-globs:${canonical(after)}`],
   'guarded-file-changed': [['fix']],
   snapshot: [['fix', 'propose'], ({ blobs }) => `snapshots:${sha256(canonical(blobs))}`],
-  stray: [['fix', 'propose'], ({ paths }) => (paths.length === 1 ? `stray:${paths[0]}` : `strays:${digest(paths)}`)],
+  stray: [
+    ['fix', 'propose'],
+    ({ paths }) => (paths.length === 1 ? `stray:${paths[0]}` : `strays:${digestOfAll(paths)}`),
+  ],
   mixed: [['fix'], ({ path }) => `mixed:${path}`],
+  'needs-uncommitted': [['fix', 'propose']],
+  'package-edited': [['fix'], ({ paths }) => `package-edited:${digestOfAll(paths)}`],
+  'package-undeclared': [['fix', 'propose'], ({ name }) => `package-undeclared:${name}`],
   'runner-setup': [['fix', 'propose'], ({ path, hash }) => `runner:${path}:${hash}`],
   unsettled: [[], ({ path }) => `unsettled:${path}`],
   credentials: [['fix'], ({ path, digest }) => `credentials:${path}:${digest}`],

@@ -49,8 +49,8 @@ export async function runWatched<T extends CommandResult>(
 export const runSuite = (context: SuiteContext, command: string, copy?: ScratchCopy): Promise<TestRun> =>
   runWatched(context, command, (options) => runTests(command, options), copy);
 
-export const runOther = (context: SuiteContext, command: string): Promise<CommandResult> =>
-  runWatched(context, command, (options: CommandOptions) => runCommand(command, options));
+export const runOther = (context: SuiteContext, command: string, copy?: ScratchCopy): Promise<CommandResult> =>
+  runWatched(context, command, (options: CommandOptions) => runCommand(command, options), copy);
 
 /** For a run that belongs to no gate, and so can hold nothing. It is shown as a gate's check would be. */
 export async function withProgress<T>(
@@ -75,6 +75,9 @@ interface Census extends TestRun {
   readonly wasInCopy: boolean;
 }
 
+/** Stands in for a ticket's id, which cannot be blank. */
+const LAST_GREEN = '';
+
 const censusKey = ({ ws }: Host, command: string, revision: string): string =>
   runKey(command, reportPathOf(ws), revision);
 
@@ -84,10 +87,16 @@ export async function takeCensus(host: Host, active: ActiveTicket): Promise<void
   const command = testCommandOf(ws);
   // Where the ticket starts with changes of its own, the census is taken later, in a copy of the base.
   if (!command || (await uncommittedInTerms(ws, active.ticket)).length > 0) return;
-  const run = await withProgress(host, active, 'the tests before the ticket', (context) => runSuite(context, command));
-  if (run.ending === 'aborted') return;
-  const key = censusKey(host, command, (await scan(ws)).revision);
-  keepRun(ws, active.ticket.id, 'census', key, { ...run, wasInCopy: false });
+  const keyNow = async (): Promise<string> => censusKey(host, command, (await scan(ws)).revision);
+  const run =
+    readRun<TestRun>(ws, LAST_GREEN, 'census', await keyNow()) ??
+    (await withProgress(host, active, 'the tests before the ticket', (context) => runSuite(context, command)));
+  if (run.ending !== 'aborted') keepRun(ws, active.ticket.id, 'census', await keyNow(), { ...run, wasInCopy: false });
+}
+
+/** The next ticket often begins from the very tree that this one has proved green. */
+export function keepAsNextCensus(host: Host, { onDisk }: Change, run: TestRun): void {
+  keepRun(host.ws, LAST_GREEN, 'census', censusKey(host, run.command, contentRevision(host.ws, onDisk)), run);
 }
 
 /**
@@ -97,8 +106,8 @@ export async function takeCensus(host: Host, active: ActiveTicket): Promise<void
 export async function censusFor(context: SuiteContext, change: Change, latest: TestRun): Promise<TestRun | undefined> {
   const { host, active, check } = context;
   const { ws } = host;
-  // Later runs are made in the checkout, so the census has the person's uncommitted files too.
-  const before = withLeftOut(change, change.baseline.tree);
+  // Later runs are made in the checkout, so the census has the files that the person kept as their own too.
+  const before = withLeftOut({ ...change, leftOut: [...change.kept] }, change.baseline.tree);
   const key = censusKey(host, latest.command, contentRevision(ws, before));
   const kept = readRun<Census>(ws, active.ticket.id, 'census', key);
   // The dependencies may have been installed only after the ticket began.

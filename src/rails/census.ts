@@ -1,5 +1,6 @@
 // The census is the list of tests, with their results, from before the ticket. Later runs are compared with it.
 
+import { succeeded } from '../base/run-command.ts';
 import { type TestRun, testId } from '../runners/run-tests.ts';
 import type { LoadFailure, TestResult, TestStatus } from '../runners/runner.ts';
 import type { OwnTest } from './test-evidence.ts';
@@ -64,17 +65,41 @@ export function lostTests(before: Results, now: Results, isUnchanged: (file: str
   });
 }
 
-/** Two runs of the same content as one, in which a test has failed only if it did so twice. */
-export function withRerun(first: TestRun, second: TestRun): { run: TestRun; flaky: string[] } {
-  const [before, again] = [new Results(first), new Results(second)];
-  const isFlaky = (test: TestResult): boolean =>
-    new Set([before.statusOf(test), again.statusOf(test)]).isSupersetOf(new Set(['passed', 'failed']));
-  const tests = second.tests.map((test): TestResult => (isFlaky(test) ? { ...test, status: 'passed' } : test));
-  const isExplained = again.withStatus('failed').length > 0 && tests.every(({ status }) => status !== 'failed');
-  return {
-    run: { ...second, tests, code: isExplained ? 0 : second.code },
-    flaky: second.tests.filter(isFlaky).map(testId),
-  };
+/** A fixture or a table of cases turns tests red that live in other files. It shows as a written file with no tests. */
+export const reachesOtherFiles = (run: Results, written: readonly string[]): boolean =>
+  written.some((file) => run.inFile(file).length === 0 && !run.blocked.has(file));
+
+/** A run of the rails on the base, without the old tests that failed in files which the rails cannot have reached. */
+export function withoutChanceFailures(red: TestRun, census: TestRun | undefined, written: readonly string[]): TestRun {
+  if (reachesOtherFiles(new Results(red), written)) return red;
+  const before = new Results(census);
+  const isChance = (test: TestResult): boolean =>
+    test.status === 'failed' && before.statusOf(test) === 'passed' && !written.includes(test.file ?? '');
+  return { ...red, tests: red.tests.filter((test) => !isChance(test)) };
+}
+
+/**
+ * The census, read from a run of the rails on the base, which saves a run. That is sure only where every old test
+ * outside the rails' files passed there, and where `green` has no failure to ask about.
+ */
+export function censusWithin(
+  red: TestRun,
+  green: TestRun,
+  written: readonly string[],
+  changed: readonly string[],
+): TestRun | undefined {
+  const [onBase, isWritten] = [new Results(red), ({ file }: TestResult): boolean => written.includes(file ?? '')];
+  const isWhole =
+    succeeded(green) &&
+    red.runners.length > 0 &&
+    red.faults.length === 0 &&
+    red.loadFailures.every(
+      (failure) => filesOf(failure).length > 0 && filesOf(failure).every((file) => written.includes(file)),
+    ) &&
+    red.tests.every((test) => isWritten(test) || test.status === 'passed' || test.status === 'skipped') &&
+    green.tests.every((test) => changed.includes(test.file ?? '') || onBase.statusOf(test));
+  const tests = red.tests.filter((test) => !isWritten(test) || test.status === 'passed');
+  return isWhole ? { ...red, tests, loadFailures: [] } : undefined;
 }
 
 /** The old tests that a rewritten file no longer has. Where it does not load yet, its text has to tell. */

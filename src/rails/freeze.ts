@@ -2,7 +2,7 @@
 
 import { createHash } from 'node:crypto';
 import type { Freeze } from '../../machines/vocabulary.ts';
-import { attempt } from '../base/errors.ts';
+import { attempt, catching, isBadInput } from '../base/errors.ts';
 import { lstat, MIB, readRange, readText } from '../base/files.ts';
 import { canonical, contentHash, sha256 } from '../base/hash.ts';
 import { nameOf } from '../base/paths.ts';
@@ -11,6 +11,7 @@ import { IgnoreRules } from '../git/ignore-rules.ts';
 import { isInLinkedWorkTree } from '../git/nested.ts';
 import { at } from '../git/repo.ts';
 import { leftOutPaths } from '../git/tree.ts';
+import { checksOf } from '../runners/checks.ts';
 import { testCommandOf } from '../runners/test-command.ts';
 import { Rails } from '../state/rail-globs.ts';
 import type { Ticket } from '../tickets/ticket.ts';
@@ -101,7 +102,10 @@ export async function hashRunner(ws: Workspace): Promise<Record<string, string>>
 }
 
 export async function takeFreeze(ws: Workspace, ticket: Ticket, record: Partial<Freeze> = {}): Promise<Freeze> {
+  // A workflow that does not parse is reported by the P4 gate, which needs the checks.
+  const found = catching(isBadInput, () => checksOf(ws))?.filter(({ isFound }) => isFound) ?? [];
   return {
+    ...(found.length > 0 && { checks: found.map(({ command }) => command) }),
     ...record,
     globs: ticket.rails ?? [],
     rails: hashRails(ws, railsOf(ws, ticket, record), record.rails),

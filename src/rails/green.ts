@@ -33,8 +33,8 @@ export interface GreenFacts {
 
 export interface Green {
   readonly holds: readonly TestHold[];
-  /** Every failure is of a test that passed before, so it may be flaky. */
-  readonly deservesRerun: boolean;
+  /** The failing tests, where each of them passed before the ticket. */
+  readonly mayBeFlaky: readonly TestResult[];
   /** Rail tests that skip themselves here, as they did at the freeze. */
   readonly skipped: readonly string[];
   /** Old tests that P3 renamed or removed. */
@@ -86,7 +86,7 @@ class Judge {
   }
 
   /** What failed, and whether it did before the ticket too. */
-  #failures(): { fresh?: TestHold; old?: TestHold; deservesRerun: boolean } {
+  #failures(): { fresh?: TestHold; old?: TestHold; mayBeFlaky?: TestResult[] } {
     const { run, census, written } = this.#facts;
     const failed = this.#now.withStatus('failed');
     const tests = failed.filter((test) => !this.#failedBefore(test));
@@ -96,8 +96,8 @@ class Judge {
     if (tests.length + failures.length > 0) {
       const passedUntilNow = (test: TestResult): boolean =>
         this.#census.statusOf(test) === 'passed' && this.#red.statusOf(test) !== 'failed';
-      const deservesRerun = failures.length === 0 && tests.every(passedUntilNow);
-      return { fresh: { kind: 'tests-failed', tests, failures }, deservesRerun };
+      const mayBeFlaky = failures.length === 0 && tests.every(passedUntilNow) ? tests : [];
+      return { fresh: { kind: 'tests-failed', tests, failures }, mayBeFlaky };
     }
     const stillFailing = [
       ...failed.map(testId),
@@ -107,14 +107,13 @@ class Judge {
       const all = [...this.#census.withStatus('failed').map(testId), ...this.#census.blocked].sort();
       return {
         old: { kind: 'failed-before', census: sha256(all.join('\0')), tests: stillFailing },
-        deservesRerun: false,
       };
     }
-    if (succeeded(run)) return { deservesRerun: false };
+    if (succeeded(run)) return {};
     const isOld = failsAsBefore(run, census) && !blames(run, [...written]) && !this.#census.withStatus('failed').length;
     return isOld
-      ? { old: { kind: 'command-failed-before', result: excerptOf(run) }, deservesRerun: false }
-      : { fresh: { kind: 'command-failed', result: excerptOf(run) }, deservesRerun: false };
+      ? { old: { kind: 'command-failed-before', result: excerptOf(run) } }
+      : { fresh: { kind: 'command-failed', result: excerptOf(run) } };
   }
 
   /** The rail files that had tests at the freeze, or were kept from running then, and that pass none now. */
@@ -184,16 +183,16 @@ class Judge {
 
   verdict(): Green {
     const { run, census, red, changed } = this.#facts;
-    const only = (hold: TestHold, deservesRerun = false): Green => ({
+    const only = (hold: TestHold, mayBeFlaky: readonly TestResult[] = []): Green => ({
       holds: [hold],
-      deservesRerun,
+      mayBeFlaky,
       skipped: [],
       removed: [],
     });
     if (!succeeded(run) && !failedCleanly(run)) return only({ kind: 'command-failed', result: excerptOf(run) });
-    const { fresh, old, deservesRerun } = this.#failures();
+    const { fresh, old, mayBeFlaky = [] } = this.#failures();
     // A failure may have stopped the run early, so what else is missing says nothing.
-    if (fresh) return only(fresh, deservesRerun);
+    if (fresh) return only(fresh, mayBeFlaky);
 
     const skips = Map.groupBy(
       this.#now.withStatus('skipped').filter((test) => this.#isRailTest(test)),
@@ -216,7 +215,7 @@ class Judge {
     if (!stoppedBefore) hard.push(badReport(run));
     if (silent.length > 0) hard.push({ kind: 'runner-silent', runners: silent });
     if (tests.length + files.length > 0) hard.push({ kind: 'rails-not-run', files, tests });
-    if (hard.length > 0) return { holds: hard, deservesRerun, skipped: [], removed: [] };
+    if (hard.length > 0) return { holds: hard, mayBeFlaky, skipped: [], removed: [] };
 
     const lost = lostTests(this.#census, this.#now, (file) => !changed.has(file));
     const isRemoved = (test: TestResult): boolean => this.#isWritten(test) && this.#red.statusOf(test) !== 'passed';
@@ -232,7 +231,7 @@ class Judge {
       });
     return {
       holds: soft,
-      deservesRerun,
+      mayBeFlaky,
       skipped: (skips.get('own') ?? []).map(testId),
       removed: lost.filter((test) => isRemoved(test) && !this.#now.statusOf(test)).map(testId),
     };

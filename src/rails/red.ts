@@ -5,7 +5,7 @@ import { causeOf } from '../runners/load-errors.ts';
 import { type TestRun, testId } from '../runners/run-tests.ts';
 import type { LoadFailure, TestResult } from '../runners/runner.ts';
 import { isTestFile } from '../workspace/path-kinds.ts';
-import { filesOf, Results } from './census.ts';
+import { filesOf, Results, reachesOtherFiles } from './census.ts';
 import { blames, excerptOf, outputLines, wasRed } from './failure-lines.ts';
 import type { TestHold } from './test-holds.ts';
 
@@ -68,8 +68,7 @@ export function judgeRed(facts: RedFacts): Red {
   const [before, now] = [new Results(facts.census), new Results(run)];
   const isWritten = (file: string | undefined): boolean => file !== undefined && written.includes(file);
   const isSilent = (file: string): boolean => now.inFile(file).length === 0 && !now.blocked.has(file);
-  // A fixture or a table of cases turns tests red that live in other files.
-  const reachesOthers = written.some(isSilent);
+  const reachesOthers = reachesOtherFiles(now, written);
   const failing = now
     .withStatus('failed')
     .filter((test) =>

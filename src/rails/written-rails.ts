@@ -1,13 +1,17 @@
 // What P3 has written: rails, their support, and tests inside source files.
 
 import type { Freeze, FrozenItems } from '../../machines/vocabulary.ts';
+import { isWithin } from '../base/paths.ts';
+import { failedCleanly } from '../base/run-command.ts';
 import { overlaid, type Tree } from '../git/tree.ts';
-import type { TestResult } from '../runners/runner.ts';
-import type { Change } from '../state/change.ts';
+import { ROOT_MARK } from '../runners/launches.ts';
+import type { KeptLaunch, TestRun } from '../runners/run-tests.ts';
+import type { LoadFailure, TestResult } from '../runners/runner.ts';
+import type { TreeChange } from '../state/change.ts';
 import { ownershipOf } from '../state/ownership.ts';
 import type { ActiveTicket } from '../state/ticket-state.ts';
 import { readFromDisk, readFromTree } from '../workspace/checkpoint.ts';
-import { isCache, isSupportFile, isTestPath } from '../workspace/path-kinds.ts';
+import { isCache, isSupportFile, isTestFile, isTestPath } from '../workspace/path-kinds.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { railsOf } from './freeze.ts';
 import { changedItems, MAX_SOURCE_BYTES, splitSource } from './frozen-items.ts';
@@ -24,7 +28,7 @@ export interface Written {
 export const writtenPaths = ({ written, inline }: Written): string[] => [...written, ...Object.keys(inline)];
 
 /** Version 0.1.0 recorded no list of what P3 wrote, so there it is the rails that the ticket changed. */
-export function writtenIn({ snapshot }: ActiveTicket, freeze: Freeze, { paths }: Change): Written {
+export function writtenIn({ snapshot }: ActiveTicket, freeze: Freeze, { paths }: TreeChange): Written {
   return {
     written: freeze.written ?? paths.filter((path) => snapshot.context.wroteRails && path in freeze.rails),
     support: freeze.support ?? [],
@@ -32,7 +36,7 @@ export function writtenIn({ snapshot }: ActiveTicket, freeze: Freeze, { paths }:
   };
 }
 
-export async function findWritten(ws: Workspace, active: ActiveTicket, change: Change): Promise<Written> {
+export async function findWritten(ws: Workspace, active: ActiveTicket, change: TreeChange): Promise<Written> {
   const [rails, scope] = [railsOf(ws, active.ticket), ownershipOf(ws, active).scope];
   const others = change.paths.filter((path) => !rails.has(path) && !isCache(path));
   // After a rollback, the tests that joined the earlier freeze join this one too.
@@ -67,7 +71,7 @@ export interface RedContent {
 /** The code from before the ticket, with the rails as they are now, or as a proposal would have them. */
 export async function redContent(
   ws: Workspace,
-  change: Change,
+  change: TreeChange,
   { written, inline }: Written,
   proposed: ReadonlyMap<string, Buffer | undefined> = new Map(),
 ): Promise<RedContent> {
@@ -97,11 +101,48 @@ export async function redContent(
 /** Tells the tests whose own text P3 changed. One that failed before the ticket is a new failure all the same. */
 export async function rewrittenTests(
   ws: Workspace,
-  change: Change,
+  change: TreeChange,
   paths: readonly string[],
 ): Promise<(test: TestResult) => boolean> {
   const before = await readFromTree(ws, change.baseline.tree, paths, MAX_SOURCE_BYTES);
   return ({ file = '', name }) =>
     before.has(file) &&
     wasRewritten(String(before.get(file)), String(readFromDisk(ws, file, MAX_SOURCE_BYTES) ?? ''), name);
+}
+
+/**
+ * A run of the rails on the base, with what the command left out. An earlier step, such as a type check, may have
+ * stopped it before a rail's runner started: that one is started alone, as the run `whole` saw it start.
+ */
+export async function completeRed(
+  run: TestRun,
+  whole: TestRun | undefined,
+  { baseline }: TreeChange,
+  written: Written,
+  startAlone: (launch: KeptLaunch, files: readonly string[]) => Promise<TestRun>,
+): Promise<TestRun> {
+  const paths = writtenPaths(written);
+  const keyOf = ({ runner, cwd }: KeptLaunch): string => `${runner}\0${cwd}`;
+  const folderOf = ({ cwd }: KeptLaunch): string => cwd.replace(ROOT_MARK, '').replaceAll('\\', '/').replace(/^\//, '');
+  const started = Map.groupBy(run.launches, keyOf);
+  let red = run;
+  for (const launch of failedCleanly(run) ? (whole?.launches ?? []) : []) {
+    if (started.get(keyOf(launch))?.pop() || !paths.some((path) => isWithin(path, folderOf(launch)))) continue;
+    const alone = await startAlone(launch, paths.filter(isTestFile));
+    if (alone.ending !== 'exited') return alone;
+    red = {
+      ...red,
+      runners: [...new Set([...red.runners, ...alone.runners])],
+      tests: [...red.tests, ...alone.tests],
+      loadFailures: [...red.loadFailures, ...alone.loadFailures],
+      faults: alone.faults,
+    };
+  }
+  // A new source file is not compiled until the build declares it, so the tests in it wait for the ticket.
+  const undeclared = Object.keys(written.inline)
+    .filter(
+      (path) => red.runners.length > 0 && !baseline.tree.has(path) && !red.tests.some(({ file }) => file === path),
+    )
+    .map((file): LoadFailure => ({ file, cause: 'missing', message: 'No module declares it yet.', blocks: [file] }));
+  return { ...red, loadFailures: [...red.loadFailures, ...undeclared] };
 }

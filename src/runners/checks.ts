@@ -278,7 +278,7 @@ function ciStepsOf(ws: Workspace): CiStep[] {
 }
 
 /** What CI runs comes first. A script or a tool's settings add only what CI and the test command leave out. */
-function findChecks(ws: Workspace): FoundCheck[] {
+export function findChecks(ws: Workspace): FoundCheck[] {
   const [root, files] = [new Folder(ws, ''), listFiles(ws)];
   const finder = new CheckFinder(new ScriptReader(root, files));
   const done = finder.jobsIn(testCommandOf(ws) ?? '', root);

@@ -117,22 +117,20 @@ async function copyIgnored({ ws, root, moves, current, wanted }: Plan, ignored: 
   }
 }
 
-/** A repository of the copy's own, for tests that ask git a question. It borrows the objects, and has no remote. */
-async function copyRepository({ ws, root }: Plan): Promise<void> {
-  const answer = await git(ws, ['rev-parse', '--show-object-format', '--git-dir', '--git-common-dir']);
-  const [format, ...folders] = answer.split('\n');
-  const [own = '', common = ''] = folders.map((folder) => resolve(ws.root, folder));
-  const branch = currentBranch(ws);
+/** A repository of a copy's own, for tests that ask git a question. It borrows the objects, and has no remote. */
+export async function createRepository(ws: Workspace, root: string, commit: string | null): Promise<void> {
+  const answer = await git(ws, ['rev-parse', '--show-object-format', '--git-common-dir']);
+  const [format, folder = ''] = answer.split('\n');
+  const common = resolve(ws.root, folder);
+  const branch = commit === commitOf(ws, 'HEAD') && currentBranch(ws);
   const files = {
-    HEAD: `${branch ? `ref: refs/heads/${branch}` : commitOf(ws, 'HEAD')}\n`,
+    HEAD: `${branch ? `ref: refs/heads/${branch}` : commit}\n`,
     config: `[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = ${format}\n`,
     'packed-refs': await git(ws, ['for-each-ref', '--format=%(objectname) %(refname)']),
     'objects/info/alternates': `${join(common, 'objects')}\n`,
   };
   for (const folder of ['refs', 'info', 'objects/info']) mkdirSync(join(root, '.git', folder), { recursive: true });
   for (const [name, text] of Object.entries(files)) writeFileSync(join(root, '.git', name), text);
-  const indexes = listNames(own).filter((name) => /^(index$|sharedindex\.)/.test(name));
-  for (const name of indexes) copyFileSync(join(own, name), join(root, '.git', name));
   for (const name of ['shallow', 'info/exclude'])
     if (stat(join(common, name))) copyFileSync(join(common, name), join(root, '.git', name));
 }
@@ -171,7 +169,9 @@ async function fill(ws: Workspace, root: string, current: Tree, wanted: Tree): P
   await copyTree(plan, ownOf([...wanted.keys()]));
   await copyDependencies(plan, [...dependencies]);
   await copyIgnored(plan, ownOf(ignored));
-  await copyRepository(plan);
+  await createRepository(ws, root, commitOf(ws, 'HEAD'));
+  for (const name of listNames(ws.gitDir ?? '').filter((file) => /^(index$|sharedindex\.)/.test(file)))
+    copyFileSync(join(ws.gitDir ?? '', name), join(root, '.git', name));
   return moves;
 }
 

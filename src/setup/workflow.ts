@@ -1,4 +1,4 @@
-// The CI workflow that runs `rails-guard-ci`.
+// The CI workflow that runs `verify`.
 
 import { join } from 'node:path';
 import { AdlcError, catching, isBadInput } from '../base/errors.ts';
@@ -74,11 +74,10 @@ jobs:
     steps:
 ${stepsUpToInstall(source)}
         run: npm install --prefix "$RUNNER_TEMP/adlc-pi" --ignore-scripts "$SOURCE"
-      - name: Check the rails, tickets and ledger
+      - name: Read the labels and reviews
+        id: pull
         shell: bash
         env:
-          BASE_REF: \${{ github.event.pull_request.base.ref }}
-          RAILS_BASE: \${{ github.event.merge_group.base_sha }}
           NUMBER: \${{ github.event.pull_request.number }}
           QUEUE_REF: \${{ github.event.merge_group.head_ref }}
           GH_TOKEN: \${{ github.token }}
@@ -88,7 +87,16 @@ ${stepsUpToInstall(source)}
           PULL="repos/$GITHUB_REPOSITORY/pulls/$NUMBER"
           ADLC_PR=$(gh api "$PULL" --jq '{user: {login: .user.login}, labels: [.labels[] | {name}]}')
           ADLC_PR_REVIEWS=$(gh api --paginate "$PULL/reviews?per_page=100" --jq '.[] | select(.state != "COMMENTED") | {state, user: {login: .user.login}}' | jq -cs .)
-          export ADLC_PR ADLC_PR_REVIEWS
-          "$RUNNER_TEMP/adlc-pi/node_modules/.bin/adlc-pi" rails-guard-ci
+          printf 'request=%s\\nreviews=%s\\n' "$ADLC_PR" "$ADLC_PR_REVIEWS" >> "$GITHUB_OUTPUT"
+      # If the tests need a compiler or a service that the runner lacks, set it up here.
+      - run: corepack enable
+      # This step runs the branch's code, so it has no token.
+      - name: Run the tests and checks again, and check the rails, tickets and ledger
+        env:
+          BASE_REF: \${{ github.event.pull_request.base.ref }}
+          RAILS_BASE: \${{ github.event.merge_group.base_sha }}
+          ADLC_PR: \${{ steps.pull.outputs.request }}
+          ADLC_PR_REVIEWS: \${{ steps.pull.outputs.reviews }}
+        run: '"$RUNNER_TEMP/adlc-pi/node_modules/.bin/adlc-pi" verify'
 `;
 }

@@ -41,10 +41,14 @@ export interface Scan {
   readonly revision: string;
 }
 
-/** `tree` and `revision` are the candidate's. Neither it nor the baseline holds the person's uncommitted work. */
-export interface Change extends Scan {
+export interface TreeChange {
   readonly baseline: Baseline;
+  readonly tree: Tree;
   readonly paths: readonly string[];
+}
+
+/** `tree` and `revision` are the candidate's. Neither it nor the baseline holds the person's uncommitted work. */
+export interface Change extends Scan, TreeChange {
   /** The work tree as it is. */
   readonly onDisk: Tree;
   /** The files in which the candidate differs from HEAD. */
@@ -99,16 +103,19 @@ export async function changesSince(
   active: ActiveTicket,
   checkpoint: Checkpoint,
   options?: BaselineOptions,
-): Promise<Pick<Change, 'baseline' | 'tree' | 'paths'>> {
+): Promise<TreeChange> {
   const [tree, baseline] = await Promise.all([workTree(ws), baselineFor(ws, active, checkpoint, options)]);
   return compare(ws, baseline, tree);
 }
 
-async function compare(
-  ws: Workspace,
-  baseline: Baseline,
-  now: Tree,
-): Promise<Pick<Change, 'baseline' | 'tree' | 'paths'>> {
+/** What differs between two commits' trees. */
+export const changeBetween = (ws: Workspace, before: Tree, tree: Tree): TreeChange => ({
+  baseline: { tree: before, upstream: new Set(), complete: true },
+  tree,
+  paths: codeChanges(ws, before, tree),
+});
+
+async function compare(ws: Workspace, baseline: Baseline, now: Tree): Promise<TreeChange> {
   const [was, is] = await changesInSubmodules(ws, baseline.tree, now);
   const [before, tree] = [withOverlay(baseline.tree, was), withOverlay(now, is)];
   return { tree, baseline: { ...baseline, tree: before }, paths: codeChanges(ws, before, tree) };

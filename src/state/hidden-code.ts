@@ -10,10 +10,14 @@ const CODE =
   /\.([cm]?[jt]sx?|vue|svelte|astro|py[ix]?|rb|php|pl|lua|r|jl|go|rs|zig|swift|dart|java|kts?|scala|groovy|clj|cs|fs|exs?|erl|hs|ml|[ch](c|h|pp|xx)?|mm?|(ba|z)?sh|ps1|sql)$/i;
 const INSTALLED_PACKAGE = /(^|\/)(node_modules|\.?venv|site-packages|vendor|\.yarn)\//;
 
+export const isInstalledPackage = (path: string): boolean => INSTALLED_PACKAGE.test(path);
+
 export interface IgnoredWrite {
   readonly path: string;
   /** The file did not exist when the model first wrote it. */
   readonly isNew: boolean;
+  /** Its size and time after the model's last write. */
+  readonly stamp?: string;
 }
 
 const fileOf = (ticketId: string): string => `hidden-code/${fileNameOf(ticketId)}.json`;
@@ -26,18 +30,25 @@ const remembered = (ws: Workspace, ticketId: string): IgnoredWrite[] =>
 const isDisposable = (path: string): boolean =>
   isCache(path.replaceAll('node_modules/', '')) || /(^|\/)\.cache\//.test(path);
 
-/** `writes` are hidden files that a call named and changed, so none is the output of a build or an install. */
-export function rememberIgnoredWrites(ws: Workspace, ticketId: string, writes: readonly IgnoredWrite[]): void {
-  if (writes.length === 0) return;
-  const earlier = remembered(ws, ticketId);
-  const known = new Set(earlier.map(({ path }) => path));
-  const fresh = writes.filter(({ path }) => !known.has(path) && !isDisposable(path));
-  if (fresh.length > 0) writeLocal(ws, fileOf(ticketId), [...earlier, ...fresh]);
+function stampAt(ws: Workspace, path: string): string | undefined {
+  const stats = lstat(at(ws, path));
+  return stats && `${stats.size}:${stats.mtimeMs}`;
 }
 
+/** `writes` are hidden files that a call named and changed, so none is the output of a build or an install. */
+export function rememberIgnoredWrites(ws: Workspace, ticketId: string, writes: readonly IgnoredWrite[]): void {
+  const lasting = writes.filter(({ path }) => !isDisposable(path));
+  if (lasting.length === 0) return;
+  const known = new Map(remembered(ws, ticketId).map((write) => [write.path, write]));
+  for (const write of lasting)
+    known.set(write.path, { ...write, ...known.get(write.path), stamp: stampAt(ws, write.path) });
+  writeLocal(ws, fileOf(ticketId), [...known.values()]);
+}
+
+/** An edit of a package is gone once an install has replaced the file. */
 const existing = (ws: Workspace, ticketId: string): IgnoredWrite[] =>
   remembered(ws, ticketId)
-    .filter(({ path }) => lstat(at(ws, path)))
+    .filter(({ path, stamp }) => lstat(at(ws, path)) && (!isInstalledPackage(path) || stamp === stampAt(ws, path)))
     .sort((a, b) => (a.path < b.path ? -1 : 1));
 
 /** The ignored files that the model wrote and that still exist. The lifecycle's own files and notes are left out. */

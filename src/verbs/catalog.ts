@@ -17,9 +17,10 @@ export const TOOLKIT: readonly VerbGroup[] = [
   },
   {
     title: 'Rails',
-    names: ['tests', 'rails-guard', 'rails-guard-ci', 'hollow-test'],
+    names: ['tests', 'rails-guard', 'hollow-test'],
     load: () => import('./rails.ts'),
   },
+  { title: 'A branch', names: ['verify', 'rails-guard-ci'], load: () => import('./verify.ts') },
   {
     title: 'Shaping',
     names: ['preflight', 'spec-lint', 'parallax', 'premortem', 'coldstart', 'merge-forecast', 'model-router'],

@@ -1,6 +1,5 @@
-import { AdlcError, messageOf } from '../base/errors.ts';
+import { AdlcError } from '../base/errors.ts';
 import { bullets, joinLines, oneLine, plural } from '../base/text.ts';
-import { annotation, backstop } from '../ci/backstop.ts';
 import { requireCommit } from '../git/git.ts';
 import { commitTree } from '../git/tree.ts';
 import { runGuarded } from '../guard/run-guarded.ts';
@@ -13,10 +12,9 @@ import { testCommandOf } from '../runners/test-command.ts';
 import { changeOf } from '../state/change.ts';
 import { isActive, loadTicketState, requireTicket } from '../state/ticket-state.ts';
 import { allowedMarkers } from '../tickets/terms.ts';
-import { baseToJudge, forkPoint } from '../workspace/trunk.ts';
+import { forkPoint } from '../workspace/trunk.ts';
 import { ticketIdOf } from './named-ticket.ts';
 import { flag, repeatable, STORE, TICKET } from './parameters.ts';
-import { writeJobSummary } from './report.ts';
 import { type Call, type Reply, replyOf, type Verbs, verdict } from './verb.ts';
 
 const baseOf = (call: Call): string =>
@@ -104,26 +102,6 @@ export const verbs: Verbs = {
     summary: 'check the work tree and the index for changed rails and new suppressions',
     takes: [flag('base', 'ref'), TICKET, STORE, repeatable(flag('rails', 'glob')), flag('record')],
     run: railsGuard,
-  },
-  'rails-guard-ci': {
-    summary: 'check a branch’s commits against the trusted base and the recorded freezes',
-    takes: [flag('base', 'ref'), repeatable(flag('trust-root', 'path'))],
-    run: async (call) => {
-      const base = call.text('base') ?? baseToJudge(call.ws);
-      const remarks = await backstop(call.ws, base, call.list('trust-root')).catch((cause) => {
-        // The message may name a file of the branch, and GitHub would read a command in that name.
-        throw new AdlcError(annotation({ level: 'error', text: messageOf(cause) }), { cause });
-      });
-      const summary = await writeJobSummary(call.ws, base, remarks);
-      const errors = remarks.filter(({ level }) => level === 'error').length;
-      const closing = `rails-guard-ci against ${oneLine(base)}: ${errors > 0 ? 'FAILED' : 'passed'}, ${plural(errors, 'violation')}, ${remarks.length - errors} to review.`;
-      const passed = errors === 0;
-      return verdict(passed, joinLines(...remarks.map(annotation), summary && annotation(summary), closing), {
-        passed,
-        base,
-        remarks,
-      });
-    },
   },
   'hollow-test': {
     summary: 'mutate changed lines in a copy, and report those that the tests miss',

@@ -1,29 +1,33 @@
-// `accept --merge`. The merge is made and tested in a scratch worktree, and the person's checkout only fast-forwards.
+// `accept --merge`. The ticket lands as one commit, so nothing that a worker wrote and removed again is in the history.
+// That commit is made in a scratch worktree and judged in a clean copy, and the person's checkout only fast-forwards.
 
 import { ticketMeta } from '../../machines/snapshot.ts';
 import { AdlcError, GateRefusal, messageOf } from '../base/errors.ts';
 import { remove } from '../base/files.ts';
-import { describeEnding, runCommand, succeeded } from '../base/run-command.ts';
-import { joinBlocks, joinLines, listFirst, oneLine, shellQuote } from '../base/text.ts';
-import { commitOf, currentBranch, gitList, isAncestor, requireCommit } from '../git/git.ts';
+import { bullets, joinBlocks, joinLines, listFirst, oneLine, shellQuote } from '../base/text.ts';
+import { judgeCommit } from '../ci/verify.ts';
+import { askGit, commitOf, currentBranch, git, gitList, isAncestor, requireCommit } from '../git/git.ts';
 import { isInProgress, operationInProgress } from '../git/operation.ts';
 import { uncommitted } from '../git/tree.ts';
 import { changeRepo, changeWorktrees, MergeConflict, mergeInto } from '../git/worktree.ts';
 import { accept } from '../lifecycle/acceptance.ts';
 import { advance } from '../lifecycle/advance.ts';
 import { describePosition } from '../lifecycle/gate-text.ts';
-import { testCommandOf } from '../runners/test-command.ts';
-import { scan } from '../state/change.ts';
-import { requireTicket } from '../state/ticket-state.ts';
+import { describeTestHold } from '../rails/test-holds.ts';
+import { changeOf } from '../state/change.ts';
+import type { ActiveTicket } from '../state/ticket-state.ts';
+import { loadTicketState, requireTicket } from '../state/ticket-state.ts';
 import { beginCall, requirePerson } from '../workspace/authority.ts';
 import { type Host, held, type Outcome, passed, undecided } from '../workspace/host.ts';
 import { isOurs } from '../workspace/layout.ts';
-import { loadSettings } from '../workspace/settings.ts';
-import { branchOf, readWorkRecord, removeWorkRecord, workFile, worktreeOf } from '../workspace/work-records.ts';
+import { isTrustRoot } from '../workspace/trust-roots.ts';
+import type { WorkRecord } from '../workspace/work-records.ts';
+import { branchOf, readWorkRecord, removeWorkRecord, worktreeOf, writeWorkRecord } from '../workspace/work-records.ts';
 import { type Workspace, workspaceAt } from '../workspace/workspace.ts';
 import { Claim } from './claim.ts';
-import { logTo } from './log.ts';
-import { commitWork, install, mergeCommand, requireVacant, uncommittedWork } from './worktree.ts';
+import { commitWork, mergeCommand, requireVacant, uncommittedWork } from './worktree.ts';
+
+const hasLanded = (ws: Workspace, id: string): boolean => loadTicketState(ws, id).snapshot.hasTag('finished');
 
 class Merge {
   readonly #host: Host;
@@ -50,48 +54,68 @@ class Merge {
     await changeWorktrees(this.#host.ws, ['remove', '--force', this.#scratch]).catch(() => remove(this.#scratch));
   }
 
+  /** The commits of the branch that the target has under another id: where the ticket began, and tickets that landed. */
+  async #landedCommits({ ticket, snapshot }: ActiveTicket): Promise<string[]> {
+    const { ws } = this.#host;
+    const format = '--format=%H %(trailers:key=ADLC-Ticket,valueonly,separator=%x20)';
+    const log = await git(ws, ['log', '--topo-order', '--no-show-signature', format, `${this.#head}..${this.#branch}`]);
+    const byTicket = Map.groupBy(log.matchAll(/^(\w+) (.+)$/gm), ([, , id = '']) => id);
+    const landed = [...byTicket].flatMap(
+      ([id, [latest]]) => (id !== ticket.id && hasLanded(ws, id) && latest?.[1]) || [],
+    );
+    // A slice begins on its parent's branch, which has not landed.
+    const began = ticket.sliceOf === undefined && commitOf(ws, snapshot.context.base?.commit ?? '');
+    return [...landed, ...(began ? [began] : [])].filter((commit) => !isAncestor(ws, commit, this.#head));
+  }
+
+  async #commit(tree: string, parents: readonly string[], message: string, isSigned = false): Promise<string> {
+    const { ws } = this.#host;
+    // Unlike `git commit`, this command does not read the setting.
+    const signs = isSigned && askGit(ws.root, ['config', '--bool', 'commit.gpgSign']) === 'true';
+    const args = [
+      'commit-tree',
+      ...(signs ? ['-S'] : []),
+      ...[...new Set(parents)].flatMap((parent) => ['-p', parent]),
+      tree,
+    ];
+    return (await git(ws, args, { input: message, write: { isSigned } })).trim();
+  }
+
   async #mergeInScratch(isFinal: boolean): Promise<string> {
     const { ws } = this.#host;
     const { record } = this.#claim;
-    await commitWork(this.#worktree, record, ticketMeta(requireTicket(this.#worktree, record.id).snapshot).pill);
+    const active = requireTicket(this.#worktree, record.id);
+    await commitWork(this.#worktree, record, ticketMeta(active.snapshot).pill);
     await this.removeScratch();
-    await changeWorktrees(ws, ['add', '--quiet', '--detach', this.#scratch, this.#head]);
+    // As parents of a commit that is thrown away, they tell git what not to merge again.
+    const start = await this.#commit(
+      `${this.#head}^{tree}`,
+      [this.#head, ...(await this.#landedCommits(active))],
+      'Start',
+    );
+    await changeWorktrees(ws, ['add', '--quiet', '--detach', this.#scratch, start]);
     const scratch = workspaceAt(this.#scratch, ws.env, ws.key);
-    await mergeInto(scratch, this.#branch, `Merge ${this.#branch}`, { isSigned: isFinal }).catch((error) => {
-      if (!(error instanceof MergeConflict)) throw error;
-      const fix = mergeCommand(this.#worktree, this.#target);
-      throw new GateRefusal(
-        `${error.message} Resolve it with \`${fix}\`; then \`adlc-pi work\` checks the ticket again.`,
-      );
+    await mergeInto(scratch, this.#branch, `Merge ${this.#branch}`).catch((error) => {
+      throw error instanceof MergeConflict ? new GateRefusal(`${error.message} ${this.#wayOn()}`) : error;
     });
-    return requireCommit(scratch, 'HEAD');
+    const message = `${oneLine(active.ticket.title)}\n\nADLC-Ticket: ${oneLine(record.id)}\n`;
+    return this.#commit(`${requireCommit(scratch, 'HEAD')}^{tree}`, [this.#head], message, isFinal);
+  }
+
+  #wayOn(): string {
+    return `Bring ${this.#target} in with \`${mergeCommand(this.#worktree, this.#target)}\`; then \`adlc-pi work\` checks the ticket again.`;
   }
 
   /** The commands run code that a model wrote, so they have no authority. */
   async #test(commit: string): Promise<void> {
-    const { ws, signal, progress } = this.#host;
-    const { checks = [], timeoutSeconds } = loadSettings(ws);
-    const log = logTo(workFile(ws, this.#claim.record.id, 'log'));
-    const test = testCommandOf(ws);
-    if (!test)
-      throw new AdlcError('There is no test command to check the merge with. Set "test" in .adlc/config.json.');
     const endCall = beginCall(this.#worktree);
-    try {
-      progress?.(['Installing in the merged tree…']);
-      await install(ws, this.#scratch, log, signal);
-      for (const command of [test, ...checks]) {
-        progress?.([`Running \`${oneLine(command)}\` on the merged tree…`]);
-        const result = await runCommand(command, { cwd: this.#scratch, timeoutSeconds, signal });
-        log('merge', `${command}\n${result.output}`);
-        if (succeeded(result)) continue;
-        const end = result.output.trimEnd().split('\n').slice(-30).join('\n');
-        throw new GateRefusal(`The merged tree fails: ${describeEnding(result)}.\n${end}`);
-      }
-      this.#tested = commit;
-    } finally {
-      endCall();
-      progress?.([]);
-    }
+    const toJudge = { head: commit, base: this.#head, ticket: this.#claim.record.id };
+    const { holds, remarks } = await judgeCommit(this.#host, toJudge).finally(endCall);
+    // A trust root needs a second person's approval on a forge. Here the person has waived it at the P4 gate.
+    const errors = remarks.filter(({ level, file = '' }) => level === 'error' && !isTrustRoot(file));
+    const faults = [...holds.map(describeTestHold), ...errors.map(({ text }) => text)];
+    if (faults.length > 0) throw new GateRefusal(`The merged tree fails.\n${bullets(faults)}\n${this.#wayOn()}`);
+    this.#tested = commit;
   }
 
   /** Throws unless the merge is clean, passes its tests, and leaves the person's uncommitted files alone. */
@@ -130,23 +154,26 @@ class Merge {
 }
 
 /** Nothing watches a ticket's files once it is done. */
-async function requireAsAccepted(worktree: Workspace, id: string): Promise<void> {
-  if ((await scan(worktree)).revision === requireTicket(worktree, id).snapshot.context.green) return;
-  throw new GateRefusal(
-    `The code in ${worktree.root} has changed since it was accepted. Merge it by hand if you want it.`,
-  );
+async function isAsAccepted(worktree: Workspace, id: string): Promise<boolean> {
+  const active = requireTicket(worktree, id);
+  return (await changeOf(worktree, active)).revision === active.snapshot.context.green;
 }
 
-/** Removes the worktree and the branch, if git shows all of their work as merged. Returns what was kept. */
-async function tidyUp({ home, record }: Claim, worktree: Workspace): Promise<string> {
-  const branch = branchOf(record.id);
-  const isMerged = [branch, requireCommit(worktree, 'HEAD')].every((tip) => isAncestor(home, tip, 'HEAD'));
-  await requireVacant(worktree);
-  if (!isMerged || (await uncommittedWork(worktree, record)).length > 0)
-    return `${record.path} holds work that is not merged, so it is kept.`;
-  await changeWorktrees(home, ['remove', '--force', record.path]);
+/** Removes the worktree and the branch of a ticket that has landed, unless they hold later work. Returns what was kept. */
+async function tidyUp(home: Workspace, record: WorkRecord): Promise<string> {
+  const [branch, worktree] = [branchOf(record.id), worktreeOf(home, record)];
+  if (worktree) {
+    await requireVacant(worktree);
+    const isMerged = currentBranch(worktree) === branch && (await isAsAccepted(worktree, record.id));
+    if (!isMerged || (await uncommittedWork(worktree, record)).length > 0)
+      return `${record.path} holds work that is not merged, so it is kept.`;
+    // The record says first that the branch may go, since a killed run can no longer ask the worktree.
+    writeWorkRecord(home, { ...record, landed: requireCommit(home, branch) });
+    await changeWorktrees(home, ['remove', '--force', record.path]);
+  }
+  if (commitOf(home, branch) === readWorkRecord(home, record.id)?.landed)
+    await git(home, ['branch', '--quiet', '--delete', '--force', branch], { write: {} });
   removeWorkRecord(home, record.id);
-  await changeRepo(home, ['branch', '--quiet', '--delete', branch]);
   return '';
 }
 
@@ -156,20 +183,34 @@ export async function acceptAndMerge(host: Host, id: string): Promise<Outcome> {
   requirePerson(ws, 'merge a ticket');
   const record = readWorkRecord(ws, id);
   const worktree = worktreeOf(ws, record);
+  const lastStep = (place: Workspace): string | undefined => loadTicketState(place, id).steps.at(-1)?.id;
+  const target = currentBranch(ws);
+  const merged = async (): Promise<Outcome> =>
+    passed(
+      joinLines(
+        `${id} is accepted, and merged into ${target}.`,
+        record && (await tidyUp(ws, readWorkRecord(ws, id) ?? record).catch(messageOf)),
+      ),
+    );
+  // An earlier run may have been killed after the merge.
+  const isElsewhere = worktree?.root !== ws.root && (!worktree || lastStep(worktree) === lastStep(ws));
+  if (
+    isElsewhere &&
+    hasLanded(ws, id) &&
+    (record || (await uncommitted(ws, commitOf(ws, 'HEAD'))).every(([path]) => !isOurs(path)))
+  )
+    return merged();
   if (!record || !worktree)
     throw new AdlcError(
       `${id} has no worktree of \`adlc-pi work\` to merge. \`accept --commit\` commits a ticket here.`,
     );
-  const target = currentBranch(ws);
   if (!target || worktree.root === ws.root || isInProgress(operationInProgress(ws)))
     throw new AdlcError(
       'Run this in your own checkout, on the branch to merge into, with no merge or rebase unfinished.',
     );
   // A copy would read `signal`, which makes the terminal catch Ctrl-C while the person is still being asked.
   const there = Object.create(host, { ws: { value: worktree } }) as Host;
-  const unmerged = record.builtOn.filter(
-    (base) => commitOf(ws, branchOf(base)) && !isAncestor(ws, branchOf(base), 'HEAD'),
-  );
+  const unmerged = record.builtOn.filter((base) => !hasLanded(ws, base));
   const { ticket, snapshot } = requireTicket(worktree, id);
   const isAccepted = snapshot.context.accepted !== null;
   if (unmerged.length > 0) return held(`${id} is built on ${listFirst(unmerged)}, which must be merged first.`);
@@ -193,11 +234,12 @@ export async function acceptAndMerge(host: Host, id: string): Promise<Outcome> {
     const isDone = (): boolean => requireTicket(worktree, id).snapshot.hasTag('finished');
     const completed = isDone() ? passed('') : await advance(there, { ticket: id, only: 'distill' });
     if (!isDone()) return held(joinBlocks(completed.text, 'Not merged. `adlc-pi work` takes it up; then merge again.'));
-    await requireAsAccepted(worktree, id);
+    if (!(await isAsAccepted(worktree, id)))
+      throw new GateRefusal(
+        `The code in ${worktree.root} has changed since it was accepted. \`adlc-pi reopen\` checks it again.`,
+      );
     await merge.make();
-    return passed(
-      joinLines(`${id} is accepted, and merged into ${target}.`, await tidyUp(claim, worktree).catch(messageOf)),
-    );
+    return await merged();
   } catch (error) {
     if (!(error instanceof GateRefusal)) throw error;
     return held(`${error.message}\nNothing was merged. ${describePosition(requireTicket(worktree, id))}`);

@@ -21,6 +21,8 @@ export interface WorkRecord {
   /** The digest of what the install step left uncommitted, which is no work of the ticket's. */
   readonly leftovers?: string;
   readonly tokens: number;
+  /** The tip of its branch, once that has been merged. */
+  readonly landed?: string;
   /** The tag of the process that has taken the ticket. */
   readonly owner?: string;
   /** Why its last run stopped off the normal path, and the ticket's latest step at that time. */

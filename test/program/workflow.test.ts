@@ -1,7 +1,8 @@
-// The workflow's own script, run with stand-ins for `gh` and the program.
+// The workflow's own script, run with a stand-in for `gh`.
 import { execFileSync } from 'node:child_process';
 import { chmodSync } from 'node:fs';
 import { expect, it } from 'vitest';
+import { parse } from 'yaml';
 import { CLEAN_ENV, Project, scratchFolder } from '../../scripts/harness/project.ts';
 import { isInstalled } from '../../src/base/programs.ts';
 import { workflowFor } from '../../src/setup/workflow.ts';
@@ -12,7 +13,7 @@ case "$*" in
   *pulls/12\\ *) jq -c "\${@: -1}" pull ;;
   *) exit 1 ;;
 esac`;
-const PROGRAM = 'adlc-pi/node_modules/.bin/adlc-pi';
+const STEPS = parse(workflowFor('./a.tgz')).jobs['rails-guard'].steps;
 const review = (login, state) => ({ state, user: { login } });
 
 it
@@ -21,19 +22,24 @@ it
   'with %j, it hands on the pull request and every page of its reviews',
   (env) => {
     const pull = { user: { login: 'cy' }, labels: [{ name: 'a' }] };
-    const { dir } = new Project(scratchFolder()).write({
+    const project = new Project(scratchFolder()).write({
       gh: GH,
-      [PROGRAM]: '#!/bin/sh\necho "[$ADLC_PR, $ADLC_PR_REVIEWS]"',
       pull,
       'page-1': [review('ann', 'APPROVED'), review('ann', 'COMMENTED')],
       'page-2': [review('bob', 'APPROVED')],
     });
-    for (const path of ['gh', PROGRAM]) chmodSync(`${dir}/${path}`, 0o755);
-    const script = workflowFor('./a.tgz').split('run: |\n')[1];
-    const output = execFileSync('bash', ['-eo', 'pipefail', '-c', script], {
+    const { dir } = project;
+    chmodSync(`${dir}/gh`, 0o755);
+    execFileSync('bash', ['-eo', 'pipefail', '-c', STEPS.find(({ id }) => id === 'pull').run], {
       cwd: dir,
-      env: { ...env, PATH: `${dir}:${CLEAN_ENV.PATH}`, RUNNER_TEMP: dir },
+      env: { ...env, PATH: `${dir}:${CLEAN_ENV.PATH}`, GITHUB_OUTPUT: 'outputs' },
     });
-    expect(JSON.parse(output)).toEqual([pull, [review('ann', 'APPROVED'), review('bob', 'APPROVED')]]);
+    const reviews = [review('ann', 'APPROVED'), review('bob', 'APPROVED')];
+    expect(project.read('outputs')).toBe(`request=${JSON.stringify(pull)}\nreviews=${JSON.stringify(reviews)}\n`);
   },
 );
+
+it('runs verify last, with no token', () => {
+  expect(STEPS.at(-1).run).toMatch(/adlc-pi" verify$/);
+  expect(JSON.stringify(STEPS.at(-1))).not.toMatch(/token/i);
+});

@@ -2,7 +2,7 @@
 
 import type { Freeze } from '../../../machines/vocabulary.ts';
 import { canonical } from '../../base/hash.ts';
-import { clip, plural } from '../../base/text.ts';
+import { clip, plural, splitLines } from '../../base/text.ts';
 import { commitOf, readObjects } from '../../git/git.ts';
 import { IgnoreRules } from '../../git/ignore-rules.ts';
 import { checkoutAbove } from '../../git/nested.ts';
@@ -12,10 +12,10 @@ import { brokenInlineTests, MAX_SOURCE_BYTES } from '../../rails/frozen-items.ts
 import { markersGainedSince } from '../../rails/marker-scan.ts';
 import { renderPatches } from '../../review/patch.ts';
 import type { Change } from '../../state/change.ts';
-import { modelStrays, ownershipOf, withSlices } from '../../state/ownership.ts';
+import { isRailSnapshot, modelStrays, ownershipOf, withSlices } from '../../state/ownership.ts';
 import { Rails } from '../../state/rail-globs.ts';
 import { allowedMarkers } from '../../tickets/terms.ts';
-import { readFromDisk } from '../../workspace/checkpoint.ts';
+import { readFromDisk, readFromTree } from '../../workspace/checkpoint.ts';
 import { isCache, isSnapshot } from '../../workspace/path-kinds.ts';
 import type { CheckHandle, GateRun } from '../gate-run.ts';
 
@@ -49,7 +49,8 @@ export async function checkRails(
   const [before, after] = [frozen, now].map(
     ({ globs, support = [] }) => new Rails(ws, [...globs, ...support], ignored),
   );
-  const isRail = (path: string): boolean => Boolean(before?.has(path) && after?.has(path));
+  const isRail = (path: string): boolean =>
+    Boolean(before?.has(path) && after?.has(path)) && !isRailSnapshot(frozen, path);
   check.note(`${plural(Object.keys(now.rails).length, 'rail')} as frozen`);
   if (canonical(frozen.globs.toSorted()) !== canonical(now.globs.toSorted()))
     check.hold({ kind: 'rail-globs-changed', before: frozen.globs, after: now.globs });
@@ -98,15 +99,36 @@ export async function checkMarkers(
   for (const found of gained) check.hold({ kind: 'suppression', found });
 }
 
-/** A snapshot that the build wrote says what the code does now, not what it should do. */
+/** jest, vitest, node:test, syrupy and ava begin each entry so. A file of another format is one entry. */
+const entriesOf = (bytes: Buffer | undefined): Set<string> =>
+  new Set(
+    splitLines(String(bytes ?? ''))
+      .join('\n')
+      .split(/^(?=exports\[|# name: |## )/m)
+      .map((entry) => entry.trim())
+      .filter(Boolean),
+  );
+
+/** The files in which the build has recorded snapshots for the ticket's own rails. They freeze when the gate passes. */
+export const railSnapshots = ({ paths, tree }: Change, frozen: Freeze): string[] =>
+  paths.filter((path) => tree.has(path) && isRailSnapshot(frozen, path));
+
+/** A snapshot says what the code does now, not what it should do. Only new entries for a new test are no exception. */
 export async function checkSnapshots(
   { ws }: GateRun,
   check: CheckHandle,
   change: Change,
   frozen: Freeze,
 ): Promise<void> {
-  const paths = change.paths.filter(
-    (path) => isSnapshot(path) && change.tree.has(path) && !(path in frozen.rails) && !frozen.written?.includes(path),
+  const own = change.paths.filter((path) => isRailSnapshot(frozen, path));
+  const before = await readFromTree(ws, change.baseline.tree, own, MAX_SOURCE_BYTES);
+  const onlyGrew = (path: string): boolean =>
+    (before.has(path) || !change.baseline.tree.has(path)) &&
+    entriesOf(before.get(path)).isSubsetOf(entriesOf(readFromDisk(ws, path, MAX_SOURCE_BYTES)));
+  const paths = change.paths.filter((path) =>
+    own.includes(path)
+      ? !onlyGrew(path)
+      : isSnapshot(path) && change.tree.has(path) && !(path in frozen.rails) && !frozen.written?.includes(path),
   );
   if (paths.length === 0) return;
   const diff = (await renderPatches(ws, change.baseline.tree, change.tree, paths)).join('');

@@ -6,19 +6,19 @@ import { succeeded } from '../../base/run-command.ts';
 import { captureBehaviorFor } from '../../checks/ticket-behavior.ts';
 import { hashesOf } from '../../ledger/append.ts';
 import { typed } from '../../ledger/entry.ts';
-import { addedTests } from '../../rails/added-tests.ts';
+import { addedTests, joinedTest } from '../../rails/added-tests.ts';
 import { takeFreeze } from '../../rails/freeze.ts';
 import { patchOf } from '../../record/ticket-patch.ts';
 import { type Change, changeOf } from '../../state/change.ts';
 import { withSliceFreezes } from '../../state/ownership.ts';
 import { readLog } from '../../workspace/local-state.ts';
 import { worktreeRevision } from '../../workspace/revision.ts';
-import { loadSettings } from '../../workspace/settings.ts';
 import type { PhaseGate } from '../gate-run.ts';
 import { amendedFiles } from '../proposals/apply.ts';
-import { checkMarkers, checkRails, checkRunner, checkScope, checkSnapshots } from './build-checks.ts';
+import { checkMarkers, checkRails, checkRunner, checkScope, checkSnapshots, railSnapshots } from './build-checks.ts';
 import { checkCredentials } from './credentials.ts';
 import { checkGreen, type GreenCheck } from './green-check.ts';
+import { checkPackages } from './outside-commit.ts';
 
 export const buildGate: PhaseGate = async (run) => {
   const { ws, active } = run;
@@ -31,9 +31,12 @@ export const buildGate: PhaseGate = async (run) => {
   const checkIntact = (files: Change): Promise<void> =>
     run.check('rails', async (check) => checkRails(run, check, files, frozen, await takeFreeze(ws, ticket, frozen)));
   await checkIntact(before);
-  const green: GreenCheck = run.hasFailed ? { change: before } : await checkGreen(run, before, frozen);
-  const { change, run: suite, tests } = green;
-  const joined = addedTests(ws, active, change, suite);
+  const green: GreenCheck = run.hasFailed
+    ? { change: before, passedChecks: [], notChecked: [] }
+    : await checkGreen(run, before, frozen);
+  const { change, run: suite, tests, passedChecks } = green;
+  const snapshots = railSnapshots(change, recorded).map((path) => joinedTest(ws, active, path, 0));
+  const joined = [...addedTests(ws, active, change, suite), ...snapshots];
   frozen = withJoinedTests(recorded, joined);
   if (change.revision !== before.revision) await checkIntact(change);
   const now = await takeFreeze(ws, ticket, frozen);
@@ -45,6 +48,7 @@ export const buildGate: PhaseGate = async (run) => {
   await run.check('snapshots', (check) => checkSnapshots(run, check, own, withSlices));
   await run.check('scope', (check) => checkScope(run, check, own));
   await checkCredentials(run, change);
+  await run.check('packages', (check) => checkPackages(run, check, change));
   await run.check('runner set-up', (check) => checkRunner(check, change, frozen, now));
   if (run.hasFailed) return undefined;
 
@@ -52,7 +56,8 @@ export const buildGate: PhaseGate = async (run) => {
     .filter((entry) => entry.kind === 'advisory' && entry.ticket === ticket.id)
     .map(({ text }) => text);
   const revision = await worktreeRevision(ws, [], change.listing);
-  const commands = [...(suite ? [suite.command] : []), ...(loadSettings(ws).checks ?? [])];
+  const notChecked = green.notChecked.length > 0 ? green.notChecked : undefined;
+  const commands = [...(suite ? [suite.command] : []), ...passedChecks];
   // The freeze answers for the rails that the ticket left alone. The toolkit wants at least one here.
   const rails = Object.keys(now.rails).filter((path) => change.tree.has(path));
   const touched = rails.filter((path) => change.baseline.tree.get(path) !== change.tree.get(path));
@@ -64,7 +69,7 @@ export const buildGate: PhaseGate = async (run) => {
       patch: await patchOf(ws, active, change),
       ...(joined.length > 0 && { joined }),
     },
-    result: { gate: 'build', commands: suite && succeeded(suite) ? commands : [], tests },
+    result: { gate: 'build', commands: suite && succeeded(suite) ? commands : [], tests, notChecked },
     refreeze: now,
     entries: [
       {
@@ -72,7 +77,7 @@ export const buildGate: PhaseGate = async (run) => {
         ticket: ticket.id,
         revision,
         content: change.revision,
-        data: { commands, exitCode: suite?.code ?? null, tests },
+        data: { commands, exitCode: suite?.code ?? null, tests, notChecked },
       },
       typed('rails-check', ticket.id, {
         revision,

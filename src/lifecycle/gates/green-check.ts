@@ -1,35 +1,42 @@
 // The tests of the P4 gate, and the project's other checks.
 
 import type { Freeze } from '../../../machines/vocabulary.ts';
-import { succeeded } from '../../base/run-command.ts';
+import type { CommandResult } from '../../base/run-command.ts';
+import { describeEnding, succeeded } from '../../base/run-command.ts';
+import { workTree } from '../../git/tree.ts';
 import { requiredPasses, withoutDismissedTests } from '../../rails/added-tests.ts';
-import { ownTests, Results, withRerun } from '../../rails/census.ts';
 import { excerptOf } from '../../rails/failure-lines.ts';
 import { changedItems, MAX_SOURCE_BYTES, shadowingItems, splitSource } from '../../rails/frozen-items.ts';
-import { type Green, judgeGreen } from '../../rails/green.ts';
 import { mayHoldInlineTests } from '../../rails/inline-tests.ts';
+import type { Build, BuildRuns, BuildVerdict, Testbed } from '../../rails/judge.ts';
+import { checksToRun, gatherFacts, judgeBuild } from '../../rails/judge.ts';
 import { keepRun, readRun, runKey } from '../../rails/kept-runs.ts';
-import { type OwnTest, type TestEvidence, testEvidence } from '../../rails/test-evidence.ts';
+import { type TestEvidence, testEvidence } from '../../rails/test-evidence.ts';
+import type { TestHold } from '../../rails/test-holds.ts';
 import type { Written } from '../../rails/written-rails.ts';
-import { rewrittenTests, writtenIn, writtenPaths } from '../../rails/written-rails.ts';
+import { writtenIn, writtenPaths } from '../../rails/written-rails.ts';
 import { approvedCommands, criteriaEvidence, criteriaOf } from '../../record/criteria.ts';
 import type { TestRun } from '../../runners/run-tests.ts';
+import { withCopy } from '../../runners/scratch-copy.ts';
 import { testCommandOf } from '../../runners/test-command.ts';
-import { type Change, changeOf } from '../../state/change.ts';
+import type { TreeChange } from '../../state/change.ts';
+import { type Change, changeOf, withLeftOut } from '../../state/change.ts';
+import { ignoredWrites } from '../../state/hidden-code.ts';
 import { rememberModelStrays, withSliceFreezes } from '../../state/ownership.ts';
 import { codeChanges, readFromDisk, readFromTree } from '../../workspace/checkpoint.ts';
 import { isTestFile, isTestPath } from '../../workspace/path-kinds.ts';
-import { loadSettings, reportPathOf } from '../../workspace/settings.ts';
+import { contentRevision } from '../../workspace/revision.ts';
+import { reportPathOf } from '../../workspace/settings.ts';
 import type { CheckHandle, GateRun } from '../gate-run.ts';
-import { censusFor, runOther, runSuite, type SuiteContext } from '../suite.ts';
+import { censusFor, keepAsNextCensus, runOther, runSuite, type SuiteContext } from '../suite.ts';
+import { checkCandidateAlone, editedMachineFiles } from './outside-commit.ts';
 import { runRed } from './red-check.ts';
 
 /** The commands' results for one content. It is kept only where none of them failed the gate. */
-interface GreenRun {
-  readonly run?: TestRun;
-  readonly flaky: readonly string[];
+interface KeptGreen extends BuildRuns {
   /** Files that each run of the commands changes again. */
   readonly unsettled: readonly string[];
+  readonly notChecked: readonly string[];
 }
 
 export interface GreenCheck {
@@ -37,6 +44,9 @@ export interface GreenCheck {
   readonly change: Change;
   readonly run?: TestRun;
   readonly tests?: TestEvidence;
+  /** The other commands that passed. */
+  readonly passedChecks: readonly string[];
+  readonly notChecked: readonly string[];
 }
 
 /** The run that the rails froze on. Another clone, and a freeze of version 0.1.0, have to make it again. */
@@ -59,40 +69,37 @@ async function redRunOf(
   return run;
 }
 
-async function judge(
-  context: SuiteContext,
-  change: Change,
-  freeze: Freeze,
-  run: TestRun,
-): Promise<Green & { own: OwnTest[] }> {
-  const { ws } = context.host;
-  const { written, inline } = writtenIn(context.active, withSliceFreezes(ws, context.active, freeze), change);
-  const read = (file: string): Buffer | undefined => readFromDisk(ws, file, MAX_SOURCE_BYTES);
-  const inlineTests: { file: string; name: string }[] = [];
-  for (const [file, frozen] of Object.entries(freeze.inline ?? {}))
-    for (const { name, isTest, isConditional } of (await splitSource(file, read(file))).items)
-      if (isTest && !isConditional && frozen[name]) inlineTests.push({ file, name });
-  const census = await censusFor(context, change, run);
-  const red = run.ending === 'exited' ? await redRunOf(context, run.command, change, freeze) : undefined;
-  const green = judgeGreen({
-    run,
-    census,
-    red: red && withoutDismissedTests(context.active, freeze, red),
-    rails: new Set(Object.keys(freeze.rails)),
-    written: new Set(written),
-    joined: requiredPasses(context.active, freeze),
-    inline,
-    inlineTests,
-    changed: new Set(change.paths),
-    isRewritten: await rewrittenTests(ws, change, [...written, ...Object.keys(inline)]),
-    textOf: (file) => String(read(file) ?? ''),
-  });
-  const files = new Set([...written, ...Object.keys(inline)]);
-  return { ...green, own: ownTests(run, new Results(census), new Results(red), files) };
+/** The checkout, with scratch copies for the code from before the ticket. */
+function checkoutTestbed(gate: GateRun, change: Change, freeze: Freeze): Testbed {
+  const { ws, host, active } = gate;
+  const command = testCommandOf(ws);
+  const under = <T>(name: string, body: (context: SuiteContext) => Promise<T>): Promise<T> =>
+    gate.check(name, (check) => body({ host, active, check }));
+  const base = withLeftOut(change, change.baseline.tree);
+  return {
+    runSuite: command === undefined ? undefined : () => under('tests', (context) => runSuite(context, command)),
+    runCheck: (check) => under(check, (context) => runOther(context, check)),
+    async runCheckOnBase(check) {
+      const key = runKey(contentRevision(ws, base));
+      const known = readRun<Record<string, CommandResult>>(ws, active.ticket.id, 'checks', key) ?? {};
+      const result =
+        known[check] ??
+        excerptOf(
+          await under(check, (context) => withCopy(ws, change.onDisk, base, (copy) => runOther(context, check, copy))),
+        );
+      if (result.ending === 'exited') keepRun(ws, active.ticket.id, 'checks', key, { ...known, [check]: result });
+      return result;
+    },
+    census: (latest) => under('tests', (context) => censusFor(context, change, latest)),
+    async red(latest) {
+      const red = await under('tests', (context) => redRunOf(context, latest.command, change, freeze));
+      return red && withoutDismissedTests(active, freeze, red);
+    },
+  };
 }
 
 /** The files from before the ticket whose tests, fixtures or snapshots the build changed. */
-async function oldTestsChanged({ ws }: GateRun, change: Change, { written, inline }: Written): Promise<string[]> {
+async function oldTestsChanged({ ws }: GateRun, change: TreeChange, { written, inline }: Written): Promise<string[]> {
   const old = change.paths.filter((path) => change.baseline.tree.has(path) && !written.includes(path));
   const sources = old.filter((path) => mayHoldInlineTests(path) && !isTestPath(path));
   const before = await readFromTree(ws, change.baseline.tree, sources, MAX_SOURCE_BYTES);
@@ -108,7 +115,7 @@ async function oldTestsChanged({ ws }: GateRun, change: Change, { written, inlin
 async function checkShadowing(
   { ws }: GateRun,
   check: CheckHandle,
-  change: Change,
+  change: TreeChange,
   { inline = {} }: Freeze,
 ): Promise<void> {
   const before = await readFromTree(ws, change.baseline.tree, Object.keys(inline), MAX_SOURCE_BYTES);
@@ -119,75 +126,83 @@ async function checkShadowing(
   }
 }
 
-async function checkTests(
+async function evidenceOf(
   gate: GateRun,
-  check: CheckHandle,
-  change: Change,
-  freeze: Freeze,
-  kept: GreenRun | undefined,
-): Promise<Omit<GreenRun, 'unsettled'> & { tests?: TestEvidence }> {
-  const command = testCommandOf(gate.ws);
-  if (!command) {
-    check.hold({ kind: 'no-test-command' });
-    return { flaky: [] };
-  }
-  const context = { host: gate.host, active: gate.active, check };
-  let run = kept?.run ?? (await runSuite(context, command));
-  let flaky = kept?.flaky ?? [];
-  let green = await judge(context, change, freeze, run);
-  if (green.deservesRerun) {
-    ({ run, flaky } = withRerun(run, await runSuite(context, command)));
-    green = await judge(context, change, freeze, run);
-  }
-  for (const hold of green.holds) check.hold(hold);
-  await checkShadowing(gate, check, change, freeze);
-  const written = writtenIn(gate.active, freeze, change);
+  build: Build,
+  runs: BuildRuns,
+  { green, own }: BuildVerdict,
+): Promise<TestEvidence | undefined> {
+  const { ws, active } = gate;
+  const { change, freeze } = build;
+  const { run, flaky } = runs;
+  if (!run || !green) return undefined;
+  const written = writtenIn(active, freeze, change);
   const changed = await oldTestsChanged(gate, change, written);
   const writtenTests = written.written.filter((path) => isTestFile(path) && change.tree.has(path));
-  const { ws, active } = gate;
   const criteria = criteriaEvidence(
     criteriaOf(ws, active.ticket, active.snapshot.context),
     run.tests,
     approvedCommands(ws, active),
-    new Set(green.own.map(({ test }) => test)),
+    new Set(own.map(({ test }) => test)),
   );
-  const evidence = testEvidence(run, green.own, { ...green, flaky, changed, writtenTests });
-  return { run, flaky, tests: criteria.length > 0 ? { ...evidence, criteria } : evidence };
+  const evidence = testEvidence(run, own, { ...green, flaky, changed, writtenTests });
+  return criteria.length > 0 ? { ...evidence, criteria } : evidence;
+}
+
+/** Shows each hold under the check that it came from. */
+async function applyVerdict(gate: GateRun, build: Build, runs: BuildRuns, { holds }: BuildVerdict): Promise<void> {
+  const others = new Set<TestHold>(holds);
+  for (const { command, result } of runs.checks) {
+    const hold = holds.find((each) => 'result' in each && each.result === result);
+    if (hold) others.delete(hold);
+    await gate.check(command, (check) =>
+      hold ? check.hold(hold) : check.note(succeeded(result) ? '' : 'not checked'),
+    );
+  }
+  if (runs.run || others.size > 0)
+    await gate.check('tests', async (check) => {
+      if (runs.run) check.note(describeEnding(runs.run));
+      for (const hold of others) check.hold(hold);
+      await checkShadowing(gate, check, build.change, build.freeze);
+    });
 }
 
 export async function checkGreen(gate: GateRun, before: Change, freeze: Freeze): Promise<GreenCheck> {
   const { ws, host, active } = gate;
   const { id } = active.ticket;
-  const checks = [...new Set([...(loadSettings(ws).checks ?? []), ...approvedCommands(ws, active)])];
-  const keyOf = ({ revision }: Change): string => runKey(testCommandOf(ws), checks, reportPathOf(ws), revision);
-  const kept = readRun<GreenRun>(ws, id, 'green', keyOf(before));
+  const checks = checksToRun(ws, approvedCommands(ws, active), freeze.checks);
+  const keyOf = ({ revision, onDisk }: Change): string =>
+    runKey(testCommandOf(ws), checks, reportPathOf(ws), revision, contentRevision(ws, onDisk), ignoredWrites(ws, id));
+  const kept = readRun<KeptGreen>(ws, id, 'green', keyOf(before));
   let change = before;
   // A run may rewrite code (a formatter, a generator). What passes must be what is on disk, so it runs once more.
   for (let isFirstPass = true; ; isFirstPass = false) {
     const tested = change;
-    const { tests, ...ran } = await gate.check('tests', (check) => checkTests(gate, check, tested, freeze, kept));
-    for (const command of checks) {
-      await gate.check(command, async (check) => {
-        const hasPassed = kept || (ran.run?.command === command && succeeded(ran.run));
-        const result = hasPassed ? undefined : await runOther({ host, active, check }, command);
-        if (result && !succeeded(result)) check.hold({ kind: 'command-failed', result: excerptOf(result) });
-      });
-    }
-    if (!kept) change = await changeOf(ws, active);
-    const touched = codeChanges(ws, tested.tree, change.tree);
+    const written = writtenIn(active, withSliceFreezes(ws, active, freeze), tested);
+    const build = { ws, change: tested, freeze, written, joined: requiredPasses(active, freeze), checks };
+    const facts = await gatherFacts(checkoutTestbed(gate, tested, freeze), build, kept);
+    const [verdict, runs] = [judgeBuild(facts), { run: facts.run, flaky: facts.flaky, checks: facts.checks }];
+    await applyVerdict(gate, build, runs, verdict);
+    const touched = kept ? [] : codeChanges(ws, tested.onDisk, await workTree(ws));
     rememberModelStrays(
       ws,
       id,
-      touched.filter((path) => !tested.tree.has(path)),
+      touched.filter((path) => !tested.onDisk.has(path)),
     );
-    if (gate.hasFailed) return { change, run: ran.run, tests };
-    const unsettled = kept?.unsettled ?? touched.filter((path) => tested.tree.has(path));
+    if (touched.length > 0) change = await changeOf(ws, active);
+    const tests = await evidenceOf(gate, build, runs, verdict);
+    const result = { change, run: runs.run, tests, passedChecks: verdict.passedChecks, notChecked: verdict.notChecked };
+    if (gate.hasFailed) return result;
+    const unsettled = kept?.unsettled ?? touched.filter((path) => tested.onDisk.has(path));
     if (!kept && isFirstPass && unsettled.length > 0) continue;
-    if (!kept) keepRun(ws, id, 'green', keyOf(change), { ...ran, unsettled });
+    const notChecked = kept?.notChecked ?? (await checkCandidateAlone(gate, change, runs));
+    if (gate.hasFailed) return result;
+    if (!kept) keepRun(ws, id, 'green', keyOf(change), { ...runs, unsettled, notChecked });
+    if (!kept && runs.run) keepAsNextCensus(host, change, runs.run);
     if (unsettled.length > 0)
       await gate.check('output', (check) => {
         for (const path of unsettled) check.hold({ kind: 'unsettled', path });
       });
-    return { change, run: ran.run, tests };
+    return { ...result, notChecked: [...verdict.notChecked, ...notChecked, ...editedMachineFiles(gate)] };
   }
 }

@@ -1,21 +1,18 @@
 // The tests of the P3 gate: the rails run against the code from before the ticket.
 
-import { isWithin, repoPath } from '../../base/paths.ts';
-import { failedCleanly } from '../../base/run-command.ts';
 import { IgnoreRules } from '../../git/ignore-rules.ts';
+import { Results, withoutChanceFailures } from '../../rails/census.ts';
 import { hashRails, hashRunner, railsOf } from '../../rails/freeze.ts';
 import { keepRun, readRun, runKey } from '../../rails/kept-runs.ts';
 import { canSupply } from '../../rails/missing-module.ts';
 import { judgeRed, type Red } from '../../rails/red.ts';
-import { redContent, rewrittenTests, type Written, writtenPaths } from '../../rails/written-rails.ts';
-import { type KeptLaunch, ROOT_MARK, runAlone, type TestRun } from '../../runners/run-tests.ts';
-import type { LoadFailure } from '../../runners/runner.ts';
+import { completeRed, redContent, rewrittenTests, type Written, writtenPaths } from '../../rails/written-rails.ts';
+import { type KeptLaunch, runAlone, type TestRun } from '../../runners/run-tests.ts';
 import { type ScratchCopy, withCopy } from '../../runners/scratch-copy.ts';
 import { testCommandOf } from '../../runners/test-command.ts';
 import type { Change } from '../../state/change.ts';
 import { withLeftOut } from '../../state/change.ts';
 import { ownershipOf } from '../../state/ownership.ts';
-import { isTestFile } from '../../workspace/path-kinds.ts';
 import { contentRevision } from '../../workspace/revision.ts';
 import type { CheckHandle, GateRun } from '../gate-run.ts';
 import { isWaivable } from '../holds.ts';
@@ -27,51 +24,6 @@ export interface RedRun {
   readonly census: TestRun | undefined;
 }
 
-/** An earlier step, such as a type check, may stop the command before the runner of a rail has started. */
-async function withUnstartedRunners(
-  context: SuiteContext,
-  { run, census }: RedRun,
-  paths: readonly string[],
-  copy?: ScratchCopy,
-): Promise<TestRun> {
-  const { root } = context.host.ws;
-  const folderOf = ({ cwd }: KeptLaunch): string => repoPath(root, cwd.replace(ROOT_MARK, root)) ?? '';
-  const started = Map.groupBy(run.launches, (launch) => `${launch.runner}\0${launch.cwd}`);
-  let whole = run;
-  for (const launch of failedCleanly(run) ? (census?.launches ?? []) : []) {
-    if (
-      started.get(`${launch.runner}\0${launch.cwd}`)?.pop() ||
-      !paths.some((path) => isWithin(path, folderOf(launch)))
-    )
-      continue;
-    const alone = await runWatched(
-      context,
-      launch.runner,
-      (options) => runAlone(launch, paths.filter(isTestFile), options),
-      copy,
-    );
-    if (alone.ending !== 'exited') return alone;
-    whole = {
-      ...whole,
-      runners: [...new Set([...whole.runners, ...alone.runners])],
-      tests: [...whole.tests, ...alone.tests],
-      loadFailures: [...whole.loadFailures, ...alone.loadFailures],
-      faults: alone.faults,
-    };
-  }
-  return whole;
-}
-
-/** A new source file is not compiled until the build declares it, so the tests in it wait for the ticket. */
-function withUndeclaredModules(run: TestRun, { baseline }: Change, { inline }: Written): TestRun {
-  const undeclared = Object.keys(inline)
-    .filter(
-      (path) => run.runners.length > 0 && !baseline.tree.has(path) && !run.tests.some(({ file }) => file === path),
-    )
-    .map((file): LoadFailure => ({ file, cause: 'missing', message: 'No module declares it yet.', blocks: [file] }));
-  return { ...run, loadFailures: [...run.loadFailures, ...undeclared] };
-}
-
 export async function runRed(
   context: SuiteContext,
   command: string,
@@ -81,10 +33,20 @@ export async function runRed(
 ): Promise<RedRun> {
   const { ws } = context.host;
   const runIn = async (copy?: ScratchCopy): Promise<RedRun> => {
-    const run = await runSuite(context, command, copy);
-    const census = await censusFor(context, change, run);
-    const whole = await withUnstartedRunners(context, { run, census }, writtenPaths(rails), copy);
-    return { run: withUndeclaredModules(whole, change, rails), census };
+    const first = await runSuite(context, command, copy);
+    const census = await censusFor(context, change, first);
+    const [before, paths] = [new Results(census), writtenPaths(rails)];
+    const isRewritten = await rewrittenTests(ws, change, paths);
+    // An old test that is left as it was and fails now may have failed by chance, so it has to fail twice.
+    const doubtful = (run: TestRun): number =>
+      withoutChanceFailures(run, census, paths).tests.filter(
+        (test) => test.status === 'failed' && before.statusOf(test) === 'passed' && !isRewritten(test),
+      ).length;
+    const second = doubtful(first) > 0 && !proposed ? await runSuite(context, command, copy) : first;
+    const run = second.ending === 'exited' && doubtful(second) < doubtful(first) ? second : first;
+    const startAlone = (launch: KeptLaunch, files: readonly string[]): Promise<TestRun> =>
+      runWatched(context, launch.runner, (options) => runAlone(launch, files, options), copy);
+    return { run: await completeRed(run, census, change, rails, startAlone), census };
   };
   // The rails may need the runner's set-up as the person agreed to it in a proposal.
   const amended = [...amendedFiles(ws, context.active)];
