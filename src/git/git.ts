@@ -174,4 +174,8 @@ export async function objectSizes(repo: Repo, idLines: string | Buffer): Promise
   return Array.from(output.matchAll(/.+/g), ([line]) => Number(line));
 }
 
+/** The address that the person's commits get. */
+export const personEmail = (repo: Repo, role: 'AUTHOR' | 'COMMITTER'): string | undefined =>
+  /<(.*)>/.exec(askGit(repo.root, ['var', `GIT_${role}_IDENT`]) ?? '')?.[1];
+
 export const personName = (repo: Repo): string => askGit(repo.root, ['config', 'user.name']) || 'the person';

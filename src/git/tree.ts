@@ -39,6 +39,8 @@ export interface Listing {
   /** Tracked paths that git was told not to look at, and submodules, which it does not look into. */
   readonly hidden: readonly string[];
   readonly untracked: readonly string[];
+  /** The paths with a conflict. */
+  readonly unmerged: ReadonlySet<string>;
 }
 
 export const listUntracked = (repo: Repo): Promise<string[]> =>
@@ -63,14 +65,15 @@ export async function listWorkTree(repo: Repo): Promise<Listing> {
   ]);
   const index = new Map<string, string>();
   const hidden: string[] = [];
+  const unmerged = new Set<string>();
   for (const row of rows) {
     const tab = row.indexOf('\t');
     const path = row.slice(tab + 1);
     index.set(path, `${row.slice(2, 8)}:${row.slice(9, tab - 2)}`);
-    if (row[0] === 'M') modified.push(path);
+    if (row[0] === 'M') unmerged.add(path);
     else if (row.startsWith(SUBMODULE, 2) || isHidden(repo, row[0] ?? '', path)) hidden.push(path);
   }
-  return { index, modified: new Set(modified), hidden, untracked };
+  return { index, modified: new Set([...modified, ...unmerged]), hidden, untracked, unmerged };
 }
 
 /** Blob ids as `git add` would make them, filters included. */

@@ -2,22 +2,23 @@
 
 import { lstat } from '../base/files.ts';
 import { listFirst } from '../base/text.ts';
-import { type Commit, commitsBetween, pathsIn, sharedCommits } from '../git/commits.ts';
-import { askGit, commitOf, gitList, isAncestor } from '../git/git.ts';
+import { commitsBetween, pathsIn } from '../git/commits.ts';
+import { commitOf, gitList, isAncestor } from '../git/git.ts';
 import { checkoutAbove, checkoutAt, isInLinkedWorkTree } from '../git/nested.ts';
 import type { GitOperation } from '../git/operation.ts';
-import { type Position, positionOf, positionStamp } from '../git/position.ts';
+import { positionOf, positionStamp } from '../git/position.ts';
 import { at } from '../git/repo.ts';
 import { commitTree, listWorkTree, SUBMODULE, type Tree, uncommitted, workTree } from '../git/tree.ts';
 import { idsWithSlices } from '../state/change.ts';
 import { isActive, type TicketState } from '../state/ticket-state.ts';
-import { noteCommits, nowInSeconds, readWorkLog } from '../workspace/work-log.ts';
+import { attributeCall, type CallCommits, type CallStart } from '../workspace/attribution.ts';
+import { nowInSeconds } from '../workspace/work-log.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 
 export interface GitEffects {
   /** The file is as git left it, and not known to be the model's doing. It is not put back, even if it is guarded. */
   readonly stands: (path: string) => boolean;
-  /** It stands, or equals the commit that is checked out. It is not checked for scope or new markers. */
+  /** git changed it, or it equals the commit that is checked out. It is not checked for scope or new markers. */
   readonly isCheckedOut: (path: string) => boolean;
 }
 
@@ -25,11 +26,7 @@ const NO_GIT_EFFECTS: GitEffects = { stands: () => false, isCheckedOut: () => fa
 
 const CHANGES_GIT = /\bgit\b(?![./-]|\s+(status|diff|log|show|blame|grep|ls-files|ls-tree|rev-parse|describe)\b)/;
 
-/** Where git stood when a call began. */
-export interface GitMark extends Position {
-  readonly at: number;
-  /** The call's command, if it may change git's state. Without one, what git did meanwhile may be the person's doing. */
-  readonly command: string | undefined;
+export interface GitMark extends CallStart {
   /** The uncommitted files, before a command that may stash them and merge them back in. */
   readonly dirty: ReadonlySet<string>;
 }
@@ -41,24 +38,6 @@ export async function markGit(ws: Workspace, text = ''): Promise<GitMark> {
   const dirty = new Set(mayStash ? (await uncommitted(ws, position.head)).map(([path]) => path) : []);
   return { ...position, at: nowInSeconds(), command, dirty };
 }
-
-/** The commits that were made in this repository since the mark, on any branch or work tree. */
-async function madeSince(ws: Workspace, mark: GitMark): Promise<Commit[]> {
-  const tips = mark.tips.map(({ id }) => id);
-  const shared = await sharedCommits(ws, tips);
-  const mayHavePushed = /\bpush\b/.test(mark.command ?? '');
-  const me = mayHavePushed && /<(.*)>/.exec(askGit(ws.root, ['var', 'GIT_COMMITTER_IDENT']) ?? '')?.[1];
-  const revisions = mark.command ? ['--all'] : ['HEAD'];
-  return (await commitsBetween(ws, tips, [], ...revisions)).filter(
-    ({ id, committer, committedAt }) => !shared.has(id) || (committer === me && committedAt >= mark.at),
-  );
-}
-
-/** A rebase or a cherry-pick only repeats what was written earlier. */
-const isNewWork = ({ parents, authoredAt, subject }: Commit, { at, tips }: GitMark): boolean =>
-  parents.length < 2 &&
-  authoredAt >= at &&
-  !tips.some((tip) => tip.authoredAt === authoredAt && tip.subject === subject);
 
 /** A rebase that stops has taken the ticket's commits away for now. These are the versions that it moves between. */
 async function versionsInRebase(
@@ -75,30 +54,26 @@ async function versionsInRebase(
 const stashTree = async (ws: Workspace, stash: string | null): Promise<Tree> =>
   new Map([...(await commitTree(ws, stash)), ...(await commitTree(ws, stash && commitOf(ws, `${stash}^3`)))]);
 
-/** `isModels` tells the commits that the model made before the call, and `made` holds those from during it. */
 async function effectsOfMove(
   ws: Workspace,
   mark: GitMark,
-  made: readonly Commit[],
-  isModels: (commit: Commit) => boolean,
+  { made, written, isModels }: CallCommits,
   mayLeave: boolean,
 ): Promise<GitEffects> {
   const now = await positionOf(ws);
   const listing = await listWorkTree(ws);
-  const [tree, committed, unmerged, arrived] = await Promise.all([
+  const [tree, committed, arrived] = await Promise.all([
     workTree(ws, listing),
     commitTree(ws, now.head),
-    gitList(ws, ['ls-files', '-z', '--unmerged']),
     commitsBetween(ws, [mark.head], [now.head, now.operation.mergeHead, mark.operation.mergeHead]),
   ]);
   // An ignored file is in no tree, which says nothing about it.
   const isInTree = (path: string): boolean => tree.has(path) || !lstat(at(ws, path));
   const equals = (path: string, other: Tree): boolean => isInTree(path) && tree.get(path) === other.get(path);
-  const conflicted = new Set(unmerged.map((row) => row.slice(row.indexOf('\t') + 1)));
+  const conflicted = listing.unmerged;
   const isStaged = (path: string): boolean =>
     conflicted.has(path) ||
     ((conflicted.size > 0 || now.operation.mergeHead !== undefined) && equals(path, listing.index));
-  const written = pathsIn(made.filter((commit) => isNewWork(commit, mark)));
   const isAsCommitted = (path: string): boolean => !written.has(path) && equals(path, committed);
 
   const rebase = mark.operation.onto ? mark.operation : now.operation;
@@ -160,8 +135,8 @@ async function inOtherCheckouts(ws: Workspace, paths: readonly string[]): Promis
 }
 
 /**
- * Also notes the model's commits, so that merging one later does not pass it off as upstream work. A file counts as
- * git's work only by its content, and only if git has moved: being staged, or changed during a merge, proves nothing.
+ * A file counts as git's work only by its content, and only if git has moved: being staged, or changed during a merge,
+ * proves nothing.
  */
 export async function gitEffects(
   ws: Workspace,
@@ -173,16 +148,10 @@ export async function gitEffects(
   if (!ws.gitDir) return NO_GIT_EFFECTS;
   // The model's commits while the ticket is away are a side job, and are kept apart from the ticket's own.
   const ids = state.away ? [`${state.away} away`] : isActive(state) ? idsWithSlices(state) : [];
-  const earlier = hasMoved ? readWorkLog(ws, ids, state.snapshot.context.base?.at ?? mark.at).commits : undefined;
-  const made = hasMoved || (mark.command && ids[0]) ? await madeSince(ws, mark) : [];
-  if (mark.command && ids[0])
-    noteCommits(
-      ws,
-      ids[0],
-      made.map(({ id }) => id),
-    );
+  const began = state.snapshot.context.base?.at ?? mark.at;
+  const commits = (hasMoved || (mark.command && ids[0])) && (await attributeCall(ws, mark, ids, began));
   const mayLeave = !state.snapshot.hasTag('enforcing');
-  const move = earlier ? await effectsOfMove(ws, mark, made, ({ id }) => earlier.has(id), mayLeave) : NO_GIT_EFFECTS;
+  const move = hasMoved && commits ? await effectsOfMove(ws, mark, commits, mayLeave) : NO_GIT_EFFECTS;
   const nested = await inOtherCheckouts(ws, changed.guarded);
   return { ...move, stands: (path) => nested.has(path) || move.stands(path) };
 }

@@ -18,6 +18,7 @@ import {
 } from '../git/tree.ts';
 import { readLedger } from '../ledger/ledger.ts';
 import type { Ticket } from '../tickets/ticket.ts';
+import type { TicketWork } from '../workspace/attribution.ts';
 import {
   type Baseline,
   baselineOf,
@@ -28,7 +29,6 @@ import {
 import { readLocal, writeLocal } from '../workspace/local-state.ts';
 import { isCache, isSnapshot, isTestPath } from '../workspace/path-kinds.ts';
 import { contentRevision, isCodeIn } from '../workspace/revision.ts';
-import type { TicketWork } from '../workspace/upstream.ts';
 import { nowInSeconds, readWorkLog } from '../workspace/work-log.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { allSteps } from './history.ts';

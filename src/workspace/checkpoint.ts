@@ -23,12 +23,12 @@ import {
   uncommitted,
   workTree,
 } from '../git/tree.ts';
+import type { TicketWork } from './attribution.ts';
+import { NO_UPSTREAM, upstreamSince } from './attribution.ts';
 import { isOurs } from './layout.ts';
 import { keepByDigest, readByDigest } from './local-state.ts';
 import { isCodeIn } from './revision.ts';
 import { forkPoint } from './trunk.ts';
-import type { TicketWork } from './upstream.ts';
-import { NO_UPSTREAM, upstreamSince } from './upstream.ts';
 import { localPath, type Workspace } from './workspace.ts';
 
 /** What one checkpoint copies of the uncommitted files. The rest are known by hash alone. */

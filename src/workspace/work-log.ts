@@ -4,6 +4,7 @@ import { appendFileSync, mkdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { readBytes } from '../base/files.ts';
 import { parseIfJson } from '../base/json.ts';
+import type { Commit } from '../git/commits.ts';
 import { askGit, commitOf, splitNul } from '../git/git.ts';
 import { commonDirOf } from '../git/position.ts';
 import { fileNameOf } from './layout.ts';
@@ -44,20 +45,14 @@ function write(ws: Workspace, ticket: string, notes: readonly Note[]): void {
   appendFileSync(logOf(ws, ticket), notes.map((note) => `${JSON.stringify(note)}\n`).join(''));
 }
 
-export function noteCommits(ws: Workspace, ticket: string, commits: readonly string[]): void {
-  write(
-    ws,
-    ticket,
-    commits.map((commit) => ({ at: nowInSeconds(), commit })),
-  );
+export function noteCommits(ws: Workspace, ticket: string, commits: readonly Commit[]): void {
+  const notes = commits.map(({ id }) => ({ at: nowInSeconds(), commit: id }));
+  write(ws, ticket, notes);
 }
 
 export function noteEdits(ws: Workspace, ticket: string, paths: readonly string[], at: number): void {
-  write(
-    ws,
-    ticket,
-    paths.map((edited) => ({ at, edited })),
-  );
+  const notes = paths.map((edited) => ({ at, edited }));
+  write(ws, ticket, notes);
 }
 
 /** What is uncommitted when a ticket is put aside stays its work, whoever commits it meanwhile. */

@@ -4,6 +4,8 @@ import { runGuarded } from '../../src/guard/run-guarded.ts';
 import { pickTicket, putAside } from '../../src/lifecycle/switching.ts';
 import { changeOf, scan } from '../../src/state/change.ts';
 import { loadTicketState, requireTicket } from '../../src/state/ticket-state.ts';
+import { readFromTree } from '../../src/workspace/checkpoint.ts';
+import { noteEdits } from '../../src/workspace/work-log.ts';
 import { Engine } from '../engine.ts';
 
 const FILES = { 'lib/a.js': 'a\n', 'lib/b.js': 'b\n', 'rails/a.test.js': '// rail\n', 'NOTES.txt': 'notes\n' };
@@ -75,4 +77,49 @@ it('a change inside a submodule is the ticket’s, and so is one from before it 
   engine.project.write({ 'lib/sub/two.js': 'now\n' });
   expect(await changed(engine)).toEqual(['lib/sub/one.js', 'lib/sub/two.js']);
   expect((await scan(engine.ws)).revision).not.toBe(before.revision);
+});
+
+const LINES = 'line\n'.repeat(10);
+const withLines = (project) => project.write({ 'lib/a.js': LINES, 'NOTES.txt': LINES });
+
+async function baseVersion({ ws }, path) {
+  const { baseline } = await changeOf(ws, requireTicket(ws));
+  return String((await readFromTree(ws, baseline.tree, [path], 1000)).get(path));
+}
+
+function commitOnMain(project, files) {
+  project.git('checkout', '-q', 'main');
+  project.write(files).git('commit', '-qm', 'On main', ...Object.keys(files));
+  project.git('checkout', '-q', 'work');
+}
+
+it.for(['rebase', 'merge'])(
+  'after a %s, a file that both sides changed is based on the trunk’s latest',
+  async (verb) => {
+    const engine = await start(withLines);
+    noteEdits(engine.ws, 'T1', ['lib/a.js'], 0);
+    engine.project.write({ 'lib/a.js': `${LINES}ours\n` }).commit('Build');
+    for (const top of ['one', 'two']) commitOnMain(engine.project, { 'lib/a.js': `${top}\n${LINES}` });
+    engine.project.git(verb, 'main');
+    expect([await changed(engine), await baseVersion(engine, 'lib/a.js')]).toEqual([['lib/a.js'], `two\n${LINES}`]);
+  },
+);
+
+it('the model’s edit is still the ticket’s after the person commits it on the trunk', async () => {
+  const engine = await start();
+  noteEdits(engine.ws, 'T1', ['lib/a.js'], 0);
+  commitOnMain(engine.project, { 'lib/a.js': 'ours\n' });
+  engine.project.git('merge', 'main');
+  expect([await changed(engine), await baseVersion(engine, 'lib/a.js')]).toEqual([['lib/a.js'], 'a\n']);
+});
+
+it('a commit from before the ticket does not become its work by a rebase', async () => {
+  const engine = await start((project) => {
+    withLines(project).commit('Lines').git('checkout', '-qb', 'earlier');
+    project.write({ 'NOTES.txt': `${LINES}earlier\n` }).commit('Earlier');
+  });
+  engine.project.write({ 'lib/b.js': 'ours\n' }).commit('Build');
+  commitOnMain(engine.project, { 'NOTES.txt': `theirs\n${LINES}` });
+  engine.project.git('rebase', 'main');
+  expect(await changed(engine)).toEqual(['lib/b.js']);
 });
