@@ -4,6 +4,7 @@ import { mineRejections } from '../../lessons/rejection-mining.ts';
 import { findSkillRot } from '../../lessons/skill-rot.ts';
 import { forgetRuns } from '../../rails/kept-runs.ts';
 import { changeOf, rememberAccepted } from '../../state/change.ts';
+import { pruneCopies } from '../../state/unused-copies.ts';
 import { applyChange } from '../../tickets/changes.ts';
 import { commitTicket } from '../commit-ticket.ts';
 import type { PhaseGate } from '../gate-run.ts';
@@ -39,10 +40,12 @@ export const distillGate: PhaseGate = async (run) => {
       rememberAccepted(ws, await changeOf(ws, moved));
       applyChange(ws, { operation: 'complete', ticket: { ...moved.ticket, completed: true } });
       const parent = moved.store.tickets.find(({ id }) => id === ticket.sliceOf);
-      return joinLines(
+      const text = joinLines(
         moved.snapshot.context.commits && (await commitTicket(run.host, moved)),
         parent && (await activateNextOf(run.host, parent.id)),
       );
+      await pruneCopies(ws);
+      return text;
     },
   };
 };
