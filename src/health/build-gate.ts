@@ -1,3 +1,4 @@
+import { attempt } from '../base/errors.ts';
 import { append } from '../ledger/append.ts';
 import { riskOf } from '../tickets/risk.ts';
 import type { Ticket } from '../tickets/ticket.ts';
@@ -10,7 +11,22 @@ export interface Bypass {
   readonly reason: string;
 }
 
-export const isBypassRequested = ({ env }: Workspace): boolean => env.ADLC_BUILD_GATE_BYPASS?.trim() === '1';
+/**
+ * Why a degraded session may not build the ticket, or undefined if it may. If the person has set
+ * ADLC_BUILD_GATE_BYPASS=1, `override` is called to record that, and the build is allowed unless it throws.
+ */
+export function degradedBuildRefusal(
+  ws: Workspace,
+  ticket: Ticket,
+  override: (reason: string) => void,
+): string | undefined {
+  const { tier, signals } = riskOf(ticket);
+  if (tier !== 'high') return undefined;
+  const refusal = `This session is degraded, and the ticket is high-risk (${signals.join(', ')}), so it cannot be built here.`;
+  if (ws.env.ADLC_BUILD_GATE_BYPASS?.trim() !== '1') return refusal;
+  const { error } = attempt(() => override('ADLC_BUILD_GATE_BYPASS=1'));
+  return error === undefined ? undefined : `${refusal} The bypass could not be recorded: ${error}`;
+}
 
 /** Throws if the ledger refuses the entry, and the caller must then not grant the override. */
 export function recordBypass(ws: Workspace, ticket: Ticket | undefined, bypass: Bypass): void {

@@ -1,14 +1,12 @@
 // The first gate of every tool call that may write.
 
 import { healthMeta } from '../../machines/snapshot.ts';
-import { attempt } from '../base/errors.ts';
 import type { TicketState } from '../state/ticket-state.ts';
-import { riskOf } from '../tickets/risk.ts';
 import { requirePerson } from '../workspace/authority.ts';
 import type { Host, Outcome } from '../workspace/host.ts';
 import { held, passed } from '../workspace/host.ts';
 import type { Workspace } from '../workspace/workspace.ts';
-import { isBypassRequested, recordBypass } from './build-gate.ts';
+import { degradedBuildRefusal, recordBypass } from './build-gate.ts';
 import type { SessionHealth } from './session-health.ts';
 
 /** Why the session may not write. A grant is used up here, by the first call that `mayWrite`. */
@@ -48,12 +46,7 @@ export async function overrideBuildGate(
 
 export function buildRefusal(ws: Workspace, health: SessionHealth, state: TicketState): string | undefined {
   const snapshot = health.snapshot(state);
-  const risk = state.ticket && snapshot.hasTag('unfit') && snapshot.hasTag('builds') ? riskOf(state.ticket) : undefined;
-  if (risk?.tier !== 'high') return undefined;
-  const bypass = isBypassRequested(ws)
-    ? attempt(() => override(ws, health, state, 'ADLC_BUILD_GATE_BYPASS=1'))
-    : undefined;
-  if (bypass && bypass.error === undefined) return undefined;
-  const unrecorded = bypass ? ` The bypass could not be recorded: ${bypass.error}` : '';
-  return `This session is degraded, and the ticket is high-risk (${risk.signals.join(', ')}), so it cannot be built here. Ask the person for /adlc-handoff, or /adlc-override <reason>.${unrecorded}`;
+  if (!state.ticket || !snapshot.hasTag('unfit') || !snapshot.hasTag('builds')) return undefined;
+  const refusal = degradedBuildRefusal(ws, state.ticket, (reason) => override(ws, health, state, reason));
+  return refusal && `${refusal} Ask the person for /adlc-handoff, or /adlc-override <reason>.`;
 }

@@ -1,9 +1,8 @@
-import { attempt } from '../base/errors.ts';
 import { MIB, requireText } from '../base/files.ts';
 import { Globs } from '../base/glob.ts';
 import type { JsonObject } from '../base/json.ts';
 import { bullets } from '../base/text.ts';
-import { isBypassRequested, recordBypass } from '../health/build-gate.ts';
+import { degradedBuildRefusal, recordBypass } from '../health/build-gate.ts';
 import { CHURN_EDITS, describeSignal, detectFlail, editedPaths, errorSignatures } from '../health/flail.ts';
 import {
   grantBypass,
@@ -67,19 +66,20 @@ function buildGate(call: Call): Reply {
   const depth = call.number('depth') ?? transcript.match(/"type"\s*:\s*"(tool_use|toolCall)"/g)?.length ?? 0;
   const sessionBytes = call.number('session-bytes') ?? Buffer.byteLength(transcript);
   const degraded = depth >= DEPTH_THRESHOLD || sessionBytes >= BYTES_THRESHOLD;
-  const isAtRisk = tier === 'high' && degraded;
-  const bypass =
-    isAtRisk && isBypassRequested(ws)
-      ? attempt(() => {
-          requirePerson(ws, 'override the build gate');
-          recordBypass(ws, ticket, { depth, sessionBytes, reason: call.text('reason') ?? 'ADLC_BUILD_GATE_BYPASS=1' });
-        })
-      : undefined;
-  const overridden = bypass !== undefined && bypass.error === undefined;
-  const denial = `a degraded session cannot build a high-risk ticket; go on in a fresh one${bypass?.error ? ` (the bypass was not recorded: ${bypass.error})` : ''}`;
-  const noRisk = degraded ? 'the ticket is not high-risk' : 'the session is not degraded';
-  const reason = overridden ? 'the override is on the record' : isAtRisk ? denial : noRisk;
-  const decision = isAtRisk && !overridden ? 'deny' : 'allow';
+  let overridden = false;
+  const override = (reason: string): void => {
+    requirePerson(ws, 'override the build gate');
+    recordBypass(ws, ticket, { depth, sessionBytes, reason: call.text('reason') ?? reason });
+    overridden = true;
+  };
+  const refusal = degraded ? degradedBuildRefusal(ws, ticket, override) : undefined;
+  const noRisk = degraded ? 'The ticket is not high-risk.' : 'The session is not degraded.';
+  const reason = refusal
+    ? `${refusal} Go on in a fresh session.`
+    : overridden
+      ? 'The override is on the record.'
+      : noRisk;
+  const decision = refusal ? 'deny' : 'allow';
   const json = {
     tool: 'build-gate',
     ticket: ticket.id,
@@ -94,7 +94,7 @@ function buildGate(call: Call): Reply {
     reason,
     overridden,
   };
-  return verdict(decision === 'allow', `${decision}: ${reason}.`, json);
+  return verdict(decision === 'allow', `${decision}: ${reason}`, json);
 }
 
 function flailDetector(call: Call): Reply {
