@@ -6,7 +6,7 @@ import { append } from '../src/ledger/append.ts';
 import { readLedger } from '../src/ledger/ledger.ts';
 import { openWorkspace } from '../src/workspace/workspace.ts';
 import { benchCi } from './bench/ci.ts';
-import { benchGate } from './bench/gate.ts';
+import { benchGate, benchVerify } from './bench/gate.ts';
 import { benchResults } from './bench/results.ts';
 import { benchReview } from './bench/review.ts';
 import { benchSweep } from './bench/sweep.ts';
@@ -131,6 +131,7 @@ const PARTS: Readonly<Record<string, () => unknown>> = {
   status: benchStatus,
   tickets: benchTickets,
   gate: benchGate,
+  verify: benchVerify,
   ci: benchCi,
   results: benchResults,
   work: benchWork,

@@ -1,4 +1,4 @@
-// What the P4 gate adds to the test command that it runs.
+// What the P4 gate and `verify` add to the test command that they run.
 import { execSync } from 'node:child_process';
 import { Pi } from '../harness/pi.ts';
 import { CLEAN_ENV, Project } from '../harness/project.ts';
@@ -10,12 +10,23 @@ const SLOW_FILE = `const test = require('node:test');
 for (let n = 0; n < 100; n++) test('case ' + n, () => new Promise((done) => setTimeout(done, 4)));
 `;
 
+const SUITE = Object.fromEntries(Array.from({ length: FILES }, (_, n) => [`test/${n}.test.js`, SLOW_FILE]));
+const TICKETS = { tickets: [{ id: 'T1', title: 'Bench', scope: ['src/**'], rails: ['test/**'] }] };
+const FILES_OF_PROJECT = {
+  ...SUITE,
+  '.gitignore': 'node_modules/\n',
+  '.adlc/tickets.json': TICKETS,
+  '.adlc/config.json': { pi: { test: COMMAND, freshBuild: false } },
+};
+
+const bareIn = (project: Project) => (): Promise<number> =>
+  time(() => execSync(COMMAND, { cwd: project.dir, env: CLEAN_ENV }));
+
 export async function benchGate(): Promise<void> {
-  const project = Project.create({
-    ...Object.fromEntries(Array.from({ length: FILES }, (_, n) => [`test/${n}.test.js`, SLOW_FILE])),
-    '.adlc/tickets.json': { tickets: [{ id: 'T1', title: 'Bench', scope: ['src/**'], rails: ['test/**'] }] },
-    '.adlc/config.json': { pi: { test: COMMAND } },
-  });
+  const project = Project.create(FILES_OF_PROJECT);
+  // 300 MB in 15,000 files.
+  const module = 'x'.repeat(20_000);
+  for (let n = 0; n < 15_000; n++) project.write({ [`node_modules/p${n % 500}/${n}.js`]: module });
   project.cli('triage trivial --ticket T1 --yes');
   const pi = await Pi.start(project);
   let version = 0;
@@ -29,7 +40,27 @@ export async function benchGate(): Promise<void> {
     project.cli('rollback P4 --yes');
     return elapsed;
   };
-  const bare = (): Promise<number> => time(() => execSync(COMMAND, { cwd: project.dir, env: CLEAN_ENV }));
-  await compare('the P4 gate on 1,000 tests, against the bare command', gate, bare, 3);
+  await compare('the P4 gate on 1,000 tests, against the bare command', gate, bareIn(project), 3);
   await pi.stop();
+}
+
+export async function benchVerify(): Promise<void> {
+  const project = Project.create(FILES_OF_PROJECT);
+  const run = (args: string): void => {
+    const { code, text } = project.cli(args);
+    if (code !== 0) throw new Error(text);
+  };
+  project.git('checkout', '-qb', 'work');
+  run('triage bounded --ticket T1 --yes');
+  project.write({ 'test/new.test.js': "require('node:test')('new', () => void require('../src/index.js'));\n" });
+  run('next --yes');
+  project.write({ 'src/index.js': '\n' });
+  run('next --yes');
+  project.commit('Build');
+  await compare(
+    'verify on 1,000 tests, against the bare command',
+    () => time(() => run('verify --base main')),
+    bareIn(project),
+    3,
+  );
 }

@@ -111,8 +111,10 @@ class Merge {
     const endCall = beginCall(this.#worktree);
     const toJudge = { head: commit, base: this.#head, ticket: this.#claim.record.id };
     const { holds, remarks } = await judgeCommit(this.#host, toJudge).finally(endCall);
-    // A trust root needs a second person's approval on a forge. Here the person has waived it at the P4 gate.
-    const errors = remarks.filter(({ level, file = '' }) => level === 'error' && !isTrustRoot(file));
+    // On a forge a trust root needs a second person's approval. Here the person's waiver at the P4 gate does.
+    const { waivers } = requireTicket(this.#worktree, toJudge.ticket).snapshot.context;
+    const isWaived = (path: string): boolean => isTrustRoot(path) && waivers.some(({ key }) => key === `stray:${path}`);
+    const errors = remarks.filter(({ level, file = '' }) => level === 'error' && !isWaived(file));
     const faults = [...holds.map(describeTestHold), ...errors.map(({ text }) => text)];
     if (faults.length > 0) throw new GateRefusal(`The merged tree fails.\n${bullets(faults)}\n${this.#wayOn()}`);
     this.#tested = commit;
