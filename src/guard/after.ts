@@ -62,9 +62,9 @@ export async function checkCall(
   // What a plain write names is its own doing, so git need not be asked about it.
   const hasOthers = found.some(({ path }) => !(trustsWatcher && tree?.index.named.has(path)));
   const git = await gitEffects(policy.ws, policy.state, call.git, { guarded: suspects, hasOthers });
-  const kept = suspects.filter((path) => policy.guardedKindOf(path) && git.stands(path));
+  const kept = suspects.filter((path) => policy.guardedKindOf(path) && git.wasChangedByGit(path));
 
-  const undone = guarded.settle(inGuarded, { receipts: window.receipts, isFromGit: git.stands });
+  const undone = guarded.settle(inGuarded, { receipts: window.receipts, isFromGit: git.wasChangedByGit });
   const isMine = ({ path }: Change): boolean =>
     path === target || !(isNarrow || others.some((other) => other.target === path));
   const changes = tree && undone.length > 0 ? tree.index.restat(found) : found;

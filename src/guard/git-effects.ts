@@ -17,12 +17,12 @@ import type { Workspace } from '../workspace/workspace.ts';
 
 export interface GitEffects {
   /** The file is as git left it, and not known to be the model's doing. It is not put back, even if it is guarded. */
-  readonly stands: (path: string) => boolean;
+  readonly wasChangedByGit: (path: string) => boolean;
   /** git changed it, or it equals the commit that is checked out. It is not checked for scope or new markers. */
   readonly isCheckedOut: (path: string) => boolean;
 }
 
-const NO_GIT_EFFECTS: GitEffects = { stands: () => false, isCheckedOut: () => false };
+const NO_GIT_EFFECTS: GitEffects = { wasChangedByGit: () => false, isCheckedOut: () => false };
 
 const CHANGES_GIT = /\bgit\b(?![./-]|\s+(status|diff|log|show|blame|grep|ls-files|ls-tree|rev-parse|describe)\b)/;
 
@@ -81,7 +81,7 @@ async function effectsOfMove(
   const isInPlay = await versionsInRebase(ws, isOntoOwn ? {} : rebase);
   const isRebased = (path: string): boolean => isInTree(path) && isInPlay(path, tree.get(path));
 
-  let stands: (path: string) => boolean;
+  let wasChangedByGit: (path: string) => boolean;
   if (mark.command === undefined || mayLeave) {
     const stashes = mark.stash === now.stash ? [null, null] : [mark.stash, now.stash];
     const [earlier, popped = new Map(), pushed = new Map()] = await Promise.all([
@@ -89,7 +89,7 @@ async function effectsOfMove(
       ...stashes.map((stash) => stashTree(ws, stash)),
     ]);
     const modelWrote = pathsIn(mayLeave ? arrived.filter(isModels) : []);
-    stands = (path) =>
+    wasChangedByGit = (path) =>
       !written.has(path) &&
       !modelWrote.has(path) &&
       ((earlier.get(path) !== committed.get(path) && (mark.command === undefined || isAsCommitted(path))) ||
@@ -106,15 +106,16 @@ async function effectsOfMove(
     const starts = new Set(theirs.flatMap(({ changes }) => changes.map(({ path, before }) => `${before[0]} ${path}`)));
     for (const { path, before } of made.flatMap(({ changes }) => changes))
       if (before.length > 1 && starts.has(`${before[0]} ${path}`)) modelWrote.add(path);
-    stands = (path) =>
+    wasChangedByGit = (path) =>
       isRebased(path) ||
       (rebase.onto !== undefined && conflicted.has(path)) ||
       (brought.has(path) && !modelWrote.has(path) && (isAsCommitted(path) || isStaged(path) || mark.dirty.has(path)));
   }
   const amended = pathsIn(made.filter(({ parents }) => parents.length < 2));
   return {
-    stands,
-    isCheckedOut: (path) => stands(path) || conflicted.has(path) || (!amended.has(path) && isAsCommitted(path)),
+    wasChangedByGit,
+    isCheckedOut: (path) =>
+      wasChangedByGit(path) || conflicted.has(path) || (!amended.has(path) && isAsCommitted(path)),
   };
 }
 
@@ -153,7 +154,7 @@ export async function gitEffects(
   const mayLeave = !state.snapshot.hasTag('enforcing');
   const move = hasMoved && commits ? await effectsOfMove(ws, mark, commits, mayLeave) : NO_GIT_EFFECTS;
   const nested = await inOtherCheckouts(ws, changed.guarded);
-  return { ...move, stands: (path) => nested.has(path) || move.stands(path) };
+  return { ...move, wasChangedByGit: (path) => nested.has(path) || move.wasChangedByGit(path) };
 }
 
 /** A sentence about the guarded files that stay although the model's own command did not ask git for them. */

@@ -22,9 +22,10 @@ export async function runGuarded<T>(
     const result = await action();
     const changes = guarded.changes(undefined);
     const suspects = pathsOf(changes.filter((change) => guarded.index.alters(change)));
-    const { stands } = await gitEffects(ws, state, mark, { guarded: suspects, hasOthers: false });
-    for (const notice of keptNotice(mark, suspects.filter(stands))) log(ws, 'advisory', notice, state.ticket?.id);
-    return { result, violations: guarded.settle(changes, { receipts, isFromGit: stands }) };
+    const { wasChangedByGit } = await gitEffects(ws, state, mark, { guarded: suspects, hasOthers: false });
+    for (const notice of keptNotice(mark, suspects.filter(wasChangedByGit)))
+      log(ws, 'advisory', notice, state.ticket?.id);
+    return { result, violations: guarded.settle(changes, { receipts, isFromGit: wasChangedByGit }) };
   } finally {
     endCall();
     guarded.index.dispose();
