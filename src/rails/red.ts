@@ -1,6 +1,7 @@
 // Red: with the code from before the ticket, do the new rails fail, and for the right reason?
 
 import { failedCleanly, succeeded } from '../base/run-command.ts';
+import { joinLines } from '../base/text.ts';
 import { causeOf } from '../runners/load-errors.ts';
 import { type TestRun, testId } from '../runners/run-tests.ts';
 import type { LoadFailure, TestResult } from '../runners/runner.ts';
@@ -8,6 +9,7 @@ import { isTestFile } from '../workspace/path-kinds.ts';
 import { filesOf, Results, reachesOtherFiles } from './census.ts';
 import { blames, excerptOf, outputLines, wasRed } from './failure-lines.ts';
 import type { TestHold } from './test-holds.ts';
+import { EXIT_CODE_ONLY, listTests } from './test-text.ts';
 
 export interface RedFacts {
   readonly run: TestRun;
@@ -100,3 +102,13 @@ export function judgeRed(facts: RedFacts): Red {
 }
 
 export const badReport = ({ faults }: TestRun): TestHold => ({ kind: 'bad-report', faults });
+
+export function describeRed({ run, holds, failing, waiting, notRun }: Red & { run: TestRun }): string {
+  const waitingFiles = [...new Set(waiting.map(({ file }) => file ?? 'a test file'))];
+  return joinLines(
+    failing.length > 0 && `Red: ${listTests(failing.map(testId), 5)}.`,
+    waiting.length > 0 && `Fails because the code does not exist yet: ${listTests(waitingFiles, 5)}.`,
+    holds.length + failing.length + waiting.length === 0 && EXIT_CODE_ONLY,
+    holds.length === 0 && notRun.length > 0 && `Not run by \`${run.command}\`, so not checked: ${listTests(notRun)}.`,
+  );
+}

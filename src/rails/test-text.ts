@@ -1,9 +1,8 @@
 // Test runs in words.
 import { type CommandResult, describeEnding } from '../base/run-command.ts';
 import { clip, fenced, joinLines, listFirst, oneLine, plural, printable } from '../base/text.ts';
-import { type TestRun, testId } from '../runners/run-tests.ts';
+import { testId } from '../runners/run-tests.ts';
 import type { LoadFailure, TestResult } from '../runners/runner.ts';
-import type { Red } from './red.ts';
 import type { TestEvidence } from './test-evidence.ts';
 
 const QUOTED_TESTS = 10;
@@ -35,16 +34,6 @@ export function quoteMessages(tests: readonly TestResult[], failures: readonly L
     );
   const rest = items.slice(QUOTED_TESTS).map(({ title }) => title);
   return fenced('The messages', joinLines(...quoted, rest.length > 0 && `Also: ${listTests(rest, 20)}`));
-}
-
-export function describeRed({ run, holds, failing, waiting, notRun }: Red & { run: TestRun }): string {
-  const waitingFiles = [...new Set(waiting.map(({ file }) => file ?? 'a test file'))];
-  return joinLines(
-    failing.length > 0 && `Red: ${listTests(failing.map(testId), 5)}.`,
-    waiting.length > 0 && `Red, for want of what the ticket will add: ${listTests(waitingFiles, 5)}.`,
-    holds.length + failing.length + waiting.length === 0 && EXIT_CODE_ONLY,
-    holds.length === 0 && notRun.length > 0 && `Not run by \`${run.command}\`, so not checked: ${listTests(notRun)}.`,
-  );
 }
 
 export function describeTests({ runners, passed, skipped, notRun, flaky, removed, changed }: TestEvidence): string {
