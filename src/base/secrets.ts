@@ -76,17 +76,22 @@ const SECRET_NAME =
   /(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|APIKEY)S?(_|$)|(^|_)(KEY|PASS|PWD|PAT|AUTH)(_|$)/i;
 /** Variables that are about a secret, or about another kind of key. */
 const HARMLESS_NAME =
-  /_(ID|NAME|FILE|PATH|DIR|URL|URI|HOST|SOCK|USER|USERNAME|TYPE|MODE|METHOD|HEADER|PREFIX|PROVIDER|COMMAND|HELPER)$|(^|_)(PUBLIC|PUBLISHABLE)_|(^|_)(CACHE|CONFIG|PRIMARY|PARTITION|SORT|PROJECT|SESSION)_KEY(_\d+)?$/i;
+  /_(ID|NAME|FILE|PATH|DIR|URL|URI|HOST|SOCK|USER|USERNAME|TYPE|MODE|METHOD|HEADER|PREFIX|PROVIDER|COMMAND|HELPER)$|(^|_)(PUBLIC|PUBLISHABLE)_|(^|_)(CACHE|CONFIG|PRIMARY|PARTITION|SORT|PROJECT)_KEY(_\d+)?$/i;
+/** With another name, such as TOKEN_ENCODING or SLOT_KEY, a value must also look generated. */
+const SURE_NAME =
+  /(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|_PASS|_PWD|(API|ACCESS|SECRET|PRIVATE|SIGNING)_?KEY)$/i;
 export const MIN_SECRET_CHARS = 8;
+
+/** Whether a text has a long run of letters and digits, as no word or ordinary path has. */
+export const looksRandom = (text: string): boolean =>
+  (text.match(/[A-Za-z0-9]{16,}/g) ?? []).some((run) => /\d/.test(run) && /\D/.test(run));
 
 /** Values that ordinary text has too: a word, a number, a path, or an address with no password. */
 function isCommonValue(value: string): boolean {
   if (value.length < MIN_SECRET_CHARS || /^([A-Z]?[a-z]{1,12}|[A-Z]{1,12}|[\d.]{1,12})$/.test(value)) return true;
   const isPlace = /^(~|\.{0,2}|[A-Za-z]:|\w+:\/)[/\\]|^[\w./\\-]+\.[a-z][a-z0-9]{1,4}$/.test(value);
   // A Base64 secret can start with a slash too.
-  const isRandom =
-    /[+=]/.test(value) || value.split(/[/\\.]/).some((part) => /^(?=.*\d)(?=.*[A-Z])(?=.*[a-z])\w{16,}$/.test(part));
-  return isPlace && !isRandom;
+  return isPlace && !/[+=]/.test(value) && !(looksRandom(value) && /[A-Z]/.test(value));
 }
 
 const given = new Map<string, string>();
@@ -99,7 +104,8 @@ export function addSecret(value: string, kind: string): void {
 /** Each value with its variable's name, the longest first. */
 function knownValues(): [value: string, kind: string][] {
   const fromEnv = Object.entries(process.env).flatMap(([name, text = '']): [string, string][] => {
-    const isSecret = SECRET_NAME.test(name) && !HARMLESS_NAME.test(name);
+    const isSecret =
+      SECRET_NAME.test(name) && !HARMLESS_NAME.test(name) && (SURE_NAME.test(name) || /^(?=.*\d).{12}/s.test(text));
     const password = /^[\w+]+:\/\/[^:/\s]*:([^@/\s]+)@/.exec(text)?.[1];
     const value = password ?? (isSecret ? text.trim() : '');
     return isCommonValue(value) ? [] : [[value, name]];
@@ -172,8 +178,8 @@ export function mapTexts<T>(value: T, change: (text: string, isName: boolean) =>
 }
 
 /**
- * Screens a JSON value, and returns the same one if it has no secret. A name, such as a path, is screened by the rules
- * alone: it may well contain a weak password, and would then no longer name its file.
+ * Screens a JSON value, and returns the same one if it has no secret. A weak password is left in a name, such as a
+ * path: it may be there by chance, and the path would no longer name its file.
  */
 export function screenRecord<T>(value: T): T {
   const values = knownValues();
@@ -183,7 +189,8 @@ export function screenRecord<T>(value: T): T {
     return text;
   });
   if (find(texts.join('\n'), values).length === 0) return value;
-  return mapTexts(value, (text, isName) => masked(text, find(text, isName ? [] : values)));
+  const strong = values.filter(([secret]) => looksRandom(secret));
+  return mapTexts(value, (text, isName) => masked(text, find(text, isName ? strong : values)));
 }
 
 /** Screens the text of one of our files. JSON stays JSON, and a file with no secret stays byte for byte. */

@@ -2,7 +2,7 @@
 
 import { canonical, sortKeys } from '../base/hash.ts';
 import { isRecord, isStrings } from '../base/json.ts';
-import { MASK, mapTexts, screen } from '../base/secrets.ts';
+import { looksRandom, MASK, mapTexts, screen } from '../base/secrets.ts';
 import { commitsBetween } from '../git/commits.ts';
 import { readObjects } from '../git/git.ts';
 import { blobOf } from '../git/tree.ts';
@@ -22,23 +22,25 @@ import type { Ticket } from '../tickets/ticket.ts';
 import { isOurs } from '../workspace/layout.ts';
 import type { PullRequest } from './pull-request.ts';
 
-/** Whether `after` is `before` with parts of it masked. */
-function isMaskedLine(before: string, after: string): boolean {
+/** The parts of `before` that are masked in `after`. Undefined if the two differ in any other way. */
+function maskedParts(before: string, after: string): string[] | undefined {
   const [first = '', ...pieces] = after.split(MASK);
-  const last = pieces.pop();
-  if (last === undefined) return before === after;
+  if (pieces.length === 0) return before === after ? [] : undefined;
+  if (!before.startsWith(first)) return undefined;
+  const parts: string[] = [];
   let position = first.length;
-  for (const piece of pieces) {
-    const found = before.indexOf(piece, position + 1);
-    if (found < 0) return false;
-    position = found + piece.length;
+  for (const [index, piece] of pieces.entries()) {
+    const start = index === pieces.length - 1 ? before.length - piece.length : before.indexOf(piece, position + 1);
+    if (start <= position || !before.startsWith(piece, start)) return undefined;
+    parts.push(before.slice(position, start));
+    position = start + piece.length;
   }
-  return before.startsWith(first) && before.endsWith(last) && before.length - last.length > position;
+  return parts;
 }
 
 function isMaskedText(before: string, after: string): boolean {
   const [was = [], now = []] = [before, after].map((text) => text.split(/\r\n|\r|\n/));
-  return was.length === now.length && was.every((line, index) => isMaskedLine(line, now[index] ?? ''));
+  return was.length === now.length && was.every((line, index) => maskedParts(line, now[index] ?? ''));
 }
 
 function takeApart(value: unknown): { shape: string; texts: { text: string; isName: boolean }[] } {
@@ -50,14 +52,18 @@ function takeApart(value: unknown): { shape: string; texts: { text: string; isNa
   return { shape: canonical(shape), texts };
 }
 
-/** A name, such as an event's type or a rail's path, may lose only what the screen finds in it here too. */
+/** A name, such as an event's type or a rail's path, may lose only what looks like a secret here too. */
 export function isRedactedValue(before: unknown, after: unknown, hashes: NewHashes): boolean {
   const [was, now] = [takeApart(before), takeApart(after)];
   return (
     was.shape === now.shape &&
     was.texts.every(({ text, isName }, index) => {
       const [old, fresh] = [withNewHashes(text, hashes), now.texts[index]?.text ?? ''];
-      return text === fresh || old === fresh || (isName ? screen(old) === fresh : isMaskedText(old, fresh));
+      return (
+        text === fresh ||
+        old === fresh ||
+        (isName ? screen(old) === fresh || maskedParts(old, fresh)?.every(looksRandom) : isMaskedText(old, fresh))
+      );
     })
   );
 }

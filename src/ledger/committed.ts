@@ -1,12 +1,12 @@
 // The ledger as a commit holds it.
 
 import { nameOf } from '../base/paths.ts';
-import { askGit, splitNul } from '../git/git.ts';
+import { askGit, gitList, readObjects, splitNul } from '../git/git.ts';
 import { ROOT_LEDGER, SEGMENTS } from '../workspace/layout.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { Chain } from './chain.ts';
 import type { Entry } from './entry.ts';
-import { assemble, entriesFor, isLedgerFile, type Ledger, ROOT } from './ledger.ts';
+import { assemble, chainsOf, entriesFor, isLedgerFile, type Ledger, pathOfChain, ROOT, readLedger } from './ledger.ts';
 
 export const chainOfFile = (path: string, bytes: Buffer | undefined, key?: string): Chain =>
   new Chain(path === ROOT_LEDGER ? ROOT : nameOf(path), key).feed(bytes ?? Buffer.alloc(0));
@@ -24,4 +24,17 @@ export function entriesAt(ws: Workspace, ref: string, ticket: string): Entry[] {
     .filter(isLedgerFile)
     .map((path) => [path, Buffer.from(askGit(ws.root, ['cat-file', 'blob', `${ref}:${path}`]) ?? '')] as const);
   return entriesFor(ledgerOfFiles(new Map(files)), ticket);
+}
+
+/** The entries on disk that a commit lacks. A chain of the same size has none, and need not be read from git. */
+export async function entriesSince(ws: Workspace, commit: string): Promise<Entry[]> {
+  const rows = await gitList(ws, ['ls-tree', '-r', '-l', '-z', commit, '--', ROOT_LEDGER, SEGMENTS]);
+  const same = new Set(rows.map((row) => row.replace(/^\S+ \S+ \S+ +/, '')));
+  const grown = chainsOf(readLedger(ws)).filter(({ length, name }) => !same.has(`${length}\t${pathOfChain(name)}`));
+  const objectOf = ({ name }: Chain): string => `${commit}:${pathOfChain(name)}`;
+  const older = await readObjects(ws, grown.filter(({ length }) => length > 0).map(objectOf));
+  return grown.flatMap((chain) => {
+    const before = new Chain(chain.name, undefined).feed(older.get(objectOf(chain)) ?? Buffer.alloc(0));
+    return chain.entries.slice(before.entries.length);
+  });
 }

@@ -1,8 +1,10 @@
 // The gates that a fresh model judges. Each answers with the gaps that it found.
+
 import * as v from 'valibot';
 import type { Note } from '../../machines/vocabulary.ts';
 import { AdlcError } from '../base/errors.ts';
 import { readWith } from '../base/schema.ts';
+import { screen } from '../base/secrets.ts';
 import { fenced, joinBlocks } from '../base/text.ts';
 import { bankedLessons } from '../lessons/banked-lessons.ts';
 import { describeTicket } from '../state/ticket-text.ts';
@@ -46,7 +48,7 @@ export async function judge({ models, signal }: Host, gate: JudgedGate, prompt: 
 
 /** The whole question, for a model outside pi. */
 export const promptOnly = (gate: JudgedGate, prompt: string): string =>
-  `${readCharter(`adlc-gate-${gate}`)}\n${prompt}`;
+  `${readCharter(`adlc-gate-${gate}`)}\n${screen(prompt)}`;
 
 export function premortemPrompt(ws: Workspace, spec: string, ticket?: Ticket): string {
   const lessons = bankedLessons(ws);

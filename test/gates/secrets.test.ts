@@ -2,11 +2,12 @@ import { expect, it } from 'vitest';
 import { sha256 } from '../../src/base/hash.ts';
 import { backstop } from '../../src/ci/backstop.ts';
 import { append } from '../../src/ledger/append.ts';
+import { pathOfChain, readLedger } from '../../src/ledger/ledger.ts';
 import { advance } from '../../src/lifecycle/advance.ts';
 import { READING_TOOLS } from '../../src/review/reading-tools.ts';
 import { commitWork } from '../../src/work/worktree.ts';
 import { Engine } from '../engine.ts';
-import { BASE, finding, RAIL, RAIL_TEXT, ran, SHOUT, TICKET, TOKEN } from '../support.ts';
+import { BASE, finding, RAIL, RAIL_TEXT, ran, SHOUT, SPEC, TICKET, TOKEN } from '../support.ts';
 
 const CODE = 'lib/shout.js';
 const kinds = async ({ host }) => (await advance(host)).holds.map(({ kind, evidence }) => `${kind} ${evidence.path}`);
@@ -66,8 +67,11 @@ it.each([
   ['signed', 'the-signing-key'],
 ])('redact takes a secret out of a record that is %s and merged, and every check passes', async (_, key) => {
   const [secret, env] = [`no-known-shape-${key?.length}`, { ADLC_MANIFEST_KEY: key }];
-  const engine = await Engine.start(BASE, { ...TICKET, body: `Use ${secret}.` }, { env });
+  const engine = await Engine.start(BASE, { ...TICKET, body: `Use ${secret}.` }, { env, route: 'substantial' });
   const { project, ws } = engine;
+  await engine.passes({ '.adlc/specs/T1.md': `${SPEC}\n## Notes\n\nSign in with ${secret}.\n` });
+  await engine.next();
+  await engine.passes();
   await engine.passes({ [RAIL]: RAIL_TEXT });
   append(ws, [{ gate: 'note', ticket: 'T1', data: `It printed ${secret}` }]);
   project.commit('Rails');
@@ -77,34 +81,46 @@ it.each([
   await engine.accepted();
   await engine.passes();
   project.commit('Done').git('branch', '-f', 'main');
-  expect(filesWith(project, secret).length).toBeGreaterThanOrEqual(3);
+  expect(filesWith(project, secret).length).toBeGreaterThanOrEqual(4);
 
   project.write({ 'out/values': `${secret}\r\n` });
   ran(project, 'redact --values out/values', 2, env);
   if (key) ran(project, 'redact --values out/values --yes', 1);
   expect(ran(project, 'redact --values out/values --yes', 0, env)).toMatch(/history.*Revoke/);
   expect(filesWith(project.commit('Redact'), secret)).toEqual([]);
-  for (const check of ['gate-manifest verify', 'report --ticket T1', 'run p5 --ticket T1', 'run p6 --ticket T1'])
-    ran(project, check, 0, env);
+  ran(project, 'gate-manifest verify', 0, env);
+  for (const check of ['report', 'run p1', 'run p5', 'run p6']) ran(project, `${check} --ticket T1`, 0, env);
   const remarks = await backstop(ws, 'main', []);
   expect(remarks).toEqual([expect.objectContaining({ level: 'warning', text: expect.stringMatching(/redacted/) })]);
   if (key) return;
 
-  // Under the cover of that redaction, each of these is chained again, so that only CI can tell.
-  const path = project.git('grep', '-l', 'gate.distilled', '--', '.adlc/manifest.d');
-  const lines = project.read(path).trimEnd().split('\n');
-  for (const edited of [
-    lines.filter((line) => !line.includes('"gate.green"')),
-    lines.map((line) => line.replace('"gate.green"', '"[redacted secret: given]"')),
-    lines.map((line) => line.replace(/"revision":"[^"]+"/, `"revision":"${sha256('other')}"`)),
+  // Under the cover of that redaction, each edit is chained again, so that only CI can tell.
+  const specPath = '.adlc/specs/T1.md';
+  const [honest, spec] = [project.git('rev-parse', 'HEAD'), project.read(specPath)];
+  const loosened = spec.replace('HI!', 'anything');
+  for (const [edit, files] of [
+    [(line) => (line.includes('"gate.green"') ? [] : line)],
+    [(line) => line.replace('"gate.green"', '"[redacted secret: given]"')],
+    [(line) => line.replaceAll(sha256(spec), sha256(loosened)), { [specPath]: loosened }],
   ]) {
-    let prev = null;
-    const chained = edited.map((line, index) => {
-      const next = JSON.stringify({ ...JSON.parse(line), seq: index + 1, prev });
-      prev = sha256(next);
-      return `${next}\n`;
-    });
-    project.write({ [path]: chained.join('') }).git('commit', '-qa', '--amend', '--no-edit');
-    expect(await backstop(ws, 'main', [])).toContainEqual(expect.objectContaining({ level: 'error', file: path }));
+    project.git('reset', '-q', '--hard', honest);
+    const hashes = new Map();
+    const rechained = (line, index) => {
+      const { prev: _prev, anchor, ...entry } = JSON.parse(line);
+      const moved = anchor && { ...anchor, lineHash: hashes.get(`${anchor.segment} ${anchor.seq}`) };
+      return { ...entry, seq: index + 1, anchor: moved };
+    };
+    for (const { name } of readLedger(ws).segments) {
+      const lines = project.read(pathOfChain(name)).trimEnd().split('\n').flatMap(edit);
+      const texts = lines.map((line, index) => {
+        const text = JSON.stringify({ ...rechained(line, index), prev: hashes.get(`${name} ${index}`) ?? null });
+        hashes.set(`${name} ${index + 1}`, sha256(text));
+        return `${text}\n`;
+      });
+      project.write({ [pathOfChain(name)]: texts.join(''), ...files });
+    }
+    project.git('commit', '-qa', '--amend', '--no-edit');
+    expect(readLedger(ws).breaks).toEqual([]);
+    expect((await backstop(ws, 'main', [])).map(({ text }) => text).join()).toMatch(/rewritten or removed/);
   }
 });

@@ -42,6 +42,8 @@ it.each([
   ['TOKEN_URL', 'auth.example.com:8443', false],
   ['CACHE_KEY', '0a1b'.repeat(10), false],
   ['GIT_AUTHOR_EMAIL', 'someone-1@example.com', false],
+  ['TOKEN_ENCODING', 'cl100k_base', false],
+  ['GITHUB_TOKEN_WORK', 'plain-value-77', true],
   ['MONKEY', 'plain-value-77', false],
 ])('the value of %s=%s is a secret: %s', (name, value, isSecret) => {
   vi.stubEnv(name, value);
@@ -60,6 +62,8 @@ it('keeps JSON well formed, and a path as it is even where a password is part of
   const record = { path: 'test-db-1/a.js', text: 'test-db-1', data: { key: 'test-db-1' } };
   const mask = '[redacted secret: DB_PASSWORD]';
   expect(screenRecord(record)).toEqual({ path: record.path, text: mask, data: { key: mask } });
+  vi.stubEnv('SERVICE_TOKEN', 'k3Jd9Qm2Zx7Lp0Vb5N');
+  expect(screenRecord({ id: 'logs in as k3Jd9Qm2Zx7Lp0Vb5N' }).id).toBe('logs in as [redacted secret: SERVICE_TOKEN]');
   const json = JSON.stringify({ url: `mysql://app:${'s3cr3tPw'}@db/app`, next: 1 });
   expect(JSON.parse(screenFile('a.json', json))).toMatchObject({ next: 1 });
   expect(screenFile('a.json', '{"a":  1}')).toBe('{"a":  1}');

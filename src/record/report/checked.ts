@@ -1,7 +1,6 @@
 // Reports that say whether they can be trusted: the chain is verified, and the ticket's changes are as they were reviewed.
 
 import { AdlcError, catching, isBadInput } from '../../base/errors.ts';
-import { screenRecord } from '../../base/secrets.ts';
 import { listFirst } from '../../base/text.ts';
 import { commitTree, workTree } from '../../git/tree.ts';
 import { readLedger } from '../../ledger/ledger.ts';
@@ -108,5 +107,5 @@ export async function checkedReports(ws: Workspace, ids: readonly string[], base
   };
   const reports: Report[] = [];
   for (const id of ids) reports.push(await checked(ticketOrArchived(ws, id, store)));
-  return screenRecord(reports);
+  return reports;
 }

@@ -2,6 +2,7 @@
 
 import type { Phase, TicketContext, Waiver } from '../../../machines/vocabulary.ts';
 import { isRecord, isStrings, isText } from '../../base/json.ts';
+import { screenRecord } from '../../base/secrets.ts';
 import { listFirst } from '../../base/text.ts';
 import type { Entry } from '../../ledger/entry.ts';
 import { type CriterionEvidence, type RailTest, railTestsIn, type TestEvidence } from '../../rails/test-evidence.ts';
@@ -146,7 +147,7 @@ export function reportOf(ws: Workspace, ticket: Ticket, history: History, draft?
   const results = new Map(tests?.criteria?.map(({ key, ...result }) => [key, result]));
   const byPhase = recordedSpend(steps);
   const { tokens, cost } = sumSpend(Object.values(byPhase));
-  return {
+  return screenRecord({
     ticket: { id: ticket.id, title: ticket.title, body: bodyOf(ticket) },
     phase: steps.at(-1)?.phase ?? (isCompleted(ticket) ? 'done' : null),
     route: context.route,
@@ -182,5 +183,5 @@ export function reportOf(ws: Workspace, ticket: Ticket, history: History, draft?
     notChecked: notCheckedIn(history, packet),
     behavior: packet.summary ?? '',
     tokens: { total: tokens, cost: cost ?? null, byPhase },
-  };
+  });
 }
