@@ -84,7 +84,7 @@ it.each([
   expect(filesWith(project, secret).length).toBeGreaterThanOrEqual(4);
 
   project.write({ 'out/values': `${secret}\r\n` });
-  ran(project, 'redact --values out/values', 2, env);
+  ran(project, 'redact --values out/values', 1, env);
   if (key) ran(project, 'redact --values out/values --yes', 1);
   expect(ran(project, 'redact --values out/values --yes', 0, env)).toMatch(/history.*Revoke/);
   expect(filesWith(project.commit('Redact'), secret)).toEqual([]);

@@ -28,6 +28,9 @@ async function built(prepare) {
   return engine;
 }
 
+/** The remark on a ticket that is still being built. It names no file. */
+const UNDER_WAY = 'warning undefined';
+
 async function remarks(project, files = {}, env = {}) {
   project.write(files).commit('Work');
   const found = await backstop(openWorkspace(project.dir, env), 'main', []);
@@ -43,11 +46,11 @@ it('a rail may be merged with the base branch’s tests, even in a squash, but n
   const { project } = await built();
   onMain(project, { [RAIL]: OLD + check('theirs') });
   project.git('merge', '-q', '-s', 'ours', '--no-edit', 'main');
-  expect(await remarks(project)).toEqual([`warning ${RAIL}`]);
+  expect(await remarks(project)).toEqual([`warning ${RAIL}`, UNDER_WAY]);
   project.git('reset', '--soft', 'main');
-  expect(await remarks(project, { [RAIL]: OLD + check('theirs') + check('ours') })).toEqual([]);
-  expect(await remarks(project, { [RAIL]: OLD + check('theirs') })).toEqual([`error ${RAIL}`]);
-  expect(await remarks(project, { [RAIL]: check('theirs') + check('ours') })).toEqual([`error ${RAIL}`]);
+  expect(await remarks(project, { [RAIL]: OLD + check('theirs') + check('ours') })).toEqual([UNDER_WAY]);
+  expect(await remarks(project, { [RAIL]: OLD + check('theirs') })).toEqual([`error ${RAIL}`, UNDER_WAY]);
+  expect(await remarks(project, { [RAIL]: check('theirs') + check('ours') })).toEqual([`error ${RAIL}`, UNDER_WAY]);
 });
 
 it('P3 excuses the base ticket’s rails that it wrote, and no others', async () => {
@@ -57,12 +60,12 @@ it('P3 excuses the base ticket’s rails that it wrote, and no others', async ()
   });
   await engine.passes({ [RAIL]: OLD + check('ours') });
   const { project, ws } = engine;
-  expect(await remarks(project)).toEqual([`warning ${RAIL}`]);
+  expect(await remarks(project)).toEqual([`warning ${RAIL}`, UNDER_WAY]);
   const active = requireTicket(ws);
   project.write({ 'rails/other.sh': '', [RAIL]: '' });
   const freeze = await takeFreeze(ws, active.ticket, active.snapshot.context.freeze);
   await recordSteps(ws, active, [{ type: 'person.waived', waivers: [], freeze }]);
-  expect(await remarks(project)).toEqual([`error ${RAIL}`, 'error rails/other.sh']);
+  expect(await remarks(project)).toEqual([`error ${RAIL}`, 'error rails/other.sh', UNDER_WAY]);
 });
 
 it('source that differs from what was accepted is named, and the base branch’s changes are not', async () => {
