@@ -2,6 +2,7 @@
 
 import { appendFileSync } from 'node:fs';
 import { AdlcError, messageOf } from '../base/errors.ts';
+import { screen, screenRecord } from '../base/secrets.ts';
 import { bullets, joinBlocks, joinLines, oneLine, plural } from '../base/text.ts';
 import { annotation, backstop } from '../ci/backstop.ts';
 import type { Remark } from '../ci/pull-request.ts';
@@ -67,7 +68,7 @@ async function verify(call: Call): Promise<Reply> {
   const found = await (isOnActions ? judged.catch(asAnnotation) : judged);
   const { head, fork, remarks, holds, waived, ran, notChecked, reports } = found;
   const text = joinBlocks(
-    describeVerdict(found),
+    screen(describeVerdict(found)),
     reports.length > 0 &&
       '**Only on the record**\n\nAll that follows, with the review and the person’s answers, is from the ledger.',
     markdownOf(reports),
@@ -88,7 +89,7 @@ async function verify(call: Call): Promise<Reply> {
     remarks,
     tickets: reports,
   };
-  return verdict(passed, joinLines(text, ...annotations.map(annotation)), json);
+  return verdict(passed, joinLines(text, ...annotations.map(annotation)), screenRecord(json));
 }
 
 export const verbs: Verbs = {

@@ -8,7 +8,7 @@ import { triage } from '../../src/lifecycle/triage.ts';
 import { applyChange } from '../../src/tickets/changes.ts';
 import { shardName } from '../../src/tickets/ticket.ts';
 import { Engine } from '../engine.ts';
-import { BASE, Project, ran, testFile, workspace } from '../support.ts';
+import { BASE, Project, ran, TOKEN, testFile, workspace } from '../support.ts';
 
 const IDS = ['T1', 'T2', 'T3'];
 const ticketOf = (id) => ({ id, title: id, scope: [`lib/${id}.js`], rails: [`rails/${id}.test.js`] });
@@ -145,4 +145,10 @@ it('a segment that is broken on the trunk spoils its own ticket only, and can be
   ran(project, 'report --ticket T1', 2);
   expect(ran(project, 'gate-manifest verify', 2)).toContain(path);
   expect(await remarks(project.write({ [path]: sound }).commit('Mend'), 'error')).toEqual([]);
+});
+
+it('verify masks a token that a failing test prints', () => {
+  const project = cloneAt('T1').write({ 'lib/T1.js': `export const id = '${TOKEN}';\n` });
+  const printed = ran(project.commit('Break'), 'verify --base origin/main', 2);
+  expect([printed.includes(TOKEN), printed.includes('[redacted secret: github]')]).toEqual([false, true]);
 });
