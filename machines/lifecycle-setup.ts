@@ -27,6 +27,7 @@ export const NO_TICKET: TicketContext = {
   notes: { plan: [], rails: [], review: [] },
   dismissals: [],
   failedReviews: 0,
+  sinceDryReview: null,
   rejection: null,
   openComment: null,
   waivers: [],
@@ -127,6 +128,7 @@ export const lifecycleSetup = setup({
     keepDryReview: assign(({ context, event }) => ({
       reviewed: context.green,
       reviewedPatch: context.patch,
+      sinceDryReview: event.type === 'review.dry' ? null : context.sinceDryReview,
       ...withFindings(context, [], event.type === 'review.dry' ? event.notes : []),
       failedReviews: 0,
     })),
@@ -163,7 +165,10 @@ export const lifecycleSetup = setup({
       rejection: null,
       openComment: null,
     })),
-    openComment: assign(({ context }) => ({ openComment: context.rejection })),
+    sendBack: assign(({ context }) => ({
+      openComment: context.rejection,
+      sinceDryReview: context.sinceDryReview ?? 'sentBack',
+    })),
     keepRejection: assign(({ event }) => {
       assertEvent(event, ['person.rejected', 'person.requestedChanges', 'person.reopened']);
       return { rejection: event.comment || null };
@@ -203,6 +208,7 @@ export const lifecycleSetup = setup({
           freeze: freeze && withoutTests(freeze, Object.keys(freeze.joined ?? {})),
         }),
         ...evidenceBefore(phase, context),
+        sinceDryReview: 'startedOver' as const,
         failedReviews: 0,
       };
     }),

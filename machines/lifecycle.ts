@@ -63,7 +63,7 @@ const specChanged = {
 const codeChanged = { target: 'build', actions: 'dropStaleEvidence' } as const;
 const sentBack = {
   target: 'build',
-  actions: ['keepRejection', 'openComment', 'dropStaleEvidence', 'forgetPatches', 'keepFreeze'],
+  actions: ['keepRejection', 'sendBack', 'dropStaleEvidence', 'forgetPatches', 'keepFreeze'],
 } as const;
 const waived = { actions: 'keepWaivers' } as const;
 
@@ -129,7 +129,7 @@ export const lifecycleMachine = lifecycleSetup.createMachine({
         },
         interrogate: {
           meta: TICKET_META.interrogate,
-          tags: ['enforcing'],
+          tags: ['enforcing', 'writesSpec'],
           exit: 'forgetHolds',
           on: {
             ...exitsOf('interrogate', 'P0'),
@@ -141,7 +141,7 @@ export const lifecycleMachine = lifecycleSetup.createMachine({
         },
         approval: {
           meta: TICKET_META.approval,
-          tags: ['enforcing', 'personsTurn'],
+          tags: ['enforcing', 'writesSpec', 'personsTurn'],
           on: {
             ...exitsOf('approval', 'P0'),
             ...unlessPaused({

@@ -130,7 +130,7 @@ export const TICKET_META = {
     writes: 'anything',
     doctrine: '',
     next: [
-      'The store marks it complete, though it was never done: take `completed` off the ticket to go on with it',
+      'The store marks it complete, though it was never done: adlc-pi reopen takes it up again',
       '/adlc-ticket new <request> starts the next ticket',
     ],
   },

@@ -43,6 +43,7 @@ export type Tag =
   /** A block or a proposal has stopped the phase where it is. */
   | 'paused'
   | 'unrouted'
+  | 'writesSpec'
   /** A ticket that is drafted now becomes a slice of this one. */
   | 'plans'
   | 'waitsForPredecessors'
@@ -250,6 +251,8 @@ export interface TicketContext {
   readonly notes: Readonly<Record<'plan' | 'rails' | 'review', readonly Note[]>>;
   readonly dismissals: readonly Dismissal[];
   readonly failedReviews: number;
+  /** Work that the person only sent back needs a review of what changed. Work that started over needs a whole one. */
+  readonly sinceDryReview: 'sentBack' | 'startedOver' | null;
   /** What the person last asked to have changed, in the spec or in the result. */
   readonly rejection: string | null;
   /** Their comment on a result, until the next acceptance. While it is open, the rails may be amended with no dialog. */

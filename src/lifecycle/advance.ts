@@ -131,7 +131,7 @@ export async function advance(host: Host, options: AdvanceOptions = {}): Promise
   const { active, setback, needsOnlyTests } = await refreshTicket(host.ws, options.ticket);
   if (needsOnlyTests && !options.only) return runGate(host, active, options);
   // After a change to the spec, checking it again is the step that was asked for.
-  if (setback && ticketMeta(active.snapshot).gate !== 'spec') return held(`${setback}\n${describePosition(active)}`);
+  if (setback && !active.snapshot.hasTag('writesSpec')) return held(`${setback}\n${describePosition(active)}`);
   const outcome = await runGate(host, active, options);
   return setback ? { ...outcome, ok: false, text: `${setback}\n${outcome.text}` } : outcome;
 }

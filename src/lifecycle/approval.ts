@@ -74,7 +74,7 @@ export async function approveSpec(host: Host, source?: string, id?: string): Pro
   requirePerson(ws, 'approve a spec');
   let { active } = await refreshTicket(ws, id);
   const path = specPathOf(active.ticket.id);
-  if (ticketMeta(active.snapshot).writes !== 'spec')
+  if (!active.snapshot.hasTag('writesSpec') || active.snapshot.hasTag('paused'))
     return held(`No spec waits for approval. ${describePosition(active)}`);
   if (source !== undefined && source !== at(ws, path)) {
     const text = requireText(source);

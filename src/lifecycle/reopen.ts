@@ -13,7 +13,6 @@ import { historyOf, lastDryReview, reviewedFiles } from '../record/history.ts';
 import { ticketsOnBranch } from '../record/report/branch.ts';
 import { replay } from '../state/history.ts';
 import { ownershipOf } from '../state/ownership.ts';
-import { recordSteps } from '../state/steps.ts';
 import { type ActiveTicket, isEnforced, loadTicketState, requireTicket } from '../state/ticket-state.ts';
 import { ticketLabel } from '../state/ticket-text.ts';
 import { applyChange } from '../tickets/changes.ts';
@@ -24,6 +23,7 @@ import { requirePerson } from '../workspace/authority.ts';
 import { type Host, held, type Outcome, passed, undecided } from '../workspace/host.ts';
 import { forkPointIfAny } from '../workspace/trunk.ts';
 import type { Workspace } from '../workspace/workspace.ts';
+import { recordAnswer } from './decision.ts';
 import { describePosition } from './gate-text.ts';
 import { refreshTicket } from './refresh.ts';
 
@@ -61,7 +61,8 @@ async function freezeAgain(ws: Workspace, ticket: Ticket, frozen: Freeze): Promi
 }
 
 /** Where a ticket that is not done needs checking again, it goes back to P4 by itself. */
-async function goOnWith(ws: Workspace, { ticket }: ActiveTicket, comment: string): Promise<Outcome> {
+async function goOnWith(host: Host, { ticket }: ActiveTicket, comment: string): Promise<Outcome> {
+  const { ws } = host;
   const { active, setback } = await refreshTicket(ws, ticket.id);
   const rejection = { type: 'person.rejected', comment } as const;
   const isTaken = comment === '' || comment === active.snapshot.context.rejection;
@@ -69,7 +70,7 @@ async function goOnWith(ws: Workspace, { ticket }: ActiveTicket, comment: string
     return held(
       `${escapeName(ticket.id)} is not done, so the comment was not recorded. Give it to the model in pi.\n${describePosition(active)}`,
     );
-  const moved = isTaken ? active : await recordSteps(ws, active, [rejection]);
+  const moved = isTaken ? active : await recordAnswer(host, active, [rejection]);
   pointAt(ws, ticket);
   return passed(joinLines(setback ?? `${escapeName(ticket.id)} is open.`, describePosition(moved)));
 }
@@ -80,7 +81,7 @@ export async function reopen(host: Host, { ticket: id, comment: given = '', isDe
   if (operationInProgress(ws).onto) throw new AdlcError(REBASE_IN_PROGRESS);
   requireSwitchable(ws, id);
   const [active, comment] = [requireTicket(ws, id), given.trim()];
-  if (!active.snapshot.hasTag('finished')) return goOnWith(ws, active, comment);
+  if (!active.snapshot.hasTag('finished')) return goOnWith(host, active, comment);
 
   const { completed: _, ...fields } = active.ticket;
   const ticket = fields as Ticket;
@@ -111,8 +112,8 @@ export async function reopen(host: Host, { ticket: id, comment: given = '', isDe
   requirePerson(ws, 'reopen a ticket');
   if (isCompleted(active.ticket)) applyChange(ws, { operation: 'reopen', ticket });
   pointAt(ws, ticket);
-  if (!wasFinished) return goOnWith(ws, active, comment);
+  if (!wasFinished) return goOnWith(host, active, comment);
   const event = { type: 'person.reopened', comment, freeze } as const;
-  const moved = await recordSteps(ws, requireTicket(ws, id), [event], { evidence: { ownFiles } });
+  const moved = await recordAnswer(host, requireTicket(ws, id), [event], { evidence: { ownFiles } });
   return passed(joinLines(`Reopened ${ticketLabel(ticket)}.`, putAside, describePosition(moved)));
 }

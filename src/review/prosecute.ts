@@ -179,10 +179,9 @@ function record({ host: { ws }, active }: ReviewRun, [lead]: Fault, all: readonl
 
 /** Gives a review's faults their ids, and adds them to the file that lessons are made from. */
 export function recordFindings(run: ReviewRun, { faults, passes }: Review): OpenFinding[] {
-  const { steps, snapshot } = run.active;
+  const { findingLog, dismissals } = run.active.snapshot.context;
   const raised = passes.flatMap((pass) => pass.candidates);
   for (const fault of faults) record(run, fault, dedupe(raised));
-  const earlier = steps.flatMap(({ event }) => (event.type === 'review.found' ? event.findings : []));
-  const dismissed = snapshot.context.dismissals.map(({ finding }) => finding.id);
-  return numbered(faults, raised, earlier, dismissed);
+  const dismissed = dismissals.map(({ finding }) => finding.id);
+  return numbered(faults, raised, findingLog, dismissed);
 }

@@ -152,7 +152,8 @@ export class Supervisor {
     const state = claim && this.gatekeeper.ticketState();
     if (!state || !isEnforced(state)) return undefined;
     const { gate } = ticketMeta(state.snapshot);
-    const isMoot = !gate || this.#health.state.hasTag('denied') || (gate === 'review' && this.#hasNudged);
+    const isMoot =
+      !gate || this.#health.state.hasTag('denied') || (state.snapshot.hasTag('awaitsReview') && this.#hasNudged);
     return claim === 'done' && isMoot ? undefined : claim;
   }
 

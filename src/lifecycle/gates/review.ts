@@ -41,11 +41,9 @@ export function requireModels({ models }: Host): Models {
  */
 async function followUpPaths({ ws, active, widerBase }: GateRun, change: Change): Promise<string[] | undefined> {
   const { ticket, steps } = active;
-  const since = steps.slice(steps.findLastIndex(({ event }) => event.type === 'review.dry') + 1);
-  const wasSentBack = since.some(({ event }) => event.type === 'person.rejected' || event.type === 'person.reopened');
-  const startedOver = since.some(({ event }) => event.type === 'person.rolledBack' || event.type === 'spec.changed');
+  const wasOnlySentBack = active.snapshot.context.sinceDryReview === 'sentBack';
   const entries = entriesFor(readLedger(ws), ticket.id);
-  const last = wasSentBack && !startedOver && !widerBase ? lastDryReview(entries, steps) : undefined;
+  const last = wasOnlySentBack && !widerBase ? lastDryReview(entries, steps) : undefined;
   if (!last || !isBoundTo(ticket, last.ticketHash, entries) || (last.proseOnly && !isProseAlone(change)))
     return undefined;
   return changedSince(ws, reviewedFiles(ws, last), change);
