@@ -17,6 +17,8 @@ export interface GitWrite {
   readonly runsHooks?: boolean;
   /** Signs if the person's git does. Off by default, because signing may wait for a passphrase. */
   readonly isSigned?: boolean;
+  /** Stays in our process group, so that a hook or a signing key can ask the person, and Ctrl-C stops it. */
+  readonly keepsTerminal?: boolean;
 }
 
 export interface GitOptions {
@@ -69,7 +71,11 @@ async function start<Piece extends string | Buffer>(
   const { input, signal, write, mayExitOne, firstBytes } = options;
   const { argv, ...where } = invocation(place, args, options);
   // In a process group of its own, git ends its write even if we are interrupted or killed.
-  const child = spawn('git', argv, { ...where, signal, detached: write && process.platform !== 'win32' });
+  const child = spawn('git', argv, {
+    ...where,
+    signal,
+    detached: write && !write.keepsTerminal && process.platform !== 'win32',
+  });
   const pieces: Piece[] = [];
   let [room, complaint] = [firstBytes ?? MAX_OUTPUT_BYTES, ''];
   (encoding ? child.stdout.setEncoding(encoding) : child.stdout).on('data', (piece: Piece) => {

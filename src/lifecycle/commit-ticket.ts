@@ -1,18 +1,18 @@
 // Accept and commit: the ticket's files and its record, and none of the person's other changes.
+// The request is noted before anything is done, so that running the verb again finishes it after any failure or kill.
 
-import { messageOf } from '../base/errors.ts';
-import { Globs } from '../base/glob.ts';
+import { randomUUID } from 'node:crypto';
+import { AdlcError, isBadInput, messageOf } from '../base/errors.ts';
+import { remove } from '../base/files.ts';
 import { isText } from '../base/json.ts';
 import { isWithin } from '../base/paths.ts';
-import { fenced, joinLines, listFirst, oneLine } from '../base/text.ts';
-import { commitPaths } from '../git/commit.ts';
-import { commitOf, currentBranch } from '../git/git.ts';
+import { fenced, joinLines, listFirst, shellQuote } from '../base/text.ts';
+import { commitPaths, requireFreeIndex, updateIndexFor } from '../git/commit.ts';
+import { commitMessage, ticketTrailer } from '../git/commit-message.ts';
+import { askGit, commitOf, currentBranch, git } from '../git/git.ts';
 import { isInProgress, operationInProgress } from '../git/operation.ts';
 import { commitTree, uncommitted, workTree } from '../git/tree.ts';
-import { railsOf } from '../rails/freeze.ts';
 import { changeOf, idsWithSlices } from '../state/change.ts';
-import { followsFromScope } from '../state/companions.ts';
-import { amendmentsOf, modelStrays, withSliceFreezes, withSlices } from '../state/ownership.ts';
 import type { ActiveTicket } from '../state/ticket-state.ts';
 import { storePaths } from '../tickets/store.ts';
 import { beginCall } from '../workspace/authority.ts';
@@ -27,83 +27,160 @@ import {
   SEGMENTS,
   specPathOf,
 } from '../workspace/layout.ts';
-import { isCache, isSnapshot } from '../workspace/path-kinds.ts';
-import type { Workspace } from '../workspace/workspace.ts';
+import { readLocal, writeLocal } from '../workspace/local-state.ts';
+import { localPath, type Workspace } from '../workspace/workspace.ts';
 
-/** A stray that the person made stays theirs, even where they waived it. */
-function isTicketsOwn(ws: Workspace, active: ActiveTicket): (path: string) => boolean {
-  const { freeze } = active.snapshot.context;
-  const tickets = withSlices(active);
-  const scope = new Globs(
-    tickets.flatMap((ticket) => (ticket.scope?.length ? ticket.scope : '**')),
-    ws.ignoresCase,
-  );
-  const rails = tickets.map((ticket) => railsOf(ws, ticket, freeze));
-  const named = new Set([
-    ...((freeze && withSliceFreezes(ws, active, freeze).written) ?? []),
-    ...amendmentsOf(ws, active).flatMap(({ files }) => files),
-    ...tickets.flatMap(({ id }) => [...modelStrays(ws, id)]),
-  ]);
-  return (path) =>
-    !isCache(path) &&
-    (scope.matches(path) ||
-      rails.some((each) => each.has(path)) ||
-      named.has(path) ||
-      isSnapshot(path) ||
-      followsFromScope(ws, scope, path));
+const REQUESTS = 'commit-requests.json';
+
+/** A commit that the person has asked for, until it is made and the index knows of it. */
+export interface PendingCommit {
+  readonly ticket: string;
+  readonly branch: string | null;
+  /** HEAD when it was asked for. */
+  readonly head: string | null;
+  readonly message: string;
+  /** The candidate's uncommitted files as they were accepted. Null is a file that is gone. */
+  readonly accepted: Readonly<Record<string, string | null>>;
+  /** The same files as the latest attempt left them. Null while its hooks may be rewriting them. */
+  readonly left: Readonly<Record<string, string | null>> | null;
 }
 
-/** Returns what happened, in words. The acceptance stands whether or not the commit is made. */
-export async function commitTicket({ ws, signal }: Host, active: ActiveTicket): Promise<string> {
-  const { id, title } = active.ticket;
-  if (isInProgress(operationInProgress(ws)))
-    return 'Nothing was committed, because git is in the middle of a merge or rebase.';
-  const { baseline, paths, tree } = await changeOf(ws, active);
-  // A slice is built to its parent's spec, and a parent answers for its slices.
-  const family = [...idsWithSlices(active), active.ticket.sliceOf].filter(isText);
-  const own = new Set(paths.filter(isTicketsOwn(ws, active)));
-  const record = [
-    ...storePaths(ws),
-    ...family.flatMap((member) => [specPathOf(member), evidenceDirOf(member)]),
-    ROOT_LEDGER,
-    SEGMENTS,
-    FINDINGS,
-    LESSONS,
-    LENS_NOTES,
-  ];
-  const all = (await uncommitted(ws, commitOf(ws, 'HEAD'))).map(([path]) => path);
-  const isCommitted = (path: string): boolean => own.has(path) || record.some((root) => isWithin(path, root));
-  const [dirty, left] = [all.filter(isCommitted), all.filter((path) => !isCommitted(path))];
+const pendingCommits = (ws: Workspace): PendingCommit[] => readLocal<PendingCommit[]>(ws, REQUESTS) ?? [];
 
-  const [head, began] = await Promise.all([
-    commitTree(ws, commitOf(ws, 'HEAD')),
-    commitTree(ws, commitOf(ws, active.snapshot.context.base?.commit ?? 'HEAD')),
-  ]);
-  const mixed = dirty.filter(
-    (path) => own.has(path) && head.get(path) === began.get(path) && baseline.tree.get(path) !== head.get(path),
+/** The ticket's, or else the latest one on this branch. */
+export const pendingCommit = (ws: Workspace, id?: string): PendingCommit | undefined =>
+  pendingCommits(ws).findLast(({ ticket, branch }) =>
+    id === undefined ? branch === currentBranch(ws) : ticket === id,
   );
-  if (mixed.length > 0)
-    return `Nothing was committed: ${listFirst(mixed)} also holds uncommitted changes from before the ticket. Commit what you want of it, together with .adlc/.`;
-  const endCall = beginCall(ws);
-  try {
-    const commit = await commitPaths(ws, dirty, `${oneLine(title)}\n\nADLC-Ticket: ${oneLine(id)}\n`, signal);
-    const [committed, onDisk] = [await commitTree(ws, commitOf(ws, 'HEAD')), await workTree(ws)];
-    const rewritten = [
-      ...new Set([
-        ...codeChanges(ws, tree, onDisk),
-        ...codeChanges(ws, head, committed).filter((path) => !dirty.includes(path)),
-      ]),
-    ];
-    return joinLines(
-      `Committed as ${commit}.`,
-      currentBranch(ws) === null && 'HEAD is detached, so it is on no branch: `git switch -c <name>` keeps it.',
-      rewritten.length > 0 &&
-        `A git hook changed or added ${listFirst(rewritten)} after you accepted, so look at that.`,
-      left.length > 0 && `Not the ticket's, and left as it was: ${listFirst(left)}`,
+
+function note(ws: Workspace, id: string, pending: PendingCommit | undefined): void {
+  writeLocal(ws, REQUESTS, [
+    ...pendingCommits(ws).filter(({ ticket }) => ticket !== id),
+    ...(pending ? [pending] : []),
+  ]);
+}
+
+export const forgetCommit = (ws: Workspace, id: string): void => pendingCommit(ws, id) && note(ws, id, undefined);
+
+export async function messageFor(ws: Workspace, active: ActiveTicket, message?: string): Promise<string> {
+  const { id, title } = active.ticket;
+  return commitMessage(ws, { id, title, message, paths: (await changeOf(ws, active)).paths });
+}
+
+/** `message` is the person's own. A request that is noted already keeps its files. */
+export async function requestCommit(ws: Workspace, active: ActiveTicket, message?: string): Promise<PendingCommit> {
+  const { id } = active.ticket;
+  const earlier = pendingCommit(ws, id);
+  if (earlier && message === undefined) return earlier;
+  const { uncommitted: paths, onDisk } = await changeOf(ws, active);
+  const accepted = Object.fromEntries(paths.map((path) => [path, onDisk.get(path) ?? null]));
+  const pending = {
+    ...(earlier ?? { ticket: id, branch: currentBranch(ws), head: commitOf(ws, 'HEAD'), accepted, left: accepted }),
+    message: await messageFor(ws, active, message),
+  };
+  note(ws, id, pending);
+  return pending;
+}
+
+/** A slice is built to its parent's spec, and a parent answers for its slices. */
+function recordOf(ws: Workspace, active: ActiveTicket): string[] {
+  const family = [...idsWithSlices(active), active.ticket.sliceOf].filter(isText);
+  const own = family.flatMap((member) => [specPathOf(member), evidenceDirOf(member)]);
+  return [...storePaths(ws), ...own, ROOT_LEDGER, SEGMENTS, FINDINGS, LESSONS, LENS_NOTES];
+}
+
+/** The commit that an earlier attempt made, if it got that far. */
+function commitMadeFor(ws: Workspace, { ticket, head }: PendingCommit): string | undefined {
+  const search = ['rev-list', '--fixed-strings', `--grep=${ticketTrailer(ticket)}`, head ? `${head}..HEAD` : 'HEAD'];
+  const lines = (commit: string): string[] => askGit(ws.root, ['cat-file', 'commit', commit])?.split('\n') ?? [];
+  return askGit(ws.root, search)
+    ?.split('\n')
+    .find((commit) => lines(commit).includes(ticketTrailer(ticket)));
+}
+
+async function filesNow(ws: Workspace, { accepted }: PendingCommit): Promise<PendingCommit['accepted']> {
+  const tree = await workTree(ws);
+  return Object.fromEntries(Object.keys(accepted).map((path) => [path, tree.get(path) ?? null]));
+}
+
+const differing = (a: PendingCommit['accepted'], b: PendingCommit['accepted']): string[] =>
+  Object.keys(a).filter((path) => a[path] !== b[path]);
+
+/** Undefined where all of it is committed already. Throws where no commit is made. */
+async function makeCommit(
+  { ws, signal }: Host,
+  active: ActiveTicket,
+  pending: PendingCommit,
+): Promise<string | undefined> {
+  const { ticket, message, accepted, left } = pending;
+  const record = recordOf(ws, active);
+  const paths = (await uncommitted(ws, commitOf(ws, 'HEAD')))
+    .map(([path]) => path)
+    .filter((path) => Object.hasOwn(accepted, path) || record.some((root) => isWithin(path, root)));
+  if (paths.length === 0) return undefined;
+  if (isInProgress(operationInProgress(ws))) throw new AdlcError('git is in the middle of a merge or rebase.');
+  let files = await filesNow(ws, pending);
+  const edited = left ? differing(left, files) : [];
+  if (edited.length > 0)
+    throw new AdlcError(
+      `${listFirst(edited)} changed after you accepted. Undo that, or have it checked: adlc-pi reopen --ticket ${shellQuote(ticket)}`,
     );
-  } catch (error) {
-    return `The commit was refused, so the files are left uncommitted.\n${fenced('What git said', messageOf(error))}`;
-  } finally {
-    endCall();
+  await requireFreeIndex(ws);
+  for (let isFirstTry = true; ; isFirstTry = false) {
+    note(ws, ticket, { ...pending, left: null });
+    const [endCall, indexFile] = [beginCall(ws), localPath(ws, 'commit', randomUUID())];
+    const refusal = await commitPaths(ws, { paths, message, indexFile, signal }).catch(messageOf).finally(endCall);
+    if (refusal === undefined) return commitOf(ws, 'HEAD') ?? undefined;
+    // The git of an attempt that was killed may have gone on, and got there first.
+    const made = commitMadeFor(ws, pending);
+    if (made) return made;
+    const now = await filesNow(ws, pending);
+    note(ws, ticket, { ...pending, left: now });
+    // Many hooks fail because they have mended a file, and pass the next time.
+    if (!isFirstTry || differing(files, now).length === 0) throw new CommitRefusal(refusal);
+    files = now;
   }
+}
+
+class CommitRefusal extends AdlcError {}
+
+async function describeCommit(ws: Workspace, pending: PendingCommit, commit: string): Promise<string> {
+  const [before, after] = await Promise.all([commitTree(ws, commitOf(ws, `${commit}^`)), commitTree(ws, commit)]);
+  const { accepted } = pending;
+  const rewritten = new Set([
+    ...differing(accepted, await filesNow(ws, pending)),
+    ...codeChanges(ws, before, after).filter((path) => accepted[path] !== (after.get(path) ?? null)),
+  ]);
+  const left = (await uncommitted(ws, commit)).map(([path]) => path).filter((path) => !rewritten.has(path));
+  return joinLines(
+    currentBranch(ws) === null && 'HEAD is detached, so it is on no branch: `git switch -c <name>` keeps it.',
+    rewritten.size > 0 &&
+      `A git hook changed or added ${listFirst([...rewritten])} after you accepted, so look at that.`,
+    left.length > 0 && `Not the ticket's, and left as it was: ${listFirst(left)}`,
+  );
+}
+
+/** Returns what happened, in words. The acceptance stands either way; `pendingCommit` tells whether more is to do. */
+export async function commitTicket(host: Host, active: ActiveTicket): Promise<string> {
+  const { ws } = host;
+  const pending = await requestCommit(ws, active);
+  const again = `\`adlc-pi accept --commit --ticket ${shellQuote(pending.ticket)}\``;
+  let commit = commitMadeFor(ws, pending);
+  const said = async (made: string): Promise<string> =>
+    `Committed as ${(await git(ws, ['rev-parse', '--short', made])).trim()}`;
+  try {
+    commit ??= await makeCommit(host, active, pending);
+    if (commit) await updateIndexFor(ws, commit);
+  } catch (error) {
+    if (!isBadInput(error)) throw error;
+    if (commit)
+      return `${await said(commit)}, but git's index does not know of it yet: ${messageOf(error)}\nRun ${again} before you commit anything else.`;
+    return error instanceof CommitRefusal
+      ? `The commit was refused, so the files are left uncommitted.\n${fenced('What git said', error.message)}\nOnce that is mended, run ${again}. --message gives it another message.`
+      : `Nothing was committed: ${messageOf(error)}\nTo commit, run ${again}.`;
+  }
+  forgetCommit(ws, pending.ticket);
+  if (!commit) return `All of ${pending.ticket} is committed already.`;
+  remove(localPath(ws, 'commit'));
+  return joinLines(`${await said(commit)}.`, await describeCommit(ws, pending, commit));
 }

@@ -64,6 +64,7 @@ const FACTS: { readonly [K in Hold['kind']]: (hold: HoldOf<K>, room: Room) => st
   credentials: ({ path, secret }) =>
     `${secret ? `${path}:${secret.line} has what looks like a secret (${secret.kind})` : `${path} is new, and is named like a file of credentials`}. It would be reviewed and committed.`,
   unsettled: ({ path }) => `${path} changes each time the tests run.`,
+  'hook-refused': ({ said }) => `The project's pre-commit hook refuses the ticket's files. ${said}`,
   findings: ({ findings }) =>
     `${plural(findings.length, 'finding')} survived verification.\n${fenced('Findings', findings.map(describeFinding).join('\n'))}`,
   'review-inconclusive': ({ lens, reason }) =>

@@ -3,6 +3,7 @@
 import type { OpenFinding } from '../../machines/vocabulary.ts';
 import { canonical, sha256 } from '../base/hash.ts';
 import type { CommandResult } from '../base/run-command.ts';
+import { errorSignature } from '../base/text.ts';
 import type { Criterion } from '../checks/spec-lint.ts';
 import type { Cluster } from '../lessons/lesson-foundry.ts';
 import type { FoundMarker } from '../rails/markers.ts';
@@ -38,6 +39,7 @@ export type Hold =
   | { kind: 'needs-uncommitted'; uncommitted: readonly string[]; ignored: readonly string[]; result: CommandResult }
   | { kind: 'package-edited'; paths: readonly string[] }
   | { kind: 'package-undeclared'; path: string; name: string }
+  | { kind: 'hook-refused'; said: string }
   | { kind: 'runner-setup'; path: string; hash?: string }
   | { kind: 'unsettled'; path: string }
   /** With no `secret`, only the file's name speaks for it. */
@@ -105,6 +107,7 @@ const RULES: { readonly [K in Hold['kind']]: Rule<HoldOf<K>> } = {
   'needs-uncommitted': [['fix', 'propose']],
   'package-edited': [['fix'], ({ paths }) => `package-edited:${digestOfAll(paths)}`],
   'package-undeclared': [['fix', 'propose'], ({ name }) => `package-undeclared:${name}`],
+  'hook-refused': [['fix', 'propose'], ({ said }) => `hook:${sha256(errorSignature(said))}`],
   'runner-setup': [['fix', 'propose'], ({ path, hash }) => `runner:${path}:${hash}`],
   unsettled: [[], ({ path }) => `unsettled:${path}`],
   credentials: [['fix'], ({ path, digest }) => `credentials:${path}:${digest}`],

@@ -5,7 +5,7 @@ import { fileNameOf } from '../workspace/layout.ts';
 import { readLocal, writeLocal } from '../workspace/local-state.ts';
 import { localPath, type Workspace } from '../workspace/workspace.ts';
 
-export type RunRole = 'census' | 'red' | 'proposed' | 'green' | 'checks';
+export type RunRole = 'census' | 'red' | 'proposed' | 'green' | 'checks' | 'pre-commit';
 
 const folderOf = (ticket: string): string => `runs/${fileNameOf(ticket)}`;
 

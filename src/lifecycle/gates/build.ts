@@ -19,6 +19,7 @@ import { checkMarkers, checkRails, checkRunner, checkScope, checkSnapshots, rail
 import { checkCredentials } from './credentials.ts';
 import { checkGreen, type GreenCheck } from './green-check.ts';
 import { checkPackages } from './outside-commit.ts';
+import { prepareCandidate } from './pre-commit.ts';
 
 export const buildGate: PhaseGate = async (run) => {
   const { ws, active } = run;
@@ -26,7 +27,7 @@ export const buildGate: PhaseGate = async (run) => {
   const recorded = active.snapshot.context.freeze;
   if (!recorded) throw new AdlcError(`${ticket.id} has no frozen rails on the record. Go back with /adlc-rollback P3.`);
 
-  const before = await changeOf(ws, active);
+  const before = await prepareCandidate(run, await changeOf(ws, active));
   let frozen = withJoinedTests(recorded, addedTests(ws, active, before));
   const checkIntact = (files: Change): Promise<void> =>
     run.check('rails', async (check) => checkRails(run, check, files, frozen, await takeFreeze(ws, ticket, frozen)));

@@ -17,8 +17,8 @@ import { allowedMarkers } from '../../tickets/terms.ts';
 import { readFromDisk, readFromTree } from '../../workspace/checkpoint.ts';
 import type { CheckHandle, GateRun, PhaseGate } from '../gate-run.ts';
 import { checkCredentials } from './credentials.ts';
-import { formatRails } from './format-rails.ts';
 import { holdOnGaps } from './judged.ts';
+import { prepareRails } from './pre-commit.ts';
 import { checkRed, type RedCheck } from './red-check.ts';
 
 export function checkWritten({ active }: GateRun, check: CheckHandle, written: Written): void {
@@ -64,8 +64,9 @@ export const railsGate: PhaseGate = async (run) => {
   if (run.hasFailed) return undefined;
 
   const unformatted = await run.check('format', (check) =>
-    formatRails(
+    prepareRails(
       { host, active, check },
+      change,
       writtenPaths(written).filter((path) => change.tree.has(path)),
     ),
   );
