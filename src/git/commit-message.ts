@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { catching, isBadInput } from '../base/errors.ts';
 import { listNames, readText, stat } from '../base/files.ts';
 import { nameOf, parentOf } from '../base/paths.ts';
+import { screen } from '../base/secrets.ts';
 import { joinBlocks, joinLines, oneLine, printable } from '../base/text.ts';
 import { askGit, splitNul } from './git.ts';
 import type { Repo } from './repo.ts';
@@ -21,7 +22,7 @@ const COMMITLINT_FILE = /^(\.commitlintrc|commitlint\.config\.)/;
 const TYPE_BY_TITLE: readonly (readonly [string, RegExp])[] = [
   ['refactor', /^(refactor|rename|extract|simplify|clean|tidy|move|split)\b/i],
   ['perf', /^(speed up|optimi[sz]e)\b/i],
-  ['chore', /^(bump|upgrade)\b/i],
+  ['chore', /^(bump|upgrade|record the steps)\b/i],
   ['feat', /^(add|support|allow|implement|introduce)\b/i],
   ['fix', /\b(fix(es)?|bug|crash(es)?|regression|wrong(ly)?|broken|incorrect(ly)?|fails?|leaks?|prevent|repair)\b/i],
 ];
@@ -110,7 +111,7 @@ const wrap = (text: string, width: number): string[] =>
   (text.match(new RegExp(`\\S.{0,${width - 1}}(?= |$)|\\S{${width}}`, 'gu')) ?? []).map((line) => line.trimEnd());
 
 function draft(repo: Repo, config: string, log: readonly string[], facts: CommitFacts): string {
-  const title = oneLine(facts.title).replace(/(?<=[^.])\.$/, '');
+  const title = oneLine(screen(facts.title)).replace(/(?<=[^.])\.$/, '');
   const prefix = prefixOf(repo, config, log, { ...facts, title });
   const [when, ...cases] = ruleWords(config, 'subject-case');
   const isLintedLower = when ? when === 'never' || cases.includes('lower-case') : /conventional|angular/.test(config);
@@ -138,7 +139,7 @@ export const ticketTrailer = (id: string): string => `ADLC-Ticket: ${oneLine(id)
 
 export function commitMessage(repo: Repo, facts: CommitFacts): string {
   const [config, log] = [commitlintText(repo), recentMessages(repo)];
-  const text = printable(facts.message ?? '').trim() || draft(repo, config, log, facts);
+  const text = screen(printable(facts.message ?? '')).trim() || draft(repo, config, log, facts);
   const trailers = [ticketTrailer(facts.id), ...(facts.trailers ?? []), signOff(repo, config, log)];
   const missing = joinLines(...trailers.filter((line) => line && !text.split('\n').includes(line)));
   // git reads trailers from the last paragraph alone.

@@ -8,30 +8,30 @@ import { type AcceptanceFiles, draftAcceptance, recordAcceptance } from '../reco
 import { buildPacket, writePacket } from '../record/packet.ts';
 import { requireTicket } from '../state/ticket-state.ts';
 import { requirePerson } from '../workspace/authority.ts';
-import { type Host, held, type Outcome, passed, undecided } from '../workspace/host.ts';
-import { refreshAndRetest, runGate } from './advance.ts';
+import { type Host, held, passed, undecided } from '../workspace/host.ts';
+import { refreshAndRetest } from './advance.ts';
+import { forgetCommit, messageFor, requestCommit } from './commit-ticket.ts';
 import { type Answer, ask, type Decision, decide, recordAnswer, YES } from './decision.ts';
+import { type CommitOptions, type CommitOutcome, completeAndCommit, finishCommit } from './finish-commit.ts';
 import { describePosition } from './gate-text.ts';
 import { describeResult } from './result-text.ts';
 import { unacceptedBases } from './stacked.ts';
 
 const ACCEPT: Answer = { id: 'accept', label: 'Accept' };
 const COMMIT: Answer = { id: 'commit', label: 'Accept and commit' };
+const REWORD: Answer = { id: 'message', label: 'Accept and commit, with my own message' };
 const REJECT: Answer = { id: 'no', label: 'Reject, with a comment', asks: 'What must change?' };
 const PULL_REQUEST_HINT =
   'To open the pull request with its report, the person pushes the branch and runs:\n  adlc-pi report | gh pr create --fill --body-file -';
 
-export interface AcceptOptions extends Partial<AcceptanceFiles> {
-  readonly ticket?: string;
-  /** Offers only to accept and commit. */
-  readonly commits?: boolean;
+export interface AcceptOptions extends Partial<AcceptanceFiles>, CommitOptions {
   /** Another way to accept, offered first. Its `check` runs before anything is recorded, and may throw. */
   readonly first?: { readonly label: string; check(): Promise<void> };
   /** Rejects with this comment, without asking. */
   readonly rejection?: string;
 }
 
-type Accepted = Outcome & { readonly record?: Draft };
+export type Accepted = CommitOutcome & { readonly record?: Draft };
 
 export const acceptance = (options: AcceptOptions = {}): Decision => ({
   waitsFor: 'acceptance',
@@ -39,7 +39,9 @@ export const acceptance = (options: AcceptOptions = {}): Decision => ({
   refresh: refreshAndRetest,
   async question({ ws }, active) {
     const { first, commits } = options;
-    const ways = first ? [{ id: 'first', label: first.label }, ACCEPT] : commits ? [COMMIT] : [ACCEPT, COMMIT];
+    const [subject] = (await messageFor(ws, active, options.message)).split('\n');
+    const toCommit = [COMMIT, { ...REWORD, asks: `The commit's message, in place of "${subject}":` }];
+    const ways = first ? [{ id: 'first', label: first.label }, ACCEPT] : commits ? toCommit : [ACCEPT, ...toCommit];
     const result = await describeResult(ws, active, await buildPacket(ws, active, options));
     return { ...result, answers: [...ways, REJECT], later: 'Not now' };
   },
@@ -58,7 +60,9 @@ export const acceptance = (options: AcceptOptions = {}): Decision => ({
     if (packet.revision !== active.snapshot.context.reviewed)
       return held('Not accepted: the code changed meanwhile. Look at it again.');
     const files = { packet: options.packet ?? writePacket(ws, packet), before: packet.before, after: packet.after };
-    const commit = id === COMMIT.id || undefined;
+    const commit = id === COMMIT.id || id === REWORD.id || undefined;
+    forgetCommit(ws, active.ticket.id);
+    if (commit) await requestCommit(ws, active, id === REWORD.id ? comment : options.message);
     const { moved, record } = await recordAcceptance(
       ws,
       active,
@@ -66,15 +70,16 @@ export const acceptance = (options: AcceptOptions = {}): Decision => ({
       files,
       host.person?.via,
     );
-    // The record is whole only when the ticket is complete, so the P7 gate makes the commit.
-    const { text } = commit ? await runGate(host, moved) : { text: describePosition(moved) };
-    return { ...passed(joinLines('Accepted.', text, PULL_REQUEST_HINT)), record };
+    const outcome = commit ? await completeAndCommit(host, moved) : passed(describePosition(moved));
+    return { ...outcome, text: joinLines('Accepted.', outcome.text, outcome.ok && PULL_REQUEST_HINT), record };
   },
 });
 
 export async function accept(host: Host, options: AcceptOptions = {}): Promise<Accepted> {
   const comment = options.rejection?.trim();
   if (comment === '') return held('A rejection needs a comment: nothing changed.');
+  const finished = comment === undefined && !options.first && (await finishCommit(host, options));
+  if (finished) return finished;
   return decide(host, acceptance(options), options.ticket, comment ? { id: REJECT.id, comment } : undefined);
 }
 

@@ -6,7 +6,7 @@ import { AdlcError, isBadInput, messageOf } from '../base/errors.ts';
 import { remove } from '../base/files.ts';
 import { isText } from '../base/json.ts';
 import { isWithin } from '../base/paths.ts';
-import { fenced, joinLines, listFirst, shellQuote } from '../base/text.ts';
+import { fenced, joinLines, listFirst, oneLine, shellQuote } from '../base/text.ts';
 import { commitPaths, requireFreeIndex, updateIndexFor } from '../git/commit.ts';
 import { commitMessage, ticketTrailer } from '../git/commit-message.ts';
 import { askGit, commitOf, currentBranch, git } from '../git/git.ts';
@@ -30,37 +30,44 @@ import {
 import { readLocal, writeLocal } from '../workspace/local-state.ts';
 import { localPath, type Workspace } from '../workspace/workspace.ts';
 
+/** git, or a hook, said no. */
+class CommitRefusal extends AdlcError {}
+
 const REQUESTS = 'commit-requests.json';
 
-/** A commit that the person has asked for, until it is made and the index knows of it. */
-export interface PendingCommit {
+/** A commit that the person has asked for. */
+export interface AskedCommit {
   readonly ticket: string;
   readonly branch: string | null;
-  /** HEAD when it was asked for. */
+  /** HEAD at the latest attempt. */
   readonly head: string | null;
   readonly message: string;
   /** The candidate's uncommitted files as they were accepted. Null is a file that is gone. */
   readonly accepted: Readonly<Record<string, string | null>>;
   /** The same files as the latest attempt left them. Null while its hooks may be rewriting them. */
   readonly left: Readonly<Record<string, string | null>> | null;
+  /** The commit is made, and the index knows of it. */
+  readonly isMade?: boolean;
 }
 
-const pendingCommits = (ws: Workspace): PendingCommit[] => readLocal<PendingCommit[]>(ws, REQUESTS) ?? [];
+const requests = (ws: Workspace): AskedCommit[] => readLocal<AskedCommit[]>(ws, REQUESTS) ?? [];
 
 /** The ticket's, or else the latest one on this branch. */
-export const pendingCommit = (ws: Workspace, id?: string): PendingCommit | undefined =>
-  pendingCommits(ws).findLast(({ ticket, branch }) =>
-    id === undefined ? branch === currentBranch(ws) : ticket === id,
-  );
+export const commitRequest = (ws: Workspace, id?: string): AskedCommit | undefined =>
+  requests(ws).findLast(({ ticket, branch }) => (id === undefined ? branch === currentBranch(ws) : ticket === id));
 
-function note(ws: Workspace, id: string, pending: PendingCommit | undefined): void {
-  writeLocal(ws, REQUESTS, [
-    ...pendingCommits(ws).filter(({ ticket }) => ticket !== id),
-    ...(pending ? [pending] : []),
-  ]);
+const pendingCommit = (ws: Workspace, id: string): AskedCommit | undefined =>
+  requests(ws).find(({ ticket, isMade }) => ticket === id && !isMade);
+
+export const isCommitPending = (ws: Workspace, id: string): boolean => pendingCommit(ws, id) !== undefined;
+
+function note(ws: Workspace, id: string, request: AskedCommit | undefined): void {
+  const others = requests(ws).filter(({ ticket, isMade }) => ticket !== id && !isMade);
+  writeLocal(ws, REQUESTS, request ? [...others, request] : others);
 }
 
-export const forgetCommit = (ws: Workspace, id: string): void => pendingCommit(ws, id) && note(ws, id, undefined);
+/** A new acceptance takes the place of what was asked for at an earlier one. */
+export const forgetCommit = (ws: Workspace, id: string): void => commitRequest(ws, id) && note(ws, id, undefined);
 
 export async function messageFor(ws: Workspace, active: ActiveTicket, message?: string): Promise<string> {
   const { id, title } = active.ticket;
@@ -68,7 +75,7 @@ export async function messageFor(ws: Workspace, active: ActiveTicket, message?: 
 }
 
 /** `message` is the person's own. A request that is noted already keeps its files. */
-export async function requestCommit(ws: Workspace, active: ActiveTicket, message?: string): Promise<PendingCommit> {
+export async function requestCommit(ws: Workspace, active: ActiveTicket, message?: string): Promise<AskedCommit> {
   const { id } = active.ticket;
   const earlier = pendingCommit(ws, id);
   if (earlier && message === undefined) return earlier;
@@ -90,27 +97,26 @@ function recordOf(ws: Workspace, active: ActiveTicket): string[] {
 }
 
 /** The commit that an earlier attempt made, if it got that far. */
-function commitMadeFor(ws: Workspace, { ticket, head }: PendingCommit): string | undefined {
-  const search = ['rev-list', '--fixed-strings', `--grep=${ticketTrailer(ticket)}`, head ? `${head}..HEAD` : 'HEAD'];
-  const lines = (commit: string): string[] => askGit(ws.root, ['cat-file', 'commit', commit])?.split('\n') ?? [];
-  return askGit(ws.root, search)
-    ?.split('\n')
-    .find((commit) => lines(commit).includes(ticketTrailer(ticket)));
+function commitMadeFor(ws: Workspace, { ticket, head }: AskedCommit): string | undefined {
+  const [next] =
+    askGit(ws.root, ['rev-list', '--reverse', '--first-parent', head ? `${head}..HEAD` : 'HEAD'])?.split('\n') ?? [];
+  if (!next || commitOf(ws, `${next}^`) !== head) return undefined;
+  return askGit(ws.root, ['cat-file', 'commit', next])?.split('\n').includes(ticketTrailer(ticket)) ? next : undefined;
 }
 
-async function filesNow(ws: Workspace, { accepted }: PendingCommit): Promise<PendingCommit['accepted']> {
+async function filesNow(ws: Workspace, { accepted }: AskedCommit): Promise<AskedCommit['accepted']> {
   const tree = await workTree(ws);
   return Object.fromEntries(Object.keys(accepted).map((path) => [path, tree.get(path) ?? null]));
 }
 
-const differing = (a: PendingCommit['accepted'], b: PendingCommit['accepted']): string[] =>
+const differing = (a: AskedCommit['accepted'], b: AskedCommit['accepted']): string[] =>
   Object.keys(a).filter((path) => a[path] !== b[path]);
 
 /** Undefined where all of it is committed already. Throws where no commit is made. */
 async function makeCommit(
   { ws, signal }: Host,
   active: ActiveTicket,
-  pending: PendingCommit,
+  pending: AskedCommit,
 ): Promise<string | undefined> {
   const { ticket, message, accepted, left } = pending;
   const record = recordOf(ws, active);
@@ -126,25 +132,24 @@ async function makeCommit(
       `${listFirst(edited)} changed after you accepted. Undo that, or have it checked: adlc-pi reopen --ticket ${shellQuote(ticket)}`,
     );
   await requireFreeIndex(ws);
+  const attempt = { ...pending, head: commitOf(ws, 'HEAD') };
   for (let isFirstTry = true; ; isFirstTry = false) {
-    note(ws, ticket, { ...pending, left: null });
+    note(ws, ticket, { ...attempt, left: null });
     const [endCall, indexFile] = [beginCall(ws), localPath(ws, 'commit', randomUUID())];
     const refusal = await commitPaths(ws, { paths, message, indexFile, signal }).catch(messageOf).finally(endCall);
     if (refusal === undefined) return commitOf(ws, 'HEAD') ?? undefined;
     // The git of an attempt that was killed may have gone on, and got there first.
-    const made = commitMadeFor(ws, pending);
+    const made = commitMadeFor(ws, attempt);
     if (made) return made;
     const now = await filesNow(ws, pending);
-    note(ws, ticket, { ...pending, left: now });
+    note(ws, ticket, { ...attempt, left: now });
     // Many hooks fail because they have mended a file, and pass the next time.
     if (!isFirstTry || differing(files, now).length === 0) throw new CommitRefusal(refusal);
     files = now;
   }
 }
 
-class CommitRefusal extends AdlcError {}
-
-async function describeCommit(ws: Workspace, pending: PendingCommit, commit: string): Promise<string> {
+async function describeCommit(ws: Workspace, pending: AskedCommit, commit: string): Promise<string> {
   const [before, after] = await Promise.all([commitTree(ws, commitOf(ws, `${commit}^`)), commitTree(ws, commit)]);
   const { accepted } = pending;
   const rewritten = new Set([
@@ -160,14 +165,14 @@ async function describeCommit(ws: Workspace, pending: PendingCommit, commit: str
   );
 }
 
-/** Returns what happened, in words. The acceptance stands either way; `pendingCommit` tells whether more is to do. */
+/** Returns what happened, in words. The acceptance stands either way; `isCommitPending` tells whether more is to do. */
 export async function commitTicket(host: Host, active: ActiveTicket): Promise<string> {
   const { ws } = host;
   const pending = await requestCommit(ws, active);
   const again = `\`adlc-pi accept --commit --ticket ${shellQuote(pending.ticket)}\``;
   let commit = commitMadeFor(ws, pending);
   const said = async (made: string): Promise<string> =>
-    `Committed as ${(await git(ws, ['rev-parse', '--short', made])).trim()}`;
+    `Committed as ${oneLine(await git(ws, ['log', '-1', '--no-show-signature', '--format=%h (%s)', made]))}`;
   try {
     commit ??= await makeCommit(host, active, pending);
     if (commit) await updateIndexFor(ws, commit);
@@ -179,7 +184,7 @@ export async function commitTicket(host: Host, active: ActiveTicket): Promise<st
       ? `The commit was refused, so the files are left uncommitted.\n${fenced('What git said', error.message)}\nOnce that is mended, run ${again}. --message gives it another message.`
       : `Nothing was committed: ${messageOf(error)}\nTo commit, run ${again}.`;
   }
-  forgetCommit(ws, pending.ticket);
+  note(ws, pending.ticket, { ...pending, isMade: true });
   if (!commit) return `All of ${pending.ticket} is committed already.`;
   remove(localPath(ws, 'commit'));
   return joinLines(`${await said(commit)}.`, await describeCommit(ws, pending, commit));

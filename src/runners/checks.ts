@@ -63,7 +63,7 @@ const FURTHER_TEST_RUN = /^cargo test .*--(features|all-features|no-default-feat
 const INSTALLS = anyOf(
   /^(npm|pnpm|yarn|bun|pip3?|uv|poetry|pdm|pipenv|cargo|go|gem|bundle|composer|make)( pip| tool| mod)? (ci|i|install|add|sync|get|update|download|dlx|x)( |$)/,
   /^(yarn( --\S+)*$|(sudo|apt(-get)?|brew|rustup|corepack|uvx|pipx|bunx|pnpx|cross|pre-commit|prek|tox)( |$))/,
-  /^go run \S+@|^uv (run .*--with|build|tool)|^cargo \+|^cargo .* (--target[ =]|-Z)|^pip3? /,
+  /^go run \S+@|^uv (run .*--with|build|tool)|^cargo \+|^cargo .* (--target[ =]|-Z)|^pip3? |^npx (-y|--yes)/,
 );
 const REACHES_OUT = anyOf(
   /^(curl|wget|ssh|scp|rsync|docker|podman|kubectl|helm|terraform|aws|gcloud|az|gh|vercel|netlify|wrangler|firebase)\b/,
@@ -86,12 +86,12 @@ const UNSAFE_SOURCE = /\b(npm|pnpm|yarn|cargo) (publish|install)\b|\bgit push\b|
 const NEEDS_CI = new RegExp(`${UNKNOWN}|\\$\\{?(GITHUB|RUNNER|CI)_`);
 /** Variables that change no result, or that only make sense on the CI's machine. */
 const IDLE_VARIABLE =
-  /COLOR|TOKEN|CACHE|_VERSION$|_HOME$|^(CI|PATH|HOME|TERM|RUST_BACKTRACE|CARGO_INCREMENTAL)$|^(GIT|TURBO|NX|RUSTUP)_|\W/;
+  /COLOR|TOKEN|CACHE|_VERSION$|_HOME$|^(CI|PATH|HOME|TERM|RUST_BACKTRACE|CARGO_INCREMENTAL)$|^(GIT|TURBO|NX|RUSTUP)_|^(?!npm_)[a-z]|\W/;
 
 // These are matched against a script's name.
 
 const QUICK_NAME =
-  /(^|[:_-])(lint|typecheck|type-check|check-types|types|typing|vet|clippy)($|[:_-])|^(check|style)$|(format|fmt|prettier)[:_-]?check|check[:_-]?(format|fmt)/;
+  /(^|[:_-])(lint|typecheck|type-check|check-types|types|typing|vet|clippy)($|[:_-])|^(check|style)$|^check:|(format|fmt|prettier)[:_-]?check|check[:_-]?(format|fmt)/;
 const BUILD_NAME = /^(build|compile)$/;
 /** The scripts that count as checks although no workflow runs them. */
 const USUAL_NAME =
@@ -132,15 +132,23 @@ interface CheckJob {
   readonly line: string;
 }
 
-function jobsOf(reached: Reached): CheckJob[] {
-  const line = lineOf(reached);
+function toolJobs(reached: Reached): CheckJob[] {
+  const line = lineOf(reached).replace(/ (--verbose|-v|--locked)\b/g, '');
   const kind = FURTHER_TEST_RUN.test(line) ? 'slow' : LINTER.test(line) ? 'quick' : BUILDER.test(line) && 'build';
   const tool = /^(cargo|go|ruff|deno) \S+|^\S*/.exec(line)?.[0] ?? '';
-  if (kind) return [{ kind, folder: reached.folder.path, tool, line: line.replace(/ (--verbose|-v|--locked)\b/g, '') }];
-  return reached.scripts.flatMap(({ name, folder, source }) => {
-    const named = QUICK_NAME.test(name) ? 'quick' : BUILD_NAME.test(name) && 'build';
-    return named ? [{ kind: named, folder: folder.path, tool: name, line: source }] : [];
-  });
+  return kind ? [{ kind, folder: reached.folder.path, tool, line }] : [];
+}
+
+/** A script's name speaks for it where it starts no known tool of that kind. */
+function jobsOf(reached: readonly Reached[]): CheckJob[] {
+  const tools = reached.flatMap(toolJobs);
+  const named = reached
+    .flatMap(({ scripts }) => scripts)
+    .flatMap(({ name, folder, source }): CheckJob[] => {
+      const kind = QUICK_NAME.test(name) ? 'quick' : BUILD_NAME.test(name) && 'build';
+      return kind ? [{ kind, folder: folder.path, tool: name, line: source }] : [];
+    });
+  return [...tools, ...named.filter(({ kind }) => !tools.some((job) => job.kind === kind))];
 }
 
 /** Where a script's statements run. */
@@ -158,19 +166,15 @@ interface FoundCheck {
   readonly jobs: readonly CheckJob[];
 }
 
-/** The statement in a form that uses what is installed, and downloads nothing. */
+/** The statement as it must be typed outside its script, where the project's programs are not on the search path. */
 function runnable({ text, commands: [words = []], isSimple }: Statement, { folder, within }: ScriptPlace): string {
   const [program = ''] = words;
   const inVirtualEnv =
     PYTHON_TOOL.test(program) || /^python3?$/.test(program) ? folder.inVirtualEnv(program) : undefined;
-  const offline = text
-    .replace(/\bnpx( -y| --yes| --no-install)* /g, 'npx --no-install ')
-    .replace(/\buv run (?!.*--no-sync)/g, 'uv run --no-sync ');
   if (inVirtualEnv && text.startsWith(program)) return inVirtualEnv + text.slice(program.length);
-  if (within !== 'package' || /^(npm|npx|pnpm|yarn|bun|node|sh|bash|make|cargo|go)$|\//.test(program)) return offline;
-  const launcher =
-    { npm: 'npx --no-install', pnpm: 'pnpm exec' }[packageManager(folder)] ?? `${packageManager(folder)} run`;
-  return isSimple && text.startsWith(program) ? `${launcher} ${text}` : offline;
+  if (within !== 'package' || /^(npm|npx|pnpm|yarn|bun|node|sh|bash|make|cargo|go)$|\//.test(program)) return text;
+  const launcher = { npm: 'npx', pnpm: 'pnpm exec' }[packageManager(folder)] ?? `${packageManager(folder)} run`;
+  return isSimple && text.startsWith(program) ? `${launcher} ${text}` : text;
 }
 
 function commandFor(text: string, { folder, env }: ScriptPlace, isSimple: boolean): string {
@@ -196,19 +200,26 @@ class CheckFinder {
   }
 
   jobsIn(source: string, folder: Folder): CheckJob[] {
-    return this.#reader.reach(source, folder)?.flatMap(jobsOf) ?? [];
+    return jobsOf(this.#reader.reach(source, folder) ?? []);
   }
 
   /** Undefined unless all that the source starts is safe to run, and some of it is a check. */
-  #whole(source: string, command: string, { folder }: ScriptPlace): FoundCheck | undefined {
-    const reached = this.#reader.reach(source, folder);
+  #whole(source: string, isSimple: boolean, place: ScriptPlace): FoundCheck | undefined {
+    const reached = this.#reader.reach(source, place.folder);
     const isTest = (each: Reached): boolean =>
       (TEST_RUN.test(lineOf(each)) && !FURTHER_TEST_RUN.test(lineOf(each))) ||
       each.scripts.some(({ name }) => name === 'test');
     if (!reached || NEEDS_CI.test(source) || reached.some((each) => isUnsafe(each) || isTest(each))) return undefined;
-    const jobs = reached.flatMap(jobsOf);
+    const jobs = jobsOf(reached);
     const kind = KINDS.findLast((each) => jobs.some((job) => job.kind === each));
-    return kind && { command, kind, jobs };
+    const starts = (launcher: string): boolean => reached.some(({ words }) => words.join(' ').startsWith(launcher));
+    // Left to themselves, these two install what is missing.
+    const env = {
+      ...place.env,
+      ...(starts('npx ') && { npm_config_yes: 'false' }),
+      ...(starts('uv run ') && { UV_NO_SYNC: '1' }),
+    };
+    return kind && { command: commandFor(source, { ...place, env }, isSimple), kind, jobs };
   }
 
   /** Each statement that is a check. One that also does something else gives the checks among its parts. */
@@ -217,7 +228,7 @@ class CheckFinder {
     const sharesState = statements.some(
       ({ commands, isSimple }) => commands[0]?.length === 0 || (!isSimple && statements.length > 1),
     );
-    const whole = sharesState && !start.within && this.#whole(source, commandFor(source.trim(), start, false), start);
+    const whole = sharesState && !start.within && this.#whole(source.trim(), false, start);
     if (whole) return [whole];
     const found: FoundCheck[] = [];
     let place = start;
@@ -240,7 +251,7 @@ class CheckFinder {
         ([, name = '']) => !(name in env) && !/^(HOME|PATH|PWD)$/.test(name),
       );
       if (lacksVariable || words.length === 0) continue;
-      const check = this.#whole(text, commandFor(runnable(statement, place), place, isSimple), place);
+      const check = this.#whole(runnable(statement, place), isSimple, place);
       if (check) found.push(check);
       else if (isSimple && depth < 3 && !REACHES_OUT.test(words.join(' ')))
         for (const script of this.#reader.calledBy(words, folder).filter(({ kind }) => kind !== 'file'))
@@ -299,12 +310,15 @@ export function findChecks(ws: Workspace): FoundCheck[] {
       add(finder.checksIn(script, { folder, env }), (old, job) => old.folder === job.folder && old.line === job.line);
   }
   done.push(...excluded);
-  for (const folder of foldersWith(ws, files, ['package.json', 'Cargo.toml', 'go.mod', ...PYTHON_MANIFESTS]))
-    for (const command of usualCommands(folder))
-      add(
-        finder.checksIn(command, { folder, env: {} }),
-        (old, job) => old.tool === job.tool && old.kind === job.kind && isWithin(job.folder, old.folder),
-      );
+  // Where CI has checks, it has chosen which packages are checked and what is built.
+  const isChosen = found.length > 0;
+  const folders = isChosen
+    ? [root]
+    : foldersWith(ws, files, ['package.json', 'Cargo.toml', 'go.mod', ...PYTHON_MANIFESTS]);
+  const usual = folders
+    .flatMap((folder) => usualCommands(folder).flatMap((command) => finder.checksIn(command, { folder, env: {} })))
+    .filter(({ kind }) => !isChosen || kind === 'quick');
+  add(usual, (old, job) => old.tool === job.tool && old.kind === job.kind && isWithin(job.folder, old.folder));
   return KINDS.flatMap((kind) => found.filter((check) => check.kind === kind).slice(0, MOST[kind]));
 }
 

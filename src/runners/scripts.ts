@@ -90,8 +90,9 @@ export function packageScripts(folder: Folder): Record<string, string> {
 /** The recipes of a Makefile or a justfile, each as a shell script that first calls what it depends on. */
 export function recipesOf(folder: Folder, program: string): Map<string, string> {
   const files = program === 'make' ? ['GNUmakefile', 'Makefile', 'makefile'] : ['justfile', 'Justfile', '.justfile'];
+  const included = folder.text(...files).matchAll(/^(?:-?include|import) +['"]?([\w./-]+)/gm);
   const text = folder
-    .text(...files)
+    .text(...files, ...Array.from(included, ([, path = '']) => path).filter((path) => folderAt(folder, path)))
     .replaceAll('\r', '')
     .replace(/\\\n/g, ' ');
   const variables = new Map(
@@ -191,13 +192,16 @@ export class ScriptReader {
     const isForMany = filter !== undefined || args.some((arg) => /^(-r|--recursive|-ws|(--)?workspaces)$/.test(arg));
     const passed = args.slice(args.indexOf(name) + 1).filter((arg) => arg !== '--');
     const places = isForMany ? (chosen.length > 0 ? chosen : below) : [place];
-    return this.#named(name, passed.map(shellQuote).join(' '), places);
+    const scripts = this.#named(name, passed.map(shellQuote).join(' '), places);
+    if (scripts.length > 0 || program === 'npm' || isForMany) return scripts;
+    // Where there is no such script, the others run the installed program of that name.
+    return [{ name: '', kind: 'package', folder: place, source: [name, ...passed].map(shellQuote).join(' ') }];
   }
 
-  /** With the scripts that run before and after it. `pattern` may end in `*`. */
+  /** With the scripts that run before and after it. `pattern` may be a glob, or pnpm's `/^regex/`. */
   #named(pattern: string, args: string, folders: readonly Folder[]): ProjectScript[] {
-    const matches = (name: string): boolean =>
-      pattern.includes('*') ? name.startsWith(pattern.replace(/\*.*/, '')) : name === pattern;
+    const start = /^\/\^?([\w:-]*).*\/$|^([^*]*)\*/.exec(pattern)?.slice(1).join('');
+    const matches = (name: string): boolean => (start === undefined ? name === pattern : name.startsWith(start));
     return folders.flatMap((folder) => {
       const scripts = packageScripts(folder);
       return Object.keys(scripts)

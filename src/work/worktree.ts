@@ -5,6 +5,7 @@ import { AdlcError } from '../base/errors.ts';
 import { lstat } from '../base/files.ts';
 import { describeEnding, runCommand, succeeded } from '../base/run-command.ts';
 import { oneLine, shellQuote } from '../base/text.ts';
+import { commitMessage } from '../git/commit-message.ts';
 import { commitOf, currentBranch } from '../git/git.ts';
 import { isInProgress, operationInProgress } from '../git/operation.ts';
 import { commitTree, uncommitted } from '../git/tree.ts';
@@ -119,6 +120,7 @@ export async function commitWork(worktree: Workspace, record: WorkRecord, place:
   if (paths.length === 0) return;
   requireOnBranch(worktree, record.id);
   const title = oneLine(record.title);
-  const subject = paths.every(isOurs) ? `Record the steps of "${title}"` : title;
-  await commitFiles(worktree, paths, `${subject}\n\nADLC-Ticket: ${oneLine(record.id)}\nADLC-State: ${place}\n`);
+  const code = paths.filter((path) => !isOurs(path));
+  const facts = { id: record.id, title: code.length === 0 ? `Record the steps of "${title}"` : title, paths: code };
+  await commitFiles(worktree, paths, commitMessage(worktree, { ...facts, trailers: [`ADLC-State: ${place}`] }));
 }

@@ -1,9 +1,10 @@
 // The person's steps, for a terminal or a script.
 
 import { AdlcError, messageOf } from '../../src/base/errors.ts';
-import { accept, acceptOnEvidence } from '../../src/lifecycle/acceptance.ts';
+import { type Accepted, accept, acceptOnEvidence } from '../../src/lifecycle/acceptance.ts';
 import { approveSpec } from '../../src/lifecycle/approval.ts';
 import { dismiss } from '../../src/lifecycle/dismiss.ts';
+import { finishCommit } from '../../src/lifecycle/finish-commit.ts';
 import { next } from '../../src/lifecycle/next.ts';
 import { answerProposal } from '../../src/lifecycle/proposals/propose.ts';
 import { reopen } from '../../src/lifecycle/reopen.ts';
@@ -38,22 +39,28 @@ async function acceptVerb(call: Call): Promise<Reply> {
     before,
     after,
     rejection: call.text('reject'),
-    commits: call.has('commit'),
+    commits: call.has('commit') || call.has('message'),
+    message: call.text('message'),
   };
-  const failure = (text: string): Reply => ({ code: 1, text, json: { ok: false, errors: [text] } });
+  const failure = (text: string, code: 1 | 2 = 1): Reply => ({ code, text, json: { ok: false, errors: [text] } });
+  const replyFor = ({ ok, text, record, isUncommitted }: Accepted): Reply => {
+    const { type: _type, gate: _gate, ...fields } = record ?? { gate: '' };
+    return ok ? { code: 0, text, json: { ok, ...fields } } : failure(text, isUncommitted ? 2 : 1);
+  };
   try {
+    const finished = !call.has('reject') && (await finishCommit(host, options));
+    if (finished) return replyFor(finished);
     const { snapshot } = requireTicket(call.ws, options.ticket);
     // A ticket that no one routed can be taken through the toolkit's verbs alone, without the machine.
     const isUnrouted =
       [null, 'adopted'].includes(snapshot.context.route) &&
       !snapshot.hasTag('boundToRevision') &&
       !snapshot.hasTag('personsTurn');
-    const { ok, text, record } =
+    return replyFor(
       isUnrouted && !call.has('reject')
         ? await acceptOnEvidence(host, options, call.text('revision'))
-        : await accept(host, options);
-    const { type: _type, gate: _gate, ...fields } = record ?? { gate: '' };
-    return ok ? { code: 0, text, json: { ok, ...fields } } : failure(text);
+        : await accept(host, options),
+    );
   } catch (error) {
     return failure(messageOf(error));
   }
@@ -95,6 +102,7 @@ export const verbs: Verbs = {
       flag('after', 'file'),
       flag('reject', 'comment'),
       flag('commit'),
+      flag('message', 'text'),
       flag('merge'),
       flag('revision', 'revision'),
       DIR,

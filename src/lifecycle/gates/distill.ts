@@ -6,7 +6,7 @@ import { forgetRuns } from '../../rails/kept-runs.ts';
 import { changeOf, rememberAccepted } from '../../state/change.ts';
 import { pruneCopies } from '../../state/unused-copies.ts';
 import { applyChange } from '../../tickets/changes.ts';
-import { commitTicket } from '../commit-ticket.ts';
+import { commitTicket, isCommitPending } from '../commit-ticket.ts';
 import type { PhaseGate } from '../gate-run.ts';
 import { activateNextOf } from './plan.ts';
 
@@ -41,7 +41,7 @@ export const distillGate: PhaseGate = async (run) => {
       applyChange(ws, { operation: 'complete', ticket: { ...moved.ticket, completed: true } });
       const parent = moved.store.tickets.find(({ id }) => id === ticket.sliceOf);
       const text = joinLines(
-        moved.snapshot.context.commits && (await commitTicket(run.host, moved)),
+        (moved.snapshot.context.commits || isCommitPending(ws, ticket.id)) && (await commitTicket(run.host, moved)),
         parent && (await activateNextOf(run.host, parent.id)),
       );
       await pruneCopies(ws);
