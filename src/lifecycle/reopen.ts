@@ -11,6 +11,7 @@ import { differingKeys, takeFreeze } from '../rails/freeze.ts';
 import { checkoutOnDisk, driftOf } from '../record/drift.ts';
 import { historyOf, lastDryReview, reviewedFiles } from '../record/history.ts';
 import { ticketsOnBranch } from '../record/report/branch.ts';
+import { reopenCommand } from '../record/report/page.ts';
 import { replay } from '../state/history.ts';
 import { ownershipOf } from '../state/ownership.ts';
 import { type ActiveTicket, isEnforced, loadTicketState, requireTicket } from '../state/ticket-state.ts';
@@ -22,6 +23,7 @@ import { isCompleted, type Ticket } from '../tickets/ticket.ts';
 import { requirePerson } from '../workspace/authority.ts';
 import { type Host, held, type Outcome, passed, undecided } from '../workspace/host.ts';
 import { forkPointIfAny } from '../workspace/trunk.ts';
+import { ownWorkRecord, readWorkRecord } from '../workspace/work-records.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { recordAnswer } from './decision.ts';
 import { describePosition } from './gate-text.ts';
@@ -39,7 +41,12 @@ export async function reopeningIn(ws: Workspace, words: string): Promise<Reopeni
   const done = new Set(hasStore(ws) ? loadStore(ws).tickets.flatMap((each) => (isCompleted(each) ? each.id : [])) : []);
   const [first = ''] = words.split(/\s/, 1);
   if (done.has(first)) return { ticket: first, comment: words.slice(first.length).trim(), isDecided: true };
-  if (done.size === 0 || isEnforced(loadTicketState(ws))) return undefined;
+  if (isEnforced(loadTicketState(ws))) return undefined;
+  if (first && !ownWorkRecord(ws) && readWorkRecord(ws, first))
+    throw new AdlcError(
+      `${escapeName(first)} is in a worktree of \`adlc-pi work\`. Run \`${reopenCommand(first)} --comment <text>\`.`,
+    );
+  if (done.size === 0) return undefined;
   const ticket = (await ticketsOnBranch(ws)).findLast((id) => done.has(id));
   return ticket === undefined ? undefined : { ticket, comment: words, isDecided: true };
 }
@@ -115,5 +122,11 @@ export async function reopen(host: Host, { ticket: id, comment: given = '', isDe
   if (!wasFinished) return goOnWith(host, active, comment);
   const event = { type: 'person.reopened', comment, freeze } as const;
   const moved = await recordAnswer(host, requireTicket(ws, id), [event], { evidence: { ownFiles } });
-  return passed(joinLines(`Reopened ${ticketLabel(ticket)}.`, putAside, describePosition(moved)));
+  return passed(
+    joinLines(
+      `Reopened ${ticketLabel(ticket)}.`,
+      putAside,
+      ownWorkRecord(ws) ? 'The next `adlc-pi work` takes it up.' : describePosition(moved),
+    ),
+  );
 }

@@ -112,6 +112,14 @@ describe('a report', () => {
     expect(await engine.accepted()).toMatch(/Waived: These tests failed before.* > old\.[\s\S]*exited with 1\./);
   });
 
+  it('names a check that could not be run', async () => {
+    const engine = await start('trivial');
+    const active = requireTicket(engine.ws);
+    const build = { commands: [], exitCode: 0, notChecked: ['`lint` cannot run here.'] };
+    await recordSteps(engine.ws, active, [{ type: 'gate.green', revision: 'r' }], { evidence: { build } });
+    expect((await reportIn(engine.ws)).notChecked).toContain('`lint` cannot run here.');
+  });
+
   it('says whether the signatures were checked', async () => {
     const project = Project.create({ '.adlc/tickets.json': { tickets: [TICKET] } });
     const keyed = (key) => openWorkspace(project.dir, { ADLC_MANIFEST_KEY: key });

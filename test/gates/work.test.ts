@@ -258,3 +258,16 @@ it.each([
 ])('the install step of %j', (files, command) => {
   expect(findSetupCommand(openWorkspace(Project.create(files).dir, {}))).toBe(command);
 });
+
+it('an accepted ticket is reopened in its worktree, planned again, and merged with its later work', async () => {
+  const checkout = checkoutOf({ a: {} });
+  const engine = await built(checkout, 'a');
+  await accept(engine.host);
+  await engine.passes();
+  expect(checkout.project.cli('reopen --ticket a --comment More --yes')).toMatchObject({ code: 0 });
+  expect(await planWork(checkout.ws, [])).toMatchObject([{ phase: 'P4', waitsFor: undefined, cause: undefined }]);
+  await engine.passes({ 'lib/a.js': 'more\n' });
+  await engine.passes();
+  expect((await acceptAndMerge(checkout.host, 'a')).ok).toBe(true);
+  expect([checkout.project.read('lib/a.js'), checkout.project.cli('report --ticket a').code]).toEqual(['more\n', 0]);
+});

@@ -103,6 +103,15 @@ it('/adlc-amend sets the model to draft a proposal', async () => {
   expect(pi.model.last.text).toMatch(/two marks, not one[\s\S]*adlc_propose/);
 });
 
+it('/adlc-amend reopens a done ticket with no question, and sets the model going', async () => {
+  const project = routed('bounded');
+  const pi = await bringTo('done', project);
+  const asked = pi.dialogs.length;
+  await pi.slash('/adlc-amend say what it does');
+  expect([project.status().phase, pi.dialogs.length]).toEqual(['P4', asked]);
+  expect(pi.model.last.text).toContain('say what it does');
+});
+
 it('cuts nothing off a long question', () => {
   const dialog = new Dialog(
     `${'word '.repeat(60)}end?`,

@@ -4,15 +4,11 @@ import { withJoinedTests } from '../../../machines/findings.ts';
 import { AdlcError } from '../../base/errors.ts';
 import { succeeded } from '../../base/run-command.ts';
 import { captureBehaviorFor } from '../../checks/ticket-behavior.ts';
-import { hashesOf } from '../../ledger/append.ts';
-import { typed } from '../../ledger/entry.ts';
 import { addedTests, joinedTest } from '../../rails/added-tests.ts';
 import { takeFreeze } from '../../rails/freeze.ts';
 import { patchOf } from '../../record/ticket-patch.ts';
 import { type Change, changeOf } from '../../state/change.ts';
 import { withSliceFreezes } from '../../state/ownership.ts';
-import { readLog } from '../../workspace/local-state.ts';
-import { worktreeRevision } from '../../workspace/revision.ts';
 import type { PhaseGate } from '../gate-run.ts';
 import { amendedFiles } from '../proposals/apply.ts';
 import { checkMarkers, checkRails, checkRunner, checkScope, checkSnapshots, railSnapshots } from './build-checks.ts';
@@ -53,16 +49,8 @@ export const buildGate: PhaseGate = async (run) => {
   await run.check('runner set-up', (check) => checkRunner(check, change, frozen, now));
   if (run.hasFailed) return undefined;
 
-  const signals = readLog(ws)
-    .filter((entry) => entry.kind === 'advisory' && entry.ticket === ticket.id)
-    .map(({ text }) => text);
-  const revision = await worktreeRevision(ws, [], change.listing);
   const notChecked = green.notChecked.length > 0 ? green.notChecked : undefined;
   const commands = [...(suite ? [suite.command] : []), ...passedChecks];
-  // The freeze answers for the rails that the ticket left alone. The toolkit wants at least one here.
-  const rails = Object.keys(now.rails).filter((path) => change.tree.has(path));
-  const touched = rails.filter((path) => change.baseline.tree.get(path) !== change.tree.get(path));
-  const railFiles = hashesOf(ws, touched.length > 0 ? touched : rails.slice(0, 1));
   return {
     event: {
       type: 'gate.green',
@@ -72,30 +60,7 @@ export const buildGate: PhaseGate = async (run) => {
     },
     result: { gate: 'build', commands: suite && succeeded(suite) ? commands : [], tests, notChecked },
     refreeze: now,
-    entries: [
-      {
-        gate: 'p4-build',
-        ticket: ticket.id,
-        revision,
-        content: change.revision,
-        data: { commands, exitCode: suite?.code ?? null, tests, notChecked },
-      },
-      typed('rails-check', ticket.id, {
-        revision,
-        base: frozen.commit,
-        railsDiffEmpty: true,
-        suppressionsClean: true,
-        railFiles,
-        railCount: rails.length,
-      }),
-      typed('flail-check', ticket.id, {
-        revision,
-        verdict: signals.length > 0 ? 'flail' : 'clean',
-        signals: signals.slice(-10),
-        logFile: null,
-        logHash: null,
-      }),
-    ],
+    evidence: { build: { commands, exitCode: suite?.code ?? null, tests, notChecked } },
     afterwards: () => captureBehaviorFor(run.host, ticket, 'after'),
   };
 };
