@@ -12,7 +12,7 @@ import { localPath, type Workspace } from '../workspace/workspace.ts';
 /** A string is a blob id. */
 export type Copy = Buffer | string | { readonly spill: string; readonly size: number };
 
-export interface Budget {
+export interface CopyBudget {
   readonly fileBytes: number;
   readonly memoryBytes: number;
   /** What does not fit in memory goes to disk, up to this. */
@@ -48,11 +48,11 @@ const isBlob = (bytes: Buffer, id: string): boolean =>
 
 export class Copies {
   readonly #ws: Workspace;
-  readonly #budget: Budget;
+  readonly #budget: CopyBudget;
   #inMemory = 0;
   #onDisk = 0;
 
-  constructor(ws: Workspace, budget: Budget) {
+  constructor(ws: Workspace, budget: CopyBudget) {
     this.#ws = ws;
     this.#budget = budget;
   }
@@ -84,7 +84,7 @@ export class Copies {
     }
   }
 
-  matches(copy: Copy, absolute: string, stats: Stats): boolean {
+  static matches(copy: Copy, absolute: string, stats: Stats): boolean {
     if (Buffer.isBuffer(copy)) return catching(isSystemError, () => copy.equals(readEntry(absolute, stats))) === true;
     if (typeof copy === 'string')
       return catching(isSystemError, () => isBlob(readEntry(absolute, stats), copy)) === true;

@@ -16,9 +16,8 @@ import { settingsOrDefaults } from '../workspace/settings.ts';
 import { noteEdits } from '../workspace/work-log.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { adopt, awaitsAdoption } from './adoption.ts';
-import type { Effects } from './after.ts';
 import { judgeScript, judgeTool, namedPaths, READ_ONLY_TOOLS, targetOf } from './before.ts';
-import { EffectCheck } from './effect-check.ts';
+import { type CallEffects, EffectCheck } from './effect-check.ts';
 import type { Policy } from './policy.ts';
 import { MAX_MOUNTS, onlyMovesHistory, sandboxed, sandboxProblem } from './sandbox.ts';
 import { readScript } from './shell/script.ts';
@@ -159,7 +158,7 @@ export class Gatekeeper {
     const script = call.tool === 'bash' ? readScript(String(call.input.command), call.cwd) : undefined;
     // An adoption, spending a grant and recording a bypass all change guarded files.
     const isSynced = !adopted && !healthBefore.hasTag('granted') && !healthBefore.hasTag('unfit');
-    const command = script?.isPlain === false ? String(call.input.command) : undefined;
+    const command = script?.onlyWritesNamedFiles === false ? String(call.input.command) : undefined;
     const named = script && namedPaths(this.#ws, script);
     const { policy, alias } = await this.#effects.open(call.id, state, { target, named, command }, isSynced);
     const refusal =
@@ -170,7 +169,7 @@ export class Gatekeeper {
       if (refusal.kind === 'scope') this.memory.advisor.sawOutOfScope(refusal.path);
       return refuse(refusal.text, refusal.path);
     }
-    if (script?.isPlain) this.#plainCommands.set(call.id, call.input.command);
+    if (script?.onlyWritesNamedFiles) this.#plainCommands.set(call.id, call.input.command);
     if (script && policy.active && this.#wantsSandbox && !onlyMovesHistory(script)) this.#confine(call.input, policy);
     return undefined;
   }
@@ -189,7 +188,7 @@ export class Gatekeeper {
     input.command = command;
   }
 
-  #remember(target: string | undefined, { changed, strays, unchecked, began }: Effects): string[] {
+  #remember(target: string | undefined, { changed, strays, unchecked, began }: CallEffects): string[] {
     const { memory } = this;
     const firstEdits = changed.filter((path) => !memory.changed.has(path));
     if (memory.ticket) noteEdits(this.#ws, memory.ticket, firstEdits, began);
@@ -215,8 +214,9 @@ export class Gatekeeper {
     this.#nestedFailures.delete(call.id);
     try {
       const target = this.#target(call);
-      const isPlain = this.#plainCommands.has(call.id) && this.#plainCommands.get(call.id) === call.input.command;
-      const effects = await this.#effects.close(call.id, target, isPlain);
+      const onlyWritesNamedFiles =
+        this.#plainCommands.has(call.id) && this.#plainCommands.get(call.id) === call.input.command;
+      const effects = await this.#effects.close(call.id, target, onlyWritesNamedFiles);
       const notes = effects ? this.#remember(target, effects) : [];
       const note = notes.length > 0 ? `ADLC: ${notes.join(' ')}` : undefined;
       if (errorText !== undefined && !call.parentId) this.memory.advisor.sawError(errorText);

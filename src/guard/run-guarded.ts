@@ -3,10 +3,10 @@ import type { TicketState } from '../state/ticket-state.ts';
 import { beginCall, watchReceipts } from '../workspace/authority.ts';
 import { log } from '../workspace/local-state.ts';
 import type { Workspace } from '../workspace/workspace.ts';
-import { pathsOf } from './file-index.ts';
+import { FileIndex, pathsOf } from './file-index.ts';
 import { gitEffects, keptNotice, markGit } from './git-effects.ts';
-import { GuardedFiles } from './guarded-files.ts';
 import { Policy } from './policy.ts';
+import { undoFolderModes, undoGuarded } from './undo.ts';
 
 /** Runs project commands like a model's call: they cannot act as the person, and guarded files are put back after. */
 export async function runGuarded<T>(
@@ -14,20 +14,22 @@ export async function runGuarded<T>(
   state: TicketState,
   action: () => Promise<T>,
 ): Promise<{ result: T; violations: string[] }> {
-  const guarded = new GuardedFiles(new Policy(ws, state, new IgnoreRules(ws)));
+  const policy = new Policy(ws, state, new IgnoreRules(ws));
+  const index = await FileIndex.build(policy, false);
   const mark = await markGit(ws);
   const receipts = watchReceipts(ws);
   const endCall = beginCall(ws);
   try {
     const result = await action();
-    const changes = guarded.changes(undefined);
-    const suspects = pathsOf(changes.filter((change) => guarded.index.alters(change)));
+    const folders = undoFolderModes({ policy, index }, await index.sweep());
+    const suspects = pathsOf(folders.changes.filter((change) => index.differs(change)));
     const { wasChangedByGit } = await gitEffects(ws, state, mark, { guarded: suspects, hasOthers: false });
     for (const notice of keptNotice(mark, suspects.filter(wasChangedByGit)))
       log(ws, 'advisory', notice, state.ticket?.id);
-    return { result, violations: guarded.settle(changes, { receipts, isFromGit: wasChangedByGit }) };
+    const files = await undoGuarded({ policy, index }, folders.changes, { receipts, wasChangedByGit });
+    return { result, violations: [...folders.violations, ...files.violations] };
   } finally {
     endCall();
-    guarded.index.dispose();
+    index.dispose();
   }
 }

@@ -33,8 +33,8 @@ function session(project, watches) {
     sh: (line, meanwhile) => {
       const command = meanwhile ? `${line}; sleep 0` : line;
       const script = readScript(command, project.dir);
-      const { isPlain } = script;
-      return call({ command: isPlain ? undefined : command, named: namedPaths(ws, script) }, () => {
+      const { onlyWritesNamedFiles } = script;
+      return call({ command: onlyWritesNamedFiles ? undefined : command, named: namedPaths(ws, script) }, () => {
         run(command);
         meanwhile?.();
       });

@@ -169,8 +169,8 @@ it.each([
   ['ls() { :; }; ls', false],
   ['if true; then ln a b; fi', false],
   ['git commit', false],
-])('%j is plain: %s', (command, isPlain) => {
-  expect(readScript(command, '/').isPlain).toBe(isPlain);
+])('%j is plain: %s', (command, onlyWritesNamedFiles) => {
+  expect(readScript(command, '/').onlyWritesNamedFiles).toBe(onlyWritesNamedFiles);
 });
 
 it('resolves a path exactly as pi’s write tool does', async () => {

@@ -39,13 +39,13 @@ const PLAIN =
 export interface Script {
   readonly invocations: readonly Invocation[];
   /** The whole script was understood, and it runs only programs that match PLAIN. */
-  readonly isPlain: boolean;
+  readonly onlyWritesNamedFiles: boolean;
   /** The whole script was understood, and nothing in it, sure to run or not, can change a file. */
   readonly onlyReads: boolean;
 }
 
 class Reader {
-  isPlain = true;
+  onlyWritesNamedFiles = true;
   onlyReads = true;
   readonly invocations: Invocation[] = [];
   readonly #functions = new Set<string>();
@@ -58,7 +58,7 @@ class Reader {
   script(source: Value, scope: Scope): void {
     if (source === undefined || this.#depth >= MAX_NESTED_SHELLS) return;
     const script = parse(source);
-    this.isPlain &&= !script.errors?.length;
+    this.onlyWritesNamedFiles &&= !script.errors?.length;
     this.onlyReads &&= !script.errors?.length;
     if (script.errors?.length) return;
     this.#depth++;
@@ -81,7 +81,7 @@ class Reader {
   }
 
   #node(node: SyntaxNode, scope: Scope): void {
-    this.isPlain &&=
+    this.onlyWritesNamedFiles &&=
       this.#steps <= MAX_COMMANDS && !/^(Function|CommandExpansion|ProcessSubstitution)$/.test(node.type);
     this.onlyReads &&= this.#steps <= MAX_COMMANDS && node.type !== 'Function';
     if (this.#steps > MAX_COMMANDS) return;
@@ -173,12 +173,12 @@ class Reader {
       const { name, value, append, index } = word;
       scope.variables.set(name, value.type === 'Word' && !append && !index ? plainValue(value, scope) : undefined);
     }
-    this.isPlain &&= node.prefix.length === 0;
+    this.onlyWritesNamedFiles &&= node.prefix.length === 0;
     if (!node.name) return;
     const words = [node.name, ...node.args].flatMap((word) =>
       word.type === 'Word' ? expand(word, scope) : [word.text],
     );
-    this.isPlain &&= PLAIN.test(words[0] === 'git' ? `git ${words[1]}` : (words[0] ?? ''));
+    this.onlyWritesNamedFiles &&= PLAIN.test(words[0] === 'git' ? `git ${words[1]}` : (words[0] ?? ''));
     this.onlyReads &&= node.prefix.length === 0 && onlyReads(words);
     const [name, ...args] = unwrap(words);
     const program = name === undefined || this.#functions.has(name) ? undefined : basename(name);
@@ -210,12 +210,12 @@ class Reader {
 
 /** Never throws: what cannot be read is left to the check after the call. */
 export function readScript(source: string, cwd: string): Script {
-  if (source.length > MAX_SCRIPT_CHARS) return { invocations: [], isPlain: false, onlyReads: false };
+  if (source.length > MAX_SCRIPT_CHARS) return { invocations: [], onlyWritesNamedFiles: false, onlyReads: false };
   const reader = new Reader();
   const { error } = attempt(() => reader.script(source, { cwd, variables: new Map([['HOME', homedir()]]) }));
   return {
     invocations: reader.invocations,
-    isPlain: reader.isPlain && error === undefined,
+    onlyWritesNamedFiles: reader.onlyWritesNamedFiles && error === undefined,
     onlyReads: reader.onlyReads && error === undefined,
   };
 }
