@@ -43,7 +43,7 @@ export class Calls {
   }
 
   async before(event: ToolCallEvent): Promise<ToolCallEventResult | undefined> {
-    if (this.#supervisor.startsFreshBuild)
+    if (this.#supervisor.isLeaving)
       return { block: true, terminate: true, reason: 'The rails are frozen, and the build starts in a fresh session.' };
     // pi gives a command no time limit, and in a worker no one is there to press Esc.
     if (isWorker() && (event.toolName === 'bash' || event.toolName === 'powershell'))
@@ -72,7 +72,7 @@ export class Calls {
     const [session, supervisor] = [this.#session, this.#supervisor];
     await supervisor.gatekeeper.release(toolCallId);
     if (parentToolCallId) return;
-    if (supervisor.startsFreshBuild) this.#endRunAfterTurn();
+    if (supervisor.isLeaving) this.#endRunAfterTurn();
     const state = supervisor.stateAfter(toolName);
     // pi asks for the prompt once a run, so what changes during one goes in as a message.
     session.tellModel(supervisor.briefing.update(state));
@@ -91,7 +91,7 @@ export class Calls {
   #endRunAfterTurn(): void {
     const stopListening = this.#session.pi.on('turn_end', (_, ctx) => {
       stopListening();
-      if (this.#supervisor.startsFreshBuild) ctx.abort();
+      if (this.#supervisor.isLeaving) ctx.abort();
     });
   }
 

@@ -16,7 +16,6 @@ import { describeStatus, statusOf } from '../src/lifecycle/status.ts';
 import { pickTicket, putAside } from '../src/lifecycle/switching.ts';
 import { parseRoute, triage } from '../src/lifecycle/triage.ts';
 import type { Supervisor } from '../src/session/supervisor.ts';
-import { hasMoved, isModelsTurn } from '../src/session/turns.ts';
 import { setUpRepository } from '../src/setup/init-dialog.ts';
 import { completeId } from '../src/tickets/changes.ts';
 import { hasStore } from '../src/tickets/store.ts';
@@ -59,11 +58,9 @@ export class CommandActions {
     const { ok, text } = await this.#say((host) => supervisor.step(host, () => step(host)));
     // In mid-run, the run's end opens the fresh session, and its next call tells the model.
     if (session.ended.signal.aborted || !ctx.isIdle()) return;
-    const { startsFreshBuild } = supervisor;
-    supervisor.startsFreshBuild = false;
-    const now = session.ticketState();
-    if (!ctx.model || !(ok || hasMoved(before, now)) || !isModelsTurn(now, session.health)) return;
-    if (startsFreshBuild) return startFreshBuild(session, ctx);
+    const turn = supervisor.turnAfterStep(before, ok);
+    if (!ctx.model || turn === 'person') return;
+    if (turn === 'fresh session') return startFreshBuild(session, ctx);
     await kickOff(session, ctx, () =>
       session.tellModel(`The person took a step. ${text}\n\nCarry on with the current phase.`, true),
     );

@@ -45,11 +45,13 @@ export class Runs {
   }
 
   sawMessage({ message }: MessageEndEvent): undefined {
-    if (message.role === 'assistant')
-      this.#supervisor.sawReply(textOf(message.content), `${message.provider}/${message.model}`, {
-        tokens: message.usage.totalTokens,
-        cost: message.usage.cost.total,
-      });
+    if (message.role !== 'assistant') return;
+    this.#supervisor.sawReply(textOf(message.content), `${message.provider}/${message.model}`, {
+      tokens: message.usage.totalTokens,
+      cost: message.usage.cost.total,
+    });
+    // The driver checks the budget after each turn.
+    if (isWorker()) this.#supervisor.flushSpend();
   }
 
   async beforeSettle({ outcome, entries }: AgentBeforeSettleEvent): Promise<AgentBeforeSettleEventResult | undefined> {
@@ -73,14 +75,12 @@ export class Runs {
   /** Waits for nothing: pi already calls itself idle, and a client may send its next prompt. */
   settled(): undefined {
     const [session, supervisor] = [this.#session, this.#supervisor];
-    const state = supervisor.runEnded();
+    const { state, needsFreshSession } = supervisor.runEnded();
     const snapshot = session.health.snapshot(state);
     session.draw(state);
     if (!session.ctx.hasUI && (phaseOf(snapshot) || snapshot.hasTag('locked') || snapshot.hasTag('denied')))
       session.notify(`ADLC: ${describeStatus(statusOf(session.ws))}`);
     // Only a command can open a session. A worker's driver sends its own.
-    if (supervisor.startsFreshBuild && !isWorker())
-      session.pi.sendUserMessage('/adlc-build', { expandPromptTemplates: true });
-    supervisor.startsFreshBuild = false;
+    if (needsFreshSession && !isWorker()) session.pi.sendUserMessage('/adlc-build', { expandPromptTemplates: true });
   }
 }

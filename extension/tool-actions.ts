@@ -34,7 +34,7 @@ export class ToolActions {
   async advance(options: AdvanceOptions, run: ToolRun): Promise<AgentToolResult<unknown>> {
     const supervisor = this.#supervisor;
     const outcome = await withHost(this.#session, (host) => supervisor.advance(host, options), run);
-    return { ...resultOf(outcome), terminate: supervisor.startsFreshBuild };
+    return { ...resultOf(outcome), terminate: supervisor.isLeaving };
   }
 
   async propose(input: unknown, run: ToolRun): Promise<AgentToolResult<unknown>> {

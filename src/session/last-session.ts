@@ -3,20 +3,10 @@
 import { phaseOf, ticketMeta } from '../../machines/snapshot.ts';
 import { joinLines, listFirst, oneLine } from '../base/text.ts';
 import { readActivity } from '../state/activity.ts';
+import { readLocalRecord, updateLocalRecord } from '../state/local-record.ts';
 import type { ActiveTicket, TicketState } from '../state/ticket-state.ts';
 import { isEnforced } from '../state/ticket-state.ts';
-import { readLocal, writeLocal } from '../workspace/local-state.ts';
 import type { Workspace } from '../workspace/workspace.ts';
-
-interface LastSession {
-  readonly ticket: string;
-  readonly ts: string;
-  readonly phase: string | null;
-  readonly changed: readonly string[];
-  readonly packet?: string;
-}
-
-const FILE = 'parting.json';
 
 /** A result that waits for acceptance is left with a draft of its packet. */
 export async function saveLastSession(ws: Workspace, state: TicketState, changed: Iterable<string>): Promise<void> {
@@ -24,19 +14,18 @@ export async function saveLastSession(ws: Workspace, state: TicketState, changed
   // Loaded here, since pi's start loads this file.
   const packets =
     ticketMeta(state.snapshot).waitsFor === 'acceptance' ? await import('../record/packet.ts') : undefined;
-  const last: LastSession = {
-    ticket: state.ticket.id,
+  const lastSession = {
     ts: new Date().toISOString(),
     phase: phaseOf(state.snapshot),
     changed: [...changed].slice(-100),
     packet: packets?.writePacket(ws, await packets.buildPacket(ws, state), true),
   };
-  writeLocal(ws, FILE, last);
+  updateLocalRecord(ws, state.ticket.id, () => ({ lastSession }));
 }
 
 export function describeLastSession(ws: Workspace, { ticket, snapshot, steps }: ActiveTicket): string | undefined {
-  const kept = readLocal<LastSession>(ws, FILE);
-  const last = kept?.ticket === ticket.id && kept.phase === phaseOf(snapshot) ? kept : undefined;
+  const kept = readLocalRecord(ws, ticket.id).lastSession;
+  const last = kept?.phase === phaseOf(snapshot) ? kept : undefined;
   if (!last && steps.length === 0) return undefined;
   const { pill, next } = ticketMeta(snapshot);
   const verdict = readActivity(ws, ticket.id)?.verdict;

@@ -1,6 +1,8 @@
 // The engine's side of one agent session. The extension tells it what happened, and does what it answers.
 
+import { initialTransition, transition } from 'xstate';
 import { ticketMeta } from '../../machines/snapshot.ts';
+import { type TurnEvent, turnMachine } from '../../machines/turn.ts';
 import { AdlcError } from '../base/errors.ts';
 import { isText } from '../base/json.ts';
 import { joinBlocks, joinLines, listFirst } from '../base/text.ts';
@@ -11,19 +13,19 @@ import { advance } from '../lifecycle/advance.ts';
 import { describePosition } from '../lifecycle/gate-text.ts';
 import { next } from '../lifecycle/next.ts';
 import { propose } from '../lifecycle/proposals/propose.ts';
-import type { Spent } from '../state/spend.ts';
+import type { Spent } from '../state/local-record.ts';
+import { SpendBuffer } from '../state/spend.ts';
 import type { TicketState } from '../state/ticket-state.ts';
 import { isActive, isEnforced } from '../state/ticket-state.ts';
 import { isCallInFlight } from '../workspace/authority.ts';
 import type { Host, Outcome } from '../workspace/host.ts';
 import { held } from '../workspace/host.ts';
 import { log } from '../workspace/local-state.ts';
+import { settingsOrDefaults } from '../workspace/settings.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { Briefing, type Opening } from './briefing.ts';
 import { closingClaim } from './closing-claim.ts';
 import { RiskReminder } from './risk-reminder.ts';
-import { SpendCounter } from './spend.ts';
-import { hasMoved, needsFreshBuild } from './turns.ts';
 
 const SWEEP_AFTER_IDLE_MS = 10_000;
 
@@ -32,32 +34,58 @@ export interface DoneVerdict extends Outcome {
   readonly continues: boolean;
 }
 
+const hasMoved = (before: TicketState, now: TicketState): boolean =>
+  ticketMeta(now.snapshot).pill !== ticketMeta(before.snapshot).pill || now.ticket?.id !== before.ticket?.id;
+
+/** A fresh session cannot bend the rails to its plan, since it did not write them. With no UI, pi would exit first. */
+const needsFreshBuild = ({ ws, person, isDriven }: Host, before: TicketState, now: TicketState): boolean =>
+  before.snapshot.hasTag('writesRails') &&
+  now.snapshot.hasTag('builds') &&
+  (person !== undefined || isDriven === true) &&
+  settingsOrDefaults(ws).freshBuild;
+
 export class Supervisor {
   readonly gatekeeper: Gatekeeper;
   readonly briefing: Briefing;
-  /** Set when the build is to start in a fresh session, once the run has ended. */
-  startsFreshBuild = false;
   readonly #ws: Workspace;
   readonly #health: SessionHealth;
-  readonly #spend: SpendCounter;
+  readonly #spend: SpendBuffer;
   readonly #risks = new RiskReminder();
   readonly #asked = new Set<string>();
-  #isInvited = false;
-  #reply = '';
-  #hasNudged = false;
+  #turn = initialTransition(turnMachine)[0];
+  #lastReply = '';
   #idleSweep: NodeJS.Timeout | undefined;
 
   constructor(ws: Workspace, health: SessionHealth, notifyOnce: (text: string) => void) {
     this.#ws = ws;
     this.#health = health;
-    this.#spend = new SpendCounter(ws);
+    this.#spend = new SpendBuffer(ws);
     this.gatekeeper = new Gatekeeper(ws, health, notifyOnce);
     this.briefing = new Briefing(ws, health);
   }
 
+  #send(event: TurnEvent): void {
+    [this.#turn] = transition(turnMachine, this.#turn, event);
+  }
+
+  /** The build starts in a fresh session as soon as this run has ended. */
+  get isLeaving(): boolean {
+    return this.#turn.matches('leaving');
+  }
+
+  /** Who goes on after the person's step, in a session that is idle. `before` is the state from before that step. */
+  turnAfterStep(before: TicketState, hasPassed: boolean): 'person' | 'model' | 'fresh session' {
+    const { isLeaving } = this;
+    this.#send({ type: 'session.idle' });
+    const now = this.gatekeeper.ticketState();
+    const isModelsTurn = ticketMeta(now.snapshot).gate !== undefined && !this.#health.state.hasTag('denied');
+    if (!isModelsTurn || !(hasPassed || hasMoved(before, now))) return 'person';
+    return isLeaving ? 'fresh session' : 'model';
+  }
+
   /** `earlier` is our messages that are still in the model's context. */
   runBegins(earlier: readonly string[]): Opening {
-    this.#hasNudged = false;
+    this.#send({ type: 'run.began' });
     clearTimeout(this.#idleSweep);
     this.#health.refresh();
     const opening = this.briefing.begin(this.gatekeeper.ticketState(), earlier);
@@ -68,12 +96,12 @@ export class Supervisor {
 
   sawReply(text: string, model: string, spent: Spent): void {
     const { ticket, phase } = this.gatekeeper.memory;
-    this.#reply = text;
+    this.#lastReply = text;
     this.#health.sawReply(model, spent.tokens);
     this.#spend.add(ticket, phase, spent);
   }
 
-  /** Before a step, which takes the count to the ledger. */
+  /** For when the count is about to be read: before a step, and after each reply of a worker. */
   flushSpend(): void {
     this.#spend.flush();
   }
@@ -102,7 +130,7 @@ export class Supervisor {
     const before = this.gatekeeper.ticketState();
     const outcome = await take();
     const now = this.gatekeeper.ticketState();
-    this.startsFreshBuild = needsFreshBuild(host, before, now);
+    this.#send({ type: 'step.taken', needsFreshBuild: needsFreshBuild(host, before, now) });
     const isDue = now.snapshot.hasTag('personsTurn') && hasMoved(before, now) && !outcome.isUndecided;
     if (!isDue || !this.#canAsk(host)) return outcome;
     const decided = await next(host);
@@ -134,26 +162,28 @@ export class Supervisor {
   invite(change: string): string {
     const state = this.gatekeeper.ticketState();
     if (!isEnforced(state)) throw new AdlcError('No ticket is active, so there is nothing to amend.');
-    this.#isInvited = true;
+    this.#send({ type: 'person.invited' });
     return `I have changed my mind: ${change}\n\nPut what must change in the spec, the rails or the scope into one call of adlc_propose. If the phase lets you write all of it anyway, just do so. Then carry on.`;
   }
 
   /** A proposal that is refused as malformed does not use up the person's invitation. */
   async propose(host: Host, input: unknown, cwd: string): Promise<Outcome> {
-    const outcome = await propose(host, input, cwd, this.#isInvited);
-    this.#isInvited = false;
+    const outcome = await propose(host, input, cwd, this.#turn.context.isInvited);
+    this.#send({ type: 'model.proposed' });
     return outcome;
   }
 
   /** What the model's last reply claims, where the ticket is such that the claim needs an answer. */
   takeClaim(): ReturnType<typeof closingClaim> {
-    const claim = closingClaim(this.#reply);
-    this.#reply = '';
+    const claim = closingClaim(this.#lastReply);
+    this.#lastReply = '';
     const state = claim && this.gatekeeper.ticketState();
     if (!state || !isEnforced(state)) return undefined;
     const { gate } = ticketMeta(state.snapshot);
     const isMoot =
-      !gate || this.#health.state.hasTag('denied') || (state.snapshot.hasTag('awaitsReview') && this.#hasNudged);
+      !gate ||
+      this.#health.state.hasTag('denied') ||
+      (state.snapshot.hasTag('awaitsReview') && this.#turn.matches('sentBack'));
     return claim === 'done' && isMoot ? undefined : claim;
   }
 
@@ -165,8 +195,8 @@ export class Supervisor {
         ? held(`The ticket is not done until it has been reviewed. ${doctrine}`)
         : await this.advance(host);
     const now = ticketMeta(this.gatekeeper.ticketState().snapshot);
-    const continues = (ok || !this.#hasNudged) && !this.startsFreshBuild && now.gate !== undefined;
-    this.#hasNudged ||= !ok;
+    const continues = (ok ? !this.isLeaving : this.#turn.matches('working')) && now.gate !== undefined;
+    if (!ok) this.#send({ type: 'claim.refused' });
     return { ok, continues, text: joinLines(text, ok && now.doctrine) };
   }
 
@@ -183,12 +213,13 @@ export class Supervisor {
     return [drifted.length > 0 && drift, risk].filter(isText);
   }
 
-  runEnded(): TicketState {
+  runEnded(): { state: TicketState; needsFreshSession: boolean } {
+    const needsFreshSession = this.isLeaving;
+    if (needsFreshSession) this.#send({ type: 'session.idle' });
     const state = this.gatekeeper.lastTicketState();
-    this.#spend.flushSoon();
     this.#health.observe(state, false);
     this.#idleSweep = setTimeout(() => this.gatekeeper.prepare(true), SWEEP_AFTER_IDLE_MS).unref();
-    return state;
+    return { state, needsFreshSession };
   }
 
   dispose(): Promise<void> {

@@ -1,30 +1,16 @@
 // Files that the model wrote where no diff shows them: ignored files, installed packages, and notes in .adlc and .omo.
 import { lstat } from '../base/files.ts';
 import { at } from '../git/repo.ts';
-import { fileNameOf, isOurs } from '../workspace/layout.ts';
-import { readLocal, writeLocal } from '../workspace/local-state.ts';
+import { isOurs } from '../workspace/layout.ts';
 import { isCache } from '../workspace/path-kinds.ts';
 import type { Workspace } from '../workspace/workspace.ts';
+import { type IgnoredWrite, readLocalRecord, updateLocalRecord } from './local-record.ts';
 
 const CODE =
   /\.([cm]?[jt]sx?|vue|svelte|astro|py[ix]?|rb|php|pl|lua|r|jl|go|rs|zig|swift|dart|java|kts?|scala|groovy|clj|cs|fs|exs?|erl|hs|ml|[ch](c|h|pp|xx)?|mm?|(ba|z)?sh|ps1|sql)$/i;
 const INSTALLED_PACKAGE = /(^|\/)(node_modules|\.?venv|site-packages|vendor|\.yarn)\//;
 
 export const isInstalledPackage = (path: string): boolean => INSTALLED_PACKAGE.test(path);
-
-export interface IgnoredWrite {
-  readonly path: string;
-  /** The file did not exist when the model first wrote it. */
-  readonly isNew: boolean;
-  /** Its size and time after the model's last write. */
-  readonly stamp?: string;
-}
-
-const fileOf = (ticketId: string): string => `hidden-code/${fileNameOf(ticketId)}.json`;
-const remembered = (ws: Workspace, ticketId: string): IgnoredWrite[] =>
-  (readLocal<(IgnoredWrite | string)[]>(ws, fileOf(ticketId)) ?? []).map((write) =>
-    typeof write === 'string' ? { path: write, isNew: false } : write,
-  );
 
 /** `isCache` counts all of node_modules, but an edit of a package there changes what the tests run. */
 const isDisposable = (path: string): boolean =>
@@ -39,15 +25,17 @@ function stampAt(ws: Workspace, path: string): string | undefined {
 export function rememberIgnoredWrites(ws: Workspace, ticketId: string, writes: readonly IgnoredWrite[]): void {
   const lasting = writes.filter(({ path }) => !isDisposable(path));
   if (lasting.length === 0) return;
-  const known = new Map(remembered(ws, ticketId).map((write) => [write.path, write]));
-  for (const write of lasting)
-    known.set(write.path, { ...write, ...known.get(write.path), stamp: stampAt(ws, write.path) });
-  writeLocal(ws, fileOf(ticketId), [...known.values()]);
+  updateLocalRecord(ws, ticketId, (record) => {
+    const known = new Map(record.ignoredWrites?.map((write) => [write.path, write]));
+    for (const write of lasting)
+      known.set(write.path, { ...write, ...known.get(write.path), stamp: stampAt(ws, write.path) });
+    return { ignoredWrites: [...known.values()] };
+  });
 }
 
 /** An edit of a package is gone once an install has replaced the file. */
 const existing = (ws: Workspace, ticketId: string): IgnoredWrite[] =>
-  remembered(ws, ticketId)
+  (readLocalRecord(ws, ticketId).ignoredWrites ?? [])
     .filter(({ path, stamp }) => lstat(at(ws, path)) && (!isInstalledPackage(path) || stamp === stampAt(ws, path)))
     .sort((a, b) => (a.path < b.path ? -1 : 1));
 

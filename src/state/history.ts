@@ -11,8 +11,8 @@ import type { Ticket } from '../tickets/ticket.ts';
 import { isHashOf } from '../tickets/ticket.ts';
 import type { Via } from '../workspace/host.ts';
 import type { StepEvidence } from './evidence.ts';
+import type { Spend } from './local-record.ts';
 import { migrateStep, STEP_FORMAT } from './migrations.ts';
-import type { Spend } from './spend.ts';
 
 /** Who gave an answer, by git's identity, and how. */
 export interface Answerer {

@@ -1,9 +1,13 @@
 // Brings a stored step up to date before it is replayed. The ledger itself is never rewritten.
 
 import { AdlcError } from '../base/errors.ts';
+import { remove } from '../base/files.ts';
 import { sha256 } from '../base/hash.ts';
 import { isRecord, isStrings, pretty } from '../base/json.ts';
 import type { Entry } from '../ledger/entry.ts';
+import { fileNameOf } from '../workspace/layout.ts';
+import { readLocal } from '../workspace/local-state.ts';
+import { localPath, type Workspace } from '../workspace/workspace.ts';
 import type { BuildEvidence, ReviewEvidence } from './evidence.ts';
 
 /** Versions 0.1.0 and 0.2.0 wrote format 1. */
@@ -54,3 +58,36 @@ export function reviewInOldEntry(complete: Entry): Partial<ReviewEvidence> {
 
 /** Version 0.1.0 wrote its JSON evidence with unsorted keys. A formatter keeps their order. */
 export const hashAsOldJson = (value: unknown): string => sha256(pretty(value));
+
+type OldSpend = Readonly<Record<string, { readonly tokens: number; readonly cost?: number }>>;
+
+const oldLocalFile = (kind: string, ticket: string): string => `${kind}/${fileNameOf(ticket)}.json`;
+
+/** Version 0.2.0 had a local file for each of these. They are read until the ticket's one record is first written. */
+export function oldLocalRecord(
+  ws: Workspace,
+  ticket: string,
+): { unrecordedSpend?: OldSpend; strays?: string[]; ignoredWrites?: { path: string; isNew: boolean }[] } {
+  const hidden = readLocal<unknown>(ws, oldLocalFile('hidden-code', ticket));
+  return {
+    unrecordedSpend: readLocal(ws, oldLocalFile('unrecorded-spend', ticket)),
+    strays: readLocal(ws, oldLocalFile('strays', ticket)),
+    ignoredWrites: isStrings(hidden) ? hidden.map((path) => ({ path, isNew: false })) : undefined,
+  };
+}
+
+/** Versions 0.1.0 and 0.2.0 kept a local total for each phase, and 0.1.0 never put its tokens in the ledger. */
+export function tokensOnlyInOldTotals(ws: Workspace, ticket: string, recorded: OldSpend): OldSpend {
+  const totals = Object.entries(readLocal<Record<string, number>>(ws, oldLocalFile('spend', ticket)) ?? {});
+  const pending = totals.length > 0 ? oldLocalRecord(ws, ticket).unrecordedSpend : undefined;
+  return Object.fromEntries(
+    totals.flatMap(([phase, total]) => {
+      const tokens = total - (recorded[phase]?.tokens ?? 0) - (pending?.[phase]?.tokens ?? 0);
+      return tokens > 0 ? [[phase, { tokens }]] : [];
+    }),
+  );
+}
+
+export function removeOldTokenTotals(ws: Workspace, ticket: string): void {
+  for (const kind of ['spend', 'unrecorded-spend']) remove(localPath(ws, oldLocalFile(kind, ticket)));
+}

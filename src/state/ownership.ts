@@ -7,13 +7,13 @@ import { IgnoreRules } from '../git/ignore-rules.ts';
 import { readLedger } from '../ledger/ledger.ts';
 import { slicesOf } from '../tickets/graph.ts';
 import type { Ticket } from '../tickets/ticket.ts';
-import { fileNameOf, isOurs } from '../workspace/layout.ts';
-import { readLocal, writeLocal } from '../workspace/local-state.ts';
+import { isOurs } from '../workspace/layout.ts';
 import { isCache, isSnapshot } from '../workspace/path-kinds.ts';
 import { isTrustRoot } from '../workspace/trust-roots.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { followsFromScope } from './companions.ts';
 import { replay, stepsOf } from './history.ts';
+import { readLocalRecord, updateLocalRecord } from './local-record.ts';
 import { Rails } from './rail-globs.ts';
 import type { ActiveTicket } from './ticket-state.ts';
 
@@ -141,12 +141,10 @@ export class Ownership {
 export const ownershipOf = (ws: Workspace, active: ActiveTicket, ignored = new IgnoreRules(ws)): Ownership =>
   new Ownership(ws, withSlices(active), contextsWithSlices(ws, active), ignored);
 
-const straysFile = (ticket: string): string => `strays/${fileNameOf(ticket)}.json`;
-
 /** The strays that the model's calls made. Only those are the model's to undo. */
-export const modelStrays = (ws: Workspace, ticket: string): Set<string> =>
-  new Set(readLocal<string[]>(ws, straysFile(ticket)));
+export const modelStrays = (ws: Workspace, ticket: string): Set<string> => new Set(readLocalRecord(ws, ticket).strays);
 
 export function rememberModelStrays(ws: Workspace, ticket: string, paths: readonly string[]): void {
-  if (paths.length > 0) writeLocal(ws, straysFile(ticket), [...modelStrays(ws, ticket).union(new Set(paths))]);
+  if (paths.length > 0)
+    updateLocalRecord(ws, ticket, ({ strays = [] }) => ({ strays: [...new Set([...strays, ...paths])] }));
 }

@@ -1,49 +1,74 @@
-// The tokens that a ticket has cost. They are counted in the checkout, and each step takes the new ones to the ledger.
+// The tokens and dollars that a ticket has cost. They are counted in the checkout, and each step moves the new ones to the ledger.
 
+import { attempt } from '../base/errors.ts';
 import { isRecord } from '../base/json.ts';
-import { fileNameOf } from '../workspace/layout.ts';
-import { readLocal, writeLocal } from '../workspace/local-state.ts';
 import type { Workspace } from '../workspace/workspace.ts';
+import { readLocalRecord, type Spend, type Spent, updateLocalRecord } from './local-record.ts';
+import { removeOldTokenTotals, tokensOnlyInOldTotals } from './migrations.ts';
 
-export interface Spent {
-  readonly tokens: number;
-  /** In dollars. Absent where pi knows no price. */
-  readonly cost?: number;
-}
-
-/** By phase. */
-export type Spend = Readonly<Record<string, Spent>>;
-
-const totalsFile = (ticket: string): string => `spend/${fileNameOf(ticket)}.json`;
-const unrecordedFile = (ticket: string): string => `unrecorded-spend/${fileNameOf(ticket)}.json`;
+type Steps = readonly { readonly spent?: Spend }[];
 
 export function sumSpend(parts: readonly (Spent | undefined)[]): Spent {
   const sum = (field: keyof Spent): number => parts.reduce((total, part) => total + (Number(part?.[field]) || 0), 0);
   return { tokens: sum('tokens'), cost: Number(sum('cost').toFixed(6)) || undefined };
 }
 
-/** Tokens by phase, in this checkout. */
-export const readSpend = (ws: Workspace, ticket: string): Record<string, number> =>
-  readLocal(ws, totalsFile(ticket)) ?? {};
+function sumByPhase(spends: readonly (Spend | undefined)[]): Spend {
+  const parts = spends.flatMap((spend) => (isRecord(spend) ? Object.entries(spend as Spend) : []));
+  const byPhase = Map.groupBy(parts, ([phase]) => phase);
+  return Object.fromEntries([...byPhase].map(([phase, all]) => [phase, sumSpend(all.map(([, spent]) => spent))]));
+}
 
-export const unrecordedSpend = (ws: Workspace, ticket: string): Spend | undefined => {
-  const spend = readLocal<Spend>(ws, unrecordedFile(ticket));
-  return spend && Object.keys(spend).length > 0 ? spend : undefined;
-};
+export const recordedSpend = (steps: Steps): Spend => sumByPhase(steps.map(({ spent }) => spent));
 
-export const markSpendRecorded = (ws: Workspace, ticket: string): void => writeLocal(ws, unrecordedFile(ticket), {});
+/** Undefined where the ledger has it all. */
+export function unrecordedSpend(ws: Workspace, ticket: string, steps: Steps): Spend | undefined {
+  const old = tokensOnlyInOldTotals(ws, ticket, recordedSpend(steps));
+  const spend = sumByPhase([readLocalRecord(ws, ticket).unrecordedSpend, old]);
+  return Object.keys(spend).length > 0 ? spend : undefined;
+}
+
+export function markSpendRecorded(ws: Workspace, ticket: string): void {
+  updateLocalRecord(ws, ticket, () => ({ unrecordedSpend: undefined }));
+  removeOldTokenTotals(ws, ticket);
+}
 
 export function addSpend(ws: Workspace, ticket: string, phase: string, spent: Spent): void {
   if (spent.tokens <= 0) return;
-  const [totals, unrecorded] = [readSpend(ws, ticket), unrecordedSpend(ws, ticket)];
-  writeLocal(ws, totalsFile(ticket), { ...totals, [phase]: (totals[phase] ?? 0) + spent.tokens });
-  writeLocal(ws, unrecordedFile(ticket), { ...unrecorded, [phase]: sumSpend([unrecorded?.[phase], spent]) });
+  updateLocalRecord(ws, ticket, (record) => ({
+    unrecordedSpend: sumByPhase([record.unrecordedSpend, { [phase]: spent }]),
+  }));
 }
 
-export function recordedSpend(steps: readonly { readonly spent?: Spend }[]): Spend {
-  const parts = steps.flatMap(({ spent }) => (isRecord(spent) ? Object.entries(spent as Spend) : []));
-  const byPhase = Map.groupBy(parts, ([phase]) => phase);
-  return Object.fromEntries([...byPhase].map(([phase, all]) => [phase, sumSpend(all.map(([, spent]) => spent))]));
+/** All that a ticket has cost, in any clone. The viewer and the budget both ask here. */
+export const spendOf = (ws: Workspace, { ticket, steps }: { ticket?: { id: string }; steps: Steps }): Spend =>
+  sumByPhase([recordedSpend(steps), ticket && unrecordedSpend(ws, ticket.id, steps)]);
+
+export const totalOf = (spend: Spend): Spent => sumSpend(Object.values(spend));
+
+/** Collects a session's replies, since writing at each one would slow every turn. */
+export class SpendBuffer {
+  readonly #ws: Workspace;
+  #pending: { ticket: string; phase: string; spent: Spent } | undefined;
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(ws: Workspace) {
+    this.#ws = ws;
+  }
+
+  add(ticket: string | undefined, phase: string | null, spent: Spent): void {
+    if (this.#pending?.ticket !== ticket || this.#pending?.phase !== phase) this.flush();
+    if (ticket && phase) this.#pending = { ticket, phase, spent: sumSpend([this.#pending?.spent, spent]) };
+    this.#timer ??= setTimeout(() => this.flush(), 1000).unref();
+  }
+
+  flush(): void {
+    const pending = this.#pending;
+    clearTimeout(this.#timer);
+    this.#pending = this.#timer = undefined;
+    // A count that cannot be written must not stop the session.
+    if (pending) attempt(() => addSpend(this.#ws, pending.ticket, pending.phase, pending.spent));
+  }
 }
 
 export const tokenCount = (tokens: number): string =>

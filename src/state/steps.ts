@@ -53,7 +53,7 @@ export async function recordSteps(
   const terms = isDeepStrictEqual(last?.terms, termsOf(from.ticket)) ? undefined : termsOf(from.ticket);
   const { evidence } = options;
   const entries = [...(options.entries ?? []), ...(await toolkitEntries(ws, from, events.at(-1), evidence))];
-  const spent = unrecordedSpend(ws, id);
+  const spent = unrecordedSpend(ws, id, from.steps);
   const by = answererOf(ws, events, options.via);
   append(ws, (ledger) => {
     if (allSteps(ledger, id).some(({ step }) => step > (last?.step ?? 0))) {

@@ -10,6 +10,7 @@ import { pageOf } from '../record/report/page.ts';
 import { reportOf } from '../record/report/report.ts';
 import { notesOf } from '../state/findings.ts';
 import { type Step, stepsOf } from '../state/history.ts';
+import type { Spend } from '../state/local-record.ts';
 import { tokenCount } from '../state/spend.ts';
 import { describeFinding, describeNote, describeTicket } from '../state/ticket-text.ts';
 import { successorIds, waves } from '../tickets/graph.ts';
@@ -194,10 +195,10 @@ export function ticketItems(
   });
 }
 
-export function spendItems(spend: Readonly<Record<string, number>>): Item[] {
-  const most = Math.max(...Object.values(spend));
+export function spendItems(spend: Spend): Item[] {
+  const most = Math.max(...Object.values(spend).map(({ tokens }) => tokens));
   return PHASES.flatMap((phase) => {
-    const tokens = spend[phase];
+    const tokens = spend[phase]?.tokens;
     if (!tokens) return [];
     const line = [
       span(`${phase} ${PHASE_NAMES[phase]}`.padEnd(16)),

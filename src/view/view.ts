@@ -6,7 +6,8 @@ import { stampOf } from '../base/files.ts';
 import { entriesFor, readLedger } from '../ledger/ledger.ts';
 import { type Status, statusOf } from '../lifecycle/status.ts';
 import { type Activity, readActivity } from '../state/activity.ts';
-import { readSpend, recordedSpend } from '../state/spend.ts';
+import { LOCAL_RECORDS } from '../state/local-record.ts';
+import { spendOf, totalOf } from '../state/spend.ts';
 import { loadTicketState, type TicketState } from '../state/ticket-state.ts';
 import { hasStore, loadWholeStore, storeStamp } from '../tickets/store.ts';
 import { workRows } from '../work/overview.ts';
@@ -45,10 +46,7 @@ export function readView(ws: Workspace, id?: string, work: readonly Item[] = wor
   const state = loadTicketState(ws, id);
   const { ticket, steps, snapshot } = state;
   const status = statusOf(ws, id, state);
-  // The ledger has what other clones spent too, and the checkout what version 0.1.0 did not record.
-  const spend = ticket ? readSpend(ws, ticket.id) : {};
-  for (const [phase, { tokens }] of Object.entries(recordedSpend(steps)))
-    spend[phase] = Math.max(spend[phase] ?? 0, tokens);
+  const spend = spendOf(ws, state);
 
   const ledger = catching(isBadInput, () => readLedger(ws));
   const inWork = new Set(
@@ -60,7 +58,7 @@ export function readView(ws: Workspace, id?: string, work: readonly Item[] = wor
     stages: stagesOf(steps, status),
     activity: ticket && readActivity(ws, ticket.id),
     bands: settingsOrDefaults(ws).bands,
-    tokens: Object.values(spend).reduce((sum, tokens) => sum + tokens, 0),
+    tokens: totalOf(spend).tokens,
     tabs: {
       Timeline: ticket && ledger ? timelineItems(entriesFor(ledger, ticket.id)) : [],
       Guard: guardItems(readLog(ws).filter((entry) => !ticket || !entry.ticket || entry.ticket === ticket.id)),
@@ -89,7 +87,7 @@ export function followView(ws: Workspace, id?: string): () => View {
     const shown = stays ? finished : id;
     const state = loadTicketState(ws, shown);
     const ledger = catching(isBadInput, () => readLedger(ws));
-    const local = ['log.jsonl', 'activity', 'spend'].map((name) => stampOf(localPath(ws, name)));
+    const local = ['log.jsonl', 'activity', LOCAL_RECORDS].map((name) => stampOf(localPath(ws, name)));
     const work = workShown(ws, id);
     const stamp = JSON.stringify([
       work,

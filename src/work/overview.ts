@@ -3,6 +3,7 @@
 import { phaseOf, ticketMeta } from '../../machines/snapshot.ts';
 import { type Status, waitingOf } from '../lifecycle/status.ts';
 import { currentActivity, describeCheck } from '../state/activity.ts';
+import { spendOf, totalOf } from '../state/spend.ts';
 import { loadTicketState } from '../state/ticket-state.ts';
 import {
   blankRecord,
@@ -47,7 +48,7 @@ const PLACES: Readonly<Record<WorkWait['for'], string>> = {
 };
 
 export function workRow(ws: Workspace, record: WorkRecord): WorkRow {
-  const { id, title, tokens, builtOn, halt } = record;
+  const { id, title, builtOn, halt } = record;
   const worktree = worktreeOf(ws, record);
   const state = worktree && loadTicketState(worktree, id);
   const isRunning = isClaimed(record);
@@ -71,7 +72,7 @@ export function workRow(ws: Workspace, record: WorkRecord): WorkRow {
     waiting: waitingOf(meta?.waitsFor),
     waitsFor: wait?.for ?? null,
     cause: halted ?? wait?.cause ?? null,
-    tokens,
+    tokens: worktree && state ? totalOf(spendOf(worktree, state)).tokens : 0,
     builtOn,
     isRunning,
     place: isRunning ? working : [phase, resting].filter(Boolean).join(' '),

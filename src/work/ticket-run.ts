@@ -10,7 +10,7 @@ import { commitOf } from '../git/git.ts';
 import { hasOpenDeny, readDenyStore } from '../health/deny-store.ts';
 import { isLedgerFile } from '../ledger/ledger.ts';
 import { holdsOf } from '../state/activity.ts';
-import { recordedSpend, sumSpend, unrecordedSpend } from '../state/spend.ts';
+import { spendOf, totalOf } from '../state/spend.ts';
 import { loadTicketState, type TicketState } from '../state/ticket-state.ts';
 import { loadSettings } from '../workspace/settings.ts';
 import { workFile, worktreeOf } from '../workspace/work-records.ts';
@@ -52,7 +52,6 @@ export class TicketRun {
   #claim!: Claim;
   #worktree!: Workspace;
   #worker: Worker | undefined;
-  #tokens = 0;
   /** The current session has worked on the rails. */
   #wroteRails = false;
 
@@ -73,7 +72,7 @@ export class TicketRun {
     const wait = waitOf(this.#worktree, state, this.snapshot.context.idleRuns > 0 && this.snapshot.matches('looking'));
     if (wait) return wait.cause ? { type: 'halted', cause: wait.cause } : { type: 'decision.due' };
     if (signal?.aborted) return { type: 'halted', cause: INTERRUPTED };
-    if (this.#tokens >= maxTokens)
+    if (totalOf(spendOf(this.#worktree, state)).tokens >= maxTokens)
       return {
         type: 'halted',
         cause: `Its budget of ${maxTokens} tokens is spent. A higher --max-tokens lets it go on.`,
@@ -88,24 +87,15 @@ export class TicketRun {
     return this.#obstacle(state) ?? { type: needsFreshSession ? 'rails.frozen' : 'gate.open' };
   }
 
-  /** Our count misses tokens spent in another clone, and the ticket's count lags behind the run. Use the higher. */
-  #catchUpOnTokens({ steps }: TicketState): void {
-    const spends = [recordedSpend(steps), unrecordedSpend(this.#worktree, this.job.ticket.id) ?? {}];
-    this.#tokens = Math.max(this.#tokens, sumSpend(spends.flatMap((spend) => Object.values(spend))).tokens);
-  }
-
   #sawTurn(worker: Worker): void {
     const state = this.#state();
-    this.#catchUpOnTokens(state);
     this.#wroteRails ||= state.snapshot.hasTag('writesRails');
-    catching(isSystemError, () => this.#claim.update({ tokens: this.#tokens }));
     if (catching(isSystemError, () => this.#obstacle(state))) worker.abortRun();
   }
 
   async #startWorker(): Promise<Worker> {
     const worker = new Worker(this.#worktree, this.#home.root, this.#log);
     this.#worker = worker;
-    worker.on('tokens', (tokens) => (this.#tokens += tokens));
     worker.on('turn', () => this.#sawTurn(worker));
     const { models } = (await worker.request('get_available_models')) as { models: { provider: string; id: string }[] };
     if (models.length === 0) throw new AdlcError('pi has no model to use. Start pi, and run /login or /model.');
@@ -154,8 +144,6 @@ export class TicketRun {
       signal: this.#options.signal,
     });
     this.doing = '';
-    this.#tokens = claim.record.tokens;
-    this.#catchUpOnTokens(this.#state());
     return { type: 'prepared' };
   }
 
@@ -208,9 +196,6 @@ export class TicketRun {
     // The preparation may have failed in a worktree that an earlier run made.
     const worktree = worktreeOf(this.#home, this.#claim?.record);
     const step = worktree && loadTicketState(worktree, this.job.ticket.id).steps.at(-1)?.id;
-    this.isOnRecord = this.#claim?.release({
-      tokens: this.#tokens || this.#claim.record.tokens,
-      halt: cause ? { cause, step } : undefined,
-    });
+    this.isOnRecord = this.#claim?.release({ halt: cause ? { cause, step } : undefined });
   }
 }

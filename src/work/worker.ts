@@ -18,7 +18,6 @@ const DIALOGS = ['confirm', 'select', 'input', 'editor'];
 interface Message {
   readonly role: string;
   readonly content: string | readonly { text?: string; name?: string; arguments?: unknown }[];
-  readonly usage?: { totalTokens: number };
   readonly stopReason?: string;
   readonly errorMessage?: string;
 }
@@ -42,7 +41,7 @@ const textOf = ({ content }: Message): string =>
         .map((part) => (part.name ? `${part.name} ${JSON.stringify(part.arguments)}` : (part.text ?? '')))
         .join('\n');
 
-export class Worker extends EventEmitter<{ tokens: [number]; turn: []; settled: []; [id: `#${string}`]: [RpcRecord] }> {
+export class Worker extends EventEmitter<{ turn: []; settled: []; [id: `#${string}`]: [RpcRecord] }> {
   /** What the provider said, if the model's latest reply failed. */
   providerError: string | undefined;
   readonly #child: Child;
@@ -78,8 +77,6 @@ export class Worker extends EventEmitter<{ tokens: [number]; turn: []; settled: 
     if (message.role !== 'system') this.#log(message.role, message.errorMessage ?? textOf(message));
     if (message.role === 'assistant')
       this.providerError = message.stopReason === 'error' ? message.errorMessage : undefined;
-    // A tool's result carries what the reviewers used.
-    if (message.usage) this.emit('tokens', message.usage.totalTokens);
   }
 
   #receive(record: RpcRecord | undefined): void {

@@ -46,7 +46,7 @@ export async function openWorktree(claim: Claim, start: string): Promise<Workspa
   const exists = commitOf(home, `refs/heads/${branch}`) !== null;
   if (exists && !stage) requireOwnBranch(home, id);
   if (!stage && lstat(path)) throw new AdlcError(`${path} is in the way of the ticket's worktree. Move it.`);
-  claim.update({ stage: 'added', leftovers: undefined, ...(!exists && { builtOn: [], tokens: 0 }) });
+  claim.update({ stage: 'added', leftovers: undefined, ...(!exists && { builtOn: [] }) });
   if (!workspaceAt(path, {}).gitDir) {
     // git still lists a worktree whose folder was deleted by hand. If there is none, this fails harmlessly.
     if (stage && !lstat(path)) await changeWorktrees(home, ['remove', path]).catch(() => {});

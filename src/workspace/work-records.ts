@@ -20,7 +20,6 @@ export interface WorkRecord {
   readonly builtOn: readonly string[];
   /** The digest of what the install step left uncommitted, which is no work of the ticket's. */
   readonly leftovers?: string;
-  readonly tokens: number;
   /** The tip of its branch, once that has been merged. */
   readonly landed?: string;
   /** The tag of the process that has taken the ticket. */
@@ -35,7 +34,6 @@ export const blankRecord = (id: string, title: string): WorkRecord => ({
   path: '',
   checkout: '',
   builtOn: [],
-  tokens: 0,
 });
 
 export const branchOf = (id: string): string => `adlc/${fileNameOf(id)}`;

@@ -9,7 +9,8 @@ import { type CriterionEvidence, type RailTest, railTestsIn, type TestEvidence }
 import type { ReviewEvidence } from '../../state/evidence.ts';
 import { type FindingState, findingsOf } from '../../state/findings.ts';
 import type { Answerer } from '../../state/history.ts';
-import { recordedSpend, type Spend, sumSpend } from '../../state/spend.ts';
+import type { Spend } from '../../state/local-record.ts';
+import { recordedSpend, totalOf } from '../../state/spend.ts';
 import { describeAmendment } from '../../state/ticket-text.ts';
 import { bodyOf, isCompleted, type Ticket } from '../../tickets/ticket.ts';
 import type { Workspace } from '../../workspace/workspace.ts';
@@ -146,7 +147,7 @@ export function reportOf(ws: Workspace, ticket: Ticket, history: History, draft?
   const packet = draft ?? packetIn(ws, acceptance);
   const results = new Map(tests?.criteria?.map(({ key, ...result }) => [key, result]));
   const byPhase = recordedSpend(steps);
-  const { tokens, cost } = sumSpend(Object.values(byPhase));
+  const { tokens, cost } = totalOf(byPhase);
   return screenRecord({
     ticket: { id: ticket.id, title: ticket.title, body: bodyOf(ticket) },
     phase: steps.at(-1)?.phase ?? (isCompleted(ticket) ? 'done' : null),
