@@ -13,7 +13,7 @@ import { followPhaseModel } from './phase-model.ts';
 import { isWorker } from './process-state.ts';
 import type { Session } from './session.ts';
 
-/** An RPC client that never answers must not hold the session for ever. */
+/** An RPC client that never answers must not block the session for ever. */
 const RPC_DIALOG_MS = 30 * 60_000;
 
 export interface ToolRun {

@@ -18,7 +18,7 @@ import { registerTools } from './tools.ts';
 const FOLLOW_EVERY_MS = 1500;
 const MAINTAIN_AFTER_MS = 300;
 
-/** Never awaited: a dialog that holds up the start makes pi exit in RPC mode. */
+/** Never awaited: a dialog that delays the start makes pi exit in RPC mode. */
 async function offerResume(session: Session): Promise<void> {
   const { ctx, pi, ended } = session;
   session.notify('A handoff is open, so only read-only tools work. /adlc-handoff resumes the work.', 'warning');

@@ -10,7 +10,7 @@ import type { Session } from './session.ts';
 let personsOwn: ExtensionContext['model'];
 const lastNamed = new WeakMap<Session, string | undefined>();
 
-/** It acts only when the name changes, so a model that the person picks holds until then. */
+/** It acts only when the name changes, so a model that the person picks stays until then. */
 export async function followPhaseModel(session: Session, { snapshot }: TicketState): Promise<void> {
   const { pi, ctx, ws } = session;
   const phase = phaseOf(snapshot);

@@ -12,7 +12,7 @@ import { KIND_NAMES, type Policy, type Refusal } from './policy.ts';
 import { changesGitState, type GitUse, gitChanges, readGitCall } from './shell/git-rules.ts';
 import { absoluteIn, type Script } from './shell/script.ts';
 import { type Touch, touchesOf } from './shell/touches.ts';
-import type { Value } from './shell/words.ts';
+import type { ShellValue } from './shell/words.ts';
 import { keyOf, realEntry, realPath, resolveAsPi } from './tool-path.ts';
 
 /** How many entries of a folder are looked at. What lies beyond is left to the check after the call. */
@@ -20,7 +20,7 @@ const MAX_WALKED = 5000;
 const WRITER_NAME = /write|edit|create|delete|remove|move|rename|patch|save|append|replace/i;
 const PATH_ARGUMENT = /^(path|file|file_?path|file_?name|dest(ination)?|target(_?(path|file))?|new_?path)$/i;
 
-export interface Verdict extends Refusal {
+export interface CallRefusal extends Refusal {
   readonly rule: string;
 }
 
@@ -100,7 +100,7 @@ function judgeTouch(policy: Policy, { how, path, source, isRecursive }: Touch): 
   return how === 'replace' ? policy.refusal(keyOf(policy.ws, realEntry(path))) : judgeWrite(policy, path);
 }
 
-function judgeGit(policy: Policy, use: GitUse): Verdict | undefined {
+function judgeGit(policy: Policy, use: GitUse): CallRefusal | undefined {
   const changes = gitChanges(use);
   if (!changes) return undefined;
   const keys = changes.paths.values().flatMap((path) => keysBelow(policy, realEntry(path)));
@@ -111,8 +111,8 @@ function judgeGit(policy: Policy, use: GitUse): Verdict | undefined {
   return { rule: changes.rule.id, kind, path, text };
 }
 
-export function judgeScript(policy: Policy, { invocations }: Script): Verdict | undefined {
-  const folders = new Set<Value>();
+export function judgeScript(policy: Policy, { invocations }: Script): CallRefusal | undefined {
+  const folders = new Set<ShellValue>();
   let knowsGitState = !policy.state.away;
   for (const invocation of invocations) {
     const use = invocation.program === 'git' ? readGitCall(invocation) : undefined;
@@ -155,7 +155,7 @@ export function judgeTool(
   input: JsonObject,
   cwd: string,
   real?: string,
-): Verdict | undefined {
+): CallRefusal | undefined {
   const target = targetOf(tool, input, cwd);
   if (!target && !WRITER_NAME.test(tool)) return undefined;
   const refusal = target ? judgeWrite(policy, target, real) : judgeArguments(policy, input, cwd);

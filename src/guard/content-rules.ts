@@ -57,7 +57,7 @@ async function inlineTestFault(policy: Policy, edit: Edit): Promise<string | und
   const broken = frozen ? await itemsBrokenByEdit(frozen, path, before, after) : [];
   return broken.length === 0
     ? undefined
-    : `${path} holds frozen tests, and ${listFirst(broken)} changed, so the whole file has been put back. Change the code, and keep those as they are. If one is wrong, propose the change with adlc_propose.`;
+    : `${path} contains frozen tests, and ${listFirst(broken)} changed, so the whole file has been put back. Change the code, and keep those as they are. If one is wrong, propose the change with adlc_propose.`;
 }
 
 /** A file with nothing to check gets an empty `after`, so that many large files do not fill the memory. */

@@ -19,7 +19,7 @@ export interface CopyBudget {
   readonly diskBytes: number;
 }
 
-/** What holding a buffer costs beyond its bytes. */
+/** What a buffer costs beyond its bytes. */
 const OVERHEAD_BYTES = 256;
 const CHUNK_BYTES = 8 * MIB;
 let nextSpill = 0;

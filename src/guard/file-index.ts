@@ -40,7 +40,7 @@ const UNSEEN = -1;
  * - `folder`: a folder that may contain either.
  * - `source`: any other file. Only sources depend on git and the watcher.
  */
-export type PathClass = 'guarded' | 'note' | 'folder' | 'source';
+export type GuardClass = 'guarded' | 'note' | 'folder' | 'source';
 
 /** Who wrote a version: the person between calls, the model by naming the file, or either during any other call. */
 export type Author = 'person' | 'model' | 'call';
@@ -61,7 +61,7 @@ export interface KnownFile {
 /** A file that has become a folder, or the reverse, is two changes. */
 export interface PathChange {
   readonly path: string;
-  readonly class: PathClass;
+  readonly class: GuardClass;
   readonly before: KnownFile | undefined;
   readonly now: Stats | undefined;
 }
@@ -176,7 +176,7 @@ export class FileIndex {
     return this.#policy.active !== undefined && NOTE.test(path) && !isWithin(path, SCRATCH);
   }
 
-  #classOf(file: string): PathClass {
+  #classOf(file: string): GuardClass {
     if (NEVER_GUARDED.test(file)) return 'source';
     if (this.#linkTargets.has(file) || this.#policy.guardedKindOf(file)) return 'guarded';
     return this.#isNote(file) ? 'note' : 'source';

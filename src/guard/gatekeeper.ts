@@ -74,8 +74,8 @@ export class Gatekeeper {
   readonly #effects: EffectCheck;
   /** A script can swallow a nested call's error, so its own result repeats it. */
   readonly #nestedFailures = new Map<string, string[]>();
-  /** By call, the commands that were read as plain. Another extension may still swap one for something else. */
-  readonly #plainCommands = new Map<string, unknown>();
+  /** By call, the commands that only write the files they name. Another extension may still swap one for something else. */
+  readonly #simpleCommands = new Map<string, unknown>();
   #isMidRebase = false;
   #wantsSandbox = false;
   #last: TicketState | undefined;
@@ -169,7 +169,7 @@ export class Gatekeeper {
       if (refusal.kind === 'scope') this.memory.advisor.sawOutOfScope(refusal.path);
       return refuse(refusal.text, refusal.path);
     }
-    if (script?.onlyWritesNamedFiles) this.#plainCommands.set(call.id, call.input.command);
+    if (script?.onlyWritesNamedFiles) this.#simpleCommands.set(call.id, call.input.command);
     if (script && policy.active && this.#wantsSandbox && !onlyMovesHistory(script)) this.#confine(call.input, policy);
     return undefined;
   }
@@ -177,7 +177,7 @@ export class Gatekeeper {
   #confine(input: JsonObject, policy: Policy): void {
     const problem = sandboxProblem();
     if (problem) {
-      this.#notifyOnce(`The sandbox is off, because ${problem}. The checks before and after each call still hold.`);
+      this.#notifyOnce(`The sandbox is off, because ${problem}. The checks before and after each call still run.`);
       return;
     }
     const { command, unmounted } = sandboxed(policy, String(input.command));
@@ -215,7 +215,7 @@ export class Gatekeeper {
     try {
       const target = this.#target(call);
       const onlyWritesNamedFiles =
-        this.#plainCommands.has(call.id) && this.#plainCommands.get(call.id) === call.input.command;
+        this.#simpleCommands.has(call.id) && this.#simpleCommands.get(call.id) === call.input.command;
       const effects = await this.#effects.close(call.id, target, onlyWritesNamedFiles);
       const notes = effects ? this.#remember(target, effects) : [];
       const note = notes.length > 0 ? `ADLC: ${notes.join(' ')}` : undefined;
@@ -235,7 +235,7 @@ export class Gatekeeper {
 
   /** For a call that ended, with or without a result. */
   release(id: string): Promise<void> {
-    this.#plainCommands.delete(id);
+    this.#simpleCommands.delete(id);
     return this.#effects.cancel(id);
   }
 

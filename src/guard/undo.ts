@@ -185,7 +185,7 @@ export function keepReplaced({ policy: { ws, active }, index }: GuardedTree, cha
   );
   const lost = byOwner.get('person')?.filter(({ before }) => !before?.copy) ?? [];
   return lost.length > 0
-    ? [`What ${listFirst(pathsOf(lost))} held before this call was past the limits of what is kept.`]
+    ? [`What ${listFirst(pathsOf(lost))} contained before this call was past the limits of what is kept.`]
     : [];
 }
 

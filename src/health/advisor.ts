@@ -2,13 +2,13 @@
 
 import { MIB } from '../base/files.ts';
 import { errorSignature } from '../base/text.ts';
-import { CHURN_EDITS, describeSignal, detectFlail, errorSignatures, type Signal } from './flail.ts';
+import { CHURN_EDITS, describeSignal, detectFlail, errorSignatures, type FlailSignal } from './flail.ts';
 
 /** Two equal failures are ordinary while a test is being made to pass, so a live session warns only at the third. */
 export const LIVE_LIMITS = { repeats: 3, edits: CHURN_EDITS, outOfScope: 3, maxBytes: 8 * MIB } as const;
 const WINDOW = 200;
 
-const ADVICE: Readonly<Record<Signal['type'], string>> = {
+const ADVICE: Readonly<Record<FlailSignal['type'], string>> = {
   'repeated-error': 'Stop retrying. Read the error, name its cause, and change the approach.',
   'edit-churn': 'If those edits were attempts at one thing, stop and work out the cause first.',
   'scope-violation': 'Stay inside the scope, or tell the person why it is too narrow.',
@@ -23,7 +23,7 @@ const ESCALATIONS = [
 
 export class Advisor {
   readonly #trace = { errors: [] as string[], edits: [] as string[], outOfScope: [] as string[] };
-  readonly #given = new Set<Signal['type']>();
+  readonly #given = new Set<FlailSignal['type']>();
 
   #add(list: string[], item: string): void {
     if (list.push(item) > WINDOW) list.shift();

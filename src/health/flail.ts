@@ -3,7 +3,7 @@ import { errorSignature, splitLines } from '../base/text.ts';
 
 export const CHURN_EDITS = 3;
 
-export type Signal =
+export type FlailSignal =
   | { readonly type: 'repeated-error'; readonly signature: string; readonly count: number }
   | { readonly type: 'edit-churn'; readonly path: string; readonly count: number }
   | { readonly type: 'scope-violation'; readonly paths: readonly string[] }
@@ -42,13 +42,13 @@ const recurring = (items: readonly string[], least: number): [string, number][] 
     length >= least ? [[item, length]] : [],
   );
 
-export function detectFlail({ errors, edits, outOfScope, bytes, spentTokens }: Trace, limits: Limits): Signal[] {
+export function detectFlail({ errors, edits, outOfScope, bytes, spentTokens }: Trace, limits: Limits): FlailSignal[] {
   const { maxBytes, budget } = limits;
   return [
     ...recurring(errors, limits.repeats).map(
-      ([signature, count]): Signal => ({ type: 'repeated-error', signature, count }),
+      ([signature, count]): FlailSignal => ({ type: 'repeated-error', signature, count }),
     ),
-    ...recurring(edits, limits.edits).map(([path, count]): Signal => ({ type: 'edit-churn', path, count })),
+    ...recurring(edits, limits.edits).map(([path, count]): FlailSignal => ({ type: 'edit-churn', path, count })),
     ...(outOfScope.length >= limits.outOfScope
       ? [{ type: 'scope-violation', paths: [...new Set(outOfScope)] } as const]
       : []),
@@ -59,7 +59,7 @@ export function detectFlail({ errors, edits, outOfScope, bytes, spentTokens }: T
   ];
 }
 
-export function describeSignal(signal: Signal): string {
+export function describeSignal(signal: FlailSignal): string {
   switch (signal.type) {
     case 'repeated-error':
       return `repeated error: "${signal.signature.slice(0, 120)}" came up ${signal.count} times`;

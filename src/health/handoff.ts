@@ -17,7 +17,7 @@ import { type DenyRecord, type Grant, isBound, isSessionId } from './deny-rules.
 import { denyPath, newDeny, readDeny, writeDeny } from './deny-store.ts';
 import { writeGrant, writeResumeAuth } from './signed.ts';
 
-export interface Operation {
+export interface HandoffOperation {
   readonly ws: Workspace;
   readonly session: string;
   readonly write: boolean;
@@ -25,7 +25,7 @@ export interface Operation {
   readonly onUnrecorded?: (problem: string) => void;
 }
 
-export interface Binding {
+export interface HandoffBinding {
   readonly ticket?: string;
   readonly host?: string;
   readonly contentHash?: string;
@@ -43,7 +43,7 @@ export function requireSessionId(id: string | undefined, flag: string): string {
   throw new AdlcError(`${flag} needs a session id, with no padding, slash or "..".`);
 }
 
-function locked<T>({ ws, write }: Operation, session: string, action: () => T): T {
+function locked<T>({ ws, write }: HandoffOperation, session: string, action: () => T): T {
   const owner = {
     schema: 1,
     session_id: session,
@@ -57,7 +57,7 @@ function locked<T>({ ws, write }: Operation, session: string, action: () => T): 
 
 /** Appends the operation's ledger entry. A dry run appends nothing and returns undefined. */
 function record(
-  operation: Operation,
+  operation: HandoffOperation,
   verb: string,
   ticket: string | undefined,
   data: JsonObject,
@@ -77,7 +77,7 @@ function record(
 function bindDeny(
   session: string,
   deny: DenyRecord,
-  { ticket, host = 'local', contentHash, contentKind }: Binding,
+  { ticket, host = 'local', contentHash, contentKind }: HandoffBinding,
 ): { final: JsonObject; deny: DenyRecord } {
   const head = {
     schema: 1,
@@ -96,7 +96,7 @@ function save(ws: Workspace, { final, deny }: { final: JsonObject; deny: DenyRec
 }
 
 /** `reopens` is for the session's own handoff, which may follow an earlier one that was consumed. */
-export function writeHandoff(operation: Operation, binding: Binding, reopens = false): JsonObject {
+export function writeHandoff(operation: HandoffOperation, binding: HandoffBinding, reopens = false): JsonObject {
   const { ws, session, write } = operation;
   return locked(operation, session, () => {
     const old = readDeny(ws, session);
@@ -112,7 +112,7 @@ export function writeHandoff(operation: Operation, binding: Binding, reopens = f
   });
 }
 
-export function repairHandoff(operation: Operation, binding: Binding): JsonObject {
+export function repairHandoff(operation: HandoffOperation, binding: HandoffBinding): JsonObject {
   const { ws, session, write } = operation;
   return locked(operation, session, () => {
     const old = readDeny(ws, session);
@@ -140,7 +140,7 @@ export function isResumable(ws: Workspace, deny: DenyRecord): boolean {
   );
 }
 
-export function resumeHandoff(operation: Operation, denier: string): JsonObject {
+export function resumeHandoff(operation: HandoffOperation, denier: string): JsonObject {
   const { ws, session, write } = operation;
   if (session === denier)
     throw new GateRefusal('A session cannot resume its own deny. Name a fresh one with --session.');
@@ -170,7 +170,7 @@ export function resumeHandoff(operation: Operation, denier: string): JsonObject 
 }
 
 export function grantBypass(
-  operation: Operation,
+  operation: HandoffOperation,
   unboundReason: string | undefined,
   ticket: string | undefined,
 ): JsonObject {
@@ -186,11 +186,11 @@ export function grantBypass(
 }
 
 export function unlockHandoff(
-  { ws, session, write }: Operation,
+  { ws, session, write }: HandoffOperation,
   expected: { pid: number; started_at: string; host: string; nonce: string },
 ): JsonObject {
   const path = lockPath(ws, session);
-  if (!lstat(path)) throw new GateRefusal(`${session} holds no lock.`);
+  if (!lstat(path)) throw new GateRefusal(`${session} has no lock.`);
   const lock = readJson(path);
   const differing = Object.entries(expected).filter(([field, value]) => !isRecord(lock) || lock[field] !== value);
   if (differing.length > 0)

@@ -24,7 +24,7 @@ import { log } from '../workspace/local-state.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { isSessionId } from './deny-rules.ts';
 import { captureHash, capturePath, DENIES, denyPath, forgetDeny, readDenyStore } from './deny-store.ts';
-import { isResumable, type Operation, resumeHandoff, writeHandoff } from './handoff.ts';
+import { type HandoffOperation, isResumable, resumeHandoff, writeHandoff } from './handoff.ts';
 
 /** What a deny is bound to when no ticket is active. */
 export const NO_TICKET = 'adlc-no-ticket';
@@ -126,7 +126,7 @@ export async function prepareHandoff(
   const brief = `${clip(joinBlocks(work.text, learned.length > 0 && `${CONCLUSIONS_HEADING}\n${bullets(learned, 25)}`), MAX_BRIEF_CHARS)}\n`;
 
   let trouble: string | undefined;
-  const operationBy = (session: string): Operation => ({
+  const operationBy = (session: string): HandoffOperation => ({
     ws,
     session,
     write: true,

@@ -6,7 +6,7 @@ import { degradedBuildRefusal, recordBypass } from '../health/build-gate.ts';
 import { CHURN_EDITS, describeSignal, detectFlail, editedPaths, errorSignatures } from '../health/flail.ts';
 import {
   grantBypass,
-  type Operation,
+  type HandoffOperation,
   repairHandoff,
   requireSessionId,
   resumeHandoff,
@@ -27,7 +27,7 @@ const BYTES_THRESHOLD = 8 * MIB;
 
 function handoff(call: Call): Reply | Promise<Reply> {
   requirePerson(call.ws, 'use the handoff verbs');
-  const perform = (action: (operation: Operation) => JsonObject) => (): Reply => {
+  const perform = (action: (operation: HandoffOperation) => JsonObject) => (): Reply => {
     const [command, write] = [call.words[0], call.has('write')];
     const session = requireSessionId(call.text('session'), '--session');
     const result = action({ ws: call.ws, session, write });

@@ -122,7 +122,7 @@ export const GIT_RULES: readonly GitRule[] = [
   },
 ];
 
-/** Subcommands after which git's answers about the present still hold for the rest of the script. */
+/** Subcommands after which what git says now stays valid for the rest of the script. */
 const LEAVES_STATE =
   /^(status|diff|log|show|ls-files|ls-tree|rev-parse|blame|grep|describe|cat-file|shortlog|config|remote)$/;
 

@@ -1,5 +1,5 @@
 // The commands that are sure to change nothing.
-import type { Value } from './words.ts';
+import type { ShellValue } from './words.ts';
 
 const ALWAYS_READS = /^(echo|printf|cat|head|tail|wc|ls|pwd|cd|grep|true|test|\[|nl|cut|tr|stat|du|diff|cmp|jq|which)$/;
 
@@ -12,7 +12,7 @@ const READS_UNLESS: ReadonlyMap<string, RegExp> = new Map([
 ]);
 
 /** `words` are the program and its arguments. One whose value is not known is undefined. */
-export function onlyReads([program = '', ...args]: readonly Value[]): boolean {
+export function onlyReads([program = '', ...args]: readonly ShellValue[]): boolean {
   if (ALWAYS_READS.test(program)) return true;
   const [first = '', second = ''] = args;
   if (program === 'git' && !/^(log|status|diff|show|blame|grep|ls-files|rev-parse)$/.test(first)) return false;

@@ -7,7 +7,7 @@ import { attempt, catching, isSystemError } from '../../base/errors.ts';
 import { stat } from '../../base/files.ts';
 import { fromShellDrive } from '../tool-path.ts';
 import { onlyReads } from './reading.ts';
-import { expand, plainValue, type Scope, type Value } from './words.ts';
+import { expand, plainValue, type Scope, type ShellValue } from './words.ts';
 import { unwrap } from './wrappers.ts';
 
 const MAX_SCRIPT_CHARS = 1_000_000;
@@ -17,12 +17,12 @@ const MAX_NESTED_SHELLS = 8;
 /** A redirect appears as the program `>` with its target as the one argument. */
 export interface Invocation {
   readonly program: string;
-  readonly args: readonly Value[];
-  readonly cwd: Value;
-  readonly stdin?: Value;
+  readonly args: readonly ShellValue[];
+  readonly cwd: ShellValue;
+  readonly stdin?: ShellValue;
 }
 
-export function absoluteIn(cwd: Value, path: Value): Value {
+export function absoluteIn(cwd: ShellValue, path: ShellValue): ShellValue {
   if (!path) return undefined;
   const native = process.platform === 'win32' ? fromShellDrive(path) : path;
   return isAbsolute(native) ? resolve(native) : cwd && resolve(cwd, native);
@@ -33,12 +33,12 @@ const SHELLS = new Set(['bash', 'sh', 'zsh', 'dash', 'ksh']);
 const SETS_VARIABLES = new Set(['read', 'unset', 'mapfile', 'readarray', 'getopts', 'printf', 'let']);
 
 /** Programs that write nothing but their output, and start no other program. */
-const PLAIN =
+const WRITES_ONLY_OUTPUT =
   /^(echo|printf|cat|head|tail|wc|ls|pwd|cd|grep|true|test|\[|nl|cut|tr|stat|mkdir|git (log|status|diff|show|blame))$/;
 
 export interface Script {
   readonly invocations: readonly Invocation[];
-  /** The whole script was understood, and it runs only programs that match PLAIN. */
+  /** The whole script was understood, and it runs only programs that match WRITES_ONLY_OUTPUT. */
   readonly onlyWritesNamedFiles: boolean;
   /** The whole script was understood, and nothing in it, sure to run or not, can change a file. */
   readonly onlyReads: boolean;
@@ -49,13 +49,13 @@ class Reader {
   onlyReads = true;
   readonly invocations: Invocation[] = [];
   readonly #functions = new Set<string>();
-  readonly #madeFolders = new Set<Value>();
+  readonly #madeFolders = new Set<ShellValue>();
   #steps = 0;
   #depth = 0;
   /** False inside code that may not run. */
   #isSure = true;
 
-  script(source: Value, scope: Scope): void {
+  script(source: ShellValue, scope: Scope): void {
     if (source === undefined || this.#depth >= MAX_NESTED_SHELLS) return;
     const script = parse(source);
     this.onlyWritesNamedFiles &&= !script.errors?.length;
@@ -147,8 +147,8 @@ class Reader {
   }
 
   /** Returns what they feed to the command. */
-  #redirects(redirects: readonly Redirection[], scope: Scope): Value {
-    let stdin: Value;
+  #redirects(redirects: readonly Redirection[], scope: Scope): ShellValue {
+    let stdin: ShellValue;
     for (const redirect of redirects) {
       if (redirect.type === 'HereDoc')
         stdin = redirect.delimiter?.quoted || !/[$`\\]/.test(redirect.body.text) ? redirect.body.text : undefined;
@@ -178,7 +178,7 @@ class Reader {
     const words = [node.name, ...node.args].flatMap((word) =>
       word.type === 'Word' ? expand(word, scope) : [word.text],
     );
-    this.onlyWritesNamedFiles &&= PLAIN.test(words[0] === 'git' ? `git ${words[1]}` : (words[0] ?? ''));
+    this.onlyWritesNamedFiles &&= WRITES_ONLY_OUTPUT.test(words[0] === 'git' ? `git ${words[1]}` : (words[0] ?? ''));
     this.onlyReads &&= node.prefix.length === 0 && onlyReads(words);
     const [name, ...args] = unwrap(words);
     const program = name === undefined || this.#functions.has(name) ? undefined : basename(name);

@@ -5,7 +5,7 @@ import { catching, isSystemError } from '../../base/errors.ts';
 import { stat } from '../../base/files.ts';
 import { RULES, type ShellRule } from './rules.ts';
 import { absoluteIn, type Invocation } from './script.ts';
-import type { Value } from './words.ts';
+import type { ShellValue } from './words.ts';
 
 export interface Touch {
   readonly rule: string;
@@ -19,13 +19,13 @@ export interface Touch {
 }
 
 interface Arguments {
-  readonly flags: ReadonlyMap<string, Value>;
-  readonly operands: readonly Value[];
+  readonly flags: ReadonlyMap<string, ShellValue>;
+  readonly operands: readonly ShellValue[];
 }
 
-export function splitArguments(args: readonly Value[], valueFlags?: RegExp): Arguments {
-  const flags = new Map<string, Value>();
-  const operands: Value[] = [];
+export function splitArguments(args: readonly ShellValue[], valueFlags?: RegExp): Arguments {
+  const flags = new Map<string, ShellValue>();
+  const operands: ShellValue[] = [];
   for (let index = 0; index < args.length; index++) {
     const arg = args[index];
     if (arg === '--') return { flags, operands: [...operands, ...args.slice(index + 1)] };
@@ -40,7 +40,7 @@ export const flagLike = ({ flags }: Arguments, pattern: RegExp | undefined): str
   [...flags.keys()].find((flag) => pattern?.test(flag));
 
 /** The literal paths in calls that write. Strings and comments are stepped over, since they only mention things. */
-function pathsInCode(code: Value, { comment, calls }: NonNullable<ShellRule['code']>): Value[] {
+function pathsInCode(code: ShellValue, { comment, calls }: NonNullable<ShellRule['code']>): ShellValue[] {
   if (code === undefined || /chdir|\b(if|def|function)\b/.test(code)) return [];
   const tokens = new RegExp(String.raw`('''|"""|['"\x60])(?:\\[^]|(?!\1)[^\\])*\1|${comment}.*|\w+`, 'g');
   return [...code.matchAll(tokens)].flatMap(({ index }) =>
@@ -51,9 +51,9 @@ function pathsInCode(code: Value, { comment, calls }: NonNullable<ShellRule['cod
   );
 }
 
-function namedFiles(rule: ShellRule, parsed: Arguments, stdin: Value): readonly Value[] {
+function namedFiles(rule: ShellRule, parsed: Arguments, stdin: ShellValue): readonly ShellValue[] {
   const { flags, operands } = parsed;
-  const valueOfFlag = (pattern: RegExp): Value => flags.get(flagLike(parsed, pattern) ?? '');
+  const valueOfFlag = (pattern: RegExp): ShellValue => flags.get(flagLike(parsed, pattern) ?? '');
   const piped = operands.length === 0 || operands[0] === '-' ? stdin : undefined;
   if (rule.code) return pathsInCode(valueOfFlag(rule.code.flag) ?? piped, rule.code);
   if (rule.pathFlag) return [valueOfFlag(rule.pathFlag)].filter((path) => path !== '-');
@@ -61,7 +61,7 @@ function namedFiles(rule: ShellRule, parsed: Arguments, stdin: Value): readonly 
   return rule.leadingOperandUnless && !flagLike(parsed, rule.leadingOperandUnless) ? operands.slice(1) : operands;
 }
 
-function transfers(rule: ShellRule, parsed: Arguments, cwd: Value, folders: ReadonlySet<Value>): Touch[] {
+function transfers(rule: ShellRule, parsed: Arguments, cwd: ShellValue, folders: ReadonlySet<ShellValue>): Touch[] {
   const folderFlag = flagLike(parsed, /^(-t|--target-directory)$/);
   const sources = folderFlag ? parsed.operands : parsed.operands.slice(0, -1);
   const typed = folderFlag ? parsed.flags.get(folderFlag) : parsed.operands.at(-1);
@@ -87,7 +87,10 @@ function transfers(rule: ShellRule, parsed: Arguments, cwd: Value, folders: Read
 }
 
 /** `folders` are those that earlier commands of the script make. */
-export function touchesOf({ program, args, cwd, stdin }: Invocation, folders: ReadonlySet<Value> = new Set()): Touch[] {
+export function touchesOf(
+  { program, args, cwd, stdin }: Invocation,
+  folders: ReadonlySet<ShellValue> = new Set(),
+): Touch[] {
   return RULES.filter((rule) => rule.programs.test(program)).flatMap((rule) => {
     const valueFlags = rule.valueFlags ?? rule.pathFlag ?? rule.code?.flag;
     const parsed = splitArguments(program === '>' ? ['--', ...args] : args, valueFlags);

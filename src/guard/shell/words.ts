@@ -10,11 +10,11 @@ import { PLAIN_GLOB } from '../../base/glob.ts';
 const MAX_EXPANSIONS = 1000;
 
 /** Undefined stands for a value that only running the command would tell. */
-export type Value = string | undefined;
+export type ShellValue = string | undefined;
 
 export interface Scope {
-  cwd: Value;
-  variables: Map<string, Value>;
+  cwd: ShellValue;
+  variables: Map<string, ShellValue>;
 }
 
 interface Piece {
@@ -59,7 +59,7 @@ function piecesOfWord(word: Word, scope: Scope, quoted: boolean): Piece[] | unde
 }
 
 /** As in an assignment: no splitting and no globs. */
-export const plainValue = (word: Word, scope: Scope): Value =>
+export const plainValue = (word: Word, scope: Scope): ShellValue =>
   piecesOfWord(word, scope, true)
     ?.map(({ text }) => text)
     .join('');
@@ -84,12 +84,12 @@ function expandGlob(pattern: string, cwd: string): string[] {
 }
 
 /** The arguments that a word becomes. */
-export function expand(word: Word, scope: Scope): Value[] {
+export function expand(word: Word, scope: Scope): ShellValue[] {
   const pieces = piecesOfWord(word, scope, false);
   const text = pieces?.map((piece) => piece.text).join('');
   if (text === undefined || !pieces?.some(({ isPattern }) => isPattern)) return [text];
   if (pieces.some((piece) => !piece.isPattern && /[*?[{\\]/.test(piece.text))) return [undefined];
-  return braceExpand(text, { braceExpandMax: 64 }).flatMap((pattern): Value[] => {
+  return braceExpand(text, { braceExpandMax: 64 }).flatMap((pattern): ShellValue[] => {
     if (!/[*?[]/.test(pattern)) return [pattern];
     const matches = scope.cwd === undefined && !isAbsolute(pattern) ? [] : expandGlob(pattern, scope.cwd ?? '/');
     // An earlier command may yet create what the pattern matches.

@@ -1,5 +1,5 @@
 import { basename } from 'node:path';
-import type { Value } from './words.ts';
+import type { ShellValue } from './words.ts';
 
 interface Wrapper {
   /** Flags whose value is the next word. */
@@ -26,7 +26,7 @@ const WRAPPERS: ReadonlyMap<string, Wrapper> = new Map<string, Wrapper>([
 ]);
 
 /** The command that a chain of wrappers ends in. */
-export function unwrap(words: readonly Value[]): readonly Value[] {
+export function unwrap(words: readonly ShellValue[]): readonly ShellValue[] {
   let start = 0;
   const wrapperAt = (index: number): Wrapper | undefined => WRAPPERS.get(basename(words[index] ?? ''));
   for (let wrapper = wrapperAt(0); wrapper; wrapper = wrapperAt(start)) {
