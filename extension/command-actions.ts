@@ -23,9 +23,8 @@ import { stillFrame } from '../src/view/frame.ts';
 import { plain } from '../src/view/line.ts';
 import { readView } from '../src/view/view.ts';
 import type { Host, Outcome } from '../src/workspace/host.ts';
-import { handOff, startFreshBuild } from './fresh-session.ts';
+import { handOff, kickOff, startFreshBuild } from './fresh-session.ts';
 import { withHost } from './host.ts';
-import { kickOff } from './kick-off.ts';
 import { paint } from './renderers.ts';
 import type { Session } from './session.ts';
 

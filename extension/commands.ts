@@ -3,8 +3,8 @@
 import type { ExtensionAPI } from '@earendil-works/pi-coding-agent';
 import type { ChoiceKind } from './choices.ts';
 import type { CommandActions } from './command-actions.ts';
-import type { LazySession } from './lazy-session.ts';
-import { passOn } from './switchover.ts';
+import type { LazySession } from './events.ts';
+import { passOn } from './process-state.ts';
 
 type Command = readonly [action: keyof CommandActions, description: string, completesTo?: ChoiceKind];
 

@@ -1,7 +1,35 @@
-import type { ExtensionAPI, ExtensionContext } from '@earendil-works/pi-coding-agent';
-import type { LazySession } from './lazy-session.ts';
+// pi's events. The engine loads just after pi has started, and an event that comes sooner waits for it.
+
+import type { ExtensionAPI, ExtensionContext, SessionStartEvent } from '@earendil-works/pi-coding-agent';
+import type { Lifetime } from './lifetime.ts';
+import { endSwitch, isSwitching, passOn } from './process-state.ts';
 import type { Runtime } from './runtime.ts';
-import { endSwitch, isSwitching, passOn } from './switchover.ts';
+
+const LOAD_AFTER_MS = 30;
+
+export class LazySession {
+  current: Lifetime | undefined;
+  readonly #pi: ExtensionAPI;
+  #start: SessionStartEvent | undefined;
+  #loading: Promise<Lifetime> | undefined;
+
+  constructor(pi: ExtensionAPI) {
+    this.#pi = pi;
+  }
+
+  begin(event: SessionStartEvent, ctx: ExtensionContext): void {
+    this.#start = event;
+    // A failure to load comes up again at the first tool call, which it blocks.
+    setTimeout(() => this.#loading ?? this.get(ctx).catch(() => {}), LOAD_AFTER_MS);
+  }
+
+  async get(ctx: ExtensionContext): Promise<Lifetime> {
+    this.#loading ??= import('./lifetime.ts').then(({ Lifetime }) => new Lifetime(this.#pi, ctx, this.#start));
+    this.current = await this.#loading;
+    this.current.session.ctx = ctx;
+    return this.current;
+  }
+}
 
 export function registerEvents(pi: ExtensionAPI, lazy: LazySession): void {
   /** A handler that runs only in a repository that uses the lifecycle. */

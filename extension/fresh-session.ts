@@ -1,5 +1,6 @@
-// Moving the work to a fresh pi session: for the build, and for a handoff.
+// Starting the model from a command, in this pi session or in a fresh one: for the build, and for a handoff.
 
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { ExtensionCommandContext, ExtensionContext } from '@earendil-works/pi-coding-agent';
 import { attempt } from '../src/base/errors.ts';
 import { clip, fenced } from '../src/base/text.ts';
@@ -7,9 +8,20 @@ import { type Handoff, prepareHandoff } from '../src/health/recovery.ts';
 import { requirePerson } from '../src/workspace/authority.ts';
 import { passed } from '../src/workspace/host.ts';
 import { withHost } from './host.ts';
-import { kickOff } from './kick-off.ts';
+import { beginSwitch, endSwitch } from './process-state.ts';
 import type { Session } from './session.ts';
-import { beginSwitch, endSwitch } from './switchover.ts';
+
+const START_PATIENCE_MS = 3000;
+
+/** Sets the model going from a command. The command lasts until the run has begun; with no UI, until it has ended. */
+export async function kickOff({ pi }: Session, ctx: ExtensionCommandContext, send: () => void): Promise<void> {
+  const started = Promise.withResolvers<void>();
+  const stopListening = pi.on('agent_start', () => started.resolve());
+  send();
+  await Promise.race([started.promise, sleep(START_PATIENCE_MS, undefined, { ref: false })]);
+  stopListening();
+  if (!ctx.hasUI) await ctx.waitForIdle();
+}
 
 const BUILD_PROMPT = 'Build the active ticket. Its rails are written and frozen: read them, then make them pass.';
 

@@ -3,10 +3,8 @@
 import { type ExtensionAPI, VERSION } from '@earendil-works/pi-coding-agent';
 import { isOlder, OLDEST_NODE, OLDEST_PI, packagePath } from '../src/base/package.ts';
 import { registerCommands } from './commands.ts';
-import { registerEvents } from './events.ts';
-import { LazySession } from './lazy-session.ts';
-import { takeManifestKey, takeWorkerMark } from './process-state.ts';
-import { noteSession } from './switchover.ts';
+import { LazySession, registerEvents } from './events.ts';
+import { noteSession, takeManifestKey, takeWorkerMark } from './process-state.ts';
 import { registerWorker } from './worker.ts';
 
 export default function adlc(pi: ExtensionAPI): void {

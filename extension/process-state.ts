@@ -1,5 +1,6 @@
-// What must outlive /reload, which resets every module.
+// What outlives one pi session: the key and the worker's mark, and prompts that are typed while sessions change.
 
+import type { ExtensionAPI, InputEvent } from '@earendil-works/pi-coding-agent';
 import { WORKER_MARK, type WorkerMark } from '../src/base/worker-mark.ts';
 
 interface ProcessState {
@@ -7,6 +8,7 @@ interface ProcessState {
   key?: string;
 }
 
+/** /reload resets every module, so this state is kept on `globalThis`. */
 const SLOT = Symbol.for('adlc-pi');
 const holder = globalThis as { [SLOT]?: ProcessState };
 holder[SLOT] ??= {};
@@ -28,3 +30,31 @@ export function takeWorkerMark(): WorkerMark | undefined {
 }
 
 export const isWorker = (): boolean => state.worker !== undefined;
+
+type Prompt = Parameters<ExtensionAPI['sendUserMessage']>[0];
+
+// While one session gives way to a fresh one, pi would send a prompt to the one that is closing. It is passed on instead.
+let latest: ExtensionAPI | undefined;
+let waiting: Prompt[] | undefined;
+
+export function noteSession(pi: ExtensionAPI): void {
+  latest = pi;
+}
+
+export const isSwitching = (): boolean => waiting !== undefined;
+
+export function beginSwitch(): void {
+  waiting ??= [];
+}
+
+export function passOn(text: string, images: InputEvent['images'] = []): void {
+  const prompt = images.length === 0 ? text : [{ type: 'text', text } as const, ...images];
+  if (waiting) waiting.push(prompt);
+  else latest?.sendUserMessage(prompt, { deliverAs: 'followUp', expandPromptTemplates: true });
+}
+
+export function endSwitch(): void {
+  const prompts = waiting ?? [];
+  waiting = undefined;
+  for (const prompt of prompts) latest?.sendUserMessage(prompt, { deliverAs: 'steer', expandPromptTemplates: true });
+}

@@ -5,7 +5,7 @@ import { messageOf } from '../base/errors.ts';
 import type { JsonObject } from '../base/json.ts';
 import { bullets, escapeName, joinLines, listFirst, oneLine } from '../base/text.ts';
 import { operationInProgress, REBASE_IN_PROGRESS } from '../git/operation.ts';
-import { Advisor } from '../health/advisor.ts';
+import { Advisor } from '../health/flail.ts';
 import { buildRefusal, denial } from '../health/health-gate.ts';
 import type { SessionHealth } from '../health/session-health.ts';
 import { differingKeys, hashRails, railsOf } from '../rails/freeze.ts';

@@ -14,15 +14,52 @@ import { isReformatted } from '../base/reformatted.ts';
 import { listFirst } from '../base/text.ts';
 import { at } from '../git/repo.ts';
 import { append } from '../ledger/append.ts';
-import type { Draft } from '../ledger/entry.ts';
+import { Chain } from '../ledger/chain.ts';
+import { type Draft, draftOf, grantsAuthority, hasGoodSignature } from '../ledger/entry.ts';
+import { isLedgerFile } from '../ledger/ledger.ts';
 import { rememberIgnoredWrites } from '../state/hidden-code.ts';
 import { fileReceipt } from '../workspace/authority.ts';
 import { keepUndone, keepVersions } from '../workspace/displaced.ts';
-import { ADLC } from '../workspace/layout.ts';
-import { isAppendOnly, judgeGrowth } from './appended.ts';
+import { ADLC, FINDINGS, ROOT_LEDGER } from '../workspace/layout.ts';
 import { localBytes } from './copies.ts';
 import { type FileIndex, GUARDED_BUDGET, isAccessible, type PathChange, pathsOf } from './file-index.ts';
 import { KIND_NAMES, type Policy } from './policy.ts';
+
+const isAppendOnly = (path: string): boolean => path === FINDINGS || isLedgerFile(path);
+
+interface Growth {
+  readonly isSound: boolean;
+  /** The new entries that are appended again if the ledger has to be put back. */
+  readonly harmless: readonly Draft[];
+}
+
+/** A call may append to the ledger and the findings. It may not remove a line, or add a step or a person's decision. */
+function judgeGrowth(
+  path: string,
+  before: Buffer | undefined,
+  now: Buffer,
+  key: string | undefined,
+  receipts: ReadonlySet<string>,
+): Growth {
+  const old = before ?? Buffer.alloc(0);
+  if (path === FINDINGS) return { isSound: now.subarray(0, old.length).equals(old), harmless: [] };
+  const [was, is] = [new Chain(path, key).feed(old), new Chain(path, key).feed(now)];
+  const known = new Set(was.hashes);
+  const fresh = is.entries
+    .map((entry, index) => ({ entry, hash: is.hashes[index] ?? '' }))
+    .filter(({ entry, hash }) => !known.has(hash) && entry.seq > was.entries.length);
+  const harmless = fresh.filter(
+    ({ entry, hash }) =>
+      receipts.has(hash) || (!grantsAuthority(entry) && (!key || !is.isSigned || hasGoodSignature(entry, key))),
+  );
+  const keepsOld = was.hashes.every((hash, index) => is.hashes[index] === hash);
+  // A new file is part of the ledger only as a segment, which opens with an anchor.
+  const belongs = before !== undefined || (path !== ROOT_LEDGER && is.entries[0]?.anchor !== undefined);
+  return {
+    isSound: keepsOld && !is.break && belongs && harmless.length === fresh.length,
+    harmless: harmless.map(({ entry }) => draftOf(entry)),
+  };
+}
 
 /** The files from before a call, and what the call was allowed to do to them. */
 export interface GuardedTree {

@@ -13,8 +13,7 @@ import { append } from '../ledger/append.ts';
 import { writeProtected } from '../workspace/authority.ts';
 import { HANDOFFS } from '../workspace/layout.ts';
 import type { Workspace } from '../workspace/workspace.ts';
-import { type DenyRecord, type Grant, isBound, isSessionId } from './deny-rules.ts';
-import { denyPath, newDeny, readDeny, writeDeny } from './deny-store.ts';
+import { type DenyRecord, denyPath, type Grant, isBound, isSessionId, newDeny, readDeny, writeDeny } from './denies.ts';
 import { writeGrant, writeResumeAuth } from './signed.ts';
 
 export interface HandoffOperation {

@@ -22,8 +22,7 @@ import type { Host } from '../workspace/host.ts';
 import { DENY_SENTINEL, HANDOFFS } from '../workspace/layout.ts';
 import { log } from '../workspace/local-state.ts';
 import type { Workspace } from '../workspace/workspace.ts';
-import { isSessionId } from './deny-rules.ts';
-import { captureHash, capturePath, DENIES, denyPath, forgetDeny, readDenyStore } from './deny-store.ts';
+import { captureHash, capturePath, DENIES, denyPath, forgetDeny, isSessionId, readDenyStore } from './denies.ts';
 import { type HandoffOperation, isResumable, resumeHandoff, writeHandoff } from './handoff.ts';
 
 /** What a deny is bound to when no ticket is active. */

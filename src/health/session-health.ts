@@ -1,16 +1,22 @@
 // One pi session's health. What happens to the session is sent to the machine's health region as an event.
+
 import { after, INITIAL, type LifecycleSnapshot } from '../../machines/snapshot.ts';
 import type { HealthEvent } from '../../machines/vocabulary.ts';
 import { attempt } from '../base/errors.ts';
 import type { TicketState } from '../state/ticket-state.ts';
 import { isStartedByModel } from '../workspace/authority.ts';
 import { log } from '../workspace/local-state.ts';
-import { settingsOrDefaults } from '../workspace/settings.ts';
+import { type Bands, settingsOrDefaults } from '../workspace/settings.ts';
 import type { Workspace } from '../workspace/workspace.ts';
-import { bandsReached } from './bands.ts';
-import { type DenyReason, denyReasons, lifts } from './deny-rules.ts';
-import { newDeny, readDeny, readDenyStore, writeDeny } from './deny-store.ts';
+import { type DenyReason, denyReasons, lifts, newDeny, readDeny, readDenyStore, writeDeny } from './denies.ts';
 import { readGrant, readResumeAuth, spendGrant } from './signed.ts';
+
+/** Which thresholds the context's fill has reached. A missing reading reaches none, and an invalid one reaches all. */
+function bandsReached(reading: unknown, bands: Bands): Record<keyof Bands, boolean> {
+  const isValid = typeof reading === 'number' && reading >= 0;
+  const value = reading === undefined || reading === null ? -1 : isValid ? reading : Number.POSITIVE_INFINITY;
+  return { warn: value >= bands.warn, handoff: value >= bands.handoff, hard: value >= bands.hard };
+}
 
 /** The entries that are saved in the pi session, so that they follow a reload, a resume, a fork and a clone. */
 const EVENT_OF_ENTRY = {

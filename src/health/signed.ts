@@ -12,7 +12,7 @@ import { at } from '../git/repo.ts';
 import { fileReceipt, issueReceipts, writeProtected } from '../workspace/authority.ts';
 import { HANDOFFS } from '../workspace/layout.ts';
 import type { Workspace } from '../workspace/workspace.ts';
-import type { DenyRecord, Grant, ResumeAuth } from './deny-rules.ts';
+import type { DenyRecord, Grant, ResumeAuth } from './denies.ts';
 
 const GRANT_LASTS_MS = 10 * 60_000;
 const MAX_GRANT_BYTES = 4096;

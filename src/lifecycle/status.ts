@@ -12,7 +12,7 @@ import {
 import type { Amendment, Health, OpenFinding, Phase, Proposal, Wait, Waiver } from '../../machines/vocabulary.ts';
 import { attempt } from '../base/errors.ts';
 import { joinLines, oneLine } from '../base/text.ts';
-import { hasOpenDeny, readDenyStore } from '../health/deny-store.ts';
+import { hasOpenDeny, readDenyStore } from '../health/denies.ts';
 import { type LiveSession, liveSessions } from '../health/live-sessions.ts';
 import { holdsOf } from '../state/activity.ts';
 import { loadTicketState, STALE_PIN, type TicketState } from '../state/ticket-state.ts';

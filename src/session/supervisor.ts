@@ -25,7 +25,7 @@ import { settingsOrDefaults } from '../workspace/settings.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { Briefing, type Opening } from './briefing.ts';
 import { closingClaim } from './closing-claim.ts';
-import { RiskReminder } from './risk-reminder.ts';
+import { RiskReminder } from './warnings.ts';
 
 const SWEEP_AFTER_IDLE_MS = 10_000;
 

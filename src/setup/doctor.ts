@@ -11,7 +11,7 @@ import { plural } from '../base/text.ts';
 import { askGit, commitOf } from '../git/git.ts';
 import { at } from '../git/repo.ts';
 import { sandboxProblem } from '../guard/sandbox.ts';
-import { hasOpenDeny, readDenyStore } from '../health/deny-store.ts';
+import { hasOpenDeny, readDenyStore } from '../health/denies.ts';
 import { verifyLedger } from '../ledger/verify.ts';
 import { checksOf, describeChecks } from '../runners/checks.ts';
 import { testCommandOf } from '../runners/test-command.ts';

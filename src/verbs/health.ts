@@ -2,7 +2,6 @@ import { MIB, requireText } from '../base/files.ts';
 import { Globs } from '../base/glob.ts';
 import type { JsonObject } from '../base/json.ts';
 import { bullets } from '../base/text.ts';
-import { degradedBuildRefusal, recordBypass } from '../health/build-gate.ts';
 import { CHURN_EDITS, describeSignal, detectFlail, editedPaths, errorSignatures } from '../health/flail.ts';
 import {
   grantBypass,
@@ -13,6 +12,7 @@ import {
   unlockHandoff,
   writeHandoff,
 } from '../health/handoff.ts';
+import { degradedBuildRefusal, recordBypass } from '../health/health-gate.ts';
 import { append, hashesOf } from '../ledger/append.ts';
 import { typed } from '../ledger/entry.ts';
 import { portable } from '../record/artifacts.ts';

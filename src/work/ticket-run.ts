@@ -7,7 +7,7 @@ import { AdlcError, catching, isSystemError, messageOf } from '../base/errors.ts
 import { sha256 } from '../base/hash.ts';
 import { oneLine } from '../base/text.ts';
 import { commitOf } from '../git/git.ts';
-import { hasOpenDeny, readDenyStore } from '../health/deny-store.ts';
+import { hasOpenDeny, readDenyStore } from '../health/denies.ts';
 import { isLedgerFile } from '../ledger/ledger.ts';
 import { holdsOf } from '../state/activity.ts';
 import { spendOf, totalOf } from '../state/spend.ts';
