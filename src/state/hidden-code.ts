@@ -41,7 +41,7 @@ const existing = (ws: Workspace, ticketId: string): IgnoredWrite[] =>
 
 /** The ignored files that the model wrote and that still exist. The lifecycle's own files and notes are left out. */
 export const ignoredWrites = (ws: Workspace, ticketId: string): IgnoredWrite[] =>
-  existing(ws, ticketId).filter(({ path }) => !isOurs(path));
+  existing(ws, ticketId).flatMap(({ path, isNew }) => (isOurs(path) ? [] : { path, isNew }));
 
 /** The hidden files that the reviewers are told of: the model's own code. */
 export const hiddenCode = (ws: Workspace, ticketId: string): string[] =>
