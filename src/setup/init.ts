@@ -121,7 +121,7 @@ export function init(ws: Workspace): { scaffold: Scaffold; test: string | undefi
   }
   if (addsFormat) {
     const commands = [...new Set(Object.values(formatters))].map((command) => `\`${oneLine(command)}\``);
-    scaffold.notes.push(`Tests are formatted before they freeze, with ${listFirst(commands)} (the setting "format").`);
+    scaffold.notes.push(`A ticket's files are formatted with ${listFirst(commands)} (the setting "format").`);
   }
   if (setup) scaffold.notes.push(`A fresh worktree is set up with \`${oneLine(setup)}\` (the setting "work.setup").`);
   const checks = attempt(() => describeChecks(checksOf(ws)));

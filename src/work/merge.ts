@@ -6,6 +6,7 @@ import { AdlcError, GateRefusal, messageOf } from '../base/errors.ts';
 import { remove } from '../base/files.ts';
 import { bullets, joinBlocks, joinLines, listFirst, oneLine, shellQuote } from '../base/text.ts';
 import { judgeCommit } from '../ci/verify.ts';
+import { commitMessage } from '../git/commit-message.ts';
 import { askGit, commitOf, currentBranch, git, gitList, isAncestor, requireCommit } from '../git/git.ts';
 import { isInProgress, operationInProgress } from '../git/operation.ts';
 import { uncommitted } from '../git/tree.ts';
@@ -98,7 +99,8 @@ class Merge {
     await mergeInto(scratch, this.#branch, `Merge ${this.#branch}`).catch((error) => {
       throw error instanceof MergeConflict ? new GateRefusal(`${error.message} ${this.#wayOn()}`) : error;
     });
-    const message = `${oneLine(active.ticket.title)}\n\nADLC-Ticket: ${oneLine(record.id)}\n`;
+    const { paths } = await changeOf(this.#worktree, active);
+    const message = commitMessage(this.#host.ws, { id: record.id, title: active.ticket.title, paths });
     return this.#commit(`${requireCommit(scratch, 'HEAD')}^{tree}`, [this.#head], message, isFinal);
   }
 

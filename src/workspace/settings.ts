@@ -84,7 +84,7 @@ export const SETTINGS = group({
   ),
   format: optional(
     FORMAT,
-    'The command that formats the rails, or one command for each glob. Without it, one is found.',
+    'The command that formats a ticket’s files, or one command for each glob. Without it, one is found.',
   ),
   report: optional(PATH, 'A JUnit file that the test command must write.'),
   behavior: optional(PATH, 'A behavior-diff configuration file.'),
