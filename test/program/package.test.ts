@@ -1,6 +1,6 @@
 import { execFileSync, spawnSync } from 'node:child_process';
-import { globSync, mkdirSync, readFileSync, symlinkSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { existsSync, globSync, mkdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { COMMANDS } from '../../extension/commands.ts';
 import { drawings } from '../../scripts/draw-machines.ts';
@@ -12,12 +12,20 @@ import { GROUPS } from '../../ui/main.ts';
 import { adopted, fails, OLD_RAIL, Pi, Project, ran } from '../support.ts';
 
 const read = (path) => readFileSync(packagePath(path), 'utf8');
+const anchorsOf = (text) =>
+  [...text.matchAll(/^#+ (.+)$/gm)].map(([, title]) =>
+    title
+      .toLowerCase()
+      .replace(/[^\w -]/g, '')
+      .replaceAll(' ', '-'),
+  );
 const verbs = Object.assign({}, ...(await Promise.all(GROUPS.map(async ({ load }) => (await load()).verbs))));
 const PROMPTS = globSync('*.md', { cwd: packagePath('skills/prompts') }).map((name) => name.replace('.md', ''));
+const MANUAL = globSync(['docs/*.md', 'README.md'], { cwd: packagePath() });
 const TOOLS = ['adlc_ticket', 'adlc_advance', 'adlc_prosecute', 'adlc_propose', 'adlc_gate'];
 
 describe('the skills, prompts and docs', () => {
-  it.each(globSync(['skills/**/*.md', 'docs/*.md', 'README.md'], { cwd: packagePath() }))(
+  it.each([...globSync('skills/**/*.md', { cwd: packagePath() }), ...MANUAL])(
     '%s names only commands, tools and flags that exist',
     (path) => {
       const text = read(path);
@@ -34,7 +42,7 @@ describe('the skills, prompts and docs', () => {
         if (!program && /^skills\/(adlc|prompts)/.test(path) && rest)
           expect(Object.keys(MODEL_GATES), span).toContain(name);
         for (const [, flag] of rest.matchAll(/--([\w-]+)/g))
-          expect(Object.keys(flagsOf(verbs[name])), span).toContain(flag);
+          expect(name === 'help' ? ['all'] : Object.keys(flagsOf(verbs[name])), span).toContain(flag);
       }
     },
   );
@@ -43,6 +51,24 @@ describe('the skills, prompts and docs', () => {
     const names = [...Object.keys(COMMANDS).map((name) => `/${name}`), ...TOOLS, ...Object.keys(verbs)];
     expect(names.filter((name) => !read('docs/reference.md').includes(`\`${name}`))).toEqual([]);
     expect(GROUPS.flatMap((group) => group.names).sort()).toEqual(Object.keys(verbs).sort());
+  });
+
+  it.each([...MANUAL, 'CHANGELOG.md', 'CONTRIBUTING.md'])('%s links only to files and headings that exist', (path) => {
+    for (const [, file, heading] of read(path).matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]+))?\)/g)) {
+      const target = file ? join(dirname(path), file) : path;
+      expect(existsSync(packagePath(target)), target).toBe(true);
+      if (heading) expect(anchorsOf(read(target)), target).toContain(heading);
+    }
+  });
+
+  it('the reference has every setting', () => {
+    const inside = (group) => group.anyOf[0].properties;
+    const keys = Object.entries(inside(JSON.parse(read('docs/config.schema.json')).properties.pi)).flatMap(
+      ([key, group]) =>
+        ['review', 'work'].includes(key) ? Object.keys(inside(group)).map((inner) => `${key}.${inner}`) : key,
+    );
+    expect(keys).toContain('review.maxRounds');
+    expect(keys.filter((key) => !read('docs/reference.md').includes(`| \`${key}\` |`))).toEqual([]);
   });
 
   it('the diagrams are up to date (npm run docs draws them)', () => {
