@@ -9,13 +9,13 @@ import type {
   ToolResultEventResult,
   UserBashEvent,
 } from '@earendil-works/pi-coding-agent';
-import { messageOf } from '../src/base/errors.ts';
-import { lstat } from '../src/base/files.ts';
-import type { JsonObject } from '../src/base/json.ts';
+import { watchPersonCommand } from '../src/flow/session/notices.ts';
+import type { Supervisor } from '../src/flow/session/supervisor.ts';
 import type { ToolCall } from '../src/guard/gatekeeper.ts';
-import type { Supervisor } from '../src/session/supervisor.ts';
-import { watchPersonCommand } from '../src/session/warnings.ts';
-import { settingsOrDefaults } from '../src/workspace/settings.ts';
+import { messageOf } from '../src/repo/errors.ts';
+import { lstat } from '../src/repo/files.ts';
+import type { JsonObject } from '../src/repo/json.ts';
+import { settingsOrDefaults } from '../src/repo/settings.ts';
 import { isWorker } from './process-state.ts';
 import { textOf } from './renderers.ts';
 import type { Session } from './session.ts';

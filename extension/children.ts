@@ -11,12 +11,12 @@ import {
   type Usage,
 } from '@earendil-works/pi-ai';
 import { type ExtensionAPI, type ExtensionContext, SettingsManager } from '@earendil-works/pi-coding-agent';
-import { AdlcError } from '../src/base/errors.ts';
+import { AdlcError } from '../src/repo/errors.ts';
+import type { ChildReply, ChildRequest, Models } from '../src/repo/host.ts';
+import { settingsOrDefaults } from '../src/repo/settings.ts';
+import type { Workspace } from '../src/repo/workspace.ts';
 import { READING_TOOLS } from '../src/review/reading-tools.ts';
-import { TurnTaking } from '../src/review/turn-taking.ts';
-import type { ChildReply, ChildRequest, Models } from '../src/workspace/host.ts';
-import { settingsOrDefaults } from '../src/workspace/settings.ts';
-import type { Workspace } from '../src/workspace/workspace.ts';
+import { TurnTaking } from '../src/review/review-turn-taking.ts';
 import { textOf } from './renderers.ts';
 
 const MAX_TURNS = 60;

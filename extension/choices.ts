@@ -1,10 +1,10 @@
 // What slash commands' arguments complete to.
 import { rollbackTargets } from '../machines/snapshot.ts';
 import { PHASE_NAMES, ROUTE_HINTS, ROUTES } from '../machines/vocabulary.ts';
-import { attempt } from '../src/base/errors.ts';
-import { oneLine } from '../src/base/text.ts';
-import { loadStore } from '../src/tickets/store.ts';
-import { isCompleted } from '../src/tickets/ticket.ts';
+import { attempt } from '../src/repo/errors.ts';
+import { oneLine } from '../src/repo/text.ts';
+import { loadStore } from '../src/ticket/store.ts';
+import { isCompleted } from '../src/ticket/ticket.ts';
 import type { Session } from './session.ts';
 
 export type Choice = readonly [value: string, description: string];

@@ -2,11 +2,11 @@
 
 import type { ExtensionContext, Theme } from '@earendil-works/pi-coding-agent';
 import { healthMeta, type LifecycleSnapshot, ticketMeta } from '../machines/snapshot.ts';
-import { isText } from '../src/base/json.ts';
-import { oneLine } from '../src/base/text.ts';
-import { currentActivity, describeCheck } from '../src/state/activity.ts';
-import type { TicketState } from '../src/state/ticket-state.ts';
-import type { Workspace } from '../src/workspace/workspace.ts';
+import { isText } from '../src/repo/json.ts';
+import { oneLine } from '../src/repo/text.ts';
+import type { Workspace } from '../src/repo/workspace.ts';
+import { currentActivity, describeCheck } from '../src/ticket/activity.ts';
+import type { TicketState } from '../src/ticket/state.ts';
 
 const KEY = 'adlc';
 

@@ -2,11 +2,11 @@
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ExtensionCommandContext, ExtensionContext } from '@earendil-works/pi-coding-agent';
-import { attempt } from '../src/base/errors.ts';
-import { clip, fenced } from '../src/base/text.ts';
-import { type Handoff, prepareHandoff } from '../src/health/recovery.ts';
-import { requirePerson } from '../src/workspace/authority.ts';
-import { passed } from '../src/workspace/host.ts';
+import { type Handoff, prepareHandoff } from '../src/guard/health/recovery.ts';
+import { attempt } from '../src/repo/errors.ts';
+import { passed } from '../src/repo/host.ts';
+import { clip, fenced } from '../src/repo/text.ts';
+import { requirePerson } from '../src/repo/workspace-authority.ts';
 import { withHost } from './host.ts';
 import { beginSwitch, endSwitch } from './process-state.ts';
 import type { Session } from './session.ts';

@@ -1,11 +1,11 @@
 // One pi session from its start to its end. Most of the engine loads only when it is first needed.
 
 import type { ExtensionAPI, ExtensionContext, SessionStartEvent } from '@earendil-works/pi-coding-agent';
-import { messageOf } from '../src/base/errors.ts';
-import { withdrawSession } from '../src/health/live-sessions.ts';
-import { isMaintenanceDue } from '../src/lessons/maintenance-clock.ts';
-import { describeLastSession, saveLastSession } from '../src/session/last-session.ts';
-import { isEnforced } from '../src/state/ticket-state.ts';
+import { describeLastSession, saveLastSession } from '../src/flow/session/session-last-session.ts';
+import { withdrawSession } from '../src/guard/health/health-live-sessions.ts';
+import { messageOf } from '../src/repo/errors.ts';
+import { isMaintenanceDue } from '../src/review/lessons-maintenance-clock.ts';
+import { isEnforced } from '../src/ticket/state.ts';
 import type { Choice, ChoiceKind } from './choices.ts';
 import { CHOICES } from './choices.ts';
 import { isWorker } from './process-state.ts';

@@ -1,7 +1,7 @@
 // What outlives one pi session: the key and the worker's mark, and prompts that are typed while sessions change.
 
 import type { ExtensionAPI, InputEvent } from '@earendil-works/pi-coding-agent';
-import { WORKER_MARK, type WorkerMark } from '../src/base/worker-mark.ts';
+import { WORKER_MARK, type WorkerMark } from '../src/repo/base-worker-mark.ts';
 
 interface ProcessState {
   worker?: WorkerMark;

@@ -1,9 +1,9 @@
 // How our tool results and messages look in pi: a few lines, and the rest on request.
 import type { ExtensionAPI, Theme, ToolDefinition } from '@earendil-works/pi-coding-agent';
 import { type Component, Text } from '@earendil-works/pi-tui';
-import { oneLine, printable } from '../src/base/text.ts';
+import { oneLine, printable } from '../src/repo/text.ts';
 
-import type { Line } from '../src/view/line.ts';
+import type { Line } from '../ui/viewer/line.ts';
 
 export const VERDICT = 'adlc-verdict';
 const COLLAPSED_LINES = 6;

@@ -9,9 +9,9 @@ import type {
   SessionCompactEvent,
 } from '@earendil-works/pi-coding-agent';
 import { phaseOf } from '../machines/snapshot.ts';
-import { block } from '../src/lifecycle/next.ts';
-import { describeStatus, statusOf } from '../src/lifecycle/status.ts';
-import type { Supervisor } from '../src/session/supervisor.ts';
+import { block } from '../src/flow/next.ts';
+import type { Supervisor } from '../src/flow/session/supervisor.ts';
+import { describeStatus, statusOf } from '../src/flow/status.ts';
 import { followPhaseModel, withHost } from './host.ts';
 import { isWorker } from './process-state.ts';
 import { textOf, VERDICT } from './renderers.ts';

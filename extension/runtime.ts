@@ -1,7 +1,7 @@
 // The part of the extension that loads for a first prompt or command.
 
-import { maintain } from '../src/lessons/maintenance.ts';
-import { Supervisor } from '../src/session/supervisor.ts';
+import { Supervisor } from '../src/flow/session/supervisor.ts';
+import { maintain } from '../src/review/maintenance.ts';
 import { Calls } from './calls.ts';
 import { CommandActions } from './command-actions.ts';
 import { Runs } from './runs.ts';

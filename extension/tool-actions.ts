@@ -1,11 +1,11 @@
 import type { Usage } from '@earendil-works/pi-ai';
 import type { AgentToolResult } from '@earendil-works/pi-coding-agent';
-import { clip } from '../src/base/text.ts';
-import type { AdvanceOptions } from '../src/lifecycle/advance.ts';
-import { draftTicket, type TicketDraft } from '../src/lifecycle/triage.ts';
-import type { Supervisor } from '../src/session/supervisor.ts';
-import { runGateForModel } from '../src/verbs/for-model.ts';
-import type { Outcome } from '../src/workspace/host.ts';
+import type { AdvanceOptions } from '../src/flow/advance.ts';
+import { draftTicket, type TicketDraft } from '../src/flow/decisions/triage.ts';
+import type { Supervisor } from '../src/flow/session/supervisor.ts';
+import type { Outcome } from '../src/repo/host.ts';
+import { clip } from '../src/repo/text.ts';
+import { runGateForModel } from '../ui/verbs/verbs-for-model.ts';
 import { type ToolRun, withHost } from './host.ts';
 import type { Session } from './session.ts';
 

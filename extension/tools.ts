@@ -2,7 +2,7 @@
 import type { AgentToolResult, ExtensionAPI } from '@earendil-works/pi-coding-agent';
 import { type Static, type TSchema, Type } from 'typebox';
 import { ROUTES } from '../machines/vocabulary.ts';
-import { MODEL_GATES } from '../src/verbs/model-gates.ts';
+import { MODEL_GATES } from '../ui/verbs/model-gates.ts';
 import type { ToolRun } from './host.ts';
 import { toolRenderers } from './renderers.ts';
 import type { ToolActions } from './tool-actions.ts';

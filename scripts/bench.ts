@@ -2,9 +2,9 @@
 
 import { execFileSync, spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
-import { append } from '../src/ledger/append.ts';
-import { readLedger } from '../src/ledger/ledger.ts';
-import { openWorkspace } from '../src/workspace/workspace.ts';
+import { openWorkspace } from '../src/repo/workspace.ts';
+import { append } from '../src/ticket/append.ts';
+import { readLedger } from '../src/ticket/ledger.ts';
 import { benchCi } from './bench/ci.ts';
 import { benchGate, benchVerify } from './bench/gate.ts';
 import { benchResults } from './bench/results.ts';

@@ -1,9 +1,9 @@
 // Writes the JSON Schema of .adlc/config.json from the table that checks the settings.
 import { toJsonSchema } from '@valibot/to-json-schema';
-import { writeAtomic } from '../src/base/files.ts';
-import { pretty } from '../src/base/json.ts';
-import { packagePath } from '../src/base/package.ts';
-import { COMMENT_KEY, SETTINGS } from '../src/workspace/settings.ts';
+import { writeAtomic } from '../src/repo/files.ts';
+import { pretty } from '../src/repo/json.ts';
+import { packagePath } from '../src/repo/package.ts';
+import { COMMENT_KEY, SETTINGS } from '../src/repo/settings.ts';
 
 export const SCHEMA_FILE = 'docs/config.schema.json';
 

@@ -2,8 +2,8 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { styleText } from 'node:util';
-import { packagePath } from '../src/base/package.ts';
-import { oneLine, shellQuote } from '../src/base/text.ts';
+import { packagePath } from '../src/repo/package.ts';
+import { oneLine, shellQuote } from '../src/repo/text.ts';
 import { closing, OPENING, REQUEST, restOfScript, review, SAMPLE } from './demo/story.ts';
 import { demoWork } from './demo/work.ts';
 import { Pi } from './harness/pi.ts';

@@ -1,7 +1,7 @@
 // Writes the diagrams and the state table into docs/, from the machines themselves.
 import { renderMermaidSVG } from 'beautiful-mermaid';
-import { requireText, writeAtomic } from '../src/base/files.ts';
-import { packagePath } from '../src/base/package.ts';
+import { requireText, writeAtomic } from '../src/repo/files.ts';
+import { packagePath } from '../src/repo/package.ts';
 import { type Diagram, mermaidOf, stateTable } from '../ui/diagrams.ts';
 
 const PAGE = 'docs/machine.md';

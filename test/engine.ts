@@ -1,13 +1,13 @@
 // The engine in this process, on a real repository: no pi, and no program to start.
 import { expect } from 'vitest';
 import { Project } from '../scripts/harness/project.ts';
-import { advance } from '../src/lifecycle/advance.ts';
-import { next } from '../src/lifecycle/next.ts';
-import { statusOf } from '../src/lifecycle/status.ts';
-import { triage } from '../src/lifecycle/triage.ts';
-import { init } from '../src/setup/init.ts';
-import { applyChange } from '../src/tickets/changes.ts';
-import { openWorkspace } from '../src/workspace/workspace.ts';
+import { advance } from '../src/flow/advance.ts';
+import { triage } from '../src/flow/decisions/triage.ts';
+import { next } from '../src/flow/next.ts';
+import { statusOf } from '../src/flow/status.ts';
+import { openWorkspace } from '../src/repo/workspace.ts';
+import { applyChange } from '../src/ticket/store-changes.ts';
+import { init } from '../ui/setup/init.ts';
 
 const NO_TOKENS = { inputTokens: 0, outputTokens: 0, cachedTokens: 0 };
 

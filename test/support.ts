@@ -3,7 +3,7 @@ import { expect } from 'vitest';
 import { Pi } from '../scripts/harness/pi.ts';
 import { Project } from '../scripts/harness/project.ts';
 import { submits } from '../scripts/harness/scripted-model.ts';
-import { openWorkspace } from '../src/workspace/workspace.ts';
+import { openWorkspace } from '../src/repo/workspace.ts';
 
 export { Pi, Project, submits };
 

@@ -1,17 +1,17 @@
 // The adlc-pi program: find the verb, run it, print its reply.
 import { realpathSync } from 'node:fs';
 import { basename, dirname, resolve } from 'node:path';
-import { AdlcError, GateRefusal, messageOf } from '../src/base/errors.ts';
-import { lstat } from '../src/base/files.ts';
-import { pretty } from '../src/base/json.ts';
-import { packageVersion } from '../src/base/package.ts';
-import { didYouMean, joinBlocks, joinLines, printable } from '../src/base/text.ts';
-import { findVerb, TOOLKIT, type VerbGroup } from '../src/verbs/catalog.ts';
-import { type Arguments, Call, parseArguments, type Reply, usageLines } from '../src/verbs/verb.ts';
-import { workspaceOfTicket } from '../src/work/find-worktree.ts';
-import { ADLC } from '../src/workspace/layout.ts';
-import { openWorkspace, type Workspace, workspaceAt } from '../src/workspace/workspace.ts';
+import { workspaceOfTicket } from '../src/flow/work/work-find-worktree.ts';
+import { AdlcError, GateRefusal, messageOf } from '../src/repo/errors.ts';
+import { lstat } from '../src/repo/files.ts';
+import { pretty } from '../src/repo/json.ts';
+import { ADLC } from '../src/repo/layout.ts';
+import { packageVersion } from '../src/repo/package.ts';
+import { didYouMean, joinBlocks, joinLines, printable } from '../src/repo/text.ts';
+import { openWorkspace, type Workspace, workspaceAt } from '../src/repo/workspace.ts';
 import { terminalHost } from './terminal.ts';
+import { findVerb, TOOLKIT, type VerbGroup } from './verbs/catalog.ts';
+import { type Arguments, Call, parseArguments, type Reply, usageLines } from './verbs/verb.ts';
 
 export const GROUPS: readonly VerbGroup[] = [
   { title: 'Seeing', names: ['status', 'report'], load: () => import('./verbs/status.ts') },

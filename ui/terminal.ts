@@ -1,7 +1,8 @@
 // The terminal as the engine's host.
-import { printable } from '../src/base/text.ts';
-import type { Host, Person } from '../src/workspace/host.ts';
-import type { Workspace } from '../src/workspace/workspace.ts';
+
+import type { Host, Person } from '../src/repo/host.ts';
+import { printable } from '../src/repo/text.ts';
+import type { Workspace } from '../src/repo/workspace.ts';
 
 /** The person under `--yes`: confirms, takes the first option, and writes no text. */
 export const AGREEING: Person = {

@@ -1,7 +1,7 @@
 // How the time of `rails-guard-ci` grows with a branch's commits, each of which adds to the ledger.
 import { execFileSync } from 'node:child_process';
-import { append } from '../../src/ledger/append.ts';
-import { openWorkspace } from '../../src/workspace/workspace.ts';
+import { openWorkspace } from '../../src/repo/workspace.ts';
+import { append } from '../../src/ticket/append.ts';
 import { CLEAN_ENV, PROGRAM, Project } from '../harness/project.ts';
 import { compare } from './timing.ts';
 

@@ -1,6 +1,6 @@
 // How the time and memory to read a run's results grow with their number.
 import { execFileSync } from 'node:child_process';
-import { packagePath } from '../../src/base/package.ts';
+import { packagePath } from '../../src/repo/package.ts';
 import { CLEAN_ENV, Project } from '../harness/project.ts';
 import { median } from './timing.ts';
 

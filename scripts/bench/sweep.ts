@@ -1,7 +1,7 @@
 // What the checks around one command cost where there is no watcher, as on macOS.
 import { EffectCheck } from '../../src/guard/effect-check.ts';
-import { loadTicketState } from '../../src/state/ticket-state.ts';
-import { openWorkspace } from '../../src/workspace/workspace.ts';
+import { openWorkspace } from '../../src/repo/workspace.ts';
+import { loadTicketState } from '../../src/ticket/state.ts';
 import type { Project } from '../harness/project.ts';
 import { compare, time } from './timing.ts';
 

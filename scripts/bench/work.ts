@@ -1,7 +1,7 @@
 // `adlc-pi work`: tickets side by side, the driver's memory, and listing a large backlog.
-import { readBytes } from '../../src/base/files.ts';
-import { ACTIVE_FORMAT, STORE_MARKER } from '../../src/tickets/store.ts';
-import { shardName } from '../../src/tickets/ticket.ts';
+import { readBytes } from '../../src/repo/files.ts';
+import { ACTIVE_FORMAT, STORE_MARKER } from '../../src/ticket/store.ts';
+import { shardName } from '../../src/ticket/ticket.ts';
 import { Backlog, ticketFor } from '../harness/backlog.ts';
 import { Project } from '../harness/project.ts';
 import { compare, time } from './timing.ts';

@@ -3,10 +3,10 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { basename } from 'node:path';
 import { ticketMeta } from '../../machines/snapshot.ts';
-import { init } from '../../src/setup/init.ts';
-import { loadTicketState } from '../../src/state/ticket-state.ts';
-import { applyChange } from '../../src/tickets/changes.ts';
-import { openWorkspace } from '../../src/workspace/workspace.ts';
+import { openWorkspace } from '../../src/repo/workspace.ts';
+import { loadTicketState } from '../../src/ticket/state.ts';
+import { applyChange } from '../../src/ticket/store-changes.ts';
+import { init } from '../../ui/setup/init.ts';
 import { CLEAN_ENV, type Env, type Files, PROGRAM, Project, type Run } from './project.ts';
 import { type Reply, type Request, ScriptedModel } from './scripted-model.ts';
 

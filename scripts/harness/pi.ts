@@ -3,8 +3,8 @@ import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { EventEmitter, once } from 'node:events';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { packagePath } from '../../src/base/package.ts';
-import { printable } from '../../src/base/text.ts';
+import { packagePath } from '../../src/repo/package.ts';
+import { printable } from '../../src/repo/text.ts';
 import { CLEAN_ENV, type Env, type Project } from './project.ts';
 import { type Reply, ScriptedModel } from './scripted-model.ts';
 

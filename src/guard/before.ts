@@ -1,19 +1,19 @@
 // Before a call: refuse it only if it is certain to write a forbidden file. The rest is left to the check after it.
 
 import { join } from 'node:path';
-import { catching, isBadInput } from '../base/errors.ts';
-import { listDir, lstat } from '../base/files.ts';
-import { isText, type JsonObject } from '../base/json.ts';
-import { askGit } from '../git/git.ts';
-import { modelStrays } from '../state/ownership.ts';
-import { isCache } from '../workspace/path-kinds.ts';
-import type { Workspace } from '../workspace/workspace.ts';
+import { catching, isBadInput } from '../repo/errors.ts';
+import { listDir, lstat } from '../repo/files.ts';
+import { askGit } from '../repo/git.ts';
+import { isText, type JsonObject } from '../repo/json.ts';
+import type { Workspace } from '../repo/workspace.ts';
+import { isCache } from '../repo/workspace-path-kinds.ts';
+import { modelStrays } from '../ticket/ownership.ts';
+import { keyOf, realEntry, realPath, resolveAsPi } from './guard-tool-path.ts';
 import { KIND_NAMES, type Policy, type Refusal } from './policy.ts';
 import { changesGitState, type GitUse, gitChanges, readGitCall } from './shell/git-rules.ts';
 import { absoluteIn, type Script } from './shell/script.ts';
 import { type Touch, touchesOf } from './shell/touches.ts';
 import type { ShellValue } from './shell/words.ts';
-import { keyOf, realEntry, realPath, resolveAsPi } from './tool-path.ts';
 
 /** How many entries of a folder are looked at. What lies beyond is left to the check after the call. */
 const MAX_WALKED = 5000;

@@ -1,15 +1,15 @@
 // The rule for sources: a call may add no undeclared suppression marker, and make no forbidden edit around inline tests.
 
 import type { RailMarker } from '../../machines/vocabulary.ts';
-import { catching, isSystemError } from '../base/errors.ts';
-import { MIB } from '../base/files.ts';
-import { contentHash } from '../base/hash.ts';
-import { listFirst, splitLines } from '../base/text.ts';
-import { at } from '../git/repo.ts';
-import { itemsBrokenByEdit, splitSource } from '../rails/frozen-items.ts';
-import { mayHoldInlineTests } from '../rails/inline-tests.ts';
-import { describeMarker, type Edit, gainedMarkers, isAllowedInRails, markersIn } from '../rails/markers.ts';
-import { allowedMarkers } from '../tickets/terms.ts';
+import { contentHash } from '../repo/base-hash.ts';
+import { catching, isSystemError } from '../repo/errors.ts';
+import { MIB } from '../repo/files.ts';
+import { at } from '../repo/git-repo.ts';
+import { listFirst, splitLines } from '../repo/text.ts';
+import { itemsBrokenByEdit, splitSource } from '../tests/inline-tests.ts';
+import { describeMarker, type Edit, gainedMarkers, isAllowedInRails, markersIn } from '../tests/markers.ts';
+import { mayHoldInlineTests } from '../tests/rails-inline-tests.ts';
+import { allowedMarkers } from '../ticket/tickets-terms.ts';
 import { readEntry } from './copies.ts';
 import { MAX_FILES_READ, type PathChange, pathsOf } from './file-index.ts';
 import type { Policy } from './policy.ts';

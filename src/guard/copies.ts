@@ -3,11 +3,11 @@
 import { createHash } from 'node:crypto';
 import { constants, copyFileSync, mkdirSync, readFileSync, readlinkSync, type Stats } from 'node:fs';
 import { dirname } from 'node:path';
-import { catching, isSystemError } from '../base/errors.ts';
-import { MIB, readRange, remove } from '../base/files.ts';
-import { PROCESS_TAG } from '../base/liveness.ts';
-import { objectSizes, readObjects } from '../git/git.ts';
-import { localPath, type Workspace } from '../workspace/workspace.ts';
+import { PROCESS_TAG } from '../repo/base-liveness.ts';
+import { catching, isSystemError } from '../repo/errors.ts';
+import { MIB, readRange, remove } from '../repo/files.ts';
+import { objectSizes, readObjects } from '../repo/git.ts';
+import { localPath, type Workspace } from '../repo/workspace.ts';
 
 /** A string is a blob id. */
 export type Copy = Buffer | string | { readonly spill: string; readonly size: number };

@@ -2,14 +2,14 @@
 
 import pLimit from 'p-limit';
 import type { RailMarker } from '../../machines/vocabulary.ts';
-import { isWithin, nameOf } from '../base/paths.ts';
-import { IgnoreRules } from '../git/ignore-rules.ts';
-import type { TicketState } from '../state/ticket-state.ts';
-import { storePaths } from '../tickets/store.ts';
-import { beginCall, watchReceipts } from '../workspace/authority.ts';
-import { retryKeeping } from '../workspace/displaced.ts';
-import { isOurs } from '../workspace/layout.ts';
-import type { Workspace } from '../workspace/workspace.ts';
+import { isWithin, nameOf } from '../repo/base-paths.ts';
+import { retryKeeping } from '../repo/displaced.ts';
+import { IgnoreRules } from '../repo/ignore-rules.ts';
+import { isOurs } from '../repo/layout.ts';
+import type { Workspace } from '../repo/workspace.ts';
+import { beginCall, watchReceipts } from '../repo/workspace-authority.ts';
+import type { TicketState } from '../ticket/state.ts';
+import { storePaths } from '../ticket/store.ts';
 import { undoForbiddenContent } from './content-rules.ts';
 import { FileIndex, type PathChange, pathsOf } from './file-index.ts';
 import { type GitMark, gitEffects, keptNotice, markGit } from './git-effects.ts';

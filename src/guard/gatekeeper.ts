@@ -1,27 +1,27 @@
 // Every tool call of one session passes here twice: before it runs, and after.
 
 import { phaseOf } from '../../machines/snapshot.ts';
-import { messageOf } from '../base/errors.ts';
-import type { JsonObject } from '../base/json.ts';
-import { bullets, escapeName, joinLines, listFirst, oneLine } from '../base/text.ts';
-import { operationInProgress, REBASE_IN_PROGRESS } from '../git/operation.ts';
-import { Advisor } from '../health/flail.ts';
-import { buildRefusal, denial } from '../health/health-gate.ts';
-import type { SessionHealth } from '../health/session-health.ts';
-import { differingKeys, hashRails, railsOf } from '../rails/freeze.ts';
-import { rememberModelStrays } from '../state/ownership.ts';
-import { isActive, loadTicketState, type TicketState } from '../state/ticket-state.ts';
-import { type LogEntry, log } from '../workspace/local-state.ts';
-import { settingsOrDefaults } from '../workspace/settings.ts';
-import { noteEdits } from '../workspace/work-log.ts';
-import type { Workspace } from '../workspace/workspace.ts';
-import { adopt, awaitsAdoption } from './adoption.ts';
+import { messageOf } from '../repo/errors.ts';
+import { operationInProgress, REBASE_IN_PROGRESS } from '../repo/git-operation.ts';
+import type { JsonObject } from '../repo/json.ts';
+import { settingsOrDefaults } from '../repo/settings.ts';
+import { bullets, escapeName, joinLines, listFirst, oneLine } from '../repo/text.ts';
+import type { Workspace } from '../repo/workspace.ts';
+import { type LogEntry, log } from '../repo/workspace-local-state.ts';
+import { noteEdits } from '../repo/workspace-work-log.ts';
+import { differingKeys, hashRails, railsOf } from '../tests/freeze.ts';
+import { rememberModelStrays } from '../ticket/ownership.ts';
+import { isActive, loadTicketState, type TicketState } from '../ticket/state.ts';
 import { judgeScript, judgeTool, namedPaths, READ_ONLY_TOOLS, targetOf } from './before.ts';
 import { type CallEffects, EffectCheck } from './effect-check.ts';
+import { adopt, awaitsAdoption } from './guard-adoption.ts';
+import { keyOf, realPath } from './guard-tool-path.ts';
+import { Advisor } from './health/flail.ts';
+import { buildRefusal, denial } from './health/health-health-gate.ts';
+import type { SessionHealth } from './health/session-health.ts';
 import type { Policy } from './policy.ts';
 import { MAX_MOUNTS, onlyMovesHistory, sandboxed, sandboxProblem } from './sandbox.ts';
 import { readScript } from './shell/script.ts';
-import { keyOf, realPath } from './tool-path.ts';
 
 /** Our own tools watch the commands that they run, and codemode touches no file but through nested calls. */
 const SELF_WATCHED = new Set([

@@ -1,19 +1,19 @@
 // The changes that git made during a call, at the person's word or by bringing in their commits. They are no edits.
 
-import { lstat } from '../base/files.ts';
-import { listFirst } from '../base/text.ts';
-import { commitsBetween, pathsIn } from '../git/commits.ts';
-import { commitOf, gitList, isAncestor } from '../git/git.ts';
-import { checkoutAbove, checkoutAt, isInLinkedWorkTree } from '../git/nested.ts';
-import type { GitOperation } from '../git/operation.ts';
-import { positionOf, positionStamp } from '../git/position.ts';
-import { at } from '../git/repo.ts';
-import { commitTree, listWorkTree, SUBMODULE, type Tree, uncommitted, workTree } from '../git/tree.ts';
-import { idsWithSlices } from '../state/change.ts';
-import { isActive, type TicketState } from '../state/ticket-state.ts';
-import { attributeCall, type CallCommits, type CallStart } from '../workspace/attribution.ts';
-import { nowInSeconds } from '../workspace/work-log.ts';
-import type { Workspace } from '../workspace/workspace.ts';
+import { attributeCall, type CallCommits, type CallStart } from '../repo/attribution.ts';
+import { positionOf, positionStamp } from '../repo/commits.ts';
+import { lstat } from '../repo/files.ts';
+import { commitOf, gitList, isAncestor } from '../repo/git.ts';
+import { commitsBetween, pathsIn } from '../repo/git-commits.ts';
+import { checkoutAbove, checkoutAt, isInLinkedWorkTree } from '../repo/git-nested.ts';
+import type { GitOperation } from '../repo/git-operation.ts';
+import { at } from '../repo/git-repo.ts';
+import { listFirst } from '../repo/text.ts';
+import { commitTree, listWorkTree, SUBMODULE, type Tree, uncommitted, workTree } from '../repo/tree.ts';
+import type { Workspace } from '../repo/workspace.ts';
+import { nowInSeconds } from '../repo/workspace-work-log.ts';
+import { idsWithSlices } from '../ticket/candidate.ts';
+import { isActive, type TicketState } from '../ticket/state.ts';
 
 export interface GitEffects {
   /** The file is as git left it, and not known to be the model's doing. It is not put back, even if it is guarded. */

@@ -2,13 +2,13 @@
 
 import { closeSync, type FSWatcher, mkdirSync, openSync, readFileSync, statfsSync, watch, writeSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { catching, isMissing, isSystemError } from '../base/errors.ts';
-import { remove } from '../base/files.ts';
-import { PROCESS_TAG } from '../base/liveness.ts';
-import { childOf } from '../base/paths.ts';
-import { at } from '../git/repo.ts';
-import { ADLC, isOurs } from '../workspace/layout.ts';
-import { localPath, type Workspace } from '../workspace/workspace.ts';
+import { PROCESS_TAG } from '../repo/base-liveness.ts';
+import { childOf } from '../repo/base-paths.ts';
+import { catching, isMissing, isSystemError } from '../repo/errors.ts';
+import { remove } from '../repo/files.ts';
+import { at } from '../repo/git-repo.ts';
+import { ADLC, isOurs } from '../repo/layout.ts';
+import { localPath, type Workspace } from '../repo/workspace.ts';
 
 const BARRIER_TIMEOUT_MS = 1000;
 /** ext2 to ext4, xfs, btrfs, tmpfs, overlayfs, zfs, f2fs, bcachefs: those where every change passes through this kernel. */

@@ -1,12 +1,12 @@
 // Asking a fresh model one question, and reading its answer.
 
 import { readFileSync } from 'node:fs';
-import { AdlcError, attempt } from '../base/errors.ts';
-import type { JsonObject } from '../base/json.ts';
-import { packagePath } from '../base/package.ts';
-import { screen, screenRecord } from '../base/secrets.ts';
-import { joinBlocks, joinLines, oneLine } from '../base/text.ts';
-import type { Models, Tokens } from '../workspace/host.ts';
+import { AdlcError, attempt } from '../repo/errors.ts';
+import type { Models, Tokens } from '../repo/host.ts';
+import type { JsonObject } from '../repo/json.ts';
+import { packagePath } from '../repo/package.ts';
+import { screen, screenRecord } from '../repo/secrets.ts';
+import { joinBlocks, joinLines, oneLine } from '../repo/text.ts';
 
 const MAX_TRIES = 3;
 const OPENING =

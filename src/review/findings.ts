@@ -2,11 +2,11 @@
 import { type ConversionConfig, toJsonSchema } from '@valibot/to-json-schema';
 import * as v from 'valibot';
 import type { Grade, OpenFinding } from '../../machines/vocabulary.ts';
-import { isRecord, isText, type JsonObject } from '../base/json.ts';
-import { readWith } from '../base/schema.ts';
-import { oneLine } from '../base/text.ts';
-import { viewsOf } from '../state/findings.ts';
-import type { Lens } from '../workspace/settings.ts';
+import { readWith } from '../repo/base-schema.ts';
+import { isRecord, isText, type JsonObject } from '../repo/json.ts';
+import type { Lens } from '../repo/settings.ts';
+import { oneLine } from '../repo/text.ts';
+import { viewsOf } from '../ticket/state-findings.ts';
 
 const GRADES: readonly Grade[] = ['critical', 'high', 'medium', 'low', 'note'];
 const MAX_PASSAGE_CHARS = 1500;

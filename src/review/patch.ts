@@ -1,13 +1,13 @@
 // Patches for people and reviewers to read. git makes the diffs; this file decides what is shown, and how.
 
 import { createTwoFilesPatch, FILE_HEADERS_ONLY } from 'diff';
-import { AdlcError } from '../base/errors.ts';
-import { isBinary, lstat, MIB, readRange } from '../base/files.ts';
-import { diffTexts, type Hunk, type TextPair } from '../git/diff.ts';
-import { at } from '../git/repo.ts';
-import { blobOf, modeOf, SUBMODULE, type Tree } from '../git/tree.ts';
-import { readFromDisk, readFromTree, sameOnDisk } from '../workspace/checkpoint.ts';
-import type { Workspace } from '../workspace/workspace.ts';
+import { readFromDisk, readFromTree, sameOnDisk } from '../repo/checkpoint.ts';
+import { AdlcError } from '../repo/errors.ts';
+import { isBinary, lstat, MIB, readRange } from '../repo/files.ts';
+import { diffTexts, type Hunk, type TextPair } from '../repo/git-diff.ts';
+import { at } from '../repo/git-repo.ts';
+import { blobOf, modeOf, SUBMODULE, type Tree } from '../repo/tree.ts';
+import type { Workspace } from '../repo/workspace.ts';
 
 export const MAX_PATCH_BYTES = 16 * MIB;
 /** All the text that is compared, which includes the files that are then only named. */

@@ -3,12 +3,11 @@
 import { initialTransition, transition } from 'xstate';
 import { type ReviewEvent, reviewLoopMachine } from '../../machines/review-loop.ts';
 import type { Note, OpenFinding } from '../../machines/vocabulary.ts';
-import { attempt, messageOf } from '../base/errors.ts';
-import { joinBlocks, oneLine, plural } from '../base/text.ts';
-import { recordFinding } from '../lessons/findings-file.ts';
-import { findingsOf } from '../state/findings.ts';
-import type { Tokens } from '../workspace/host.ts';
-import { type Lens, loadSettings } from '../workspace/settings.ts';
+import { attempt, messageOf } from '../repo/errors.ts';
+import type { Tokens } from '../repo/host.ts';
+import { type Lens, loadSettings } from '../repo/settings.ts';
+import { joinBlocks, oneLine, plural } from '../repo/text.ts';
+import { findingsOf } from '../ticket/state-findings.ts';
 import { historyBrief, roundBrief } from './briefs.ts';
 import { addTokens, ask, NO_TOKENS, ProviderError } from './child.ts';
 import {
@@ -20,10 +19,20 @@ import {
   readFindings,
   withoutDismissed,
 } from './findings.ts';
+import { recordFinding } from './findings-file.ts';
 import type { ReviewRun } from './review-run.ts';
+import {
+  type Fault,
+  faultsOf,
+  gradeOf,
+  holds,
+  isNote,
+  noteOf,
+  numbered,
+  type ReviewVerdict,
+} from './review-verdicts.ts';
 import { lensPrompts } from './subject.ts';
-import { type Fault, faultsOf, gradeOf, holds, isNote, noteOf, numbered, type ReviewVerdict } from './verdicts.ts';
-import { allFinished, verify } from './verify.ts';
+import { allFinished, verify } from './verifier.ts';
 
 /** The diff since the last review may take this many characters for each token of a lens's window. */
 const SINCE_CHARS_PER_TOKEN = 0.25;

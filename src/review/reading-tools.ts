@@ -2,15 +2,15 @@
 
 import { realpathSync } from 'node:fs';
 import { braceExpand, Minimatch } from 'minimatch';
-import { AdlcError, catching, isSystemError } from '../base/errors.ts';
-import { isBinary, lstat, MAX_TEXT_BYTES, MIB, readRange } from '../base/files.ts';
-import type { JsonObject } from '../base/json.ts';
-import { childOf, repoPath } from '../base/paths.ts';
-import { isCredentialsName, screen } from '../base/secrets.ts';
-import { clip } from '../base/text.ts';
-import { at, type Repo } from '../git/repo.ts';
-import { grepVisible, listVisible } from '../git/search.ts';
-import { ADLC } from '../workspace/layout.ts';
+import { childOf, repoPath } from '../repo/base-paths.ts';
+import { AdlcError, catching, isSystemError } from '../repo/errors.ts';
+import { isBinary, lstat, MAX_TEXT_BYTES, MIB, readRange } from '../repo/files.ts';
+import { at, type Repo } from '../repo/git-repo.ts';
+import { grepVisible, listVisible } from '../repo/git-search.ts';
+import type { JsonObject } from '../repo/json.ts';
+import { ADLC } from '../repo/layout.ts';
+import { isCredentialsName, screen } from '../repo/secrets.ts';
+import { clip } from '../repo/text.ts';
 
 const MAX_ANSWER_CHARS = 50_000;
 const MAX_LINE_CHARS = 2000;

@@ -1,12 +1,13 @@
 // What one review is handed by its gate.
-import type { ActiveTicket } from '../state/ticket-state.ts';
-import type { Host, Models } from '../workspace/host.ts';
-import type { Lens } from '../workspace/settings.ts';
+
+import type { Host, Models } from '../repo/host.ts';
+import type { Lens } from '../repo/settings.ts';
+import type { ActiveTicket } from '../ticket/state.ts';
 import type { Candidate, TestFile } from './findings.ts';
-import type { Journal } from './journal.ts';
-import type { SinceLastReview } from './last-review.ts';
+import type { Journal } from './review-journal.ts';
+import type { SinceLastReview } from './review-last-review.ts';
+import type { Proof } from './review-verdicts.ts';
 import type { Subject } from './subject.ts';
-import type { Proof } from './verdicts.ts';
 
 /** One line of a gate's checklist, while it runs. */
 export interface Progress {

@@ -1,23 +1,24 @@
 // What reviewers are given: the ticket, the spec and the change, and nothing of the builder's conversation.
-import { AdlcError } from '../base/errors.ts';
-import { ancestorsOf, childOf } from '../base/paths.ts';
-import { bullets, clip, fenced, joinBlocks, listFirst, oneLine } from '../base/text.ts';
-import { entriesFor, readLedger } from '../ledger/ledger.ts';
-import { bankedLessons } from '../lessons/banked-lessons.ts';
-import { latestRun } from '../rails/kept-runs.ts';
-import { latestTestEvidence } from '../rails/test-evidence.ts';
-import { describeTests } from '../rails/test-text.ts';
-import { type TestRun, testId } from '../runners/run-tests.ts';
-import type { Change } from '../state/change.ts';
-import { hiddenCode } from '../state/hidden-code.ts';
-import { governingSpec } from '../state/spec.ts';
-import type { ActiveTicket } from '../state/ticket-state.ts';
-import { describeTicket } from '../state/ticket-text.ts';
-import type { Workspace } from '../workspace/workspace.ts';
+
+import { ancestorsOf, childOf } from '../repo/base-paths.ts';
+import { AdlcError } from '../repo/errors.ts';
+import { bullets, clip, fenced, joinBlocks, listFirst, oneLine } from '../repo/text.ts';
+import type { Workspace } from '../repo/workspace.ts';
+import { latestTestEvidence } from '../tests/evidence.ts';
+import { latestRun } from '../tests/rails-kept-runs.ts';
+import { type TestRun, testId } from '../tests/run-tests.ts';
+import { describeTests } from '../tests/test-text.ts';
+import type { Change } from '../ticket/candidate.ts';
+import { entriesFor, readLedger } from '../ticket/ledger.ts';
+import type { ActiveTicket } from '../ticket/state.ts';
+import { hiddenCode } from '../ticket/state-hidden-code.ts';
+import { governingSpec } from '../ticket/state-spec.ts';
+import { describeTicket } from '../ticket/ticket-text.ts';
 import type { Finding } from './findings.ts';
+import { bankedLessons } from './lessons-banked-lessons.ts';
 import { isBinaryPatch, splitPatches } from './patch.ts';
 import { readVisible } from './reading-tools.ts';
-import { reviewPatches } from './review-patches.ts';
+import { reviewPatches } from './review-review-patches.ts';
 
 /** A prompt may fill this many characters for each token of the window, which leaves about half for reading. */
 const CHARS_PER_TOKEN = 1.5;

@@ -1,12 +1,12 @@
 // The gates judge what would be committed, and hold what passes only through something else.
 import { describe, expect, it } from 'vitest';
 import { scratchFolder } from '../../scripts/harness/project.ts';
-import { advance } from '../../src/lifecycle/advance.ts';
-import { triage } from '../../src/lifecycle/triage.ts';
-import { changeOf } from '../../src/state/change.ts';
-import { rememberIgnoredWrites } from '../../src/state/hidden-code.ts';
-import { requireTicket } from '../../src/state/ticket-state.ts';
-import { applyChange } from '../../src/tickets/changes.ts';
+import { advance } from '../../src/flow/advance.ts';
+import { triage } from '../../src/flow/decisions/triage.ts';
+import { changeOf } from '../../src/ticket/candidate.ts';
+import { requireTicket } from '../../src/ticket/state.ts';
+import { rememberIgnoredWrites } from '../../src/ticket/state-hidden-code.ts';
+import { applyChange } from '../../src/ticket/store-changes.ts';
 import { Engine } from '../engine.ts';
 import { BASE, OLD_RAIL, RAIL, RAIL_TEXT, SHOUT, TEST_COMMAND, TICKET, testFile } from '../support.ts';
 

@@ -1,16 +1,16 @@
 import { chmodSync, readdirSync, readlinkSync, statSync, symlinkSync } from 'node:fs';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { Project } from '../../scripts/harness/project.ts';
-import { changedPaths, workTree } from '../../src/git/tree.ts';
-import { putAside } from '../../src/lifecycle/switching.ts';
-import { triage } from '../../src/lifecycle/triage.ts';
+import { putAside } from '../../src/flow/decisions/tickets.ts';
+import { triage } from '../../src/flow/decisions/triage.ts';
+import { baselineOf, readFromTree, takeCheckpoint } from '../../src/repo/checkpoint.ts';
+import { changedPaths, workTree } from '../../src/repo/tree.ts';
+import { workspaceAt } from '../../src/repo/workspace.ts';
+import { restoreFromTree } from '../../src/repo/workspace-restore.ts';
 import { renderPatches } from '../../src/review/patch.ts';
-import { requireTicket } from '../../src/state/ticket-state.ts';
-import { pruneCopies } from '../../src/state/unused-copies.ts';
-import { applyChange } from '../../src/tickets/changes.ts';
-import { baselineOf, readFromTree, takeCheckpoint } from '../../src/workspace/checkpoint.ts';
-import { restoreFromTree } from '../../src/workspace/restore.ts';
-import { workspaceAt } from '../../src/workspace/workspace.ts';
+import { requireTicket } from '../../src/ticket/state.ts';
+import { applyChange } from '../../src/ticket/store-changes.ts';
+import { pruneCopies } from '../../src/ticket/unused-copies.ts';
 import { Engine } from '../engine.ts';
 
 it('a restore gives back the very bytes, through filters and CRLF, and git’s own files stay as they are', async () => {

@@ -1,8 +1,8 @@
 // The project's formatter, hooks and commit habits, and a commit that is finished by asking again.
 import { chmodSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
-import { commitMessage } from '../../src/git/commit-message.ts';
-import { advance } from '../../src/lifecycle/advance.ts';
+import { advance } from '../../src/flow/advance.ts';
+import { commitMessage } from '../../src/repo/commit-message.ts';
 import { Engine } from '../engine.ts';
 import { BASE, Project, RAIL, RAIL_TEXT, ran, SHOUT, TICKET, workspace } from '../support.ts';
 

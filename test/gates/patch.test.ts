@@ -1,17 +1,17 @@
 // Evidence follows a ticket's patch, and a done ticket can be reopened.
 import { describe, expect, it } from 'vitest';
 import { Project, scratchFolder } from '../../scripts/harness/project.ts';
-import { backstop } from '../../src/ci/backstop.ts';
-import { entriesFor, readLedger } from '../../src/ledger/ledger.ts';
-import { accept } from '../../src/lifecycle/acceptance.ts';
-import { reopen, reopeningIn } from '../../src/lifecycle/reopen.ts';
-import { triage } from '../../src/lifecycle/triage.ts';
-import { runPhase } from '../../src/record/phase-evidence.ts';
-import { checkedReports } from '../../src/record/report/checked.ts';
-import { markdownOf } from '../../src/record/report/markdown.ts';
-import { changeOf } from '../../src/state/change.ts';
-import { requireTicket } from '../../src/state/ticket-state.ts';
-import { applyChange } from '../../src/tickets/changes.ts';
+import { accept } from '../../src/flow/decisions/acceptance.ts';
+import { reopen, reopeningIn } from '../../src/flow/decisions/lifecycle-reopen.ts';
+import { triage } from '../../src/flow/decisions/triage.ts';
+import { backstop } from '../../src/proof/ci/backstop.ts';
+import { runPhase } from '../../src/proof/phase-evidence.ts';
+import { checkedReports } from '../../src/proof/report-checked.ts';
+import { markdownOf } from '../../src/proof/report-markdown.ts';
+import { changeOf } from '../../src/ticket/candidate.ts';
+import { entriesFor, readLedger } from '../../src/ticket/ledger.ts';
+import { requireTicket } from '../../src/ticket/state.ts';
+import { applyChange } from '../../src/ticket/store-changes.ts';
 import { Engine } from '../engine.ts';
 import { BASE, RAIL, RAIL_TEXT, SHOUT, SPEC, TEST_COMMAND, TICKET, testFile } from '../support.ts';
 

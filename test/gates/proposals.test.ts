@@ -1,7 +1,7 @@
 import { symlinkSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
-import { next } from '../../src/lifecycle/next.ts';
-import { answerProposal, propose } from '../../src/lifecycle/proposals/propose.ts';
+import { answerProposal, propose } from '../../src/flow/decisions/proposal.ts';
+import { next } from '../../src/flow/next.ts';
 import { Engine } from '../engine.ts';
 
 const RAIL = 'tests/new.sh';

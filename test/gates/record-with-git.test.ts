@@ -1,12 +1,12 @@
 import fc from 'fast-check';
 import { beforeAll, expect, it } from 'vitest';
 import { scratchFolder } from '../../scripts/harness/project.ts';
-import { backstop } from '../../src/ci/backstop.ts';
-import { append } from '../../src/ledger/append.ts';
-import { verifyLedger } from '../../src/ledger/verify.ts';
-import { triage } from '../../src/lifecycle/triage.ts';
-import { applyChange } from '../../src/tickets/changes.ts';
-import { shardName } from '../../src/tickets/ticket.ts';
+import { triage } from '../../src/flow/decisions/triage.ts';
+import { backstop } from '../../src/proof/ci/backstop.ts';
+import { append } from '../../src/ticket/append.ts';
+import { verifyLedger } from '../../src/ticket/ledger-verify.ts';
+import { applyChange } from '../../src/ticket/store-changes.ts';
+import { shardName } from '../../src/ticket/ticket.ts';
 import { Engine } from '../engine.ts';
 import { BASE, Project, ran, TOKEN, testFile, workspace } from '../support.ts';
 

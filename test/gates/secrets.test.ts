@@ -1,11 +1,11 @@
 import { expect, it } from 'vitest';
-import { sha256 } from '../../src/base/hash.ts';
-import { backstop } from '../../src/ci/backstop.ts';
-import { append } from '../../src/ledger/append.ts';
-import { pathOfChain, readLedger } from '../../src/ledger/ledger.ts';
-import { advance } from '../../src/lifecycle/advance.ts';
+import { advance } from '../../src/flow/advance.ts';
+import { commitWork } from '../../src/flow/work/worktree.ts';
+import { backstop } from '../../src/proof/ci/backstop.ts';
+import { sha256 } from '../../src/repo/base-hash.ts';
 import { READING_TOOLS } from '../../src/review/reading-tools.ts';
-import { commitWork } from '../../src/work/worktree.ts';
+import { append } from '../../src/ticket/append.ts';
+import { pathOfChain, readLedger } from '../../src/ticket/ledger.ts';
 import { Engine } from '../engine.ts';
 import { BASE, finding, RAIL, RAIL_TEXT, ran, SHOUT, SPEC, TICKET, TOKEN } from '../support.ts';
 

@@ -3,16 +3,16 @@
 import { spawnSync } from 'node:child_process';
 import { expect, it } from 'vitest';
 import { CLEAN_ENV, Project } from '../../scripts/harness/project.ts';
-import { sortKeys } from '../../src/base/hash.ts';
-import { backstop } from '../../src/ci/backstop.ts';
-import { readFindingsFile, recordFinding } from '../../src/lessons/findings-file.ts';
-import { next } from '../../src/lifecycle/next.ts';
-import { rollback } from '../../src/lifecycle/rollback.ts';
-import { takeFreeze } from '../../src/rails/freeze.ts';
-import { init } from '../../src/setup/init.ts';
-import { recordSteps } from '../../src/state/steps.ts';
-import { requireTicket } from '../../src/state/ticket-state.ts';
-import { openWorkspace } from '../../src/workspace/workspace.ts';
+import { rollback } from '../../src/flow/lifecycle-rollback.ts';
+import { next } from '../../src/flow/next.ts';
+import { backstop } from '../../src/proof/ci/backstop.ts';
+import { sortKeys } from '../../src/repo/base-hash.ts';
+import { openWorkspace } from '../../src/repo/workspace.ts';
+import { readFindingsFile, recordFinding } from '../../src/review/findings-file.ts';
+import { takeFreeze } from '../../src/tests/freeze.ts';
+import { requireTicket } from '../../src/ticket/state.ts';
+import { recordSteps } from '../../src/ticket/steps.ts';
+import { init } from '../../ui/setup/init.ts';
 import { Engine } from '../engine.ts';
 
 const RAIL = 'rails/all.sh';

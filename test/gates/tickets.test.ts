@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import { expect, it } from 'vitest';
-import { loadTicketState } from '../../src/state/ticket-state.ts';
-import { riskCategoryOf, riskOf } from '../../src/tickets/risk.ts';
-import { shardName, ticketHash } from '../../src/tickets/ticket.ts';
+import { riskCategoryOf, riskOf } from '../../src/ticket/risk.ts';
+import { loadTicketState } from '../../src/ticket/state.ts';
+import { shardName, ticketHash } from '../../src/ticket/ticket.ts';
 import { adopted, BASE, Project, ran, TICKET, workspace } from '../support.ts';
 
 const sha = (text) => createHash('sha256').update(text).digest('hex');

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { Project, scratchFolder } from '../../scripts/harness/project.ts';
-import { baseToJudge, findTrunk, forkPoint } from '../../src/workspace/trunk.ts';
-import { workspaceAt } from '../../src/workspace/workspace.ts';
+import { baseToJudge, findTrunk, forkPoint } from '../../src/repo/trunk.ts';
+import { workspaceAt } from '../../src/repo/workspace.ts';
 
 const wsOf = (project, env = {}) => workspaceAt(project.dir, env);
 const headOf = (project) => project.git('rev-parse', 'HEAD');

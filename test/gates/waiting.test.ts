@@ -2,15 +2,15 @@
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { scratchFolder } from '../../scripts/harness/project.ts';
-import { accept } from '../../src/lifecycle/acceptance.ts';
-import { block, pendingQuestion, takeAnswer } from '../../src/lifecycle/next.ts';
-import { answerProposal, propose } from '../../src/lifecycle/proposals/propose.ts';
-import { statusOf } from '../../src/lifecycle/status.ts';
-import { draftTicket } from '../../src/lifecycle/triage.ts';
-import { changeOf } from '../../src/state/change.ts';
-import { requireTicket } from '../../src/state/ticket-state.ts';
-import { waitOf } from '../../src/work/waits.ts';
-import { openWorkspace } from '../../src/workspace/workspace.ts';
+import { accept } from '../../src/flow/decisions/acceptance.ts';
+import { answerProposal, propose } from '../../src/flow/decisions/proposal.ts';
+import { draftTicket } from '../../src/flow/decisions/triage.ts';
+import { block, pendingQuestion, takeAnswer } from '../../src/flow/next.ts';
+import { statusOf } from '../../src/flow/status.ts';
+import { waitOf } from '../../src/flow/work/work-waits.ts';
+import { openWorkspace } from '../../src/repo/workspace.ts';
+import { changeOf } from '../../src/ticket/candidate.ts';
+import { requireTicket } from '../../src/ticket/state.ts';
 import { Engine } from '../engine.ts';
 import { BASE, OLD_RAIL, RAIL, RAIL_TEXT, SHOUT, testFile } from '../support.ts';
 

@@ -1,11 +1,11 @@
 import { expect, it } from 'vitest';
 import { Project } from '../../scripts/harness/project.ts';
-import { runGuarded } from '../../src/guard/run-guarded.ts';
-import { pickTicket, putAside } from '../../src/lifecycle/switching.ts';
-import { changeOf, scan } from '../../src/state/change.ts';
-import { loadTicketState, requireTicket } from '../../src/state/ticket-state.ts';
-import { readFromTree } from '../../src/workspace/checkpoint.ts';
-import { noteEdits } from '../../src/workspace/work-log.ts';
+import { pickTicket, putAside } from '../../src/flow/decisions/tickets.ts';
+import { runGuarded } from '../../src/guard/guard-run-guarded.ts';
+import { readFromTree } from '../../src/repo/checkpoint.ts';
+import { noteEdits } from '../../src/repo/workspace-work-log.ts';
+import { changeOf, scan } from '../../src/ticket/candidate.ts';
+import { loadTicketState, requireTicket } from '../../src/ticket/state.ts';
 import { Engine } from '../engine.ts';
 
 const FILES = { 'lib/a.js': 'a\n', 'lib/b.js': 'b\n', 'rails/a.test.js': '// rail\n', 'NOTES.txt': 'notes\n' };

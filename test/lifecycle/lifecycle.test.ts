@@ -1,9 +1,9 @@
 // Tickets from triage to done. The project's tests are shell scripts that print TAP, so a run costs milliseconds.
 
 import { describe, expect, it } from 'vitest';
-import { accept } from '../../src/lifecycle/acceptance.ts';
-import { dismiss } from '../../src/lifecycle/dismiss.ts';
-import { rollback } from '../../src/lifecycle/rollback.ts';
+import { accept } from '../../src/flow/decisions/acceptance.ts';
+import { dismiss } from '../../src/flow/lifecycle-dismiss.ts';
+import { rollback } from '../../src/flow/lifecycle-rollback.ts';
 import { Engine } from '../engine.ts';
 
 const RUNNER = `n=0 code=0

@@ -4,7 +4,7 @@ import { expect, it, vi } from 'vitest';
 import { Dialog } from '../../extension/dialog.ts';
 import { CLEAN_ENV } from '../../scripts/harness/project.ts';
 import { ScriptedModel } from '../../scripts/harness/scripted-model.ts';
-import { packagePath } from '../../src/base/package.ts';
+import { packagePath } from '../../src/repo/package.ts';
 import { adopted, bringTo, OLD_RAIL, Pi, phase, RAIL, RAIL_TEXT, ran, routed, SHOUT, SPEC } from '../support.ts';
 
 const PLAIN = { fg: (_, text) => text, bold: (text) => text };

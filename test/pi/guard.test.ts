@@ -1,7 +1,7 @@
 import { chmodSync } from 'node:fs';
 import { describe, expect, it, vi } from 'vitest';
 import { PROGRAM, scratchFolder } from '../../scripts/harness/project.ts';
-import { packagePath } from '../../src/base/package.ts';
+import { packagePath } from '../../src/repo/package.ts';
 import { adopted, BASE, config, fails, lacks, OLD_RAIL, Pi, Project, passes, ran } from '../support.ts';
 
 /** Writes a file in a way that no rule can see coming. */

@@ -3,8 +3,8 @@ import { readdirSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { describe, expect, it, vi } from 'vitest';
 import { CLEAN_ENV, PROGRAM, scratchFolder } from '../../scripts/harness/project.ts';
-import { readGrant } from '../../src/health/signed.ts';
-import { isMaintenanceDue } from '../../src/lessons/maintenance-clock.ts';
+import { readGrant } from '../../src/guard/health/signed.ts';
+import { isMaintenanceDue } from '../../src/review/lessons-maintenance-clock.ts';
 import {
   adopted,
   BASE,

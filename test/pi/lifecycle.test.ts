@@ -3,7 +3,7 @@ import { promisify } from 'node:util';
 import { describe, expect, it, vi } from 'vitest';
 import { CLEAN_ENV, PROGRAM, scratchFolder } from '../../scripts/harness/project.ts';
 import { ScriptedModel } from '../../scripts/harness/scripted-model.ts';
-import { packagePath } from '../../src/base/package.ts';
+import { packagePath } from '../../src/repo/package.ts';
 import {
   adopted,
   BASE,

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { scratchFolder } from '../../scripts/harness/project.ts';
-import { shardName } from '../../src/tickets/ticket.ts';
+import { shardName } from '../../src/ticket/ticket.ts';
 import {
   adopted,
   BASE,

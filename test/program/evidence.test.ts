@@ -5,7 +5,7 @@ import { createServer } from 'node:http';
 import { promisify } from 'node:util';
 import { describe, expect, it } from 'vitest';
 import { CLEAN_ENV, PROGRAM, scratchFolder } from '../../scripts/harness/project.ts';
-import { packagePath } from '../../src/base/package.ts';
+import { packagePath } from '../../src/repo/package.ts';
 import {
   adopted,
   builtWithoutPi,

@@ -2,9 +2,9 @@ import { execSync, spawnSync } from 'node:child_process';
 import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { packagePath } from '../../src/base/package.ts';
-import { findFormatters, formatCommands } from '../../src/runners/formatter.ts';
-import { parseSettings } from '../../src/workspace/settings.ts';
+import { packagePath } from '../../src/repo/package.ts';
+import { parseSettings } from '../../src/repo/settings.ts';
+import { findFormatters, formatCommands } from '../../src/tests/project/formatter.ts';
 import { Project, ran, workspace } from '../support.ts';
 
 const SCRIPTS = '**/*.{js,jsx,mjs,cjs,ts,tsx,mts,cts,json}';

@@ -5,10 +5,10 @@ import { describe, expect, it } from 'vitest';
 import { COMMANDS } from '../../extension/commands.ts';
 import { drawings } from '../../scripts/draw-machines.ts';
 import { CLEAN_ENV, scratchFolder } from '../../scripts/harness/project.ts';
-import { packagePath } from '../../src/base/package.ts';
-import { MODEL_GATES } from '../../src/verbs/model-gates.ts';
-import { flagsOf } from '../../src/verbs/verb.ts';
+import { packagePath } from '../../src/repo/package.ts';
 import { GROUPS } from '../../ui/main.ts';
+import { MODEL_GATES } from '../../ui/verbs/model-gates.ts';
+import { flagsOf } from '../../ui/verbs/verb.ts';
 import { adopted, fails, OLD_RAIL, Pi, Project, ran } from '../support.ts';
 
 const read = (path) => readFileSync(packagePath(path), 'utf8');

@@ -1,9 +1,9 @@
 import { execFileSync } from 'node:child_process';
 import { describe, expect, it } from 'vitest';
-import { packagePath } from '../../src/base/package.ts';
-import { append } from '../../src/ledger/append.ts';
-import { bankedLessons } from '../../src/lessons/banked-lessons.ts';
-import { sourceOfThisCopy, workflowFor } from '../../src/setup/workflow.ts';
+import { packagePath } from '../../src/repo/package.ts';
+import { bankedLessons } from '../../src/review/lessons-banked-lessons.ts';
+import { append } from '../../src/ticket/append.ts';
+import { sourceOfThisCopy, workflowFor } from '../../ui/setup/workflows.ts';
 import { adopted, BASE, lacks, Project, ran, SPEC, TICKET, workspace } from '../support.ts';
 
 describe('init', () => {

@@ -2,10 +2,10 @@ import { execFileSync, spawnSync } from 'node:child_process';
 import stringWidth from 'string-width';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { CLEAN_ENV, PROGRAM, scratchFolder } from '../../scripts/harness/project.ts';
-import { liveFrame, stillFrame } from '../../src/view/frame.ts';
-import { plain } from '../../src/view/line.ts';
-import { followView, readView, TABS } from '../../src/view/view.ts';
+import { liveFrame, stillFrame } from '../../ui/viewer/frame.ts';
 import { pressed, START } from '../../ui/viewer/keys.ts';
+import { plain } from '../../ui/viewer/line.ts';
+import { followView, readView, TABS } from '../../ui/viewer/view.ts';
 import { adopted, BASE, builtWithoutPi, lacks, Project, RAIL, RAIL_TEXT, ran, routed, workspace } from '../support.ts';
 
 /** Times and clocks differ from run to run; their widths do not. */

@@ -4,8 +4,8 @@ import { chmodSync } from 'node:fs';
 import { expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { CLEAN_ENV, Project, scratchFolder } from '../../scripts/harness/project.ts';
-import { isInstalled } from '../../src/base/programs.ts';
-import { workflowFor } from '../../src/setup/workflow.ts';
+import { isInstalled } from '../../src/repo/base-programs.ts';
+import { workflowFor } from '../../ui/setup/workflows.ts';
 
 const GH = `#!/bin/bash
 case "$*" in

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { checksOf } from '../../src/runners/checks.ts';
+import { checksOf } from '../../src/tests/project/checks.ts';
 import { Project, ran, workspace } from '../support.ts';
 
 const CI = '.github/workflows/ci.yml';

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { Project } from '../../scripts/harness/project.ts';
-import { testFunctions } from '../../src/runners/adapters/go.ts';
-import { runAlone } from '../../src/runners/run-tests.ts';
+import { runAlone } from '../../src/tests/run-tests.ts';
+import { testFunctions } from '../../src/tests/runners/go.ts';
 import { lacks } from '../tools.ts';
 import { causes, named, optionsFor, run, statuses } from './sample.ts';
 

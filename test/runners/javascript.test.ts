@@ -2,7 +2,7 @@ import { symlinkSync } from 'node:fs';
 import { delimiter, join, resolve } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { Project } from '../../scripts/harness/project.ts';
-import { runTests, testId } from '../../src/runners/run-tests.ts';
+import { runTests, testId } from '../../src/tests/run-tests.ts';
 
 const MODULES = resolve('node_modules');
 

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { junit } from '../../src/runners/adapters/junit.ts';
-import { parseJunit } from '../../src/runners/reading/junit-xml.ts';
+import { junit } from '../../src/tests/runners/junit.ts';
+import { parseJunit } from '../../src/tests/runners/junit-xml.ts';
 import { lacks, Project, PYTEST, testFile } from '../support.ts';
 import { readWith, summary } from './read-with.ts';
 

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { Project } from '../../scripts/harness/project.ts';
-import { testName } from '../../src/runners/adapters/pytest.ts';
-import { runAlone } from '../../src/runners/run-tests.ts';
+import { runAlone } from '../../src/tests/run-tests.ts';
+import { testName } from '../../src/tests/runners/pytest.ts';
 import { lacks, PYTEST } from '../tools.ts';
 import { causes, named, optionsFor, run, runIn, statuses } from './sample.ts';
 

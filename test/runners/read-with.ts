@@ -1,5 +1,5 @@
 import { scratchFolder } from '../../scripts/harness/project.ts';
-import { runCommand } from '../../src/base/run-command.ts';
+import { runCommand } from '../../src/repo/processes.ts';
 
 /** What one runner alone reads from a command. */
 export async function readWith(runner, root, command, report) {

@@ -1,6 +1,6 @@
 // Runs a command in a sample project, with nothing of this machine's own set-up.
 import { CLEAN_ENV, Project } from '../../scripts/harness/project.ts';
-import { runTests, testId } from '../../src/runners/run-tests.ts';
+import { runTests, testId } from '../../src/tests/run-tests.ts';
 
 export const optionsFor = (project) => ({
   cwd: project.dir,

@@ -3,9 +3,9 @@ import { chmodSync, existsSync, globSync, mkdirSync, symlinkSync, utimesSync } f
 import { dirname, join } from 'node:path';
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { scratchFolder } from '../../scripts/harness/project.ts';
-import { runCommand } from '../../src/base/run-command.ts';
-import { commitTree, workTree } from '../../src/git/tree.ts';
-import { withCopy } from '../../src/runners/scratch-copy.ts';
+import { runCommand } from '../../src/repo/processes.ts';
+import { commitTree, workTree } from '../../src/repo/tree.ts';
+import { withCopy } from '../../src/tests/copies.ts';
 import { lacks, Project, workspace } from '../support.ts';
 
 afterEach(() => vi.unstubAllEnvs());

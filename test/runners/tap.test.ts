@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { packagePath } from '../../src/base/package.ts';
-import { tap } from '../../src/runners/adapters/tap.ts';
+import { packagePath } from '../../src/repo/package.ts';
+import { tap } from '../../src/tests/runners/tap.ts';
 import { Project, testFile } from '../support.ts';
 import { readWith, summary } from './read-with.ts';
 

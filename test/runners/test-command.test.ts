@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { findTestCommand } from '../../src/runners/test-command.ts';
+import { findTestCommand } from '../../src/tests/project/test-command.ts';
 import { Project, workspace } from '../support.ts';
 
 const script = (test, more = {}) => ({ scripts: { test }, ...more });

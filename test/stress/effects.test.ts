@@ -3,8 +3,8 @@ import { dirname, relative } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { EffectCheck } from '../../src/guard/effect-check.ts';
-import { loadTicketState } from '../../src/state/ticket-state.ts';
-import { DISPLACED_LIMITS, keepDisplaced, keepUndone, listDisplaced, recover } from '../../src/workspace/displaced.ts';
+import { DISPLACED_LIMITS, keepDisplaced, keepUndone, listDisplaced, recover } from '../../src/repo/displaced.ts';
+import { loadTicketState } from '../../src/ticket/state.ts';
 import { adopted, OLD_RAIL, workspace } from '../support.ts';
 
 /** Each file and symlink outside .git, with its mode and content. */

@@ -6,9 +6,9 @@ import { describe, expect, it, onTestFinished } from 'vitest';
 import { namedPaths } from '../../src/guard/before.ts';
 import { EffectCheck } from '../../src/guard/effect-check.ts';
 import { readScript } from '../../src/guard/shell/script.ts';
-import { hiddenCode, ignoredWrites } from '../../src/state/hidden-code.ts';
-import { loadTicketState } from '../../src/state/ticket-state.ts';
-import { listDisplaced, recover } from '../../src/workspace/displaced.ts';
+import { listDisplaced, recover } from '../../src/repo/displaced.ts';
+import { loadTicketState } from '../../src/ticket/state.ts';
+import { hiddenCode, ignoredWrites } from '../../src/ticket/state-hidden-code.ts';
 import { adopted, OLD_RAIL, Project, workspace } from '../support.ts';
 
 const MARKED = '// @ts-ignore\n';

@@ -4,10 +4,10 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { Project, scratchFolder } from '../../scripts/harness/project.ts';
-import { isAlive } from '../../src/base/liveness.ts';
-import { packagePath } from '../../src/base/package.ts';
-import { runCommand } from '../../src/base/run-command.ts';
-import { withTempFolder } from '../../src/base/temp-folder.ts';
+import { isAlive } from '../../src/repo/base-liveness.ts';
+import { withTempFolder } from '../../src/repo/base-temp-folder.ts';
+import { packagePath } from '../../src/repo/package.ts';
+import { runCommand } from '../../src/repo/processes.ts';
 
 const PATIENTLY = { timeout: 20_000 };
 

@@ -1,7 +1,7 @@
 import { globSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { isOlder, OLDEST_NODE, packagePath } from '../../src/base/package.ts';
+import { isOlder, OLDEST_NODE, packagePath } from '../../src/repo/package.ts';
 
 const sources = globSync('{machines,src,extension,ui}/**/*.ts', { cwd: packagePath() }).map((path) => ({
   path,

@@ -1,15 +1,15 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { AdlcError, messageOf } from '../../src/base/errors.ts';
-import { isReformatted } from '../../src/base/reformatted.ts';
-import { listFirst } from '../../src/base/text.ts';
-import { ownersOf } from '../../src/ci/code-owners.ts';
-import { isExplained } from '../../src/ci/explained.ts';
-import { unmergesTo } from '../../src/ci/unmerge.ts';
+import { describeHold } from '../../src/flow/gates/lifecycle-hold-text.ts';
 import { readScript } from '../../src/guard/shell/script.ts';
-import { describeHold } from '../../src/lifecycle/hold-text.ts';
-import { markersIn } from '../../src/rails/markers.ts';
-import { describeTicket } from '../../src/state/ticket-text.ts';
+import { ownersOf } from '../../src/proof/ci/ci-code-owners.ts';
+import { isExplained } from '../../src/proof/ci/ci-explained.ts';
+import { unmergesTo } from '../../src/proof/ci/ci-unmerge.ts';
+import { isReformatted } from '../../src/repo/base-reformatted.ts';
+import { AdlcError, messageOf } from '../../src/repo/errors.ts';
+import { listFirst } from '../../src/repo/text.ts';
+import { markersIn } from '../../src/tests/markers.ts';
+import { describeTicket } from '../../src/ticket/ticket-text.ts';
 
 it.each([
   ['* @a\n/x/ @B @org/c # @d', 'x/y/z', ['@b', '@org/c']],

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { Project } from '../../scripts/harness/project.ts';
-import { askGit, git, gitBytes, gitSync } from '../../src/git/git.ts';
+import { askGit, git, gitBytes, gitSync } from '../../src/repo/git.ts';
 
 const project = Project.create({ 'a.txt': 'é line\n'.repeat(50_000) });
 const place = { root: project.dir };

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
-import { censusWithin } from '../../src/rails/census.ts';
-import { judgeBuild } from '../../src/rails/judge.ts';
-import { judgeRed } from '../../src/rails/red.ts';
+import { judgeBuild } from '../../src/tests/judge.ts';
+import { judgeRed } from '../../src/tests/red.ts';
+import { censusWithin } from '../../src/tests/results.ts';
 
 const [OLD, RAIL] = ['test/old.test.js', 'test/new.test.js'];
 const exited = (code, command = 'npm test') => ({ command, ending: 'exited', code, output: '', truncated: false });

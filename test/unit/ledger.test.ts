@@ -4,10 +4,10 @@ import { appendFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { append } from '../../src/ledger/append.ts';
-import { Chain } from '../../src/ledger/chain.ts';
-import { entriesOf, pathOfChain, readLedger } from '../../src/ledger/ledger.ts';
-import { verifyLedger } from '../../src/ledger/verify.ts';
+import { append } from '../../src/ticket/append.ts';
+import { Chain } from '../../src/ticket/chain.ts';
+import { entriesOf, pathOfChain, readLedger } from '../../src/ticket/ledger.ts';
+import { verifyLedger } from '../../src/ticket/ledger-verify.ts';
 import { Project, ran, workspace } from '../support.ts';
 
 const FLAT = '.adlc/manifest.jsonl';

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import stringWidth from 'string-width';
 import { expect, it } from 'vitest';
-import { fit, plain, span, widthOf, wrap } from '../../src/view/line.ts';
+import { fit, plain, span, widthOf, wrap } from '../../ui/viewer/line.ts';
 
 const texts = fc.string({ unit: fc.constantFrom('a', 'word', ' ', '  ', '日', '😀', 'e\u0301', '\n'), maxLength: 40 });
 const check = (property) => fc.assert(property, { seed: 7, numRuns: 300 });

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
-import { hiddenCode } from '../../src/state/hidden-code.ts';
-import { modelStrays } from '../../src/state/ownership.ts';
-import { addSpend, markSpendRecorded, spendOf, unrecordedSpend } from '../../src/state/spend.ts';
+import { modelStrays } from '../../src/ticket/ownership.ts';
+import { hiddenCode } from '../../src/ticket/state-hidden-code.ts';
+import { addSpend, markSpendRecorded, spendOf, unrecordedSpend } from '../../src/ticket/state-spend.ts';
 import { adopted, workspace } from '../support.ts';
 
 it('what 0.1.0 and 0.2.0 counted is counted once, before and after the next step', () => {

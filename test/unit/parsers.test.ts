@@ -1,14 +1,14 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { parseJson } from '../../src/base/json.ts';
-import { hasAlternatives, lintSpec } from '../../src/checks/spec-lint.ts';
-import { clusterIndices } from '../../src/lessons/clusters.ts';
-import { gainedMarkers } from '../../src/rails/markers.ts';
+import { closingClaim } from '../../src/flow/session/session-closing-claim.ts';
+import { parseJson } from '../../src/repo/json.ts';
+import { parseSettings } from '../../src/repo/settings.ts';
 import { jsonIn } from '../../src/review/child.ts';
 import { dedupe, readFindings, survives } from '../../src/review/findings.ts';
+import { clusterIndices } from '../../src/review/lessons-clusters.ts';
 import { splitPatches } from '../../src/review/patch.ts';
-import { closingClaim } from '../../src/session/closing-claim.ts';
-import { parseSettings } from '../../src/workspace/settings.ts';
+import { gainedMarkers } from '../../src/tests/markers.ts';
+import { hasAlternatives, lintSpec } from '../../src/tests/spec-lint.ts';
 
 it('a fault in the settings is named on one line', () => {
   expect(() => parseSettings({ pi: { test: 'npm\u00A0test' } })).toThrow(/pi.test.*no-break/);

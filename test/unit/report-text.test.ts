@@ -1,12 +1,12 @@
 import fc from 'fast-check';
 import { marked } from 'marked';
 import { describe, expect, it } from 'vitest';
-import { checkCommandOf } from '../../src/checks/spec-lint.ts';
-import { criteriaEvidence } from '../../src/record/criteria.ts';
-import { historyOf } from '../../src/record/history.ts';
-import { inline, MAX_BODY_BYTES, markdownOf } from '../../src/record/report/markdown.ts';
-import { pageOf } from '../../src/record/report/page.ts';
-import { reportOf } from '../../src/record/report/report.ts';
+import { historyOf } from '../../src/proof/history.ts';
+import { reportOf } from '../../src/proof/report.ts';
+import { inline, MAX_BODY_BYTES, markdownOf } from '../../src/proof/report-markdown.ts';
+import { pageOf } from '../../src/proof/report-text.ts';
+import { criteriaEvidence } from '../../src/tests/criteria.ts';
+import { checkCommandOf } from '../../src/tests/spec-lint.ts';
 
 const EMPTY = reportOf({}, { id: 'T1', title: 'Title' }, historyOf(undefined, 'T1'));
 

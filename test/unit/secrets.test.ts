@@ -1,7 +1,7 @@
 import { generateKeyPairSync } from 'node:crypto';
 import fc from 'fast-check';
 import { afterEach, expect, it, vi } from 'vitest';
-import { isCredentialsName, screen, screenFile, screenRecord } from '../../src/base/secrets.ts';
+import { isCredentialsName, screen, screenFile, screenRecord } from '../../src/repo/secrets.ts';
 import { TOKEN } from '../support.ts';
 
 const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });

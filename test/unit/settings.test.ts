@@ -2,8 +2,8 @@ import { readFileSync } from 'node:fs';
 import { Ajv } from 'ajv';
 import { expect, it } from 'vitest';
 import { configSchema, SCHEMA_FILE } from '../../scripts/config-schema.ts';
-import { packagePath } from '../../src/base/package.ts';
-import { parseSettings } from '../../src/workspace/settings.ts';
+import { packagePath } from '../../src/repo/package.ts';
+import { parseSettings } from '../../src/repo/settings.ts';
 
 const published = readFileSync(packagePath(SCHEMA_FILE), 'utf8');
 const fitsSchema = new Ajv({ allowUnionTypes: true }).compile(JSON.parse(published));

@@ -2,15 +2,15 @@ import { symlinkSync } from 'node:fs';
 import { createWriteToolDefinition } from '@earendil-works/pi-coding-agent';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { IgnoreRules } from '../../src/git/ignore-rules.ts';
 import { judgeScript, judgeTool } from '../../src/guard/before.ts';
+import { resolveAsPi } from '../../src/guard/guard-tool-path.ts';
 import { Policy } from '../../src/guard/policy.ts';
 import { GIT_RULES, gitChanges, readGitCall } from '../../src/guard/shell/git-rules.ts';
 import { RULES } from '../../src/guard/shell/rules.ts';
 import { readScript } from '../../src/guard/shell/script.ts';
 import { touchesOf } from '../../src/guard/shell/touches.ts';
-import { resolveAsPi } from '../../src/guard/tool-path.ts';
-import { loadTicketState } from '../../src/state/ticket-state.ts';
+import { IgnoreRules } from '../../src/repo/ignore-rules.ts';
+import { loadTicketState } from '../../src/ticket/state.ts';
 import { adopted, OLD_RAIL, Project, ran, workspace } from '../support.ts';
 
 const examplesOf = (rules) =>

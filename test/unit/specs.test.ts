@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { lintSpec } from '../../src/checks/spec-lint.ts';
+import { lintSpec } from '../../src/tests/spec-lint.ts';
 
 const read = (body) => lintSpec(`## Criteria\n${body}`).map(({ line, status, text }) => `${line} ${status} ${text}`);
 

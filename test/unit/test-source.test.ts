@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
-import { changedItems, shadowingItems } from '../../src/rails/frozen-items.ts';
-import { parser } from '../../src/rails/rust.ts';
-import { asksForSkip, plainTitles, wasRewritten } from '../../src/rails/test-source.ts';
+import { changedItems, shadowingItems } from '../../src/tests/inline-tests.ts';
+import { parser } from '../../src/tests/rust.ts';
+import { asksForSkip, plainTitles, wasRewritten } from '../../src/tests/test-source.ts';
 
 const SCRIPT = `// Nothing is skipped here: it.skip('old')
 describe('sums', () => {

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { Project } from '../../scripts/harness/project.ts';
-import { readTrackedFiles } from '../../src/git/tracked-files.ts';
-import { openWorkspace } from '../../src/workspace/workspace.ts';
+import { readTrackedFiles } from '../../src/repo/tracked-files.ts';
+import { openWorkspace } from '../../src/repo/workspace.ts';
 
 // Git orders these by their bytes, which is neither JavaScript's order nor that of a walk through the folders.
 const NAMES = ['a', 'a b', 'a.b/c', 'a-b', 'ab/c', 'ab.c', 'B', 'tab\there', 'é/é', 'Ａ', '😀', 'z/z/z'];

@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { wholeSentences } from '../../src/review/findings.ts';
-import { isProse } from '../../src/review/prose.ts';
+import { isProse } from '../../src/review/review-prose.ts';
+import { faultsOf, gradeOf } from '../../src/review/review-verdicts.ts';
 import { tallyRounds } from '../../src/review/tally.ts';
-import { faultsOf, gradeOf } from '../../src/review/verdicts.ts';
 import { finding } from '../support.ts';
 
 const [REAL, REFUTED, NOTE] = [{ real: true }, { real: false }, { real: true, severity: 'note' }];

@@ -1,14 +1,14 @@
-import { joinLines, listFirst, oneLine } from '../../src/base/text.ts';
-import { IgnoreRules } from '../../src/git/ignore-rules.ts';
 import { judgeScript } from '../../src/guard/before.ts';
 import { Policy } from '../../src/guard/policy.ts';
 import { readScript } from '../../src/guard/shell/script.ts';
-import { restoreFrozenRails } from '../../src/rails/restore-rails.ts';
-import { loadTicketState } from '../../src/state/ticket-state.ts';
-import { flag, required, word } from '../../src/verbs/parameters.ts';
-import { type Call, type Reply, replyOf, type Verbs, verdict } from '../../src/verbs/verb.ts';
-import { requirePerson } from '../../src/workspace/authority.ts';
-import { listDisplaced, recover } from '../../src/workspace/displaced.ts';
+import { listDisplaced, recover } from '../../src/repo/displaced.ts';
+import { IgnoreRules } from '../../src/repo/ignore-rules.ts';
+import { joinLines, listFirst, oneLine } from '../../src/repo/text.ts';
+import { requirePerson } from '../../src/repo/workspace-authority.ts';
+import { restoreFrozenRails } from '../../src/tests/rails-restore-rails.ts';
+import { loadTicketState } from '../../src/ticket/state.ts';
+import { type Call, type Reply, replyOf, type Verbs, verdict } from './verb.ts';
+import { flag, required, word } from './verbs-parameters.ts';
 
 function explain(call: Call): Reply {
   const { ws } = call;

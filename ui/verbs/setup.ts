@@ -1,21 +1,21 @@
 import { spawnSync } from 'node:child_process';
-import { AdlcError } from '../../src/base/errors.ts';
-import { packagePath, programCommand } from '../../src/base/package.ts';
-import { joinLines, oneLine } from '../../src/base/text.ts';
-import { liveSessions } from '../../src/health/live-sessions.ts';
-import { checkoutHealth } from '../../src/lifecycle/status.ts';
-import { addCopilotReview } from '../../src/setup/copilot.ts';
-import { diagnose, HEADLESS_WARNING } from '../../src/setup/doctor.ts';
-import { tryTests } from '../../src/setup/doctor-tests.ts';
-import { init } from '../../src/setup/init.ts';
-import { workWorkflowFor } from '../../src/setup/work-workflow.ts';
-import { sourceOfThisCopy, workflowFor } from '../../src/setup/workflow.ts';
-import { loadTicketState } from '../../src/state/ticket-state.ts';
-import { flag, oneOf, TICKET } from '../../src/verbs/parameters.ts';
-import { type Call, type Reply, type Verbs, verdict } from '../../src/verbs/verb.ts';
-import { requirePerson } from '../../src/workspace/authority.ts';
-import { WORK_WORKFLOW, WORKFLOW } from '../../src/workspace/layout.ts';
+import { checkoutHealth } from '../../src/flow/status.ts';
+import { liveSessions } from '../../src/guard/health/health-live-sessions.ts';
+import { AdlcError } from '../../src/repo/errors.ts';
+import { WORK_WORKFLOW, WORKFLOW } from '../../src/repo/layout.ts';
+import { packagePath, programCommand } from '../../src/repo/package.ts';
+import { joinLines, oneLine } from '../../src/repo/text.ts';
+import { requirePerson } from '../../src/repo/workspace-authority.ts';
+import { loadTicketState } from '../../src/ticket/state.ts';
 import { DIAGRAMS, type Diagram, mermaidOf, stateTable } from '../diagrams.ts';
+import { diagnose, HEADLESS_WARNING } from '../setup/doctor.ts';
+import { init } from '../setup/init.ts';
+import { addCopilotReview } from '../setup/setup-copilot.ts';
+import { tryTests } from '../setup/setup-doctor-tests.ts';
+import { workWorkflowFor } from '../setup/setup-work-workflow.ts';
+import { sourceOfThisCopy, workflowFor } from '../setup/workflows.ts';
+import { type Call, type Reply, type Verbs, verdict } from './verb.ts';
+import { flag, oneOf, TICKET } from './verbs-parameters.ts';
 
 async function initVerb(call: Call): Promise<Reply> {
   requirePerson(call.ws, 'set a repository up');

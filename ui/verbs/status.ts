@@ -1,6 +1,6 @@
-import { statusOf } from '../../src/lifecycle/status.ts';
-import { flag, TICKET } from '../../src/verbs/parameters.ts';
-import { type Verbs, verdict } from '../../src/verbs/verb.ts';
+import { statusOf } from '../../src/flow/status.ts';
+import { type Verbs, verdict } from './verb.ts';
+import { flag, TICKET } from './verbs-parameters.ts';
 
 const PIPE_WIDTH = 80;
 
@@ -12,15 +12,15 @@ export const verbs: Verbs = {
       const { ws } = call;
       const id = call.ticket();
       if (call.has('json')) return verdict(true, '', statusOf(ws, id));
-      const { followView, readView } = await import('../../src/view/view.ts');
+      const { followView, readView } = await import('../viewer/view.ts');
       if (process.stdout.isTTY && process.stdin.isTTY && process.env.TERM !== 'dumb' && !call.has('once')) {
         // React's development build is slower, and keeps timings for as long as it runs.
         process.env.NODE_ENV ??= 'production';
         await (await import('../viewer/app.ts')).showLive(followView(ws, id));
         return verdict(true, '');
       }
-      const { stillFrame } = await import('../../src/view/frame.ts');
-      const { plain } = await import('../../src/view/line.ts');
+      const { stillFrame } = await import('../viewer/frame.ts');
+      const { plain } = await import('../viewer/line.ts');
       const width = process.stdout.columns || Number(ws.env.COLUMNS) || PIPE_WIDTH;
       return verdict(true, stillFrame(readView(ws, id), width).map(plain).join('\n'));
     },
@@ -28,6 +28,6 @@ export const verbs: Verbs = {
   report: {
     summary: 'print a ticket’s record as Markdown for a pull request; by default, every ticket on the branch',
     takes: [TICKET, flag('base', 'ref')],
-    run: async (call) => (await import('../../src/verbs/report.ts')).report(call),
+    run: async (call) => (await import('./verbs-report.ts')).report(call),
   },
 };

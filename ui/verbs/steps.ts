@@ -1,22 +1,22 @@
 // The person's steps, for a terminal or a script.
 
-import { AdlcError, messageOf } from '../../src/base/errors.ts';
-import { type Accepted, accept, acceptOnEvidence } from '../../src/lifecycle/acceptance.ts';
-import { approveSpec } from '../../src/lifecycle/approval.ts';
-import { dismiss } from '../../src/lifecycle/dismiss.ts';
-import { finishCommit } from '../../src/lifecycle/finish-commit.ts';
-import { next } from '../../src/lifecycle/next.ts';
-import { answerProposal } from '../../src/lifecycle/proposals/propose.ts';
-import { reopen } from '../../src/lifecycle/reopen.ts';
-import { parsePhase, rollback } from '../../src/lifecycle/rollback.ts';
-import { parseRoute, triage } from '../../src/lifecycle/triage.ts';
-import { requireTicket } from '../../src/state/ticket-state.ts';
-import { DIR, flag, REASON, required, TICKET, word } from '../../src/verbs/parameters.ts';
-import { type Call, type Reply, replyOf, type Verbs } from '../../src/verbs/verb.ts';
-import { acceptAndMerge } from '../../src/work/merge.ts';
-import type { Host } from '../../src/workspace/host.ts';
-import { openWorkspace } from '../../src/workspace/workspace.ts';
+import { type Accepted, accept, acceptOnEvidence } from '../../src/flow/decisions/acceptance.ts';
+import { approveSpec } from '../../src/flow/decisions/approval.ts';
+import { finishCommit } from '../../src/flow/decisions/finish-commit.ts';
+import { reopen } from '../../src/flow/decisions/lifecycle-reopen.ts';
+import { answerProposal } from '../../src/flow/decisions/proposal.ts';
+import { parseRoute, triage } from '../../src/flow/decisions/triage.ts';
+import { dismiss } from '../../src/flow/lifecycle-dismiss.ts';
+import { parsePhase, rollback } from '../../src/flow/lifecycle-rollback.ts';
+import { next } from '../../src/flow/next.ts';
+import { acceptAndMerge } from '../../src/flow/work/merge.ts';
+import { AdlcError, messageOf } from '../../src/repo/errors.ts';
+import type { Host } from '../../src/repo/host.ts';
+import { openWorkspace } from '../../src/repo/workspace.ts';
+import { requireTicket } from '../../src/ticket/state.ts';
 import { AGREEING, terminalHost } from '../terminal.ts';
+import { type Call, type Reply, replyOf, type Verbs } from './verb.ts';
+import { DIR, flag, REASON, required, TICKET, word } from './verbs-parameters.ts';
 
 const STEP_FLAGS = [TICKET, flag('yes')];
 

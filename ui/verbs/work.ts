@@ -1,20 +1,20 @@
 // `adlc-pi work`: the plan, the person's one yes, the live lines, and the table at the end.
 
-import { AdlcError } from '../../src/base/errors.ts';
-import { joinBlocks, joinLines, listFirst, oneLine, plural } from '../../src/base/text.ts';
-import { setupCommandOf } from '../../src/runners/setup-command.ts';
-import { tokenCount } from '../../src/state/spend.ts';
-import { flag, repeatable, TICKET } from '../../src/verbs/parameters.ts';
-import { type Call, type Reply, type Verbs, verdict } from '../../src/verbs/verb.ts';
-import { type WorkRow, workRow } from '../../src/work/overview.ts';
-import { type Job, planWork } from '../../src/work/plan.ts';
-import { runAll } from '../../src/work/schedule.ts';
-import { TicketRun } from '../../src/work/ticket-run.ts';
-import { requirePerson } from '../../src/workspace/authority.ts';
-import { type Host, undecided } from '../../src/workspace/host.ts';
-import { sharedPath } from '../../src/workspace/shared-state.ts';
-import { blankRecord, branchOf, readWorkRecord } from '../../src/workspace/work-records.ts';
-import type { Workspace } from '../../src/workspace/workspace.ts';
+import { type WorkRow, workRow } from '../../src/flow/work/overview.ts';
+import { type Job, planWork } from '../../src/flow/work/plan.ts';
+import { runAll } from '../../src/flow/work/schedule.ts';
+import { TicketRun } from '../../src/flow/work/ticket-run.ts';
+import { AdlcError } from '../../src/repo/errors.ts';
+import { type Host, undecided } from '../../src/repo/host.ts';
+import { joinBlocks, joinLines, listFirst, oneLine, plural } from '../../src/repo/text.ts';
+import { blankRecord, branchOf, readWorkRecord } from '../../src/repo/work-records.ts';
+import type { Workspace } from '../../src/repo/workspace.ts';
+import { requirePerson } from '../../src/repo/workspace-authority.ts';
+import { sharedPath } from '../../src/repo/workspace-shared-state.ts';
+import { setupCommandOf } from '../../src/tests/project/runners-setup-command.ts';
+import { tokenCount } from '../../src/ticket/state-spend.ts';
+import { type Call, type Reply, type Verbs, verdict } from './verb.ts';
+import { flag, repeatable, TICKET } from './verbs-parameters.ts';
 
 const DEFAULT_JOBS = 4;
 const DRAW_EVERY_MS = 500;

@@ -1,13 +1,13 @@
 import { spawnSync } from 'node:child_process';
 import { Box, render, Text, useApp, useInput, useWindowSize } from 'ink';
 import { createElement, type ReactElement, useEffect, useState } from 'react';
-import { packagePath } from '../../src/base/package.ts';
-import { printable, shellQuote } from '../../src/base/text.ts';
-import { type Cursor, liveFrame } from '../../src/view/frame.ts';
-import type { Line, Tone } from '../../src/view/line.ts';
-import { timeIn } from '../../src/view/pipeline.ts';
-import type { View } from '../../src/view/view.ts';
+import { packagePath } from '../../src/repo/package.ts';
+import { printable, shellQuote } from '../../src/repo/text.ts';
+import { type Cursor, liveFrame } from './frame.ts';
 import { pressed, startOf, within } from './keys.ts';
+import type { Line, Tone } from './line.ts';
+import { timeIn } from './pipeline.ts';
+import type { View } from './view.ts';
 
 const LOOK_EVERY_MS = 400;
 const COLOURS: Readonly<Record<Tone, string | undefined>> = {

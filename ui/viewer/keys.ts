@@ -1,6 +1,6 @@
 import type { Key } from 'ink';
-import type { Cursor } from '../../src/view/frame.ts';
-import { showsOnlyWork, tabsOf, type View } from '../../src/view/view.ts';
+import type { Cursor } from './frame.ts';
+import { showsOnlyWork, tabsOf, type View } from './view.ts';
 
 const PAGE = 10;
 

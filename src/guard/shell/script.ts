@@ -3,11 +3,11 @@
 import { homedir } from 'node:os';
 import { basename, isAbsolute, resolve } from 'node:path';
 import { type Command, forEachChild, parse, type Redirection, type SyntaxNode } from 'unbash';
-import { attempt, catching, isSystemError } from '../../base/errors.ts';
-import { stat } from '../../base/files.ts';
-import { fromShellDrive } from '../tool-path.ts';
+import { attempt, catching, isSystemError } from '../../repo/errors.ts';
+import { stat } from '../../repo/files.ts';
+import { fromShellDrive } from '../guard-tool-path.ts';
+import { unwrap } from './shell-wrappers.ts';
 import { expand, plainValue, type Scope, type ShellValue } from './words.ts';
-import { unwrap } from './wrappers.ts';
 
 const ALWAYS_READS = /^(echo|printf|cat|head|tail|wc|ls|pwd|cd|grep|true|test|\[|nl|cut|tr|stat|du|diff|cmp|jq|which)$/;
 

@@ -1,8 +1,8 @@
 // Applies the rules: from a command to the files that it would change.
 
 import { basename, join } from 'node:path';
-import { catching, isSystemError } from '../../base/errors.ts';
-import { stat } from '../../base/files.ts';
+import { catching, isSystemError } from '../../repo/errors.ts';
+import { stat } from '../../repo/files.ts';
 import { RULES, type ShellRule } from './rules.ts';
 import { absoluteIn, type Invocation } from './script.ts';
 import type { ShellValue } from './words.ts';

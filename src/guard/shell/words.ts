@@ -3,9 +3,9 @@
 import { isAbsolute, resolve } from 'node:path';
 import { braceExpand, Minimatch } from 'minimatch';
 import type { Word, WordPart } from 'unbash';
-import { catching, isSystemError } from '../../base/errors.ts';
-import { listNames, lstat } from '../../base/files.ts';
-import { PLAIN_GLOB } from '../../base/glob.ts';
+import { catching, isSystemError } from '../../repo/errors.ts';
+import { listNames, lstat } from '../../repo/files.ts';
+import { PLAIN_GLOB } from '../../repo/glob.ts';
 
 const MAX_EXPANSIONS = 1000;
 

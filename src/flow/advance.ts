@@ -1,0 +1,137 @@
+// One advance is one step: run the current gate, and move if nothing holds it.
+
+import { phaseOf, ticketMeta } from '../../machines/snapshot.ts';
+import type { GateName, TicketEvent } from '../../machines/vocabulary.ts';
+import { messageOf } from '../repo/errors.ts';
+import { type Host, held, type Outcome } from '../repo/host.ts';
+import { bullets, plural } from '../repo/text.ts';
+import { idleRailsNotice } from '../tests/freeze.ts';
+import { WHOLE } from '../tests/holds.ts';
+import { type ActiveTicket, requireTicket } from '../ticket/state.ts';
+import { ask, type Decision, type Question, recordAnswer, YES } from './decision.ts';
+import { buildGate } from './gates/build.ts';
+import { distillGate } from './gates/distill.ts';
+import { GateRun, type PhaseGate } from './gates/gate-run.ts';
+import { waiverKeyOf } from './gates/holds.ts';
+import type { GateResult } from './gates/lifecycle-gate-text.ts';
+import { describePosition, outcomeOf } from './gates/lifecycle-gate-text.ts';
+import { holdFacts } from './gates/lifecycle-hold-text.ts';
+import { planGate, predecessorsGate, slicesGate } from './gates/plan.ts';
+import { railsGate } from './gates/rails.ts';
+import { reviewGate } from './gates/review.ts';
+import { specGate } from './gates/spec.ts';
+import { type Refreshed, refreshTicket } from './lifecycle-refresh.ts';
+
+const GATES: Readonly<Record<GateName, PhaseGate>> = {
+  spec: specGate,
+  plan: planGate,
+  predecessors: predecessorsGate,
+  slices: slicesGate,
+  rails: railsGate,
+  build: buildGate,
+  review: reviewGate,
+  distill: distillGate,
+};
+
+export interface AdvanceOptions {
+  readonly ticket?: string;
+  /** Whether soft findings with these keys are put to the person. */
+  readonly mayWaive?: (keys: readonly string[]) => boolean;
+  /** The keys of those that the person has just waived. */
+  readonly waived?: readonly string[];
+  /** Refuse unless this is the current gate. */
+  readonly only?: GateName;
+  readonly base?: string;
+}
+
+function waiverQuestion(phase: string | null, facts: readonly string[]): Question {
+  const advice = 'A waiver goes on the record and is shown at acceptance. With No, the model deals with it.';
+  const title = `Waive ${plural(facts.length, 'finding')} and pass the ${phase} gate?`;
+  return { title, body: `${bullets(facts, WHOLE.items)}\n\n${advice}`, answers: [YES] };
+}
+
+/** The gate runs again, and passes if nothing holds it but the findings that the question named. */
+export const waiver: Decision = {
+  waitsFor: 'waiver',
+  unanswered: ['Not waived', 'next'],
+  question: (_, { snapshot }) =>
+    waiverQuestion(
+      phaseOf(snapshot),
+      snapshot.context.holds.map(({ message }) => message),
+    ),
+  take: (host, active) => runGate(host, active, { waived: active.snapshot.context.holds.map(({ key }) => key) }),
+};
+
+async function isWaived({ host, phase, holds }: GateRun, { mayWaive, waived }: AdvanceOptions): Promise<boolean> {
+  const keys = holds.map((hold) => waiverKeyOf(hold) ?? '');
+  if (waived) return keys.every((key) => waived.includes(key));
+  if (!host.person || !mayWaive?.(keys)) return false;
+  return (
+    (await ask(
+      host,
+      waiverQuestion(
+        phase,
+        holds.map((hold) => holdFacts(hold, WHOLE)),
+      ),
+    )) !== undefined
+  );
+}
+
+async function conclude(run: GateRun, gate: PhaseGate, options: AdvanceOptions): Promise<GateResult> {
+  const step = await gate(run);
+  const { ws, phase, holds } = run;
+  if (!step || run.hasFailed || (holds.length > 0 && !(await isWaived(run, options)))) {
+    await run.recordWait();
+    return { phase, holds };
+  }
+
+  const { event, result } = step;
+  const waivers = holds.map((hold) => ({ key: waiverKeyOf(hold) ?? '', text: holdFacts(hold), phase }));
+  const waiving: TicketEvent[] = waivers.length > 0 ? [{ type: 'person.waived', waivers, freeze: step.refreeze }] : [];
+  const moved = await recordAnswer(run.host, run.active, [...waiving, event], step);
+  run.markWaived();
+  const notices = [
+    'freeze' in event && event.freeze ? idleRailsNotice(ws, event.freeze) : '',
+    (await step.afterwards?.(moved)) ?? '',
+  ];
+  return {
+    phase,
+    waived: holds,
+    notices,
+    moved,
+    ...('kind' in result ? { holds: [result] } : { holds: [], passed: result }),
+  };
+}
+
+export async function runGate(host: Host, active: ActiveTicket, options: AdvanceOptions = {}): Promise<Outcome> {
+  const { gate } = ticketMeta(active.snapshot);
+  if (!gate || (options.only && gate !== options.only)) {
+    return held(
+      `${active.snapshot.hasTag('personsTurn') ? 'This step is the person’s.' : 'That is not the current step.'} ${describePosition(active)}`,
+    );
+  }
+  const run = new GateRun(host, active, options.base);
+  const result = await conclude(run, GATES[gate], options).catch(
+    (error): GateResult => ({ phase: run.phase, holds: [{ kind: 'error', message: messageOf(error) }] }),
+  );
+  const outcome = outcomeOf(result);
+  run.publish(outcome, result.moved);
+  return outcome;
+}
+
+/** Where the code has moved and the ticket's own changes have not, the tests run again, and it is back where it stood. */
+export async function refreshAndRetest(host: Host, id?: string): Promise<Refreshed> {
+  const refreshed = await refreshTicket(host.ws, id);
+  if (!refreshed.needsOnlyTests) return refreshed;
+  const { ok, text } = await runGate(host, refreshed.active, { mayWaive: () => true });
+  return { active: requireTicket(host.ws, refreshed.active.ticket.id), setback: ok ? undefined : text };
+}
+
+export async function advance(host: Host, options: AdvanceOptions = {}): Promise<Outcome> {
+  const { active, setback, needsOnlyTests } = await refreshTicket(host.ws, options.ticket);
+  if (needsOnlyTests && !options.only) return runGate(host, active, options);
+  // After a change to the spec, checking it again is the step that was asked for.
+  if (setback && !active.snapshot.hasTag('writesSpec')) return held(`${setback}\n${describePosition(active)}`);
+  const outcome = await runGate(host, active, options);
+  return setback ? { ...outcome, ok: false, text: `${setback}\n${outcome.text}` } : outcome;
+}

@@ -1,0 +1,122 @@
+// A decision of the person's is data: a question and its answers. Whoever hosts the engine only draws it.
+
+import { ticketMeta } from '../../machines/snapshot.ts';
+import type { TicketEvent, Wait } from '../../machines/vocabulary.ts';
+import { AdlcError } from '../repo/errors.ts';
+import { type Host, held, type Outcome, undecided } from '../repo/host.ts';
+import { joinBlocks } from '../repo/text.ts';
+import { requirePerson } from '../repo/workspace-authority.ts';
+import type { ActiveTicket } from '../ticket/state.ts';
+import { recordSteps, type StepOptions } from '../ticket/steps.ts';
+import { describePosition } from './gates/lifecycle-gate-text.ts';
+import { type Refreshed, refreshTicket } from './lifecycle-refresh.ts';
+
+export interface Answer {
+  readonly id: string;
+  readonly label: string;
+  /** Set where the answer needs a comment: this asks for it. */
+  readonly asks?: string;
+}
+
+export interface Question {
+  readonly title: string;
+  /** What is decided. */
+  readonly body: string;
+  /** More to read, such as each file's diff. */
+  readonly pages?: readonly string[];
+  /** The affirmative one comes first. A question with only one is a confirmation. */
+  readonly answers: readonly Answer[];
+  /** The label of an option that leaves the question open, as Escape does. */
+  readonly later?: string;
+}
+
+export interface PendingQuestion extends Question {
+  readonly ticket: string;
+  readonly waitsFor: Wait;
+  /** The ticket's latest step. An answer counts only while that is still so. */
+  readonly step: string | undefined;
+}
+
+export interface GivenAnswer {
+  readonly id: string;
+  readonly comment?: string;
+}
+
+/** One kind of decision. */
+export interface Decision {
+  readonly waitsFor: Wait;
+  /** What is said while it has no answer, and the verb that asks again. */
+  readonly unanswered: readonly [text: string, verb: string];
+  /** Brings the ticket up to date before the question, where `refreshTicket` is not enough. */
+  refresh?(host: Host, ticket?: string): Promise<Refreshed>;
+  question(host: Host, active: ActiveTicket): Promise<Question> | Question;
+  /** Records the answer. `settle` has checked who gave it, and that the question still stands. */
+  take(host: Host, active: ActiveTicket, given: GivenAnswer): Promise<Outcome>;
+}
+
+export const YES: Answer = { id: 'yes', label: 'Yes' };
+
+/** Draws a question through the host's person. Undefined unless they gave a whole answer. */
+export async function ask({ person }: Host, question: Question): Promise<GivenAnswer | undefined> {
+  const { title, body, pages, answers, later } = question;
+  if (!person) return undefined;
+  if (answers.length === 1)
+    return (await person.confirm(title, joinBlocks(body, ...(pages ?? [])))) ? answers[0] : undefined;
+  const parts = [joinBlocks(title, body), ...(pages ?? [])];
+  const labels = [...answers.map(({ label }) => label), ...(later ? [later] : [])];
+  const label = await person.choose(joinBlocks(...parts), labels, pages && parts);
+  const answer = answers.find((each) => each.label === label);
+  if (!answer?.asks) return answer;
+  const comment = (await person.write(answer.asks))?.trim();
+  return comment ? { id: answer.id, comment } : undefined;
+}
+
+export const recordAnswer = (
+  { ws, person }: Host,
+  active: ActiveTicket,
+  events: readonly TicketEvent[],
+  options: StepOptions = {},
+): Promise<ActiveTicket> => recordSteps(ws, active, events, { ...options, via: person?.via });
+
+export async function pose(host: Host, active: ActiveTicket, decision: Decision): Promise<PendingQuestion> {
+  const question = await decision.question(host, active);
+  return { ...question, ticket: active.ticket.id, waitsFor: decision.waitsFor, step: active.steps.at(-1)?.id };
+}
+
+/** Takes the answer to a question that may have been open for any length of time. */
+export async function settle(
+  host: Host,
+  decision: Decision,
+  question: PendingQuestion,
+  given: GivenAnswer,
+): Promise<Outcome> {
+  requirePerson(host.ws, 'answer this question');
+  const answer = question.answers.find(({ id }) => id === given.id);
+  if (!answer)
+    throw new AdlcError(
+      `"${given.id}" is not an answer. There are: ${question.answers.map(({ id }) => id).join(', ')}.`,
+    );
+  if (answer.asks && !given.comment?.trim()) throw new AdlcError(`"${answer.label}" needs a comment.`);
+  const { active, setback } = await refreshTicket(host.ws, question.ticket);
+  if (active.steps.at(-1)?.id === question.step) return decision.take(host, active, given);
+  const cause = setback ?? 'The ticket moved on while the question was open, so this answer changed nothing.';
+  return held(`${cause}\n${describePosition(active)}`);
+}
+
+/** With nobody to ask, the question is printed instead. */
+export function leftOpen(host: Host, { unanswered }: Pick<Decision, 'unanswered'>, { title, body }: Question): Outcome {
+  const outcome = undecided(host, ...unanswered);
+  return host.person ? outcome : { ...outcome, text: joinBlocks(title, body.trimEnd(), outcome.text) };
+}
+
+/** A verb that is named for one decision. An answer that is `given` as its argument is taken with no question. */
+export async function decide(host: Host, decision: Decision, ticket?: string, given?: GivenAnswer): Promise<Outcome> {
+  requirePerson(host.ws, `decide on the ${decision.waitsFor}`);
+  const { active, setback } = await (decision.refresh?.(host, ticket) ?? refreshTicket(host.ws, ticket));
+  if (ticketMeta(active.snapshot).waitsFor !== decision.waitsFor)
+    return held(`${setback ?? `No ${decision.waitsFor} waits for an answer.`}\n${describePosition(active)}`);
+  if (given) return decision.take(host, active, given);
+  const question = await pose(host, active, decision);
+  const answer = await ask(host, question);
+  return answer ? settle(host, decision, question, answer) : leftOpen(host, decision, question);
+}

@@ -1,0 +1,208 @@
+// The tests of the P4 gate, and the project's other checks.
+
+import type { Freeze } from '../../../machines/vocabulary.ts';
+import { codeChanges, readFromDisk, readFromTree } from '../../repo/checkpoint.ts';
+import type { CommandResult } from '../../repo/processes.ts';
+import { describeEnding, succeeded } from '../../repo/processes.ts';
+import { contentRevision } from '../../repo/revision.ts';
+import { reportPathOf } from '../../repo/settings.ts';
+import { workTree } from '../../repo/tree.ts';
+import { isTestFile, isTestPath } from '../../repo/workspace-path-kinds.ts';
+import { withCopy } from '../../tests/copies.ts';
+import { approvedCommands, criteriaEvidence, criteriaOf } from '../../tests/criteria.ts';
+import { type TestEvidence, testEvidence } from '../../tests/evidence.ts';
+import type { TestHold } from '../../tests/holds.ts';
+import { changedItems, MAX_SOURCE_BYTES, shadowingItems, splitSource } from '../../tests/inline-tests.ts';
+import type { Build, BuildRuns, BuildVerdict, Testbed } from '../../tests/judge.ts';
+import { checksToRun, gatherFacts, judgeBuild } from '../../tests/judge.ts';
+import { testCommandOf } from '../../tests/project/test-command.ts';
+import { requiredPasses, withoutDismissedTests } from '../../tests/rails-added-tests.ts';
+import { excerptOf } from '../../tests/rails-failure-lines.ts';
+import { mayHoldInlineTests } from '../../tests/rails-inline-tests.ts';
+import { keepRun, readRun, runKey } from '../../tests/rails-kept-runs.ts';
+import type { TestRun } from '../../tests/run-tests.ts';
+import type { Written } from '../../tests/written-rails.ts';
+import { writtenIn, writtenPaths } from '../../tests/written-rails.ts';
+import type { TreeChange } from '../../ticket/candidate.ts';
+import { type Change, changeOf, withLeftOut } from '../../ticket/candidate.ts';
+import { rememberModelStrays, withSliceFreezes } from '../../ticket/ownership.ts';
+import { ignoredWrites } from '../../ticket/state-hidden-code.ts';
+import type { CheckHandle, GateRun } from './gate-run.ts';
+import { checkCandidateAlone, editedMachineFiles } from './gates-outside-commit.ts';
+import { runRed } from './red.ts';
+import { censusFor, keepAsNextCensus, runOther, runSuite, type SuiteContext } from './suite.ts';
+
+/** The commands' results for one content. It is kept only where none of them failed the gate. */
+interface KeptGreen extends BuildRuns {
+  /** Files that each run of the commands changes again. */
+  readonly unsettled: readonly string[];
+  readonly notChecked: readonly string[];
+}
+
+export interface GreenCheck {
+  /** The files after the commands ran. */
+  readonly change: Change;
+  readonly run?: TestRun;
+  readonly tests?: TestEvidence;
+  /** The other commands that passed. */
+  readonly passedChecks: readonly string[];
+  readonly notChecked: readonly string[];
+}
+
+/** The run that the rails froze on. Another clone, and a freeze of version 0.1.0, have to make it again. */
+async function redRunOf(
+  context: SuiteContext,
+  command: string,
+  change: Change,
+  freeze: Freeze,
+): Promise<TestRun | undefined> {
+  const { host, active } = context;
+  const written = writtenIn(active, freeze, change);
+  if (writtenPaths(written).length === 0) return undefined;
+  const key = freeze.results ?? runKey(freeze.rails);
+  const [kept] = (['red', 'proposed'] as const).flatMap(
+    (role) => readRun<TestRun>(host.ws, active.ticket.id, role, key) ?? [],
+  );
+  if (kept) return kept;
+  const { run } = await runRed(context, command, change, written);
+  if (run.ending === 'exited') keepRun(host.ws, active.ticket.id, 'red', key, run);
+  return run;
+}
+
+/** The checkout, with scratch copies for the code from before the ticket. */
+function checkoutTestbed(gate: GateRun, change: Change, freeze: Freeze): Testbed {
+  const { ws, host, active } = gate;
+  const command = testCommandOf(ws);
+  const under = <T>(name: string, body: (context: SuiteContext) => Promise<T>): Promise<T> =>
+    gate.check(name, (check) => body({ host, active, check }));
+  const base = withLeftOut(change, change.baseline.tree);
+  return {
+    runSuite: command === undefined ? undefined : () => under('tests', (context) => runSuite(context, command)),
+    runCheck: (check) => under(check, (context) => runOther(context, check)),
+    async runCheckOnBase(check) {
+      const key = runKey(contentRevision(ws, base));
+      const known = readRun<Record<string, CommandResult>>(ws, active.ticket.id, 'checks', key) ?? {};
+      const result =
+        known[check] ??
+        excerptOf(
+          await under(check, (context) => withCopy(ws, change.onDisk, base, (copy) => runOther(context, check, copy))),
+        );
+      if (result.ending === 'exited') keepRun(ws, active.ticket.id, 'checks', key, { ...known, [check]: result });
+      return result;
+    },
+    census: (latest) => under('tests', (context) => censusFor(context, change, latest)),
+    async red(latest) {
+      const red = await under('tests', (context) => redRunOf(context, latest.command, change, freeze));
+      return red && withoutDismissedTests(active, freeze, red);
+    },
+  };
+}
+
+/** The files from before the ticket whose tests, fixtures or snapshots the build changed. */
+async function oldTestsChanged({ ws }: GateRun, change: TreeChange, { written, inline }: Written): Promise<string[]> {
+  const old = change.paths.filter((path) => change.baseline.tree.has(path) && !written.includes(path));
+  const sources = old.filter((path) => mayHoldInlineTests(path) && !isTestPath(path));
+  const before = await readFromTree(ws, change.baseline.tree, sources, MAX_SOURCE_BYTES);
+  const changed = old.filter(isTestPath);
+  for (const path of sources) {
+    const was = await splitSource(path, before.get(path));
+    const items = changedItems(was, await splitSource(path, readFromDisk(ws, path, MAX_SOURCE_BYTES)));
+    if (was.items.some(({ name }) => name in items && !(name in (inline[path] ?? {})))) changed.push(path);
+  }
+  return changed;
+}
+
+async function checkShadowing(
+  { ws }: GateRun,
+  check: CheckHandle,
+  change: TreeChange,
+  { inline = {} }: Freeze,
+): Promise<void> {
+  const before = await readFromTree(ws, change.baseline.tree, Object.keys(inline), MAX_SOURCE_BYTES);
+  for (const [path, frozen] of Object.entries(inline)) {
+    const now = await splitSource(path, readFromDisk(ws, path, MAX_SOURCE_BYTES));
+    const names = shadowingItems(frozen, await splitSource(path, before.get(path)), now);
+    if (names.length > 0) check.hold({ kind: 'tests-shadowed', path, names });
+  }
+}
+
+async function evidenceOf(
+  gate: GateRun,
+  build: Build,
+  runs: BuildRuns,
+  { green, own }: BuildVerdict,
+): Promise<TestEvidence | undefined> {
+  const { ws, active } = gate;
+  const { change, freeze } = build;
+  const { run, flaky } = runs;
+  if (!run || !green) return undefined;
+  const written = writtenIn(active, freeze, change);
+  const changed = await oldTestsChanged(gate, change, written);
+  const writtenTests = written.written.filter((path) => isTestFile(path) && change.tree.has(path));
+  const criteria = criteriaEvidence(
+    criteriaOf(ws, active.ticket, active.snapshot.context),
+    run.tests,
+    approvedCommands(ws, active),
+    new Set(own.map(({ test }) => test)),
+  );
+  const evidence = testEvidence(run, own, { ...green, flaky, changed, writtenTests });
+  return criteria.length > 0 ? { ...evidence, criteria } : evidence;
+}
+
+/** Shows each hold under the check that it came from. */
+async function applyVerdict(gate: GateRun, build: Build, runs: BuildRuns, { holds }: BuildVerdict): Promise<void> {
+  const others = new Set<TestHold>(holds);
+  for (const { command, result } of runs.checks) {
+    const hold = holds.find((each) => 'result' in each && each.result === result);
+    if (hold) others.delete(hold);
+    await gate.check(command, (check) =>
+      hold ? check.hold(hold) : check.note(succeeded(result) ? '' : 'not checked'),
+    );
+  }
+  if (runs.run || others.size > 0)
+    await gate.check('tests', async (check) => {
+      if (runs.run) check.note(describeEnding(runs.run));
+      for (const hold of others) check.hold(hold);
+      await checkShadowing(gate, check, build.change, build.freeze);
+    });
+}
+
+export async function checkGreen(gate: GateRun, before: Change, freeze: Freeze): Promise<GreenCheck> {
+  const { ws, host, active } = gate;
+  const { id } = active.ticket;
+  const checks = checksToRun(ws, approvedCommands(ws, active), freeze.checks);
+  const keyOf = ({ revision, onDisk }: Change): string =>
+    runKey(testCommandOf(ws), checks, reportPathOf(ws), revision, contentRevision(ws, onDisk), ignoredWrites(ws, id));
+  const kept = readRun<KeptGreen>(ws, id, 'green', keyOf(before));
+  let change = before;
+  // A run may rewrite code (a formatter, a generator). What passes must be what is on disk, so it runs once more.
+  for (let isFirstPass = true; ; isFirstPass = false) {
+    const tested = change;
+    const written = writtenIn(active, withSliceFreezes(ws, active, freeze), tested);
+    const build = { ws, change: tested, freeze, written, joined: requiredPasses(active, freeze), checks };
+    const facts = await gatherFacts(checkoutTestbed(gate, tested, freeze), build, kept);
+    const [verdict, runs] = [judgeBuild(facts), { run: facts.run, flaky: facts.flaky, checks: facts.checks }];
+    await applyVerdict(gate, build, runs, verdict);
+    const touched = kept ? [] : codeChanges(ws, tested.onDisk, await workTree(ws));
+    rememberModelStrays(
+      ws,
+      id,
+      touched.filter((path) => !tested.onDisk.has(path)),
+    );
+    if (touched.length > 0) change = await changeOf(ws, active);
+    const tests = await evidenceOf(gate, build, runs, verdict);
+    const result = { change, run: runs.run, tests, passedChecks: verdict.passedChecks, notChecked: verdict.notChecked };
+    if (gate.hasFailed) return result;
+    const unsettled = kept?.unsettled ?? touched.filter((path) => tested.onDisk.has(path));
+    if (!kept && isFirstPass && unsettled.length > 0) continue;
+    const notChecked = kept?.notChecked ?? (await checkCandidateAlone(gate, change, runs));
+    if (gate.hasFailed) return result;
+    if (!kept) keepRun(ws, id, 'green', keyOf(change), { ...runs, unsettled, notChecked });
+    if (!kept && runs.run) keepAsNextCensus(host, change, runs.run);
+    if (unsettled.length > 0)
+      await gate.check('output', (check) => {
+        for (const path of unsettled) check.hold({ kind: 'unsettled', path });
+      });
+    return { ...result, notChecked: [...verdict.notChecked, ...notChecked, ...editedMachineFiles(gate)] };
+  }
+}

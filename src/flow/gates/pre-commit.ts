@@ -1,0 +1,175 @@
+// The project's formatter and pre-commit hook run on the rails before they freeze, and on the candidate before its
+// tests. So the model mends what they find, and a later commit changes nothing.
+
+import { join } from 'node:path';
+import { ancestorsOf } from '../../repo/base-paths.ts';
+import { readFromTree, takeCheckpoint } from '../../repo/checkpoint.ts';
+import { preCommitHook, stageForHook, stagePaths } from '../../repo/committing.ts';
+import { isBadInput, messageOf } from '../../repo/errors.ts';
+import { lstat, MAX_TEXT_BYTES, readBytes, stampOf, writeAtomic } from '../../repo/files.ts';
+import { commitOf } from '../../repo/git.ts';
+import { at } from '../../repo/git-repo.ts';
+import { isOurs } from '../../repo/layout.ts';
+import { type CommandResult, runCommand, succeeded } from '../../repo/processes.ts';
+import { loadSettings } from '../../repo/settings.ts';
+import { shellQuote, splitLines } from '../../repo/text.ts';
+import { SUBMODULE } from '../../repo/tree.ts';
+import type { Workspace } from '../../repo/workspace.ts';
+import { isSnapshot } from '../../repo/workspace-path-kinds.ts';
+import { restoreFromTree } from '../../repo/workspace-restore.ts';
+import { type ScratchCopy, withCopy } from '../../tests/copies.ts';
+import { formatCommands } from '../../tests/project/formatter.ts';
+import { excerptOf } from '../../tests/rails-failure-lines.ts';
+import { keepRun, readRun, runKey } from '../../tests/rails-kept-runs.ts';
+import { quoteOutput } from '../../tests/test-text.ts';
+import { type Change, changeOf, changesSince } from '../../ticket/candidate.ts';
+import { ownershipOf, withSliceFreezes } from '../../ticket/ownership.ts';
+import type { GateRun } from './gate-run.ts';
+import { runWatched, type SuiteContext } from './suite.ts';
+
+type FileBytes = ReadonlyMap<string, Buffer>;
+
+/** Of the paths, only plain files. */
+function readFiles(root: string, paths: Iterable<string>): FileBytes {
+  return new Map(
+    [...paths].flatMap((path) => {
+      const stats = lstat(join(root, path));
+      const bytes = stats?.isFile() && stats.size <= MAX_TEXT_BYTES && readBytes(join(root, path));
+      return bytes ? [[path, bytes] as const] : [];
+    }),
+  );
+}
+
+/** The files under `root` that are no longer as in `before`, as they are now. */
+const rewrittenIn = (root: string, before: FileBytes): FileBytes =>
+  new Map([...readFiles(root, before.keys())].filter(([path, bytes]) => !before.get(path)?.equals(bytes)));
+
+function putFile(ws: Workspace, path: string, bytes: Buffer | undefined): void {
+  if (bytes) writeAtomic(at(ws, path), bytes, { mode: (lstat(at(ws, path))?.mode ?? 0o644) & 0o777 });
+}
+
+/** A guarded file that the command changes is put back. That holds nothing, since the model could not prevent it. */
+const runTool = (context: SuiteContext, command: string, copy?: ScratchCopy): Promise<CommandResult> =>
+  runWatched(
+    { ...context, check: { note: context.check.note, hold: () => {} } },
+    command,
+    (options) => runCommand(command, options),
+    copy,
+  );
+
+/** The files that the formatter changed beyond the ticket's lines, because the project does not keep them formatted. */
+async function notKeptFormatted(context: SuiteContext, change: Change, before: FileBytes): Promise<string[]> {
+  const { ws } = context.host;
+  const formatted = rewrittenIn(ws.root, before);
+  const base = await readFromTree(ws, change.baseline.tree, [...formatted.keys()], MAX_TEXT_BYTES);
+  const linesOf = (files: FileBytes, path: string): Set<string> => new Set(splitLines(String(files.get(path))));
+  const suspects = [...base.keys()].filter(
+    (path) => !linesOf(base, path).intersection(linesOf(before, path)).isSubsetOf(linesOf(formatted, path)),
+  );
+  if (suspects.length === 0) return [];
+  // An old line may have been wrapped or indented for the ticket's sake. Only the old file itself can tell.
+  return withCopy(ws, change.onDisk, change.baseline.tree, async (copy) => {
+    const old = readFiles(copy.root, suspects);
+    for (const command of formatCommands(ws, suspects, copy.root)) await runTool(context, command, copy);
+    return [...rewrittenIn(copy.root, old).keys()];
+  }).catch((error) => (isBadInput(error) ? suspects : Promise.reject(error)));
+}
+
+/** Returns the formatters that failed. That holds nothing: a file that does not parse is found when it runs. */
+async function format(context: SuiteContext, change: Change, paths: readonly string[]): Promise<CommandResult[]> {
+  const { ws } = context.host;
+  const commands = formatCommands(ws, paths);
+  if (commands.length === 0) return [];
+  const [checkpoint, before] = [await takeCheckpoint(ws), readFiles(ws.root, paths)];
+  const results: CommandResult[] = [];
+  for (const command of commands) results.push(await runTool(context, command));
+  // rustfmt follows a file's modules, and a command such as `cargo fmt` takes the whole project.
+  const since = await changesSince(ws, context.active, checkpoint, { includeUpstream: false });
+  const others = since.paths.filter(
+    (path) => !paths.includes(path) && since.tree.has(path) && since.baseline.tree.has(path),
+  );
+  await restoreFromTree(ws, since.baseline.tree, others);
+  for (const path of await notKeptFormatted(context, change, before)) putFile(ws, path, before.get(path));
+  return results.filter((result) => !succeeded(result));
+}
+
+/**
+ * The hook runs in a copy of the candidate, which has a repository of its own: hooks stash, reset and stage, and must
+ * not do that to the person's work. What it rewrites in `paths` is brought back. Returns its words, if it refuses.
+ */
+async function runHook(context: SuiteContext, hook: string, paths: readonly string[]): Promise<string | undefined> {
+  const { host, active } = context;
+  const { ws } = host;
+  const change = await changeOf(ws, active);
+  const before = readFiles(ws.root, paths);
+  const record = readFiles(ws.root, [...change.onDisk.keys()].filter(isOurs));
+  // A file inside a submodule is not this repository's to stage.
+  const toStage = change.paths.filter(
+    (path) => !ancestorsOf(path).some((folder) => change.tree.get(folder)?.startsWith(SUBMODULE)),
+  );
+  if (toStage.length === 0) return undefined;
+  const run = async (copy: ScratchCopy): Promise<string | undefined> => {
+    const base = commitOf(ws, active.snapshot.context.base?.commit ?? 'HEAD');
+    const command = shellQuote(await stageForHook(ws, copy.root, hook, base, toStage));
+    const env = { ...copy.env, GIT_INDEX_FILE: join(copy.root, '.git', 'index'), GIT_EDITOR: ':' };
+    const staged = readFiles(copy.root, change.paths);
+    let result = await runTool(context, command, { ...copy, env });
+    // Many hooks fail because they have mended a file, and pass once that is staged.
+    if (!succeeded(result) && rewrittenIn(copy.root, staged).size > 0) {
+      await stagePaths({ root: copy.root }, toStage);
+      result = await runTool(context, command, { ...copy, env });
+    }
+    const editedMeanwhile = rewrittenIn(ws.root, before);
+    if (result.ending === 'exited')
+      for (const [path, bytes] of rewrittenIn(copy.root, before))
+        if (!editedMeanwhile.has(path)) putFile(ws, path, bytes);
+    const output = result.output.replaceAll(copy.root, ws.root);
+    return succeeded(result) ? undefined : quoteOutput(excerptOf({ ...result, command: 'pre-commit', output }));
+  };
+  return withCopy(ws, change.onDisk, change.tree, run, record).catch((error) =>
+    isBadInput(error) ? `It could not be run: ${messageOf(error)}` : Promise.reject(error),
+  );
+}
+
+/** Returns the formatters that failed. The hook holds nothing here, since rails use code that does not exist yet. */
+export async function prepareRails(
+  context: SuiteContext,
+  change: Change,
+  paths: readonly string[],
+): Promise<CommandResult[]> {
+  const failures = await format(context, change, paths);
+  const hook = preCommitHook(context.host.ws);
+  if (hook) await runHook(context, hook, paths);
+  return failures;
+}
+
+/** The ticket's files, less those that are frozen, that a test compares byte for byte, or that are partly the person's. */
+function rewritable({ ws, active }: GateRun, change: Change): string[] {
+  const { freeze } = active.snapshot.context;
+  const { rails = {}, written = [], joined = {} } = (freeze && withSliceFreezes(ws, active, freeze)) ?? {};
+  const closed = new Set([...Object.keys({ ...rails, ...joined }), ...written, ...change.mixed]);
+  const ownership = ownershipOf(ws, active);
+  return change.paths.filter(
+    (path) => !closed.has(path) && !isSnapshot(path) && ownership.classify(path) !== 'trust-root',
+  );
+}
+
+/** Returns the candidate as the formatter and the hook leave it. */
+export async function prepareCandidate(gate: GateRun, change: Change): Promise<Change> {
+  const { ws, host, active } = gate;
+  const [hook, paths] = [preCommitHook(ws), rewritable(gate, change)];
+  if (change.paths.length === 0 || (!hook && formatCommands(ws, paths).length === 0)) return change;
+  const keyOf = ({ revision }: Change): string => runKey(loadSettings(ws).format, hook && stampOf(hook), revision);
+  if (readRun(ws, active.ticket.id, 'pre-commit', keyOf(change))) return change;
+  await gate.check('format', (check) => format({ host, active, check }, change, paths));
+  const refusal =
+    hook &&
+    (await gate.check('pre-commit hook', async (check) => {
+      const said = await runHook({ host, active, check }, hook, paths);
+      if (said) check.hold({ kind: 'hook-refused', said });
+      return said;
+    }));
+  const prepared = await changeOf(ws, active);
+  if (!refusal) keepRun(ws, active.ticket.id, 'pre-commit', keyOf(prepared), {});
+  return prepared;
+}

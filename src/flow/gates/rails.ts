@@ -1,0 +1,95 @@
+// The P3 gate: the rails are written, fail for the right reason, leave no gap, and freeze.
+
+import type { RailMarker } from '../../../machines/vocabulary.ts';
+import { readFromDisk, readFromTree } from '../../repo/checkpoint.ts';
+import { MIB } from '../../repo/files.ts';
+import { failedCleanly } from '../../repo/processes.ts';
+import { isCredentialsName } from '../../repo/secrets.ts';
+import { listFirst } from '../../repo/text.ts';
+import { railAuditPrompt } from '../../review/review-judged-gates.ts';
+import { takeFreeze } from '../../tests/freeze.ts';
+import { isAllowedInRails } from '../../tests/markers.ts';
+import { markersAddedSince } from '../../tests/rails-marker-scan.ts';
+import { droppedTests } from '../../tests/results.ts';
+import { findWritten, type Written, writtenPaths } from '../../tests/written-rails.ts';
+import { type Change, changeOf } from '../../ticket/candidate.ts';
+import { governingSpec } from '../../ticket/state-spec.ts';
+import { allowedMarkers } from '../../ticket/tickets-terms.ts';
+import { checkCredentials } from './credentials.ts';
+import type { CheckHandle, GateRun, PhaseGate } from './gate-run.ts';
+import { holdOnGaps } from './gates-judged.ts';
+import { prepareRails } from './pre-commit.ts';
+import { checkRed, type RedCheck } from './red.ts';
+
+export function checkWritten({ active }: GateRun, check: CheckHandle, written: Written): void {
+  const paths = writtenPaths(written);
+  check.note(listFirst(paths, 3));
+  if (paths.length === 0) check.hold({ kind: 'no-rails', globs: active.ticket.rails ?? [] });
+}
+
+/** A skip or a suppression is ordinary in a test, since the results show what ran. */
+async function checkRailMarkers(
+  run: GateRun,
+  check: CheckHandle,
+  change: Change,
+  paths: string[],
+): Promise<RailMarker[]> {
+  const declared: readonly string[] = allowedMarkers(run.active.ticket);
+  const added = await markersAddedSince(run.ws, change.baseline.tree, paths);
+  for (const found of added)
+    if (!isAllowedInRails(found.marker) && !declared.includes(found.marker)) check.hold({ kind: 'suppression', found });
+  return added.map(({ path, marker, line }) => ({ path, marker, line }));
+}
+
+async function auditPrompt({ ws, active }: GateRun, change: Change, paths: string[], red?: RedCheck): Promise<string> {
+  const before = await readFromTree(ws, change.baseline.tree, paths, MIB);
+  const files = paths.map((path) => ({
+    path,
+    text: isCredentialsName(path) ? undefined : readFromDisk(ws, path, MIB)?.toString(),
+    hash: change.tree.get(path),
+  }));
+  const dropped = files.flatMap(({ path, text }) =>
+    droppedTests(red?.census, red?.run, path, String(before.get(path) ?? ''), text ?? ''),
+  );
+  const present = files.filter(({ path, text }) => text !== undefined || change.tree.has(path));
+  return railAuditPrompt(active.ticket, governingSpec(ws, active)?.text, present, dropped);
+}
+
+export const railsGate: PhaseGate = async (run) => {
+  const { ws, host, active } = run;
+  const { ticket } = active;
+  let change = await changeOf(ws, active);
+  let written = await findWritten(ws, active, change);
+  await run.check('rails written', (check) => checkWritten(run, check, written));
+  if (run.hasFailed) return undefined;
+
+  const unformatted = await run.check('format', (check) =>
+    prepareRails(
+      { host, active, check },
+      change,
+      writtenPaths(written).filter((path) => change.tree.has(path)),
+    ),
+  );
+  change = await changeOf(ws, active);
+  written = await findWritten(ws, active, change);
+  const markers = await run.check('suppressions', (check) =>
+    checkRailMarkers(run, check, change, writtenPaths(written)),
+  );
+  if (run.hasFailed) return undefined;
+
+  const red = await run.check('tests fail', (check) => checkRed(run, check, change, written));
+  if (run.hasFailed) return undefined;
+  // The run may have added to the rails, as a runner does that writes its snapshots.
+  change = await changeOf(ws, active);
+  written = await findWritten(ws, active, change);
+  await checkCredentials(run, change);
+  const freeze = await takeFreeze(ws, ticket, { ...written, markers, results: red?.key });
+  const { notes } = await holdOnGaps(run, 'rail-audit', await auditPrompt(run, change, writtenPaths(written), red));
+  return {
+    event: { type: 'gate.railsRed', freeze, notes },
+    result: { gate: 'rails', freeze, red, unformatted },
+    evidence: red && {
+      red: { command: red.run.command, exitCode: red.run.code, red: red.holds.length === 0 && failedCleanly(red.run) },
+    },
+  };
+};

@@ -1,0 +1,103 @@
+// The tests of the P3 gate: the rails run against the code from before the ticket.
+
+import { IgnoreRules } from '../../repo/ignore-rules.ts';
+import { contentRevision } from '../../repo/revision.ts';
+import { type ScratchCopy, withCopy } from '../../tests/copies.ts';
+import { hashRails, hashRunner, railsOf } from '../../tests/freeze.ts';
+import { testCommandOf } from '../../tests/project/test-command.ts';
+import { keepRun, readRun, runKey } from '../../tests/rails-kept-runs.ts';
+import { canSupply } from '../../tests/rails-missing-module.ts';
+import { judgeRed, type Red } from '../../tests/red.ts';
+import { Results, withoutChanceFailures } from '../../tests/results.ts';
+import { type KeptLaunch, runAlone, type TestRun } from '../../tests/run-tests.ts';
+import { completeRed, redContent, rewrittenTests, type Written, writtenPaths } from '../../tests/written-rails.ts';
+import type { Change } from '../../ticket/candidate.ts';
+import { withLeftOut } from '../../ticket/candidate.ts';
+import { ownershipOf } from '../../ticket/ownership.ts';
+import { amendedFiles } from '../decisions/amendment.ts';
+import type { CheckHandle, GateRun } from './gate-run.ts';
+import { isWaivable } from './holds.ts';
+import { censusFor, runSuite, runWatched, type SuiteContext } from './suite.ts';
+
+export interface RedRun {
+  readonly run: TestRun;
+  readonly census: TestRun | undefined;
+}
+
+export async function runRed(
+  context: SuiteContext,
+  command: string,
+  change: Change,
+  rails: Written,
+  proposed?: ReadonlyMap<string, Buffer | undefined>,
+): Promise<RedRun> {
+  const { ws } = context.host;
+  const runIn = async (copy?: ScratchCopy): Promise<RedRun> => {
+    const first = await runSuite(context, command, copy);
+    const census = await censusFor(context, change, first);
+    const [before, paths] = [new Results(census), writtenPaths(rails)];
+    const isRewritten = await rewrittenTests(ws, change, paths);
+    // An old test that is left as it was and fails now may have failed by chance, so it has to fail twice.
+    const doubtful = (run: TestRun): number =>
+      withoutChanceFailures(run, census, paths).tests.filter(
+        (test) => test.status === 'failed' && before.statusOf(test) === 'passed' && !isRewritten(test),
+      ).length;
+    const second = doubtful(first) > 0 && !proposed ? await runSuite(context, command, copy) : first;
+    const run = second.ending === 'exited' && doubtful(second) < doubtful(first) ? second : first;
+    const startAlone = (launch: KeptLaunch, files: readonly string[]): Promise<TestRun> =>
+      runWatched(context, launch.runner, (options) => runAlone(launch, files, options), copy);
+    return { run: await completeRed(run, census, change, rails, startAlone), census };
+  };
+  // The rails may need the runner's set-up as the person agreed to it in a proposal.
+  const amended = [...amendedFiles(ws, context.active)];
+  const runner = amended.length > 0 ? await hashRunner(ws) : {};
+  const written = [...rails.written, ...amended.filter((path) => path in runner)];
+  const { tree, contents, isCheckout } = await redContent(ws, change, { ...rails, written }, proposed);
+  return isCheckout ? runIn() : withCopy(ws, change.onDisk, withLeftOut(change, tree), runIn, contents);
+}
+
+export interface RedCheck extends RedRun, Red {
+  /** Names the kept run. */
+  readonly key: string;
+}
+
+export async function checkRed(
+  { ws, host, active }: GateRun,
+  check: CheckHandle,
+  change: Change,
+  written: Written,
+): Promise<RedCheck | undefined> {
+  const command = testCommandOf(ws);
+  if (!command) return void check.hold({ kind: 'no-test-command' });
+  const context = { host, active, check };
+  const rails = runKey(hashRails(ws, railsOf(ws, active.ticket, written)), written.inline);
+  const { amendments } = active.snapshot.context;
+  const key = runKey(
+    command,
+    contentRevision(ws, change.baseline.tree),
+    rails,
+    ...amendments.map(({ digest }) => digest),
+  );
+  const kept = readRun<TestRun>(ws, active.ticket.id, 'red', key);
+  const { run, census } = kept
+    ? { run: kept, census: await censusFor(context, change, kept) }
+    : await runRed(context, command, change, written);
+  const ignored = new IgnoreRules(ws);
+  const supplies = {
+    scope: ownershipOf(ws, active).scope,
+    paths: [...change.tree.keys()],
+    isIgnored: (path: string): boolean => ignored.ignoresFile(path),
+  };
+  const red = judgeRed({
+    run,
+    census,
+    rails,
+    written: writtenPaths(written),
+    isRewritten: await rewrittenTests(ws, change, writtenPaths(written)),
+    canSupply: (failure) => canSupply(failure, supplies),
+  });
+  for (const hold of red.holds) check.hold(hold);
+  // What stopped a run may lie outside the repository's content, as a missing dependency does, so it is tried again.
+  if (!kept && red.holds.every(isWaivable)) keepRun(ws, active.ticket.id, 'red', key, run);
+  return { ...red, run, census, key };
+}

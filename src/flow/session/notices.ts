@@ -1,0 +1,80 @@
+// Warnings for the person: their own shell command changed a frozen rail, or no review has seen a risky change.
+
+import { listDisplaced } from '../../repo/displaced.ts';
+import { gitList } from '../../repo/git.ts';
+import { isOurs } from '../../repo/layout.ts';
+import { listFirst, oneLine } from '../../repo/text.ts';
+import type { Workspace } from '../../repo/workspace.ts';
+import { log } from '../../repo/workspace-local-state.ts';
+import { differingKeys, hashRails, railsOf } from '../../tests/freeze.ts';
+import { changeOf } from '../../ticket/candidate.ts';
+import { entriesFor, readLedger } from '../../ticket/ledger.ts';
+import { riskCategoryOf } from '../../ticket/risk.ts';
+import { type ActiveTicket, isEnforced, type TicketState } from '../../ticket/state.ts';
+
+export async function watchPersonCommand(
+  ws: Workspace,
+  state: TicketState,
+  command: string,
+  ended: () => Promise<void>,
+): Promise<string[]> {
+  const { freeze } = state.snapshot.context;
+  if (!isEnforced(state) || !freeze) return [];
+  const hashes = (): Record<string, string> => hashRails(ws, railsOf(ws, state.ticket, freeze));
+  const [before, began] = [hashes(), new Date().toISOString()];
+  await ended();
+  const undone = listDisplaced(ws).flatMap((item) => (item.undone && item.ts >= began ? item.path : []));
+  const changed = differingKeys(before, hashes());
+  const railWarning = `Your command \`${oneLine(command, 120)}\` changed the frozen rail ${listFirst(changed)}. The P4 gate holds while a rail differs from its freeze; /adlc-rollback P3 reopens the rails.`;
+  if (changed.length > 0) log(ws, 'person', railWarning, state.ticket.id);
+  return [
+    undone.length > 0 &&
+      `${listFirst(undone)} changed while a call of the model’s was running, and was put back. If your command did that, \`adlc-pi recover\` has its version.`,
+    changed.length > 0 && railWarning,
+  ].filter((warning) => warning !== false);
+}
+
+const isRisky = (path: string): boolean => !isOurs(path) && riskCategoryOf(path) !== null;
+
+/** The risky files among all that the ticket has changed. The full comparison runs only if a quick look finds any. */
+async function riskyChanges(ws: Workspace, active: ActiveTicket, uncommitted: readonly string[]): Promise<string[]> {
+  const since = active.snapshot.context.base?.commit ?? 'HEAD';
+  const committed = await gitList(ws, ['diff', '--name-only', '-z', since, 'HEAD', '--']);
+  if (![...committed, ...uncommitted].some(isRisky)) return [];
+  return (await changeOf(ws, active)).paths.filter(isRisky);
+}
+
+function riskReminder(ws: Workspace, { ticket }: ActiveTicket, paths: readonly string[]): string | undefined {
+  const ledger = readLedger(ws);
+  const reviews = [ticket.id, undefined]
+    .flatMap((id) => entriesFor(ledger, id))
+    .filter(({ gate }) => gate === 'adversarial-review');
+  const isReviewed = reviews
+    .map(({ files }) => Object.keys(files ?? {}))
+    .some((files) => files.length === 0 || files.some((file) => paths.includes(file)));
+  if (isReviewed || paths.length === 0) return undefined;
+  const named = paths.map((path) => `${path} (${riskCategoryOf(path)?.tier})`);
+  return `The agent stopped with an unreviewed change to ${listFirst(named)}. Take the ticket through its review (P5) before you rely on it.`;
+}
+
+export class RiskReminder {
+  readonly #seen = new Set<string>();
+  #ticket: string | undefined;
+
+  /** Each file is named once. Git and `uncommitted` tell what earlier sessions changed, and `changed` what this one did. */
+  async due(
+    ws: Workspace,
+    active: ActiveTicket,
+    changed: ReadonlySet<string>,
+    uncommitted: () => string[],
+  ): Promise<string | undefined> {
+    const isFirstLook = this.#ticket !== active.ticket.id;
+    this.#ticket = active.ticket.id;
+    if (isFirstLook) this.#seen.clear();
+    const earlier = isFirstLook && ws.gitDir ? await riskyChanges(ws, active, uncommitted()).catch(() => []) : [];
+    const unseen = [...changed.union(new Set(earlier)).difference(this.#seen)];
+    for (const path of unseen) this.#seen.add(path);
+    const risky = unseen.filter(isRisky);
+    return risky.length > 0 ? riskReminder(ws, active, risky) : undefined;
+  }
+}

@@ -1,0 +1,126 @@
+// Which tickets `work` takes, by which route, and in which order. It only reads.
+
+import { phaseOf } from '../../../machines/snapshot.ts';
+import { AdlcError, attempt, catching, isBadInput } from '../../repo/errors.ts';
+import { commitOf } from '../../repo/git.ts';
+import { CONFIG } from '../../repo/layout.ts';
+import { loadSettings } from '../../repo/settings.ts';
+import { didYouMean } from '../../repo/text.ts';
+import { uncommitted } from '../../repo/tree.ts';
+import { branchOf, listWorkRecords, worktreeOf } from '../../repo/work-records.ts';
+import type { Workspace } from '../../repo/workspace.ts';
+import { allSteps } from '../../ticket/history.ts';
+import { readSoundLedger } from '../../ticket/ledger.ts';
+import { entriesAt } from '../../ticket/ledger-committed.ts';
+import { loadTicketState, type TicketState } from '../../ticket/state.ts';
+import { ACTIVE_FORMAT, isLegacy, loadStore, locateStore, readTickets, type Store } from '../../ticket/store.ts';
+import { idsBeginning, onlyMatch } from '../../ticket/store-changes.ts';
+import { isCompleted, rejectMisspellings, shardName, type Ticket } from '../../ticket/ticket.ts';
+import {
+  describeCycle,
+  slicesOf,
+  stuckTickets,
+  successorIds,
+  validateGraph,
+  waves,
+} from '../../ticket/tickets-graph.ts';
+import { parseRoute } from '../decisions/triage.ts';
+import { waitOf } from './work-waits.ts';
+
+export interface Job {
+  readonly ticket: Ticket;
+  readonly route: string;
+  /** Null where it has not begun. */
+  readonly phase: string | null;
+  /** The open tickets that come before it. */
+  readonly after: readonly string[];
+  /** Where its branch starts: the commit at planning time, or the parent's branch for a slice. */
+  readonly start: string;
+  /** What it waits for from the person, where it has been worked on already. */
+  readonly waitsFor?: string;
+  /** Why it cannot be taken. */
+  readonly cause?: string;
+}
+
+/** Reads the store without checking edges, so that a dangling edge is reported per ticket instead of thrown. */
+function readStore(ws: Workspace): { store: Store; fault?: string } {
+  const { value, error } = attempt(() => loadStore(ws));
+  if (value) return { store: value };
+  const store = catching(isBadInput, () => readTickets(ws, locateStore(ws) ?? '', ACTIVE_FORMAT));
+  if (store && attempt(() => validateGraph(store.tickets, store.path)).error === error) return { store, fault: error };
+  throw new AdlcError(error);
+}
+
+/** Expands each typed id. A unique prefix is enough. */
+function completeIds(typed: readonly string[], tickets: readonly Ticket[]): string[] {
+  const ids = tickets.map(({ id }) => id);
+  return typed.map((word) => {
+    const only = onlyMatch(word, idsBeginning(word, tickets));
+    if (only === undefined) throw new AdlcError(`There is no open ticket "${word}".${didYouMean(word, ids)}`);
+    return only;
+  });
+}
+
+/** With no ids, plans every open ticket. Naming a ticket includes its slices. */
+export async function planWork(ws: Workspace, typed: readonly string[]): Promise<Job[]> {
+  const head = commitOf(ws, 'HEAD');
+  if (!head) throw new AdlcError('Work starts from a commit, and there is none here yet.');
+  loadSettings(ws);
+  const { store, fault } = readStore(ws);
+  const ledger = readSoundLedger(ws);
+  const tickets = new Map(store.tickets.map((ticket) => [ticket.id, ticket]));
+  const begun = new Map<string, { worktree: Workspace; state: TicketState }>();
+  for (const record of listWorkRecords(ws)) {
+    const worktree = worktreeOf(ws, record);
+    if (!worktree) continue;
+    const state = loadTicketState(worktree, record.id);
+    begun.set(record.id, { worktree, state });
+    // Slices that a worker drafted are only on their parent's branch.
+    for (const slice of state.ticket && state.store ? slicesOf(state.ticket, state.store.tickets) : [])
+      if (!tickets.has(slice.id)) tickets.set(slice.id, slice);
+  }
+  const known = [...tickets.values()];
+  const stuck = fault ? known : stuckTickets(known);
+  const stuckIds = new Set(stuck.map(({ id }) => id));
+  const whyStuck = fault ?? describeCycle(stuck, store.path);
+  const open = [...(fault ? [] : waves(known).flat()), ...stuck].filter((ticket) => !isCompleted(ticket));
+  const edges = open.flatMap((from) => successorIds(from).map((to) => ({ from: from.id, to })));
+  const incoming = Map.groupBy(edges, ({ to }) => to);
+  const dirty = new Set((await uncommitted(ws, head)).map(([path]) => path));
+
+  const requireCommitted = ({ id }: Ticket): void => {
+    const path = [CONFIG, isLegacy(store.path) ? store.path : `${store.path}/${shardName(id)}`].find((own) =>
+      dirty.has(own),
+    );
+    const step = allSteps(ledger, id).at(-1)?.id;
+    const lacksStep = step && !entriesAt(ws, head, id).some((entry) => entry.id === step);
+    if (lacksStep)
+      throw new AdlcError('It is under way in this checkout. To hand it over, commit its work and .adlc/.');
+    if (path) throw new AdlcError(`${path === CONFIG ? CONFIG : 'The ticket'} is not committed. Commit .adlc/ first.`);
+  };
+
+  const jobOf = (ticket: Ticket): Job => {
+    const { id, sliceOf } = ticket;
+    const own = begun.get(id);
+    const state =
+      own?.state ?? (!stuckIds.has(id) && allSteps(ledger, id).length > 0 ? loadTicketState(ws, id) : undefined);
+    const wanted = String(ticket.route ?? 'bounded');
+    const taken = state?.snapshot.context.route;
+    const { value: route, error } = attempt(() => {
+      rejectMisspellings(ticket, store.path);
+      if (!own?.state.steps.length) requireCommitted(ticket);
+      return taken ?? parseRoute(wanted);
+    });
+    return {
+      ticket,
+      route: route ?? taken ?? wanted,
+      phase: state ? phaseOf(state.snapshot) : null,
+      after: (incoming.get(id) ?? []).map(({ from }) => from),
+      start: typeof sliceOf === 'string' && begun.has(sliceOf) ? branchOf(sliceOf) : head,
+      waitsFor: own && waitOf(own.worktree, own.state)?.for,
+      cause: stuckIds.has(id) ? whyStuck : error,
+    };
+  };
+  const named = new Set<unknown>(completeIds(typed, open));
+  return open.filter(({ id, sliceOf }) => named.size === 0 || named.has(id) || named.has(sliceOf)).map(jobOf);
+}

@@ -1,0 +1,60 @@
+// Runs tickets in parallel: each after its dependencies, and never together with one whose scope overlaps.
+
+import { setMaxListeners } from 'node:events';
+import { AdlcError } from '../../repo/errors.ts';
+import { listFirst } from '../../repo/text.ts';
+import { listWorkRecords, worktreeOf } from '../../repo/work-records.ts';
+import type { Workspace } from '../../repo/workspace.ts';
+import { loadTicketState } from '../../ticket/state.ts';
+import { isCompleted, type Ticket } from '../../ticket/ticket.ts';
+import { collisionTest } from '../forecast.ts';
+import type { Job } from './plan.ts';
+import type { TicketRun } from './ticket-run.ts';
+import { publishQueue } from './work-queue.ts';
+import { isBuilt } from './work-waits.ts';
+
+type Collides = (a: Ticket, b: Ticket) => boolean;
+
+/** The tickets that come before this one, and the built ones that would otherwise conflict with it at the merge. */
+function basesOf(ws: Workspace, { ticket, after }: Job, collides: Collides): string[] {
+  const built = listWorkRecords(ws).flatMap((record) => {
+    const worktree = worktreeOf(ws, record);
+    const state = worktree && loadTicketState(worktree, record.id);
+    return state?.ticket && isBuilt(state) && !record.builtOn.includes(ticket.id) ? state.ticket : [];
+  });
+  const isMerged = (id: string): boolean => isCompleted(loadTicketState(ws, id).ticket ?? ticket);
+  const missing = after.filter((id) => !built.some((other) => other.id === id) && !isMerged(id));
+  if (missing.length > 0) throw new AdlcError(`It comes after ${listFirst(missing)}, which is not built yet.`);
+  return built.filter((other) => after.includes(other.id) || collides(ticket, other)).map(({ id }) => id);
+}
+
+/** `runs` must list each ticket after its dependencies. */
+export async function runAll(
+  ws: Workspace,
+  runs: readonly TicketRun[],
+  jobs: number,
+  signal?: AbortSignal,
+): Promise<void> {
+  const collides = await collisionTest(ws);
+  const waiting = new Map(runs.map((run) => [run.job.ticket.id, run]));
+  const running = new Map<string, { ticket: Ticket; ended: Promise<unknown> }>();
+  const canStart = ({ ticket, after, cause }: Job): boolean =>
+    cause !== undefined ||
+    (!after.some((id) => waiting.has(id) || running.has(id)) &&
+      ![...running.values()].some((other) => collides(ticket, other.ticket)));
+  if (signal) setMaxListeners(0, signal);
+  while (waiting.size + running.size > 0) {
+    for (const [id, run] of waiting) {
+      if (running.size >= jobs) break;
+      if (!canStart(run.job)) continue;
+      waiting.delete(id);
+      const ended = run.run(() => basesOf(ws, run.job, collides)).then(() => running.delete(id));
+      running.set(id, { ticket: run.job.ticket, ended });
+    }
+    publishQueue(
+      ws,
+      [...waiting.values()].map(({ job }) => job.ticket),
+    );
+    await Promise.race([...running.values()].map(({ ended }) => ended));
+  }
+}

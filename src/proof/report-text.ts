@@ -1,0 +1,247 @@
+// A report in words: plain lines in sections, the unusual first. markdown.ts and `plainText` only lay them out.
+
+import { PHASE_NAMES, PHASES } from '../../machines/vocabulary.ts';
+import { bullets, joinBlocks, joinLines, listFirst, oneLine, plural, shellQuote, splitLines } from '../repo/text.ts';
+import type { RailTest } from '../tests/evidence.ts';
+import { tokenCount } from '../ticket/state-spend.ts';
+import type { Exception, Report, ReportedFinding, ReportedTests } from './report.ts';
+
+const MAX_OPEN_REQUEST_CHARS = 500;
+const MAX_OPEN_CRITERIA = 12;
+
+/** A line, or a line and those that belong under it. */
+export type Item = string | readonly string[];
+
+export const linesOf = (item: Item): string[] => [item].flat();
+
+export interface Section {
+  /** Always our own words. */
+  readonly title: string;
+  readonly items: readonly Item[];
+  /** Detail, which Markdown folds away. */
+  readonly isDetail?: boolean;
+  /** Its items are the lines of a quoted text. */
+  readonly isQuote?: boolean;
+}
+
+export interface Page {
+  readonly title: string;
+  readonly verdict: string;
+  readonly sections: readonly Section[];
+  readonly footer: string;
+}
+
+const present = (...lines: readonly (string | false | null | undefined)[]): string[] =>
+  lines.filter((line) => typeof line === 'string' && line !== '') as string[];
+
+const sentence = (text: string): string => text.trim().replace(/(?<![.!?])$/, '.');
+
+/** The way on from every stale record. */
+export const reopenCommand = (id: string): string => `adlc-pi reopen --ticket ${shellQuote(id)}`;
+
+function verdictOf({ verified, stale, acceptedAt, phase, exceptions }: Report): string {
+  if (!verified) return 'NOT VERIFIED. The ledger cannot be trusted, so nothing from it is shown.';
+  if (stale) return 'STALE. What follows is not about the files as they are now.';
+  const excepted = exceptions.length === 0 ? 'no exceptions' : plural(exceptions.length, 'exception');
+  if (acceptedAt) return `Accepted on ${acceptedAt.slice(0, 10)}, with ${excepted}.`;
+  if (phase === null || phase === 'done') return 'Not accepted.';
+  return `Not accepted yet: in ${phase} (${PHASE_NAMES[phase]}), with ${excepted}.`;
+}
+
+const EXCEPTIONS: Readonly<Record<Exception['kind'], (exception: Exception) => string>> = {
+  waiver: ({ what }) => `Waived: ${what}`,
+  amendment: ({ what, reason }) => `Amended. ${what} The model’s reason: ${sentence(reason)}`,
+  dismissal: ({ what, reason }) => `Finding dismissed: ${what}. Reason: ${sentence(reason)}`,
+  override: ({ what, reason }) => `Overridden: ${what} Reason: ${sentence(reason)}`,
+  'ticket-edit': ({ what }) => what,
+};
+
+function describeFinding({
+  id,
+  title,
+  severity,
+  lens,
+  file,
+  line,
+  advice,
+  state,
+  reproduced,
+}: ReportedFinding): string {
+  const place = file && ` ${file}:${line}`;
+  if (state === 'note') return `(${lens})${place} ${sentence(title)} ${advice}`;
+  return `${id} (${severity}, ${lens}${reproduced ? ', reproduced' : ''})${place} ${title}`;
+}
+
+type Criterion = Report['criteria'][number];
+
+function markOf({ passed, unpassed, missing, command }: Criterion): '✓' | '✗' | '?' {
+  if (unpassed) return '✗';
+  return !missing && (passed || command !== undefined) ? '✓' : '?';
+}
+
+function describeNamedTests({ passed = 0, unpassed, tests = [] }: Criterion, isRepeated: boolean): string | false {
+  if (unpassed)
+    return `${passed} of ${plural(passed + unpassed, 'test')} passed. Not passed: ${tests[0]}${unpassed > 1 ? ` and ${unpassed - 1} more` : ''}.`;
+  const named = isRepeated
+    ? ', named above'
+    : passed > tests.length
+      ? `, such as ${tests[0]}`
+      : `: ${tests.join('; ')}`;
+  return passed > 0 && `${plural(passed, 'test')} passed${named}.`;
+}
+
+/** Criteria often name the same file, so a list of tests is given once. */
+function describeCriteria(criteria: readonly Criterion[]): Item[] {
+  const listed = new Set<string>();
+  return criteria.map((criterion) => {
+    const { text, passed, skipped, missing, command, tests = [] } = criterion;
+    const list = tests.length > 1 && tests.length === passed ? JSON.stringify(tests.toSorted()) : undefined;
+    const results = present(
+      passed === undefined && 'No result is on the record.',
+      missing && `No test ran under the name ${missing.map((name) => `"${name}"`).join(' or ')}.`,
+      describeNamedTests(criterion, list !== undefined && listed.has(list)),
+      skipped !== undefined && `Skipped: ${plural(skipped, 'test')}.`,
+      command !== undefined && 'Its command exited with 0.',
+    );
+    if (list) listed.add(list);
+    return [`${markOf(criterion)} ${text}`, results.join(' ') || 'No test or command is tied to this.'];
+  });
+}
+
+const BEFORE: Readonly<Record<RailTest['before'], string>> = {
+  failed: 'failed',
+  missing: 'did not run',
+  passed: 'passed',
+};
+
+function describeTests({ perTest, commands, exitCode, runners, passed, rails, railCount }: ReportedTests): string[] {
+  const quoted = commands.map((command) => `\`${command}\``);
+  const [suite, checks] = exitCode === null ? [undefined, quoted] : [quoted[0], quoted.slice(1)];
+  const before = [...Map.groupBy(rails, (test) => BEFORE[test.before])].map(([how, all]) => `${all.length} ${how}`);
+  const named = rails.length < railCount ? ` Of the first ${rails.length},` : '';
+  return present(
+    suite && `Tests: ${perTest ? `${passed} passed (${runners.join(', ')}); ` : ''}${suite} exited with ${exitCode}.`,
+    rails.length > 0 &&
+      `New tests: ${railCount}, frozen.${named} ${named ? 'without' : 'Without'} the change, ${before.join(' and ')}.`,
+    checks.length > 0 && `Other checks that passed: ${checks.join(', ')}.`,
+  );
+}
+
+function listTests({ rails, railCount }: ReportedTests): Item[] {
+  const groups = Map.groupBy(
+    rails,
+    ({ file, before, after }) => `${file && `${file}: `}${BEFORE[before]} without the change, ${after} with it`,
+  );
+  const unnamed = railCount - rails.length;
+  return [
+    ...[...groups].map(([heading, all]) => [
+      heading,
+      ...all.map(({ id, file }) => (file ? id.slice(`${file} > `.length) : id)),
+    ]),
+    ...present(unnamed > 0 && `and ${unnamed} more, which the record counts but does not name`),
+  ];
+}
+
+function describeReview({ review, findings }: Report): string | false {
+  if (!review) return false;
+  const { lenses, rounds, by, followsUp } = review;
+  const counts = (['fixed', 'dismissed', 'note'] as const).flatMap((state) => {
+    const count = findings.filter((finding) => finding.state === state).length;
+    if (count === 0) return [];
+    return state === 'note' ? plural(count, 'note') : `${plural(count, 'finding')} ${state}`;
+  });
+  const how = `${plural(lenses.length, 'model reviewer')} (${lenses.join(', ')})`;
+  const inRounds = rounds === null ? '' : ` after ${plural(rounds, 'round')}`;
+  return present(
+    `Review: ${how} left no finding open${inRounds}.`,
+    followsUp && 'That covered what changed since an earlier review of the whole.',
+    counts.length > 0 && `In all: ${counts.join(', ')}.`,
+    by && `Model: ${by}.`,
+  ).join(' ');
+}
+
+const priced = (cost: number | null | undefined): string =>
+  cost ? ` (${cost < 0.005 ? 'under $0.01' : `$${cost.toFixed(2)}`})` : '';
+
+function describeTokens({ tokens: { total, cost, byPhase } }: Report): string {
+  if (total === 0) return 'Tokens: none are on the record.';
+  const phases = PHASES.flatMap((phase) => {
+    const spent = byPhase[phase];
+    return spent ? `${PHASE_NAMES[phase]} ${tokenCount(spent.tokens)}${priced(spent.cost)}` : [];
+  });
+  return `Tokens: ${tokenCount(total)}${priced(cost)}, reviewers included: ${phases.join(', ')}.`;
+}
+
+const SIGNATURES: Readonly<Record<Report['signature'], string>> = {
+  valid: 'Its chain is whole and signed, and the signatures match the key.',
+  unchecked: 'Its chain is whole and signed, but the signatures were not checked: ADLC_MANIFEST_KEY is not set.',
+  none: 'Its chain is whole but unsigned: that shows a stray edit, but not a ledger that someone wrote anew.',
+};
+
+export function pageOf(report: Report): Page {
+  const { ticket, tests, findings, criteria, route } = report;
+  const head = { title: ticket.title, verdict: verdictOf(report) };
+  const wayOn = report.stale && `To have it checked again, run \`${reopenCommand(ticket.id)}\`.`;
+  const problems = {
+    title: report.verified ? 'What changed' : 'What is wrong',
+    items: present(...report.problems, wayOn),
+  };
+  if (!report.verified) return { ...head, sections: [problems], footer: `Ticket ${ticket.id}.` };
+
+  const listed = (title: string, items: readonly string[]): string | false =>
+    items.length > 0 && `${title}: ${listFirst(items, items.length)}.`;
+  const found = (state: ReportedFinding['state']): string[] =>
+    findings.filter((finding) => finding.state === state).map(describeFinding);
+  const request = splitLines(ticket.body).filter((line) => line.trim() !== '');
+  const isLong = ticket.body.length > MAX_OPEN_REQUEST_CHARS || request.length > 6;
+  const unchecked = criteria.filter((criterion) => markOf(criterion) !== '✓').length;
+  const sections: Section[] = [
+    problems,
+    { title: 'Open findings', items: found('open') },
+    { title: 'Exceptions that a person allowed', items: report.exceptions.map((each) => EXCEPTIONS[each.kind](each)) },
+    {
+      title: 'Not checked',
+      items: present(
+        ...report.notChecked,
+        unchecked > 0 && `Criteria that the record does not confirm: ${unchecked} of ${criteria.length}.`,
+      ),
+    },
+    {
+      title: 'Look at',
+      items: present(
+        listed('Old tests that the rails renamed or removed', tests.removed),
+        listed('Files of old tests that the build changed', tests.changed),
+        listed('Flaky, having failed once and passed once', tests.flaky),
+        ...tests.markers.map((marker) => `Markers in the rails: ${marker}`),
+      ),
+    },
+    { title: 'Request', items: request, isQuote: true, isDetail: isLong },
+    { title: 'Criteria', items: describeCriteria(criteria), isDetail: criteria.length > MAX_OPEN_CRITERIA },
+    { title: 'Results', items: present(...describeTests(tests), describeReview(report), describeTokens(report)) },
+    { title: 'Behavior, before and after', items: present(...splitLines(report.behavior)), isQuote: true },
+    { title: 'The new tests', items: listTests(tests), isDetail: true },
+    { title: 'Found in review, and not found again', items: found('fixed'), isDetail: true },
+    {
+      title: 'Who answered',
+      items: report.answers.map(({ answer, who, via, at }) => `${at.slice(0, 10)}: ${answer}, by ${who} (${via})`),
+      isDetail: true,
+    },
+    { title: 'Notes, which hold nothing', items: found('note'), isDetail: true },
+  ];
+  const source = `From the ledger of ticket ${ticket.id}${route ? ` (${route} route)` : ''}.`;
+  return {
+    ...head,
+    sections: sections.filter(({ items }) => items.length > 0),
+    footer: `${source} ${SIGNATURES[report.signature]}`,
+  };
+}
+
+/** For a terminal, under a heading of the caller's. Whoever shows it wraps the lines. */
+export function plainText({ sections, footer }: Page): string {
+  const whole = (line: string): string => oneLine(line, Number.POSITIVE_INFINITY);
+  const blocks = sections.map(({ title, items, isQuote }) => {
+    const lines = items.map((item) => linesOf(item).map(whole).join('\n    '));
+    return joinLines(`${title}:`, isQuote ? lines.map((line) => `> ${line}`).join('\n') : bullets(lines, lines.length));
+  });
+  return joinBlocks(...blocks, whole(footer));
+}

@@ -1,0 +1,94 @@
+// Committing some paths and nothing else, through the project's hooks. The person's index keeps its other entries.
+
+import { appendFileSync, cpSync, mkdirSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { repoPath } from './base-paths.ts';
+import { AdlcError } from './errors.ts';
+import { lstat, stat } from './files.ts';
+import { askGit, commitOf, git } from './git.ts';
+import type { Repo } from './git-repo.ts';
+
+/** An editor's own `git status` takes the index for a moment. */
+const LOCK_WAIT_MS = 2000;
+const RESET_PATHS = ['--literal-pathspecs', 'reset', '--quiet', '--pathspec-from-file=-', '--pathspec-file-nul'];
+
+const nulList = (paths: readonly string[]): string => paths.map((path) => `${path}\0`).join('');
+
+const gitPath = (repo: Repo, name: string): string =>
+  resolve(repo.root, askGit(repo.root, ['rev-parse', '--git-path', name]) ?? join('.git', name));
+
+/** The file that git would run. husky, lefthook and pre-commit each install one. */
+export function preCommitHook(repo: Repo): string | undefined {
+  const path = gitPath(repo, 'hooks/pre-commit');
+  const stats = stat(path);
+  const isRunnable = stats?.isFile() && (process.platform === 'win32' || (stats.mode & 0o111) !== 0);
+  // husky installs a stub for every hook, which does nothing unless the project has a script of that name.
+  const isIdleStub = /[\\/]\.husky[\\/]_[\\/]pre-commit$/.test(path) && !stat(join(path, '../../pre-commit'));
+  return isRunnable && !isIdleStub ? path : undefined;
+}
+
+export async function stagePaths(repo: Pick<Repo, 'root' | 'indexFile'>, paths: readonly string[]): Promise<void> {
+  const args = ['update-index', '--add', '--remove', '--replace', '-z', '--stdin'];
+  await git(repo, args, { input: nulList(paths), write: {} });
+}
+
+/**
+ * Makes the scratch copy at `root` look as a checkout does when `paths` are about to be committed on top of `base`,
+ * with nothing else changed. Returns the copy's own `hook`.
+ */
+export async function stageForHook(
+  repo: Repo,
+  root: string,
+  hook: string,
+  base: string | null,
+  paths: readonly string[],
+): Promise<string> {
+  const config = gitPath(repo, 'config');
+  appendFileSync(join(root, '.git', 'config'), `[include]\npath = ${JSON.stringify(config)}\n[core]\nbare = false\n`);
+  const inGitFolder = repoPath(dirname(config), hook);
+  const place = inGitFolder === undefined ? repoPath(repo.root, hook) : `.git/${inGitFolder}`;
+  const own = place === undefined ? hook : join(root, place);
+  if (own !== hook && !stat(own)) cpSync(dirname(hook), dirname(own), { recursive: true, verbatimSymlinks: true });
+
+  const copy = { root };
+  const identity = ['-c', 'user.name=adlc-pi', '-c', 'user.email=adlc-pi@localhost'];
+  await git(copy, ['add', '--all'], { write: {} });
+  const unstage = base ? [...RESET_PATHS, base] : ['update-index', '--force-remove', '-z', '--stdin'];
+  await git(copy, unstage, { input: nulList(paths), write: {} });
+  await git(copy, [...identity, 'commit', '--quiet', '--allow-empty', '--message=Base'], { write: {} });
+  await stagePaths(copy, paths);
+  return stat(own) ? own : hook;
+}
+
+export async function requireFreeIndex(repo: Repo): Promise<void> {
+  const lock = `${gitPath(repo, 'index')}.lock`;
+  for (const deadline = Date.now() + LOCK_WAIT_MS; lstat(lock); await sleep(100))
+    if (Date.now() > deadline)
+      throw new AdlcError(`git's index is locked. If no other git command is running, remove ${lock}.`);
+}
+
+export interface CommitRequest {
+  readonly paths: readonly string[];
+  readonly message: string;
+  /** Where the commit's own index goes. It must outlive a git that is still running: git takes a missing one for empty. */
+  readonly indexFile: string;
+  readonly signal?: AbortSignal;
+}
+
+/** Leaves the person's index alone. Throws with the hook's own words where one refuses. */
+export async function commitPaths(repo: Repo, { paths, message, indexFile, signal }: CommitRequest): Promise<void> {
+  const own = { ...repo, indexFile };
+  mkdirSync(dirname(indexFile), { recursive: true });
+  await git(own, ['read-tree', commitOf(repo, 'HEAD') ?? '--empty'], { write: {} });
+  await stagePaths(own, paths);
+  const write = { runsHooks: true, isSigned: true, keepsTerminal: true };
+  await git(own, ['commit', '--quiet', '--cleanup=whitespace', '--file=-'], { input: message, signal, write });
+}
+
+/** Brings the person's index up to a commit of `commitPaths`. Until then it shows that commit as staged for undoing. */
+export async function updateIndexFor(repo: Repo, commit: string): Promise<void> {
+  const input = await git(repo, ['diff-tree', '-r', '-z', '--root', '--no-commit-id', '--name-only', commit]);
+  await requireFreeIndex(repo);
+  if (input !== '') await git(repo, RESET_PATHS, { input, write: {} });
+}

@@ -1,0 +1,72 @@
+import { braceExpand, Minimatch } from 'minimatch';
+import { matchesToolkitGlob } from './base-toolkit-glob.ts';
+
+const MAX_ALTERNATIVES = 256;
+/** Turns off minimatch's syntax beyond `*`, `?` and `[…]`. */
+export const PLAIN_GLOB = { nocomment: true, nonegate: true, nobrace: true, noext: true } as const;
+
+export interface Glob {
+  readonly pattern: string;
+  /** The fixed folders (or file) that every match starts with; empty for the root. */
+  readonly base: string;
+  /** True when it matches everything below its base. */
+  readonly coversBase: boolean;
+  matches(path: string): boolean;
+}
+
+/** A pattern as a person means it: without stray spaces, backslashes, or a leading `./` or `/`. */
+function tidy(pattern: string): string {
+  const parts = pattern.trim().replaceAll('\\', '/').split('/');
+  const path = parts.filter((part) => part !== '' && part !== '.').join('/');
+  return path === '' && pattern.trim() !== '' ? '**' : path.normalize('NFC');
+}
+
+function compile(pattern: string, fold: (text: string) => string): Glob {
+  const segments = pattern.split('/');
+  const wild = segments.findIndex((segment) => /[*?[]/.test(segment));
+  const base = (wild < 0 ? segments : segments.slice(0, wild)).join('/');
+  const [folded, prefix] = [fold(pattern), fold(base)];
+  const options = { ...PLAIN_GLOB, dot: true, platform: 'linux' } as const;
+  const classes = /[?[]/.test(pattern) ? [new Minimatch(folded, options), new Minimatch(`${folded}/**`, options)] : [];
+  // `src/*` means one level, as everywhere; `packages/*/test` names folders.
+  const mayNameFolder = !segments.at(-1)?.includes('*');
+  return {
+    pattern,
+    base,
+    coversBase: wild < 0 || ['**', '**/*'].includes(segments.slice(wild).join('/')),
+    matches: (path) =>
+      path.startsWith(prefix) &&
+      (matchesToolkitGlob(folded, path) ||
+        (mayNameFolder && matchesToolkitGlob(`${folded}/**`, path)) ||
+        classes.some((matcher, index) => (index === 0 || mayNameFolder) && matcher.match(path))),
+  };
+}
+
+export class Globs {
+  readonly readings: readonly Glob[];
+  readonly #typed: readonly string[];
+  readonly #fold: (text: string) => string;
+
+  /** A path matches if the toolkit's dialect or the ordinary reading of any pattern does. */
+  constructor(patterns: readonly string[], ignoreCase = false) {
+    this.#fold = (text) => (ignoreCase ? text.toLowerCase() : text).normalize('NFC');
+    const tidied = patterns.map(tidy).filter((pattern) => pattern !== '');
+    const unspaced = tidied.map((pattern) => pattern.replace(/\{[^{}]*\}/g, (group) => group.replace(/\s*,\s*/g, ',')));
+    const expanded = unspaced.flatMap((pattern) => braceExpand(pattern, { braceExpandMax: MAX_ALTERNATIVES }));
+    this.readings = [...new Set([...expanded, ...tidied])].map((pattern) => compile(pattern, this.#fold));
+    this.#typed = patterns.filter((pattern) => !tidied.includes(pattern)).map(this.#fold);
+  }
+
+  matching(path: string): Glob[] {
+    const folded = this.#fold(path);
+    return this.readings.filter((glob) => glob.matches(folded));
+  }
+
+  matches(path: string): boolean {
+    const folded = this.#fold(path);
+    return (
+      this.readings.some((glob) => glob.matches(folded)) ||
+      this.#typed.some((typed) => matchesToolkitGlob(typed, folded))
+    );
+  }
+}

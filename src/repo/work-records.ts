@@ -1,0 +1,73 @@
+// Which tickets `adlc-pi work` has given a worktree, and where. Every worktree of the repository reads the same records.
+
+import { join } from 'node:path';
+import { listNames, lstat, readBytes, remove, writeAtomic } from './files.ts';
+import { parseIfJson } from './json.ts';
+import { fileNameOf } from './layout.ts';
+import { type Workspace, workspaceAt } from './workspace.ts';
+import { sharedPath } from './workspace-shared-state.ts';
+
+export interface WorkRecord {
+  readonly id: string;
+  readonly title: string;
+  /** The worktree's folder. */
+  readonly path: string;
+  /** The person's checkout. */
+  readonly checkout: string;
+  /** How far the worktree has got. Without a stage, a branch of the ticket's name is not ours. */
+  readonly stage?: 'added' | 'filled' | 'installed';
+  /** The tickets whose unmerged branches this one holds. */
+  readonly builtOn: readonly string[];
+  /** The digest of what the install step left uncommitted, which is no work of the ticket's. */
+  readonly leftovers?: string;
+  /** The tip of its branch, once that has been merged. */
+  readonly landed?: string;
+  /** The tag of the process that has taken the ticket. */
+  readonly owner?: string;
+  /** Why its last run stopped off the normal path, and the ticket's latest step at that time. */
+  readonly halt?: { readonly cause: string; readonly step?: string };
+}
+
+export const blankRecord = (id: string, title: string): WorkRecord => ({
+  id,
+  title,
+  path: '',
+  checkout: '',
+  builtOn: [],
+});
+
+export const branchOf = (id: string): string => `adlc/${fileNameOf(id)}`;
+
+export const workFile = (ws: Workspace, id: string, extension: string): string =>
+  sharedPath(ws, 'work', `${fileNameOf(id)}.${extension}`);
+
+const read = (path: string): WorkRecord | undefined => parseIfJson(readBytes(path)?.toString()) as WorkRecord;
+
+export const readWorkRecord = (ws: Workspace, id: string): WorkRecord | undefined => read(workFile(ws, id, 'json'));
+
+export const listWorkRecords = (ws: Workspace): WorkRecord[] =>
+  listNames(sharedPath(ws, 'work')).flatMap(
+    (name) => (name.endsWith('.json') && read(sharedPath(ws, 'work', name))) || [],
+  );
+
+export const writeWorkRecord = (ws: Workspace, record: WorkRecord): void =>
+  writeAtomic(workFile(ws, record.id, 'json'), JSON.stringify(record), { durable: false });
+
+export const removeWorkRecord = (ws: Workspace, id: string): void => remove(workFile(ws, id, 'json'));
+
+/** The record of the worktree that `ws` is, if `work` made it. */
+export const ownWorkRecord = (ws: Workspace): WorkRecord | undefined =>
+  sharedPath(ws) === ws.local ? undefined : listWorkRecords(ws).find(({ path }) => path === ws.root);
+
+const opened = new WeakMap<Workspace, Map<string, Workspace>>();
+
+/** Undefined until the worktree has its files, and once it is gone. The same object comes back, so its caches serve. */
+export function worktreeOf(ws: Workspace, record: WorkRecord | undefined): Workspace | undefined {
+  const dotGit = record && lstat(join(record.path, '.git'));
+  if (!record?.stage || record.stage === 'added' || !dotGit) return undefined;
+  const known = opened.get(ws) ?? new Map<string, Workspace>();
+  const key = `${record.path}:${dotGit.ctimeMs}`;
+  const worktree = known.get(key) ?? workspaceAt(record.path, { ...ws.env, ADLC_TICKET: undefined }, ws.key);
+  opened.set(ws, known.set(key, worktree));
+  return worktree;
+}

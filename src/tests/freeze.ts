@@ -1,0 +1,132 @@
+// The hashes of the rails, and of whatever decides how the tests run.
+
+import { createHash } from 'node:crypto';
+import type { Freeze } from '../../machines/vocabulary.ts';
+import { canonical, contentHash, sha256 } from '../repo/base-hash.ts';
+import { nameOf } from '../repo/base-paths.ts';
+import { readFromDisk } from '../repo/checkpoint.ts';
+import { attempt, catching, isBadInput } from '../repo/errors.ts';
+import { lstat, MIB, readRange, readText } from '../repo/files.ts';
+import { commitOf, gitList } from '../repo/git.ts';
+import { isInLinkedWorkTree } from '../repo/git-nested.ts';
+import { at } from '../repo/git-repo.ts';
+import { IgnoreRules } from '../repo/ignore-rules.ts';
+import { isOurs } from '../repo/layout.ts';
+import { leftOutPaths } from '../repo/tree.ts';
+import type { Workspace } from '../repo/workspace.ts';
+import { Rails } from '../ticket/state-rail-globs.ts';
+import type { Ticket } from '../ticket/ticket.ts';
+import { checksOf } from './project/checks.ts';
+import { testCommandOf } from './project/test-command.ts';
+
+const CHUNK_BYTES = 64 * MIB;
+
+const RUNNER_FILE =
+  /^((GNU)?[Mm]akefile|[Jj]ustfile|conftest\.py|sitecustomize\.py|\.?pytest\.(ini|toml)|tox\.ini|noxfile\.py|\.mocharc\..*|\.(npm|yarn)rc(\.yml)?|node\.config\.json|nextest\.toml|setupTests\.\w+|(vite|vitest|jest|ava|playwright|karma|cypress)[.-](\w+\.)?(config|conf|setup|workspace)\.\w+)$/;
+const TEST_FILE = /\.(test|spec)\.|_test\.|(^|\/)test_/;
+
+function sections(text: string, heading: RegExp): string {
+  return text
+    .replaceAll('\r\n', '\n')
+    .split(/^(?=\[)/m)
+    .filter((section) => heading.test(section))
+    .join('')
+    .trim();
+}
+
+/** For files that also hold other things, such as dependencies: the part that steers the tests. */
+const RUNNER_PART: Readonly<Record<string, (text: string) => string>> = {
+  'package.json': (text) => {
+    const { scripts, jest, mocha, ava, vitest } = JSON.parse(text);
+    return canonical({ scripts, jest, mocha, ava, vitest }).replace(/^\{\}$/, '');
+  },
+  'pyproject.toml': (text) => sections(text, /^\[tool\.pytest/),
+  'setup.cfg': (text) => sections(text, /^\[tool:pytest/),
+  'Cargo.toml': (text) => sections(text, /^\[\[test\]\]|^(auto)?(doc)?tests?\s*=|^harness\s*=/m),
+};
+
+/** What only P3 adds to a freeze. */
+export type RailRecord = Pick<Freeze, 'written' | 'support' | 'inline' | 'markers' | 'results'>;
+
+/** The ticket's rail globs, and the support files that froze with them. */
+export const railsOf = (ws: Workspace, ticket: Ticket, freeze?: RailRecord | null): Rails =>
+  new Rails(ws, [...(ticket.rails ?? []), ...(freeze?.support ?? [])], new IgnoreRules(ws));
+
+export function hashOnDisk(ws: Workspace, path: string): string {
+  const bytes = readFromDisk(ws, path, CHUNK_BYTES);
+  if (bytes) return contentHash(bytes);
+  const hash = createHash('sha256');
+  const size = lstat(at(ws, path))?.size ?? 0;
+  for (let start = 0; start < size; start += CHUNK_BYTES)
+    hash.update(readRange(at(ws, path), start, Math.min(size, start + CHUNK_BYTES)));
+  return hash.digest('hex');
+}
+
+type Hashes = Readonly<Record<string, string>>;
+
+/** A file that a sparse checkout has left out is not deleted, so it keeps the hash that it was frozen with. */
+function withSparse(ws: Workspace, hashes: Hashes, frozen: Hashes = {}): Record<string, string> {
+  const missing = Object.entries(frozen).filter(([path]) => !(path in hashes) && !lstat(at(ws, path)));
+  const leftOut = missing.length > 0 ? leftOutPaths(ws) : undefined;
+  return { ...hashes, ...Object.fromEntries(missing.filter(([path]) => leftOut?.has(path))) };
+}
+
+export function hashRails(ws: Workspace, rails: Rails, frozen: Hashes = {}): Record<string, string> {
+  const paths = rails.list().filter((path) => path in frozen || !isInLinkedWorkTree(ws, path));
+  return withSparse(ws, Object.fromEntries(paths.map((path) => [path, hashOnDisk(ws, path)])), frozen);
+}
+
+/** Whether a blob holds a frozen rail's content, directly or as a Git LFS pointer. */
+export const isFrozenContent = (blob: Buffer | undefined, hash: string | undefined): boolean =>
+  blob !== undefined &&
+  (contentHash(blob) === hash || sha256(blob) === hash || (blob.length < 200 && blob.includes(`oid sha256:${hash}\n`)));
+
+/** Scripts that the test command, or the package script behind it, runs by name. */
+function namedScripts(ws: Workspace): string[] {
+  const script = attempt(() => JSON.parse(readText(at(ws, 'package.json')) ?? '').scripts.test).value ?? '';
+  const words = `${testCommandOf(ws) ?? ''} ${script}`.split(/[\s"'=;&|]+/).map((word) => word.replace(/^\.\//, ''));
+  return words.filter((word) => /\.(sh|[cm]?[jt]s|py)$/.test(word) && !TEST_FILE.test(word));
+}
+
+export async function hashRunner(ws: Workspace): Promise<Record<string, string>> {
+  const named = new Set([...namedScripts(ws), '.cargo/config.toml']);
+  const hashes: Record<string, string> = {};
+  for (const path of await gitList(ws, ['ls-files', '-z', '--cached', '--others', '--exclude-standard'])) {
+    const name = nameOf(path);
+    const part = Object.hasOwn(RUNNER_PART, name) ? RUNNER_PART[name] : undefined;
+    if (!(part || named.has(path) || RUNNER_FILE.test(name)) || isOurs(path) || !lstat(at(ws, path))) continue;
+    const text = part && attempt(() => part(readText(at(ws, path)) ?? '')).value;
+    if (text !== '') hashes[path] = text === undefined ? hashOnDisk(ws, path) : sha256(text);
+  }
+  return hashes;
+}
+
+export async function takeFreeze(ws: Workspace, ticket: Ticket, record: Partial<Freeze> = {}): Promise<Freeze> {
+  // A workflow that does not parse is reported by the P4 gate, which needs the checks.
+  const found = catching(isBadInput, () => checksOf(ws))?.filter(({ isFound }) => isFound) ?? [];
+  return {
+    ...(found.length > 0 && { checks: found.map(({ command }) => command) }),
+    ...record,
+    globs: ticket.rails ?? [],
+    rails: hashRails(ws, railsOf(ws, ticket, record), record.rails),
+    runner: withSparse(ws, await hashRunner(ws), record.runner),
+    commit: commitOf(ws, 'HEAD'),
+  };
+}
+
+export function differingKeys(a: Readonly<Record<string, string>>, b: Readonly<Record<string, string>>): string[] {
+  return Object.keys({ ...a, ...b }).filter((path) => a[path] !== b[path]);
+}
+
+/** A sentence about the rail globs that match no file, or nothing. */
+export function idleRailsNotice(ws: Workspace, freeze: Freeze): string {
+  const ignored = new IgnoreRules(ws);
+  const paths = Object.keys(freeze.rails);
+  const idle = freeze.globs.filter((glob) => {
+    const rails = new Rails(ws, [glob], ignored);
+    return !paths.some((path) => rails.has(path));
+  });
+  return idle.length === 0
+    ? ''
+    : `No file matches the rail ${idle.map((glob) => `"${glob}"`).join(', ')}, so it freezes nothing.`;
+}

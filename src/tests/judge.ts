@@ -1,0 +1,188 @@
+// The one judge of a build: gather the facts, then reach a pure verdict. The P4 gate, `tests`, the merge and `verify`
+// differ only in where the commands run, which is the testbed, and in what they do with the verdict.
+
+import type { Freeze } from '../../machines/vocabulary.ts';
+import { readFromDisk } from '../repo/checkpoint.ts';
+import type { CommandResult } from '../repo/processes.ts';
+import { failedCleanly, succeeded } from '../repo/processes.ts';
+import { loadSettings } from '../repo/settings.ts';
+import type { Workspace } from '../repo/workspace.ts';
+import type { TreeChange } from '../ticket/candidate.ts';
+import type { OwnTest } from './evidence.ts';
+import type { Green, GreenFacts } from './green.ts';
+import { judgeGreen } from './green.ts';
+import type { TestHold } from './holds.ts';
+import { MAX_SOURCE_BYTES, splitSource } from './inline-tests.ts';
+import type { ProjectCheck } from './project/checks.ts';
+import { checksOf } from './project/checks.ts';
+import { excerptOf } from './rails-failure-lines.ts';
+import { ownTests, Results, withoutChanceFailures } from './results.ts';
+import type { TestRun } from './run-tests.ts';
+import { testId } from './run-tests.ts';
+import type { Written } from './written-rails.ts';
+import { rewrittenTests, writtenPaths } from './written-rails.ts';
+
+/** Old tests that fail in turn get this many more runs. */
+const MAX_RERUNS = 2;
+
+export interface CheckRun extends ProjectCheck {
+  readonly result: CommandResult;
+  /** Set for a found check that failed. */
+  readonly onBase?: CommandResult;
+}
+
+/** Runs commands on the code under judgement, and on the code from before it. */
+export interface Testbed {
+  /** Absent where the project has no test command. */
+  readonly runSuite?: () => Promise<TestRun>;
+  runCheck(command: string): Promise<CommandResult>;
+  runCheckOnBase(command: string): Promise<CommandResult>;
+  /** The tests on the base. `latest` is a run of the code under judgement. */
+  census(latest: TestRun): Promise<TestRun | undefined>;
+  /** The tests on the base with the rails laid over it. Undefined where no rail was written. */
+  red(latest: TestRun): Promise<TestRun | undefined>;
+}
+
+/** What is judged. `ws` holds it on disk. */
+export interface Build {
+  readonly ws: Workspace;
+  readonly change: TreeChange;
+  readonly freeze: Freeze;
+  readonly written: Written;
+  /** By file that joined the rails after P3, how many of its tests must pass. */
+  readonly joined: Readonly<Record<string, number>>;
+  readonly checks: readonly ProjectCheck[];
+}
+
+/** The commands' results, as plain data that can be kept. */
+export interface BuildRuns {
+  /** The last run of the suite. Absent where there is no test command, or a quick check failed first. */
+  readonly run?: TestRun;
+  /** Old tests that failed in an earlier run of the same code, and passed in the last. */
+  readonly flaky: readonly string[];
+  readonly checks: readonly CheckRun[];
+}
+
+export interface BuildFacts extends BuildRuns {
+  readonly tests?: GreenFacts;
+}
+
+export interface BuildVerdict {
+  readonly holds: readonly TestHold[];
+  /** Absent where the suite did not run. */
+  readonly green?: Green;
+  /** The tests that the rails added or turned red. */
+  readonly own: readonly OwnTest[];
+  readonly passedChecks: readonly string[];
+  /** A sentence for each check that says nothing of this build. */
+  readonly notChecked: readonly string[];
+}
+
+/** A check that a person named may need the suite's output, such as its coverage, so it runs afterwards. */
+const isQuick = ({ isFound, isSlow }: ProjectCheck): boolean => isFound && !isSlow;
+
+/** Nobody asked for a found check here, so it counts only if it passes on the base. */
+const isExcused = ({ result, onBase }: CheckRun): boolean =>
+  result.ending !== 'aborted' && onBase !== undefined && onBase.ending !== 'aborted' && !succeeded(onBase);
+
+const blocks = (check: CheckRun): boolean => !succeeded(check.result) && !isExcused(check);
+
+function describeExcused({ command, onBase }: CheckRun): string {
+  const why = onBase && failedCleanly(onBase) ? 'fails without this change too' : 'cannot run here';
+  return `The project’s check \`${command}\` ${why}, so it was not held against the change.`;
+}
+
+export function judgeBuild({ tests, checks }: BuildFacts): BuildVerdict {
+  const failed = checks.filter(blocks).map(({ result }): TestHold => ({ kind: 'command-failed', result }));
+  const green = tests && judgeGreen(tests);
+  const untested: TestHold[] = failed.length > 0 ? [] : [{ kind: 'no-test-command' }];
+  const files = new Set([...(tests?.written ?? []), ...Object.keys(tests?.inline ?? {})]);
+  return {
+    holds: [...(green?.holds ?? untested), ...failed],
+    green,
+    own: tests ? ownTests(tests.run, new Results(tests.census), new Results(tests.red), files) : [],
+    passedChecks: checks.filter(({ result }) => succeeded(result)).map(({ command }) => command),
+    notChecked: checks.filter(isExcused).map(describeExcused),
+  };
+}
+
+async function factsAbout(run: TestRun, testbed: Testbed, build: Build): Promise<GreenFacts> {
+  const { ws, change, freeze, joined } = build;
+  const { written, inline } = build.written;
+  const read = (file: string): Buffer | undefined => readFromDisk(ws, file, MAX_SOURCE_BYTES);
+  const inlineTests: { file: string; name: string }[] = [];
+  for (const [file, frozen] of Object.entries(freeze.inline ?? {}))
+    for (const { name, isTest, isConditional } of (await splitSource(file, read(file))).items)
+      if (isTest && !isConditional && frozen[name]) inlineTests.push({ file, name });
+  const paths = writtenPaths(build.written);
+  const census = await testbed.census(run);
+  const red = run.ending === 'exited' ? await testbed.red(run) : undefined;
+  return {
+    run,
+    census,
+    red: red && withoutChanceFailures(red, census, paths),
+    rails: new Set(Object.keys(freeze.rails)),
+    written: new Set(written),
+    joined,
+    inline,
+    inlineTests,
+    changed: new Set(change.paths),
+    isRewritten: await rewrittenTests(ws, change, paths),
+    textOf: (file) => String(read(file) ?? ''),
+  };
+}
+
+/** Runs are never blended: the last one is judged as it was, exit code and all. */
+async function runUntilSteady(
+  runSuite: () => Promise<TestRun>,
+  testbed: Testbed,
+  build: Build,
+): Promise<{ tests: GreenFacts; flaky: string[] }> {
+  const failedEarlier = new Set<string>();
+  for (let reruns = 0; ; reruns++) {
+    const tests = await factsAbout(await runSuite(), testbed, build);
+    const suspects = judgeGreen(tests).mayBeFlaky.map(testId);
+    if (reruns === MAX_RERUNS || suspects.length === 0 || suspects.some((id) => failedEarlier.has(id))) {
+      const passed = new Results(tests.run).withStatus('passed').map(testId);
+      return { tests, flaky: passed.filter((id) => failedEarlier.has(id)) };
+    }
+    for (const id of suspects) failedEarlier.add(id);
+  }
+}
+
+/** `kept` holds the results of an earlier call for the same content, so that no command runs twice. */
+export async function gatherFacts(testbed: Testbed, build: Build, kept?: BuildRuns): Promise<BuildFacts> {
+  if (kept) return { ...kept, tests: kept.run && (await factsAbout(kept.run, testbed, build)) };
+  const checks: CheckRun[] = [];
+  const runChecks = async (wanted: readonly ProjectCheck[], suite?: TestRun): Promise<void> => {
+    for (const check of wanted) {
+      const { command, isFound } = check;
+      const result = suite?.command === command && succeeded(suite) ? suite : await testbed.runCheck(command);
+      const onBase = isFound && !succeeded(result) ? excerptOf(await testbed.runCheckOnBase(command)) : undefined;
+      checks.push({ ...check, result: excerptOf(result), onBase });
+    }
+  };
+  await runChecks(build.checks.filter(isQuick));
+  if (checks.some(blocks)) return { checks, flaky: [] };
+  const { tests, flaky = [] } = testbed.runSuite ? await runUntilSteady(testbed.runSuite, testbed, build) : {};
+  await runChecks(
+    build.checks.filter((check) => !isQuick(check)),
+    tests?.run,
+  );
+  return { run: tests?.run, tests, flaky, checks };
+}
+
+/** The project's checks, those that it had at the freeze, and the `Check:` commands that the person approved. */
+export function checksToRun(
+  ws: Workspace,
+  approved: readonly string[],
+  frozen: readonly string[] = [],
+): ProjectCheck[] {
+  const earlier = loadSettings(ws).checks ? [] : frozen;
+  const all: ProjectCheck[] = [
+    ...earlier.map((command) => ({ command, isFound: true })),
+    ...checksOf(ws),
+    ...approved.map((command) => ({ command, isFound: false })),
+  ];
+  return [...new Map(all.map((check) => [check.command, check])).values()];
+}

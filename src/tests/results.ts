@@ -1,0 +1,131 @@
+// The census is the list of tests, with their results, from before the ticket. Later runs are compared with it.
+
+import { succeeded } from '../repo/processes.ts';
+import type { OwnTest } from './evidence.ts';
+import { type TestRun, testId } from './run-tests.ts';
+import type { LoadFailure, TestResult, TestStatus } from './runners/runner.ts';
+
+export const filesOf = ({ file, blocks }: LoadFailure): string[] => [...(file === undefined ? [] : [file]), ...blocks];
+
+/** One run's results, to be looked up by test and by file. */
+export class Results {
+  readonly tests: readonly TestResult[];
+  /** The files whose tests could not load. */
+  readonly blocked: ReadonlySet<string>;
+  readonly #byId: ReadonlyMap<string, TestResult>;
+  readonly #byFile: ReadonlyMap<string | undefined, TestResult[]>;
+  readonly #loadFailures: readonly LoadFailure[];
+
+  constructor(run: TestRun | undefined) {
+    this.tests = run?.tests ?? [];
+    this.#loadFailures = run?.loadFailures ?? [];
+    this.blocked = new Set(this.#loadFailures.flatMap(({ blocks }) => blocks));
+    this.#byId = new Map(this.tests.map((test) => [testId(test), test]));
+    this.#byFile = Map.groupBy(this.tests, ({ file }) => file);
+  }
+
+  statusOf(test: TestResult): TestStatus | undefined {
+    return this.#byId.get(testId(test))?.status;
+  }
+
+  inFile(file: string | undefined): readonly TestResult[] {
+    return this.#byFile.get(file) ?? [];
+  }
+
+  withStatus(status: TestStatus): TestResult[] {
+    return this.tests.filter((test) => test.status === status);
+  }
+
+  /** Whether the same file was blamed in this run too. */
+  hasLoadFailure({ file }: LoadFailure): boolean {
+    return this.#loadFailures.some((failure) => failure.file === file);
+  }
+}
+
+/**
+ * The tests that passed before and do not now, failures aside. A name that a test generates may change from run to
+ * run, so a file that `isUnchanged` and passes as many tests as before has lost none. Nor is a test lost that only moved.
+ */
+export function lostTests(before: Results, now: Results, isUnchanged: (file: string) => boolean): TestResult[] {
+  const passing = (results: Results): Map<string | undefined, TestResult[]> =>
+    Map.groupBy(results.withStatus('passed'), ({ file }) => file);
+  const passingNow = passing(now);
+  const arrived = Map.groupBy(
+    now.withStatus('passed').filter((test) => before.statusOf(test) === undefined),
+    ({ name }) => name,
+  );
+  return [...passing(before)].flatMap(([file, tests]) => {
+    const keptCount = file !== undefined && isUnchanged(file) && (passingNow.get(file)?.length ?? 0) >= tests.length;
+    return tests.filter((test) => {
+      const status = now.statusOf(test);
+      return status === undefined
+        ? !keptCount && !arrived.get(test.name)?.pop()
+        : !['passed', 'failed'].includes(status);
+    });
+  });
+}
+
+/** A fixture or a table of cases turns tests red that live in other files. It shows as a written file with no tests. */
+export const reachesOtherFiles = (run: Results, written: readonly string[]): boolean =>
+  written.some((file) => run.inFile(file).length === 0 && !run.blocked.has(file));
+
+/** A run of the rails on the base, without the old tests that failed in files which the rails cannot have reached. */
+export function withoutChanceFailures(red: TestRun, census: TestRun | undefined, written: readonly string[]): TestRun {
+  if (reachesOtherFiles(new Results(red), written)) return red;
+  const before = new Results(census);
+  const isChance = (test: TestResult): boolean =>
+    test.status === 'failed' && before.statusOf(test) === 'passed' && !written.includes(test.file ?? '');
+  return { ...red, tests: red.tests.filter((test) => !isChance(test)) };
+}
+
+/**
+ * The census, read from a run of the rails on the base, which saves a run. That is sure only where every old test
+ * outside the rails' files passed there, and where `green` has no failure to ask about.
+ */
+export function censusWithin(
+  red: TestRun,
+  green: TestRun,
+  written: readonly string[],
+  changed: readonly string[],
+): TestRun | undefined {
+  const [onBase, isWritten] = [new Results(red), ({ file }: TestResult): boolean => written.includes(file ?? '')];
+  const isWhole =
+    succeeded(green) &&
+    red.runners.length > 0 &&
+    red.faults.length === 0 &&
+    red.loadFailures.every(
+      (failure) => filesOf(failure).length > 0 && filesOf(failure).every((file) => written.includes(file)),
+    ) &&
+    red.tests.every((test) => isWritten(test) || test.status === 'passed' || test.status === 'skipped') &&
+    green.tests.every((test) => changed.includes(test.file ?? '') || onBase.statusOf(test));
+  const tests = red.tests.filter((test) => !isWritten(test) || test.status === 'passed');
+  return isWhole ? { ...red, tests, loadFailures: [] } : undefined;
+}
+
+/** The old tests that a rewritten file no longer has. Where it does not load yet, its text has to tell. */
+export function droppedTests(
+  census: TestRun | undefined,
+  red: TestRun | undefined,
+  file: string,
+  before: string,
+  after: string,
+): string[] {
+  const own = (run: TestRun | undefined): TestResult[] => run?.tests.filter((test) => test.file === file) ?? [];
+  const names = new Set(own(red).map(({ name }) => name));
+  const leftText = (name: string): boolean =>
+    name.split(/ > |::|\[/).some((part) => before.includes(part) && !after.includes(part));
+  return own(census)
+    .filter(({ name }) => (names.size > 0 ? !names.has(name) : leftText(name)))
+    .map(testId);
+}
+
+/** The tests of a run that the ticket's rails added or turned red. `files` are those that P3 or a proposal wrote. */
+export function ownTests(now: TestRun, census: Results, red: Results, files: ReadonlySet<string>): OwnTest[] {
+  return now.tests.flatMap((test) => {
+    const [old, atFreeze] = [census.statusOf(test), red.statusOf(test)];
+    const isWritten = test.file === undefined ? atFreeze !== undefined : files.has(test.file);
+    const isOwn =
+      atFreeze === 'failed' ? old !== 'failed' || (isWritten && test.status === 'passed') : isWritten && !old;
+    return isOwn ? { test, before: atFreeze === 'failed' || atFreeze === 'passed' ? atFreeze : 'missing' } : [];
+  });
+}

@@ -1,0 +1,111 @@
+import { viewTests } from '../../src/flow/lifecycle-test-view.ts';
+import { runGuarded } from '../../src/guard/guard-run-guarded.ts';
+import { AdlcError } from '../../src/repo/errors.ts';
+import { requireCommit } from '../../src/repo/git.ts';
+import { bullets, joinLines, oneLine, plural } from '../../src/repo/text.ts';
+import { commitTree } from '../../src/repo/tree.ts';
+import { forkPoint } from '../../src/repo/trunk.ts';
+import { hollowTest } from '../../src/tests/hollow-test.ts';
+import { testCommandOf } from '../../src/tests/project/test-command.ts';
+import { guardRails } from '../../src/tests/rails-guard.ts';
+import { append, hashesOf } from '../../src/ticket/append.ts';
+import { changeOf } from '../../src/ticket/candidate.ts';
+import { typed } from '../../src/ticket/ledger-entry.ts';
+import { isActive, loadTicketState, requireTicket } from '../../src/ticket/state.ts';
+import { allowedMarkers } from '../../src/ticket/tickets-terms.ts';
+import { type Call, type Reply, replyOf, type Verbs, verdict } from './verb.ts';
+import { ticketIdOf } from './verbs-named-ticket.ts';
+import { flag, repeatable, STORE, TICKET } from './verbs-parameters.ts';
+
+const baseOf = (call: Call): string =>
+  call.has('base') ? requireCommit(call.ws, call.required('base')) : forkPoint(call.ws);
+
+async function railsGuard(call: Call): Promise<Reply> {
+  const { ws } = call;
+  const id = ticketIdOf(call);
+  const active = id === undefined ? undefined : requireTicket(ws, id);
+  const railGlobs = call.has('rails') ? call.list('rails') : (active?.ticket.rails ?? []);
+  const freeze =
+    active?.steps.length && !call.has('rails') && !call.has('base') ? active.snapshot.context.freeze : undefined;
+  if (railGlobs.length === 0 && !freeze?.written)
+    throw new AdlcError('There are no rails to guard. Name a ticket that has some, or pass --rails.');
+  const base = baseOf(call);
+  const { violations, railFiles } = await guardRails(ws, {
+    base,
+    globs: railGlobs,
+    allowed: active ? allowedMarkers(active.ticket) : [],
+    freeze,
+  });
+  const flags = {
+    railsDiffEmpty: !violations.some(({ type }) => type === 'rail-edit'),
+    suppressionsClean: !violations.some(({ type }) => type === 'suppression'),
+  };
+  const passed = violations.length === 0;
+  if (call.has('record') && passed)
+    append(ws, [typed('rails-check', id, { base, ...flags, railFiles: hashesOf(ws, railFiles) })]);
+  const lines = violations.map((found) =>
+    oneLine(
+      found.type === 'rail-edit'
+        ? `${found.file} is a rail, and has changed`
+        : `${found.file}:${found.lineNo} adds "${found.marker}"`,
+    ),
+  );
+  const text = passed
+    ? `rails-guard passes: ${plural(railFiles.length, 'rail')} unchanged, no new suppression.`
+    : `rails-guard fails:\n${bullets(lines, 100)}`;
+  return verdict(passed, text, {
+    tool: 'rails-guard',
+    base,
+    ticket: id ?? null,
+    railGlobs,
+    ...flags,
+    passed,
+    violations,
+  });
+}
+
+async function hollow(call: Call): Promise<Reply> {
+  const { ws, host } = call;
+  const command = call.text('test-cmd') ?? testCommandOf(ws);
+  if (!command) throw new AdlcError('There is no test command. Pass --test-cmd.');
+  const state = loadTicketState(ws);
+  const base =
+    !call.has('base') && isActive(state) && state.steps.length > 0
+      ? (await changeOf(ws, state)).baseline.tree
+      : await commitTree(ws, baseOf(call));
+  const max = call.number('max', 1) ?? 20;
+  // When the model calls this verb, the tests run code that it wrote, so the guard checks what they change.
+  const { possible, mutants } = host.models
+    ? (await runGuarded(ws, state, () => hollowTest(host, base, command, max))).result
+    : await hollowTest(host, base, command, max);
+  const survivors = mutants.filter(({ killed }) => !killed);
+  const [total, survived] = [mutants.length, survivors.length];
+  const summary = { total, killed: total - survived, survived, possible };
+  if (call.has('record') && mutants.length > 0 && survivors.length === 0)
+    append(ws, [{ gate: 'hollow-test', ticket: ticketIdOf(call), data: { method: 'mutation', ...summary } }]);
+  const text = joinLines(
+    mutants.length === 0
+      ? 'No changed line of source code could be mutated, so nothing was tested.'
+      : `The tests caught ${summary.killed} of ${plural(mutants.length, 'mutant')}.`,
+    ...survivors.map(({ file, line, mutated }) => oneLine(`Survived: ${file}:${line} ${mutated}`, 300)),
+  );
+  return verdict(survivors.length === 0, text, { tool: 'hollow-test', ...summary, survivors, mutants });
+}
+
+export const verbs: Verbs = {
+  tests: {
+    summary: 'run the tests and judge them as the current gate would, without taking a step',
+    takes: [TICKET],
+    run: async (call) => replyOf(await viewTests(call.host, call.ticket())),
+  },
+  'rails-guard': {
+    summary: 'check the work tree and the index for changed rails and new suppressions',
+    takes: [flag('base', 'ref'), TICKET, STORE, repeatable(flag('rails', 'glob')), flag('record')],
+    run: railsGuard,
+  },
+  'hollow-test': {
+    summary: 'mutate changed lines in a copy, and report those that the tests miss',
+    takes: [flag('test-cmd', 'command'), flag('base', 'ref'), flag('max', 'n'), TICKET, flag('record')],
+    run: hollow,
+  },
+};

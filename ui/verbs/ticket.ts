@@ -1,0 +1,101 @@
+import { readFileSync } from 'node:fs';
+import { byBytes } from '../../src/repo/base-hash.ts';
+import { AdlcError, GateRefusal } from '../../src/repo/errors.ts';
+import { decode, requireJson } from '../../src/repo/files.ts';
+import { isRecord, type JsonObject, parseJson } from '../../src/repo/json.ts';
+import { escapeName, joinLines, oneLine } from '../../src/repo/text.ts';
+import { requirePerson } from '../../src/repo/workspace-authority.ts';
+import { loadWholeStore } from '../../src/ticket/store.ts';
+import { applyChange, mintId, planChange, type TicketChange, toSortedJson } from '../../src/ticket/store-changes.ts';
+import { isCompleted, storeHash, type Ticket, ticketHash, validateTicket } from '../../src/ticket/ticket.ts';
+import { type Call, type Reply, type Verbs, verdict } from './verb.ts';
+import { namedTicket } from './verbs-named-ticket.ts';
+import { flag, oneOf, REASON, required, STORE, word } from './verbs-parameters.ts';
+
+function inputOf(call: Call): JsonObject {
+  const name = call.required('input');
+  const value =
+    name === '-' ? parseJson(decode(readFileSync(0), 'The input'), 'The input') : requireJson(call.path(name), name);
+  if (!isRecord(value)) throw new AdlcError(`${name} must contain one ticket, as a JSON object.`);
+  return value;
+}
+
+function change(call: Call, operation: TicketChange['operation'], ticket: Ticket): Reply {
+  const { ws } = call;
+  const isDryRun = !call.has('write');
+  const planned = planChange(ws, { operation, ticket });
+  const sensitive =
+    operation === 'archive' && !isCompleted(ticket) ? ['archives a ticket that is not completed'] : planned.sensitive;
+  if (!isDryRun) requirePerson(ws, 'change a ticket');
+  if (!isDryRun && sensitive.length > 0 && !call.has('authorize'))
+    throw new GateRefusal(`This ${sensitive.join(', ')}. Add --authorize if you mean it.`);
+  const { tickets } = isDryRun ? planned : applyChange(ws, { operation, ticket }, call.text('reason'));
+  const json = {
+    ok: true,
+    operation,
+    dryRun: isDryRun,
+    applied: !isDryRun,
+    ticketId: ticket.id,
+    ticket,
+    sensitive,
+    ticketHash: ticketHash(ticket),
+    storeHash: storeHash(tickets),
+  };
+  const heading = isDryRun
+    ? `Would ${operation} ${escapeName(ticket.id)}. Add --write to do it.`
+    : `${escapeName(ticket.id)} is ${operation}d.`;
+  return verdict(true, joinLines(heading, ...sensitive.map((how) => `This ${escapeName(how)}.`)), json);
+}
+
+function update(call: Call): Reply {
+  const input = inputOf(call);
+  const before = namedTicket(call, call.words[1] ?? (typeof input.id === 'string' ? input.id : undefined));
+  if (call.has('expect') && call.text('expect') !== ticketHash(before))
+    throw new GateRefusal(`${before.id} has changed since you read it: its hash is now ${ticketHash(before)}.`);
+  const merged = 'id' in input && 'title' in input ? input : { ...before, ...input };
+  const ticket = validateTicket(merged, call.required('input'));
+  if (ticket.id !== before.id) throw new AdlcError('A ticket’s id cannot change.');
+  return change(call, 'update', ticket);
+}
+
+const withId = (fields: JsonObject): JsonObject => ({ id: mintId(fields.title), ...fields });
+
+export const verbs: Verbs = {
+  ticket: {
+    summary: 'read and change the ticket store',
+    takes: [
+      required(oneOf('list', 'show', 'create', 'update', 'complete', 'archive')),
+      word('id'),
+      flag('input', 'file'),
+      flag('expect', 'hash'),
+      REASON,
+      flag('authorize'),
+      flag('write'),
+      STORE,
+    ],
+    run: (call) =>
+      call.dispatch({
+        list: () => {
+          const tickets = loadWholeStore(call.ws).tickets.toSorted((a, b) => byBytes(a.id, b.id));
+          const lines = tickets.map(
+            (ticket) => `${oneLine(ticket.id)}  ${oneLine(ticket.title)}${isCompleted(ticket) ? ' (done)' : ''}`,
+          );
+          const json = tickets.map((ticket) => ({
+            id: ticket.id,
+            title: ticket.title,
+            ticketHash: ticketHash(ticket),
+          }));
+          return verdict(true, lines.join('\n') || 'There are no tickets.', json);
+        },
+        show: () => {
+          const ticket = namedTicket(call, call.words[1]);
+          const hashes = { ticketHash: ticketHash(ticket), storeHash: storeHash(loadWholeStore(call.ws).tickets) };
+          return verdict(true, toSortedJson(ticket), { ticket, ...hashes });
+        },
+        create: () => change(call, 'create', validateTicket(withId(inputOf(call)), call.required('input'))),
+        update: () => update(call),
+        complete: () => change(call, 'complete', { ...namedTicket(call, call.word(1, 'the ticket')), completed: true }),
+        archive: () => change(call, 'archive', namedTicket(call, call.word(1, 'the ticket'))),
+      }),
+  },
+};
