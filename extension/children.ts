@@ -16,7 +16,7 @@ import type { ChildReply, ChildRequest, Models } from '../src/repo/host.ts';
 import { settingsOrDefaults } from '../src/repo/settings.ts';
 import type { Workspace } from '../src/repo/workspace.ts';
 import { READING_TOOLS } from '../src/review/reading-tools.ts';
-import { TurnTaking } from '../src/review/review-turn-taking.ts';
+import { TurnTaking } from '../src/review/review-run.ts';
 import { textOf } from './renderers.ts';
 
 const MAX_TURNS = 60;

@@ -1,25 +1,25 @@
 // What each slash command does: call the engine, say the outcome, and set the model going where it is its turn.
 
 import type { ExtensionCommandContext } from '@earendil-works/pi-coding-agent';
+import { rollbackTargets } from '../machines/snapshot.ts';
+import { PHASE_NAMES, ROUTE_HINTS, ROUTES } from '../machines/vocabulary.ts';
 import { accept } from '../src/flow/decisions/acceptance.ts';
 import { approveSpec } from '../src/flow/decisions/approval.ts';
-import { editTicket } from '../src/flow/decisions/lifecycle-edit-ticket.ts';
-import { reopen, reopeningIn } from '../src/flow/decisions/lifecycle-reopen.ts';
-import { pickTicket, putAside } from '../src/flow/decisions/tickets.ts';
+import { editTicket, pickTicket, putAside, reopen, reopeningIn } from '../src/flow/decisions/tickets.ts';
 import { parseRoute, triage } from '../src/flow/decisions/triage.ts';
-import { dismiss } from '../src/flow/lifecycle-dismiss.ts';
-import { parsePhase, rollback } from '../src/flow/lifecycle-rollback.ts';
-import { next } from '../src/flow/next.ts';
+import { dismiss, next, parsePhase, rollback } from '../src/flow/next.ts';
 import type { Supervisor } from '../src/flow/session/supervisor.ts';
 import { describeStatus, statusOf } from '../src/flow/status.ts';
-import { resolveAsPi } from '../src/guard/guard-tool-path.ts';
-import { overrideBuildGate } from '../src/guard/health/health-health-gate.ts';
-import { AdlcError } from '../src/repo/errors.ts';
+import { overrideBuildGate } from '../src/guard/health/session-health.ts';
+import { resolveAsPi } from '../src/guard/policy.ts';
+import { AdlcError, attempt } from '../src/repo/errors.ts';
 import type { Host, Outcome } from '../src/repo/host.ts';
 import { programCommand } from '../src/repo/package.ts';
-import { hasStore } from '../src/ticket/store.ts';
+import { oneLine } from '../src/repo/text.ts';
+import { hasStore, loadStore } from '../src/ticket/store.ts';
 import { completeId } from '../src/ticket/store-changes.ts';
-import { setUpRepository } from '../ui/setup/setup-init-dialog.ts';
+import { isCompleted } from '../src/ticket/ticket.ts';
+import { setUpRepository } from '../ui/setup/init.ts';
 import { stillFrame } from '../ui/viewer/frame.ts';
 import { plain } from '../ui/viewer/line.ts';
 import { readView } from '../ui/viewer/view.ts';
@@ -164,3 +164,27 @@ export class CommandActions {
     return this.#step(ctx, (host) => overrideBuildGate(host, session.health, session.ticketState(), reason));
   }
 }
+
+// What slash commands' arguments complete to.
+
+export type Choice = readonly [value: string, description: string];
+export type ChoiceKind = 'ticket' | 'route' | 'phase' | 'finding';
+
+export const CHOICES: Readonly<Record<ChoiceKind, (session: Session) => readonly Choice[]>> = {
+  ticket: ({ ws }) => [
+    ['new', 'draft a ticket from a request'],
+    ['edit', 'edit the active ticket'],
+    ['off', 'deactivate it'],
+    ...(attempt(() => loadStore(ws).tickets).value ?? [])
+      .filter((ticket) => !isCompleted(ticket))
+      .map(({ id, title }): Choice => [oneLine(id), oneLine(title, 80)]),
+  ],
+  route: () => ROUTES.map((route) => [route, ROUTE_HINTS[route]]),
+  phase: (session) =>
+    rollbackTargets(session.ticketState().snapshot).flatMap((phase): Choice[] => [
+      [phase, PHASE_NAMES[phase]],
+      [`${phase} --files`, 'and restore its files'],
+    ]),
+  finding: (session) =>
+    session.ticketState().snapshot.context.findings.map(({ id, title }) => [id, oneLine(title, 80)]),
+};

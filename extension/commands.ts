@@ -1,8 +1,7 @@
 // The person's slash commands: their names, help and completions.
 
 import type { ExtensionAPI } from '@earendil-works/pi-coding-agent';
-import type { ChoiceKind } from './choices.ts';
-import type { CommandActions } from './command-actions.ts';
+import type { ChoiceKind, CommandActions } from './command-actions.ts';
 import type { LazySession } from './events.ts';
 import { passOn } from './process-state.ts';
 

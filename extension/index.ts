@@ -4,8 +4,7 @@ import { type ExtensionAPI, VERSION } from '@earendil-works/pi-coding-agent';
 import { isOlder, OLDEST_NODE, OLDEST_PI, packagePath } from '../src/repo/package.ts';
 import { registerCommands } from './commands.ts';
 import { LazySession, registerEvents } from './events.ts';
-import { noteSession, takeManifestKey, takeWorkerMark } from './process-state.ts';
-import { registerWorker } from './worker.ts';
+import { noteSession, registerWorker, takeManifestKey, takeWorkerMark } from './process-state.ts';
 
 export default function adlc(pi: ExtensionAPI): void {
   if (isOlder(VERSION, OLDEST_PI))

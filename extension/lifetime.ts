@@ -1,13 +1,12 @@
 // One pi session from its start to its end. Most of the engine loads only when it is first needed.
 
 import type { ExtensionAPI, ExtensionContext, SessionStartEvent } from '@earendil-works/pi-coding-agent';
-import { describeLastSession, saveLastSession } from '../src/flow/session/session-last-session.ts';
-import { withdrawSession } from '../src/guard/health/health-live-sessions.ts';
+import { describeLastSession, saveLastSession } from '../src/flow/session/notices.ts';
+import { withdrawSession } from '../src/guard/health/session-health.ts';
 import { messageOf } from '../src/repo/errors.ts';
-import { isMaintenanceDue } from '../src/review/lessons-maintenance-clock.ts';
+import { isMaintenanceDue } from '../src/review/maintenance.ts';
 import { isEnforced } from '../src/ticket/state.ts';
-import type { Choice, ChoiceKind } from './choices.ts';
-import { CHOICES } from './choices.ts';
+import { CHOICES, type Choice, type ChoiceKind } from './command-actions.ts';
 import { isWorker } from './process-state.ts';
 import { registerVerdictRenderer } from './renderers.ts';
 import type { Runtime } from './runtime.ts';

@@ -1,7 +1,7 @@
 // What outlives one pi session: the key and the worker's mark, and prompts that are typed while sessions change.
 
-import type { ExtensionAPI, InputEvent } from '@earendil-works/pi-coding-agent';
-import { WORKER_MARK, type WorkerMark } from '../src/repo/base-worker-mark.ts';
+import { type ExtensionAPI, getAgentDir, type InputEvent, ProjectTrustStore } from '@earendil-works/pi-coding-agent';
+import { WORKER_MARK, type WorkerMark } from '../src/repo/package.ts';
 
 interface ProcessState {
   worker?: WorkerMark;
@@ -57,4 +57,14 @@ export function endSwitch(): void {
   const prompts = waiting ?? [];
   waiting = undefined;
   for (const prompt of prompts) latest?.sendUserMessage(prompt, { deliverAs: 'steer', expandPromptTemplates: true });
+}
+
+// A pi that `adlc-pi work` has started. No person is there, whatever pi says about its UI.
+
+/** The worktree is trusted exactly as the checkout that it came from. */
+export function registerWorker(pi: ExtensionAPI, checkout: string): void {
+  pi.on('project_trust', () => {
+    const saved = new ProjectTrustStore(getAgentDir()).get(checkout);
+    return { trusted: saved === null ? 'undecided' : saved ? 'yes' : 'no' };
+  });
 }

@@ -2,9 +2,8 @@
 
 import { Supervisor } from '../src/flow/session/supervisor.ts';
 import { maintain } from '../src/review/maintenance.ts';
-import { Calls } from './calls.ts';
 import { CommandActions } from './command-actions.ts';
-import { Runs } from './runs.ts';
+import { Calls, Runs } from './runs.ts';
 import type { Session } from './session.ts';
 import { ToolActions } from './tool-actions.ts';
 

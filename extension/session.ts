@@ -3,12 +3,11 @@
 import type { ExtensionAPI, ExtensionContext } from '@earendil-works/pi-coding-agent';
 import { healthMeta } from '../machines/snapshot.ts';
 import type { Supervisor } from '../src/flow/session/supervisor.ts';
-import { publishSession } from '../src/guard/health/health-live-sessions.ts';
-import { type HealthEntry, SessionHealth } from '../src/guard/health/session-health.ts';
+import { type HealthEntry, publishSession, SessionHealth } from '../src/guard/health/session-health.ts';
 import { attempt } from '../src/repo/errors.ts';
+import { startIssuingReceipts } from '../src/repo/host.ts';
 import { printable } from '../src/repo/text.ts';
 import { openWorkspace, type Workspace } from '../src/repo/workspace.ts';
-import { startIssuingReceipts } from '../src/repo/workspace-authority.ts';
 import { loadTicketState, STALE_PIN, type TicketState } from '../src/ticket/state.ts';
 import { hasStore } from '../src/ticket/store.ts';
 import { Footer } from './footer.ts';

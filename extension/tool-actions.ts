@@ -5,7 +5,7 @@ import { draftTicket, type TicketDraft } from '../src/flow/decisions/triage.ts';
 import type { Supervisor } from '../src/flow/session/supervisor.ts';
 import type { Outcome } from '../src/repo/host.ts';
 import { clip } from '../src/repo/text.ts';
-import { runGateForModel } from '../ui/verbs/verbs-for-model.ts';
+import { runGateForModel } from '../ui/verbs/catalog.ts';
 import { type ToolRun, withHost } from './host.ts';
 import type { Session } from './session.ts';
 

@@ -1,7 +1,7 @@
 // The adlc-pi program: find the verb, run it, print its reply.
 import { realpathSync } from 'node:fs';
 import { basename, dirname, resolve } from 'node:path';
-import { workspaceOfTicket } from '../src/flow/work/work-find-worktree.ts';
+import { workspaceOfTicket } from '../src/flow/work/overview.ts';
 import { AdlcError, GateRefusal, messageOf } from '../src/repo/errors.ts';
 import { lstat } from '../src/repo/files.ts';
 import { pretty } from '../src/repo/json.ts';

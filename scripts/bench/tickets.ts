@@ -1,6 +1,6 @@
 // What finished tickets cost `report`, `status` and a gate. Each has a ledger segment of its own, as after a merge.
-import { sha256 } from '../../src/repo/base-hash.ts';
-import { ulid } from '../../src/repo/base-ulid.ts';
+import { sha256 } from '../../src/repo/json.ts';
+import { ulid } from '../../src/repo/text.ts';
 import { shardName } from '../../src/ticket/ticket.ts';
 import { Pi } from '../harness/pi.ts';
 import { Project } from '../harness/project.ts';

@@ -2,25 +2,28 @@
 
 import { phaseOf, ticketMeta } from '../../machines/snapshot.ts';
 import type { GateName, TicketEvent } from '../../machines/vocabulary.ts';
-import { messageOf } from '../repo/errors.ts';
+import { awaitsAdoption } from '../guard/gatekeeper.ts';
+import { AdlcError, messageOf } from '../repo/errors.ts';
 import { type Host, held, type Outcome } from '../repo/host.ts';
-import { bullets, plural } from '../repo/text.ts';
-import { idleRailsNotice } from '../tests/freeze.ts';
+import { bullets, joinLines, plural } from '../repo/text.ts';
+import { idleRailsNotice, takeFreeze } from '../tests/freeze.ts';
 import { WHOLE } from '../tests/holds.ts';
+import { describeRed } from '../tests/red.ts';
+import { describeTests, quoteMessages } from '../tests/test-text.ts';
+import { findWritten } from '../tests/written-rails.ts';
+import { changeOf } from '../ticket/candidate.ts';
 import { type ActiveTicket, requireTicket } from '../ticket/state.ts';
-import { ask, type Decision, type Question, recordAnswer, YES } from './decision.ts';
+import { ask, type Decision, type Question, type Refreshed, recordAnswer, refreshTicket, YES } from './decision.ts';
 import { buildGate } from './gates/build.ts';
 import { distillGate } from './gates/distill.ts';
-import { GateRun, type PhaseGate } from './gates/gate-run.ts';
-import { waiverKeyOf } from './gates/holds.ts';
-import type { GateResult } from './gates/lifecycle-gate-text.ts';
-import { describePosition, outcomeOf } from './gates/lifecycle-gate-text.ts';
-import { holdFacts } from './gates/lifecycle-hold-text.ts';
+import { describePosition, type GateResult, GateRun, listHolds, outcomeOf, type PhaseGate } from './gates/gate-run.ts';
+import { checkGreen } from './gates/green.ts';
+import { holdFacts, holdRecord, waiverKeyOf } from './gates/holds.ts';
 import { planGate, predecessorsGate, slicesGate } from './gates/plan.ts';
-import { railsGate } from './gates/rails.ts';
+import { checkWritten, railsGate } from './gates/rails.ts';
+import { checkRed } from './gates/red.ts';
 import { reviewGate } from './gates/review.ts';
 import { specGate } from './gates/spec.ts';
-import { type Refreshed, refreshTicket } from './lifecycle-refresh.ts';
 
 const GATES: Readonly<Record<GateName, PhaseGate>> = {
   spec: specGate,
@@ -134,4 +137,44 @@ export async function advance(host: Host, options: AdvanceOptions = {}): Promise
   if (setback && !active.snapshot.hasTag('writesSpec')) return held(`${setback}\n${describePosition(active)}`);
   const outcome = await runGate(host, active, options);
   return setback ? { ...outcome, ok: false, text: `${setback}\n${outcome.text}` } : outcome;
+}
+
+// The gate's view of the tests, for the model or the person. It takes no step and records nothing.
+
+async function viewRed(run: GateRun): Promise<string> {
+  const change = await changeOf(run.ws, run.active);
+  const written = await findWritten(run.ws, run.active, change);
+  await run.check('rails written', (check) => checkWritten(run, check, written));
+  if (run.hasFailed) return '';
+  const red = await run.check('tests fail', (check) => checkRed(run, check, change, written));
+  if (!red || red.holds.length > 0) return '';
+  return joinLines(
+    describeRed(red),
+    red.failing.length + red.waiting.length > 0 && quoteMessages(red.failing, red.waiting),
+  );
+}
+
+async function viewGreen(run: GateRun): Promise<string> {
+  const { ws, active } = run;
+  const freeze = awaitsAdoption(active) ? await takeFreeze(ws, active.ticket) : active.snapshot.context.freeze;
+  if (!freeze) throw new AdlcError('The gates judge tests from P3 on. Until then, run the test command yourself.');
+  const { tests } = await checkGreen(run, await changeOf(ws, active), freeze);
+  return tests && !run.hasFailed ? describeTests(tests) : '';
+}
+
+export async function viewTests(host: Host, id?: string): Promise<Outcome> {
+  const active = requireTicket(host.ws, id);
+  const run = new GateRun(host, active);
+  const wantsRed = active.snapshot.hasTag('writesRails');
+  const seen = await (wantsRed ? viewRed(run) : viewGreen(run));
+  const { holds } = run;
+  const ok = holds.length === 0;
+  const text = joinLines(
+    `The tests are ${ok ? '' : 'not '}${wantsRed ? 'red' : 'green'} as the gate judges them. No step was taken.`,
+    listHolds(holds),
+    seen,
+  );
+  const outcome = { ok, text, holds: holds.map(holdRecord) };
+  run.publish(outcome);
+  return outcome;
 }

@@ -2,22 +2,19 @@
 // The request is noted before anything is done, so that running the verb again finishes it after any failure or kill.
 
 import { randomUUID } from 'node:crypto';
-import { isWithin } from '../repo/base-paths.ts';
 import { codeChanges } from '../repo/checkpoint.ts';
 import { commitMessage, ticketTrailer } from '../repo/commit-message.ts';
+import { isInProgress, operationInProgress } from '../repo/commits.ts';
 import { commitPaths, requireFreeIndex, updateIndexFor } from '../repo/committing.ts';
 import { AdlcError, isBadInput, messageOf } from '../repo/errors.ts';
-import { remove } from '../repo/files.ts';
+import { isWithin, remove } from '../repo/files.ts';
 import { askGit, commitOf, currentBranch, git } from '../repo/git.ts';
-import { isInProgress, operationInProgress } from '../repo/git-operation.ts';
-import type { Host } from '../repo/host.ts';
+import { beginCall, type Host } from '../repo/host.ts';
 import { isText } from '../repo/json.ts';
 import { evidenceDirOf, FINDINGS, LENS_NOTES, LESSONS, ROOT_LEDGER, SEGMENTS, specPathOf } from '../repo/layout.ts';
 import { fenced, joinLines, listFirst, oneLine, shellQuote } from '../repo/text.ts';
 import { commitTree, uncommitted, workTree } from '../repo/tree.ts';
-import { localPath, type Workspace } from '../repo/workspace.ts';
-import { beginCall } from '../repo/workspace-authority.ts';
-import { readLocal, writeLocal } from '../repo/workspace-local-state.ts';
+import { localPath, readLocal, type Workspace, writeLocal } from '../repo/workspace.ts';
 import { changeOf, idsWithSlices } from '../ticket/candidate.ts';
 import type { ActiveTicket } from '../ticket/state.ts';
 import { storePaths } from '../ticket/store.ts';

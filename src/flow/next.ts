@@ -1,15 +1,19 @@
 // What comes next for a ticket: the question that waits for the person, or its gate. And the model's honest way out.
 
-import { phaseOf, ticketMeta } from '../../machines/snapshot.ts';
-import type { Wait } from '../../machines/vocabulary.ts';
+import { phaseOf, rollbackTargets, ticketMeta } from '../../machines/snapshot.ts';
+import { type Checkpoint, PHASE_NAMES, PHASES, type Phase, type Wait } from '../../machines/vocabulary.ts';
+import { restoreFromTree } from '../repo/checkpoint.ts';
+import { keepDisplaced } from '../repo/displaced.ts';
 import { AdlcError } from '../repo/errors.ts';
-import { type Host, held, type Outcome, passed } from '../repo/host.ts';
-import { bullets, joinBlocks, oneLine } from '../repo/text.ts';
+import { remove } from '../repo/files.ts';
+import { at } from '../repo/git.ts';
+import { type Host, held, type Outcome, passed, requirePerson, undecided } from '../repo/host.ts';
+import { bullets, escapeName, joinBlocks, joinLines, listFirst, oneLine, plural } from '../repo/text.ts';
 import type { Workspace } from '../repo/workspace.ts';
-import { requirePerson } from '../repo/workspace-authority.ts';
+import { changesSince } from '../ticket/candidate.ts';
 import type { ActiveTicket } from '../ticket/state.ts';
 import { recordSteps } from '../ticket/steps.ts';
-import { describeFinding } from '../ticket/ticket-text.ts';
+import { describeFinding, findingLabel } from '../ticket/ticket-text.ts';
 import { refreshAndRetest, runGate, waiver } from './advance.ts';
 import {
   ask,
@@ -19,16 +23,17 @@ import {
   type PendingQuestion,
   pose,
   recordAnswer,
+  refreshTicket,
   settle,
   YES,
 } from './decision.ts';
 import { acceptance } from './decisions/acceptance.ts';
+import { forgetProposal } from './decisions/amendment.ts';
 import { approval } from './decisions/approval.ts';
 import { proposalDecision } from './decisions/proposal.ts';
 import { routing } from './decisions/triage.ts';
-import { describePosition } from './gates/lifecycle-gate-text.ts';
+import { describePosition } from './gates/gate-run.ts';
 import { requireModels } from './gates/review.ts';
-import { refreshTicket } from './lifecycle-refresh.ts';
 
 const resumption: Decision = {
   waitsFor: 'resume',
@@ -87,4 +92,109 @@ export async function block(ws: Workspace, reason: string): Promise<Outcome> {
   return active.snapshot.can(event)
     ? passed(describePosition(await recordSteps(ws, active, [event])))
     : held(describePosition(active));
+}
+
+// The person dismisses a finding of the review.
+
+export async function dismiss(
+  host: Host,
+  options: { finding?: string; reason?: string; ticket?: string },
+): Promise<Outcome> {
+  const { ws, person } = host;
+  requirePerson(ws, 'dismiss a finding');
+  const { active } = await refreshTicket(ws, options.ticket);
+  const { findings } = active.snapshot.context;
+  const labels = findings.map(findingLabel);
+  if (findings.length === 0) return held(`${escapeName(active.ticket.id)} has no open finding.`);
+  const typed = options.finding?.toLowerCase();
+  const byId = findings.filter(({ id }) => [typed, `f${typed}`].includes(id.toLowerCase()));
+  const named =
+    typed === undefined || byId.length > 0 ? byId : findings.filter(({ title }) => title.toLowerCase().includes(typed));
+  if (typed !== undefined && named.length !== 1)
+    return held(`"${options.finding}" does not name one open finding. There are:\n${bullets(labels)}`);
+  const question = joinBlocks('Dismiss which finding?', ...findings.map(describeFinding));
+  const finding = named[0] ?? findings[labels.indexOf((await person?.choose(question, labels)) ?? '')];
+  if (!finding) return undecided(host, 'Not dismissed', 'dismiss <finding> --reason <text>');
+
+  const { tests = [] } = finding;
+  const title = joinLines(`Dismiss ${describeFinding(finding)}`, tests.length > 0 && 'Its test is taken out with it');
+  const answer =
+    options.reason === undefined
+      ? await person?.write(`${title}\n\nWhy?`)
+      : (await person?.confirm(`${title}?`, options.reason)) && options.reason;
+  if (typeof answer !== 'string') return undecided(host, 'Not dismissed', `dismiss ${finding.id} --reason <text>`);
+  // With the last finding gone, a blocked ticket has nothing left to wait for.
+  const resumed = { type: 'person.resumed' } as const;
+  const moved = await recordAnswer(host, active, [
+    { type: 'person.dismissed', finding: finding.id, reason: answer.trim() || 'no reason given' },
+    ...(findings.length === 1 && active.snapshot.can(resumed) ? [resumed] : []),
+  ]);
+  keepDisplaced(ws, tests);
+  for (const path of tests) remove(at(ws, path));
+  return passed(
+    joinLines(
+      `${finding.id} is dismissed, and later rounds will leave it be.`,
+      tests.length > 0 && `Taken out of the rails: ${listFirst(tests)}. \`adlc-pi recover\` has a copy.`,
+      // Without its test, the code is no longer what passed the P4 gate.
+      describePosition(tests.length > 0 ? (await refreshTicket(ws, active.ticket.id)).active : moved),
+    ),
+  );
+}
+
+// The person takes a ticket back to an earlier phase.
+
+export function parsePhase(text: string): Phase {
+  const word = text.trim().toLowerCase();
+  const phase = PHASES.find((known) => [known.toLowerCase(), known.slice(1), PHASE_NAMES[known]].includes(word));
+  if (phase) return phase;
+  throw new AdlcError(`"${text}" is not a phase. There are P0 to P7.`);
+}
+
+/** The files when the ticket last came forward into `phase`, or past it. */
+function checkpointFor({ steps, snapshot }: ActiveTicket, phase: Phase): Checkpoint | null {
+  const entry = steps.findLast((step, index) => step.phase >= phase && (steps[index - 1]?.phase ?? '') < phase);
+  return entry?.checkpoint ?? snapshot.context.base;
+}
+
+export async function rollback(
+  host: Host,
+  options: { phase?: Phase; files?: boolean; ticket?: string },
+): Promise<Outcome> {
+  const { ws, person } = host;
+  requirePerson(ws, 'roll a ticket back');
+  const { active } = await refreshTicket(ws, options.ticket);
+  const current = phaseOf(active.snapshot);
+  const targets = rollbackTargets(active.snapshot).reverse();
+  // The nearest earlier phase leads; starting the current one again comes last.
+  targets.sort((a, b) => Number(a === current) - Number(b === current));
+  if (targets.length === 0 || (options.phase && !targets.includes(options.phase))) {
+    return held(
+      `${escapeName(active.ticket.id)} is in ${current}, and can go back to: ${targets.toSorted().join(', ') || 'no phase'}.`,
+    );
+  }
+  const labels = targets.map((phase) => `${phase} ${PHASE_NAMES[phase]}`);
+  const to = options.phase ?? targets[labels.indexOf((await person?.choose('Go back to which phase?', labels)) ?? '')];
+  if (!to) return undecided(host, 'Not rolled back', 'rollback <phase>');
+
+  const checkpoint = options.files ? checkpointFor(active, to) : null;
+  const change = checkpoint ? await changesSince(ws, active, checkpoint) : undefined;
+  if (options.files && !change?.baseline.complete)
+    return held(`This clone does not have the files of ${to}. Roll back without --files.`);
+  const files = change
+    ? `${plural(change.paths.length, 'file')} go back too: ${listFirst(change.paths)}. \`adlc-pi recover\` keeps what they hold now.`
+    : 'The files stay as they are.';
+  if (!(await person?.confirm(`Go back to ${to} ${PHASE_NAMES[to]}?`, `Evidence from ${to} on becomes void. ${files}`)))
+    return undecided(host, 'Not rolled back', `rollback ${to}`);
+
+  // The step is recorded last, so that a rollback that was killed can be run again as it was.
+  const left = change ? await restoreFromTree(ws, change.baseline.tree, change.paths) : [];
+  const moved = await recordAnswer(host, active, [{ type: 'person.rolledBack', to, ...(change && { files: true }) }]);
+  if (active.snapshot.context.proposal) forgetProposal(ws, active.ticket.id);
+  return passed(
+    joinLines(
+      `Rolled back. ${files}`,
+      left.length > 0 && `Left as they are, because no copy was kept: ${listFirst(left)}.`,
+      describePosition(moved),
+    ),
+  );
 }

@@ -11,7 +11,7 @@ import {
 } from '../../machines/snapshot.ts';
 import type { Amendment, Health, OpenFinding, Phase, Proposal, Wait, Waiver } from '../../machines/vocabulary.ts';
 import { hasOpenDeny, readDenyStore } from '../guard/health/denies.ts';
-import { type LiveSession, liveSessions } from '../guard/health/health-live-sessions.ts';
+import { type LiveSession, liveSessions } from '../guard/health/session-health.ts';
 import { attempt } from '../repo/errors.ts';
 import type { HoldRecord } from '../repo/host.ts';
 import { joinLines, oneLine } from '../repo/text.ts';

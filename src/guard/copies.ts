@@ -3,10 +3,10 @@
 import { createHash } from 'node:crypto';
 import { constants, copyFileSync, mkdirSync, readFileSync, readlinkSync, type Stats } from 'node:fs';
 import { dirname } from 'node:path';
-import { PROCESS_TAG } from '../repo/base-liveness.ts';
 import { catching, isSystemError } from '../repo/errors.ts';
 import { MIB, readRange, remove } from '../repo/files.ts';
 import { objectSizes, readObjects } from '../repo/git.ts';
+import { PROCESS_TAG } from '../repo/processes.ts';
 import { localPath, type Workspace } from '../repo/workspace.ts';
 
 /** A string is a blob id. */

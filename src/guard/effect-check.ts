@@ -2,12 +2,12 @@
 
 import pLimit from 'p-limit';
 import type { RailMarker } from '../../machines/vocabulary.ts';
-import { isWithin, nameOf } from '../repo/base-paths.ts';
 import { retryKeeping } from '../repo/displaced.ts';
+import { isWithin, nameOf } from '../repo/files.ts';
+import { beginCall, watchReceipts } from '../repo/host.ts';
 import { IgnoreRules } from '../repo/ignore-rules.ts';
 import { isOurs } from '../repo/layout.ts';
-import type { Workspace } from '../repo/workspace.ts';
-import { beginCall, watchReceipts } from '../repo/workspace-authority.ts';
+import { log, type Workspace } from '../repo/workspace.ts';
 import type { TicketState } from '../ticket/state.ts';
 import { storePaths } from '../ticket/store.ts';
 import { undoForbiddenContent } from './content-rules.ts';
@@ -305,5 +305,31 @@ export class EffectCheck {
       this.#batch = undefined;
       this.#forget();
     });
+  }
+}
+
+/** Runs project commands like a model's call: they cannot act as the person, and guarded files are put back after. */
+export async function runGuarded<T>(
+  ws: Workspace,
+  state: TicketState,
+  action: () => Promise<T>,
+): Promise<{ result: T; violations: string[] }> {
+  const policy = new Policy(ws, state, new IgnoreRules(ws));
+  const index = await FileIndex.build(policy, false);
+  const mark = await markGit(ws);
+  const receipts = watchReceipts(ws);
+  const endCall = beginCall(ws);
+  try {
+    const result = await action();
+    const folders = undoFolderModes({ policy, index }, await index.sweep());
+    const suspects = pathsOf(folders.changes.filter((change) => index.differs(change)));
+    const { wasChangedByGit } = await gitEffects(ws, state, mark, { guarded: suspects, hasOthers: false });
+    for (const notice of keptNotice(mark, suspects.filter(wasChangedByGit)))
+      log(ws, 'advisory', notice, state.ticket?.id);
+    const files = await undoGuarded({ policy, index }, folders.changes, { receipts, wasChangedByGit });
+    return { result, violations: [...folders.violations, ...files.violations] };
+  } finally {
+    endCall();
+    index.dispose();
   }
 }

@@ -3,17 +3,14 @@
 
 import { constants, type Dirent, lstatSync, readdirSync, type Stats } from 'node:fs';
 import { isAbsolute } from 'node:path';
-import { ancestorsOf, childOf, isWithin, nameOf, parentOf } from '../repo/base-paths.ts';
 import { catching, isSystemError } from '../repo/errors.ts';
-import { lstat, MIB, remove } from '../repo/files.ts';
-import { at } from '../repo/git-repo.ts';
-import { isOurs, SCRATCH } from '../repo/layout.ts';
+import { ancestorsOf, childOf, isWithin, lstat, MIB, nameOf, parentOf, remove } from '../repo/files.ts';
+import { at } from '../repo/git.ts';
+import { isCache, isOurs, SCRATCH } from '../repo/layout.ts';
 import { readTrackedFiles, type TrackedFiles } from '../repo/tracked-files.ts';
 import type { Workspace } from '../repo/workspace.ts';
-import { isCache } from '../repo/workspace-path-kinds.ts';
 import { Copies, type Copy, type CopyBudget, spillPath } from './copies.ts';
-import { keyOf, realPath } from './guard-tool-path.ts';
-import type { Policy } from './policy.ts';
+import { keyOf, type Policy, realPath } from './policy.ts';
 import type { Watcher } from './watcher.ts';
 
 export const GUARDED_BUDGET: CopyBudget = { fileBytes: 256 * MIB, memoryBytes: 24 * MIB, diskBytes: 1024 * MIB };

@@ -1,27 +1,46 @@
 // Every tool call of one session passes here twice: before it runs, and after.
 
 import { phaseOf } from '../../machines/snapshot.ts';
+import { noteEdits } from '../repo/attribution.ts';
+import { operationInProgress, REBASE_IN_PROGRESS } from '../repo/commits.ts';
 import { messageOf } from '../repo/errors.ts';
-import { operationInProgress, REBASE_IN_PROGRESS } from '../repo/git-operation.ts';
 import type { JsonObject } from '../repo/json.ts';
 import { settingsOrDefaults } from '../repo/settings.ts';
 import { bullets, escapeName, joinLines, listFirst, oneLine } from '../repo/text.ts';
-import type { Workspace } from '../repo/workspace.ts';
-import { type LogEntry, log } from '../repo/workspace-local-state.ts';
-import { noteEdits } from '../repo/workspace-work-log.ts';
-import { differingKeys, hashRails, railsOf } from '../tests/freeze.ts';
+import { type LogEntry, log, type Workspace } from '../repo/workspace.ts';
+import { captureBehaviorFor } from '../tests/behavior.ts';
+import { differingKeys, hashRails, idleRailsNotice, railsOf, takeFreeze } from '../tests/freeze.ts';
+import { takeBase } from '../ticket/candidate.ts';
 import { rememberModelStrays } from '../ticket/ownership.ts';
-import { isActive, loadTicketState, type TicketState } from '../ticket/state.ts';
+import { type ActiveTicket, isActive, loadTicketState, requireTicket, type TicketState } from '../ticket/state.ts';
+import { recordSteps } from '../ticket/steps.ts';
 import { judgeScript, judgeTool, namedPaths, READ_ONLY_TOOLS, targetOf } from './before.ts';
 import { type CallEffects, EffectCheck } from './effect-check.ts';
-import { adopt, awaitsAdoption } from './guard-adoption.ts';
-import { keyOf, realPath } from './guard-tool-path.ts';
 import { Advisor } from './health/flail.ts';
-import { buildRefusal, denial } from './health/health-health-gate.ts';
-import type { SessionHealth } from './health/session-health.ts';
-import type { Policy } from './policy.ts';
+import { buildRefusal, denial, type SessionHealth } from './health/session-health.ts';
+import { keyOf, type Policy, realPath } from './policy.ts';
 import { MAX_MOUNTS, onlyMovesHistory, sandboxed, sandboxProblem } from './sandbox.ts';
 import { readScript } from './shell/script.ts';
+
+// A ticket that was activated by hand has no steps yet. It is adopted at P4, just before its first write or step.
+
+export const awaitsAdoption = ({ steps, snapshot }: ActiveTicket): boolean =>
+  steps.length === 0 && snapshot.hasTag('enforcing');
+
+/** Returns what the person should know about the freeze, if anything. */
+export async function adopt(ws: Workspace, active: ActiveTicket): Promise<string> {
+  // Work in scope that is already under way belongs to the ticket, and so reaches its review.
+  const base = await takeBase(ws, active.ticket);
+  const freeze = await takeFreeze(ws, active.ticket);
+  try {
+    await recordSteps(ws, active, [{ type: 'ticket.adopted', base, freeze }]);
+  } catch (error) {
+    const anotherWasFirst = requireTicket(ws, active.ticket.id).steps.length > 0;
+    if (anotherWasFirst) return '';
+    throw error;
+  }
+  return joinLines(idleRailsNotice(ws, freeze), await captureBehaviorFor({ ws }, active.ticket, 'before'));
+}
 
 /** Our own tools watch the commands that they run, and codemode touches no file but through nested calls. */
 const SELF_WATCHED = new Set([

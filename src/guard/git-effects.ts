@@ -1,17 +1,12 @@
 // The changes that git made during a call, at the person's word or by bringing in their commits. They are no edits.
 
-import { attributeCall, type CallCommits, type CallStart } from '../repo/attribution.ts';
-import { positionOf, positionStamp } from '../repo/commits.ts';
+import { attributeCall, type CallCommits, type CallStart, nowInSeconds } from '../repo/attribution.ts';
+import { commitsBetween, type GitOperation, pathsIn, positionOf, positionStamp } from '../repo/commits.ts';
 import { lstat } from '../repo/files.ts';
-import { commitOf, gitList, isAncestor } from '../repo/git.ts';
-import { commitsBetween, pathsIn } from '../repo/git-commits.ts';
-import { checkoutAbove, checkoutAt, isInLinkedWorkTree } from '../repo/git-nested.ts';
-import type { GitOperation } from '../repo/git-operation.ts';
-import { at } from '../repo/git-repo.ts';
+import { at, checkoutAbove, checkoutAt, commitOf, gitList, isAncestor, isInLinkedWorkTree } from '../repo/git.ts';
 import { listFirst } from '../repo/text.ts';
 import { commitTree, listWorkTree, SUBMODULE, type Tree, uncommitted, workTree } from '../repo/tree.ts';
 import type { Workspace } from '../repo/workspace.ts';
-import { nowInSeconds } from '../repo/workspace-work-log.ts';
 import { idsWithSlices } from '../ticket/candidate.ts';
 import { isActive, type TicketState } from '../ticket/state.ts';
 

@@ -1,25 +1,91 @@
 // What the model may write, as the machine's current state has it.
 
-import { isAbsolute } from 'node:path';
+import { readlinkSync, realpathSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { basename, dirname, isAbsolute, join, posix, resolve, win32 } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { phaseOf, ticketMeta } from '../../machines/snapshot.ts';
 import type { WritePolicy } from '../../machines/vocabulary.ts';
-import { isWithin } from '../repo/base-paths.ts';
+import { catching, isSystemError } from '../repo/errors.ts';
+import { isWithin, lstat, repoPath } from '../repo/files.ts';
 import type { IgnoreRules } from '../repo/ignore-rules.ts';
-import * as layout from '../repo/layout.ts';
-import { LESSONS, specPathOf } from '../repo/layout.ts';
+import {
+  DENY_SENTINEL,
+  EVIDENCE,
+  evidenceDirOf,
+  FINDINGS,
+  HANDOFFS,
+  isOurs,
+  LEGACY_ARCHIVE,
+  LENS_NOTES,
+  POINTER,
+  ROOT_LEDGER,
+  SCRATCH,
+  SEGMENTS,
+  SHARDED_ARCHIVE,
+} from '../repo/layout.ts';
 import { reportPathOf } from '../repo/settings.ts';
 import { listFirst } from '../repo/text.ts';
+import { isCache, isSupportFile, isTrustRoot, LESSONS, specPathOf, TRUST_ROOTS } from '../repo/ts';
 import type { Workspace } from '../repo/workspace.ts';
-import { isCache, isSupportFile } from '../repo/workspace-path-kinds.ts';
-import { isTrustRoot, TRUST_ROOTS } from '../repo/workspace-trust-roots.ts';
-import { isAddableTest } from '../tests/rails-added-tests.ts';
-import { mayHoldInlineTests } from '../tests/rails-inline-tests.ts';
-import { Ownership, ownershipOf } from '../ticket/ownership.ts';
+import { isAddableTest } from '../tests/freeze.ts';
+import { mayHoldInlineTests } from '../tests/inline-tests.ts';
+import { Ownership, ownershipOf, type Rails } from '../ticket/ownership.ts';
 import { type ActiveTicket, isActive, type TicketState } from '../ticket/state.ts';
-import type { Rails } from '../ticket/state-rail-globs.ts';
 import { storePaths } from '../ticket/store.ts';
 import type { Ticket } from '../ticket/ticket.ts';
-import { keyOf } from './guard-tool-path.ts';
+
+// Where a path that the model gave really leads.
+
+const MAX_LINKS = 40;
+
+/** Git Bash, WSL and Cygwin write `C:\x` as `/c/x`, `/mnt/c/x` and `/cygdrive/c/x`. */
+export function fromShellDrive(path: string): string {
+  const [, drive, rest = ''] = /^\/(?:mnt\/|cygdrive\/)?([a-z])(?:\/([^\\]*))?$/i.exec(path) ?? [];
+  return drive ? `${drive.toUpperCase()}:\\${rest.replaceAll('/', '\\')}` : path;
+}
+
+/** The path that pi's `write` and `edit` open. pi does not export its resolver; a test compares the two. */
+export function resolveAsPi(
+  given: string,
+  cwd: string,
+  windows: boolean = process.platform === 'win32',
+  home: string = homedir(),
+): string {
+  const paths = windows ? win32 : posix;
+  const spaced = given.replace(/[\u00A0\u2000-\u200A\u202F\u205F\u3000]/g, ' ').replace(/^@/, '');
+  const path = windows ? fromShellDrive(spaced) : spaced;
+  const isHome = path === '~' || path.startsWith('~/') || (windows && path.startsWith('~\\'));
+  const resolved = paths.resolve(
+    cwd,
+    isHome ? paths.join(home, path.slice(2)) : path.startsWith('file://') ? fileURLToPath(path, { windows }) : path,
+  );
+  // Windows opens the same file with a device prefix, a stream name, or trailing dots and spaces.
+  return windows
+    ? resolved
+        .replace(/^\\\\[?.]\\(?=[a-z]:)/i, '')
+        .replace(/::\$DATA$/i, '')
+        .replace(/[. ]+(?=\\|$)/g, '')
+    : resolved;
+}
+
+/** Follows symlinks as a write would, through parts that do not exist yet. */
+export function realPath(absolute: string, links = 0): string {
+  const stats = catching(isSystemError, () => lstat(absolute));
+  const real = stats && catching(isSystemError, () => realpathSync.native(absolute));
+  if (real) return real;
+  if (dirname(absolute) === absolute || links > MAX_LINKS) return absolute;
+  const folder = realPath(dirname(absolute), links);
+  return stats?.isSymbolicLink()
+    ? realPath(resolve(folder, readlinkSync(absolute)), links + 1)
+    : join(folder, basename(absolute));
+}
+
+/** For removing or renaming, which act on a link itself. */
+export const realEntry = (absolute: string): string => join(realPath(dirname(absolute)), basename(absolute));
+
+/** How the guard names a file: relative to the root, or absolute outside it. */
+export const keyOf = (ws: Workspace, absolute: string): string => repoPath(ws.root, absolute) ?? absolute;
 
 /** Files of these kinds are put back after a call that changed them. */
 export type GuardedKind = 'handoff' | 'protected' | 'spec' | 'rail';
@@ -31,17 +97,9 @@ export interface Refusal {
   readonly text: string;
 }
 
-const HANDOFF_ROOTS = [layout.HANDOFFS, layout.DENY_SENTINEL];
+const HANDOFF_ROOTS = [HANDOFFS, DENY_SENTINEL];
 /** What only the engine writes. */
-const RECORD = [
-  layout.POINTER,
-  layout.ROOT_LEDGER,
-  layout.SEGMENTS,
-  layout.FINDINGS,
-  layout.LEGACY_ARCHIVE,
-  layout.SHARDED_ARCHIVE,
-  '.adlc/ticket-transactions',
-];
+const RECORD = [POINTER, ROOT_LEDGER, SEGMENTS, FINDINGS, LEGACY_ARCHIVE, SHARDED_ARCHIVE, '.adlc/ticket-transactions'];
 
 export const KIND_NAMES: Readonly<Record<GuardedKind, string>> = {
   handoff: 'a handoff record',
@@ -89,10 +147,10 @@ export class Policy {
     if (state.away) for (const path of [...TRUST_ROOTS, ...RECORD, ...storePaths(ws)]) roots.set(path, 'protected');
     if (active) {
       const { ticket, snapshot } = active;
-      for (const path of [...TRUST_ROOTS, ...RECORD, ...storePaths(ws), layout.evidenceDirOf(ticket.id)])
+      for (const path of [...TRUST_ROOTS, ...RECORD, ...storePaths(ws), evidenceDirOf(ticket.id)])
         roots.set(path, 'protected');
-      if (snapshot.context.approvedSpec) roots.set(layout.specPathOf(ticket.id), 'spec');
-      if (typeof ticket.sliceOf === 'string') roots.set(layout.specPathOf(ticket.sliceOf), 'spec');
+      if (snapshot.context.approvedSpec) roots.set(specPathOf(ticket.id), 'spec');
+      if (typeof ticket.sliceOf === 'string') roots.set(specPathOf(ticket.sliceOf), 'spec');
     }
     this.ws = ws;
     this.state = state;
@@ -124,10 +182,8 @@ export class Policy {
   /** How much of a file P3 may write now. */
   railAccess(path: string): 'whole file' | 'test items' | undefined {
     if (this.guardsRails || isAbsolute(path)) return undefined;
-    if (this.rails.has(path) || (isSupportFile(path) && !layout.isOurs(path))) return 'whole file';
-    return mayHoldInlineTests(path) && !layout.isOurs(path) && this.#ownership.scope.matches(path)
-      ? 'test items'
-      : undefined;
+    if (this.rails.has(path) || (isSupportFile(path) && !isOurs(path))) return 'whole file';
+    return mayHoldInlineTests(path) && !isOurs(path) && this.#ownership.scope.matches(path) ? 'test items' : undefined;
   }
 
   #isInScope(path: string): boolean {
@@ -159,8 +215,7 @@ export class Policy {
 
   #isAlwaysWritable(path: string, ticket: string): boolean {
     if (isAbsolute(path) || isCache(path)) return true;
-    if (layout.isOurs(path))
-      return ![layout.specPathOf(ticket), layout.LESSONS, layout.LENS_NOTES].some((closed) => this.#isIn(path, closed));
+    if (isOurs(path)) return ![specPathOf(ticket), LESSONS, LENS_NOTES].some((closed) => this.#isIn(path, closed));
     return this.ignored.ignoresFile(path) || path === reportPathOf(this.ws);
   }
 
@@ -169,20 +224,20 @@ export class Policy {
     const guarded = this.guardedRefusal(path, this.#isIn(path, this.#local) ? 'protected' : undefined);
     if (guarded || !this.active) return guarded;
     const { ticket, snapshot } = this.active;
-    if (this.#isIn(path, layout.EVIDENCE) || isTrustRoot(path, this.ws.ignoresCase))
+    if (this.#isIn(path, EVIDENCE) || isTrustRoot(path, this.ws.ignoresCase))
       return this.guardedRefusal(path, 'protected');
     const { writes, doctrine } = ticketMeta(snapshot);
     const isOpen = {
       anything: (): boolean => true,
       nothing: (): boolean => false,
-      spec: (): boolean => this.#isIn(path, layout.specPathOf(ticket.id)),
+      spec: (): boolean => this.#isIn(path, specPathOf(ticket.id)),
       rails: (): boolean => this.railAccess(path) !== undefined,
-      scope: (): boolean => !layout.isOurs(path) && (this.#isInScope(path) || this.#isAddableTest(path)),
-      lessons: (): boolean => this.#isIn(path, layout.LESSONS),
+      scope: (): boolean => !isOurs(path) && (this.#isInScope(path) || this.#isAddableTest(path)),
+      lessons: (): boolean => this.#isIn(path, LESSONS),
     }[writes];
     if (isOpen() || this.#isAlwaysWritable(path, ticket.id)) return undefined;
-    if (writes === 'scope' && !layout.isOurs(path)) {
-      const text = `${path} is outside the scope (${listFirst(ticket.scope ?? [])}). If the ticket needs it, call adlc_propose with that scope. Throwaway files go in ${layout.SCRATCH}/.`;
+    if (writes === 'scope' && !isOurs(path)) {
+      const text = `${path} is outside the scope (${listFirst(ticket.scope ?? [])}). If the ticket needs it, call adlc_propose with that scope. Throwaway files go in ${SCRATCH}/.`;
       return { kind: 'scope', path, text };
     }
     const when = snapshot.hasTag('paused') ? 'while the ticket is blocked' : `in ${phaseOf(snapshot)}`;

@@ -7,20 +7,17 @@
 
 import { chmodSync, mkdirSync, readFileSync, rmdirSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
-import { ancestorsOf, isWithin } from '../repo/base-paths.ts';
-import { isReformatted } from '../repo/base-reformatted.ts';
 import { keepUndone, keepVersions } from '../repo/displaced.ts';
 import { AdlcError, attempt, catching, isSystemError } from '../repo/errors.ts';
-import { lstat, remove, writeEntry } from '../repo/files.ts';
-import { at } from '../repo/git-repo.ts';
+import { ancestorsOf, isReformatted, isWithin, lstat, remove, writeEntry } from '../repo/files.ts';
+import { at } from '../repo/git.ts';
+import { fileReceipt } from '../repo/host.ts';
 import { ADLC, FINDINGS, ROOT_LEDGER } from '../repo/layout.ts';
 import { listFirst } from '../repo/text.ts';
-import { fileReceipt } from '../repo/workspace-authority.ts';
 import { append } from '../ticket/append.ts';
-import { Chain } from '../ticket/chain.ts';
+import { rememberIgnoredWrites } from '../ticket/candidate.ts';
+import { Chain, type Draft, draftOf, grantsAuthority, hasGoodSignature } from '../ticket/chain.ts';
 import { isLedgerFile } from '../ticket/ledger.ts';
-import { type Draft, draftOf, grantsAuthority, hasGoodSignature } from '../ticket/ledger-entry.ts';
-import { rememberIgnoredWrites } from '../ticket/state-hidden-code.ts';
 import { localBytes } from './copies.ts';
 import { type FileIndex, GUARDED_BUDGET, isAccessible, type PathChange, pathsOf } from './file-index.ts';
 import { KIND_NAMES, type Policy } from './policy.ts';

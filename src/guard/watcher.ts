@@ -2,12 +2,11 @@
 
 import { closeSync, type FSWatcher, mkdirSync, openSync, readFileSync, statfsSync, watch, writeSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { PROCESS_TAG } from '../repo/base-liveness.ts';
-import { childOf } from '../repo/base-paths.ts';
 import { catching, isMissing, isSystemError } from '../repo/errors.ts';
-import { remove } from '../repo/files.ts';
-import { at } from '../repo/git-repo.ts';
+import { childOf, remove } from '../repo/files.ts';
+import { at } from '../repo/git.ts';
 import { ADLC, isOurs } from '../repo/layout.ts';
+import { PROCESS_TAG } from '../repo/processes.ts';
 import { localPath, type Workspace } from '../repo/workspace.ts';
 
 const BARRIER_TIMEOUT_MS = 1000;

@@ -1,17 +1,52 @@
 // A ticket's steps, with the evidence that no later step has voided.
 
 import type { TicketContext } from '../../machines/vocabulary.ts';
-import { jsonValueOf } from '../repo/base-reformatted.ts';
-import { readBytes } from '../repo/files.ts';
-import { at } from '../repo/git-repo.ts';
-import { isRecord, isStrings, type JsonObject } from '../repo/json.ts';
+import { AdlcError, catching, isBadInput } from '../repo/errors.ts';
+import { isWithin, jsonValueOf, readBytes, repoPath, stat } from '../repo/files.ts';
+import { askGit, at } from '../repo/git.ts';
+import { writeProtected } from '../repo/host.ts';
+import { isRecord, isStrings, type JsonObject, pretty, sha256, sortKeys } from '../repo/json.ts';
+import { ADLC, evidenceDirOf } from '../repo/layout.ts';
 import type { Workspace } from '../repo/workspace.ts';
+import { type BehaviorEvidence, behaviorEvidence } from '../tests/behavior.ts';
+import { changeOf, hiddenCode } from '../ticket/candidate.ts';
+import type { Entry } from '../ticket/chain.ts';
 import type { AcceptanceEvidence, Artifact, BuildEvidence, ReviewEvidence } from '../ticket/evidence.ts';
 import { replay, type Step, stepsOf } from '../ticket/history.ts';
 import { entriesFor, type Ledger } from '../ticket/ledger.ts';
-import type { Entry } from '../ticket/ledger-entry.ts';
-import { buildInOldEntries, reviewInOldEntry } from '../ticket/migrations.ts';
-import { isUnchanged } from './record-artifacts.ts';
+import { buildInOldEntries, hashAsOldJson, reviewInOldEntry } from '../ticket/migrations.ts';
+import type { ActiveTicket } from '../ticket/state.ts';
+
+// Files that ledger entries name by hash.
+
+/** Makes a path inside the repository relative to its root, so that evidence holds when the repository moves. */
+export const portable = (ws: Workspace, path: string): string => repoPath(ws.root, at(ws, path)) ?? at(ws, path);
+
+export function readArtifact(ws: Workspace, given: string, role: string): Artifact & { readonly bytes: Buffer } {
+  const path = portable(ws, given);
+  const inside = repoPath(ws.root, at(ws, path)) !== undefined;
+  if (inside && !isWithin(path, ADLC) && !isWithin(path, '.omo/evidence')) {
+    throw new AdlcError(
+      `The ${role} ${path} must be under .adlc/ or .omo/evidence/, where it does not change the revision.`,
+    );
+  }
+  const bytes = stat(at(ws, path))?.isFile() ? readBytes(at(ws, path)) : undefined;
+  if (!bytes?.length) throw new AdlcError(`The ${role} ${path} is missing or empty.`);
+  return { path, hash: sha256(bytes), bytes };
+}
+
+/**
+ * Whether a file still has its recorded hash. The toolkit hashes bytes, so the record cannot name content: a checkout's
+ * line ends, and a formatter's layout of JSON, are undone here instead.
+ */
+export function isUnchanged(ws: Workspace, { path, hash }: { readonly path: string; readonly hash: unknown }): boolean {
+  const bytes = catching(isBadInput, () => readBytes(at(ws, path)));
+  if (!bytes) return false;
+  const withLineEnds = (end: string): Buffer => Buffer.from(bytes.toString('latin1').replace(/\r?\n/g, end), 'latin1');
+  if ([bytes, withLineEnds('\n'), withLineEnds('\r\n')].some((form) => sha256(form) === hash)) return true;
+  const value = jsonValueOf(path, bytes);
+  return value !== undefined && [sha256(pretty(sortKeys(value))), hashAsOldJson(value)].includes(String(hash));
+}
 
 /** One file of a ticket's change. */
 export interface FilePatch {
@@ -90,3 +125,41 @@ export function filesIn(inputs: unknown): FilePatch[] {
 /** Empty where the review has no list of its files, as one that was handed in for a ticket with no steps. */
 export const reviewedFiles = (ws: Workspace, review: ReviewEvidence | undefined): FilePatch[] =>
   filesIn(recordedJson(ws, review?.inputs));
+
+// The acceptance packet: what the person sees before they accept.
+
+/** It leaves out what the ledger and git have: the report and the diff are made from those. */
+export interface Packet extends BehaviorEvidence {
+  readonly ticket: string;
+  readonly revision: string;
+  readonly changed: readonly string[];
+  /** Code that the model wrote to files that no diff shows. */
+  readonly hidden: readonly string[];
+}
+
+export async function buildPacket(
+  ws: Workspace,
+  active: ActiveTicket,
+  snapshots?: { before?: string; after?: string },
+): Promise<Packet> {
+  const { ticket } = active;
+  const { revision, paths: changed } = await changeOf(ws, active);
+  return {
+    ticket: ticket.id,
+    revision,
+    changed,
+    ...behaviorEvidence(ws, ticket, snapshots),
+    hidden: hiddenCode(ws, ticket.id),
+  };
+}
+
+export function writePacket(ws: Workspace, packet: Packet, isDraft = false): string {
+  const draft = `${evidenceDirOf(packet.ticket)}/packet.draft.json`;
+  const [first, text] = [`${evidenceDirOf(packet.ticket)}/packet.json`, pretty(sortKeys(packet))];
+  // A ticket may be accepted again in two clones, so a later packet gets a name of its own.
+  const later = `${evidenceDirOf(packet.ticket)}/packet-${sha256(text).slice(0, 8)}.json`;
+  const path = isDraft ? draft : askGit(ws.root, ['cat-file', '-e', `HEAD:${first}`]) === undefined ? first : later;
+  writeProtected(ws, draft, undefined);
+  writeProtected(ws, path, text);
+  return path;
+}

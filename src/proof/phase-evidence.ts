@@ -4,8 +4,7 @@
 import { PHASES, type Phase, type TicketEvent } from '../../machines/vocabulary.ts';
 import { AdlcError, catching, isBadInput } from '../repo/errors.ts';
 import { lstat } from '../repo/files.ts';
-import { commitOf } from '../repo/git.ts';
-import { at } from '../repo/git-repo.ts';
+import { at, commitOf } from '../repo/git.ts';
 import { IgnoreRules } from '../repo/ignore-rules.ts';
 import { isRecord, isStrings, isText, type JsonObject } from '../repo/json.ts';
 import { listFirst } from '../repo/text.ts';
@@ -13,20 +12,18 @@ import { changedPaths, commitTree, entriesOnDisk, workTree } from '../repo/tree.
 import { forkPointIfAny } from '../repo/trunk.ts';
 import type { Workspace } from '../repo/workspace.ts';
 import { hashOnDisk } from '../tests/freeze.ts';
+import { type Entry, kindOf, STEP } from '../ticket/chain.ts';
 import { isBoundTo, replay, type Step, skippedPhases, wentBack } from '../ticket/history.ts';
-import { entriesFor, entriesOf, readLedger } from '../ticket/ledger.ts';
-import { type Entry, kindOf, STEP } from '../ticket/ledger-entry.ts';
-import { verifyLedger } from '../ticket/ledger-verify.ts';
-import { readSpec } from '../ticket/state-spec.ts';
+import { entriesFor, entriesOf, readLedger, verifyLedger } from '../ticket/ledger.ts';
+import { readSpec } from '../ticket/state.ts';
 import { ticketOrArchived } from '../ticket/store-changes.ts';
 import { withAllRails } from '../ticket/stored-freeze.ts';
 import type { Ticket } from '../ticket/ticket.ts';
-import { type History, historyOf } from './history.ts';
-import { isUnchanged } from './record-artifacts.ts';
-import { checkoutOnDisk, driftOf } from './record-drift.ts';
-import { requireUnchanged, soundReview } from './record-review-check.ts';
-import { freshnessOf } from './report-checked.ts';
+import { type History, historyOf, isUnchanged } from './history.ts';
+import { checkoutOnDisk, driftOf } from './patch.ts';
+import { freshnessOf } from './report.ts';
 import { reopenCommand } from './report-text.ts';
+import { requireUnchanged, soundReview } from './review-entries.ts';
 
 interface EntryEvidence {
   readonly ws: Workspace;

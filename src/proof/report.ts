@@ -1,21 +1,30 @@
 // What the ledger says of one ticket, as data. Every surface that shows a ticket's result starts here.
 
 import type { Phase, TicketContext, Waiver } from '../../machines/vocabulary.ts';
+import { AdlcError, catching, isBadInput } from '../repo/errors.ts';
+import { currentBranch } from '../repo/git.ts';
 import { isRecord, isStrings, isText } from '../repo/json.ts';
+import { contentRevision } from '../repo/revision.ts';
 import { screenRecord } from '../repo/secrets.ts';
 import { listFirst } from '../repo/text.ts';
+import { commitTree, workTree } from '../repo/tree.ts';
+import { findTrunk, forkPoint, forkPointIfAny } from '../repo/trunk.ts';
 import type { Workspace } from '../repo/workspace.ts';
 import { criteriaOf, criterionKey } from '../tests/criteria.ts';
 import { type CriterionEvidence, type RailTest, railTestsIn, type TestEvidence } from '../tests/evidence.ts';
+import { changeOf } from '../ticket/candidate.ts';
+import { type Entry, STEP } from '../ticket/chain.ts';
 import type { ReviewEvidence } from '../ticket/evidence.ts';
-import type { Answerer } from '../ticket/history.ts';
-import type { Entry } from '../ticket/ledger-entry.ts';
-import type { Spend } from '../ticket/local-record.ts';
-import { type FindingState, findingsOf } from '../ticket/state-findings.ts';
-import { recordedSpend, totalOf } from '../ticket/state-spend.ts';
+import { type Answerer, type FindingState, findingsOf, isBoundTo } from '../ticket/history.ts';
+import { entriesOf, entriesSince, readLedger, verifyLedger } from '../ticket/ledger.ts';
+import { recordedSpend, type Spend, totalOf } from '../ticket/local-record.ts';
+import { isActive, loadTicketState, readSpec } from '../ticket/state.ts';
+import { activePointer, loadStore } from '../ticket/store.ts';
+import { ticketOrArchived } from '../ticket/store-changes.ts';
 import { bodyOf, isCompleted, type Ticket } from '../ticket/ticket.ts';
 import { describeAmendment } from '../ticket/ticket-text.ts';
-import { type History, recordedJson } from './history.ts';
+import { type History, historyOf, recordedJson } from './history.ts';
+import { type Checkout, checkoutOnDisk, type Drift, driftOf, patchOf } from './patch.ts';
 
 export interface Exception {
   readonly kind: 'waiver' | 'amendment' | 'dismissal' | 'override' | 'ticket-edit';
@@ -185,4 +194,118 @@ export function reportOf(ws: Workspace, ticket: Ticket, history: History, draft?
     behavior: packet.summary ?? '',
     tokens: { total: tokens, cost: cost ?? null, byPhase },
   });
+}
+
+// Reports that say whether they can be trusted: the chain is verified, and the ticket's changes are as they were reviewed.
+
+const MAX_NAMED_FILES = 30;
+const MOVED = 'The code around the ticket’s changes has moved since its tests ran. `adlc-pi verify` runs them again.';
+
+/** How the code compares with what passed the tests. `moved`: it differs, but the ticket's own changes do not. */
+async function compareCode(
+  ws: Workspace,
+  { committed }: Checkout,
+  { id }: Ticket,
+  { context, entries, review, acceptance }: History,
+  changed: readonly string[] | undefined,
+): Promise<'same' | 'moved' | 'changed'> {
+  if (changed?.length) return 'changed';
+  const tested = context.green ?? (review && entries.findLast(({ type }) => type === 'p5-complete')?.content);
+  if (typeof tested !== 'string' || tested === contentRevision(ws, await workTree(ws))) return 'same';
+  if (acceptance && changed) return tested === contentRevision(ws, committed) ? 'same' : 'moved';
+  const state = loadTicketState(ws, id);
+  if (!isActive(state) || context.green === null) return 'changed';
+  const change = await changeOf(ws, state);
+  if (change.revision === tested) return 'same';
+  return (await patchOf(ws, state, change)) === context.patch ? 'moved' : 'changed';
+}
+
+export interface Freshness {
+  /** Why the record is stale. */
+  readonly problems: readonly string[];
+  /** The ticket's changes are as they were, but its tests ran among other code. */
+  readonly hasMoved: boolean;
+}
+
+export async function freshnessOf(
+  ws: Workspace,
+  checkout: Checkout,
+  ticket: Ticket,
+  history: History,
+  drift: Drift,
+): Promise<Freshness> {
+  const { context, entries, review, acceptance } = history;
+  const changed = drift.changed.get(ticket.id);
+  const code = await compareCode(ws, checkout, ticket, history, changed);
+  const since = acceptance ? 'after the ticket was accepted' : 'after the ticket’s tests passed';
+  const { approvedSpec } = context;
+  const problems = [
+    code === 'changed' && `${changed?.length ? listFirst(changed) : 'The code'} changed ${since}.`,
+    review && !isBoundTo(ticket, review.ticketHash, entries) && 'The ticket was edited after its review.',
+    approvedSpec !== null &&
+      catching(isBadInput, () => readSpec(ws, ticket.id))?.hash !== approvedSpec &&
+      'The spec is not the one that was approved, so its criteria are left out.',
+  ].filter((problem) => typeof problem === 'string');
+  return { problems, hasMoved: code === 'moved' };
+}
+
+/** Nothing of a ledger that fails is shown, since any of it may have been changed. */
+function unverified(ws: Workspace, ticket: Ticket, problem: string): Report {
+  const empty = reportOf(ws, ticket, historyOf(undefined, ticket.id));
+  return { ...empty, verified: false, problems: [problem], criteria: [], notChecked: [] };
+}
+
+/** `base` is the ref that the branch left, where that is not the trunk. */
+export async function checkedReports(ws: Workspace, ids: readonly string[], base?: string): Promise<Report[]> {
+  const [store, ledger] = [loadStore(ws), readLedger(ws)];
+  const checkout = await checkoutOnDisk(ws);
+  const fork = base === undefined ? forkPointIfAny(ws) : forkPoint(ws, base);
+  const drift = await driftOf(ws, checkout, ledger, ids, fork ? await commitTree(ws, fork) : undefined);
+  // These are about the branch, so one report names them.
+  const unticketed = `Changes on this branch that no ticket made: ${listFirst(drift.unticketed, MAX_NAMED_FILES)}.`;
+  const namedBy = drift.unticketed.length > 0 ? ids.findLast((id) => drift.changed.has(id)) : undefined;
+  const checked = async (ticket: Ticket): Promise<Report> => {
+    const chain = verifyLedger(ws, true, ticket.id);
+    if (!chain.valid) return unverified(ws, ticket, chain.message);
+    let history: History;
+    try {
+      history = historyOf(ledger, ticket.id);
+    } catch (error) {
+      if (error instanceof AdlcError) return unverified(ws, ticket, error.message);
+      throw error;
+    }
+    const { problems, hasMoved } = await freshnessOf(ws, checkout, ticket, history, drift);
+    const report = reportOf(ws, ticket, history);
+    const notChecked = [
+      ...report.notChecked,
+      ...(hasMoved ? [MOVED] : []),
+      ...(namedBy === ticket.id ? [unticketed] : []),
+    ];
+    return { ...report, stale: problems.length > 0, problems, notChecked };
+  };
+  const reports: Report[] = [];
+  for (const id of ids) reports.push(await checked(ticketOrArchived(ws, id, store)));
+  return reports;
+}
+
+// Which tickets a report covers when none is named.
+
+/** A ticket that was only opened has not been worked. */
+const isWork = ({ type, event }: Entry): boolean => type === STEP && isRecord(event) && event.type !== 'ticket.opened';
+
+const ticketsIn = (entries: readonly Entry[]): string[] => [
+  ...new Set(entries.toSorted((a, b) => Date.parse(a.ts) - Date.parse(b.ts)).flatMap(({ ticket }) => ticket ?? [])),
+];
+
+/** Those worked since the branch left `base`, oldest first. On the trunk itself: the active ticket, or else the last. */
+export async function ticketsOnBranch(ws: Workspace, base?: string): Promise<string[]> {
+  const fork = base === undefined ? forkPointIfAny(ws) : forkPoint(ws, base);
+  const branch = currentBranch(ws);
+  const isTrunk = branch === findTrunk(ws)?.name;
+  const here = (): Entry[] =>
+    entriesOf(readLedger(ws)).filter((entry) => isWork(entry) && (isTrunk || entry.onBranch === branch));
+  const worked = ticketsIn(fork === undefined ? here() : (await entriesSince(ws, fork)).filter(isWork));
+  if (worked.length > 0 || base !== undefined) return worked;
+  const active = activePointer(ws)?.id;
+  return active === undefined ? ticketsIn(here()).slice(-1) : [active];
 }

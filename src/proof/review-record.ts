@@ -1,26 +1,42 @@
 // A dry review as P5 evidence: its transcript, and the list of the files that it covered.
 
-import { sha256, sortKeys } from '../repo/base-hash.ts';
-import { trimmedForHooks } from '../repo/base-reformatted.ts';
-import { pretty } from '../repo/json.ts';
-import { evidenceDirOf } from '../repo/layout.ts';
-import { worktreeRevision } from '../repo/revision.ts';
+import { AdlcError } from '../repo/errors.ts';
+import { requireJson, trimmedForHooks } from '../repo/files.ts';
+import { isCallInFlight, type Via, writeProtected } from '../repo/host.ts';
+import { pretty, sha256, sortKeys } from '../repo/json.ts';
+import { evidenceDirOf, isOurs } from '../repo/layout.ts';
+import { changeRevision, contentRevision, worktreeRevision } from '../repo/revision.ts';
 import { screenFile } from '../repo/secrets.ts';
-import { plural } from '../repo/text.ts';
+import { escapeName, plural } from '../repo/text.ts';
+import { listWorkTree, workTree } from '../repo/tree.ts';
 import type { Workspace } from '../repo/workspace.ts';
-import { writeProtected } from '../repo/workspace-authority.ts';
 import { outcomeOf } from '../review/briefs.ts';
 import { readCharter } from '../review/child.ts';
 import { wholeSentences } from '../review/findings.ts';
 import type { Review } from '../review/prosecute.ts';
 import type { Subject } from '../review/subject.ts';
 import { capped } from '../tests/evidence.ts';
-import type { Change } from '../ticket/candidate.ts';
-import type { Artifact, ReviewEvidence } from '../ticket/evidence.ts';
-import type { ActiveTicket } from '../ticket/state.ts';
+import { append } from '../ticket/append.ts';
+import { type Change, changeOf } from '../ticket/candidate.ts';
+import type { Draft } from '../ticket/chain.ts';
+import type { AcceptanceEvidence, Artifact, ReviewEvidence } from '../ticket/evidence.ts';
+import { entriesFor, readSoundLedger } from '../ticket/ledger.ts';
+import { type ActiveTicket, requireTicket } from '../ticket/state.ts';
+import { acceptanceEntry, recordSteps } from '../ticket/steps.ts';
+import { findTicket, loadStore } from '../ticket/store.ts';
 import { ticketHash } from '../ticket/ticket.ts';
+import { lastDryReview, portable, readArtifact } from './history.ts';
 import { filesOf, withEdits } from './patch.ts';
-import type { P5Input } from './review-entries.ts';
+import {
+  artifactsOf,
+  draftP5Entries,
+  findingsAt,
+  type P5Input,
+  type P5Record,
+  parseP5Input,
+  requireUnchanged,
+  soundReview,
+} from './review-entries.ts';
 
 function transcriptOf(ticket: string, revision: string, { passes, verdicts }: DryReview['review']): string {
   const lines = [
@@ -133,4 +149,119 @@ export async function reviewEvidence(
     followsUp: followsUp || undefined,
     unread: unread.length > 0 ? capped(unread) : undefined,
   };
+}
+
+// `prosecute --input`: a review that was made outside pi.
+
+export interface ExternalReview {
+  readonly inputPath: string;
+  readonly ticket: string;
+  readonly target?: string;
+  readonly revision?: string;
+  readonly base?: string;
+}
+
+/** Returns the work tree's revision in the form that the review used, and its content revision. */
+async function measure(
+  ws: Workspace,
+  claimed: string,
+  artifacts: readonly string[],
+  base?: string,
+): Promise<{ revision: string; content: string }> {
+  const listing = await listWorkTree(ws);
+  const content = contentRevision(ws, await workTree(ws, listing));
+  if (!claimed.startsWith('git-change:')) return { revision: await worktreeRevision(ws, artifacts, listing), content };
+  const untracked = listing.untracked.find((path) => !isOurs(path));
+  if (untracked)
+    throw new AdlcError(
+      `A git-change revision does not cover ${untracked}, which is untracked. Add it, or review at \`adlc-pi revision\`.`,
+    );
+  return { revision: await changeRevision(ws, base, artifacts), content };
+}
+
+export async function recordExternalReview(
+  ws: Workspace,
+  review: ExternalReview,
+): Promise<P5Record & { revision: string; target: string }> {
+  const { inputPath } = review;
+  const parsed = parseP5Input(requireJson(inputPath, portable(ws, inputPath)), portable(ws, inputPath));
+  const input = { ...parsed, target: review.target ?? parsed.target ?? 'working tree' };
+  const active = requireTicket(ws, review.ticket);
+  const measuring = measure(ws, input.review_packet.clean_worktree, artifactsOf(ws, input, inputPath), review.base);
+  // A revision that is given is trusted as it is, even where there is no work tree to measure.
+  const live = review.revision === undefined ? await measuring : await measuring.catch(() => undefined);
+  const revision = review.revision ?? live?.revision ?? '';
+  const content = live?.revision === revision ? live.content : undefined;
+  const open = findingsAt(entriesFor(readSoundLedger(ws, review.ticket), review.ticket), revision);
+  const { ticket, store } = active;
+  const record = draftP5Entries(ws, { input, inputPath, ticket, tickets: store.tickets, revision, content, open });
+  const change = content && active.snapshot.hasTag('boundToRevision') ? await changeOf(ws, active) : undefined;
+  const dry = { type: 'review.dry', revision: change?.revision ?? '', notes: input.notes } as const;
+  // A review that the model submits from its shell is unverified. It is recorded, but the ticket does not advance.
+  if (change && record.isComplete && active.snapshot.can(dry) && !isCallInFlight(ws)) {
+    const evidence = {
+      lenses: [...new Set(input.passes.map(({ lens }) => lens))].sort(),
+      rounds: null,
+      by: input.provenance.reviewer,
+      ticketHash: ticketHash(ticket),
+      revision,
+      inputs: await writeReviewedFiles(ws, active, change),
+    };
+    await recordSteps(ws, active, [dry], { evidence: { review: evidence }, entries: record.entries });
+  } else append(ws, record.entries);
+  return { ...record, revision, target: input.target };
+}
+
+// The evidence of an acceptance.
+
+export interface AcceptanceFiles {
+  readonly packet: string;
+  readonly before?: string;
+  readonly after?: string;
+}
+
+function evidenceOf(ws: Workspace, { packet, before, after }: AcceptanceFiles): AcceptanceEvidence {
+  const named = (given: string, role: string): Artifact => {
+    const { path, hash } = readArtifact(ws, given, role);
+    return { path, hash };
+  };
+  const snapshots = [before, after].flatMap((path) => (path === undefined ? [] : named(path, 'snapshot')));
+  return { packet: named(packet, 'packet'), ...(snapshots.length > 0 && { snapshots }) };
+}
+
+/** Takes the step. `record` is the toolkit's entry for it, whose fields `accept --json` prints. */
+export async function recordAcceptance(
+  ws: Workspace,
+  active: ActiveTicket,
+  event: { readonly revision: string; readonly commit?: boolean },
+  files: AcceptanceFiles,
+  via?: Via,
+): Promise<{ moved: ActiveTicket; record: Draft }> {
+  const review = lastDryReview(entriesFor(readSoundLedger(ws, active.ticket.id), active.ticket.id), active.steps);
+  requireUnchanged(ws, [review?.inputs]);
+  const acceptance = evidenceOf(ws, files);
+  const moved = await recordSteps(ws, active, [{ type: 'person.accepted', ...event }], {
+    evidence: { acceptance },
+    via,
+  });
+  return { moved, record: acceptanceEntry(active, acceptance, review?.revision) };
+}
+
+/** The P6 entry for a ticket that was worked without the machine, and whose review is sound and fresh. */
+export async function draftAcceptance(
+  ws: Workspace,
+  id: string,
+  files: AcceptanceFiles,
+  revision?: string,
+): Promise<Draft> {
+  const store = loadStore(ws);
+  const ticket = findTicket(store, id);
+  const evidence = evidenceOf(ws, files);
+  const artifacts = [evidence.packet, ...(evidence.snapshots ?? [])].map(({ path }) => path);
+  const review = await soundReview(ws, ticket, entriesFor(readSoundLedger(ws, id), id), { revision, artifacts });
+  if (!review)
+    throw new AdlcError(
+      `${escapeName(id)} has no completed review${revision ? ` at ${revision}` : ''}. Record one first.`,
+    );
+  return acceptanceEntry({ ticket, store }, evidence, review.revision);
 }

@@ -3,33 +3,31 @@
 import { readlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Checkpoint } from '../../machines/vocabulary.ts';
-import type { TicketWork } from './attribution.ts';
-import { NO_UPSTREAM, upstreamSince } from './attribution.ts';
-import { withTempFolder } from './base-temp-folder.ts';
-import { lstat, MIB, readBytes, writeAtomic } from './files.ts';
-import { askGit, commitOf, git, objectSizes, readObjects } from './git.ts';
-import type { FileChange } from './git-commits.ts';
-import { checkoutAt } from './git-nested.ts';
-import { at } from './git-repo.ts';
+import { NO_UPSTREAM, type TicketWork, upstreamSince } from './attribution.ts';
+import type { FileChange } from './commits.ts';
+import { keepDisplaced } from './displaced.ts';
+import { lstat, MIB, readBytes, remove, writeAtomic, writeEntry } from './files.ts';
+import { asCheckedOut, askGit, at, checkoutAt, commitOf, git, objectSizes, readObjects } from './git.ts';
 import { isOurs } from './layout.ts';
+import { withTempFolder } from './processes.ts';
 import { isCodeIn } from './revision.ts';
-import type { Overlay } from './tree.ts';
 import {
   blobOf,
   changedPaths,
   commitTree,
   entriesOnDisk,
   modeOf,
+  type Overlay,
   overlaid,
   SUBMODULE,
+  SYMLINK,
   submoduleParts,
   type Tree,
   uncommitted,
   workTree,
 } from './tree.ts';
 import { forkPoint } from './trunk.ts';
-import { localPath, type Workspace } from './workspace.ts';
-import { keepByDigest, readByDigest } from './workspace-local-state.ts';
+import { keepByDigest, localPath, readByDigest, type Workspace } from './workspace.ts';
 
 /** What one checkpoint copies of the uncommitted files. The rest are known by hash alone. */
 const CHECKPOINT_LIMITS = { fileBytes: 8 * MIB, totalBytes: 64 * MIB, files: 2000 } as const;
@@ -197,4 +195,26 @@ export async function readFromTree(
     if (bytes) contents.set(path, bytes);
   }
   return contents;
+}
+
+// Putting files back as a checkpoint has them. What they hold now is kept for `recover`.
+
+export const MAX_RESTORED_BYTES = 256 * MIB;
+
+/** Returns the paths that could not be brought back, which are left as they are. */
+export async function restoreFromTree(ws: Workspace, tree: Tree, paths: readonly string[]): Promise<string[]> {
+  const contents = await readFromTree(ws, tree, paths, MAX_RESTORED_BYTES);
+  const isSubmodule = (path: string): boolean => lstat(at(ws, `${path}/.git`)) !== undefined;
+  const restorable = new Set(paths.filter((path) => (!tree.has(path) || contents.has(path)) && !isSubmodule(path)));
+  const unchanged = await sameOnDisk(ws, tree, [...contents.keys()]);
+  keepDisplaced(ws, [...restorable]);
+  for (const path of restorable) if (!tree.has(path) || lstat(at(ws, path))?.isDirectory()) remove(at(ws, path));
+  for (const [path, stored] of contents) {
+    const entry = tree.get(path) ?? '';
+    if (!restorable.has(path)) continue;
+    const isAsOnDisk = modeOf(entry) === SYMLINK || hasLocalCopy(ws, entry) || unchanged.has(path);
+    const bytes = isAsOnDisk ? stored : await asCheckedOut(ws, path, blobOf(entry));
+    writeEntry(at(ws, path), bytes, Number.parseInt(modeOf(entry), 8));
+  }
+  return paths.filter((path) => !restorable.has(path));
 }

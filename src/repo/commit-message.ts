@@ -1,11 +1,9 @@
 // A ticket's commit message, in the habit of the project: its log, commitlint's rules and a sign-off.
 
 import { join } from 'node:path';
-import { nameOf, parentOf } from './base-paths.ts';
 import { catching, isBadInput } from './errors.ts';
-import { listNames, readText, stat } from './files.ts';
-import { askGit, splitNul } from './git.ts';
-import type { Repo } from './git-repo.ts';
+import { listNames, nameOf, parentOf, readText, stat } from './files.ts';
+import { askGit, type Repo, splitNul } from './git.ts';
 import { screen } from './secrets.ts';
 import { joinBlocks, joinLines, oneLine, printable } from './text.ts';
 

@@ -12,12 +12,10 @@ import {
   symlinkSync,
 } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { isWithin } from './base-paths.ts';
 import { AdlcError, catching, isSystemError } from './errors.ts';
-import { listDir, listNames, lstat, MIB, remove, tempNameFor, writeEntry } from './files.ts';
-import { at } from './git-repo.ts';
-import { localPath, type Workspace } from './workspace.ts';
-import { readLocal, writeLocal } from './workspace-local-state.ts';
+import { isWithin, listDir, listNames, lstat, MIB, remove, tempNameFor, writeEntry } from './files.ts';
+import { at } from './git.ts';
+import { localPath, readLocal, type Workspace, writeLocal } from './workspace.ts';
 
 /**
  * Versions are kept in batches, on two shelves, so that whatever the model churns out pushes out nothing that is surely

@@ -1,8 +1,10 @@
+// Files and their paths. Every write is atomic.
+
 import { randomBytes } from 'node:crypto';
 import * as fs from 'node:fs';
-import { basename, dirname, join } from 'node:path';
-import { AdlcError, catching, isMissing } from './errors.ts';
-import { parseJson } from './json.ts';
+import { basename, dirname, isAbsolute, join, relative, sep } from 'node:path';
+import { AdlcError, catching, isBadInput, isMissing } from './errors.ts';
+import { canonical, parseJson } from './json.ts';
 
 export const MIB = 1024 * 1024;
 export const MAX_TEXT_BYTES = 32 * MIB;
@@ -116,4 +118,42 @@ export const remove = (path: string): void =>
 export function isBinary(bytes: Buffer): boolean {
   const start = bytes.subarray(0, 8000);
   return start.includes(0) && start.toString().replace(/[^\0\uFFFD]/g, '').length > Math.max(3, start.length / 20);
+}
+
+// Repository paths are relative to the root and use `/`. The root itself is the empty string.
+
+export const isWithin = (path: string, folder: string): boolean =>
+  folder === '' || path === folder || (path.startsWith(folder) && path[folder.length] === '/');
+
+export const parentOf = (path: string): string => path.slice(0, Math.max(0, path.lastIndexOf('/')));
+
+export const nameOf = (path: string): string => path.slice(path.lastIndexOf('/') + 1);
+
+export const childOf = (folder: string, name: string): string => (folder === '' ? name : `${folder}/${name}`);
+
+/** The folders above a path, outermost first, without the root. */
+export function ancestorsOf(path: string): string[] {
+  return [...path.matchAll(/\//g)].map((slash) => path.slice(0, slash.index));
+}
+
+/** Undefined for a path outside the root. */
+export function repoPath(root: string, absolute: string): string | undefined {
+  const path = relative(root, absolute).split(sep).join('/');
+  return isWithin(path, '..') || isAbsolute(path) ? undefined : path;
+}
+
+// What formatters and commit hooks do to a file, with no change of meaning.
+
+/** The value in a `.json` file. Undefined for any other file, and for one that is not valid. */
+export const jsonValueOf = (path: string, bytes: Buffer | undefined): unknown =>
+  bytes && path.endsWith('.json') ? catching(isBadInput, () => parseJson(decode(bytes, path), path)) : undefined;
+
+/** Text as commit hooks want it: no line ends in a space, and one line break ends the file. */
+export const trimmedForHooks = (text: string): string =>
+  text.replace(/(?<![ \t])[ \t]+$/gm, '').replace(/(?<![\r\n])[\r\n]*$/, text.includes('\r\n') ? '\r\n' : '\n');
+
+/** Whether both are the same JSON value, whatever their white space, escapes and order of keys. */
+export function isReformatted(path: string, before: Buffer | undefined, after: Buffer | undefined): boolean {
+  const value = jsonValueOf(path, before);
+  return value !== undefined && canonical(value) === canonical(jsonValueOf(path, after));
 }

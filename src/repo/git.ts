@@ -1,10 +1,23 @@
 // The two ways to start git, `git` and `gitSync`, and short questions about a repository.
+
 import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { AdlcError, catching, isBadInput } from './errors.ts';
-import { MIB, readText } from './files.ts';
-import type { Repo } from './git-repo.ts';
+import { ancestorsOf, lstat, MIB, readText } from './files.ts';
+
+export interface Repo {
+  readonly root: string;
+  /** This work tree's own git folder; null outside a repository. */
+  readonly gitDir: string | null;
+  readonly env: Readonly<NodeJS.ProcessEnv>;
+  readonly ignoresCase: boolean;
+  /** An index for git to read in place of the person's. */
+  readonly indexFile?: string;
+}
+
+/** The absolute form of a repository path. */
+export const at = (repo: Repo, path: string): string => resolve(repo.root, path);
 
 const MAX_OUTPUT_BYTES = 1024 * MIB;
 const MAX_ERROR_CHARS = 2000;
@@ -185,3 +198,91 @@ export const personEmail = (repo: Repo, role: 'AUTHOR' | 'COMMITTER'): string | 
   /<(.*)>/.exec(askGit(repo.root, ['var', `GIT_${role}_IDENT`]) ?? '')?.[1];
 
 export const personName = (repo: Repo): string => askGit(repo.root, ['config', 'user.name']) || 'the person';
+
+// Checkouts inside the work tree: submodules, and linked work trees that were put there.
+
+export function gitDirAt(folder: string): string | undefined {
+  const dotGit = join(folder, '.git');
+  if (!lstat(dotGit)?.isFile()) return lstat(join(dotGit, 'HEAD')) && dotGit;
+  const target = /^gitdir: (.+)$/m.exec(readText(dotGit) ?? '')?.[1];
+  return target && resolve(folder, target.trim());
+}
+
+/** Undefined for a plain folder, and for a submodule that is not checked out. */
+export function checkoutAt(repo: Repo, folder: string): Repo | undefined {
+  const gitDir = gitDirAt(at(repo, folder));
+  return gitDir && lstat(join(gitDir, 'HEAD')) ? { ...repo, root: at(repo, folder), gitDir } : undefined;
+}
+
+/** The outermost folder above a path that is a checkout of its own. */
+export const checkoutAbove = (repo: Repo, path: string): string | undefined =>
+  ancestorsOf(path).find((folder) => checkoutAt(repo, folder));
+
+export const isInLinkedWorkTree = (repo: Repo, path: string): boolean =>
+  ancestorsOf(path).some((folder) => {
+    const gitDir = checkoutAt(repo, folder)?.gitDir;
+    return gitDir && lstat(join(gitDir, 'commondir'));
+  });
+
+// Listing and searching the files that git shows: tracked, or untracked and not ignored.
+
+/** Those at or below `path`. The root is the empty string. */
+export async function listVisible(repo: Repo, path: string): Promise<string[]> {
+  const args = ['ls-files', '-z', '--cached', '--others', '--exclude-standard', '--', `:(literal)${path || '.'}`];
+  return [...new Set(await gitList(repo, args))].sort();
+}
+
+export interface Search {
+  readonly pattern: string;
+  readonly literal: boolean;
+  readonly ignoreCase: boolean;
+  readonly context: number;
+  readonly pathspecs: readonly string[];
+}
+
+/** The first `maxBytes` of the matches. git follows no symlink here, and skips binary files. */
+export function grepVisible(repo: Repo, search: Search, maxBytes: number, signal?: AbortSignal): Promise<string> {
+  const args = [
+    ...['-c', 'core.quotePath=false', 'grep', '--untracked', '--no-recurse-submodules', '--no-color', '--no-column'],
+    ...['-nI', `--context=${search.context}`, search.literal ? '-F' : '-P', ...(search.ignoreCase ? ['-i'] : [])],
+    ...['-e', search.pattern, '--', ...search.pathspecs],
+  ];
+  return git(repo, args, { firstBytes: maxBytes, mayExitOne: true, signal });
+}
+
+/** Those of `paths` that .gitattributes marks `linguist-generated`. */
+export async function markedGenerated(repo: Repo, paths: readonly string[]): Promise<Set<string>> {
+  const output = await git(repo, ['check-attr', '-z', '--stdin', 'linguist-generated'], { input: paths.join('\0') });
+  const rows = [...output.matchAll(/([^\0]*)\0[^\0]*\0([^\0]*)\0/g)];
+  return new Set(rows.flatMap(([, path = '', value]) => (value === 'set' || value === 'true' ? path : [])));
+}
+
+// Reads a commit's files without awaiting, for the replay of a ticket, which every tool call may need.
+
+const MAX_FILE_BYTES = MIB;
+const BATCH_BYTES = 32 * MIB;
+
+/** The wanted files of at most 1 MiB, in git's order. Only one batch of them is in memory at a time. */
+export function* smallFilesAt(
+  repo: Repo,
+  commit: string,
+  isWanted: (path: string) => boolean,
+): Generator<[path: string, bytes: Buffer]> {
+  let total = 0;
+  const files = splitNul(String(gitSync(repo, ['ls-tree', '-r', '-l', '-z', commit]))).flatMap((row) => {
+    const [, id, bytes, path = ''] = /^\d+ blob (\w+) +(\d+)\t(.*)$/s.exec(row) ?? [];
+    const size = Number(bytes);
+    if (!(size <= MAX_FILE_BYTES && isWanted(path))) return [];
+    total += size;
+    return { id, size, path, batch: Math.floor(total / BATCH_BYTES) };
+  });
+  for (const batch of Map.groupBy(files, (file) => file.batch).values()) {
+    const output = gitSync(repo, ['cat-file', '--batch'], { input: `${batch.map(({ id }) => id).join('\n')}\n` });
+    let end = -1;
+    for (const { path, size } of batch) {
+      const start = output.indexOf('\n', end + 1) + 1;
+      end = start + size;
+      yield [path, output.subarray(start, end)];
+    }
+  }
+}

@@ -1,11 +1,9 @@
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import ignore, { type Ignore } from 'ignore';
-import { ancestorsOf, childOf, parentOf } from './base-paths.ts';
 import { catching, isSystemError } from './errors.ts';
-import { readBytes } from './files.ts';
-import { askGit, splitNul } from './git.ts';
-import { at, type Repo } from './git-repo.ts';
+import { ancestorsOf, childOf, parentOf, readBytes } from './files.ts';
+import { askGit, at, type Repo, splitNul } from './git.ts';
 
 /**
  * What git ignores. Each .gitignore is read once and kept until `forget`, so that a command can be judged by the

@@ -1,6 +1,7 @@
-// Where the lifecycle's files live, relative to the repository's root.
-import { sha256 } from './base-hash.ts';
-import { isWithin } from './base-paths.ts';
+// What a path is: one of the lifecycle's files, a trust root, a test or a cache.
+
+import { isWithin } from './files.ts';
+import { sha256 } from './json.ts';
 import { slugify } from './text.ts';
 
 export const ADLC = '.adlc';
@@ -33,3 +34,61 @@ export const evidenceDirOf = (id: string): string => `${EVIDENCE}/${fileNameOf(i
 
 /** Lifecycle files and notes: never code, a stray, or part of a review. */
 export const isOurs = (path: string): boolean => isWithin(path, ADLC) || isWithin(path, '.omo');
+
+// What a path is for, by the names that test runners and their users usually give.
+
+const TEST_FOLDER =
+  /(^|\/)(tests?|specs?|e2e|testdata|test[-_]?(utils?|helpers?)|__(tests|mocks|fixtures|snapshots)__)\//;
+const TEST_FILE =
+  /[._-](test|spec)(-d)?\.\w+$|(^|\/)test_[^/]*\.py$|(^|\/)tests\/[^/]+\.rs$|(^|\/)tests\.rs$|[a-z]Tests?\.(java|kt)$/;
+const SNAPSHOT =
+  /(^|\/)__snapshots__\/|\.(snap|snapshot|ambr|golden)$|\.approved\.\w+$|(^|\/)tests?\/(.*\/)?snapshots\//;
+
+/** A file that holds tests, as opposed to their fixtures and helpers. */
+export const isTestFile = (path: string): boolean =>
+  TEST_FILE.test(path) && !/(^|\/)(testdata|(__)?fixtures(__)?)\//.test(path);
+
+export const isSnapshot = (path: string): boolean => SNAPSHOT.test(path);
+
+/** A test, or a file that lies among tests. */
+export const isTestPath = (path: string): boolean =>
+  TEST_FOLDER.test(path) || TEST_FILE.test(path) || isSnapshot(path) || /(^|\/)(test_|conftest\.py$)/.test(path);
+
+/** A fixture, helper, snapshot or conftest.py. P3 may write these beside the rails, and they freeze with them. */
+export const isSupportFile = (path: string): boolean => isTestPath(path) && !isTestFile(path);
+
+/** What running tests leaves beside them. Freezing these would fail every test run. */
+const CACHE =
+  /(^|\/)(\.git|node_modules|__pycache__|\.(pytest|mypy|ruff)_cache|\.hypothesis|\.DS_Store)(\/|$)|\.pyc$|\.sw[op]$/;
+export const isCache = (path: string): boolean => CACHE.test(path);
+
+// The files that decide how the gates work. The guard, proposals, the P4 gate and CI all ask here.
+
+/** In the order in which GitHub looks. It reads the first that exists, and no other. */
+export const CODEOWNERS_FILES: readonly string[] = ['.github/CODEOWNERS', 'CODEOWNERS', 'docs/CODEOWNERS'];
+
+/** What pi loads from a project as settings, code or prompts. Other extensions may keep their state beside these. */
+const LOADED_BY_PI = 'settings.json mcp.json extensions skills prompts themes SYSTEM.md APPEND_SYSTEM.md npm git'
+  .split(' ')
+  .map((name) => `.pi/${name}`);
+
+/** The engine creates these with the first ticket or entry, so only a later change to one is a person's doing. */
+export const STORE_MARKERS: readonly string[] = [`${SHARDED_STORE}/.store.json`, `${SEGMENTS}/.store.json`];
+
+/** Files and folders, from the root. */
+export const TRUST_ROOTS: readonly string[] = [
+  CONFIG,
+  '.adlc/admin.pub',
+  ...STORE_MARKERS,
+  WORKFLOW,
+  WORK_WORKFLOW,
+  ...CODEOWNERS_FILES,
+  ...LOADED_BY_PI,
+];
+
+export function isTrustRoot(path: string, ignoresCase = false): boolean {
+  const fold = (text: string): string => (ignoresCase ? text.toLowerCase() : text);
+  // pi reads the .pi folder of whichever folder it is started in.
+  const fromRoot = fold(path).replace(/^(?!\/).*\/(?=\.pi\/)/, '');
+  return TRUST_ROOTS.some((root) => isWithin(fromRoot, fold(root)));
+}

@@ -4,11 +4,10 @@ import { randomUUID } from 'node:crypto';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { dirname, join } from 'node:path';
-import { isAlive } from './base-liveness.ts';
 import { AdlcError, catching, codeOf, isSystemError } from './errors.ts';
 import { lstat, remove } from './files.ts';
-import type { JsonObject } from './json.ts';
-import { parseIfJson } from './json.ts';
+import { type JsonObject, parseIfJson } from './json.ts';
+import { isAlive } from './processes.ts';
 
 const PATIENCE_MS = 20_000;
 /** A lock with no readable owner belongs to a process that died between creating and filling it. */

@@ -1,3 +1,5 @@
+// This copy of adlc-pi: where it is, its version, and how to start it.
+
 import { existsSync, readFileSync, realpathSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -22,4 +24,14 @@ export function programCommand(): string {
   return onPath.some((path) => existsSync(path) && realpathSync(path) === realpathSync(program))
     ? 'adlc-pi'
     : `node ${shellQuote(program)}`;
+}
+
+/** The variable by which `adlc-pi work` tells the pi that it starts that no person is there. It holds a `WorkerMark`. */
+export const WORKER_MARK = 'ADLC_PI_WORKER';
+
+export interface WorkerMark {
+  /** The copy of adlc-pi that drives it. */
+  readonly source: string;
+  /** The person's checkout. */
+  readonly checkout: string;
 }

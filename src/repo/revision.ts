@@ -1,11 +1,10 @@
 // Names for the content of the work tree: ours, and the ADLC toolkit's two.
 
 import { createHash } from 'node:crypto';
-import { byUnits } from './base-hash.ts';
-import { isWithin } from './base-paths.ts';
 import { AdlcError } from './errors.ts';
-import { stat } from './files.ts';
-import { at } from './git-repo.ts';
+import { isWithin, stat } from './files.ts';
+import { at } from './git.ts';
+import { byUnits } from './json.ts';
 import { isOurs, LEGACY_STORE, POINTER, ROOT_LEDGER, SEGMENTS, SHARDED_ARCHIVE, SHARDED_STORE } from './layout.ts';
 import { reportPathOf } from './settings.ts';
 import {

@@ -2,7 +2,7 @@
 // secretlint's recommended rules, and the values of the environment's secret variables.
 
 import { createRequire } from 'node:module';
-import { nameOf } from './base-paths.ts';
+import { nameOf } from './files.ts';
 import { isRecord, parseIfJson, pretty } from './json.ts';
 
 export interface FoundSecret {

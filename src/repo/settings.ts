@@ -2,10 +2,9 @@
 
 import * as v from 'valibot';
 import { PHASES } from '../../machines/vocabulary.ts';
-import { repoPath } from './base-paths.ts';
 import { AdlcError, catching, isBadInput } from './errors.ts';
-import { readJson, stampOf } from './files.ts';
-import { at } from './git-repo.ts';
+import { readJson, repoPath, stampOf } from './files.ts';
+import { at } from './git.ts';
 import { isRecord, type JsonObject } from './json.ts';
 import { CONFIG } from './layout.ts';
 import { didYouMean, folded } from './text.ts';

@@ -1,3 +1,6 @@
+// Text for people, prompts and shells.
+
+import { randomBytes } from 'node:crypto';
 import { stripVTControlCharacters } from 'node:util';
 
 /** Removes what could drive a terminal or reorder its text. Line feeds and tabs stay. */
@@ -87,3 +90,10 @@ export const errorSignature = (line: string): string =>
     .reduce((rest, noise) => rest.replace(noise, ''), line.toLowerCase())
     .replace(/\s+/g, ' ')
     .trim();
+
+const CROCKFORD = '0123456789ABCDEFGHJKMNPQRSTVWXYZ';
+
+export function ulid(): string {
+  const time = [...Date.now().toString(32).padStart(10, '0')].map((digit) => Number.parseInt(digit, 32));
+  return [...time, ...randomBytes(16)].map((value) => CROCKFORD[value % 32]).join('');
+}

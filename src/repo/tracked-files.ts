@@ -1,10 +1,8 @@
 // A copy of git's index. It says what the committed files held when it was taken, and lets git find what has changed since.
 import { cpSync } from 'node:fs';
 import { join } from 'node:path';
-import { parentOf } from './base-paths.ts';
-import { lstat } from './files.ts';
-import { asCheckedOut, commitOf, git, gitBytes, gitList } from './git.ts';
-import { at, type Repo } from './git-repo.ts';
+import { lstat, parentOf } from './files.ts';
+import { asCheckedOut, at, commitOf, git, gitBytes, gitList, type Repo } from './git.ts';
 import { SUBMODULE } from './tree.ts';
 
 export interface TrackedFiles {

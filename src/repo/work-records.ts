@@ -4,8 +4,7 @@ import { join } from 'node:path';
 import { listNames, lstat, readBytes, remove, writeAtomic } from './files.ts';
 import { parseIfJson } from './json.ts';
 import { fileNameOf } from './layout.ts';
-import { type Workspace, workspaceAt } from './workspace.ts';
-import { sharedPath } from './workspace-shared-state.ts';
+import { sharedPath, type Workspace, workspaceAt } from './workspace.ts';
 
 export interface WorkRecord {
   readonly id: string;

@@ -1,9 +1,9 @@
 // What a reviewer is told beside the change: the earlier rounds, the earlier reviews, and the fate of its test.
+import { viewsOf } from '../../machines/findings.ts';
 import { fenced, joinBlocks, listFirst, oneLine } from '../repo/text.ts';
-import { type TicketFinding, viewsOf } from '../ticket/state-findings.ts';
-import { type Vote, wholeSentences } from './findings.ts';
-import type { SinceLastReview } from './review-last-review.ts';
-import { gradeOf, type ReviewVerdict } from './review-verdicts.ts';
+import type { TicketFinding } from '../ticket/history.ts';
+import { gradeOf, type ReviewVerdict, type Vote, wholeSentences } from './findings.ts';
+import type { SinceLastReview } from './subject.ts';
 
 const MAX_LISTED = 60;
 

@@ -1,19 +1,20 @@
-// Every finding that survived a review, kept for P7. A ticket's findings are in its part of the ledger, where no other
-// ticket writes. .adlc/findings.jsonl has those recorded by hand, and a copy of the others for the ADLC toolkit to read.
+// The findings of earlier tickets, and the lessons banked from those that recur.
 
 import { appendFileSync } from 'node:fs';
-import { byUnits, canonical } from '../repo/base-hash.ts';
-import { AdlcError } from '../repo/errors.ts';
-import { readText } from '../repo/files.ts';
-import { at } from '../repo/git-repo.ts';
-import { isRecord, isText, parseIfJson } from '../repo/json.ts';
-import { FINDINGS, POINTER } from '../repo/layout.ts';
+import { AdlcError, catching, isBadInput } from '../repo/errors.ts';
+import { listNames, readText } from '../repo/files.ts';
+import { at } from '../repo/git.ts';
+import { byUnits, canonical, isRecord, isText, parseIfJson } from '../repo/json.ts';
+import { FINDINGS, LENS_NOTES, LESSONS, POINTER } from '../repo/layout.ts';
 import { withLock } from '../repo/lock.ts';
 import { mayQuoteSecret, screenRecord } from '../repo/secrets.ts';
-import { splitLines } from '../repo/text.ts';
+import { bullets, oneLine, splitLines } from '../repo/text.ts';
 import type { Workspace } from '../repo/workspace.ts';
 import { append, isIgnored } from '../ticket/append.ts';
 import { entriesOf, readLedger } from '../ticket/ledger.ts';
+
+// Every finding that survived a review, kept for P7. A ticket's findings are in its part of the ledger, where no other
+// ticket writes. .adlc/findings.jsonl has those recorded by hand, and a copy of the others for the ADLC toolkit to read.
 
 export interface RecordedFinding {
   readonly desc: string;
@@ -90,4 +91,76 @@ export function recordFinding(
     appendFileSync(at(ws, FINDINGS), `${endsMidLine ? '\n' : ''}${line}\n`, { flush: true });
     return finding;
   });
+}
+
+// Grouping descriptions that say the same thing.
+
+const STOP_WORDS = new Set(
+  `a an the and or but in on at to for of with by from is are was were be been being have has had do does did will would
+  could should may might shall can not no nor so yet both either neither each every all any few more most other some such
+  than too very just that this it its as if then there when where which who how what use used using via also only into up
+  out about after before`.split(/\s+/),
+);
+
+export function clusterWords(text: string): string[] {
+  const plain = [/"[^"]*"/g, /'[^']*'/g, /`[^`]*`/g, /(?<!\S)\S*[/\\]\S*/g, /\b\d+\b/g, /[^a-z0-9]+/g].reduce(
+    (rest, noise) => rest.replace(noise, ' '),
+    text.toLowerCase(),
+  );
+  return [...new Set(plain.split(' ').filter((word) => word.length > 1 && !STOP_WORDS.has(word)))];
+}
+
+/** The indices of each connected group of at least `least` texts, linked where half of their words are shared. */
+export function clusterIndices(texts: readonly string[], least: number): number[][] {
+  const words = texts.map(clusterWords);
+  const parents = texts.map((_, index) => index);
+  const rootOf = (index: number): number => {
+    let root = index;
+    while (parents[root] !== root) root = parents[root] ?? root;
+    parents[index] = root;
+    return root;
+  };
+  const link = (a: number, b: number): void => {
+    parents[rootOf(a)] = rootOf(b);
+  };
+  const firstWithSameWords = new Map<string, number>();
+  const withWord = new Map<string, number[]>();
+  for (const [index, own] of words.entries()) {
+    const key = own.toSorted().join(' ');
+    const duplicate = firstWithSameWords.get(key);
+    if (duplicate !== undefined) {
+      link(index, duplicate);
+      continue;
+    }
+    firstWithSameWords.set(key, index);
+    const shared = new Map<number, number>();
+    for (const word of own) {
+      for (const other of withWord.get(word) ?? []) shared.set(other, (shared.get(other) ?? 0) + 1);
+      if (!withWord.get(word)?.push(index)) withWord.set(word, [index]);
+    }
+    for (const [other, count] of shared) if (count * 3 >= own.length + (words[other]?.length ?? 0)) link(index, other);
+  }
+  return [...Map.groupBy(texts.keys(), rootOf).values()].filter((group) => group.length >= least);
+}
+
+const MAX_LESSONS = 60;
+
+function lessonsIn(name: string, text: string): string[] {
+  if (name.endsWith('.json')) return [String(JSON.parse(text)?.message ?? name)];
+  const questions = [...text.matchAll(/^\s*- \[[ xX]\] (.*)$/gm)].map(([, line = '']) =>
+    line.replace(/\*\([^()]*cluster[^()]*\)\*/, ''),
+  );
+  return questions.length > 0 ? questions : [text.replace(/^---\r?\n[\s\S]*?\n---/, '').replace(/^#.*$/gm, '')];
+}
+
+/** The lessons as a short list for a prompt; empty when there are none. */
+export function bankedLessons(ws: Workspace): string {
+  const lessons = [LESSONS, LENS_NOTES].flatMap((folder) =>
+    listNames(at(ws, folder))
+      .filter((name) => /\.(md|json)$/.test(name))
+      .flatMap(
+        (name) => catching(isBadInput, () => lessonsIn(name, readText(at(ws, `${folder}/${name}`)) ?? '')) ?? [],
+      ),
+  );
+  return bullets([...new Set(lessons.map((lesson) => oneLine(lesson, 400)).filter(Boolean))], MAX_LESSONS);
 }

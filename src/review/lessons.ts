@@ -1,16 +1,18 @@
-// Findings that recur become lessons.
+// Making lessons from recurring findings, and from the person's rejections.
 
-import { byUnits, canonical, sha256 } from '../repo/base-hash.ts';
 import { catching, isBadInput } from '../repo/errors.ts';
-import { listDir, lstat, readText, writeAtomic } from '../repo/files.ts';
-import { at } from '../repo/git-repo.ts';
-import { fileNameOf, LESSONS } from '../repo/layout.ts';
+import { listDir, listNames, lstat, readText, writeAtomic } from '../repo/files.ts';
+import { at } from '../repo/git.ts';
+import { byUnits, canonical, sha256 } from '../repo/json.ts';
+import { fileNameOf, LENS_NOTES, LESSONS } from '../repo/layout.ts';
 import { screen, screenFile } from '../repo/secrets.ts';
-import { joinLines, oneLine, slugify, splitLines } from '../repo/text.ts';
+import { bullets, joinLines, oneLine, slugify, splitLines } from '../repo/text.ts';
 import type { Workspace } from '../repo/workspace.ts';
-import { activePointer } from '../ticket/tickets-pointer.ts';
-import { type RecordedFinding, readFindingsFile } from './findings-file.ts';
-import { clusterIndices } from './lessons-clusters.ts';
+import { STEP } from '../ticket/chain.ts';
+import type { Step } from '../ticket/history.ts';
+import { entriesOf, readSoundLedger } from '../ticket/ledger.ts';
+import { activePointer } from '../ticket/store.ts';
+import { clusterIndices, type RecordedFinding, readFindingsFile } from './findings-file.ts';
 
 /** A skill is a file of its own. A spec gap is one line in the list of questions. */
 const SUFFIXES = { skill: '.SKILL.md', 'spec-gap': 'interrogation-template.md' } as const;
@@ -152,4 +154,33 @@ export function screenLessons(ws: Workspace): void {
     const screened = screenFile(name, text);
     if (screened !== text) writeAtomic(at(ws, `${LESSONS}/${name}`), screened);
   }
+}
+
+// What the person keeps rejecting at acceptance becomes something that reviewers look for.
+
+export interface Mined {
+  readonly rejections: number;
+  readonly lenses: readonly { readonly path: string; readonly comments: readonly string[] }[];
+}
+
+export function mineRejections(ws: Workspace, { write = false, limit = 50, least = 2 } = {}): Mined {
+  const steps = entriesOf(readSoundLedger(ws)).filter((entry): entry is Step => entry.type === STEP);
+  const comments = steps
+    .toSorted((a, b) => a.ts.localeCompare(b.ts))
+    .flatMap(({ event }) => (event?.type === 'person.rejected' ? [oneLine(screen(event.comment), 600)] : []))
+    .slice(-limit);
+  const lenses = clusterIndices(comments, least).map((indices) => {
+    const group = indices.flatMap((index) => comments[index] ?? []);
+    const first = group[0] ?? '';
+    const name = slugify(first, 50) || sha256(first).slice(0, 12);
+    // Two branches that mine different comments must not add one file.
+    const known = listNames(at(ws, LENS_NOTES)).find((file) => file.replace(/(\.[0-9a-f]{6})?\.md$/, '') === name);
+    return { path: `${LENS_NOTES}/${known ?? `${name}.${sha256(group.join('\n')).slice(0, 6)}.md`}`, comments: group };
+  });
+  for (const { path, comments: group } of write ? lenses : []) {
+    if (lstat(at(ws, path))) continue;
+    const list = bullets([...new Set(group)], group.length);
+    writeAtomic(at(ws, path), `# A recurring rejection\n\nResults were rejected for this more than once:\n\n${list}\n`);
+  }
+  return { rejections: comments.length, lenses };
 }

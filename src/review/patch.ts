@@ -3,11 +3,11 @@
 import { createTwoFilesPatch, FILE_HEADERS_ONLY } from 'diff';
 import { readFromDisk, readFromTree, sameOnDisk } from '../repo/checkpoint.ts';
 import { AdlcError } from '../repo/errors.ts';
-import { isBinary, lstat, MIB, readRange } from '../repo/files.ts';
-import { diffTexts, type Hunk, type TextPair } from '../repo/git-diff.ts';
-import { at } from '../repo/git-repo.ts';
-import { blobOf, modeOf, SUBMODULE, type Tree } from '../repo/tree.ts';
+import { isBinary, lstat, MIB, nameOf, readRange } from '../repo/files.ts';
+import { at, markedGenerated } from '../repo/git.ts';
+import { blobOf, diffTexts, type Hunk, modeOf, SUBMODULE, type TextPair, type Tree } from '../repo/tree.ts';
 import type { Workspace } from '../repo/workspace.ts';
+import { isLockFile } from '../ticket/ownership.ts';
 
 export const MAX_PATCH_BYTES = 16 * MIB;
 /** All the text that is compared, which includes the files that are then only named. */
@@ -184,3 +184,35 @@ export function splitPatches(patches: readonly string[], limit: number): string[
 /** The file is named, and its content is not shown. */
 export const isBinaryPatch = (patch: string): boolean =>
   /\n((binary|lock|generated) file, \d+ bytes|its content is not available)\n$/.test(patch);
+
+// The change as reviewers read it: numbered lines, renames as renames, and no files that a program wrote.
+
+const GENERATED_NAME = /\.min\.(js|css)$|\.[cm]?(js|css)\.map$/;
+const GENERATED_HEADER = /^\W*(@generated\b|.*\bgenerated\b.*\bdo not edit\b)/im;
+/** A new file is shown up to this size whatever it says of itself, or one comment would hide code from the review. */
+const MAX_SHOWN_GENERATED_BYTES = 16 * 1024;
+
+const saysGenerated = ({ path, start }: FileVersion): boolean =>
+  GENERATED_NAME.test(path) || GENERATED_HEADER.test(start?.toString('utf8', 0, 500) ?? '');
+
+export async function reviewPatches(
+  ws: Workspace,
+  before: Tree,
+  after: Tree,
+  paths: readonly string[],
+): Promise<{ paths: string[]; patches: string[] }> {
+  const marked = await markedGenerated(ws, paths);
+  const attributesChanged = paths.some((path) => nameOf(path) === '.gitattributes');
+  const kindOf: PatchStyle['kindOf'] = (old, now) => {
+    const path = (now ?? old)?.path ?? '';
+    if (isLockFile(path)) return 'lock';
+    const isGenerated =
+      (marked.has(path) && !attributesChanged) ||
+      (old
+        ? saysGenerated(old) && (!now || saysGenerated(now))
+        : now && now.size > MAX_SHOWN_GENERATED_BYTES && (marked.has(path) || saysGenerated(now)));
+    return isGenerated ? 'generated' : undefined;
+  };
+  const patches = await patchesByPath(ws, before, after, paths, { lineNumbers: true, findsRenames: true, kindOf });
+  return { paths: [...patches.keys()], patches: [...patches.values()] };
+}

@@ -7,30 +7,28 @@ import { attempt, messageOf } from '../repo/errors.ts';
 import type { Tokens } from '../repo/host.ts';
 import { type Lens, loadSettings } from '../repo/settings.ts';
 import { joinBlocks, oneLine, plural } from '../repo/text.ts';
-import { findingsOf } from '../ticket/state-findings.ts';
+import { findingsOf } from '../ticket/history.ts';
 import { historyBrief, roundBrief } from './briefs.ts';
 import { addTokens, ask, NO_TOKENS, ProviderError } from './child.ts';
 import {
   ANSWER_SCHEMA,
   type Candidate,
   dedupe,
+  type Fault,
+  faultsOf,
   findingKey,
+  gradeOf,
+  holds,
+  isNote,
   isSameFinding,
+  noteOf,
+  numbered,
+  type ReviewVerdict,
   readFindings,
   withoutDismissed,
 } from './findings.ts';
 import { recordFinding } from './findings-file.ts';
 import type { ReviewRun } from './review-run.ts';
-import {
-  type Fault,
-  faultsOf,
-  gradeOf,
-  holds,
-  isNote,
-  noteOf,
-  numbered,
-  type ReviewVerdict,
-} from './review-verdicts.ts';
 import { lensPrompts } from './subject.ts';
 import { allFinished, verify } from './verifier.ts';
 

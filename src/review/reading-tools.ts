@@ -2,11 +2,9 @@
 
 import { realpathSync } from 'node:fs';
 import { braceExpand, Minimatch } from 'minimatch';
-import { childOf, repoPath } from '../repo/base-paths.ts';
 import { AdlcError, catching, isSystemError } from '../repo/errors.ts';
-import { isBinary, lstat, MAX_TEXT_BYTES, MIB, readRange } from '../repo/files.ts';
-import { at, type Repo } from '../repo/git-repo.ts';
-import { grepVisible, listVisible } from '../repo/git-search.ts';
+import { childOf, isBinary, lstat, MAX_TEXT_BYTES, MIB, readRange, repoPath } from '../repo/files.ts';
+import { at, grepVisible, listVisible, type Repo } from '../repo/git.ts';
 import type { JsonObject } from '../repo/json.ts';
 import { ADLC } from '../repo/layout.ts';
 import { isCredentialsName, screen } from '../repo/secrets.ts';

@@ -1,24 +1,26 @@
 // What reviewers are given: the ticket, the spec and the change, and nothing of the builder's conversation.
 
-import { ancestorsOf, childOf } from '../repo/base-paths.ts';
+import { structuredPatch } from 'diff';
+import { codeChanges, readFromDisk, readFromTree } from '../repo/checkpoint.ts';
 import { AdlcError } from '../repo/errors.ts';
+import { ancestorsOf, childOf, MIB } from '../repo/files.ts';
+import { isTestPath } from '../repo/layout.ts';
 import { bullets, clip, fenced, joinBlocks, listFirst, oneLine } from '../repo/text.ts';
+import { modeOf, type Tree } from '../repo/tree.ts';
 import type { Workspace } from '../repo/workspace.ts';
 import { latestTestEvidence } from '../tests/evidence.ts';
-import { latestRun } from '../tests/rails-kept-runs.ts';
+import { latestRun } from '../tests/results.ts';
 import { type TestRun, testId } from '../tests/run-tests.ts';
 import { describeTests } from '../tests/test-text.ts';
-import type { Change } from '../ticket/candidate.ts';
+import { baselineFor, type Change, hiddenCode } from '../ticket/candidate.ts';
+import { lastReviewOf } from '../ticket/history.ts';
 import { entriesFor, readLedger } from '../ticket/ledger.ts';
-import type { ActiveTicket } from '../ticket/state.ts';
-import { hiddenCode } from '../ticket/state-hidden-code.ts';
-import { governingSpec } from '../ticket/state-spec.ts';
+import { type ActiveTicket, governingSpec } from '../ticket/state.ts';
 import { describeTicket } from '../ticket/ticket-text.ts';
 import type { Finding } from './findings.ts';
-import { bankedLessons } from './lessons-banked-lessons.ts';
-import { isBinaryPatch, splitPatches } from './patch.ts';
+import { bankedLessons } from './findings-file.ts';
+import { isBinaryPatch, renderPatches, reviewPatches, splitPatches } from './patch.ts';
 import { readVisible } from './reading-tools.ts';
-import { reviewPatches } from './review-review-patches.ts';
 
 /** A prompt may fill this many characters for each token of the window, which leaves about half for reading. */
 const CHARS_PER_TOKEN = 1.5;
@@ -173,3 +175,57 @@ export const describeClaim = ({ severity, file, line_start, line_end, title, bod
     'The claim to verify',
     JSON.stringify({ severity, file, line_start, line_end, title, body, evidence }, null, 2),
   );
+
+// What has changed since the ticket's last review.
+
+const MAX_EDITS = 2000;
+
+export interface SinceLastReview {
+  /** The files as that review left them. */
+  readonly tree: Tree;
+  readonly paths: readonly string[];
+  readonly patch: string;
+}
+
+/** Undefined before the first review, and in a clone that lacks the files of the last one. */
+export async function sinceLastReview(
+  ws: Workspace,
+  active: ActiveTicket,
+  change: Change,
+): Promise<SinceLastReview | undefined> {
+  const checkpoint = lastReviewOf(active.steps)?.checkpoint;
+  const then = checkpoint && (await baselineFor(ws, active, checkpoint));
+  if (!then?.complete) return undefined;
+  const paths = codeChanges(ws, then.tree, change.tree).filter((path) => !change.leftOut.includes(path));
+  return { tree: then.tree, paths, patch: (await renderPatches(ws, then.tree, change.tree, paths)).join('') };
+}
+
+/** Whether the last review saw a finding's lines as they are now. In doubt it did not. */
+export async function wasReviewed(ws: Workspace, since: SinceLastReview, finding: Finding): Promise<boolean> {
+  const { file, line_start, line_end } = finding;
+  if (!since.paths.includes(file)) return since.tree.has(file);
+  const [before, now] = [(await readFromTree(ws, since.tree, [file], MIB)).get(file), readFromDisk(ws, file, MIB)];
+  if (!before || !now || line_start === 0) return false;
+  const options = { context: 0, maxEditLength: MAX_EDITS, stripTrailingCr: true };
+  const hunks = structuredPatch('', '', String(before), String(now), '', '', options)?.hunks;
+  // Lines that were only removed touch those on both sides of the gap.
+  const touches = ({ newStart, newLines }: { newStart: number; newLines: number }): boolean =>
+    newLines === 0
+      ? newStart - 1 <= line_end && newStart >= line_start
+      : newStart <= line_end && newStart + newLines > line_start;
+  return hunks !== undefined && !hunks.some(touches);
+}
+
+// A change to prose alone needs less review than one to code.
+
+const PROSE =
+  /\.(md|markdown|rst|adoc|asciidoc)$|(^|\/)(README|LICEN[CS]E|COPYING|NOTICE|AUTHORS|CONTRIBUTORS|CHANGE(S|LOG)|NEWS)(\.txt)?$/i;
+/** A model acts on these as a machine does on code. Agents keep theirs in hidden folders, such as .claude. */
+const INSTRUCTIONS =
+  /(^|\/)(AGENTS?|CLAUDE|GEMINI|SKILL|(APPEND_)?SYSTEM)(\.\w+)?\.md$|(^|\/)(\.[^/]+|skills?|agents?|charters)\/|prompt|instructions\.md$/i;
+
+export const isProse = (path: string): boolean => PROSE.test(path) && !INSTRUCTIONS.test(path) && !isTestPath(path);
+
+/** A link or a program may have the name of a document. */
+export const isProseAlone = ({ paths, tree }: Change): boolean =>
+  paths.every((path) => isProse(path) && modeOf(tree.get(path) ?? '100644') === '100644');

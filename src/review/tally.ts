@@ -3,13 +3,24 @@ import * as v from 'valibot';
 import { initialTransition, transition } from 'xstate';
 import { reviewLoopMachine } from '../../machines/review-loop.ts';
 import type { Note, View } from '../../machines/vocabulary.ts';
-import { NonBlank, parseWith } from '../repo/base-schema.ts';
 import { AdlcError } from '../repo/errors.ts';
+import { NonBlank, parseWith } from '../repo/json.ts';
 import { LENSES } from '../repo/settings.ts';
 import { roundBrief } from './briefs.ts';
-import { type Candidate, dedupe, findingKey, readFindings, readVote } from './findings.ts';
+import {
+  type Candidate,
+  dedupe,
+  faultsOf,
+  findingKey,
+  gradeOf,
+  holds,
+  isNote,
+  noteOf,
+  type ReviewVerdict,
+  readFindings,
+  readVote,
+} from './findings.ts';
 import type { Pass } from './prosecute.ts';
-import { faultsOf, gradeOf, holds, isNote, noteOf, type ReviewVerdict } from './review-verdicts.ts';
 
 const Rounds = v.object({
   revision: v.optional(NonBlank),

@@ -1,15 +1,23 @@
 // One candidate before its verifiers, each of which may prove it with a test.
+import { viewsOf } from '../../machines/findings.ts';
 import { AdlcError } from '../repo/errors.ts';
 import { loadSettings } from '../repo/settings.ts';
 import { joinBlocks } from '../repo/text.ts';
-import { findingsOf, viewsOf } from '../ticket/state-findings.ts';
+import { findingsOf } from '../ticket/history.ts';
 import { ALREADY_REVIEWED, proofBrief, retryBrief } from './briefs.ts';
 import { ask, ProviderError } from './child.ts';
-import { ANSWER_SCHEMA, type Candidate, isSameFinding, readVote, type Vote } from './findings.ts';
-import { wasReviewed } from './review-last-review.ts';
+import {
+  ANSWER_SCHEMA,
+  type Candidate,
+  holds,
+  isSameFinding,
+  type Proof,
+  type ReviewVerdict,
+  readVote,
+  type Vote,
+} from './findings.ts';
 import type { ReviewRun } from './review-run.ts';
-import { holds, type Proof, type ReviewVerdict } from './review-verdicts.ts';
-import { describeClaim, verifierPrompt } from './subject.ts';
+import { describeClaim, verifierPrompt, wasReviewed } from './subject.ts';
 
 interface Ballot {
   readonly vote?: Vote;

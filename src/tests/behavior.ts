@@ -1,13 +1,28 @@
-// A snapshot of what a program does: its HTTP routes' responses and its commands' output.
+// behavior-diff: what the program does before a ticket and after it.
 
+import { diffLines } from 'diff';
 import * as v from 'valibot';
-import { sha256 } from '../repo/base-hash.ts';
-import { NonBlank, parseWith } from '../repo/base-schema.ts';
-import { AdlcError, catching, isBadInput, messageOf } from '../repo/errors.ts';
-import { MAX_TEXT_BYTES, MIB, requireJson } from '../repo/files.ts';
-import { parseJson } from '../repo/json.ts';
+import { AdlcError, attempt, catching, isBadInput, messageOf } from '../repo/errors.ts';
+import { lstat, MAX_TEXT_BYTES, MIB, requireJson } from '../repo/files.ts';
+import { at } from '../repo/git.ts';
+import { beginCall, type Host, writeProtected } from '../repo/host.ts';
+import {
+  canonical,
+  isRecord,
+  type JsonObject,
+  NonBlank,
+  parseJson,
+  parseWith,
+  pretty,
+  sha256,
+  sortKeys,
+} from '../repo/json.ts';
+import { evidenceDirOf } from '../repo/layout.ts';
 import { describeEnding, runCommand } from '../repo/processes.ts';
-import { printable } from '../repo/text.ts';
+import { loadSettings, typedPath } from '../repo/settings.ts';
+import { bullets, joinLines, oneLine, printable } from '../repo/text.ts';
+import type { Workspace } from '../repo/workspace.ts';
+import type { Ticket } from '../ticket/ticket.ts';
 
 const ROUTE_TIMEOUT_MS = 10_000;
 const COMMAND_TIMEOUT_SECONDS = 60;
@@ -120,4 +135,162 @@ export async function captureBehavior(cwd: string, configPath: string, signal?: 
   const errors = [...snapshot.routes, ...(snapshot.commands ?? [])].map(({ error }) => error);
   if (errors.every(Boolean)) throw new AdlcError(`Nothing could be captured: ${errors[0]}`);
   return snapshot;
+}
+
+const MAX_CHANGES = 50;
+
+export interface Comparison {
+  readonly identical: string[];
+  readonly changed: { route: string; diffs: JsonObject[] }[];
+  readonly unreachable: { route: string; error: string }[];
+  readonly onlyInBefore: string[];
+  readonly onlyInAfter: string[];
+}
+
+const kindOf = (value: unknown): string => (value === null ? 'null' : Array.isArray(value) ? 'array' : typeof value);
+
+function jsonChanges(before: unknown, after: unknown, path: string): JsonObject[] {
+  if (kindOf(before) !== kindOf(after)) return [{ path, type: 'typeChanged', before, after }];
+  if (Array.isArray(before) && Array.isArray(after)) {
+    const resized = { path, type: 'arrayLengthChanged', before: before.length, after: after.length };
+    const length = before.length === after.length ? [] : [resized];
+    const first = before.findIndex(
+      (item, index) => index < after.length && canonical(item) !== canonical(after[index]),
+    );
+    return first < 0 ? length : [...length, ...jsonChanges(before[first], after[first], `${path}[${first}]`)];
+  }
+  if (!isRecord(before) || !isRecord(after))
+    return before === after ? [] : [{ path, type: 'valueChanged', before, after }];
+  return Object.keys({ ...before, ...after }).flatMap((key) => {
+    const inner = path === '' ? key : `${path}.${key}`;
+    if (!Object.hasOwn(after, key)) return [{ path: inner, type: 'keyRemoved', before: before[key] }];
+    return Object.hasOwn(before, key)
+      ? jsonChanges(before[key], after[key], inner)
+      : [{ path: inner, type: 'keyAdded', after: after[key] }];
+  });
+}
+
+function bodyDiff(before: unknown, after: unknown): JsonObject[] {
+  if (canonical(before) === canonical(after)) return [];
+  if ([before, after].some((body) => isRecord(body) && 'textHash' in body))
+    return [{ field: 'body', type: 'text', before, after }];
+  const changes = jsonChanges(before, after, '');
+  const total = changes.length;
+  return [{ field: 'body', type: 'json', changes: changes.slice(0, MAX_CHANGES), capped: total > MAX_CHANGES, total }];
+}
+
+const mediaTypeOf = (contentType: string): string | undefined => contentType.split(';')[0]?.trim().toLowerCase();
+
+function diffsOf(before: JsonObject, after: JsonObject): JsonObject[] {
+  const plain = (field: string, value: unknown): unknown =>
+    field === 'contentType' ? mediaTypeOf(String(value ?? '')) : value;
+  const failed = before.error !== undefined || after.error !== undefined;
+  const fields = (failed ? ['error'] : ['status', 'contentType', 'exitCode', 'output']).filter(
+    (field) => plain(field, before[field]) !== plain(field, after[field]),
+  );
+  return [
+    ...fields.map((field) => ({ field, before: before[field] ?? null, after: after[field] ?? null })),
+    ...(failed ? [] : bodyDiff(before.body, after.body)),
+  ];
+}
+
+function observations(path: string): Map<string, JsonObject> {
+  const { routes, commands = [] } = parseWith(Snapshot, requireJson(path), path);
+  const named = [
+    ...routes.map((route) => [`${route.method.toUpperCase()} ${route.path}`, route] as const),
+    ...commands.map((command) => [`$ ${command.name}`, command] as const),
+  ];
+  // One route may be probed several times, with different bodies.
+  const groups = [...Map.groupBy(named, ([key]) => key).values()];
+  return new Map(
+    groups.flatMap((group) =>
+      group.map(([key, seen], index): [string, JsonObject] => [index === 0 ? key : `${key} #${index + 1}`, seen]),
+    ),
+  );
+}
+
+export function compareBehavior(beforePath: string, afterPath: string): Comparison {
+  const [before, after] = [observations(beforePath), observations(afterPath)];
+  const result: Comparison = {
+    identical: [],
+    changed: [],
+    unreachable: [],
+    onlyInBefore: [],
+    onlyInAfter: [...after.keys()].filter((key) => !before.has(key)),
+  };
+  for (const [route, old] of before) {
+    const now = after.get(route);
+    const diffs = now ? diffsOf(old, now) : [];
+    if (!now) result.onlyInBefore.push(route);
+    else if (diffs.length > 0) result.changed.push({ route, diffs });
+    else if (typeof now.error === 'string') result.unreachable.push({ route, error: now.error });
+    else result.identical.push(route);
+  }
+  return result;
+}
+
+function describeDiff({ field, type, before, after, changes }: JsonObject): string {
+  const arrow = (change: JsonObject): string =>
+    `${JSON.stringify(change.before) ?? 'nothing'} → ${JSON.stringify(change.after) ?? 'nothing'}`;
+  if (Array.isArray(changes)) return changes.map((change) => `${change.path || 'body'}: ${arrow(change)}`).join(', ');
+  if (type === 'text') return 'the body’s text';
+  const parts = field === 'output' ? diffLines(String(before), String(after), { maxEditLength: 200 }) : undefined;
+  return (
+    parts?.flatMap((part) => (part.added || part.removed ? `${part.added ? '+' : '-'} ${part.value}` : [])).join(' ') ??
+    `${field} ${arrow({ before, after })}`
+  );
+}
+
+export function describeComparison({ identical, changed, unreachable, onlyInBefore, onlyInAfter }: Comparison): string {
+  const lines = [
+    ...changed.map(({ route, diffs }) => `${route}: ${diffs.map(describeDiff).join('; ')}`),
+    ...unreachable.map(({ route, error }) => `${route}: unreachable (${error})`),
+    ...onlyInBefore.map((route) => `${route}: only before`),
+    ...onlyInAfter.map((route) => `${route}: only after`),
+  ];
+  const heading = `${identical.length} identical, ${lines.length} not`;
+  return joinLines(heading, bullets(lines.map((line) => oneLine(line, 400))));
+}
+
+// Where behavior-diff is configured, the engine captures the snapshots from before and after a ticket itself.
+
+type Moment = 'before' | 'after';
+
+const snapshotPath = (ticket: Ticket, moment: Moment): string => `${evidenceDirOf(ticket.id)}/${moment}.json`;
+
+/** Returns why the capture failed, or nothing. A failure holds no gate: acceptance shows that the diff is missing. */
+export async function captureBehaviorFor({ ws, signal }: Host, ticket: Ticket, moment: Moment): Promise<string> {
+  const { behavior } = loadSettings(ws);
+  const path = snapshotPath(ticket, moment);
+  if (!behavior || (moment === 'before' && lstat(at(ws, path)))) return '';
+  writeProtected(ws, path, undefined);
+  const endCall = beginCall(ws);
+  try {
+    writeProtected(ws, path, pretty(sortKeys(await captureBehavior(ws.root, typedPath(ws, behavior), signal))));
+    return '';
+  } catch (error) {
+    return `behavior-diff could not capture "${moment}": ${messageOf(error)}`;
+  } finally {
+    endCall();
+  }
+}
+
+export interface BehaviorEvidence {
+  readonly before?: string;
+  readonly after?: string;
+  readonly summary: string;
+}
+
+export function behaviorEvidence(
+  ws: Workspace,
+  ticket: Ticket,
+  given: Partial<Record<Moment, string>> = {},
+): BehaviorEvidence {
+  const pathOf = (moment: Moment): string | undefined =>
+    given[moment] ?? (lstat(at(ws, snapshotPath(ticket, moment))) && snapshotPath(ticket, moment));
+  const [before, after] = [pathOf('before'), pathOf('after')];
+  const missing = `no "${before ? 'after' : 'before'}" could be captured`;
+  if (!before || !after) return { before, after, summary: loadSettings(ws).behavior ? missing : '' };
+  const compared = attempt(() => describeComparison(compareBehavior(at(ws, before), at(ws, after))));
+  return { before, after, summary: compared.value ?? compared.error };
 }

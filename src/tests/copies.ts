@@ -1,20 +1,28 @@
 // A throw-away copy of the project, so that an experiment never touches the person's files.
 
-import { constants, copyFileSync, mkdirSync, realpathSync, symlinkSync, writeFileSync } from 'node:fs';
+import { constants, copyFileSync, cpSync, mkdirSync, realpathSync, symlinkSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
-import { ancestorsOf, isWithin, nameOf, parentOf, repoPath } from '../repo/base-paths.ts';
-import { withTempFolder } from '../repo/base-temp-folder.ts';
 import { readFromTree } from '../repo/checkpoint.ts';
 import { AdlcError } from '../repo/errors.ts';
-import { listNames, lstat, MIB, stat, writeAtomic } from '../repo/files.ts';
-import { commitOf, currentBranch, git, gitList } from '../repo/git.ts';
-import { at } from '../repo/git-repo.ts';
-import { isOurs } from '../repo/layout.ts';
+import {
+  ancestorsOf,
+  isWithin,
+  listNames,
+  lstat,
+  MIB,
+  nameOf,
+  parentOf,
+  remove,
+  repoPath,
+  stat,
+  writeAtomic,
+} from '../repo/files.ts';
+import { at, commitOf, currentBranch, git, gitList, type Repo } from '../repo/git.ts';
+import { isOurs, isTestPath } from '../repo/layout.ts';
+import { withTempFolder } from '../repo/processes.ts';
 import { changedPaths, modeOf, SUBMODULE, SYMLINK, type Tree } from '../repo/tree.ts';
-import type { Workspace } from '../repo/workspace.ts';
-import { isTestPath } from '../repo/workspace-path-kinds.ts';
-import { copyFolder, copyLink, type Entry, entriesIn, type Moves } from './relocate.ts';
-import { envInCopy } from './scratch-copy-env.ts';
+import { type Workspace, workspaceAt } from '../repo/workspace.ts';
+import { copyFolder, copyLink, type Entry, entriesIn, envInCopy, type Moves } from './relocate.ts';
 
 const MAX_PROJECT_BYTES = 2048 * MIB;
 const MAX_DEPENDENCY_BYTES = 4096 * MIB;
@@ -198,4 +206,36 @@ export function withCopy<T>(
     for (const [path, bytes] of contents) overwrite(root, path, bytes);
     return action({ root, env: await envInCopy(moves, join(folder, 'python')) });
   });
+}
+
+// A commit, checked out and installed afresh. Unlike a scratch copy, it has nothing that only this checkout has.
+
+/** Settings that git ignores. They belong to the machine, as its databases and compilers do. */
+const LOCAL_SETTINGS = ':(glob)**/.env*';
+
+/** The copy is a repository of its own. Its files come through the person's git, so that filters such as LFS apply. */
+export function withCleanCopy<T>(ws: Workspace, commit: string, action: (copy: Workspace) => Promise<T>): Promise<T> {
+  return withTempFolder('adlc-pi-clean-', async (folder) => {
+    const root = join(folder, basename(ws.root));
+    await createRepository(ws, root, commit);
+    const settings = ['core.sparseCheckout', 'core.splitIndex', 'core.fsmonitor', 'submodule.recurse'];
+    const args = [...settings.flatMap((name) => ['-c', `${name}=false`]), `--work-tree=${root}`];
+    await git({ ...ws, indexFile: join(root, '.git', 'index') }, [...args, 'read-tree', '--reset', '-u', commit], {
+      write: {},
+    });
+    return action(workspaceAt(root, { ...ws.env, ADLC_TICKET: undefined }, ws.key));
+  });
+}
+
+/** The ignored .env files of a checkout, outside its ignored folders. */
+export async function localSettings(ws: Workspace): Promise<string[]> {
+  const args = ['ls-files', '-z', '--others', '--ignored', '--exclude-standard', '--directory', '--', LOCAL_SETTINGS];
+  return (await gitList(ws, args)).filter((path) => /^\.env($|\.)/.test(nameOf(path)) && stat(at(ws, path))?.isFile());
+}
+
+export function copyFiles(from: Repo, to: Repo, paths: readonly string[]): void {
+  for (const path of paths) {
+    remove(at(to, path));
+    if (lstat(at(from, path))) cpSync(at(from, path), at(to, path), { recursive: true, verbatimSymlinks: true });
+  }
 }

@@ -2,13 +2,12 @@
 
 import { isDeepStrictEqual } from 'node:util';
 import type { FrozenItems } from '../../machines/vocabulary.ts';
-import { sha256 } from '../repo/base-hash.ts';
+import { sha256 } from '../repo/json.ts';
+import { isTestFile, isTestPath } from '../repo/layout.ts';
 import { failedCleanly, succeeded } from '../repo/processes.ts';
-import { isTestFile, isTestPath } from '../repo/workspace-path-kinds.ts';
 import type { TestHold } from './holds.ts';
-import { blames, excerptOf, failsAsBefore } from './rails-failure-lines.ts';
 import { badReport } from './red.ts';
-import { filesOf, lostTests, Results } from './results.ts';
+import { blames, excerptOf, failsAsBefore, filesOf, lostTests, Results } from './results.ts';
 import { type TestRun, testId } from './run-tests.ts';
 import type { TestResult } from './runners/runner.ts';
 import { asksForSkip, plainTitles } from './test-source.ts';

@@ -1,9 +1,23 @@
 // Freezing the tests that P3 wrote inside source files, item by item, and telling whether they still stand.
+
 import type { FrozenItems } from '../../machines/vocabulary.ts';
-import { sha256 } from '../repo/base-hash.ts';
+import { sha256 } from '../repo/json.ts';
 import { splitLines } from '../repo/text.ts';
-import type { SplitSource, TestItem } from './rails-inline-parser.ts';
-import { inlineParserFor } from './rails-inline-tests.ts';
+import type { InlineParser, SplitSource, TestItem } from './rust-syntax.ts';
+
+// Tests that live inside a source file. Another language is one more parser.
+
+/** Each parser loads only when a file of its language changes. */
+const PARSERS: Readonly<Record<string, () => Promise<{ parser: InlineParser }>>> = {
+  '.rs': () => import('./rust.ts'),
+};
+
+const loaderFor = (path: string) => PARSERS[path.slice(path.lastIndexOf('.'))];
+
+export const mayHoldInlineTests = (path: string): boolean => loaderFor(path) !== undefined;
+
+export const inlineParserFor = async (path: string): Promise<InlineParser | undefined> =>
+  (await loaderFor(path)?.())?.parser;
 
 export const MAX_SOURCE_BYTES = 4 * 1024 * 1024;
 

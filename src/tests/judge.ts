@@ -3,24 +3,18 @@
 
 import type { Freeze } from '../../machines/vocabulary.ts';
 import { readFromDisk } from '../repo/checkpoint.ts';
-import type { CommandResult } from '../repo/processes.ts';
-import { failedCleanly, succeeded } from '../repo/processes.ts';
+import { type CommandResult, failedCleanly, succeeded } from '../repo/processes.ts';
 import { loadSettings } from '../repo/settings.ts';
 import type { Workspace } from '../repo/workspace.ts';
 import type { TreeChange } from '../ticket/candidate.ts';
 import type { OwnTest } from './evidence.ts';
-import type { Green, GreenFacts } from './green.ts';
-import { judgeGreen } from './green.ts';
+import { type Green, type GreenFacts, judgeGreen } from './green.ts';
 import type { TestHold } from './holds.ts';
 import { MAX_SOURCE_BYTES, splitSource } from './inline-tests.ts';
-import type { ProjectCheck } from './project/checks.ts';
-import { checksOf } from './project/checks.ts';
-import { excerptOf } from './rails-failure-lines.ts';
-import { ownTests, Results, withoutChanceFailures } from './results.ts';
-import type { TestRun } from './run-tests.ts';
-import { testId } from './run-tests.ts';
-import type { Written } from './written-rails.ts';
-import { rewrittenTests, writtenPaths } from './written-rails.ts';
+import { checksOf, type ProjectCheck } from './project/checks.ts';
+import { excerptOf, ownTests, Results, withoutChanceFailures } from './results.ts';
+import { type TestRun, testId } from './run-tests.ts';
+import { rewrittenTests, type Written, writtenPaths } from './written-rails.ts';
 
 /** Old tests that fail in turn get this many more runs. */
 const MAX_RERUNS = 2;

@@ -1,10 +1,14 @@
 // Markers that skip a test or silence a checker, and whether a change added one.
+
 import type { RailMarker } from '../../machines/vocabulary.ts';
-import { isBinary } from '../repo/files.ts';
+import { readFromDisk, readFromTree } from '../repo/checkpoint.ts';
+import { isBinary, MIB } from '../repo/files.ts';
+import { isCache, isTestPath } from '../repo/layout.ts';
 import { classifyLines } from '../repo/markdown.ts';
 import { escapeName, splitLines } from '../repo/text.ts';
-import { isTestPath } from '../repo/workspace-path-kinds.ts';
-import { MARKERS, type Marker } from '../ticket/tickets-terms.ts';
+import type { Tree } from '../repo/tree.ts';
+import type { Workspace } from '../repo/workspace.ts';
+import { MARKERS, type Marker } from '../ticket/ticket.ts';
 
 export interface FoundMarker extends RailMarker {
   readonly lineNo: number;
@@ -116,3 +120,35 @@ export function gainedMarkers(
 
 export const describeMarker = ({ path, lineNo, marker }: FoundMarker): string =>
   `${escapeName(path)}:${lineNo} gained the undeclared suppression "${marker}"`;
+
+export const MAX_SCANNED_BYTES = 16 * MIB;
+
+async function editsSince(ws: Workspace, base: Tree, changed: readonly string[]): Promise<Edit[]> {
+  const paths = changed.filter((path) => base.has(path) || !isCache(path));
+  const marked = new Map(
+    paths.flatMap((path) => {
+      const bytes = readFromDisk(ws, path, MAX_SCANNED_BYTES);
+      return bytes ? [[path, markersIn(path, bytes).length > 0 ? bytes : Buffer.alloc(0)] as const] : [];
+    }),
+  );
+  if (![...marked.values()].some((bytes) => bytes.length > 0)) return [];
+  const before = await readFromTree(ws, base, paths, MAX_SCANNED_BYTES);
+  return paths.map((path) => ({ path, before: before.get(path), after: marked.get(path) }));
+}
+
+export const markersAddedSince = async (
+  ws: Workspace,
+  base: Tree,
+  changed: readonly string[],
+): Promise<FoundMarker[]> => gainedMarkers(await editsSince(ws, base, changed), () => true).added;
+
+/** The markers that the files on disk have gained since a tree, and that neither the ticket nor its freeze allows. */
+export async function markersGainedSince(
+  ws: Workspace,
+  base: Tree,
+  changed: readonly string[],
+  allowed: readonly string[],
+  frozen?: readonly RailMarker[],
+): Promise<FoundMarker[]> {
+  return gainedMarkers(await editsSince(ws, base, changed), (_, marker) => allowed.includes(marker), frozen).gained;
+}

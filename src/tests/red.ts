@@ -1,14 +1,16 @@
 // Red: with the code from before the ticket, do the new rails fail, and for the right reason?
 
+import { posix } from 'node:path';
+import { parentOf } from '../repo/files.ts';
+import type { Globs } from '../repo/glob.ts';
+import { isTestFile } from '../repo/layout.ts';
 import { failedCleanly, succeeded } from '../repo/processes.ts';
 import { joinLines } from '../repo/text.ts';
-import { isTestFile } from '../repo/workspace-path-kinds.ts';
+import { isManifest } from '../ticket/ownership.ts';
 import type { TestHold } from './holds.ts';
-import { blames, excerptOf, outputLines, wasRed } from './rails-failure-lines.ts';
-import { filesOf, Results, reachesOtherFiles } from './results.ts';
+import { blames, excerptOf, filesOf, outputLines, Results, reachesOtherFiles, wasRed } from './results.ts';
 import { type TestRun, testId } from './run-tests.ts';
-import type { LoadFailure, TestResult } from './runners/runner.ts';
-import { causeOf } from './runners/runners-load-errors.ts';
+import { causeOf, type LoadFailure, type TestResult } from './runners/runner.ts';
 import { EXIT_CODE_ONLY, listTests } from './test-text.ts';
 
 export interface RedFacts {
@@ -110,5 +112,38 @@ export function describeRed({ run, holds, failing, waiting, notRun }: Red & { ru
     waiting.length > 0 && `Fails because the code does not exist yet: ${listTests(waitingFiles, 5)}.`,
     holds.length + failing.length + waiting.length === 0 && EXIT_CODE_ONLY,
     holds.length === 0 && notRun.length > 0 && `Not run by \`${run.command}\`, so not checked: ${listTests(notRun)}.`,
+  );
+}
+
+// A rail may import what does not exist yet. It may not import what the ticket has no way to add, as with a wrong path.
+
+const ENDINGS = ['', '.js', '.mjs', '.cjs', '.jsx', '.ts', '.mts', '.cts', '.tsx', '.json', '/index.js', '/index.ts'];
+
+export interface Supplies {
+  readonly scope: Globs;
+  /** The repository's files. */
+  readonly paths: readonly string[];
+  /** An ignored file may be one that a build step makes. */
+  isIgnored(path: string): boolean;
+}
+
+/** False only where the message names a module and it is certain that the scope cannot bring it. */
+export function canSupply({ file, message }: LoadFailure, { scope, paths, isIgnored }: Supplies): boolean {
+  const wanted = /(?:Cannot find (?:module|package)|No module named) '([^']+)'/.exec(message)?.[1];
+  if (wanted === undefined || file === undefined) return true;
+  const mayAdd = (path: string): boolean => scope.matches(path) || isIgnored(path);
+  const mayAddScript = (path: string): boolean =>
+    ENDINGS.some((ending) => mayAdd(path.replace(/\.[cm]?jsx?$/, '') + ending));
+  if (wanted.startsWith('.')) return mayAddScript(posix.join(parentOf(file), wanted));
+  if (/\/.*\.[cm]?[jt]sx?$/.test(wanted) && !/^\W/.test(wanted))
+    return mayAddScript(wanted) || mayAddScript(`src/${wanted}`);
+  // A bare name is a dependency, unless it is an alias or one of the repository's own folders.
+  const [name = ''] = wanted.split(/[./]/);
+  const isOwn = (path: string): boolean => path.split(/[./]/).includes(name);
+  return (
+    /^\W/.test(name) ||
+    [...paths, ...scope.readings.map(({ pattern }) => pattern)].some(isOwn) ||
+    paths.some((path) => isManifest(path) && scope.matches(path)) ||
+    (file.endsWith('.py') && ['', 'src/', 'lib/'].some((folder) => scope.matches(`${folder}${name}.py`)))
   );
 }

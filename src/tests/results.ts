@@ -1,6 +1,11 @@
-// The census is the list of tests, with their results, from before the ticket. Later runs are compared with it.
+// The results of test runs: looking them up, comparing them with the census, and keeping them.
 
-import { succeeded } from '../repo/processes.ts';
+import { listNames, nameOf, remove } from '../repo/files.ts';
+import { sha256 } from '../repo/json.ts';
+import { fileNameOf } from '../repo/layout.ts';
+import { type CommandResult, failedCleanly, succeeded } from '../repo/processes.ts';
+import { clip, errorSignature, printable, splitLines } from '../repo/text.ts';
+import { localPath, readLocal, type Workspace, writeLocal } from '../repo/workspace.ts';
 import type { OwnTest } from './evidence.ts';
 import { type TestRun, testId } from './run-tests.ts';
 import type { LoadFailure, TestResult, TestStatus } from './runners/runner.ts';
@@ -129,3 +134,72 @@ export function ownTests(now: TestRun, census: Results, red: Results, files: Rea
     return isOwn ? { test, before: atFreeze === 'failed' || atFreeze === 'passed' ? atFreeze : 'missing' } : [];
   });
 }
+
+// All that can be told from the output of a command whose tests cannot be read one by one.
+
+const FAILURE_LINE = /\b(not ok|FAIL(ED)?|ERROR|error|\w*Error|test at|location:|panicked)\b|[✖✗×●]/;
+const LAST_LINES = 40;
+const NO_TESTS = /no tests? (files? )?(were )?(found|ran|collected)|could not find '|missing script/i;
+
+export const outputLines = ({ output }: CommandResult): string[] =>
+  splitLines(printable(output)).filter((line) => line.trim() !== '');
+
+const isFailureLine = (line: string): boolean => FAILURE_LINE.test(line);
+
+/** Evidence for a failure that no test explains: the lines that name a failure, and the last lines. */
+export function excerptOf(result: CommandResult): CommandResult {
+  const { command, ending, code } = result;
+  const lines = outputLines(result);
+  const truncated = lines.length > LAST_LINES;
+  const named = lines.slice(0, -LAST_LINES).filter(isFailureLine).slice(0, 20);
+  const kept = [...named, ...(truncated ? ['…'] : []), ...lines.slice(-LAST_LINES)];
+  return { command, ending, code, truncated, output: kept.map((line) => clip(line, 240)).join('\n') };
+}
+
+/** Whether a line that names a failure also names one of these files. */
+export function blames(result: CommandResult, paths: readonly string[]): boolean {
+  const failures = outputLines(result).filter(isFailureLine).join('\n');
+  return paths.some((path) => failures.includes(nameOf(path)));
+}
+
+/** A project with no test yet is not red, though its runner exits with an error. */
+export const wasRed = (result: CommandResult | undefined): result is CommandResult =>
+  result !== undefined && failedCleanly(result) && !NO_TESTS.test(result.output);
+
+/** A scratch copy can fail for reasons of its own, so it matters that the failure lines are the same. */
+export function failsAsBefore(result: CommandResult, before: CommandResult | undefined): boolean {
+  const signatures = (run: CommandResult): Set<string> =>
+    new Set(
+      outputLines(run)
+        .filter(isFailureLine)
+        .map((line) => errorSignature(line.slice(0, 500))),
+    );
+  return wasRed(before) && signatures(result).isSubsetOf(signatures(before));
+}
+
+// A ticket's latest test runs, each under a key made from the content that it ran on, so that none is run twice.
+
+export type RunRole = 'census' | 'red' | 'proposed' | 'green' | 'checks' | 'pre-commit';
+
+const folderOf = (ticket: string): string => `runs/${fileNameOf(ticket)}`;
+
+export const runKey = (...parts: readonly unknown[]): string => sha256(JSON.stringify(parts)).slice(0, 32);
+
+export const readRun = <T>(ws: Workspace, ticket: string, role: RunRole, key: string): T | undefined =>
+  /^[0-9a-f]+$/.test(key) ? readLocal<T>(ws, `${folderOf(ticket)}/${role}-${key}.json`) : undefined;
+
+/** The ticket's one kept run in that role, whatever it ran on. */
+export function latestRun<T>(ws: Workspace, ticket: string, role: RunRole): T | undefined {
+  const name = listNames(localPath(ws, folderOf(ticket))).find((file) => file.startsWith(`${role}-`));
+  return name === undefined ? undefined : readLocal<T>(ws, `${folderOf(ticket)}/${name}`);
+}
+
+/** It takes the place of the ticket's earlier run in that role. */
+export function keepRun(ws: Workspace, ticket: string, role: RunRole, key: string, run: object): void {
+  const [folder, name] = [folderOf(ticket), `${role}-${key}.json`];
+  writeLocal(ws, `${folder}/${name}`, run);
+  for (const other of listNames(localPath(ws, folder)))
+    if (other !== name && other.startsWith(`${role}-`)) remove(localPath(ws, folder, other));
+}
+
+export const forgetRuns = (ws: Workspace, ticket: string): void => remove(localPath(ws, folderOf(ticket)));

@@ -1,15 +1,140 @@
 // Runs a test command with every runner listening, and joins what they read.
-import { mkdirSync, realpathSync } from 'node:fs';
-import { join } from 'node:path';
-import { withTempFolder } from '../repo/base-temp-folder.ts';
-import { type CommandOptions, type CommandResult, runCommand } from '../repo/processes.ts';
-import { shellQuote } from '../repo/text.ts';
-import { RUNNERS } from './adapters-index.ts';
-import type { Launch, Listener, LoadFailure, ReportFault, Runner, TestResult } from './runners/runner.ts';
-import { folderPattern, keepLaunch, restoreLaunch } from './runners-launches.ts';
-import { type RunnerReading, withoutRepeats } from './runners-repeats.ts';
 
-export { ROOT_MARK } from './runners-launches.ts';
+import { mkdirSync, realpathSync } from 'node:fs';
+import { basename, delimiter, dirname, isAbsolute, join, relative, resolve } from 'node:path';
+import { stat } from '../repo/files.ts';
+import { type CommandOptions, type CommandResult, runCommand, withTempFolder } from '../repo/processes.ts';
+import { shellQuote } from '../repo/text.ts';
+import { cargo } from './runners/cargo.ts';
+import { go } from './runners/go.ts';
+import { jest, mocha, nodeTest, vitest } from './runners/javascript.ts';
+import { junit } from './runners/junit.ts';
+import { pytest } from './runners/pytest.ts';
+import type { Launch, Listener, LoadFailure, Reading, ReportFault, Runner, TestResult } from './runners/runner.ts';
+import { tap } from './runners/tap.ts';
+
+// A new runner is one file in this folder that exports a `Runner`, and one entry in this list.
+
+export const RUNNERS: readonly Runner[] = [nodeTest, vitest, jest, mocha, pytest, go, cargo, junit, tap];
+
+// Saves how a runner was launched, so that it can be started again later or in another folder.
+
+/** A placeholder for the run's folder, so that a saved launch also works in a scratch copy. */
+export const ROOT_MARK = '\0root\0';
+
+/** Shells and runCommand set these by themselves. */
+const AMBIENT = /^(_|PWD|OLDPWD|SHLVL|CI|ADLC_COMMAND_\w+)$/;
+
+export interface Surroundings {
+  readonly root: string;
+  /** The folder with the listeners' files. */
+  readonly scratch: string;
+  readonly inherited: NodeJS.ProcessEnv;
+  /** The variables that the listeners set. */
+  readonly added: NodeJS.ProcessEnv;
+}
+
+/** Matches the folder, and not another whose name begins the same. */
+export const folderPattern = (folder: string, then = ''): RegExp =>
+  new RegExp(`(?<![\\w.-])${folder.replace(/[^\w/]/g, '\\$&')}(?![\\w.-])${then}`, 'g');
+
+/** Undefined where the command did not set the variable itself. */
+function ownValue(name: string, value: string, { scratch, inherited, added }: Surroundings): string | undefined {
+  if (AMBIENT.test(name)) return undefined;
+  const ours = added[name];
+  const clean = (ours ? value.replace(ours, () => inherited[name] ?? '') : value)
+    .split(delimiter)
+    .filter((part) => !part.includes(scratch))
+    .join(delimiter);
+  return clean === inherited[name] || (clean === '' && value !== '') ? undefined : clean;
+}
+
+function mapLaunch({ argv, cwd, env }: Launch, change: (text: string) => string): Launch {
+  const entries = Object.entries(env).map(([name, value]) => [name, value && change(value)]);
+  return { argv: argv.map(change), cwd: change(cwd), env: Object.fromEntries(entries) };
+}
+
+export function keepLaunch(launch: Launch, surroundings: Surroundings): Launch {
+  const own = Object.entries(launch.env)
+    .map(([name, value]) => [name, value && ownValue(name, value, surroundings)])
+    .filter(([name, value]) => value !== undefined && value !== surroundings.inherited[name as string]);
+  const root = folderPattern(surroundings.root);
+  return mapLaunch({ ...launch, env: Object.fromEntries(own) }, (text) => text.replace(root, ROOT_MARK));
+}
+
+/** `.test.js` of `a.test.js`, and `.js` of `a.js`. */
+const endingOf = (path: string): string => /(\.(test|spec))?\.[^.]+$/.exec(basename(path))?.[0] ?? '';
+
+/** Adapts a saved launch to `root`. If a shell glob listed its test files, `files` are added as that glob would. */
+export function restoreLaunch(kept: Launch, root: string, files: readonly string[]): Launch {
+  const launch = mapLaunch(kept, (text) => text.replaceAll(ROOT_MARK, () => root));
+  const argv = [...launch.argv];
+  const pathOf = (word: string): string => resolve(launch.cwd, word);
+  for (const path of files.map((file) => join(root, file))) {
+    if (argv.some((word) => pathOf(word) === path)) continue;
+    const last = argv.findLastIndex(
+      (word, index) =>
+        index > 0 &&
+        !/^(-r|-c|--(require|import|loader|config|file|ignore|exclude))$/.test(argv[index - 1] ?? '') &&
+        dirname(pathOf(word)) === dirname(path) &&
+        endingOf(word) === endingOf(path) &&
+        !/[*?{]/.test(word),
+    );
+    if (last !== -1) argv.splice(last + 1, 0, isAbsolute(argv[last] ?? '') ? path : relative(launch.cwd, path));
+  }
+  // The glob would no longer list a deleted test file.
+  const isGone = (word: string): boolean =>
+    /^[^-*?{][^*?{]*\/[^*?{]*\.(test|spec)\.\w+$/.test(word) && !stat(pathOf(word));
+  return { ...launch, argv: argv.filter((word) => !isGone(word)) };
+}
+
+// A runner that we read ourselves may print TAP or write JUnit as well. Its tests must count once.
+
+export interface RunnerReading extends Reading {
+  readonly runner: Runner;
+}
+
+const MAX_WORDS = 40;
+
+const wordsOf = (text: string): string[] => (text.match(/[\p{L}\p{N}]+/gu) ?? []).slice(-MAX_WORDS);
+
+/** A report may list groups and files as if they were tests. */
+function titlesOf(readings: readonly Reading[]): Set<string> {
+  const parts = new Set<string>();
+  for (const { tests, loadFailures, groups = [] } of readings) {
+    for (const group of groups) parts.add(group);
+    for (const { file, name } of tests) for (const part of [file ?? name, ...name.split(/ > |::/)]) parts.add(part);
+    for (const { blocks } of loadFailures) for (const file of blocks) parts.add(file);
+  }
+  return new Set(parts.values().map((part) => wordsOf(part).join(' ')));
+}
+
+/** Formats join a test's groups and title in their own ways, but all of them end with the title. */
+function endsWithOneOf(titles: ReadonlySet<string>, { name }: TestResult): boolean {
+  const words = wordsOf(name);
+  return words.some((_, start) => titles.has(words.slice(start).join(' '))) || (words.length === 0 && titles.has(''));
+}
+
+/** `report` is the setting: a fault in the file that the person named always counts. */
+export function withoutRepeats(readings: readonly RunnerReading[], report: string | undefined): RunnerReading[] {
+  const kept = readings.filter(({ runner }) => !runner.isGeneric);
+  for (const reading of readings.filter(({ runner }) => runner.isGeneric)) {
+    const titles = titlesOf(kept);
+    const fresh = reading.tests.filter((test) => !endsWithOneOf(titles, test));
+    const known = kept.reduce((sum, { tests }) => sum + tests.length, 0);
+    const isEmpty = reading.tests.length === 0;
+    if (kept.length === 0 || (isEmpty && reading.faults.length > 0)) kept.push(reading);
+    else if (fresh.some(({ status }) => status !== 'skipped')) {
+      // One stream may mix two runners, but a few shared titles can be a coincidence.
+      const holdsBoth = (reading.tests.length - fresh.length) * 2 > known;
+      kept.push(holdsBoth ? { ...reading, tests: fresh } : reading);
+    } else {
+      const faults = reading.faults.filter((fault) => report !== undefined && fault.report.includes(report));
+      if (faults.length > 0) kept.push({ ...reading, tests: [], loadFailures: [], faults });
+    }
+  }
+  return kept;
+}
 
 const KEPT_OUTPUT = 256 * 1024;
 

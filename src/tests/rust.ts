@@ -1,7 +1,17 @@
 // Tells the test items of a Rust file from its code.
-import type { InlineParser, SplitSource, TestItem } from './rails-inline-parser.ts';
-import { compact, Malformed, type Token, withoutComments } from './rails-rust-tokens.ts';
-import { type Attribute, type Body, parseFile, type RustItem } from './rust-syntax.ts';
+import {
+  type Attribute,
+  type Body,
+  compact,
+  type InlineParser,
+  Malformed,
+  parseFile,
+  type RustItem,
+  type SplitSource,
+  type TestItem,
+  type Token,
+  withoutComments,
+} from './rust-syntax.ts';
 
 /** The last word of the attribute's path, so `tokio::test` counts. */
 const TEST_MARK = /^(test|rstest|test_case|test_matrix|quickcheck|proptest|\w+_test)$/;

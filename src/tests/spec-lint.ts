@@ -1,5 +1,5 @@
 // Finds a spec's acceptance criteria. One that names no way to check it is reported as a WISH.
-import { type Block, readBlocks, type TextLine } from '../repo/base-markdown-blocks.ts';
+import { type Block, readBlocks, type TextLine } from '../repo/markdown.ts';
 import { oneLine, printable } from '../repo/text.ts';
 
 export interface Criterion {

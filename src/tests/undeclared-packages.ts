@@ -3,10 +3,9 @@
 import { globSync } from 'node:fs';
 import { isBuiltin } from 'node:module';
 import { basename } from 'node:path';
-import { ancestorsOf, childOf } from '../repo/base-paths.ts';
 import { readFromDisk, readFromTree } from '../repo/checkpoint.ts';
-import { lstat, MIB } from '../repo/files.ts';
-import { at } from '../repo/git-repo.ts';
+import { ancestorsOf, childOf, lstat, MIB } from '../repo/files.ts';
+import { at } from '../repo/git.ts';
 import type { Tree } from '../repo/tree.ts';
 import type { Workspace } from '../repo/workspace.ts';
 import type { TreeChange } from '../ticket/candidate.ts';

@@ -1,21 +1,19 @@
 // What P3 has written: rails, their support, and tests inside source files.
 
 import type { Freeze, FrozenItems } from '../../machines/vocabulary.ts';
-import { isWithin } from '../repo/base-paths.ts';
 import { readFromDisk, readFromTree } from '../repo/checkpoint.ts';
+import { isWithin } from '../repo/files.ts';
+import { isCache, isSupportFile, isTestFile, isTestPath } from '../repo/layout.ts';
 import { failedCleanly } from '../repo/processes.ts';
 import { overlaid, type Tree } from '../repo/tree.ts';
 import type { Workspace } from '../repo/workspace.ts';
-import { isCache, isSupportFile, isTestFile, isTestPath } from '../repo/workspace-path-kinds.ts';
 import type { TreeChange } from '../ticket/candidate.ts';
 import { ownershipOf } from '../ticket/ownership.ts';
 import type { ActiveTicket } from '../ticket/state.ts';
 import { railsOf } from './freeze.ts';
-import { changedItems, MAX_SOURCE_BYTES, splitSource } from './inline-tests.ts';
-import { inlineParserFor, mayHoldInlineTests } from './rails-inline-tests.ts';
-import type { KeptLaunch, TestRun } from './run-tests.ts';
+import { changedItems, inlineParserFor, MAX_SOURCE_BYTES, mayHoldInlineTests, splitSource } from './inline-tests.ts';
+import { type KeptLaunch, ROOT_MARK, type TestRun } from './run-tests.ts';
 import type { LoadFailure, TestResult } from './runners/runner.ts';
-import { ROOT_MARK } from './runners-launches.ts';
 import { wasRewritten } from './test-source.ts';
 
 export interface Written {

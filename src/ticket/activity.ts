@@ -1,10 +1,9 @@
 // What the engine is doing, for the widget and the viewer.
 
-import { isRunning } from '../repo/base-liveness.ts';
 import type { HoldRecord, Outcome } from '../repo/host.ts';
 import { fileNameOf } from '../repo/layout.ts';
-import type { Workspace } from '../repo/workspace.ts';
-import { readLocal, writeLocal } from '../repo/workspace-local-state.ts';
+import { isRunning } from '../repo/processes.ts';
+import { readLocal, type Workspace, writeLocal } from '../repo/workspace.ts';
 import type { TicketState } from './state.ts';
 
 export type CheckStatus = 'running' | 'passed' | 'soft' | 'waived' | 'failed';

@@ -2,19 +2,17 @@
 // two commits change one ledger file, and no merge, rebase, revert or cherry-pick can conflict in it.
 
 import { appendFileSync, truncateSync } from 'node:fs';
-import { sha256 } from '../repo/base-hash.ts';
-import { ulid } from '../repo/base-ulid.ts';
 import { AdlcError, catching, isBadInput } from '../repo/errors.ts';
 import { lstat, readBytes, readJson, stat, writeAtomic } from '../repo/files.ts';
-import { askGit, currentBranch } from '../repo/git.ts';
-import { at } from '../repo/git-repo.ts';
-import { isRecord, type JsonObject, pretty } from '../repo/json.ts';
+import { askGit, at, currentBranch } from '../repo/git.ts';
+import { issueReceipts, writeProtected } from '../repo/host.ts';
+import { isRecord, type JsonObject, pretty, sha256 } from '../repo/json.ts';
 import { ADLC, ROOT_LEDGER, SEGMENTS } from '../repo/layout.ts';
 import { withLock } from '../repo/lock.ts';
 import { screenRecord } from '../repo/secrets.ts';
+import { ulid } from '../repo/text.ts';
 import type { Workspace } from '../repo/workspace.ts';
-import { issueReceipts, writeProtected } from '../repo/workspace-authority.ts';
-import { Chain } from './chain.ts';
+import { type Anchor, Chain, type Draft, type Entry, STEP, sign } from './chain.ts';
 import {
   chainsOf,
   entriesFor,
@@ -27,7 +25,6 @@ import {
   segmentSlug,
   ulidOf,
 } from './ledger.ts';
-import { type Anchor, type Draft, type Entry, STEP, sign } from './ledger-entry.ts';
 
 export const SEGMENT_MARKER = `${SEGMENTS}/.store.json`;
 export const LINEAGE = `${SEGMENTS}/.lineage`;

@@ -2,17 +2,15 @@
 
 import { randomBytes } from 'node:crypto';
 import { after, carriesAuthority, INITIAL, type LifecycleSnapshot, phaseOf } from '../../machines/snapshot.ts';
-import type { Checkpoint, Phase, TicketEvent } from '../../machines/vocabulary.ts';
+import type { Checkpoint, LoggedFinding, Note, Phase, TicketContext, TicketEvent } from '../../machines/vocabulary.ts';
 import { AdlcError } from '../repo/errors.ts';
 import type { Via } from '../repo/host.ts';
+import { type Draft, type Entry, STEP, typed } from './chain.ts';
 import type { StepEvidence } from './evidence.ts';
 import { entriesFor, type Ledger, requireSound } from './ledger.ts';
-import { type Draft, type Entry, STEP, typed } from './ledger-entry.ts';
 import type { Spend } from './local-record.ts';
 import { migrateStep, STEP_FORMAT } from './migrations.ts';
-import type { Ticket } from './ticket.ts';
-import { isHashOf } from './ticket.ts';
-import type { Terms } from './tickets-terms.ts';
+import { isHashOf, type Terms, type Ticket } from './ticket.ts';
 
 /** Who gave an answer, by git's identity, and how. */
 export interface Answerer {
@@ -131,3 +129,24 @@ export function isBoundTo(ticket: Ticket, hash: unknown, entries: readonly Entry
     amendments.reduce((known, { ticket: [before, after] }) => (known === before ? after : known), hash),
   );
 }
+
+// Everything that a ticket's reviewers and judged gates have found, and what became of it.
+
+interface KeptNote extends Note {
+  readonly id?: undefined;
+  readonly state: 'note';
+  readonly severity: 'note';
+  readonly reproduced: false;
+}
+
+export type TicketFinding = LoggedFinding | KeptNote;
+export type FindingState = TicketFinding['state'];
+
+export const notesOf = ({ notes: { plan, rails, review } }: TicketContext): KeptNote[] =>
+  [...plan, ...rails, ...review].map((note) => ({ ...note, severity: 'note', state: 'note', reproduced: false }));
+
+/** The findings in the order of their first review, then the notes. */
+export const findingsOf = (context: TicketContext): TicketFinding[] => [...context.findingLog, ...notesOf(context)];
+
+export const lastReviewOf = (steps: readonly Step[]): Step | undefined =>
+  steps.findLast(({ event }) => event.type === 'review.found' || event.type === 'review.dry');

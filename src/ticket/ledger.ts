@@ -1,15 +1,13 @@
 // Reading the whole ledger: the root chain and its segments.
 
-import { byUnits } from '../repo/base-hash.ts';
-import { isWithin, nameOf } from '../repo/base-paths.ts';
 import { AdlcError } from '../repo/errors.ts';
-import { listNames, MIB, readRange, stat } from '../repo/files.ts';
-import { at } from '../repo/git-repo.ts';
+import { isWithin, listNames, MIB, nameOf, readRange, stat } from '../repo/files.ts';
+import { askGit, at, gitList, readObjects, splitNul } from '../repo/git.ts';
+import { byUnits } from '../repo/json.ts';
 import { ROOT_LEDGER, SEGMENTS } from '../repo/layout.ts';
 import { slugify } from '../repo/text.ts';
 import type { Workspace } from '../repo/workspace.ts';
-import { type Break, Chain } from './chain.ts';
-import type { Entry } from './ledger-entry.ts';
+import { type Break, Chain, type Entry } from './chain.ts';
 
 export const ROOT = 'root';
 const MAX_CHAIN_BYTES = 512 * MIB;
@@ -148,4 +146,69 @@ export function entriesFor(ledger: Ledger, ticket: string | undefined): Entry[] 
     });
   });
   return timed.sort((a, b) => byUnits(a.time, b.time)).map(({ entry }) => entry);
+}
+
+export interface Verification {
+  readonly valid: boolean;
+  readonly message: string;
+  readonly count: number;
+  readonly segments: number;
+  readonly signed: boolean;
+  readonly break: Break | null;
+}
+
+/**
+ * With a key, every entry needs a good signature; `lenient` excuses those before a chain's first signed one.
+ * With a `ticket`, a broken segment of another ticket does not count.
+ */
+export function verifyLedger(ws: Workspace, lenient = false, ticket?: string): Verification {
+  const ledger = readLedger(ws);
+  const chains = chainsOf(ledger);
+  const unsigned = chains.find((chain) => chain.firstUnsignedLine !== undefined);
+  const foreign = listNames(at(ws, SEGMENTS)).find((name) => name.endsWith('.jsonl') && !SEGMENT_NAME.test(name));
+  let fault = (ticket === undefined ? ledger.breaks[0] : breakFor(ledger, ticket)) ?? null;
+  if (foreign !== undefined && ticket === undefined)
+    fault ??= { segment: foreign, lineNo: 1, reason: 'the file is not named like a segment, so no reader sees it' };
+  if (unsigned && ws.key !== undefined && !lenient) {
+    const reason = 'it is unsigned (--allow-legacy-unsigned excuses entries from before signing began)';
+    fault ??= { segment: unsigned.name, lineNo: unsigned.firstUnsignedLine ?? 1, reason };
+  }
+  const count = chains.reduce((sum, chain) => sum + chain.entries.length, 0);
+  const segments = ledger.segments.length;
+  const signed = !fault && ws.key !== undefined && !unsigned && count > 0;
+  const summary = `manifest ok${signed ? ', signed' : ''} (${count} entries${segments > 0 ? `, ${segments} segments` : ''})`;
+  return { valid: !fault, message: fault ? describeBreak(fault) : summary, count, segments, signed, break: fault };
+}
+
+// The ledger as a commit holds it.
+
+export const chainOfFile = (path: string, bytes: Buffer | undefined, key?: string): Chain =>
+  new Chain(path === ROOT_LEDGER ? ROOT : nameOf(path), key).feed(bytes ?? Buffer.alloc(0));
+
+export function ledgerOfFiles(files: ReadonlyMap<string, Buffer>, key?: string): Ledger {
+  const segments = [...files].flatMap(([path, bytes]) => (path === ROOT_LEDGER ? [] : chainOfFile(path, bytes, key)));
+  return assemble(chainOfFile(ROOT_LEDGER, files.get(ROOT_LEDGER), key), segments);
+}
+
+/** A ticket's entries at `ref`, oldest first and unverified. git picks out the files that mention it, so few are read. */
+export function entriesAt(ws: Workspace, ref: string, ticket: string): Entry[] {
+  const found = askGit(ws.root, ['grep', '-lzF', '-e', JSON.stringify(ticket), ref, '--', SEGMENTS, ROOT_LEDGER]);
+  const files = splitNul(found ?? '')
+    .map((object) => object.slice(ref.length + 1))
+    .filter(isLedgerFile)
+    .map((path) => [path, Buffer.from(askGit(ws.root, ['cat-file', 'blob', `${ref}:${path}`]) ?? '')] as const);
+  return entriesFor(ledgerOfFiles(new Map(files)), ticket);
+}
+
+/** The entries on disk that a commit lacks. A chain of the same size has none, and need not be read from git. */
+export async function entriesSince(ws: Workspace, commit: string): Promise<Entry[]> {
+  const rows = await gitList(ws, ['ls-tree', '-r', '-l', '-z', commit, '--', ROOT_LEDGER, SEGMENTS]);
+  const same = new Set(rows.map((row) => row.replace(/^\S+ \S+ \S+ +/, '')));
+  const grown = chainsOf(readLedger(ws)).filter(({ length, name }) => !same.has(`${length}\t${pathOfChain(name)}`));
+  const objectOf = ({ name }: Chain): string => `${commit}:${pathOfChain(name)}`;
+  const older = await readObjects(ws, grown.filter(({ length }) => length > 0).map(objectOf));
+  return grown.flatMap((chain) => {
+    const before = new Chain(chain.name, undefined).feed(older.get(objectOf(chain)) ?? Buffer.alloc(0));
+    return chain.entries.slice(before.entries.length);
+  });
 }

@@ -1,14 +1,12 @@
 // Brings a stored step up to date before it is replayed. The ledger itself is never rewritten.
 
-import { sha256 } from '../repo/base-hash.ts';
 import { AdlcError } from '../repo/errors.ts';
 import { remove } from '../repo/files.ts';
-import { isRecord, isStrings, pretty } from '../repo/json.ts';
+import { isRecord, isStrings, pretty, sha256 } from '../repo/json.ts';
 import { fileNameOf } from '../repo/layout.ts';
-import { localPath, type Workspace } from '../repo/workspace.ts';
-import { readLocal } from '../repo/workspace-local-state.ts';
+import { localPath, readLocal, type Workspace } from '../repo/workspace.ts';
+import type { Entry } from './chain.ts';
 import type { BuildEvidence, ReviewEvidence } from './evidence.ts';
-import type { Entry } from './ledger-entry.ts';
 
 /** Versions 0.1.0 and 0.2.0 wrote format 1. */
 function fromFormat1(step: Entry): Entry {

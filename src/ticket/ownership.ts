@@ -1,21 +1,132 @@
 // Whose file is this? One answer for the guard, the gates, proposals, the commit and CI.
 
+import { realpathSync } from 'node:fs';
 import type { Amendment, Freeze, FrozenItems, TicketContext } from '../../machines/vocabulary.ts';
-import { isWithin, nameOf, parentOf } from '../repo/base-paths.ts';
-import { Globs } from '../repo/glob.ts';
+import { attempt } from '../repo/errors.ts';
+import { childOf, isWithin, listDir, lstat, nameOf, parentOf, repoPath } from '../repo/files.ts';
+import { askGit, at, splitNul } from '../repo/git.ts';
+import { type Glob, Globs } from '../repo/glob.ts';
 import { IgnoreRules } from '../repo/ignore-rules.ts';
-import { isOurs } from '../repo/layout.ts';
+import { byUnits } from '../repo/json.ts';
+import { isCache, isOurs, isSnapshot, isTrustRoot } from '../repo/layout.ts';
 import type { Workspace } from '../repo/workspace.ts';
-import { isCache, isSnapshot } from '../repo/workspace-path-kinds.ts';
-import { isTrustRoot } from '../repo/workspace-trust-roots.ts';
 import { replay, stepsOf } from './history.ts';
 import { readLedger } from './ledger.ts';
 import { readLocalRecord, updateLocalRecord } from './local-record.ts';
 import type { ActiveTicket } from './state.ts';
-import { followsFromScope } from './state-companions.ts';
-import { Rails } from './state-rail-globs.ts';
-import type { Ticket } from './ticket.ts';
-import { slicesOf } from './tickets-graph.ts';
+import { slicesOf, type Ticket } from './ticket.ts';
+
+// Files that follow from a change, and so need no place in a ticket's scope: lock files and the changelog.
+
+const LOCK_FILES: Readonly<Record<string, readonly string[]>> = {
+  'package.json': ['package-lock.json', 'npm-shrinkwrap.json', 'pnpm-lock.yaml', 'yarn.lock', 'bun.lock', 'bun.lockb'],
+  'pnpm-workspace.yaml': ['pnpm-lock.yaml'],
+  'deno.json': ['deno.lock'],
+  'pyproject.toml': ['uv.lock', 'poetry.lock', 'pdm.lock', 'pylock.toml'],
+  Pipfile: ['Pipfile.lock'],
+  'Cargo.toml': ['Cargo.lock'],
+  'go.mod': ['go.sum', 'go.work.sum'],
+  Gemfile: ['Gemfile.lock'],
+  'composer.json': ['composer.lock'],
+  'build.gradle': ['gradle.lockfile'],
+  'build.gradle.kts': ['gradle.lockfile'],
+};
+
+const CHANGELOG =
+  /(^|\/)([Cc]hange[Ll]og|CHANGELOG|[Cc]hanges|CHANGES|History|HISTORY|NEWS|RELEASE[-_]?NOTES)(\.(md|rst|txt|adoc))?$|(^|\/)(\.changeset|changelog\.d|newsfragments)\/[^/]+\.(md|rst|txt)$/;
+
+export const isManifest = (path: string): boolean => Object.hasOwn(LOCK_FILES, nameOf(path));
+
+export const isLockFile = (path: string): boolean =>
+  Object.values(LOCK_FILES).some((names) => names.includes(nameOf(path)));
+
+export function followsFromScope(ws: Workspace, scope: Globs, path: string): boolean {
+  const manifests = Object.keys(LOCK_FILES).filter((manifest) => LOCK_FILES[manifest]?.includes(nameOf(path)));
+  if (manifests.length === 0) return CHANGELOG.test(path);
+  // A workspace has one lock file, above the manifests of all its packages.
+  const below = manifests.map((manifest) => `:(glob)**/${manifest}`);
+  const folder = parentOf(path);
+  const listed = askGit(ws.root, [
+    '-C',
+    folder,
+    'ls-files',
+    '-z',
+    '--cached',
+    '--others',
+    '--exclude-standard',
+    ...below,
+  ]);
+  return [...manifests, ...splitNul(listed ?? '')].some((manifest) => scope.matches(childOf(folder, manifest)));
+}
+
+// Which files a ticket's rail globs cover.
+
+/** What a build or a test run writes. Where git ignores it, it is no rail. */
+const OUTPUT =
+  /(^|\/)\.?(dist|build|target|out|output|tmp|temp|logs?|coverage|cache|venv|test-results)(\/|$)|\.(log|tmp|out|o|class)$/;
+
+const realPathIn = (ws: Workspace, path: string): string | undefined =>
+  attempt(() => repoPath(ws.root, realpathSync.native(at(ws, path)))).value;
+
+export class Rails {
+  readonly patterns: readonly string[];
+  readonly #globs: Globs;
+  readonly #ws: Workspace;
+  readonly #ignored: IgnoreRules;
+
+  constructor(ws: Workspace, patterns: readonly string[], ignored: IgnoreRules) {
+    this.patterns = patterns;
+    const behindLinks = new Globs(patterns).readings.flatMap(({ base, pattern }) => {
+      const real = realPathIn(ws, base);
+      return real && real !== base ? [real + pattern.slice(base.length)] : [];
+    });
+    this.#globs = new Globs([...patterns, ...behindLinks], ws.ignoresCase);
+    this.#ws = ws;
+    this.#ignored = ignored;
+  }
+
+  /** What a glob names outright is never a by-product: only the part that its wildcards reach can be. */
+  #isByproduct(glob: Glob, path: string, isFolder: boolean): boolean {
+    const reached = path.slice(glob.base.length);
+    if (reached === '') return false;
+    if (isCache(reached) || (isOurs(path) && !isOurs(glob.base))) return true;
+    if (OUTPUT.test(reached)) return isFolder ? this.#ignored.ignoresFolder(path) : this.#ignored.ignoresFile(path);
+    return glob.base === '' && this.#ignored.ignoresFolder(isFolder ? path : parentOf(path));
+  }
+
+  has(path: string): boolean {
+    if (!this.#globs.matches(path)) return false;
+    const globs = this.#globs.matching(path);
+    return globs.length === 0 || globs.some((glob) => !this.#isByproduct(glob, path, false));
+  }
+
+  /** Whether a rail could lie in or below a folder. */
+  mayHold(folder: string): boolean {
+    const fold = (path: string): string => (this.#ws.ignoresCase ? path.toLowerCase() : path);
+    return this.#globs.readings.some(
+      (glob) =>
+        isWithin(fold(glob.base), fold(folder)) ||
+        (isWithin(fold(folder), fold(glob.base)) && !this.#isByproduct(glob, folder, true)),
+    );
+  }
+
+  /** The folders of which every file is a rail. */
+  wholeFolders(): string[] {
+    const bases = this.#globs.readings.filter((glob) => glob.coversBase).map((glob) => glob.base);
+    return bases.filter((base) => base !== '' && lstat(at(this.#ws, base))?.isDirectory());
+  }
+
+  /** Every rail on disk, ignored by git or not, sorted. */
+  list(): string[] {
+    const walk = (folder: string): string[] =>
+      listDir(at(this.#ws, folder)).flatMap((entry) => {
+        const path = childOf(folder, entry.name);
+        if (entry.isDirectory()) return this.mayHold(path) ? walk(path) : [];
+        return this.has(path) ? [path] : [];
+      });
+    return this.patterns.length === 0 ? [] : walk('').sort(byUnits);
+  }
+}
 
 export type PathClass =
   /** Decides how the gates work. Only the person changes it. */

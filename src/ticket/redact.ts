@@ -2,21 +2,17 @@
 // hashes and signatures that depend on the text are made again. ci/redactions.ts checks that nothing else was done.
 
 import { globSync } from 'node:fs';
-import { canonical, contentHash, sha256, sortKeys } from '../repo/base-hash.ts';
-import { isWithin } from '../repo/base-paths.ts';
 import { AdlcError } from '../repo/errors.ts';
-import { isBinary, lstat, readBytes, remove, writeAtomic } from '../repo/files.ts';
-import { personName } from '../repo/git.ts';
-import { at } from '../repo/git-repo.ts';
-import { isRecord, parseIfJson, pretty } from '../repo/json.ts';
-import * as layout from '../repo/layout.ts';
+import { isBinary, isWithin, lstat, readBytes, remove, writeAtomic } from '../repo/files.ts';
+import { at, personName } from '../repo/git.ts';
+import { requirePerson, writeProtected } from '../repo/host.ts';
+import { canonical, contentHash, isRecord, parseIfJson, pretty, sha256, sortKeys } from '../repo/json.ts';
+import { ADLC, FINDINGS, LEGACY_ARCHIVE, POINTER, SHARDED_ARCHIVE } from '../repo/layout.ts';
 import { mapTexts, screen, screenFile, screenRecord } from '../repo/secrets.ts';
-import { localPath, type Workspace } from '../repo/workspace.ts';
-import { requirePerson, writeProtected } from '../repo/workspace-authority.ts';
-import { readLocal } from '../repo/workspace-local-state.ts';
+import { localPath, readLocal, type Workspace } from '../repo/workspace.ts';
 import { append, requireAppendable, requireKeyFor, withLedgerLock } from './append.ts';
+import { type Entry, REDACTION, sign } from './chain.ts';
 import { chainsOf, describeBreak, pathOfChain, readLedger } from './ledger.ts';
-import { type Entry, REDACTION, sign } from './ledger-entry.ts';
 import { storePaths } from './store.ts';
 import { type Ticket, ticketHash } from './ticket.ts';
 
@@ -83,9 +79,9 @@ function screenLine(line: string): string {
 }
 
 function rewriteFiles(ws: Workspace, hashes: NewHashes): Rewrite[] {
-  const stores = [...storePaths(ws), layout.LEGACY_ARCHIVE, layout.SHARDED_ARCHIVE];
+  const stores = [...storePaths(ws), LEGACY_ARCHIVE, SHARDED_ARCHIVE];
   const files = [...recordFiles(ws)].map(([path, old]) => {
-    const screened = path === layout.FINDINGS ? old.replace(/.+/g, screenLine) : screenFile(path, old);
+    const screened = path === FINDINGS ? old.replace(/.+/g, screenLine) : screenFile(path, old);
     return { path, old, screened, text: old };
   });
   // One file may name another by its hash, so this goes on until none changes.
@@ -152,11 +148,11 @@ export function redact(ws: Workspace): Rewrite[] {
     writeAtomic(localPath(ws, JOURNAL), JSON.stringify(rewrites));
     for (const { path, was, text } of rewrites) {
       const isPending = sha256(readBytes(at(ws, path))?.toString() ?? '') === was;
-      if (isPending) writeProtected(ws, path, text, { stageIn: at(ws, layout.ADLC) });
+      if (isPending) writeProtected(ws, path, text, { stageIn: at(ws, ADLC) });
     }
     return rewrites;
   });
-  const files = plan.map(({ path }) => path).filter((path) => path !== layout.POINTER);
+  const files = plan.map(({ path }) => path).filter((path) => path !== POINTER);
   if (files.length > 0) append(ws, [{ gate: REDACTION, data: { by: personName(ws), files } }]);
   remove(localPath(ws, JOURNAL));
   return plan;

@@ -1,4 +1,6 @@
-import { matchesToolkitGlob } from '../repo/base-toolkit-glob.ts';
+// Which tickets and paths carry a high risk.
+
+import { matchesToolkitGlob } from '../repo/glob.ts';
 import { LEGACY_STORE, POINTER, ROOT_LEDGER, SHARDED_STORE } from '../repo/layout.ts';
 
 export interface Risk {

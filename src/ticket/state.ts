@@ -2,18 +2,53 @@
 
 import { after, INITIAL, type LifecycleSnapshot } from '../../machines/snapshot.ts';
 import type { TicketEvent } from '../../machines/vocabulary.ts';
-import { positionStamp } from '../repo/commits.ts';
-import { AdlcError, messageOf } from '../repo/errors.ts';
+import { operationInProgress, positionStamp } from '../repo/commits.ts';
+import { keepDisplaced } from '../repo/displaced.ts';
+import { AdlcError, catching, isBadInput, messageOf } from '../repo/errors.ts';
+import { lstat, readBytes, readText, trimmedForHooks } from '../repo/files.ts';
+import { askGit, at } from '../repo/git.ts';
+import { writeProtected } from '../repo/host.ts';
+import { contentHash } from '../repo/json.ts';
+import { specPathOf } from '../repo/layout.ts';
+import { screen } from '../repo/secrets.ts';
 import { loadSettings } from '../repo/settings.ts';
 import type { Workspace } from '../repo/workspace.ts';
 import { allSteps, replay, type Step, stepsOf } from './history.ts';
-import { type Ledger, readSoundLedger } from './ledger.ts';
-import { findElsewhere } from './state-away.ts';
-import { findTicket, hasStore, loadStore, type Store, storeStamp } from './store.ts';
+import { entriesAt, type Ledger, readLedger, readSoundLedger } from './ledger.ts';
+import {
+  activePointer,
+  findTicket,
+  hasStore,
+  loadStore,
+  type Pointer,
+  type Store,
+  storePaths,
+  storeStamp,
+  ticketInEnv,
+} from './store.ts';
 import { withAllRails } from './stored-freeze.ts';
-import { isCompleted, isHashOf, rejectMisspellings, type Ticket } from './ticket.ts';
-import { requireNoCycle } from './tickets-graph.ts';
-import { activePointer, type Pointer, ticketInEnv } from './tickets-pointer.ts';
+import { isCompleted, isHashOf, rejectMisspellings, requireNoCycle, type Ticket } from './ticket.ts';
+
+// A ticket is away when the branch that is checked out lacks it, and another branch or the stash has it.
+
+/** Only this many branches are searched, the latest first. */
+const MAX_BRANCHES = 30;
+
+/** Where the missing part is, in words. Nothing if the commit that is checked out has it: then its files were lost. */
+export function findElsewhere(ws: Workspace, id: string, missing: 'ticket' | 'steps'): string | undefined {
+  if (!ws.gitDir || operationInProgress(ws).onto) return undefined;
+  const flags = ['--no-merged=HEAD', '--sort=-committerdate', `--count=${MAX_BRANCHES}`, '--format=%(refname)'];
+  const refs = askGit(ws.root, ['for-each-ref', ...flags, 'refs/heads', 'refs/stash'])?.match(/.+/g) ?? [];
+  if (refs.length === 0) return undefined;
+  const quoted = JSON.stringify(id);
+  const search = ['grep', '-qF', '-e', `"id": ${quoted}`, '-e', `"id":${quoted}`];
+  const has = (ref: string): boolean =>
+    missing === 'steps'
+      ? entriesAt(ws, ref, id).length > 0
+      : askGit(ws.root, [...search, ref, '--', ...storePaths(ws)]) !== undefined;
+  const home = has('HEAD') ? undefined : refs.find((ref) => has(ref) || (ref === 'refs/stash' && has(`${ref}^3`)));
+  return home && (home === 'refs/stash' ? 'in the stash' : `on the branch ${home.slice('refs/heads/'.length)}`);
+}
 
 export interface TicketState {
   readonly snapshot: LifecycleSnapshot;
@@ -126,4 +161,54 @@ export function requireTicket(ws: Workspace, id?: string): ActiveTicket {
   if (isActive(state)) return state;
   if (state.away) throw new AdlcError(`${state.snapshot.context.cause} Go back there to go on with it.`);
   throw new AdlcError('No ticket is active. Start one with /adlc-ticket new <request>, or pick one with /adlc-ticket.');
+}
+
+export interface Spec {
+  readonly path: string;
+  readonly text: string;
+  readonly hash: string;
+}
+
+export function readSpec(ws: Workspace, id: string): Spec | undefined {
+  const path = specPathOf(id);
+  const text = readText(at(ws, path), path);
+  return text === undefined ? undefined : { path, text, hash: contentHash(Buffer.from(text)) };
+}
+
+/**
+ * A spec freezes byte for byte, so a commit hook that trims white space must find nothing left to trim.
+ * It is committed too, so a secret is taken out first. `recover` has the text as it was.
+ */
+export function trimSpec(ws: Workspace, id: string): void {
+  const path = specPathOf(id);
+  const stats = lstat(at(ws, path));
+  const text = stats?.isFile() ? readBytes(at(ws, path))?.toString('latin1') : undefined;
+  if (!stats || !text || text.includes('\0')) return;
+  const screened = screen(text);
+  if (screened !== text) keepDisplaced(ws, [path]);
+  if (trimmedForHooks(screened) === text) return;
+  writeProtected(ws, path, Buffer.from(trimmedForHooks(screened), 'latin1'), { mode: stats.mode & 0o777 });
+}
+
+/** The parent ticket's spec. Undefined unless this is a slice, and the parent has had a spec approved. */
+export function parentSpec(
+  ws: Workspace,
+  { ticket, store }: ActiveTicket,
+): { spec: Spec | undefined; isApproved: boolean } | undefined {
+  const { sliceOf } = ticket;
+  const parent =
+    typeof sliceOf === 'string'
+      ? catching(isBadInput, () => ticketStateIn(ws, store, readLedger(ws), sliceOf))
+      : undefined;
+  if (!parent?.snapshot.context.hadApproval) return undefined;
+  const spec = catching(isBadInput, () => readSpec(ws, parent.ticket.id));
+  return { spec, isApproved: spec?.hash === parent.snapshot.context.approvedSpec };
+}
+
+/** The spec that a ticket is built to: its own, or for a slice its parent's. */
+export function governingSpec(ws: Workspace, active: ActiveTicket): Spec | undefined {
+  const inherited = parentSpec(ws, active);
+  return (
+    catching(isBadInput, () => readSpec(ws, active.ticket.id)) ?? (inherited?.isApproved ? inherited.spec : undefined)
+  );
 }

@@ -2,32 +2,41 @@
 
 import { randomUUID } from 'node:crypto';
 import { dirname } from 'node:path';
-import { byBytes, sortKeys } from '../repo/base-hash.ts';
-import { ulid } from '../repo/base-ulid.ts';
 import { AdlcError, catching, isBadInput } from '../repo/errors.ts';
 import { lstat } from '../repo/files.ts';
-import { at } from '../repo/git-repo.ts';
-import { pretty } from '../repo/json.ts';
+import { at } from '../repo/git.ts';
+import { writeProtected } from '../repo/host.ts';
+import { byBytes, pretty, sortKeys } from '../repo/json.ts';
 import { LEGACY_ARCHIVE, SHARDED_ARCHIVE, SHARDED_STORE } from '../repo/layout.ts';
 import { lockOwner, withLock } from '../repo/lock.ts';
 import { screen, screenRecord } from '../repo/secrets.ts';
-import { listFirst, slugify } from '../repo/text.ts';
+import { listFirst, slugify, ulid } from '../repo/text.ts';
 import type { Workspace } from '../repo/workspace.ts';
-import { writeProtected } from '../repo/workspace-authority.ts';
 import { append } from './append.ts';
-import { ARCHIVE_FORMAT, findTicket, isLegacy, loadStore, readTickets, STORE_MARKER, type Store } from './store.ts';
+import {
+  ARCHIVE_FORMAT,
+  findTicket,
+  isLegacy,
+  loadStore,
+  pointAt,
+  readPointer,
+  readTickets,
+  STORE_MARKER,
+  type Store,
+} from './store.ts';
 import {
   isCompleted,
+  loosenings,
   rejectMisspellings,
+  requireNoCycle,
   shardName,
   storeHash,
   type Ticket,
+  termsOf,
   ticketHash,
+  validateGraph,
   validateTicket,
 } from './ticket.ts';
-import { requireNoCycle, validateGraph } from './tickets-graph.ts';
-import { pointAt, readPointer } from './tickets-pointer.ts';
-import { loosenings, termsOf } from './tickets-terms.ts';
 
 const MAX_ID_WORDS_CHARS = 19;
 

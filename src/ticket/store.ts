@@ -1,18 +1,17 @@
-// Reading the two kinds of ticket store.
+// Reading the ticket store, and which ticket is active.
 
 import { dirname, join } from 'node:path';
-import { byBytes } from '../repo/base-hash.ts';
-import { repoPath } from '../repo/base-paths.ts';
-import { AdlcError } from '../repo/errors.ts';
-import { listDir, listNames, lstat, readJson, requireJson, stampOf } from '../repo/files.ts';
-import { at } from '../repo/git-repo.ts';
-import { isRecord, type JsonObject } from '../repo/json.ts';
-import { LEGACY_STORE, SHARDED_STORE } from '../repo/layout.ts';
+import { noteSwitch } from '../repo/attribution.ts';
+import { AdlcError, catching, isBadInput } from '../repo/errors.ts';
+import { listDir, listNames, lstat, readJson, repoPath, requireJson, stampOf } from '../repo/files.ts';
+import { at } from '../repo/git.ts';
+import { writeProtected } from '../repo/host.ts';
+import { byBytes, isRecord, isText, type JsonObject, pretty } from '../repo/json.ts';
+import { LEGACY_STORE, POINTER, SHARDED_STORE } from '../repo/layout.ts';
 import { typedPath } from '../repo/settings.ts';
 import { didYouMean } from '../repo/text.ts';
-import type { Workspace } from '../repo/workspace.ts';
-import { shardName, type Ticket, validateTicket } from './ticket.ts';
-import { requireNoCycle, validateGraph } from './tickets-graph.ts';
+import { cachedBy, type Workspace } from '../repo/workspace.ts';
+import { requireNoCycle, shardName, type Ticket, ticketHash, validateGraph, validateTicket } from './ticket.ts';
 
 export const STORE_MARKER = '.store.json';
 export const ACTIVE_FORMAT = 'adlc-ticket-directory';
@@ -121,4 +120,56 @@ export function storeStamp(ws: Workspace, id: string): string {
     return stamp === '-' || isLegacy(path) ? stamp : stamp + stampOf(at(ws, `${path}/${shardName(id)}`));
   });
   return [...stamps, stampOf(at(ws, TRANSACTIONS))].join();
+}
+
+// Which ticket is active.
+
+export interface Pointer {
+  readonly id: string;
+  /** The ticket's hash when it was activated. */
+  readonly pin?: unknown;
+}
+
+export const readPointer: (ws: Workspace) => Pointer | undefined = cachedBy(
+  (ws) => stampOf(at(ws, POINTER)),
+  (ws) => {
+    const value = readJson(at(ws, POINTER), POINTER);
+    if (value === undefined) return undefined;
+    const fields = isRecord(value) ? value : { id: value };
+    const id = fields[['id', 'ticket', 'ticketId'].find((key) => key in fields) ?? 'id'];
+    if (!isText(id)) throw new AdlcError(`${POINTER} names no ticket. It must hold {"id": "<ticket id>"}.`);
+    return { id: id.trim(), pin: fields.ticketHash };
+  },
+);
+
+export const ticketInEnv = (ws: Workspace): string | undefined => ws.env.ADLC_TICKET?.trim() || undefined;
+
+export function activePointer(ws: Workspace): Pointer | undefined {
+  const pointer = readPointer(ws);
+  const named = ticketInEnv(ws);
+  if (pointer && named && named !== pointer.id) {
+    throw new AdlcError(
+      `ACTIVE_TICKET_CONFLICT: ADLC_TICKET names ${named}, but ${POINTER} names ${pointer.id}. Drop one.`,
+    );
+  }
+  if (!pointer && ws.misplaced && lstat(join(ws.misplaced, '..', POINTER))) {
+    throw new AdlcError(
+      `${ws.misplaced} names a ticket, but .adlc must be at the repository's root, ${ws.root}. Move it there.`,
+    );
+  }
+  return pointer ?? (named ? { id: named } : undefined);
+}
+
+export function requireSwitchable(ws: Workspace, to: string | undefined): void {
+  const named = ticketInEnv(ws);
+  if (named && named !== to)
+    throw new AdlcError(`ADLC_TICKET keeps ${named} active. Start again without it to change tickets.`);
+}
+
+export function pointAt(ws: Workspace, ticket: Ticket | undefined): void {
+  // A damaged pointer names no ticket, and is replaced like any other.
+  const from = catching(isBadInput, () => readPointer(ws))?.id;
+  writeProtected(ws, POINTER, ticket && pretty({ id: ticket.id, ticketHash: ticketHash(ticket) }));
+  // A ticket whose slice takes its turn is not put aside.
+  noteSwitch(ws, ticket?.sliceOf === from ? undefined : from, ticket?.id);
 }

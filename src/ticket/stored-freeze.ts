@@ -1,13 +1,11 @@
 // A freeze names every rail. The ledger leaves out those that the trunk holds as they are, and git gives them back.
 
-import type { Freeze } from '../../machines/vocabulary.ts';
-import { contentHash, sha256 } from '../repo/base-hash.ts';
-import { matchesToolkitGlob } from '../repo/base-toolkit-glob.ts';
-import { commitOf } from '../repo/git.ts';
-import { smallFilesAt } from '../repo/git-small-files.ts';
+import type { Freeze, TicketEvent } from '../../machines/vocabulary.ts';
+import { commitOf, smallFilesAt } from '../repo/git.ts';
+import { Globs, matchesToolkitGlob } from '../repo/glob.ts';
+import { contentHash, sha256 } from '../repo/json.ts';
 import { forkPointIfAny } from '../repo/trunk.ts';
-import type { Workspace } from '../repo/workspace.ts';
-import { readByDigest } from '../repo/workspace-local-state.ts';
+import { keepByDigest, readByDigest, type Workspace } from '../repo/workspace.ts';
 import type { Step } from './history.ts';
 
 type Hashes = [path: string, hash: string][];
@@ -56,3 +54,28 @@ export function withAllRails(ws: Workspace, steps: readonly Step[], trunk?: stri
     };
   });
 }
+
+// Leaves out of a stored freeze the rails that the trunk holds as they are. unlisted-rails.ts reads them back.
+
+/** Naming a commit takes as much room as listing this many rails. */
+const MOST_ALWAYS_LISTED = 2;
+
+function abridged(ws: Workspace, freeze: Freeze): Freeze {
+  const all = Object.entries(freeze.rails);
+  // The trunk's commit outlives a rebase or a squash of the branch.
+  const commit = all.length > MOST_ALWAYS_LISTED && (forkPointIfAny(ws) ?? freeze.commit);
+  if (!commit) return freeze;
+  const globs = new Globs(freeze.globs).readings.map(({ pattern }) => pattern);
+  const inGit = new Map(railsAt(ws, commit, globs));
+  const written = new Set(freeze.written);
+  const listed = all.filter(([path, hash]) => written.has(path) || inGit.get(path) !== hash);
+  const absent = [...inGit.keys()].filter((path) => !Object.hasOwn(freeze.rails, path));
+  const count = all.length - listed.length;
+  if (count - absent.length <= MOST_ALWAYS_LISTED) return freeze;
+  const unlisted = { commit, globs, digest: keepByDigest(ws, [...inGit]), count, ...(absent.length > 0 && { absent }) };
+  return { ...freeze, rails: Object.fromEntries(listed), unlisted };
+}
+
+/** An event as the ledger stores it. */
+export const withoutUnchangedRails = (ws: Workspace, event: TicketEvent): TicketEvent =>
+  'freeze' in event && event.freeze ? { ...event, freeze: abridged(ws, event.freeze) } : event;

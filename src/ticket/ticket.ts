@@ -1,8 +1,9 @@
+// A ticket: its fields, what it allows, and its edges to others.
+
 import * as v from 'valibot';
-import { byBytes, canonical, sha256 } from '../repo/base-hash.ts';
 import { AdlcError } from '../repo/errors.ts';
-import { isRecord, isStrings, isText } from '../repo/json.ts';
-import { folded, isNearMiss, slugify } from '../repo/text.ts';
+import { byBytes, canonical, isRecord, isStrings, isText, sha256 } from '../repo/json.ts';
+import { didYouMean, folded, isNearMiss, listFirst, slugify } from '../repo/text.ts';
 
 const MAX_GLOBS = 1000;
 const MAX_GLOB_LENGTH = 1024;
@@ -98,3 +99,112 @@ export const isCompleted = (ticket: Ticket): boolean => ticket.completed === tru
 /** A body that was typed as a list of lines reads as those lines. */
 export const bodyOf = ({ body }: Ticket): string =>
   typeof body === 'string' ? body : isStrings(body) ? body.join('\n') : '';
+
+// What a ticket allows.
+
+/** The toolkit's markers, in its order, and then ours. */
+export const MARKERS = [
+  '.skip(',
+  '.only(',
+  'xfail',
+  '@ts-ignore',
+  '@ts-expect-error',
+  'eslint-disable',
+  '# noqa',
+  '#[ignore]',
+  '@ts-nocheck',
+  'biome-ignore',
+  'oxlint-disable',
+  '# type: ignore',
+  'pytest.mark.skip',
+  't.Skip(',
+  '@Disabled',
+  '//nolint',
+] as const;
+export type Marker = (typeof MARKERS)[number];
+
+export function allowedMarkers(ticket: Ticket): Marker[] {
+  const listed = isStrings(ticket.allowedSuppressions) ? ticket.allowedSuppressions : [];
+  const body = bodyOf(ticket);
+  return MARKERS.filter((marker) => listed.includes(marker) || body.includes(`allow-suppression: ${marker}`));
+}
+
+export interface Terms {
+  readonly scope: readonly string[];
+  readonly rails: readonly string[];
+  readonly markers: readonly string[];
+}
+
+export const termsOf = (ticket: Ticket): Terms => ({
+  scope: ticket.scope ?? [],
+  rails: ticket.rails ?? [],
+  markers: allowedMarkers(ticket),
+});
+
+export function loosenings(before: Terms, after: Terms): string[] {
+  const without = (list: readonly string[], other: readonly string[]): string[] =>
+    list.filter((item) => !other.includes(item));
+  const wasScoped = before.scope.length > 0;
+  return [
+    ...without(before.rails, after.rails).map((glob) => `removes the rail ${glob}`),
+    ...(wasScoped ? without(after.scope, before.scope) : []).map((glob) => `adds ${glob} to the scope`),
+    ...(wasScoped && after.scope.length === 0 ? ['empties the scope, which allows every file'] : []),
+    ...without(after.markers, before.markers).map((marker) => `allows the marker ${marker}`),
+  ];
+}
+
+export const successorIds = (ticket: Ticket): string[] => (ticket.edges ?? []).map(({ to }) => to);
+
+export const predecessorsOf = (ticket: Ticket, tickets: readonly Ticket[]): Ticket[] =>
+  tickets.filter((other) => successorIds(other).includes(ticket.id));
+
+export const slicesOf = (ticket: Ticket, tickets: readonly Ticket[]): Ticket[] =>
+  tickets.filter((other) => other.sliceOf === ticket.id);
+
+/** Tickets in waves: each needs only earlier ones. Tickets on a cycle, and those after them, are left out. */
+export function waves(tickets: readonly Ticket[]): Ticket[][] {
+  const byId = new Map(tickets.map((ticket) => [ticket.id, ticket]));
+  const waitingFor = new Map<string, number>();
+  for (const id of tickets.flatMap(successorIds)) waitingFor.set(id, (waitingFor.get(id) ?? 0) + 1);
+  const result: Ticket[][] = [];
+  for (let wave = tickets.filter(({ id }) => !waitingFor.has(id)); wave.length > 0; ) {
+    result.push(wave);
+    wave = wave.flatMap(successorIds).flatMap((id) => {
+      waitingFor.set(id, (waitingFor.get(id) ?? 1) - 1);
+      return waitingFor.get(id) === 0 ? (byId.get(id) ?? []) : [];
+    });
+  }
+  return result;
+}
+
+export function validateGraph(tickets: readonly Ticket[], source: string): void {
+  const ids = new Set<string>();
+  for (const ticket of tickets) {
+    if (ids.has(ticket.id)) throw new AdlcError(`${source}: two tickets have the id ${ticket.id}.`);
+    if ('_adlcArchive' in ticket)
+      throw new AdlcError(`${source}: ticket ${ticket.id} is an archived copy (it has "_adlcArchive").`);
+    ids.add(ticket.id);
+  }
+  for (const ticket of tickets) {
+    const unknown = successorIds(ticket).find((id) => !ids.has(id));
+    if (unknown)
+      throw new AdlcError(
+        `${source}: ticket ${ticket.id} has an edge to ${unknown}, which is not in the store.${didYouMean(unknown, [...ids])}`,
+      );
+  }
+}
+
+/** The tickets that can never begin: those on a cycle of edges, and those after them. */
+export function stuckTickets(tickets: readonly Ticket[]): Ticket[] {
+  const placed = new Set(waves(tickets).flat());
+  return tickets.filter((ticket) => !placed.has(ticket));
+}
+
+export const describeCycle = (stuck: readonly Ticket[], source: string): string =>
+  `${source}: the edges form a cycle among ${listFirst(stuck.map(({ id }) => id))}.`;
+
+/** With `id`, only a cycle that holds up that ticket counts, so that the others can go on. */
+export function requireNoCycle(tickets: readonly Ticket[], source: string, id?: string): void {
+  const stuck = stuckTickets(tickets);
+  if (stuck.some((ticket) => id === undefined || ticket.id === id)) throw new AdlcError(describeCycle(stuck, source));
+}

@@ -1,15 +1,14 @@
 // Removes the checkpoints' copies and lists that no open ticket needs.
 
+import { linesAddedElsewhere } from '../repo/commits.ts';
 import { isBadInput } from '../repo/errors.ts';
 import { listNames, lstat, remove } from '../repo/files.ts';
-import { linesAddedElsewhere } from '../repo/git-commits.ts';
 import { parseIfJson } from '../repo/json.ts';
 import { ROOT_LEDGER, SEGMENTS } from '../repo/layout.ts';
-import { localPath, type Workspace } from '../repo/workspace.ts';
-import { readByDigest } from '../repo/workspace-local-state.ts';
+import { localPath, readByDigest, type Workspace } from '../repo/workspace.ts';
+import { STEP } from './chain.ts';
 import type { Step } from './history.ts';
 import { entriesOf, readLedger } from './ledger.ts';
-import { STEP } from './ledger-entry.ts';
 import { loadStore } from './store.ts';
 import { isCompleted } from './ticket.ts';
 

@@ -7,8 +7,7 @@ import { accept } from '../../src/flow/decisions/acceptance.ts';
 import { answerProposal, propose } from '../../src/flow/decisions/proposal.ts';
 import { putAside } from '../../src/flow/decisions/tickets.ts';
 import { draftTicket, triage } from '../../src/flow/decisions/triage.ts';
-import { rollback } from '../../src/flow/lifecycle-rollback.ts';
-import { block } from '../../src/flow/next.ts';
+import { block, rollback } from '../../src/flow/next.ts';
 import { requireTicket } from '../../src/ticket/state.ts';
 import { Engine } from '../engine.ts';
 

@@ -3,10 +3,10 @@ import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { accept } from '../../src/flow/decisions/acceptance.ts';
 import { approveSpec } from '../../src/flow/decisions/approval.ts';
-import { editTicket } from '../../src/flow/decisions/lifecycle-edit-ticket.ts';
+import { editTicket } from '../../src/flow/decisions/tickets.ts';
 import { findTicket, loadStore } from '../../src/ticket/store.ts';
 import { applyChange, completeId, mintId } from '../../src/ticket/store-changes.ts';
-import { formOf, readForm } from '../../src/ticket/tickets-form.ts';
+import { formOf, readForm } from '../../src/ticket/ticket-text.ts';
 import { Engine } from '../engine.ts';
 
 const FILES = { 'lib/a.txt': 'old\n', 'mine.txt': 'one\n', 'staged.txt': 'one\n' };

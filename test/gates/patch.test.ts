@@ -2,12 +2,12 @@
 import { describe, expect, it } from 'vitest';
 import { Project, scratchFolder } from '../../scripts/harness/project.ts';
 import { accept } from '../../src/flow/decisions/acceptance.ts';
-import { reopen, reopeningIn } from '../../src/flow/decisions/lifecycle-reopen.ts';
+import { reopen, reopeningIn } from '../../src/flow/decisions/tickets.ts';
 import { triage } from '../../src/flow/decisions/triage.ts';
 import { backstop } from '../../src/proof/ci/backstop.ts';
 import { runPhase } from '../../src/proof/phase-evidence.ts';
-import { checkedReports } from '../../src/proof/report-checked.ts';
-import { markdownOf } from '../../src/proof/report-markdown.ts';
+import { checkedReports } from '../../src/proof/report.ts';
+import { markdownOf } from '../../src/proof/report-text.ts';
 import { changeOf } from '../../src/ticket/candidate.ts';
 import { entriesFor, readLedger } from '../../src/ticket/ledger.ts';
 import { requireTicket } from '../../src/ticket/state.ts';

@@ -4,7 +4,7 @@ import { scratchFolder } from '../../scripts/harness/project.ts';
 import { triage } from '../../src/flow/decisions/triage.ts';
 import { backstop } from '../../src/proof/ci/backstop.ts';
 import { append } from '../../src/ticket/append.ts';
-import { verifyLedger } from '../../src/ticket/ledger-verify.ts';
+import { verifyLedger } from '../../src/ticket/ledger.ts';
 import { applyChange } from '../../src/ticket/store-changes.ts';
 import { shardName } from '../../src/ticket/ticket.ts';
 import { Engine } from '../engine.ts';

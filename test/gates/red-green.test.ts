@@ -2,8 +2,8 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { scratchFolder } from '../../scripts/harness/project.ts';
-import { rollback } from '../../src/flow/lifecycle-rollback.ts';
-import { viewTests } from '../../src/flow/lifecycle-test-view.ts';
+import { viewTests } from '../../src/flow/advance.ts';
+import { rollback } from '../../src/flow/next.ts';
 import { Engine } from '../engine.ts';
 import { BASE, OLD_RAIL, RAIL, RAIL_TEXT, SHOUT, testFile } from '../support.ts';
 

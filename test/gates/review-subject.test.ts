@@ -1,8 +1,7 @@
 import { rmSync } from 'node:fs';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { changedPaths, commitTree, workTree } from '../../src/repo/tree.ts';
-import { isBinaryPatch, plainDiff, renderPatches } from '../../src/review/patch.ts';
-import { reviewPatches } from '../../src/review/review-review-patches.ts';
+import { isBinaryPatch, plainDiff, renderPatches, reviewPatches } from '../../src/review/patch.ts';
 import { Engine } from '../engine.ts';
 import { BASE, Project, RAIL, RAIL_TEXT, SHOUT, TICKET, workspace } from '../support.ts';
 

@@ -3,15 +3,14 @@ import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { scratchFolder } from '../../scripts/harness/project.ts';
 import { advance } from '../../src/flow/advance.ts';
-import { dismiss } from '../../src/flow/lifecycle-dismiss.ts';
-import { rollback } from '../../src/flow/lifecycle-rollback.ts';
+import { dismiss, rollback } from '../../src/flow/next.ts';
 import { Policy } from '../../src/guard/policy.ts';
 import { runPhase } from '../../src/proof/phase-evidence.ts';
 import { listDisplaced } from '../../src/repo/displaced.ts';
 import { IgnoreRules } from '../../src/repo/ignore-rules.ts';
-import { restoreFrozenRails } from '../../src/tests/rails-restore-rails.ts';
+import { restoreFrozenRails } from '../../src/tests/rails-guard.ts';
+import { findingsOf } from '../../src/ticket/history.ts';
 import { requireTicket } from '../../src/ticket/state.ts';
-import { findingsOf } from '../../src/ticket/state-findings.ts';
 import { Engine } from '../engine.ts';
 import { BASE, finding, OLD_RAIL, RAIL, RAIL_TEXT, SHOUT, testFile } from '../support.ts';
 

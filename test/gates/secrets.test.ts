@@ -2,7 +2,7 @@ import { expect, it } from 'vitest';
 import { advance } from '../../src/flow/advance.ts';
 import { commitWork } from '../../src/flow/work/worktree.ts';
 import { backstop } from '../../src/proof/ci/backstop.ts';
-import { sha256 } from '../../src/repo/base-hash.ts';
+import { sha256 } from '../../src/repo/json.ts';
 import { READING_TOOLS } from '../../src/review/reading-tools.ts';
 import { append } from '../../src/ticket/append.ts';
 import { pathOfChain, readLedger } from '../../src/ticket/ledger.ts';

@@ -3,10 +3,9 @@
 import { spawnSync } from 'node:child_process';
 import { expect, it } from 'vitest';
 import { CLEAN_ENV, Project } from '../../scripts/harness/project.ts';
-import { rollback } from '../../src/flow/lifecycle-rollback.ts';
-import { next } from '../../src/flow/next.ts';
+import { next, rollback } from '../../src/flow/next.ts';
 import { backstop } from '../../src/proof/ci/backstop.ts';
-import { sortKeys } from '../../src/repo/base-hash.ts';
+import { sortKeys } from '../../src/repo/json.ts';
 import { openWorkspace } from '../../src/repo/workspace.ts';
 import { readFindingsFile, recordFinding } from '../../src/review/findings-file.ts';
 import { takeFreeze } from '../../src/tests/freeze.ts';

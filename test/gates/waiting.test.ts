@@ -7,7 +7,7 @@ import { answerProposal, propose } from '../../src/flow/decisions/proposal.ts';
 import { draftTicket } from '../../src/flow/decisions/triage.ts';
 import { block, pendingQuestion, takeAnswer } from '../../src/flow/next.ts';
 import { statusOf } from '../../src/flow/status.ts';
-import { waitOf } from '../../src/flow/work/work-waits.ts';
+import { waitOf } from '../../src/flow/work/overview.ts';
 import { openWorkspace } from '../../src/repo/workspace.ts';
 import { changeOf } from '../../src/ticket/candidate.ts';
 import { requireTicket } from '../../src/ticket/state.ts';

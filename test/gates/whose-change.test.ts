@@ -1,9 +1,9 @@
 import { expect, it } from 'vitest';
 import { Project } from '../../scripts/harness/project.ts';
 import { pickTicket, putAside } from '../../src/flow/decisions/tickets.ts';
-import { runGuarded } from '../../src/guard/guard-run-guarded.ts';
+import { runGuarded } from '../../src/guard/effect-check.ts';
+import { noteEdits } from '../../src/repo/attribution.ts';
 import { readFromTree } from '../../src/repo/checkpoint.ts';
-import { noteEdits } from '../../src/repo/workspace-work-log.ts';
 import { changeOf, scan } from '../../src/ticket/candidate.ts';
 import { loadTicketState, requireTicket } from '../../src/ticket/state.ts';
 import { Engine } from '../engine.ts';

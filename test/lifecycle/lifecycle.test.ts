@@ -2,8 +2,7 @@
 
 import { describe, expect, it } from 'vitest';
 import { accept } from '../../src/flow/decisions/acceptance.ts';
-import { dismiss } from '../../src/flow/lifecycle-dismiss.ts';
-import { rollback } from '../../src/flow/lifecycle-rollback.ts';
+import { dismiss, rollback } from '../../src/flow/next.ts';
 import { Engine } from '../engine.ts';
 
 const RUNNER = `n=0 code=0

@@ -4,7 +4,7 @@ import { hostname } from 'node:os';
 import { describe, expect, it, vi } from 'vitest';
 import { CLEAN_ENV, PROGRAM, scratchFolder } from '../../scripts/harness/project.ts';
 import { readGrant } from '../../src/guard/health/signed.ts';
-import { isMaintenanceDue } from '../../src/review/lessons-maintenance-clock.ts';
+import { isMaintenanceDue } from '../../src/review/maintenance.ts';
 import {
   adopted,
   BASE,

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { rollback } from '../../src/flow/lifecycle-rollback.ts';
+import { rollback } from '../../src/flow/next.ts';
 import { Engine } from '../engine.ts';
 import { BASE, fails, lacks, Pi, passes, RAIL, RAIL_TEXT, ran, routed } from '../support.ts';
 

@@ -4,7 +4,7 @@ import fc from 'fast-check';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { Backlog, ticketFor } from '../../scripts/harness/backlog.ts';
 import { CLEAN_ENV, PROGRAM, scratchFolder } from '../../scripts/harness/project.ts';
-import { isAlive } from '../../src/repo/base-liveness.ts';
+import { isAlive } from '../../src/repo/processes.ts';
 import { lacks, Project, ran, submits } from '../support.ts';
 
 /** One round of review keeps these tests short. */

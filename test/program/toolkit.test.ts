@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { describe, expect, it } from 'vitest';
 import { packagePath } from '../../src/repo/package.ts';
-import { bankedLessons } from '../../src/review/lessons-banked-lessons.ts';
+import { bankedLessons } from '../../src/review/findings-file.ts';
 import { append } from '../../src/ticket/append.ts';
 import { sourceOfThisCopy, workflowFor } from '../../ui/setup/workflows.ts';
 import { adopted, BASE, lacks, Project, ran, SPEC, TICKET, workspace } from '../support.ts';

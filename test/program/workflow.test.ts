@@ -4,7 +4,7 @@ import { chmodSync } from 'node:fs';
 import { expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { CLEAN_ENV, Project, scratchFolder } from '../../scripts/harness/project.ts';
-import { isInstalled } from '../../src/repo/base-programs.ts';
+import { isInstalled } from '../../src/repo/processes.ts';
 import { workflowFor } from '../../ui/setup/workflows.ts';
 
 const GH = `#!/bin/bash

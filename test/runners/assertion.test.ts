@@ -2,7 +2,7 @@ import { symlinkSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { expect, it } from 'vitest';
 import { Project } from '../../scripts/harness/project.ts';
-import { isAssertion } from '../../src/tests/runners/runners-assertion.ts';
+import { isAssertion } from '../../src/tests/runners/runner.ts';
 import { lacks, PYTEST } from '../tools.ts';
 import { runIn } from './sample.ts';
 

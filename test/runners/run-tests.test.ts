@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { Project } from '../../scripts/harness/project.ts';
 import { ROOT_MARK, runAlone, runTests, testId } from '../../src/tests/run-tests.ts';
-import { causeOf } from '../../src/tests/runners/runners-load-errors.ts';
+import { causeOf } from '../../src/tests/runners/runner.ts';
 
 const tests = (body) => `const { describe, test } = require('node:test');\n${body}\n`;
 const options = ({ dir }, more) => ({ cwd: dir, timeoutSeconds: 100, ...more });

@@ -2,8 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { expect, it } from 'vitest';
 import { packagePath } from '../../src/repo/package.ts';
-import { entriesOf, readLedger } from '../../src/ticket/ledger.ts';
-import { verifyLedger } from '../../src/ticket/ledger-verify.ts';
+import { entriesOf, readLedger, verifyLedger } from '../../src/ticket/ledger.ts';
 import { Project, workspace } from '../support.ts';
 
 const FLAT = '.adlc/manifest.jsonl';

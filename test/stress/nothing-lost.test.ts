@@ -7,8 +7,8 @@ import { namedPaths } from '../../src/guard/before.ts';
 import { EffectCheck } from '../../src/guard/effect-check.ts';
 import { readScript } from '../../src/guard/shell/script.ts';
 import { listDisplaced, recover } from '../../src/repo/displaced.ts';
+import { hiddenCode, ignoredWrites } from '../../src/ticket/candidate.ts';
 import { loadTicketState } from '../../src/ticket/state.ts';
-import { hiddenCode, ignoredWrites } from '../../src/ticket/state-hidden-code.ts';
 import { adopted, OLD_RAIL, Project, workspace } from '../support.ts';
 
 const MARKED = '// @ts-ignore\n';

@@ -4,10 +4,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { Project, scratchFolder } from '../../scripts/harness/project.ts';
-import { isAlive } from '../../src/repo/base-liveness.ts';
-import { withTempFolder } from '../../src/repo/base-temp-folder.ts';
 import { packagePath } from '../../src/repo/package.ts';
-import { runCommand } from '../../src/repo/processes.ts';
+import { isAlive, runCommand, withTempFolder } from '../../src/repo/processes.ts';
 
 const PATIENTLY = { timeout: 20_000 };
 
@@ -76,7 +74,7 @@ describe('the processes of a command', () => {
   it('end when the process that ran it is killed', async () => {
     const { cwd, started } = servers();
     const script = `import(process.argv[1]).then((m) => m.runCommand('node serve.cjs stay', { cwd: '.', timeoutSeconds: 60 }))`;
-    const host = spawn(process.execPath, ['-e', script, packagePath('src/base/run-command.ts')], { cwd });
+    const host = spawn(process.execPath, ['-e', script, packagePath('src/repo/processes.ts')], { cwd });
     const pids = await started();
     host.kill('SIGKILL');
     await expect.poll(() => pids.filter(isAlive), PATIENTLY).toEqual([]);

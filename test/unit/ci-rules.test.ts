@@ -1,12 +1,12 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { describeHold } from '../../src/flow/gates/lifecycle-hold-text.ts';
+import { describeHold } from '../../src/flow/gates/holds.ts';
 import { readScript } from '../../src/guard/shell/script.ts';
-import { ownersOf } from '../../src/proof/ci/ci-code-owners.ts';
-import { isExplained } from '../../src/proof/ci/ci-explained.ts';
-import { unmergesTo } from '../../src/proof/ci/ci-unmerge.ts';
-import { isReformatted } from '../../src/repo/base-reformatted.ts';
+import { unmergesTo } from '../../src/proof/ci/rails.ts';
+import { isExplained } from '../../src/proof/ci/tickets.ts';
+import { ownersOf } from '../../src/proof/ci/trust-roots.ts';
 import { AdlcError, messageOf } from '../../src/repo/errors.ts';
+import { isReformatted } from '../../src/repo/files.ts';
 import { listFirst } from '../../src/repo/text.ts';
 import { markersIn } from '../../src/tests/markers.ts';
 import { describeTicket } from '../../src/ticket/ticket-text.ts';

@@ -1,7 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { matchesToolkitGlob } from '../../src/repo/base-toolkit-glob.ts';
-import { Globs } from '../../src/repo/glob.ts';
+import { Globs, matchesToolkitGlob } from '../../src/repo/glob.ts';
 
 const text = (...pieces) => fc.array(fc.constantFrom(...pieces), { maxLength: 8 }).map((parts) => parts.join(''));
 const patterns = text('a', 'b', '/', '*', '**', '**/', '.', '?', '[', '{');

@@ -6,8 +6,7 @@ import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { append } from '../../src/ticket/append.ts';
 import { Chain } from '../../src/ticket/chain.ts';
-import { entriesOf, pathOfChain, readLedger } from '../../src/ticket/ledger.ts';
-import { verifyLedger } from '../../src/ticket/ledger-verify.ts';
+import { entriesOf, pathOfChain, readLedger, verifyLedger } from '../../src/ticket/ledger.ts';
 import { Project, ran, workspace } from '../support.ts';
 
 const FLAT = '.adlc/manifest.jsonl';

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
+import { hiddenCode } from '../../src/ticket/candidate.ts';
+import { addSpend, markSpendRecorded, spendOf, unrecordedSpend } from '../../src/ticket/local-record.ts';
 import { modelStrays } from '../../src/ticket/ownership.ts';
-import { hiddenCode } from '../../src/ticket/state-hidden-code.ts';
-import { addSpend, markSpendRecorded, spendOf, unrecordedSpend } from '../../src/ticket/state-spend.ts';
 import { adopted, workspace } from '../support.ts';
 
 it('what 0.1.0 and 0.2.0 counted is counted once, before and after the next step', () => {

@@ -1,11 +1,11 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { closingClaim } from '../../src/flow/session/session-closing-claim.ts';
+import { closingClaim } from '../../src/flow/session/supervisor.ts';
 import { parseJson } from '../../src/repo/json.ts';
 import { parseSettings } from '../../src/repo/settings.ts';
 import { jsonIn } from '../../src/review/child.ts';
 import { dedupe, readFindings, survives } from '../../src/review/findings.ts';
-import { clusterIndices } from '../../src/review/lessons-clusters.ts';
+import { clusterIndices } from '../../src/review/findings-file.ts';
 import { splitPatches } from '../../src/review/patch.ts';
 import { gainedMarkers } from '../../src/tests/markers.ts';
 import { hasAlternatives, lintSpec } from '../../src/tests/spec-lint.ts';

@@ -3,8 +3,7 @@ import { marked } from 'marked';
 import { describe, expect, it } from 'vitest';
 import { historyOf } from '../../src/proof/history.ts';
 import { reportOf } from '../../src/proof/report.ts';
-import { inline, MAX_BODY_BYTES, markdownOf } from '../../src/proof/report-markdown.ts';
-import { pageOf } from '../../src/proof/report-text.ts';
+import { inline, MAX_BODY_BYTES, markdownOf, pageOf } from '../../src/proof/report-text.ts';
 import { criteriaEvidence } from '../../src/tests/criteria.ts';
 import { checkCommandOf } from '../../src/tests/spec-lint.ts';
 

@@ -1,9 +1,9 @@
 import { spawnSync } from 'node:child_process';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { inlineParserFor, mayHoldInlineTests } from '../../src/tests/rails-inline-tests.ts';
-import { MAX_DEPTH, MAX_LENGTH } from '../../src/tests/rails-rust-tokens.ts';
+import { inlineParserFor, mayHoldInlineTests } from '../../src/tests/inline-tests.ts';
 import { parser } from '../../src/tests/rust.ts';
+import { MAX_DEPTH, MAX_LENGTH } from '../../src/tests/rust-syntax.ts';
 import { Project } from '../support.ts';
 
 const { split, withTestsOf } = parser;

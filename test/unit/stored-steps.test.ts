@@ -8,8 +8,7 @@ import { SEGMENTS } from '../../src/repo/layout.ts';
 import { packagePath } from '../../src/repo/package.ts';
 import { workspaceAt } from '../../src/repo/workspace.ts';
 import { replay, stepsOf } from '../../src/ticket/history.ts';
-import { readLedger } from '../../src/ticket/ledger.ts';
-import { verifyLedger } from '../../src/ticket/ledger-verify.ts';
+import { readLedger, verifyLedger } from '../../src/ticket/ledger.ts';
 import { migrateStep, STEP_FORMAT } from '../../src/ticket/migrations.ts';
 
 const FIXTURES = packagePath('test', 'fixtures', 'format-1');

@@ -1,8 +1,7 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { wholeSentences } from '../../src/review/findings.ts';
-import { isProse } from '../../src/review/review-prose.ts';
-import { faultsOf, gradeOf } from '../../src/review/review-verdicts.ts';
+import { faultsOf, gradeOf, wholeSentences } from '../../src/review/findings.ts';
+import { isProse } from '../../src/review/subject.ts';
 import { tallyRounds } from '../../src/review/tally.ts';
 import { finding } from '../support.ts';
 

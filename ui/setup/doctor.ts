@@ -1,23 +1,26 @@
+// `doctor`: is the set-up sound, and can the tests be read?
+
 import { spawnSync } from 'node:child_process';
 import { accessSync, constants } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { hasOpenDeny, readDenyStore } from '../../src/guard/health/denies.ts';
 import { sandboxProblem } from '../../src/guard/sandbox.ts';
-import { isInstalled } from '../../src/repo/base-programs.ts';
 import { attempt, catching, isBadInput } from '../../src/repo/errors.ts';
 import { lstat, readJson } from '../../src/repo/files.ts';
-import { askGit, commitOf } from '../../src/repo/git.ts';
-import { at } from '../../src/repo/git-repo.ts';
+import { askGit, at, commitOf } from '../../src/repo/git.ts';
 import { isRecord, isText, type JsonObject } from '../../src/repo/json.ts';
 import { CONFIG } from '../../src/repo/layout.ts';
 import { isOlder, OLDEST_NODE, OLDEST_PI } from '../../src/repo/package.ts';
-import { loadSettings, settingsOrDefaults } from '../../src/repo/settings.ts';
-import { plural } from '../../src/repo/text.ts';
+import { type CommandResult, describeEnding, isInstalled } from '../../src/repo/processes.ts';
+import { loadSettings, reportPathOf, settingsOrDefaults } from '../../src/repo/settings.ts';
+import { listFirst, oneLine, plural } from '../../src/repo/text.ts';
 import type { Workspace } from '../../src/repo/workspace.ts';
 import { checksOf, describeChecks } from '../../src/tests/project/checks.ts';
 import { testCommandOf } from '../../src/tests/project/test-command.ts';
-import { verifyLedger } from '../../src/ticket/ledger-verify.ts';
+import { runTests, type TestRun, testId } from '../../src/tests/run-tests.ts';
+import type { LoadFailure, ReportFault, TestStatus } from '../../src/tests/runners/runner.ts';
+import { verifyLedger } from '../../src/ticket/ledger.ts';
 import { loadTicketState, STALE_PIN } from '../../src/ticket/state.ts';
 import { hasStore, loadWholeStore } from '../../src/ticket/store.ts';
 
@@ -166,3 +169,77 @@ export const diagnose = (ws: Workspace, only?: readonly string[]): (Diagnosis & 
       const { value, error: problem } = attempt(() => check(ws));
       return { name, ...(value ?? error(problem ?? '', 'Correct the file named here, or restore it from git.')) };
     });
+
+// `doctor --tests`: runs the test command as a gate would, and says what a gate would learn from it.
+
+const STATUSES = ['passed', 'failed', 'skipped', 'unfinished'] as const;
+const QUOTED_OUTPUT = 300;
+
+export interface TestSummary extends Pick<CommandResult, 'command' | 'ending' | 'code'>, Record<TestStatus, number> {
+  /** False where only the exit code is known. */
+  readonly perTest: boolean;
+  readonly runners: readonly string[];
+  readonly total: number;
+  readonly loadFailures: readonly LoadFailure[];
+  readonly faults: readonly ReportFault[];
+}
+
+function summarize({ command, ending, code, runners, tests, loadFailures, faults }: TestRun): TestSummary {
+  const counts = Object.fromEntries(
+    STATUSES.map((wanted) => [wanted, tests.filter(({ status }) => status === wanted).length]),
+  ) as Record<TestStatus, number>;
+  const perTest = runners.length > 0;
+  return { command, ending, code, perTest, runners, total: tests.length, ...counts, loadFailures, faults };
+}
+
+function diagnoseEnding(run: TestRun): Diagnosis {
+  const ending = oneLine(describeEnding(run), 400);
+  if (run.ending === 'timed out') return error(ending, `Raise "timeoutSeconds" in ${CONFIG}, or leave watch mode off.`);
+  if (run.ending === 'exited' && run.code === 0) return ok(ending);
+  const failed = run.tests.filter(({ status }) => status === 'failed').map((test) => oneLine(testId(test)));
+  const output = oneLine(run.output.slice(-QUOTED_OUTPUT), QUOTED_OUTPUT);
+  const cause = failed.length > 0 ? ` Failed: ${listFirst(failed, 3)}` : output && ` Its output ends: ${output}`;
+  return error(ending + cause, `Make the command pass, or set "pi": {"test": "…"} in ${CONFIG}.`);
+}
+
+function diagnoseResults(summary: TestSummary): Diagnosis {
+  if (!summary.perTest)
+    return warning(
+      'checked by exit code only: no result of a single test was read',
+      `Have the runner print TAP, or write JUnit XML to a file that "report" names in ${CONFIG}.`,
+    );
+  const shown = STATUSES.filter((status) => status !== 'unfinished' || summary.unfinished > 0);
+  const counts = shown.map((status) => `${summary[status]} ${status}`).join(', ');
+  const detail = `${plural(summary.total, 'test')} (${counts}), read one by one from ${summary.runners.join(', ')}`;
+  return summary.total > 0 ? ok(detail) : warning(detail, 'Check that the command finds your tests.');
+}
+
+export async function tryTests(
+  ws: Workspace,
+  signal?: AbortSignal,
+): Promise<{ checks: (Diagnosis & { name: string })[]; tests: TestSummary | null }> {
+  const { value: command, error: problem } = attempt(() => testCommandOf(ws));
+  if (!command) {
+    const fix = problem ? `Correct ${CONFIG}.` : `Set "pi": {"test": "…"} in ${CONFIG}.`;
+    return { checks: [{ name: 'test run', ...error(problem ?? 'there is no command to run', fix) }], tests: null };
+  }
+  const { timeoutSeconds } = loadSettings(ws);
+  const run = await runTests(command, { cwd: ws.root, timeoutSeconds, report: reportPathOf(ws), signal });
+  const tests = summarize(run);
+  const checks = [
+    { name: 'test run', ...diagnoseEnding(run) },
+    { name: 'test results', ...diagnoseResults(tests) },
+    ...run.loadFailures.slice(0, 5).map(({ file, message }) => ({
+      name: 'test file',
+      ...error(oneLine(`${file ?? 'a file'} did not load: ${message}`, 400), 'Mend it, so that its tests run.'),
+    })),
+    ...run.faults.map(({ report, kind, detail }) => ({
+      name: 'test report',
+      ...error(
+        oneLine(`${report} is ${kind}${detail ? `: ${detail}` : ''}`, 400),
+        'No gate passes on such a report. Have each run of the command write it anew, to its end.',
+      ),
+    })),
+  ];
+  return { checks, tests };
+}

@@ -1,30 +1,102 @@
-// Scaffolds .adlc/. It adds what is missing and changes nothing else, so it is safe to repeat.
+// `init`: the files that set a repository up.
 
 import { mkdirSync } from 'node:fs';
-import { realPath } from '../../src/guard/guard-tool-path.ts';
+import { realPath } from '../../src/guard/policy.ts';
 import { AdlcError, attempt } from '../../src/repo/errors.ts';
-import { lstat, readBytes, readJson, stat, writeAtomic } from '../../src/repo/files.ts';
-import { at } from '../../src/repo/git-repo.ts';
+import { listNames, lstat, readBytes, readJson, requireText, stat, writeAtomic } from '../../src/repo/files.ts';
+import { at } from '../../src/repo/git.ts';
+import { type Host, type Outcome, passed, requirePerson } from '../../src/repo/host.ts';
 import { type JsonObject, pretty } from '../../src/repo/json.ts';
-import { CONFIG, SHARDED_ARCHIVE, SHARDED_STORE, SPECS } from '../../src/repo/layout.ts';
-import { parseSettings } from '../../src/repo/settings.ts';
+import {
+  ADLC,
+  CONFIG,
+  EVIDENCE,
+  FINDINGS,
+  SHARDED_ARCHIVE,
+  SHARDED_STORE,
+  SPECS,
+  WORKFLOW,
+} from '../../src/repo/layout.ts';
+import { packagePath } from '../../src/repo/package.ts';
+import { LENSES, parseSettings } from '../../src/repo/settings.ts';
 import { joinLines, listFirst, oneLine } from '../../src/repo/text.ts';
 import type { Workspace } from '../../src/repo/workspace.ts';
+import { readCharter } from '../../src/review/child.ts';
 import { checksOf, describeChecks } from '../../src/tests/project/checks.ts';
 import { findFormatters } from '../../src/tests/project/formatter.ts';
-import { findSetupCommand } from '../../src/tests/project/runners-setup-command.ts';
-import { findTestCommand } from '../../src/tests/project/test-command.ts';
+import { findSetupCommand, findTestCommand } from '../../src/tests/project/test-command.ts';
 import { SEGMENT_MARKER, segmentMarker } from '../../src/ticket/append.ts';
 import { ACTIVE_FORMAT, ARCHIVE_FORMAT, isLegacy, locateStore, STORE_MARKER } from '../../src/ticket/store.ts';
-import {
-  BIOME_CONFIG,
-  biomeConfig,
-  formatterWarnings,
-  gitAttributes,
-  linesOf,
-  prettierIgnore,
-  withLines,
-} from './setup-project-files.ts';
+import { sourceOfThisCopy, workflowFor } from './workflows.ts';
+
+// What `init` tells the project's other tools about .adlc/: git, GitHub's diff view, and the formatters.
+
+export const BIOME_CONFIG = `${ADLC}/biome.json`;
+
+/** Specs, lessons and the settings are for people to read, so a pull request still shows them. */
+const ATTRIBUTES = [
+  `${ADLC}/manifest* linguist-generated`,
+  `${ADLC}/manifest.d/** linguist-generated`,
+  `${ADLC}/tickets*.json linguist-generated`,
+  `${ADLC}/ticket*/** linguist-generated`,
+  `${EVIDENCE}/** linguist-generated`,
+  `${FINDINGS} linguist-generated merge=union`,
+];
+
+/** `old` is the file read as Latin-1, so that whatever bytes it holds stay as they are. */
+export function withLines(old: string, heading: string, missing: readonly string[]): Buffer {
+  const newline = old.includes('\r\n') ? '\r\n' : '\n';
+  const lead = old === '' ? '' : old.endsWith('\n') ? newline : newline + newline;
+  return Buffer.from(missing.length === 0 ? old : old + lead + [heading, ...missing, ''].join(newline), 'latin1');
+}
+
+export const linesOf = (text: string): string[] =>
+  text.split(/\r?\n/).map((line) => line.replace(/^\xEF\xBB\xBF/, '').trim());
+
+const textOf = (ws: Workspace, path: string): string => readBytes(at(ws, path))?.toString('latin1') ?? '';
+
+export function gitAttributes(ws: Workspace): Buffer {
+  const old = textOf(ws, '.gitattributes');
+  const present = new Set(linesOf(old));
+  return withLines(
+    old,
+    '# ADLC record',
+    ATTRIBUTES.filter((line) => !present.has(line)),
+  );
+}
+
+/** Undefined where the project shows no sign of Prettier, or of oxfmt, which reads the same file. */
+export function prettierIgnore(ws: Workspace): Buffer | undefined {
+  const isUsed =
+    listNames(ws.root).some((name) => /^(\.prettier|prettier\.config\.|\.oxfmtrc)/.test(name)) ||
+    /\b(prettier|oxfmt)\b/.test(textOf(ws, 'package.json') + textOf(ws, '.pre-commit-config.yaml'));
+  if (!isUsed) return undefined;
+  const old = textOf(ws, '.prettierignore');
+  const isIgnored = linesOf(old).some((line) => /^(\*\*)?\/?\.adlc(\/\*{0,2})?$/.test(line));
+  return withLines(old, '# ADLC record', isIgnored ? [] : [`${ADLC}/`]);
+}
+
+/** Biome has no ignore file, but takes a folder's own configuration. Undefined where the project has no Biome. */
+export function biomeConfig(ws: Workspace): string | undefined {
+  const off = { enabled: false };
+  const isUsed = ['biome.json', 'biome.jsonc'].some((name) => lstat(at(ws, name)));
+  return isUsed ? pretty({ root: false, formatter: off, linter: off, assist: off }) : undefined;
+}
+
+/** Formatters that take their exclusions only from the project's own configuration, which `init` does not edit. */
+const OTHER_FORMATTERS: readonly (readonly [file: RegExp, key: string])[] = [
+  [/^\.?dprint\.jsonc?$/, 'excludes'],
+  [/^deno\.jsonc?$/, 'exclude'],
+];
+
+export const formatterWarnings = (ws: Workspace): string[] =>
+  OTHER_FORMATTERS.flatMap(([file, key]) =>
+    listNames(ws.root)
+      .filter((name) => file.test(name) && lstat(at(ws, name))?.isFile() && !textOf(ws, name).includes(ADLC))
+      .map((name) => `Add "${ADLC}/" to "${key}" in ${name}, or its formatter will rewrite approved specs.`),
+  );
+
+// Scaffolds .adlc/. It adds what is missing and changes nothing else, so it is safe to repeat.
 
 /** The order matters, because a later line overrides an earlier one. The ADLC toolkit's own lines come first. */
 const IGNORE_LINES = [
@@ -144,4 +216,37 @@ export function init(ws: Workspace): { scaffold: Scaffold; test: string | undefi
   scaffold.write('.gitignore', withIgnoreLines(readBytes(at(ws, '.gitignore')), ignoreLines));
   scaffold.write('.gitattributes', gitAttributes(ws));
   return { scaffold, test };
+}
+
+// /adlc-init: sets a repository up, and may offer the CI workflow.
+
+export async function setUpRepository({ ws, person }: Host, offersWorkflow: boolean): Promise<Outcome> {
+  requirePerson(ws, 'set a repository up');
+  const { scaffold: made, test } = init(ws);
+  // The workflow must install adlc-pi from somewhere, so it is offered only where this copy knows its source.
+  const source = offersWorkflow && !lstat(at(ws, WORKFLOW)) && sourceOfThisCopy();
+  const body = `${WORKFLOW} checks every pull request's rails, tickets and ledger.`;
+  if (source && (await person?.confirm('Add a GitHub workflow?', body))) made.add(WORKFLOW, workflowFor(source));
+  return passed(
+    joinLines(
+      made.describe(),
+      test && `The test command is \`${test}\`.`,
+      source === undefined && 'To check pull requests too: `adlc-pi init --ci --source <git URL of adlc-pi>`.',
+      offersWorkflow && 'Next: /adlc-ticket new <request>.',
+    ),
+  );
+}
+
+// Writes the reviewers' instructions as agents and a skill for the GitHub Copilot CLI.
+
+export function addCopilotReview(scaffold: Scaffold): void {
+  for (const role of [...LENSES, 'verifier']) {
+    const name = `adlc-prosecutor-${role}`;
+    const charter = readCharter(name);
+    const description = charter.split('\n\n')[1]?.replace(/\s+/g, ' ').trim();
+    const frontMatter = `name: ${name}\ndescription: ${JSON.stringify(description)}\ntools: ["read", "search"]`;
+    scaffold.add(`.github/agents/${name}.agent.md`, `---\n${frontMatter}\n---\n\n${charter}`);
+  }
+  const skill = requireText(packagePath('skills', 'copilot', 'adlc-prosecute.md'));
+  scaffold.add('.github/skills/adlc-prosecute/SKILL.md', skill);
 }

@@ -1,7 +1,8 @@
-import { parsePhase } from '../../src/flow/lifecycle-rollback.ts';
+// The verbs for a phase's evidence, and for reviews made outside pi.
+
+import { parsePhase } from '../../src/flow/next.ts';
 import { runPhase } from '../../src/proof/phase-evidence.ts';
-import { recordExternalReview } from '../../src/proof/record-external-review.ts';
-import { writeReviewInput } from '../../src/proof/review-record.ts';
+import { recordExternalReview, writeReviewInput } from '../../src/proof/review-record.ts';
 import { AdlcError, messageOf } from '../../src/repo/errors.ts';
 import { requireJson, writeAtomic } from '../../src/repo/files.ts';
 import { pretty } from '../../src/repo/json.ts';
@@ -11,12 +12,22 @@ import { loadSettings } from '../../src/repo/settings.ts';
 import { bullets, joinLines, oneLine } from '../../src/repo/text.ts';
 import { recordFinding } from '../../src/review/findings-file.ts';
 import { tallyRounds } from '../../src/review/tally.ts';
-import { captureBehavior } from '../../src/tests/behavior.ts';
-import { compareBehavior, describeComparison } from '../../src/tests/checks-behavior-compare.ts';
+import { captureBehavior, compareBehavior, describeComparison } from '../../src/tests/behavior.ts';
 import { describeNote, describeTicket } from '../../src/ticket/ticket-text.ts';
-import { type Call, type Reply, type Verbs, verdict } from './verb.ts';
-import { namedTicket } from './verbs-named-ticket.ts';
-import { DIR, flag, oneOf, repeatable, required, TICKET, word } from './verbs-parameters.ts';
+import {
+  type Call,
+  DIR,
+  flag,
+  namedTicket,
+  oneOf,
+  type Reply,
+  repeatable,
+  required,
+  TICKET,
+  type Verbs,
+  verdict,
+  word,
+} from './verb.ts';
 
 async function run(call: Call): Promise<Reply> {
   const wanted = parsePhase(call.word(0, 'a phase, p0 to p7'));

@@ -2,13 +2,12 @@ import { judgeScript } from '../../src/guard/before.ts';
 import { Policy } from '../../src/guard/policy.ts';
 import { readScript } from '../../src/guard/shell/script.ts';
 import { listDisplaced, recover } from '../../src/repo/displaced.ts';
+import { requirePerson } from '../../src/repo/host.ts';
 import { IgnoreRules } from '../../src/repo/ignore-rules.ts';
 import { joinLines, listFirst, oneLine } from '../../src/repo/text.ts';
-import { requirePerson } from '../../src/repo/workspace-authority.ts';
-import { restoreFrozenRails } from '../../src/tests/rails-restore-rails.ts';
+import { restoreFrozenRails } from '../../src/tests/rails-guard.ts';
 import { loadTicketState } from '../../src/ticket/state.ts';
-import { type Call, type Reply, replyOf, type Verbs, verdict } from './verb.ts';
-import { flag, required, word } from './verbs-parameters.ts';
+import { type Call, flag, type Reply, replyOf, required, type Verbs, verdict, word } from './verb.ts';
 
 function explain(call: Call): Reply {
   const { ws } = call;

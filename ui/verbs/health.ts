@@ -1,3 +1,5 @@
+// The verbs for session health.
+
 import {
   CHURN_EDITS,
   describeSignal,
@@ -14,19 +16,32 @@ import {
   unlockHandoff,
   writeHandoff,
 } from '../../src/guard/health/handoff.ts';
-import { degradedBuildRefusal, recordBypass } from '../../src/guard/health/health-health-gate.ts';
-import { portable } from '../../src/proof/record-artifacts.ts';
+import { degradedBuildRefusal, recordBypass } from '../../src/guard/health/session-health.ts';
+import { portable } from '../../src/proof/history.ts';
 import { MIB, requireText } from '../../src/repo/files.ts';
 import { Globs } from '../../src/repo/glob.ts';
+import { requirePerson } from '../../src/repo/host.ts';
 import type { JsonObject } from '../../src/repo/json.ts';
 import { bullets } from '../../src/repo/text.ts';
-import { requirePerson } from '../../src/repo/workspace-authority.ts';
 import { append, hashesOf } from '../../src/ticket/append.ts';
-import { typed } from '../../src/ticket/ledger-entry.ts';
+import { typed } from '../../src/ticket/chain.ts';
 import { riskOf } from '../../src/ticket/risk.ts';
-import { type Call, type Reply, type Verbs, verdict } from './verb.ts';
-import { namedTicket } from './verbs-named-ticket.ts';
-import { DIR, flag, oneOf, REASON, repeatable, required, STORE, TICKET, word } from './verbs-parameters.ts';
+import {
+  type Call,
+  DIR,
+  flag,
+  namedTicket,
+  oneOf,
+  REASON,
+  type Reply,
+  repeatable,
+  required,
+  STORE,
+  TICKET,
+  type Verbs,
+  verdict,
+  word,
+} from './verb.ts';
 
 const DEPTH_THRESHOLD = 40;
 const BYTES_THRESHOLD = 8 * MIB;

@@ -1,12 +1,12 @@
-import { portable } from '../../src/proof/record-artifacts.ts';
+// The verbs for lessons.
+
+import { portable } from '../../src/proof/history.ts';
 import { AdlcError } from '../../src/repo/errors.ts';
 import { stat } from '../../src/repo/files.ts';
 import { bullets, joinLines, plural } from '../../src/repo/text.ts';
-import { bankLessons, clusterFindings, describeCluster } from '../../src/review/lessons.ts';
-import { mineRejections } from '../../src/review/lessons-rejection-mining.ts';
-import { findSkillRot } from '../../src/review/lessons-skill-rot.ts';
-import { type Call, type Reply, type Verbs, verdict } from './verb.ts';
-import { flag, repeatable, word } from './verbs-parameters.ts';
+import { bankLessons, clusterFindings, describeCluster, mineRejections } from '../../src/review/lessons.ts';
+import { findSkillRot } from '../../src/review/maintenance.ts';
+import { type Call, flag, type Reply, repeatable, type Verbs, verdict, word } from './verb.ts';
 
 function foundry(call: Call): Reply {
   const { ws } = call;

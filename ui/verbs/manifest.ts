@@ -1,17 +1,28 @@
+// The verbs for the ledger.
+
 import { AdlcError } from '../../src/repo/errors.ts';
 import { requireText } from '../../src/repo/files.ts';
-import { undecided } from '../../src/repo/host.ts';
+import { requirePerson, undecided } from '../../src/repo/host.ts';
 import { parseJson } from '../../src/repo/json.ts';
 import { addSecret, MIN_SECRET_CHARS } from '../../src/repo/secrets.ts';
 import { bullets, joinLines, oneLine, plural, splitLines } from '../../src/repo/text.ts';
-import { requirePerson } from '../../src/repo/workspace-authority.ts';
 import { append, hashesOf } from '../../src/ticket/append.ts';
-import { chainsOf, readLedger } from '../../src/ticket/ledger.ts';
-import { grantsAuthority, kindOf, STEP } from '../../src/ticket/ledger-entry.ts';
-import { verifyLedger } from '../../src/ticket/ledger-verify.ts';
+import { grantsAuthority, kindOf, STEP } from '../../src/ticket/chain.ts';
+import { chainsOf, readLedger, verifyLedger } from '../../src/ticket/ledger.ts';
 import { planRedaction, redact } from '../../src/ticket/redact.ts';
-import { type Call, type Reply, replyOf, type Verbs, verdict } from './verb.ts';
-import { DIR, flag, oneOf, required, TICKET, word } from './verbs-parameters.ts';
+import {
+  type Call,
+  DIR,
+  flag,
+  oneOf,
+  type Reply,
+  replyOf,
+  required,
+  TICKET,
+  type Verbs,
+  verdict,
+  word,
+} from './verb.ts';
 
 function record(call: Call): Reply {
   const { ws } = call;

@@ -1,12 +1,10 @@
-// `verify` and `rails-guard-ci`: a branch's commits, judged against the trusted base.
+// `report`, `verify` and `rails-guard-ci`: what a branch's commits show.
 
 import { appendFileSync } from 'node:fs';
 import { annotation, backstop } from '../../src/proof/ci/backstop.ts';
-import type { Remark } from '../../src/proof/ci/pull-request.ts';
-import { error, warning } from '../../src/proof/ci/pull-request.ts';
-import { ticketsOnBranch } from '../../src/proof/report-branch.ts';
-import { checkedReports } from '../../src/proof/report-checked.ts';
-import { inline, markdownOf } from '../../src/proof/report-markdown.ts';
+import { error, type Remark, warning } from '../../src/proof/ci/pull-request.ts';
+import { checkedReports, ticketsOnBranch } from '../../src/proof/report.ts';
+import { inline, markdownOf } from '../../src/proof/report-text.ts';
 import { describeVerdict, hasPassed, judgeCommit } from '../../src/proof/verify.ts';
 import { AdlcError, messageOf } from '../../src/repo/errors.ts';
 import { requireCommit } from '../../src/repo/git.ts';
@@ -14,11 +12,8 @@ import { screen, screenRecord } from '../../src/repo/secrets.ts';
 import { bullets, joinBlocks, joinLines, oneLine, plural } from '../../src/repo/text.ts';
 import { baseToJudge, forkPoint } from '../../src/repo/trunk.ts';
 import type { Workspace } from '../../src/repo/workspace.ts';
-import type { TestHold } from '../../src/tests/holds.ts';
-import { describeTestHold } from '../../src/tests/holds.ts';
-import type { Call, Reply, Verbs } from './verb.ts';
-import { verdict } from './verb.ts';
-import { flag, repeatable, TICKET } from './verbs-parameters.ts';
+import { describeTestHold, type TestHold } from '../../src/tests/holds.ts';
+import { type Call, flag, type Reply, repeatable, TICKET, type Verbs, verdict } from './verb.ts';
 
 const BASE = flag('base', 'ref');
 const TRUST_ROOT = repeatable(flag('trust-root', 'path'));
@@ -104,3 +99,13 @@ export const verbs: Verbs = {
     run: railsGuardCi,
   },
 };
+
+export async function report(call: Call): Promise<Reply> {
+  const id = call.ticket();
+  const ids = id === undefined ? await ticketsOnBranch(call.ws, call.text('base')) : [id];
+  if (ids.length === 0) throw new AdlcError('No ticket was worked on this branch. Name one with --ticket.');
+  const tickets = await checkedReports(call.ws, ids, call.text('base'));
+  const [verified, stale] = [tickets.every((each) => each.verified), tickets.some((each) => each.stale)];
+  const json = { ...tickets.at(-1), verified, stale, ...(id === undefined && { tickets }) };
+  return verdict(verified && !stale, markdownOf(tickets), json);
+}

@@ -1,5 +1,7 @@
-import { viewTests } from '../../src/flow/lifecycle-test-view.ts';
-import { runGuarded } from '../../src/guard/guard-run-guarded.ts';
+// The verbs for a ticket's tests.
+
+import { viewTests } from '../../src/flow/advance.ts';
+import { runGuarded } from '../../src/guard/effect-check.ts';
 import { AdlcError } from '../../src/repo/errors.ts';
 import { requireCommit } from '../../src/repo/git.ts';
 import { bullets, joinLines, oneLine, plural } from '../../src/repo/text.ts';
@@ -10,12 +12,21 @@ import { testCommandOf } from '../../src/tests/project/test-command.ts';
 import { guardRails } from '../../src/tests/rails-guard.ts';
 import { append, hashesOf } from '../../src/ticket/append.ts';
 import { changeOf } from '../../src/ticket/candidate.ts';
-import { typed } from '../../src/ticket/ledger-entry.ts';
+import { typed } from '../../src/ticket/chain.ts';
 import { isActive, loadTicketState, requireTicket } from '../../src/ticket/state.ts';
-import { allowedMarkers } from '../../src/ticket/tickets-terms.ts';
-import { type Call, type Reply, replyOf, type Verbs, verdict } from './verb.ts';
-import { ticketIdOf } from './verbs-named-ticket.ts';
-import { flag, repeatable, STORE, TICKET } from './verbs-parameters.ts';
+import { allowedMarkers } from '../../src/ticket/ticket.ts';
+import {
+  type Call,
+  flag,
+  type Reply,
+  repeatable,
+  replyOf,
+  STORE,
+  TICKET,
+  ticketIdOf,
+  type Verbs,
+  verdict,
+} from './verb.ts';
 
 const baseOf = (call: Call): string =>
   call.has('base') ? requireCommit(call.ws, call.required('base')) : forkPoint(call.ws);

@@ -1,21 +1,17 @@
 import { spawnSync } from 'node:child_process';
 import { checkoutHealth } from '../../src/flow/status.ts';
-import { liveSessions } from '../../src/guard/health/health-live-sessions.ts';
+import { liveSessions } from '../../src/guard/health/session-health.ts';
 import { AdlcError } from '../../src/repo/errors.ts';
+import { requirePerson } from '../../src/repo/host.ts';
 import { WORK_WORKFLOW, WORKFLOW } from '../../src/repo/layout.ts';
 import { packagePath, programCommand } from '../../src/repo/package.ts';
 import { joinLines, oneLine } from '../../src/repo/text.ts';
-import { requirePerson } from '../../src/repo/workspace-authority.ts';
 import { loadTicketState } from '../../src/ticket/state.ts';
 import { DIAGRAMS, type Diagram, mermaidOf, stateTable } from '../diagrams.ts';
-import { diagnose, HEADLESS_WARNING } from '../setup/doctor.ts';
-import { init } from '../setup/init.ts';
-import { addCopilotReview } from '../setup/setup-copilot.ts';
-import { tryTests } from '../setup/setup-doctor-tests.ts';
-import { workWorkflowFor } from '../setup/setup-work-workflow.ts';
-import { sourceOfThisCopy, workflowFor } from '../setup/workflows.ts';
-import { type Call, type Reply, type Verbs, verdict } from './verb.ts';
-import { flag, oneOf, TICKET } from './verbs-parameters.ts';
+import { diagnose, HEADLESS_WARNING, tryTests } from '../setup/doctor.ts';
+import { addCopilotReview, init } from '../setup/init.ts';
+import { sourceOfThisCopy, workflowFor, workWorkflowFor } from '../setup/workflows.ts';
+import { type Call, flag, oneOf, type Reply, TICKET, type Verbs, verdict } from './verb.ts';
 
 async function initVerb(call: Call): Promise<Reply> {
   requirePerson(call.ws, 'set a repository up');

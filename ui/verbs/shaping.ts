@@ -1,10 +1,11 @@
+// The verbs that help to shape a ticket before it is built.
+
 import { readFileSync } from 'node:fs';
-import { routeModel } from '../../src/flow/checks-model-router.ts';
-import { describeForecast, forecastMerges } from '../../src/flow/forecast.ts';
-import { portable } from '../../src/proof/record-artifacts.ts';
+import { describeForecast, forecastMerges, routeModel } from '../../src/flow/forecast.ts';
+import { portable } from '../../src/proof/history.ts';
 import { AdlcError } from '../../src/repo/errors.ts';
 import { decode, requireText } from '../../src/repo/files.ts';
-import { at } from '../../src/repo/git-repo.ts';
+import { at } from '../../src/repo/git.ts';
 import { specPathOf } from '../../src/repo/layout.ts';
 import { describeEnding, runCommand, succeeded } from '../../src/repo/processes.ts';
 import { settingsOrDefaults } from '../../src/repo/settings.ts';
@@ -18,17 +19,26 @@ import {
   judge,
   premortemPrompt,
   promptOnly,
-} from '../../src/review/review-judged-gates.ts';
+} from '../../src/review/child.ts';
 import { lintSpec, specFaults } from '../../src/tests/spec-lint.ts';
 import { append, hashesOf } from '../../src/ticket/append.ts';
-import type { Draft } from '../../src/ticket/ledger-entry.ts';
-import { readSpec } from '../../src/ticket/state-spec.ts';
+import type { Draft } from '../../src/ticket/chain.ts';
+import { readSpec } from '../../src/ticket/state.ts';
 import { loadWholeStore } from '../../src/ticket/store.ts';
 import { isCompleted, type Ticket, ticketHash } from '../../src/ticket/ticket.ts';
 import { diagnose } from '../setup/doctor.ts';
-import { type Call, type Reply, type Verbs, verdict } from './verb.ts';
-import { namedTicket, ticketIdOf } from './verbs-named-ticket.ts';
-import { flag, STORE, TICKET, word } from './verbs-parameters.ts';
+import {
+  type Call,
+  flag,
+  namedTicket,
+  type Reply,
+  STORE,
+  TICKET,
+  ticketIdOf,
+  type Verbs,
+  verdict,
+  word,
+} from './verb.ts';
 
 const MAX_AMBIGUITY = 0.25;
 const JUDGED_FLAGS = [flag('prompt-only'), flag('record-verdict', 'file')];

@@ -1,6 +1,5 @@
 import { statusOf } from '../../src/flow/status.ts';
-import { type Verbs, verdict } from './verb.ts';
-import { flag, TICKET } from './verbs-parameters.ts';
+import { flag, TICKET, type Verbs, verdict } from './verb.ts';
 
 const PIPE_WIDTH = 80;
 
@@ -28,6 +27,6 @@ export const verbs: Verbs = {
   report: {
     summary: 'print a ticket’s record as Markdown for a pull request; by default, every ticket on the branch',
     takes: [TICKET, flag('base', 'ref')],
-    run: async (call) => (await import('./verbs-report.ts')).report(call),
+    run: async (call) => (await import('./proof.ts')).report(call),
   },
 };

@@ -3,20 +3,17 @@
 import { type Accepted, accept, acceptOnEvidence } from '../../src/flow/decisions/acceptance.ts';
 import { approveSpec } from '../../src/flow/decisions/approval.ts';
 import { finishCommit } from '../../src/flow/decisions/finish-commit.ts';
-import { reopen } from '../../src/flow/decisions/lifecycle-reopen.ts';
 import { answerProposal } from '../../src/flow/decisions/proposal.ts';
+import { reopen } from '../../src/flow/decisions/tickets.ts';
 import { parseRoute, triage } from '../../src/flow/decisions/triage.ts';
-import { dismiss } from '../../src/flow/lifecycle-dismiss.ts';
-import { parsePhase, rollback } from '../../src/flow/lifecycle-rollback.ts';
-import { next } from '../../src/flow/next.ts';
+import { dismiss, next, parsePhase, rollback } from '../../src/flow/next.ts';
 import { acceptAndMerge } from '../../src/flow/work/merge.ts';
 import { AdlcError, messageOf } from '../../src/repo/errors.ts';
 import type { Host } from '../../src/repo/host.ts';
 import { openWorkspace } from '../../src/repo/workspace.ts';
 import { requireTicket } from '../../src/ticket/state.ts';
 import { AGREEING, terminalHost } from '../terminal.ts';
-import { type Call, type Reply, replyOf, type Verbs } from './verb.ts';
-import { DIR, flag, REASON, required, TICKET, word } from './verbs-parameters.ts';
+import { type Call, DIR, flag, REASON, type Reply, replyOf, required, TICKET, type Verbs, word } from './verb.ts';
 
 const STEP_FLAGS = [TICKET, flag('yes')];
 

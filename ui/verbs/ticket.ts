@@ -1,16 +1,27 @@
+// `adlc-pi ticket`.
+
 import { readFileSync } from 'node:fs';
-import { byBytes } from '../../src/repo/base-hash.ts';
 import { AdlcError, GateRefusal } from '../../src/repo/errors.ts';
 import { decode, requireJson } from '../../src/repo/files.ts';
-import { isRecord, type JsonObject, parseJson } from '../../src/repo/json.ts';
+import { requirePerson } from '../../src/repo/host.ts';
+import { byBytes, isRecord, type JsonObject, parseJson } from '../../src/repo/json.ts';
 import { escapeName, joinLines, oneLine } from '../../src/repo/text.ts';
-import { requirePerson } from '../../src/repo/workspace-authority.ts';
 import { loadWholeStore } from '../../src/ticket/store.ts';
 import { applyChange, mintId, planChange, type TicketChange, toSortedJson } from '../../src/ticket/store-changes.ts';
 import { isCompleted, storeHash, type Ticket, ticketHash, validateTicket } from '../../src/ticket/ticket.ts';
-import { type Call, type Reply, type Verbs, verdict } from './verb.ts';
-import { namedTicket } from './verbs-named-ticket.ts';
-import { flag, oneOf, REASON, required, STORE, word } from './verbs-parameters.ts';
+import {
+  type Call,
+  flag,
+  namedTicket,
+  oneOf,
+  REASON,
+  type Reply,
+  required,
+  STORE,
+  type Verbs,
+  verdict,
+  word,
+} from './verb.ts';
 
 function inputOf(call: Call): JsonObject {
   const name = call.required('input');

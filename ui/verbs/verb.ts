@@ -2,13 +2,48 @@
 
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
-import { portable } from '../../src/proof/record-artifacts.ts';
+import { portable } from '../../src/proof/history.ts';
 import { AdlcError } from '../../src/repo/errors.ts';
 import type { Host, Outcome } from '../../src/repo/host.ts';
 import { didYouMean } from '../../src/repo/text.ts';
 import type { Workspace } from '../../src/repo/workspace.ts';
+import { activePointer, findTicket, loadWholeStore } from '../../src/ticket/store.ts';
 import { completeId } from '../../src/ticket/store-changes.ts';
-import { describeParameter, flag, type Parameter } from './verbs-parameters.ts';
+import type { Ticket } from '../../src/ticket/ticket.ts';
+
+// The words and flags that a verb takes. Both its parser and its usage are made from these.
+
+export interface Parameter {
+  /** The flag's name, without dashes. A positional word has none. */
+  readonly flag?: string;
+  /** How the usage shows the value. A flag without one is a switch. */
+  readonly value?: string;
+  /** This only marks the usage. The verb reports a missing value when it asks for it. */
+  readonly isRequired?: boolean;
+  readonly isRepeatable?: boolean;
+  /** How many positional words the parameter stands for. */
+  readonly words: number;
+}
+
+export const flag = (name: string, value?: string): Parameter => ({
+  flag: name,
+  value: value && `<${value}>`,
+  words: 0,
+});
+export const word = (...names: string[]): Parameter => ({ value: `<${names.join('> <')}>`, words: names.length });
+export const oneOf = (...choices: string[]): Parameter => ({ value: choices.join('|'), words: 1 });
+export const required = (parameter: Parameter): Parameter => ({ ...parameter, isRequired: true });
+export const repeatable = (parameter: Parameter): Parameter => ({ ...parameter, isRepeatable: true });
+
+export const TICKET = flag('ticket', 'id');
+export const STORE = flag('tickets', 'store');
+export const DIR = flag('dir', 'path');
+export const REASON = flag('reason', 'text');
+
+export function describeParameter({ flag: name, value, isRequired, isRepeatable }: Parameter): string {
+  const text = [name && `--${name}`, value].filter(Boolean).join(' ');
+  return `${isRequired ? text : `[${text}]`}${isRepeatable ? '...' : ''}`;
+}
 
 export interface Reply {
   /** The exit code: 0 passed, 1 could not run, 2 the gate failed. */
@@ -142,4 +177,14 @@ export class Call {
   optionalPath(flag: string): string | undefined {
     return this.has(flag) ? this.path(this.required(flag)) : undefined;
   }
+}
+
+/** Returns the given id, or else the one in --ticket, or else that of the active ticket. */
+export const ticketIdOf = (call: Call, given?: string): string | undefined =>
+  call.ticket(given) ?? activePointer(call.ws)?.id;
+
+export function namedTicket(call: Call, given?: string): Ticket {
+  const id = ticketIdOf(call, given);
+  if (id === undefined) throw new AdlcError('No ticket is active, so name one.');
+  return findTicket(loadWholeStore(call.ws), id);
 }

@@ -1,22 +1,19 @@
 // The lists behind the viewer's tabs.
 
 import { PHASE_NAMES, PHASES, type TicketContext, type TicketEvent } from '../../machines/vocabulary.ts';
+import type { WorkRow } from '../../src/flow/work/overview.ts';
 import { historyOf } from '../../src/proof/history.ts';
 import { reportOf } from '../../src/proof/report.ts';
 import { pageOf } from '../../src/proof/report-text.ts';
 import { attempt, catching, isBadInput } from '../../src/repo/errors.ts';
-import { clip, oneLine, plural } from '../../src/repo/text.ts';
-import type { Workspace } from '../../src/repo/workspace.ts';
-import type { LogEntry } from '../../src/repo/workspace-local-state.ts';
-import { type Step, stepsOf } from '../../src/ticket/history.ts';
+import { clip, joinBlocks, joinLines, listFirst, oneLine, plural, shellQuote } from '../../src/repo/text.ts';
+import type { LogEntry, Workspace } from '../../src/repo/workspace.ts';
+import { type Entry, kindOf, STEP } from '../../src/ticket/chain.ts';
+import { notesOf, type Step, stepsOf } from '../../src/ticket/history.ts';
 import type { Ledger } from '../../src/ticket/ledger.ts';
-import { type Entry, kindOf, STEP } from '../../src/ticket/ledger-entry.ts';
-import type { Spend } from '../../src/ticket/local-record.ts';
-import { notesOf } from '../../src/ticket/state-findings.ts';
-import { tokenCount } from '../../src/ticket/state-spend.ts';
-import { isCompleted, type Ticket } from '../../src/ticket/ticket.ts';
+import { type Spend, tokenCount } from '../../src/ticket/local-record.ts';
+import { isCompleted, successorIds, type Ticket, waves } from '../../src/ticket/ticket.ts';
 import { describeFinding, describeNote, describeTicket } from '../../src/ticket/ticket-text.ts';
-import { successorIds, waves } from '../../src/ticket/tickets-graph.ts';
 import { gauge, type Line, span, type Tone } from './line.ts';
 
 export const MAX_ITEMS = 500;
@@ -219,4 +216,40 @@ export function reportItems(ws: Workspace, ticket: Ticket, ledger: Ledger): Item
       ...items.flat().map((text) => ({ line: [span(`  ${oneLine(text, 400)}`)], detail: clip(text, 8000) })),
     ])
     .slice(0, MAX_ITEMS);
+}
+
+// The viewer's list of the tickets that `adlc-pi work` has taken.
+
+export function workItems(rows: readonly WorkRow[]): Item[] {
+  const width = Math.min(24, Math.max(0, ...rows.map(({ id }) => id.length)));
+  const listed = new Set(rows.map(({ id }) => id));
+  return rows.map(({ id, title, place, cause, waitsFor, isRunning, tokens, builtOn, worktree, log }) => {
+    const isDue = !isRunning && waitsFor !== null && !['slices', 'repair'].includes(waitsFor);
+    const [mark, tone]: [string, Tone] = isRunning
+      ? ['●', 'accent']
+      : isDue
+        ? ['◆', 'warn']
+        : cause
+          ? ['✗', 'bad']
+          : ['○', 'dim'];
+    const canMerge = waitsFor === 'merge' || (waitsFor === 'acceptance' && !builtOn.some((base) => listed.has(base)));
+    const decision = canMerge ? ['accept', `--ticket=${id}`, '--merge'] : ['next', `--ticket=${id}`];
+    const facts = joinLines(
+      `${tokenCount(tokens)} tokens`,
+      builtOn.length > 0 && `Built on: ${listFirst(builtOn)}`,
+      worktree && `Worktree: ${worktree}`,
+      `Log: ${log}`,
+      worktree && `Its own view: adlc-pi status --ticket ${shellQuote(id)}`,
+    );
+    return {
+      line: [
+        span(`${mark} `, tone),
+        span(`${oneLine(id, 24).padEnd(width)}  `),
+        span(place, tone),
+        span(`  ${oneLine(cause ?? title)}`, 'dim'),
+      ],
+      detail: joinBlocks(`${oneLine(title)}\n${place}`, cause, facts),
+      decision: isDue ? decision : undefined,
+    };
+  });
 }

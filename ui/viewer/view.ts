@@ -7,17 +7,23 @@ import { catching, isBadInput } from '../../src/repo/errors.ts';
 import { stampOf } from '../../src/repo/files.ts';
 import { type Bands, settingsOrDefaults } from '../../src/repo/settings.ts';
 import { listWorkRecords } from '../../src/repo/work-records.ts';
-import { localPath, type Workspace } from '../../src/repo/workspace.ts';
-import { readLog } from '../../src/repo/workspace-local-state.ts';
+import { localPath, readLog, type Workspace } from '../../src/repo/workspace.ts';
 import { type Activity, readActivity } from '../../src/ticket/activity.ts';
 import { entriesFor, readLedger } from '../../src/ticket/ledger.ts';
-import { LOCAL_RECORDS } from '../../src/ticket/local-record.ts';
+import { LOCAL_RECORDS, spendOf, totalOf } from '../../src/ticket/local-record.ts';
 import { loadTicketState, type TicketState } from '../../src/ticket/state.ts';
-import { spendOf, totalOf } from '../../src/ticket/state-spend.ts';
 import { hasStore, loadWholeStore, storeStamp } from '../../src/ticket/store.ts';
 import { type Stage, stagesOf } from './pipeline.ts';
-import { findingItems, guardItems, type Item, reportItems, spendItems, ticketItems, timelineItems } from './tabs.ts';
-import { workItems } from './view-work-tab.ts';
+import {
+  findingItems,
+  guardItems,
+  type Item,
+  reportItems,
+  spendItems,
+  ticketItems,
+  timelineItems,
+  workItems,
+} from './tabs.ts';
 
 export const TABS = ['Timeline', 'Guard', 'Findings', 'Tickets', 'Tokens', 'Report', 'Work'] as const;
 export type Tab = (typeof TABS)[number];

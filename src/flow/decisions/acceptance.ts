@@ -1,21 +1,121 @@
 // The person's decision in P6.
 
-import { type AcceptanceFiles, draftAcceptance, recordAcceptance } from '../../proof/record-acceptance-entry.ts';
-import { buildPacket, writePacket } from '../../proof/record-packet.ts';
-import { type Host, held, passed, undecided } from '../../repo/host.ts';
-import { escapeName, joinLines, listFirst } from '../../repo/text.ts';
-import { requirePerson } from '../../repo/workspace-authority.ts';
+import type { Amendment } from '../../../machines/vocabulary.ts';
+import { buildPacket, historyOf, type Packet, writePacket } from '../../proof/history.ts';
+import { type Report, reportOf } from '../../proof/report.ts';
+import { linesOf, pageOf, plainText, type Section } from '../../proof/report-text.ts';
+import { type AcceptanceFiles, draftAcceptance, recordAcceptance } from '../../proof/review-record.ts';
+import { type Host, held, passed, requirePerson, undecided } from '../../repo/host.ts';
+import { isTestPath } from '../../repo/layout.ts';
+import { bullets, escapeName, joinLines, listFirst, oneLine, plural, splitLines, visible } from '../../repo/text.ts';
+import type { Workspace } from '../../repo/workspace.ts';
+import { renderPatches } from '../../review/patch.ts';
 import { append } from '../../ticket/append.ts';
-import { entriesFor, readSoundLedger } from '../../ticket/ledger.ts';
-import type { Draft } from '../../ticket/ledger-entry.ts';
-import { requireTicket } from '../../ticket/state.ts';
+import { changeOf } from '../../ticket/candidate.ts';
+import type { Draft } from '../../ticket/chain.ts';
+import { entriesFor, readLedger, readSoundLedger } from '../../ticket/ledger.ts';
+import { type ActiveTicket, requireTicket } from '../../ticket/state.ts';
+import { describeAmendment } from '../../ticket/ticket-text.ts';
 import { refreshAndRetest } from '../advance.ts';
 import { forgetCommit, messageFor, requestCommit } from '../commit.ts';
-import { type Answer, ask, type Decision, decide, recordAnswer, YES } from '../decision.ts';
-import { describePosition } from '../gates/lifecycle-gate-text.ts';
-import { unacceptedBases } from '../gates/lifecycle-stacked.ts';
+import { type Answer, ask, type Decision, decide, type Question, recordAnswer, YES } from '../decision.ts';
+import { describePosition } from '../gates/gate-run.ts';
+import { unacceptedBases } from '../gates/plan.ts';
 import { type CommitOptions, type CommitOutcome, completeAndCommit, finishCommit } from './finish-commit.ts';
-import { describeResult } from './lifecycle-result-text.ts';
+
+// A result as the person reads it at acceptance: a summary for one screen, then each file's diff, then the report.
+
+const MAX_SHOWN_DIFF_CHARS = 400_000;
+/** The summary's limits. All that it cuts is on the pages after it. */
+const BRIEF = { items: 3, files: 5, diffLines: 6, chars: 150 };
+
+/** The lines that a patch adds or removes, without its headers. */
+const changedLines = (patch: string): string[] =>
+  splitLines(patch).filter(
+    (line) => /^[-+]/.test(line) && !/^(--- a\/|\+\+\+ b\/|(---|\+\+\+) \/dev\/null)/.test(line),
+  );
+
+function countLines(patch: string): string {
+  const lines = changedLines(patch);
+  const added = lines.filter((line) => line.startsWith('+')).length;
+  return `+${added} -${lines.length - added}`;
+}
+
+function describeVerdict({ tests, review, exceptions, findings }: Report): string {
+  const fixed = findings.filter(({ state }) => state === 'fixed').length;
+  const parts = [
+    tests.perTest ? `${plural(tests.passed, 'test')} passed, ${tests.railCount} new` : 'No result for each test',
+    review ? `review left nothing open${fixed > 0 ? ` (${fixed} fixed)` : ''}` : 'no review',
+    exceptions.length > 0 ? plural(exceptions.length, 'exception') : 'no exceptions',
+  ];
+  return `${parts.join('; ')}.`;
+}
+
+const amendmentLine = (amendment: Amendment): string =>
+  `${describeAmendment(amendment)} The model’s reason: ${amendment.reason}`;
+
+function briefAmendment(amendment: Amendment): string {
+  const lines = changedLines(amendment.diff ?? '');
+  const more = lines.length - BRIEF.diffLines;
+  const shown = [
+    ...lines.slice(0, BRIEF.diffLines).map((line) => line.slice(0, BRIEF.chars)),
+    more > 0 && `and ${plural(more, 'more line')}`,
+  ];
+  return joinLines(oneLine(amendmentLine(amendment), 2 * BRIEF.chars), ...shown).replaceAll('\n', '\n    ');
+}
+
+/** Criteria are marked, and those that the record does not confirm come first. */
+function briefSection({ title, items }: Section): string {
+  const lines = items.map((item) => oneLine(linesOf(item)[0] ?? '', BRIEF.chars));
+  lines.sort((a, b) => Number(a.startsWith('✓')) - Number(b.startsWith('✓')));
+  return `${title}:\n${bullets(lines, BRIEF.items)}`;
+}
+
+/** Past the limit, a file is named and not shown. */
+function withinLimit(patches: readonly string[], paths: readonly string[]): string[] {
+  let room = MAX_SHOWN_DIFF_CHARS;
+  return patches.map((patch, index) => {
+    if (patch.length > room) return `${oneLine(paths[index] ?? '')} is too long to show here.`;
+    room -= patch.length;
+    return patch.replace(/\n$/, '');
+  });
+}
+
+export async function describeResult(
+  ws: Workspace,
+  active: ActiveTicket,
+  packet: Packet,
+): Promise<Omit<Question, 'answers'>> {
+  const { ticket, snapshot } = active;
+  const report = reportOf(ws, ticket, historyOf(readLedger(ws), ticket.id), packet);
+  const change = await changeOf(ws, active);
+  const paths = change.paths.toSorted((a, b) => Number(isTestPath(a)) - Number(isTestPath(b)));
+  const patches = await renderPatches(ws, change.baseline.tree, change.tree, paths);
+  // Nobody has seen those that were applied under a comment, so they come first, the latest on top.
+  const amendments = snapshot.context.amendments
+    .toReversed()
+    .sort((a, b) => Number(!a.underComment) - Number(!b.underComment));
+  const exceptions = report.exceptions.filter(({ kind }) => kind !== 'amendment');
+  const sections = pageOf({ ...report, exceptions }).sections.filter(
+    ({ title, isDetail, isQuote }) => title === 'Criteria' || !(isDetail || isQuote || title === 'Results'),
+  );
+  const files = paths.map((path, index) => `${escapeName(path)} ${countLines(patches[index] ?? '')}`);
+  const body = joinLines(
+    describeVerdict(report),
+    amendments.length > 0 && `Amendments:\n${bullets(amendments.map(briefAmendment), BRIEF.items)}`,
+    ...sections.map(briefSection),
+    `${plural(paths.length, 'file')} changed, ${countLines(patches.join(''))}:`,
+    bullets(files, BRIEF.files),
+  );
+  const pages = [
+    ...amendments.flatMap((each) =>
+      each.diff ? `Amended. ${amendmentLine(each)}\n${each.diff.replace(/\n$/, '')}` : [],
+    ),
+    ...withinLimit(patches, paths),
+    `The whole report\n\n${plainText(pageOf(report))}`,
+  ];
+  return { title: `Accept "${oneLine(ticket.title, 80)}"?`, body: visible(body), pages: pages.map(visible) };
+}
 
 const ACCEPT: Answer = { id: 'accept', label: 'Accept' };
 const COMMIT: Answer = { id: 'commit', label: 'Accept and commit' };

@@ -3,36 +3,28 @@
 
 import { mkdirSync } from 'node:fs';
 import type { Amendment, Freeze, Proposal, TicketEvent } from '../../../machines/vocabulary.ts';
-import { keyOf, realPath } from '../../guard/guard-tool-path.ts';
-import { byUnits, canonical, sha256 } from '../../repo/base-hash.ts';
+import { keyOf, realPath } from '../../guard/policy.ts';
 import { keepDisplaced, recover } from '../../repo/displaced.ts';
 import { AdlcError } from '../../repo/errors.ts';
 import { isBinary, lstat, readJson, remove } from '../../repo/files.ts';
-import { at } from '../../repo/git-repo.ts';
-import type { Host } from '../../repo/host.ts';
-import { isStrings, pretty } from '../../repo/json.ts';
+import { at } from '../../repo/git.ts';
+import { type Host, writeProtected } from '../../repo/host.ts';
+import { byUnits, canonical, isStrings, pretty, sha256 } from '../../repo/json.ts';
 import { evidenceDirOf, fileNameOf, isOurs, specPathOf } from '../../repo/layout.ts';
 import { screenRecord } from '../../repo/secrets.ts';
 import { clip } from '../../repo/text.ts';
 import { overlaid } from '../../repo/tree.ts';
-import type { Workspace } from '../../repo/workspace.ts';
-import { localPath } from '../../repo/workspace.ts';
-import { writeProtected } from '../../repo/workspace-authority.ts';
-import { readLocal, writeLocal } from '../../repo/workspace-local-state.ts';
+import { localPath, readLocal, type Workspace, writeLocal } from '../../repo/workspace.ts';
 import { plainDiff } from '../../review/patch.ts';
 import { criteriaOf } from '../../tests/criteria.ts';
 import { hashRunner } from '../../tests/freeze.ts';
 import { takeBase } from '../../ticket/candidate.ts';
 import { amendmentsOf } from '../../ticket/ownership.ts';
-import type { ActiveTicket } from '../../ticket/state.ts';
-import { requireTicket } from '../../ticket/state.ts';
-import { readSpec } from '../../ticket/state-spec.ts';
+import { type ActiveTicket, readSpec, requireTicket } from '../../ticket/state.ts';
 import { applyChange } from '../../ticket/store-changes.ts';
-import type { Ticket } from '../../ticket/ticket.ts';
-import { ticketHash } from '../../ticket/ticket.ts';
+import { type Ticket, ticketHash } from '../../ticket/ticket.ts';
 import { recordAnswer } from '../decision.ts';
-import type { ProposedChange, ProposedFile } from './proposal-request.ts';
-import { hashOfText, readProposed } from './proposal-request.ts';
+import { hashOfText, type ProposedChange, type ProposedFile, readProposed } from './proposal-request.ts';
 
 const MAX_RECORDED_DIFF_CHARS = 8000;
 

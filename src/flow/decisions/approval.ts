@@ -3,20 +3,18 @@
 import { ticketMeta } from '../../../machines/snapshot.ts';
 import { keepDisplaced } from '../../repo/displaced.ts';
 import { requireText } from '../../repo/files.ts';
-import { at } from '../../repo/git-repo.ts';
-import { type Host, held, type Outcome, passed } from '../../repo/host.ts';
+import { at } from '../../repo/git.ts';
+import { type Host, held, type Outcome, passed, requirePerson, writeProtected } from '../../repo/host.ts';
 import { fileNameOf, specPathOf } from '../../repo/layout.ts';
 import { bullets, joinBlocks, oneLine, splitLines, visible } from '../../repo/text.ts';
-import { requirePerson, writeProtected } from '../../repo/workspace-authority.ts';
-import { readLocal, writeLocal } from '../../repo/workspace-local-state.ts';
+import { readLocal, writeLocal } from '../../repo/workspace.ts';
 import { plainDiff } from '../../review/patch.ts';
 import { commandsIn } from '../../tests/criteria.ts';
 import { lintSpec } from '../../tests/spec-lint.ts';
-import { readSpec } from '../../ticket/state-spec.ts';
+import { readSpec } from '../../ticket/state.ts';
 import { runGate } from '../advance.ts';
-import { type Decision, decide, recordAnswer } from '../decision.ts';
-import { describePosition } from '../gates/lifecycle-gate-text.ts';
-import { refreshTicket } from '../lifecycle-refresh.ts';
+import { type Decision, decide, recordAnswer, refreshTicket } from '../decision.ts';
+import { describePosition } from '../gates/gate-run.ts';
 
 /** Keeps the text that the person last decided on. */
 const seenFile = (ticket: string): string => `seen-specs/${fileNameOf(ticket)}.json`;

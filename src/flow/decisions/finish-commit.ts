@@ -1,9 +1,8 @@
 // `accept --commit` on a ticket that is accepted already: it goes on from wherever an earlier run stopped.
 
 import { ticketMeta } from '../../../machines/snapshot.ts';
-import { type Host, held, type Outcome, passed } from '../../repo/host.ts';
+import { type Host, held, type Outcome, passed, requirePerson } from '../../repo/host.ts';
 import { joinLines } from '../../repo/text.ts';
-import { requirePerson } from '../../repo/workspace-authority.ts';
 import { changeOf } from '../../ticket/candidate.ts';
 import { type ActiveTicket, isActive, loadTicketState } from '../../ticket/state.ts';
 import { applyChange } from '../../ticket/store-changes.ts';

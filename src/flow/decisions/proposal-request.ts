@@ -2,25 +2,20 @@
 
 import { isAbsolute, posix } from 'node:path';
 import * as v from 'valibot';
-import { keyOf, realEntry, realPath, resolveAsPi } from '../../guard/guard-tool-path.ts';
-import { Policy } from '../../guard/policy.ts';
-import { contentHash } from '../../repo/base-hash.ts';
-import { isWithin } from '../../repo/base-paths.ts';
-import { NonBlank, parseWith } from '../../repo/base-schema.ts';
+import { keyOf, Policy, realEntry, realPath, resolveAsPi } from '../../guard/policy.ts';
 import { readFromDisk } from '../../repo/checkpoint.ts';
 import { listDisplaced, readDisplaced } from '../../repo/displaced.ts';
 import { AdlcError } from '../../repo/errors.ts';
-import { decode, lstat, MIB } from '../../repo/files.ts';
-import { at } from '../../repo/git-repo.ts';
+import { decode, isWithin, lstat, MIB } from '../../repo/files.ts';
+import { at } from '../../repo/git.ts';
 import { Globs } from '../../repo/glob.ts';
 import { IgnoreRules } from '../../repo/ignore-rules.ts';
-import { ADLC, LENS_NOTES, LESSONS, specPathOf } from '../../repo/layout.ts';
+import { contentHash, NonBlank, parseWith } from '../../repo/json.ts';
+import { ADLC, isTrustRoot, LENS_NOTES, LESSONS, specPathOf } from '../../repo/layout.ts';
 import { oneLine, printable } from '../../repo/text.ts';
 import type { Workspace } from '../../repo/workspace.ts';
-import { isTrustRoot } from '../../repo/workspace-trust-roots.ts';
 import type { ActiveTicket } from '../../ticket/state.ts';
-import { rejectMisspellings, validateTicket } from '../../ticket/ticket.ts';
-import { allowedMarkers, MARKERS } from '../../ticket/tickets-terms.ts';
+import { allowedMarkers, MARKERS, rejectMisspellings, validateTicket } from '../../ticket/ticket.ts';
 
 const MAX_REASON_CHARS = 2000;
 const MAX_FILES = 100;

@@ -5,29 +5,26 @@ import { ROUTE_HINTS, ROUTES, type Route, type TicketEvent } from '../../../mach
 import { AdlcError, attempt } from '../../repo/errors.ts';
 import { askGit, splitNul } from '../../repo/git.ts';
 import { Globs } from '../../repo/glob.ts';
-import { type Host, held, type Outcome, passed, undecided } from '../../repo/host.ts';
+import { type Host, held, type Outcome, passed, requirePerson, undecided } from '../../repo/host.ts';
+import { isTestPath } from '../../repo/layout.ts';
 import { screenRecord } from '../../repo/secrets.ts';
 import { loadSettings } from '../../repo/settings.ts';
 import { bullets, didYouMean, escapeName, joinBlocks, joinLines, oneLine } from '../../repo/text.ts';
 import type { Workspace } from '../../repo/workspace.ts';
-import { requirePerson } from '../../repo/workspace-authority.ts';
-import { isTestPath } from '../../repo/workspace-path-kinds.ts';
-import { captureBehaviorFor } from '../../tests/checks-ticket-behavior.ts';
+import { captureBehaviorFor } from '../../tests/behavior.ts';
 import { idleRailsNotice, takeFreeze } from '../../tests/freeze.ts';
-import { mayHoldInlineTests } from '../../tests/rails-inline-tests.ts';
+import { mayHoldInlineTests } from '../../tests/inline-tests.ts';
 import { takeBase, uncommittedInTerms } from '../../ticket/candidate.ts';
 import { readSoundLedger } from '../../ticket/ledger.ts';
 import { riskOf } from '../../ticket/risk.ts';
 import { type ActiveTicket, isActive, loadTicketState, requireTicket, ticketStateIn } from '../../ticket/state.ts';
 import { appendStart, startHistory } from '../../ticket/steps.ts';
-import { findTicket, loadStore } from '../../ticket/store.ts';
+import { activePointer, findTicket, loadStore, pointAt, requireSwitchable } from '../../ticket/store.ts';
 import { applyChange, completeId, mintId, planChange, type TicketChange } from '../../ticket/store-changes.ts';
-import { isCompleted, type Ticket, validateTicket } from '../../ticket/ticket.ts';
+import { allowedMarkers, isCompleted, type Ticket, validateTicket } from '../../ticket/ticket.ts';
 import { describeTicket } from '../../ticket/ticket-text.ts';
-import { activePointer, pointAt, requireSwitchable } from '../../ticket/tickets-pointer.ts';
-import { allowedMarkers } from '../../ticket/tickets-terms.ts';
 import { type Answer, ask, type Decision, type GivenAnswer, type Question, recordAnswer } from '../decision.ts';
-import { describePosition } from '../gates/lifecycle-gate-text.ts';
+import { describePosition } from '../gates/gate-run.ts';
 import { takeCensus } from '../gates/suite.ts';
 
 export function parseRoute(text: string): Route {

@@ -1,28 +1,179 @@
 // The P4 gate: the rails are intact and green, and the build kept to the ticket's terms.
 
 import { withJoinedTests } from '../../../machines/findings.ts';
+import type { Freeze } from '../../../machines/vocabulary.ts';
 import { patchOf } from '../../proof/patch.ts';
+import { readFromDisk, readFromTree } from '../../repo/checkpoint.ts';
 import { AdlcError } from '../../repo/errors.ts';
+import { checkoutAbove, commitOf, readObjects } from '../../repo/git.ts';
+import { IgnoreRules } from '../../repo/ignore-rules.ts';
+import { canonical } from '../../repo/json.ts';
+import { isCache, isSnapshot } from '../../repo/layout.ts';
 import { succeeded } from '../../repo/processes.ts';
-import { captureBehaviorFor } from '../../tests/checks-ticket-behavior.ts';
-import { takeFreeze } from '../../tests/freeze.ts';
-import { addedTests, joinedTest } from '../../tests/rails-added-tests.ts';
+import { clip, plural, splitLines } from '../../repo/text.ts';
+import { blobOf, changedPaths, commitTree } from '../../repo/tree.ts';
+import { renderPatches } from '../../review/patch.ts';
+import { captureBehaviorFor } from '../../tests/behavior.ts';
+import { addedTests, differingKeys, isFrozenContent, joinedTest, takeFreeze } from '../../tests/freeze.ts';
+import { brokenInlineTests, MAX_SOURCE_BYTES } from '../../tests/inline-tests.ts';
+import { markersGainedSince } from '../../tests/markers.ts';
 import { type Change, changeOf } from '../../ticket/candidate.ts';
-import { withSliceFreezes } from '../../ticket/ownership.ts';
+import {
+  isRailSnapshot,
+  modelStrays,
+  ownershipOf,
+  Rails,
+  withSliceFreezes,
+  withSlices,
+} from '../../ticket/ownership.ts';
+import { allowedMarkers } from '../../ticket/ticket.ts';
 import { amendedFiles } from '../decisions/amendment.ts';
 import { checkCredentials } from './credentials.ts';
-import type { PhaseGate } from './gate-run.ts';
-import {
-  checkMarkers,
-  checkRails,
-  checkRunner,
-  checkScope,
-  checkSnapshots,
-  railSnapshots,
-} from './gates-build-checks.ts';
-import { checkPackages } from './gates-outside-commit.ts';
-import { checkGreen, type GreenCheck } from './green.ts';
+import type { CheckHandle, GateRun, PhaseGate } from './gate-run.ts';
+import { checkGreen, checkPackages, type GreenCheck } from './green.ts';
 import { prepareCandidate } from './pre-commit.ts';
+
+// The checks of the P4 gate that read files and run nothing.
+
+const MAX_SNAPSHOT_DIFF_CHARS = 200_000;
+/** Past this many, strays are one hold: a generated folder would put thousands of waivers in the ledger. */
+const MAX_SINGLE_STRAYS = 100;
+
+const cameFromUpstream = ({ baseline, tree }: Change, path: string): boolean =>
+  baseline.upstream.has(path) && baseline.tree.get(path) === tree.get(path);
+
+/** The file was in git all along, outside a sparse checkout or in a submodule that was not yet checked out. */
+function wasOnlyCheckedOut({ ws }: GateRun, { baseline, tree }: Change, path: string): boolean {
+  const listed = tree.has(path) ? path : checkoutAbove(ws, path);
+  return (
+    listed !== undefined &&
+    tree.has(listed) &&
+    baseline.tree.get(listed) === tree.get(listed) &&
+    !baseline.upstream.has(listed)
+  );
+}
+
+export async function checkRails(
+  run: GateRun,
+  check: CheckHandle,
+  change: Change,
+  frozen: Freeze,
+  now: Freeze,
+): Promise<void> {
+  const { ws } = run;
+  const ignored = new IgnoreRules(ws);
+  const [before, after] = [frozen, now].map(
+    ({ globs, support = [] }) => new Rails(ws, [...globs, ...support], ignored),
+  );
+  const isRail = (path: string): boolean =>
+    Boolean(before?.has(path) && after?.has(path)) && !isRailSnapshot(frozen, path);
+  check.note(`${plural(Object.keys(now.rails).length, 'rail')} as frozen`);
+  if (canonical(frozen.globs.toSorted()) !== canonical(now.globs.toSorted()))
+    check.hold({ kind: 'rail-globs-changed', before: frozen.globs, after: now.globs });
+  const read = (file: string): Buffer | undefined => readFromDisk(ws, file, MAX_SOURCE_BYTES);
+  for (const { path, names } of await brokenInlineTests(frozen.inline, read))
+    check.hold({ kind: 'rail-changed', path, how: 'changed', tests: names });
+  const head = commitOf(ws, 'HEAD');
+  const committed = head === frozen.commit ? undefined : await commitTree(ws, head);
+  for (const path of differingKeys(frozen.rails, now.rails).filter(isRail)) {
+    if (!(path in frozen.rails) && !frozen.written?.includes(path) && wasOnlyCheckedOut(run, change, path)) continue;
+    // Once the ticket's changes are reviewed, other people's tests that arrive need only pass.
+    const isReviewed = run.active.snapshot.context.reviewedPatch !== null;
+    if (isReviewed && !frozen.written?.includes(path) && cameFromUpstream(change, path)) continue;
+    const wasMergedIn = change.baseline.upstream.has(path) && committed?.get(path) === change.tree.get(path);
+    const hash = now.rails[path];
+    const how = hash === undefined ? 'deleted' : path in frozen.rails ? 'changed' : 'added';
+    check.hold(wasMergedIn ? { kind: 'rail-changed-upstream', path, hash } : { kind: 'rail-changed', path, how });
+  }
+  if (!committed) return;
+
+  const atFreeze = await commitTree(ws, frozen.commit && commitOf(ws, frozen.commit));
+  const suspects = changedPaths(atFreeze, committed).filter(
+    (path) =>
+      isRail(path) &&
+      committed.get(path) !== change.tree.get(path) &&
+      !(change.baseline.upstream.has(path) && committed.get(path) === change.baseline.tree.get(path)),
+  );
+  const blobs = await readObjects(
+    ws,
+    suspects.flatMap((path) => blobOf(committed.get(path) ?? '') || []),
+  );
+  for (const path of suspects) {
+    if (isFrozenContent(blobs.get(blobOf(committed.get(path) ?? '')), frozen.rails[path])) continue;
+    check.hold({ kind: 'rail-changed', path, how: 'committed' });
+  }
+}
+
+export async function checkMarkers(
+  run: GateRun,
+  check: CheckHandle,
+  { baseline, paths }: Change,
+  frozen: Freeze,
+): Promise<void> {
+  const allowed = withSlices(run.active).flatMap(allowedMarkers);
+  const gained = await markersGainedSince(run.ws, baseline.tree, paths, allowed, frozen.markers);
+  for (const found of gained) check.hold({ kind: 'suppression', found });
+}
+
+/** jest, vitest, node:test, syrupy and ava begin each entry so. A file of another format is one entry. */
+const entriesOf = (bytes: Buffer | undefined): Set<string> =>
+  new Set(
+    splitLines(String(bytes ?? ''))
+      .join('\n')
+      .split(/^(?=exports\[|# name: |## )/m)
+      .map((entry) => entry.trim())
+      .filter(Boolean),
+  );
+
+/** The files in which the build has recorded snapshots for the ticket's own rails. They freeze when the gate passes. */
+export const railSnapshots = ({ paths, tree }: Change, frozen: Freeze): string[] =>
+  paths.filter((path) => tree.has(path) && isRailSnapshot(frozen, path));
+
+/** A snapshot says what the code does now, not what it should do. Only new entries for a new test are no exception. */
+export async function checkSnapshots(
+  { ws }: GateRun,
+  check: CheckHandle,
+  change: Change,
+  frozen: Freeze,
+): Promise<void> {
+  const own = change.paths.filter((path) => isRailSnapshot(frozen, path));
+  const before = await readFromTree(ws, change.baseline.tree, own, MAX_SOURCE_BYTES);
+  const onlyGrew = (path: string): boolean =>
+    (before.has(path) || !change.baseline.tree.has(path)) &&
+    entriesOf(before.get(path)).isSubsetOf(entriesOf(readFromDisk(ws, path, MAX_SOURCE_BYTES)));
+  const paths = change.paths.filter((path) =>
+    own.includes(path)
+      ? !onlyGrew(path)
+      : isSnapshot(path) && change.tree.has(path) && !(path in frozen.rails) && !frozen.written?.includes(path),
+  );
+  if (paths.length === 0) return;
+  const diff = (await renderPatches(ws, change.baseline.tree, change.tree, paths)).join('');
+  const blobs = Object.fromEntries(paths.map((path) => [path, change.tree.get(path)]));
+  check.hold({ kind: 'snapshot', blobs, diff: clip(diff, MAX_SNAPSHOT_DIFF_CHARS) });
+}
+
+export function checkScope(run: GateRun, check: CheckHandle, { paths, leftOut, kept, mixed, tree }: Change): void {
+  const { ws } = run;
+  const ownership = ownershipOf(ws, run.active);
+  // A file that is still as the person agreed to it is not among `paths`, and a snapshot has a check of its own.
+  const isStray = (path: string): boolean =>
+    ['stray', 'amended', 'trust-root'].includes(ownership.classify(path)) &&
+    !(isCache(path) || (isSnapshot(path) && tree.has(path)));
+  const strays = [...new Set([...paths, ...leftOut])].filter((path) => !kept.has(path) && isStray(path));
+  for (const path of mixed) check.hold({ kind: 'mixed', path });
+  const own = modelStrays(ws, run.active.ticket.id);
+  for (const [byModel, group] of Map.groupBy(strays, (path) => own.has(path)))
+    for (const paths of group.length > MAX_SINGLE_STRAYS ? [group] : group.map((path) => [path]))
+      check.hold({ kind: 'stray', paths, byModel });
+}
+
+export function checkRunner(check: CheckHandle, change: Change, frozen: Freeze, now: Freeze): void {
+  for (const path of differingKeys(frozen.runner, now.runner)) {
+    const untouched = !(path in frozen.runner) && change.baseline.tree.get(path) === change.tree.get(path);
+    if (untouched || cameFromUpstream(change, path)) continue;
+    check.hold({ kind: 'runner-setup', path, hash: now.runner[path] });
+  }
+}
 
 export const buildGate: PhaseGate = async (run) => {
   const { ws, active } = run;

@@ -1,8 +1,8 @@
 // Files that look like credentials are neither sent to a reviewer nor committed until the person says so.
 
-import { sha256 } from '../../repo/base-hash.ts';
 import { readFromDisk, readFromTree } from '../../repo/checkpoint.ts';
 import { isBinary, MIB } from '../../repo/files.ts';
+import { sha256 } from '../../repo/json.ts';
 import { isOurs } from '../../repo/layout.ts';
 import { findSecrets, isCredentialsName } from '../../repo/secrets.ts';
 import type { Tree } from '../../repo/tree.ts';

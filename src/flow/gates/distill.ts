@@ -1,8 +1,9 @@
+// The P7 gate: recurring findings have their lessons, and the ticket is complete.
+
 import { joinLines, plural } from '../../repo/text.ts';
-import { clusterFindings, screenLessons } from '../../review/lessons.ts';
-import { mineRejections } from '../../review/lessons-rejection-mining.ts';
-import { findSkillRot } from '../../review/lessons-skill-rot.ts';
-import { forgetRuns } from '../../tests/rails-kept-runs.ts';
+import { clusterFindings, mineRejections, screenLessons } from '../../review/lessons.ts';
+import { findSkillRot } from '../../review/maintenance.ts';
+import { forgetRuns } from '../../tests/results.ts';
 import { changeOf, rememberAccepted } from '../../ticket/candidate.ts';
 import { applyChange } from '../../ticket/store-changes.ts';
 import { pruneCopies } from '../../ticket/unused-copies.ts';

@@ -1,26 +1,32 @@
 // One run of a phase's gate: its checklist, and what holds it.
 
-import { phaseOf } from '../../../machines/snapshot.ts';
+import { pauseReason, phaseOf, ticketMeta } from '../../../machines/snapshot.ts';
 import type { Freeze, Phase, SoftHold, TicketEvent } from '../../../machines/vocabulary.ts';
-import { PROCESS_TAG } from '../../repo/base-liveness.ts';
 import { AdlcError } from '../../repo/errors.ts';
-import type { Host } from '../../repo/host.ts';
-import type { CommandResult } from '../../repo/processes.ts';
-import { clip, oneLine } from '../../repo/text.ts';
+import type { Host, Outcome } from '../../repo/host.ts';
+import { type CommandResult, describeEnding, PROCESS_TAG } from '../../repo/processes.ts';
+import { bullets, clip, escapeName, joinBlocks, joinLines, listFirst, oneLine, plural } from '../../repo/text.ts';
 import type { Workspace } from '../../repo/workspace.ts';
 import type { Progress } from '../../review/review-run.ts';
 import type { TestEvidence } from '../../tests/evidence.ts';
 import { waiverFor } from '../../tests/holds.ts';
-import type { Red } from '../../tests/red.ts';
+import { describeRed, type Red } from '../../tests/red.ts';
 import type { TestRun } from '../../tests/run-tests.ts';
-import type { Activity, Check, CheckStatus } from '../../ticket/activity.ts';
-import { describeCheck, writeActivity } from '../../ticket/activity.ts';
+import { describeTests } from '../../tests/test-text.ts';
+import { type Activity, type Check, type CheckStatus, describeCheck, writeActivity } from '../../ticket/activity.ts';
 import type { ActiveTicket } from '../../ticket/state.ts';
 import { recordSteps, type StepOptions } from '../../ticket/steps.ts';
-import type { Forecast } from '../forecast.ts';
-import type { Hold } from './holds.ts';
-import { isWaivable, waiverKeyOf, waysOn } from './holds.ts';
-import { describeHold } from './lifecycle-hold-text.ts';
+import { describeForecast, type Forecast } from '../forecast.ts';
+import {
+  describeHold,
+  describeWaysOn,
+  type Hold,
+  holdFacts,
+  holdRecord,
+  isWaivable,
+  waiverKeyOf,
+  waysOn,
+} from './holds.ts';
 
 const PUBLISH_EVERY_MS = 200;
 const CLOCK_EVERY_MS = 1000;
@@ -143,4 +149,92 @@ export class GateRun {
     });
     if (!verdict) this.host.progress?.(this.#checks.map(describeCheck));
   }
+}
+
+// A gate's result in words, for a tool's result, a notice and the program.
+
+export interface GateResult {
+  readonly phase: Phase;
+  /** Empty where the gate passed. */
+  readonly holds: readonly Hold[];
+  readonly waived?: readonly Hold[];
+  readonly passed?: Passed;
+  readonly notices?: readonly string[];
+  /** The ticket after the gate, if it took a step. */
+  readonly moved?: ActiveTicket;
+}
+
+export function describePosition({ snapshot, ticket }: ActiveTicket): string {
+  const { pill, next } = ticketMeta(snapshot);
+  const reason = pauseReason(snapshot);
+  return `${escapeName(ticket.id)}: ${reason ? `${pill} (${reason})` : pill}. Next: ${next[0]}.`;
+}
+
+function describeFreeze({ rails, inline = {} }: Freeze): string {
+  const [count, sources] = [Object.keys(rails).length, Object.keys(inline)];
+  if (sources.length === 0) return plural(count, 'rail');
+  return `${count > 0 ? `${plural(count, 'rail')} and ` : ''}the tests written in ${listFirst(sources)}`;
+}
+
+function describePassed(passed: Passed): string {
+  switch (passed.gate) {
+    case 'spec':
+      return joinLines(
+        'P1 gate passed: every criterion can be checked.',
+        passed.risks.length > 0 &&
+          `The premortem names ${plural(passed.risks.length, 'risk')}:\n${bullets(passed.risks, 100)}`,
+      );
+    case 'plan':
+      return `P2 gate passed. merge-forecast: ${describeForecast(passed.forecast)}`;
+    case 'predecessors':
+      return 'The slice’s predecessors are done.';
+    case 'slices':
+      return 'Every slice is done. Their sum is now tested and reviewed against the spec.';
+    case 'rails':
+      return joinLines(
+        `P3 gate passed: ${describeFreeze(passed.freeze)} frozen.`,
+        passed.red && describeRed(passed.red),
+        ...passed.unformatted.map((result) => `The rails may not be formatted: ${describeEnding(result)}.`),
+      );
+    case 'build': {
+      const green = passed.commands.map((command) => `\`${command}\``).join(', ');
+      return joinLines(
+        `P4 gate passed${green && `: ${green} green, rails intact`}.`,
+        passed.tests && describeTests(passed.tests),
+        ...(passed.notChecked ?? []),
+      );
+    }
+    case 'review':
+      return joinLines(
+        `P5 gate passed: ${plural(passed.rounds, 'dry round')} of ${passed.isProse ? 'the diff lens' : 'five lenses'} over ${plural(passed.files, 'file')}${passed.isProse ? ' of prose' : ''}.`,
+        passed.unread.length > 0 &&
+          `Not reviewed, being lock files, generated, binary or not UTF-8: ${listFirst(passed.unread)}.`,
+      );
+    case 'distill':
+      return 'P7 gate passed: the ticket is complete.';
+  }
+}
+
+export const listHolds = (holds: readonly Hold[]): string => bullets(holds.map(describeHold));
+
+function describeHeld(phase: Phase, holds: readonly Hold[]): string {
+  const [hard, soft] = [holds.filter((hold) => !isWaivable(hold)), holds.filter(isWaivable)];
+  // Nothing can be waived while something has failed, so only the failures' ways are open.
+  const first = hard.length > 0 ? hard : soft;
+  return joinLines(
+    `GATE FAILED: ${phase} holds.`,
+    listHolds(first),
+    first === hard && soft.length > 0 && `Also:\n${listHolds(soft)}`,
+    describeWaysOn(new Set(first.flatMap(waysOn))),
+  );
+}
+
+export function outcomeOf({ phase, holds, waived = [], passed, notices = [], moved }: GateResult): Outcome {
+  const text = joinBlocks(
+    passed ? describePassed(passed) : describeHeld(phase, holds),
+    waived.length > 0 && `Waived:\n${bullets(waived.map((hold) => holdFacts(hold)))}`,
+    ...notices,
+    moved && describePosition(moved),
+  );
+  return { ok: passed !== undefined, text, holds: holds.map(holdRecord) };
 }

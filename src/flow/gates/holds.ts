@@ -1,15 +1,17 @@
-// A hold is a reason why a gate does not pass. Each kind has its evidence and its ways on; hold-text.ts has its words.
+// A hold is a reason why a gate does not pass. Each kind has its evidence, its ways on and its words.
 
 import type { OpenFinding } from '../../../machines/vocabulary.ts';
-import { canonical, sha256 } from '../../repo/base-hash.ts';
+import type { HoldRecord } from '../../repo/host.ts';
+import { canonical, sha256 } from '../../repo/json.ts';
 import type { CommandResult } from '../../repo/processes.ts';
-import { errorSignature } from '../../repo/text.ts';
-import type { Cluster } from '../../review/lessons.ts';
-import type { Gap, JudgedGate } from '../../review/review-judged-gates.ts';
-import type { TestHold } from '../../tests/holds.ts';
-import { digestOfAll, TEST_WAIVER_KEYS } from '../../tests/holds.ts';
-import type { FoundMarker } from '../../tests/markers.ts';
-import type { Criterion } from '../../tests/spec-lint.ts';
+import { clip, errorSignature, escapeName, fenced, joinLines, listFirst, oneLine, plural } from '../../repo/text.ts';
+import { describeGap, type Gap, type JudgedGate } from '../../review/child.ts';
+import { type Cluster, describeCluster } from '../../review/lessons.ts';
+import { BRIEF, digestOfAll, type Room, TEST_FACTS, TEST_WAIVER_KEYS, type TestHold } from '../../tests/holds.ts';
+import { describeMarker, type FoundMarker } from '../../tests/markers.ts';
+import { type Criterion, specFaults } from '../../tests/spec-lint.ts';
+import { quoteOutput } from '../../tests/test-text.ts';
+import { describeFinding, ticketLabel } from '../../ticket/ticket-text.ts';
 
 export type Hold =
   | TestHold
@@ -125,4 +127,128 @@ export const isWaivable = (hold: Hold): boolean => RULES[hold.kind][1] !== undef
 export function waysOn(hold: Hold): WayOn[] {
   const ways = hold.kind === 'stray' && !hold.byModel ? [] : RULES[hold.kind][0];
   return isWaivable(hold) ? [...ways, 'waive'] : [...ways];
+}
+
+// Each kind of hold in words.
+
+const RAIL_CHANGES: Readonly<Record<HoldOf<'rail-changed'>['how'], (path: string) => string>> = {
+  changed: (path) => `The rail ${path} differs from its frozen content.`,
+  added: (path) => `The rail ${path} was added after the freeze.`,
+  deleted: (path) => `The rail ${path} was deleted.`,
+  committed: (path) => `A commit since the freeze changed the rail ${path}. Commit its frozen content again.`,
+};
+
+const FACTS: { readonly [K in Hold['kind']]: (hold: HoldOf<K>, room: Room) => string } = {
+  'spec-missing': ({ path }) => `There is no spec yet. Write ${path}.`,
+  'spec-unverifiable': ({ wishes }) => specFaults(wishes).join('\n'),
+  'spec-lacks-alternatives': () =>
+    'An architectural spec needs a section "Alternatives", with the designs that were weighed.',
+  gap: ({ gate, gap }) => `${gate}: ${describeGap(gap)}`,
+  'not-judged': ({ gate, reason }) => `${gate} did not run: ${reason}`,
+  'predecessor-open': (ticket) => `${ticketLabel(ticket)} precedes this ticket and is not done.`,
+  'tickets-open': ({ tickets }) => `Not done yet: ${listFirst(tickets.map(ticketLabel))}.`,
+  'no-rails': ({ globs }) =>
+    globs.length === 0
+      ? 'The ticket names no rails, and no test was written inside a source file.'
+      : `No rail was added or changed. Write tests in ${listFirst(globs)}.`,
+  suppression: ({ found }) => `${describeMarker(found)}.`,
+  'rail-changed': ({ path, how, tests }) =>
+    tests ? `The frozen tests in ${path} were changed or removed: ${listFirst(tests)}.` : RAIL_CHANGES[how](path),
+  'tests-shadowed': ({ path, names }) =>
+    `The build put ${listFirst(names)} in ${path} in place of what its frozen tests call. They must test the real code.`,
+  'rail-changed-upstream': ({ path }) => `The rail ${path} was changed by upstream commits.`,
+  'rail-globs-changed': ({ before, after }) =>
+    `The ticket’s rails were changed after the freeze, from [${listFirst(before, 50)}] to [${listFirst(after, 50)}].`,
+  'guarded-file-changed': ({ command, violation }) => `While \`${command}\` ran, ${escapeName(violation)}`,
+  snapshot: ({ blobs, diff }, { items, chars }) =>
+    `The build changed an old snapshot, or wrote one for another test, which only the person can vouch for: ${listFirst(Object.keys(blobs), items)}.\n${fenced('The diff', clip(diff, chars))}`,
+  stray: ({ paths, byModel }, { items }) =>
+    `${listFirst(paths, items)} changed, and ${paths.length === 1 ? 'is' : 'are'} outside the scope.${byModel ? '' : ' No call of the model’s did that, so it stays.'}`,
+  mixed: ({ path }) =>
+    `The ticket changed ${path}, which also holds uncommitted changes that the person kept as their own. Both would be reviewed and committed together.`,
+  'needs-uncommitted': ({ uncommitted, ignored, result }) =>
+    joinLines(
+      'The work passes here only through files that its commit will not hold.',
+      uncommitted.length > 0 &&
+        `Uncommitted, and not the ticket’s: ${listFirst(uncommitted)}. Do without, or propose the exact path as scope, which makes it the ticket’s. The person may also commit it.`,
+      ignored.length > 0 && `Ignored by git: ${listFirst(ignored)}. Move what is needed to a file that git tracks.`,
+      `Without them, ${quoteOutput(result)}`,
+    ),
+  'package-edited': ({ paths }, { items }) =>
+    `The model changed an installed package, and no commit holds that: ${listFirst(paths, items)}.`,
+  'package-undeclared': ({ path, name }) =>
+    `${path} imports ${escapeName(name)}, which is installed here, and which no manifest declares.`,
+  'runner-setup': ({ path }) => `${path} changed how the tests run since the freeze.`,
+  credentials: ({ path, secret }) =>
+    `${secret ? `${path}:${secret.line} has what looks like a secret (${secret.kind})` : `${path} is new, and is named like a file of credentials`}. It would be reviewed and committed.`,
+  unsettled: ({ path }) => `${path} changes each time the tests run.`,
+  'hook-refused': ({ said }) => `The project's pre-commit hook refuses the ticket's files. ${said}`,
+  findings: ({ findings }) =>
+    `${plural(findings.length, 'finding')} survived verification.\n${fenced('Findings', findings.map(describeFinding).join('\n'))}`,
+  'review-inconclusive': ({ lens, reason }) =>
+    `The round is inconclusive: ${lens === 'verifier' ? 'a verifier' : `the ${lens} lens`} failed: ${reason}.`,
+  'candidates-kept': ({ candidates }) =>
+    `The next review takes up ${plural(candidates.length, 'unverified candidate')}, and repeats no finished lens.\n${fenced('Candidates', candidates.map(({ file, line, title }) => oneLine(`${file}:${line} ${title}`, 600)).join('\n'))}`,
+  'lesson-missing': ({ cluster }) =>
+    `No lesson for ${describeCluster(cluster)}. Call adlc_gate with gate "lesson-foundry" and args ["--write"], then sharpen what it wrote.`,
+  error: ({ message }) => message,
+  ...TEST_FACTS,
+};
+
+/** What to do about a hold that can be waived. A waiver's dialog and its record leave this out. */
+const ADVICE: { readonly [K in Hold['kind']]?: (hold: HoldOf<K>) => string } = {
+  stray: ({ byModel }) =>
+    byModel ? 'The model undoes that, unless the ticket needs it.' : 'The person answers for it.',
+  credentials: () =>
+    'Take it out, and read it from the environment or from a file that git ignores. The person may waive a made-up value.',
+  'package-edited': () => 'Remove the package and install it again, then do without the edit.',
+  'package-undeclared': () => 'Declare it, or do without it.',
+  unsettled: () => 'If it is their output, have git ignore it.',
+  'rail-does-not-load': () =>
+    'Mend it; if this error is the fault to be fixed, move the code that meets it into a test.',
+  'not-red': ({ failed }) => (failed ? '' : 'Only a refactoring may keep them so.'),
+  'tests-gone': () => 'Bring back any that was not renamed or removed on purpose.',
+};
+
+export const holdFacts = (hold: Hold, room: Room = BRIEF): string =>
+  FACTS[hold.kind](('path' in hold ? { ...hold, path: escapeName(hold.path) } : hold) as never, room);
+
+/** The advice follows the first line, ahead of any quoted evidence. */
+export function describeHold(hold: Hold): string {
+  const [facts, advice] = [holdFacts(hold), ADVICE[hold.kind]?.(hold as never)];
+  return advice ? facts.replace(/$/m, ` ${advice}`) : facts;
+}
+
+const PERSON_WAYS: Readonly<Partial<Record<WayOn, string>>> = {
+  waive: 'waive it with /adlc-next (or adlc-pi next)',
+  dismiss: 'set a finding aside with /adlc-dismiss',
+  recover: 'restore the rails with `adlc-pi recover --frozen`',
+  rollback: 'reopen the rails with /adlc-rollback P3',
+  'edit-ticket': 'change the ticket with /adlc-ticket edit',
+  'pick-ticket': 'pick another ticket with /adlc-ticket',
+  settings: 'set "pi": {"test": "…"} in .adlc/config.json',
+};
+
+export function describeWaysOn(ways: ReadonlySet<WayOn>): string {
+  const own = [
+    ways.has('fix') && 'Fix what is yours to fix.',
+    ways.has('retry') && 'Try again.',
+    ways.has('propose') && 'If a rail is wrong, or the ticket needs a wider scope or a marker, call adlc_propose.',
+  ].filter(Boolean);
+  const theirs = [...ways].flatMap((way) => PERSON_WAYS[way] ?? []).join(', or to ');
+  return [...own, theirs && `${own.length > 0 ? 'Otherwise ask' : 'Ask'} the person to ${theirs}.`].join(' ').trim();
+}
+
+const MAX_EVIDENCE_ITEMS = 200;
+
+/** A hold as `--json` and a tool's details give it. */
+export function holdRecord(hold: Hold): HoldRecord {
+  const { kind, ...fields } = hold;
+  const evidence = Object.fromEntries(
+    Object.entries(fields).map(([name, value]) => [
+      name,
+      Array.isArray(value) ? value.slice(0, MAX_EVIDENCE_ITEMS) : value,
+    ]),
+  );
+  return { kind, evidence, waivable: isWaivable(hold), waysOn: waysOn(hold), message: describeHold(hold) };
 }

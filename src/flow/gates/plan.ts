@@ -4,22 +4,34 @@ import { ticketMeta } from '../../../machines/snapshot.ts';
 import { takeCheckpoint } from '../../repo/checkpoint.ts';
 import type { Host } from '../../repo/host.ts';
 import { escapeName, plural } from '../../repo/text.ts';
-import { ownWorkRecord } from '../../repo/work-records.ts';
-import { coldstartPrompt } from '../../review/review-judged-gates.ts';
-import { captureBehaviorFor } from '../../tests/checks-ticket-behavior.ts';
+import { ownWorkRecord, readWorkRecord, worktreeOf } from '../../repo/work-records.ts';
+import { type Workspace, workspaceAt } from '../../repo/workspace.ts';
+import { coldstartPrompt } from '../../review/child.ts';
+import { captureBehaviorFor } from '../../tests/behavior.ts';
 import { takeFreeze } from '../../tests/freeze.ts';
-import { type ActiveTicket, requireTicket } from '../../ticket/state.ts';
-import { governingSpec } from '../../ticket/state-spec.ts';
+import { type ActiveTicket, governingSpec, loadTicketState, requireTicket } from '../../ticket/state.ts';
 import { recordSteps } from '../../ticket/steps.ts';
-import { isCompleted, type Ticket } from '../../ticket/ticket.ts';
+import { pointAt, ticketInEnv } from '../../ticket/store.ts';
+import { isCompleted, predecessorsOf, slicesOf, type Ticket, waves } from '../../ticket/ticket.ts';
 import { ticketLabel } from '../../ticket/ticket-text.ts';
-import { predecessorsOf, slicesOf, waves } from '../../ticket/tickets-graph.ts';
-import { pointAt, ticketInEnv } from '../../ticket/tickets-pointer.ts';
 import { describeForecast, forecastMerges } from '../forecast.ts';
 import type { GateRun, PhaseGate } from './gate-run.ts';
-import { holdOnGaps } from './gates-judged.ts';
-import { builtOn } from './lifecycle-stacked.ts';
+import { holdOnGaps } from './spec.ts';
 import { takeCensus } from './suite.ts';
+
+// Under `adlc-pi work`, a ticket may be built on others that still await acceptance.
+
+export const builtOn = (ws: Workspace): readonly string[] => ownWorkRecord(ws)?.builtOn ?? [];
+
+/** Those of them that the person has yet to accept. A merged one has no record any more. */
+export function unacceptedBases(ws: Workspace): string[] {
+  return builtOn(ws).filter((id) => {
+    const record = readWorkRecord(ws, id);
+    if (!record) return false;
+    const { snapshot } = loadTicketState(worktreeOf(ws, record) ?? workspaceAt(record.checkout, ws.env, ws.key), id);
+    return !snapshot.context.accepted && !snapshot.hasTag('finished');
+  });
+}
 
 const unfinished = (tickets: readonly Ticket[]): Ticket[] => tickets.filter((ticket) => !isCompleted(ticket));
 

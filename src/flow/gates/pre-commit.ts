@@ -2,25 +2,20 @@
 // tests. So the model mends what they find, and a later commit changes nothing.
 
 import { join } from 'node:path';
-import { ancestorsOf } from '../../repo/base-paths.ts';
-import { readFromTree, takeCheckpoint } from '../../repo/checkpoint.ts';
+import { readFromTree, restoreFromTree, takeCheckpoint } from '../../repo/checkpoint.ts';
 import { preCommitHook, stageForHook, stagePaths } from '../../repo/committing.ts';
 import { isBadInput, messageOf } from '../../repo/errors.ts';
-import { lstat, MAX_TEXT_BYTES, readBytes, stampOf, writeAtomic } from '../../repo/files.ts';
-import { commitOf } from '../../repo/git.ts';
-import { at } from '../../repo/git-repo.ts';
-import { isOurs } from '../../repo/layout.ts';
+import { ancestorsOf, lstat, MAX_TEXT_BYTES, readBytes, stampOf, writeAtomic } from '../../repo/files.ts';
+import { at, commitOf } from '../../repo/git.ts';
+import { isOurs, isSnapshot } from '../../repo/layout.ts';
 import { type CommandResult, runCommand, succeeded } from '../../repo/processes.ts';
 import { loadSettings } from '../../repo/settings.ts';
 import { shellQuote, splitLines } from '../../repo/text.ts';
 import { SUBMODULE } from '../../repo/tree.ts';
 import type { Workspace } from '../../repo/workspace.ts';
-import { isSnapshot } from '../../repo/workspace-path-kinds.ts';
-import { restoreFromTree } from '../../repo/workspace-restore.ts';
 import { type ScratchCopy, withCopy } from '../../tests/copies.ts';
 import { formatCommands } from '../../tests/project/formatter.ts';
-import { excerptOf } from '../../tests/rails-failure-lines.ts';
-import { keepRun, readRun, runKey } from '../../tests/rails-kept-runs.ts';
+import { excerptOf, keepRun, readRun, runKey } from '../../tests/results.ts';
 import { quoteOutput } from '../../tests/test-text.ts';
 import { type Change, changeOf, changesSince } from '../../ticket/candidate.ts';
 import { ownershipOf, withSliceFreezes } from '../../ticket/ownership.ts';

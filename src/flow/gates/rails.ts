@@ -6,20 +6,19 @@ import { MIB } from '../../repo/files.ts';
 import { failedCleanly } from '../../repo/processes.ts';
 import { isCredentialsName } from '../../repo/secrets.ts';
 import { listFirst } from '../../repo/text.ts';
-import { railAuditPrompt } from '../../review/review-judged-gates.ts';
+import { railAuditPrompt } from '../../review/child.ts';
 import { takeFreeze } from '../../tests/freeze.ts';
-import { isAllowedInRails } from '../../tests/markers.ts';
-import { markersAddedSince } from '../../tests/rails-marker-scan.ts';
+import { isAllowedInRails, markersAddedSince } from '../../tests/markers.ts';
 import { droppedTests } from '../../tests/results.ts';
 import { findWritten, type Written, writtenPaths } from '../../tests/written-rails.ts';
 import { type Change, changeOf } from '../../ticket/candidate.ts';
-import { governingSpec } from '../../ticket/state-spec.ts';
-import { allowedMarkers } from '../../ticket/tickets-terms.ts';
+import { governingSpec } from '../../ticket/state.ts';
+import { allowedMarkers } from '../../ticket/ticket.ts';
 import { checkCredentials } from './credentials.ts';
 import type { CheckHandle, GateRun, PhaseGate } from './gate-run.ts';
-import { holdOnGaps } from './gates-judged.ts';
 import { prepareRails } from './pre-commit.ts';
 import { checkRed, type RedCheck } from './red.ts';
+import { holdOnGaps } from './spec.ts';
 
 export function checkWritten({ active }: GateRun, check: CheckHandle, written: Written): void {
   const paths = writtenPaths(written);

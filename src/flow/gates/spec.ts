@@ -1,10 +1,66 @@
+// The P1 gate, and the checks that a fresh model judges.
+
 import { needsAlternatives } from '../../../machines/snapshot.ts';
-import { specPathOf } from '../../repo/layout.ts';
-import { describeGap, isBlocking, premortemPrompt } from '../../review/review-judged-gates.ts';
+import type { Note } from '../../../machines/vocabulary.ts';
+import { messageOf } from '../../repo/errors.ts';
+import { sha256 } from '../../repo/json.ts';
+import { fileNameOf, specPathOf } from '../../repo/layout.ts';
+import { plural } from '../../repo/text.ts';
+import { readLocal, writeLocal } from '../../repo/workspace.ts';
+import {
+  describeGap,
+  type Gap,
+  gapAsNote,
+  isBlocking,
+  type JudgedGate,
+  judge,
+  premortemPrompt,
+} from '../../review/child.ts';
 import { hasAlternatives, lintSpec } from '../../tests/spec-lint.ts';
-import { readSpec, trimSpec } from '../../ticket/state-spec.ts';
-import type { PhaseGate } from './gate-run.ts';
-import { findGaps } from './gates-judged.ts';
+import { readSpec, trimSpec } from '../../ticket/state.ts';
+import type { CheckHandle, GateRun, PhaseGate } from './gate-run.ts';
+
+/**
+ * Asks a fresh model for gaps; undefined when none answered, which is a soft finding. The same question gets the
+ * kept answer, so that asking again until the judge relents does not work.
+ */
+export async function findGaps(
+  run: GateRun,
+  check: CheckHandle,
+  gate: JudgedGate,
+  prompt: string,
+): Promise<Gap[] | undefined> {
+  const { ws, host, active } = run;
+  const file = `judged/${fileNameOf(active.ticket.id)}-${gate}.json`;
+  const question = sha256(prompt);
+  const kept = readLocal<{ question: string; gaps: Gap[] }>(ws, file);
+  if (kept?.question === question) return kept.gaps;
+  try {
+    const gaps = await judge(host, gate, prompt);
+    writeLocal(ws, file, { question, gaps });
+    return gaps;
+  } catch (error) {
+    check.hold({ kind: 'not-judged', gate, question, reason: messageOf(error) });
+    return undefined;
+  }
+}
+
+export interface Judged {
+  /** Those that hold. Undefined when no model answered. */
+  readonly gaps?: readonly Gap[];
+  /** Undefined where there are none, which keeps them off the record. */
+  readonly notes?: readonly Note[];
+}
+
+export const holdOnGaps = (run: GateRun, gate: JudgedGate, prompt: string): Promise<Judged> =>
+  run.check(gate, async (check) => {
+    const found = await findGaps(run, check, gate, prompt);
+    const gaps = found?.filter(isBlocking);
+    const notes = found?.filter((gap) => !isBlocking(gap)).map((gap) => gapAsNote(gate, gap)) ?? [];
+    if (notes.length > 0) check.note(plural(notes.length, 'note'));
+    for (const gap of gaps ?? []) check.hold({ kind: 'gap', gate, gap });
+    return { gaps, notes: notes.length > 0 ? notes : undefined };
+  });
 
 export const specGate: PhaseGate = async (run) => {
   const { ticket, snapshot } = run.active;

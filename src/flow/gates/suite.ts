@@ -1,6 +1,6 @@
 // Running the project's commands for a ticket: in the checkout, or in a scratch copy of other content.
 
-import { runGuarded } from '../../guard/guard-run-guarded.ts';
+import { runGuarded } from '../../guard/effect-check.ts';
 import type { Host } from '../../repo/host.ts';
 import {
   type CommandOptions,
@@ -14,14 +14,13 @@ import { loadSettings, reportPathOf } from '../../repo/settings.ts';
 import { oneLine } from '../../repo/text.ts';
 import { type ScratchCopy, withCopy } from '../../tests/copies.ts';
 import { testCommandOf } from '../../tests/project/test-command.ts';
-import { keepRun, readRun, runKey } from '../../tests/rails-kept-runs.ts';
+import { keepRun, readRun, runKey } from '../../tests/results.ts';
 import { runTests, type TestOptions, type TestRun } from '../../tests/run-tests.ts';
-import type { Check } from '../../ticket/activity.ts';
-import { describeCheck } from '../../ticket/activity.ts';
+import { type Check, describeCheck } from '../../ticket/activity.ts';
 import { type Change, scan, uncommittedInTerms, withLeftOut } from '../../ticket/candidate.ts';
 import type { ActiveTicket } from '../../ticket/state.ts';
 import type { CheckHandle } from './gate-run.ts';
-import { describeHold } from './lifecycle-hold-text.ts';
+import { describeHold } from './holds.ts';
 
 export interface SuiteContext {
   readonly host: Host;

@@ -1,14 +1,16 @@
-// Warnings for the person: their own shell command changed a frozen rail, or no review has seen a risky change.
+// What the person is told unasked: where things stood when pi last stopped, and warnings.
 
+import { phaseOf, ticketMeta } from '../../../machines/snapshot.ts';
 import { listDisplaced } from '../../repo/displaced.ts';
 import { gitList } from '../../repo/git.ts';
 import { isOurs } from '../../repo/layout.ts';
-import { listFirst, oneLine } from '../../repo/text.ts';
-import type { Workspace } from '../../repo/workspace.ts';
-import { log } from '../../repo/workspace-local-state.ts';
+import { joinLines, listFirst, oneLine } from '../../repo/text.ts';
+import { log, type Workspace } from '../../repo/workspace.ts';
 import { differingKeys, hashRails, railsOf } from '../../tests/freeze.ts';
+import { readActivity } from '../../ticket/activity.ts';
 import { changeOf } from '../../ticket/candidate.ts';
 import { entriesFor, readLedger } from '../../ticket/ledger.ts';
+import { readLocalRecord, updateLocalRecord } from '../../ticket/local-record.ts';
 import { riskCategoryOf } from '../../ticket/risk.ts';
 import { type ActiveTicket, isEnforced, type TicketState } from '../../ticket/state.ts';
 
@@ -77,4 +79,36 @@ export class RiskReminder {
     const risky = unseen.filter(isRisky);
     return risky.length > 0 ? riskReminder(ws, active, risky) : undefined;
   }
+}
+
+// Where things stood when pi last stopped.
+
+/** A result that waits for acceptance is left with a draft of its packet. */
+export async function saveLastSession(ws: Workspace, state: TicketState, changed: Iterable<string>): Promise<void> {
+  if (!isEnforced(state)) return;
+  // Loaded here, since pi's start loads this file.
+  const packets =
+    ticketMeta(state.snapshot).waitsFor === 'acceptance' ? await import('../../proof/history.ts') : undefined;
+  const lastSession = {
+    ts: new Date().toISOString(),
+    phase: phaseOf(state.snapshot),
+    changed: [...changed].slice(-100),
+    packet: packets?.writePacket(ws, await packets.buildPacket(ws, state), true),
+  };
+  updateLocalRecord(ws, state.ticket.id, () => ({ lastSession }));
+}
+
+export function describeLastSession(ws: Workspace, { ticket, snapshot, steps }: ActiveTicket): string | undefined {
+  const kept = readLocalRecord(ws, ticket.id).lastSession;
+  const last = kept?.phase === phaseOf(snapshot) ? kept : undefined;
+  if (!last && steps.length === 0) return undefined;
+  const { pill, next } = ticketMeta(snapshot);
+  const verdict = readActivity(ws, ticket.id)?.verdict;
+  return joinLines(
+    `${oneLine(ticket.id)} (${oneLine(ticket.title, 60)}) ${last ? `was left on ${last.ts.slice(0, 16).replace('T', ' ')} UTC` : 'stands'} in ${pill}.`,
+    last && last.changed.length > 0 && `That session changed ${listFirst(last.changed, 5)}.`,
+    verdict && !verdict.ok && `Last gate: ${oneLine(verdict.text, 160)}`,
+    last?.packet && `A draft acceptance packet is in ${last.packet}.`,
+    `Next: ${next[0]}.`,
+  );
 }

@@ -6,26 +6,45 @@ import { type TurnEvent, turnMachine } from '../../../machines/turn.ts';
 import { Gatekeeper } from '../../guard/gatekeeper.ts';
 import type { SessionHealth } from '../../guard/health/session-health.ts';
 import { AdlcError } from '../../repo/errors.ts';
-import type { Host, Outcome } from '../../repo/host.ts';
-import { held } from '../../repo/host.ts';
+import { type Host, held, isCallInFlight, type Outcome } from '../../repo/host.ts';
 import { isText } from '../../repo/json.ts';
+import { classifyLines } from '../../repo/markdown.ts';
 import { settingsOrDefaults } from '../../repo/settings.ts';
-import { joinBlocks, joinLines, listFirst } from '../../repo/text.ts';
-import type { Workspace } from '../../repo/workspace.ts';
-import { isCallInFlight } from '../../repo/workspace-authority.ts';
-import { log } from '../../repo/workspace-local-state.ts';
-import type { Spent } from '../../ticket/local-record.ts';
-import type { TicketState } from '../../ticket/state.ts';
-import { isActive, isEnforced } from '../../ticket/state.ts';
-import { SpendBuffer } from '../../ticket/state-spend.ts';
-import type { AdvanceOptions } from '../advance.ts';
-import { advance } from '../advance.ts';
+import { joinBlocks, joinLines, listFirst, splitLines } from '../../repo/text.ts';
+import { log, type Workspace } from '../../repo/workspace.ts';
+import { SpendBuffer, type Spent } from '../../ticket/local-record.ts';
+import { isActive, isEnforced, type TicketState } from '../../ticket/state.ts';
+import { type AdvanceOptions, advance } from '../advance.ts';
 import { propose } from '../decisions/proposal.ts';
-import { describePosition } from '../gates/lifecycle-gate-text.ts';
+import { describePosition } from '../gates/gate-run.ts';
 import { next } from '../next.ts';
+import { Briefing, type Opening } from './doctrine.ts';
 import { RiskReminder } from './notices.ts';
-import { Briefing, type Opening } from './session-briefing.ts';
-import { closingClaim } from './session-closing-claim.ts';
+
+// The line by which the model says that it is done, or that it cannot go on.
+
+/** How much may follow the marker's paragraph: a closing remark, and not more of the work. */
+const MAX_REMARK_CHARS = 500;
+/** The marker opens a line or a sentence, and is no part of a longer sentence. */
+const MARKER = /(?:^|[.!?]\s)([\s*_`#-]{0,20})TICKET-(?:BLOCKED[*_`]*:(.*)|DONE[*_`]*(?:\W*$|\s*[.!:—–]|\s-\s))/;
+
+export function closingClaim(reply: string): { blocked: string } | 'done' | undefined {
+  // A model may fence the last line, since it was asked for exact words.
+  const lines = splitLines(reply.trimEnd().replace(/```\w*\r?\n(TICKET-.*)\r?\n```$/, '$1'));
+  const kinds = classifyLines(lines, 'text');
+  const index = lines.findLastIndex((line, at) => kinds[at] === 'text' && !/^\s*>/.test(line) && MARKER.test(line));
+  const line = lines[index] ?? '';
+  const match = MARKER.exec(line);
+  if (!match) return undefined;
+  const [whole, lead = '', reason] = match;
+  const below = ['', ...lines.slice(index + 1)].join('\n');
+  const paragraph = reason === undefined ? '' : (below.split(/\n\s*\n/, 1)[0] ?? '');
+  const remark = (line.slice(match.index + whole.length) + below.slice(paragraph.length)).trim();
+  // Where the reply goes on, a marker in backticks, in a list or after a colon is being talked about.
+  const isIntroduced = match.index === 0 && lines.slice(0, index).join('').trimEnd().endsWith(':');
+  if (remark !== '' && (/[`-]/.test(lead) || isIntroduced || remark.length > MAX_REMARK_CHARS)) return undefined;
+  return reason === undefined ? 'done' : { blocked: (reason + paragraph).replace(/^[\s*_]+|[*_]+$/g, '') };
+}
 
 const SWEEP_AFTER_IDLE_MS = 10_000;
 

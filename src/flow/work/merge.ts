@@ -4,29 +4,31 @@
 import { ticketMeta } from '../../../machines/snapshot.ts';
 import { judgeCommit } from '../../proof/verify.ts';
 import { commitMessage } from '../../repo/commit-message.ts';
+import { isInProgress, operationInProgress } from '../../repo/commits.ts';
+import { changeRepo, changeWorktrees, MergeConflict, mergeInto } from '../../repo/committing.ts';
 import { AdlcError, GateRefusal, messageOf } from '../../repo/errors.ts';
 import { remove } from '../../repo/files.ts';
 import { askGit, commitOf, currentBranch, git, gitList, isAncestor, requireCommit } from '../../repo/git.ts';
-import { isInProgress, operationInProgress } from '../../repo/git-operation.ts';
-import { changeRepo, changeWorktrees, MergeConflict, mergeInto } from '../../repo/git-worktree.ts';
-import { type Host, held, type Outcome, passed, undecided } from '../../repo/host.ts';
-import { isOurs } from '../../repo/layout.ts';
+import { beginCall, type Host, held, type Outcome, passed, requirePerson, undecided } from '../../repo/host.ts';
+import { isOurs, isTrustRoot } from '../../repo/layout.ts';
 import { bullets, joinBlocks, joinLines, listFirst, oneLine, shellQuote } from '../../repo/text.ts';
 import { uncommitted } from '../../repo/tree.ts';
-import type { WorkRecord } from '../../repo/work-records.ts';
-import { branchOf, readWorkRecord, removeWorkRecord, worktreeOf, writeWorkRecord } from '../../repo/work-records.ts';
+import {
+  branchOf,
+  readWorkRecord,
+  removeWorkRecord,
+  type WorkRecord,
+  worktreeOf,
+  writeWorkRecord,
+} from '../../repo/work-records.ts';
 import { type Workspace, workspaceAt } from '../../repo/workspace.ts';
-import { beginCall, requirePerson } from '../../repo/workspace-authority.ts';
-import { isTrustRoot } from '../../repo/workspace-trust-roots.ts';
 import { describeTestHold } from '../../tests/holds.ts';
 import { changeOf } from '../../ticket/candidate.ts';
-import type { ActiveTicket } from '../../ticket/state.ts';
-import { loadTicketState, requireTicket } from '../../ticket/state.ts';
+import { type ActiveTicket, loadTicketState, requireTicket } from '../../ticket/state.ts';
 import { advance } from '../advance.ts';
 import { accept } from '../decisions/acceptance.ts';
-import { describePosition } from '../gates/lifecycle-gate-text.ts';
-import { Claim } from './work-claim.ts';
-import { commitWork, mergeCommand, requireVacant, uncommittedWork } from './worktree.ts';
+import { describePosition } from '../gates/gate-run.ts';
+import { Claim, commitWork, mergeCommand, requireVacant, uncommittedWork } from './worktree.ts';
 
 const hasLanded = (ws: Workspace, id: string): boolean => loadTicketState(ws, id).snapshot.hasTag('finished');
 

@@ -1,6 +1,12 @@
 // Where each ticket of `work` stands now, for the live lines, the last table and the viewer. It only reads files.
 
 import { phaseOf, ticketMeta } from '../../../machines/snapshot.ts';
+import type { Wait } from '../../../machines/vocabulary.ts';
+import { catching, isBadInput, isSystemError } from '../../repo/errors.ts';
+import { listNames, readBytes, remove, writeAtomic } from '../../repo/files.ts';
+import { parseIfJson } from '../../repo/json.ts';
+import { isRunning, PROCESS_TAG } from '../../repo/processes.ts';
+import { oneLine } from '../../repo/text.ts';
 import {
   blankRecord,
   branchOf,
@@ -9,14 +15,70 @@ import {
   workFile,
   worktreeOf,
 } from '../../repo/work-records.ts';
-import type { Workspace } from '../../repo/workspace.ts';
+import { sharedPath, type Workspace } from '../../repo/workspace.ts';
 import { currentActivity, describeCheck } from '../../ticket/activity.ts';
-import { loadTicketState } from '../../ticket/state.ts';
-import { spendOf, totalOf } from '../../ticket/state-spend.ts';
+import { spendOf, totalOf } from '../../ticket/local-record.ts';
+import { loadTicketState, type TicketState } from '../../ticket/state.ts';
+import { loadStore } from '../../ticket/store.ts';
+import { completeId, idsBeginning, onlyMatch } from '../../ticket/store-changes.ts';
+import { isCompleted, slicesOf } from '../../ticket/ticket.ts';
+import { builtOn } from '../gates/plan.ts';
 import { type Status, waitingOf } from '../status.ts';
-import { isClaimed } from './work-claim.ts';
-import { queuedTickets } from './work-queue.ts';
-import { type WorkWait, waitOf } from './work-waits.ts';
+import { isClaimed } from './worktree.ts';
+
+// The tickets that each running driver has yet to start, for the viewer.
+
+export interface Queued {
+  readonly id: string;
+  readonly title: string;
+}
+
+const MAX_SHOWN = 200;
+
+/** Only the viewer reads this, so a failed write is ignored. */
+export function publishQueue(ws: Workspace, tickets: readonly Queued[]): void {
+  const shown = tickets.slice(0, MAX_SHOWN).map(({ id, title }) => ({ id, title }));
+  catching(isSystemError, () => {
+    for (const name of listNames(sharedPath(ws, 'queues')))
+      if (/^\d/.test(name) && !isRunning(name)) remove(sharedPath(ws, 'queues', name));
+    writeAtomic(sharedPath(ws, 'queues', PROCESS_TAG), JSON.stringify(shown), { durable: false });
+  });
+}
+
+export const queuedTickets = (ws: Workspace): Queued[] =>
+  listNames(sharedPath(ws, 'queues'))
+    .filter(isRunning)
+    .flatMap((name) => (parseIfJson(readBytes(sharedPath(ws, 'queues', name))?.toString()) as Queued[]) ?? []);
+
+// Whether a ticket is the model's to go on with, or what it waits for.
+
+export interface WorkWait {
+  /** Beside the machine's own waits, a finished ticket's branch waits to be merged, and a broken one to be repaired. */
+  readonly for: Wait | 'merge' | 'repair';
+  /** Set where that is off the normal path. */
+  readonly cause?: string;
+}
+
+/** Undefined where the run can go on. A soft finding that the model could mend is its turn until it `hasGivenUp`. */
+export function waitOf(ws: Workspace, state: TicketState, hasGivenUp = false): WorkWait | undefined {
+  const { snapshot, ticket, store } = state;
+  const { cause, proposal, block, holds } = snapshot.context;
+  const { waitsFor } = ticketMeta(snapshot);
+  if (cause) return { for: 'repair', cause };
+  if (snapshot.hasTag('finished')) return { for: 'merge' };
+  if (proposal) return { for: 'proposal', cause: `The model proposes an exception: ${oneLine(proposal.reason, 400)}` };
+  if (block) return { for: 'resume', cause: `Blocked: ${oneLine(block.reason, 400)}` };
+  if (waitsFor === 'approval' || waitsFor === 'acceptance') return { for: waitsFor };
+  const slices = snapshot.hasTag('waitsForSlices') && ticket && store ? slicesOf(ticket, store.tickets) : [];
+  if (slices.some((slice) => !isCompleted(slice) && !builtOn(ws).includes(slice.id))) return { for: 'slices' };
+  const canMend = !hasGivenUp && holds.some(({ waysOn }) => waysOn.includes('fix') || waysOn.includes('retry'));
+  if (waitsFor !== 'waiver' || canMend) return undefined;
+  return { for: waitsFor, cause: `A soft finding: ${oneLine(holds.map(({ message }) => message).join(' '), 400)}` };
+}
+
+/** Whether other tickets may be built on this one. */
+export const isBuilt = ({ snapshot }: TicketState): boolean =>
+  (snapshot.hasTag('reviewed') && !snapshot.hasTag('paused')) || snapshot.hasTag('finished');
 
 export interface WorkRow {
   readonly id: string;
@@ -103,4 +165,18 @@ export function workRows(ws: Workspace): WorkRow[] {
   return rows.map((row) =>
     queued.has(row.id) && !row.isRunning && !row.waitsFor ? { ...row, place: 'queued', cause: null } : row,
   );
+}
+
+/** Where the ticket that the person names is worked on: in its own worktree if it has one, or else here. */
+export function workspaceOfTicket(ws: Workspace, typed: string): Workspace {
+  const records = listWorkRecords(ws);
+  if (records.length === 0) return ws;
+  const id = completeId(ws, typed);
+  const exact = records.find((record) => record.id === id);
+  if (exact || catching(isBadInput, () => loadStore(ws))?.tickets.some((ticket) => ticket.id === id))
+    return worktreeOf(ws, exact) ?? ws;
+  // A slice that a worker drafted is not in this checkout's store, so its id is completed from the records.
+  const match = onlyMatch(id, idsBeginning(id, records));
+  const record = records.find((each) => each.id === match);
+  return worktreeOf(ws, record) ?? ws;
 }

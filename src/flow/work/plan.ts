@@ -10,22 +10,24 @@ import { uncommitted } from '../../repo/tree.ts';
 import { branchOf, listWorkRecords, worktreeOf } from '../../repo/work-records.ts';
 import type { Workspace } from '../../repo/workspace.ts';
 import { allSteps } from '../../ticket/history.ts';
-import { readSoundLedger } from '../../ticket/ledger.ts';
-import { entriesAt } from '../../ticket/ledger-committed.ts';
+import { entriesAt, readSoundLedger } from '../../ticket/ledger.ts';
 import { loadTicketState, type TicketState } from '../../ticket/state.ts';
 import { ACTIVE_FORMAT, isLegacy, loadStore, locateStore, readTickets, type Store } from '../../ticket/store.ts';
 import { idsBeginning, onlyMatch } from '../../ticket/store-changes.ts';
-import { isCompleted, rejectMisspellings, shardName, type Ticket } from '../../ticket/ticket.ts';
 import {
   describeCycle,
+  isCompleted,
+  rejectMisspellings,
+  shardName,
   slicesOf,
   stuckTickets,
   successorIds,
+  type Ticket,
   validateGraph,
   waves,
-} from '../../ticket/tickets-graph.ts';
+} from '../../ticket/ticket.ts';
 import { parseRoute } from '../decisions/triage.ts';
-import { waitOf } from './work-waits.ts';
+import { waitOf } from './overview.ts';
 
 export interface Job {
   readonly ticket: Ticket;

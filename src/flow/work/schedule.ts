@@ -8,10 +8,9 @@ import type { Workspace } from '../../repo/workspace.ts';
 import { loadTicketState } from '../../ticket/state.ts';
 import { isCompleted, type Ticket } from '../../ticket/ticket.ts';
 import { collisionTest } from '../forecast.ts';
+import { isBuilt, publishQueue } from './overview.ts';
 import type { Job } from './plan.ts';
 import type { TicketRun } from './ticket-run.ts';
-import { publishQueue } from './work-queue.ts';
-import { isBuilt } from './work-waits.ts';
 
 type Collides = (a: Ticket, b: Ticket) => boolean;
 

@@ -1,15 +1,77 @@
 // One real pi process, driven over RPC. We send it prompts and commands, and never answer its dialogs.
 
+import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { EventEmitter, once } from 'node:events';
+import { appendFileSync, renameSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { WORKER_MARK, type WorkerMark } from '../../repo/base-worker-mark.ts';
-import { AdlcError } from '../../repo/errors.ts';
+import { AdlcError, catching, isSystemError } from '../../repo/errors.ts';
+import { lstat, MIB } from '../../repo/files.ts';
 import { type JsonObject, parseIfJson } from '../../repo/json.ts';
-import { packagePath } from '../../repo/package.ts';
-import { oneLine } from '../../repo/text.ts';
+import { packagePath, WORKER_MARK, type WorkerMark } from '../../repo/package.ts';
+import { watchProcessTree } from '../../repo/processes.ts';
+import { oneLine, printable } from '../../repo/text.ts';
 import type { Workspace } from '../../repo/workspace.ts';
-import { type Child, startChild } from './work-child.ts';
-import type { Log } from './work-log.ts';
+
+// A program that the driver starts in a ticket's worktree. Its subprocesses end when it or the driver does.
+
+export interface Child {
+  readonly process: ChildProcessWithoutNullStreams;
+  /** How it ended, with the end of its standard error. It settles once its descendants are gone too. */
+  readonly ended: Promise<{ isClean: boolean; how: string }>;
+  kill(): Promise<void>;
+}
+
+export function startChild(
+  ws: Workspace,
+  program: string,
+  args: readonly string[],
+  env: NodeJS.ProcessEnv = {},
+): Child {
+  const tree = watchProcessTree();
+  const child = spawn(program, args, {
+    cwd: ws.root,
+    env: { ...ws.env, PWD: ws.root, ...env, ...tree.env },
+    detached: process.platform !== 'win32',
+  });
+  tree.adopt(child.pid);
+  let stderr = '';
+  child.stderr.setEncoding('utf8').on('data', (text) => (stderr = (stderr + text).slice(-1000)));
+  child.stdin.on('error', () => {});
+  const exited = new Promise<string>((resolve) => {
+    child.on('error', ({ message }) => resolve(`could not be started (${message})`));
+    child.on('exit', (code, signal) => resolve(signal ? `was killed by ${signal}` : `exited ${code}`));
+  });
+  const ended = exited.then(async (how) => {
+    await tree.end();
+    return { isClean: child.exitCode === 0, how: `${how}. ${stderr}`.trim() };
+  });
+  return { process: child, ended, kill: tree.end };
+}
+
+// A plain-text log for each ticket: what was installed, said, called and answered.
+
+/** The log is two files of about this size. */
+const MAX_LOG_BYTES = 4 * MIB;
+const MAX_ENTRY_CHARS = 4000;
+
+export type Log = (kind: string, text: string) => void;
+
+const withoutMiddle = (text: string): string =>
+  text.length <= MAX_ENTRY_CHARS
+    ? text
+    : `${text.slice(0, MAX_ENTRY_CHARS / 2)}\n…\n${text.slice(-MAX_ENTRY_CHARS / 2)}`;
+
+/** An entry that cannot be written, as on a full disk, is dropped. */
+export const logTo =
+  (path: string): Log =>
+  (kind, text) => {
+    const body = printable(withoutMiddle(text.trim())).replaceAll('\n', '\n    ');
+    if (body === '') return;
+    catching(isSystemError, () => {
+      if ((lstat(path)?.size ?? 0) > MAX_LOG_BYTES) renameSync(path, `${path}.old`);
+      appendFileSync(path, `${new Date().toISOString().slice(0, 19)}Z ${kind}: ${body}\n`);
+    });
+  };
 
 /** How long pi gets to check its last call and shut down, before it is killed. */
 const SHUTDOWN_MS = 5000;

@@ -1,30 +1,83 @@
 // A ticket's worktree: making it, installing in it, and committing its work. Each step can be repeated after a kill.
 
+import { mkdirSync, realpathSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { basename, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { liveSessions } from '../../guard/health/health-live-sessions.ts';
+import { liveSessions } from '../../guard/health/session-health.ts';
 import { commitMessage } from '../../repo/commit-message.ts';
-import { AdlcError } from '../../repo/errors.ts';
+import { isInProgress, operationInProgress } from '../../repo/commits.ts';
+import { changeRepo, changeWorktrees, commitFiles } from '../../repo/committing.ts';
+import { AdlcError, catching, isSystemError } from '../../repo/errors.ts';
 import { lstat } from '../../repo/files.ts';
 import { commitOf, currentBranch } from '../../repo/git.ts';
-import { isInProgress, operationInProgress } from '../../repo/git-operation.ts';
-import { changeRepo, changeWorktrees, commitFiles } from '../../repo/git-worktree.ts';
-import { isOurs } from '../../repo/layout.ts';
-import { describeEnding, runCommand, succeeded } from '../../repo/processes.ts';
+import { sha256 } from '../../repo/json.ts';
+import { fileNameOf, isCache, isOurs } from '../../repo/layout.ts';
+import { withLock } from '../../repo/lock.ts';
+import { describeEnding, isRunning, PROCESS_TAG, runCommand, succeeded } from '../../repo/processes.ts';
 import { loadSettings } from '../../repo/settings.ts';
 import { oneLine, shellQuote } from '../../repo/text.ts';
 import { commitTree, uncommitted } from '../../repo/tree.ts';
-import { branchOf, type WorkRecord, worktreeOf } from '../../repo/work-records.ts';
-import { type Workspace, workspaceAt } from '../../repo/workspace.ts';
-import { keepByDigest, readByDigest } from '../../repo/workspace-local-state.ts';
-import { isCache } from '../../repo/workspace-path-kinds.ts';
-import { setupCommandOf } from '../../tests/project/runners-setup-command.ts';
-import { entriesAt } from '../../ticket/ledger-committed.ts';
-import { STEP } from '../../ticket/ledger-entry.ts';
+import {
+  blankRecord,
+  branchOf,
+  readWorkRecord,
+  type WorkRecord,
+  workFile,
+  worktreeOf,
+  writeWorkRecord,
+} from '../../repo/work-records.ts';
+import { keepByDigest, readByDigest, sharedPath, type Workspace, workspaceAt } from '../../repo/workspace.ts';
+import { setupCommandOf } from '../../tests/project/test-command.ts';
+import { STEP } from '../../ticket/chain.ts';
+import { entriesAt } from '../../ticket/ledger.ts';
 import { loadTicketState } from '../../ticket/state.ts';
+import type { Ticket } from '../../ticket/ticket.ts';
 import { findCredentials } from '../gates/credentials.ts';
 import { waiverKeyOf } from '../gates/holds.ts';
-import type { Claim } from './work-claim.ts';
-import type { Log } from './work-log.ts';
+import type { Log } from './worker.ts';
+
+// Taking a ticket, so that no other driver and no merge works on it meanwhile. A claim ends with its process.
+
+/** Outside the checkout, where its test runner, editor and `git clean` do not find it. */
+function folderFor(ws: Workspace, id: string): string {
+  const data = ws.env.XDG_DATA_HOME || join(ws.env.HOME || homedir(), '.local', 'share');
+  const parent = join(data, 'adlc-pi', 'work', `${basename(ws.root)}-${sha256(sharedPath(ws)).slice(0, 8)}`);
+  mkdirSync(parent, { recursive: true });
+  return join(realpathSync.native(parent), fileNameOf(id));
+}
+
+export const isClaimed = (record: WorkRecord | undefined): boolean => isRunning(record?.owner ?? '');
+
+export class Claim {
+  /** The person's checkout. */
+  readonly home: Workspace;
+  record: WorkRecord;
+
+  constructor(home: Workspace, { id, title }: Ticket) {
+    this.home = home;
+    this.record = withLock(workFile(home, id, 'lock'), () => {
+      const known = readWorkRecord(home, id);
+      if (isClaimed(known))
+        throw new AdlcError(`Another adlc-pi (process ${known?.owner?.split('-')[0]}) is working on ${id}.`);
+      const path = known?.stage ? known.path : folderFor(home, id);
+      const record = { ...blankRecord(id, title), ...known, title, path, checkout: home.root, owner: PROCESS_TAG };
+      writeWorkRecord(home, record);
+      return record;
+    });
+  }
+
+  update(fields: Partial<WorkRecord>): WorkRecord {
+    this.record = { ...this.record, ...fields };
+    writeWorkRecord(this.home, this.record);
+    return this.record;
+  }
+
+  /** False if the release cannot be written, as on a full disk. The claim then lasts until this process ends. */
+  release(fields: Partial<WorkRecord> = {}): boolean {
+    return catching(isSystemError, () => this.update({ ...fields, owner: undefined })) !== undefined;
+  }
+}
 
 const VACATE_MS = 3000;
 

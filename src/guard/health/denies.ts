@@ -1,15 +1,13 @@
 // A deny record stops writes until a session whose context is too full has handed its work to a fresh one.
 // The records are in .adlc/handoffs, in the ADLC toolkit's format.
 
-import { byUnits, sha256 } from '../../repo/base-hash.ts';
 import { attempt, catching, isBadInput } from '../../repo/errors.ts';
 import { listNames, lstat, readJson, readText, stampOf } from '../../repo/files.ts';
-import { at } from '../../repo/git-repo.ts';
-import { isRecord, isStrings, pretty } from '../../repo/json.ts';
+import { at } from '../../repo/git.ts';
+import { writeProtected } from '../../repo/host.ts';
+import { byUnits, isRecord, isStrings, pretty, sha256 } from '../../repo/json.ts';
 import { DENY_SENTINEL, HANDOFFS } from '../../repo/layout.ts';
-import { cachedBy, localPath, type Workspace } from '../../repo/workspace.ts';
-import { writeProtected } from '../../repo/workspace-authority.ts';
-import { readLocal, writeLocal } from '../../repo/workspace-local-state.ts';
+import { cachedBy, localPath, readLocal, type Workspace, writeLocal } from '../../repo/workspace.ts';
 
 export interface DenyRecord {
   readonly session_id: string;

@@ -2,16 +2,15 @@
 
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
-import { canonical, sha256 } from '../../repo/base-hash.ts';
-import { isAlive } from '../../repo/base-liveness.ts';
 import { AdlcError, catching, GateRefusal, isBadInput, messageOf } from '../../repo/errors.ts';
 import { lstat, readJson, remove } from '../../repo/files.ts';
-import { at } from '../../repo/git-repo.ts';
-import { isRecord, type JsonObject, pretty } from '../../repo/json.ts';
+import { at } from '../../repo/git.ts';
+import { writeProtected } from '../../repo/host.ts';
+import { canonical, isRecord, type JsonObject, pretty, sha256 } from '../../repo/json.ts';
 import { HANDOFFS } from '../../repo/layout.ts';
 import { withLock } from '../../repo/lock.ts';
+import { isAlive } from '../../repo/processes.ts';
 import type { Workspace } from '../../repo/workspace.ts';
-import { writeProtected } from '../../repo/workspace-authority.ts';
 import { append } from '../../ticket/append.ts';
 import { type DenyRecord, denyPath, type Grant, isBound, isSessionId, newDeny, readDeny, writeDeny } from './denies.ts';
 import { writeGrant, writeResumeAuth } from './signed.ts';

@@ -4,14 +4,13 @@ import { randomBytes } from 'node:crypto';
 import { linkSync, renameSync, unlinkSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import { canonical, hmac, signs } from '../../repo/base-hash.ts';
 import { attempt, catching, isBadInput } from '../../repo/errors.ts';
 import { lstat, readJson, readText, remove, tempNameFor, writeAtomic } from '../../repo/files.ts';
-import { at } from '../../repo/git-repo.ts';
-import { isRecord, isText, type JsonObject, pretty } from '../../repo/json.ts';
+import { at } from '../../repo/git.ts';
+import { fileReceipt, issueReceipts, writeProtected } from '../../repo/host.ts';
+import { canonical, hmac, isRecord, isText, type JsonObject, pretty, signs } from '../../repo/json.ts';
 import { HANDOFFS } from '../../repo/layout.ts';
 import type { Workspace } from '../../repo/workspace.ts';
-import { fileReceipt, issueReceipts, writeProtected } from '../../repo/workspace-authority.ts';
 import type { DenyRecord, Grant, ResumeAuth } from './denies.ts';
 
 const GRANT_LASTS_MS = 10 * 60_000;

@@ -1,18 +1,56 @@
 // `rails-guard-ci`: checks a branch's commits, so it catches an edit whichever tool made it.
 
-import { requireCommit } from '../../repo/git.ts';
+import { commitOf, requireCommit } from '../../repo/git.ts';
+import { contentRevision } from '../../repo/revision.ts';
 import { screen, screenRecord } from '../../repo/secrets.ts';
 import { oneLine, printable } from '../../repo/text.ts';
-import { changedPaths } from '../../repo/tree.ts';
+import { changedPaths, commitTree } from '../../repo/tree.ts';
 import { forkPoint } from '../../repo/trunk.ts';
 import type { Workspace } from '../../repo/workspace.ts';
-import { checkAccepted } from './ci-accepted.ts';
-import { workedTickets } from './ci-worked-tickets.ts';
+import { checkoutOfCommit, driftOf } from '../patch.ts';
+import { reopenCommand } from '../report-text.ts';
 import { checkLedger } from './ledger.ts';
-import { type Remark, readCommit } from './pull-request.ts';
+import {
+  type PullRequest,
+  type Remark,
+  readCommit,
+  type WorkedTicket,
+  warning,
+  workedTickets,
+} from './pull-request.ts';
 import { checkBaseRails, checkFrozenRails } from './rails.ts';
 import { checkSuppressions, checkTickets } from './tickets.ts';
 import { checkTrustRoots } from './trust-roots.ts';
+
+// Names the source that is not what the person accepted.
+
+export async function checkAccepted(pr: PullRequest, worked: readonly WorkedTicket[]): Promise<Remark[]> {
+  const { ws, fork, head } = pr;
+  const acceptances = worked
+    .flatMap(({ id, steps, snapshot: { context } }) => {
+      const step = context.accepted && steps.findLast(({ event }) => event.type === 'person.accepted');
+      return step ? { id, step, revision: context.accepted } : [];
+    })
+    .sort((a, b) => Date.parse(a.step.ts) - Date.parse(b.step.ts));
+  const last = acceptances.at(-1);
+  if (!last || last.revision === contentRevision(ws, head.tree)) return [];
+
+  const ids = acceptances.map(({ id }) => id);
+  const checkout = checkoutOfCommit(ws, head.commit, head.tree);
+  const { changed, unticketed } = await driftOf(ws, checkout, head.ledger, ids, fork.tree);
+  // The report names them all. What the branch had before the acceptance is not worth a warning.
+  const commit = commitOf(ws, last.step.checkpoint?.commit ?? '');
+  const before = await commitTree(ws, commit);
+  const later = unticketed.filter((path) => commit === null || before.get(path) !== head.tree.get(path));
+  return [
+    ...[...changed].flatMap(([id, paths]) =>
+      paths.map((path) =>
+        warning(`${path} has changed since ${id} was accepted: review it, or run \`${reopenCommand(id)}\`.`, path),
+      ),
+    ),
+    ...later.map((path) => warning(`${path} has a change that was not accepted with ${last.id}: review it.`, path)),
+  ];
+}
 
 export async function backstop(ws: Workspace, baseRef: string, trustRoots: readonly string[]): Promise<Remark[]> {
   const [base, fork, head] = await Promise.all([

@@ -1,15 +1,13 @@
 // Tells a redaction from an edit: the only differences may be masks in text, and the hashes that those change.
 
-import { canonical, sortKeys } from '../../repo/base-hash.ts';
+import { commitsBetween } from '../../repo/commits.ts';
 import { readObjects } from '../../repo/git.ts';
-import { commitsBetween } from '../../repo/git-commits.ts';
-import { isRecord, isStrings } from '../../repo/json.ts';
+import { canonical, isRecord, isStrings, sortKeys } from '../../repo/json.ts';
 import { isOurs } from '../../repo/layout.ts';
 import { looksRandom, MASK, mapTexts, screen } from '../../repo/secrets.ts';
 import { blobOf } from '../../repo/tree.ts';
-import type { Chain } from '../../ticket/chain.ts';
+import { type Chain, type Entry, REDACTION } from '../../ticket/chain.ts';
 import { entriesFor, isLedgerFile } from '../../ticket/ledger.ts';
-import { type Entry, REDACTION } from '../../ticket/ledger-entry.ts';
 import {
   addNewHashes,
   hashesOfFile,

@@ -1,23 +1,49 @@
 // A pull request may finish a ticket, but not loosen it.
 
 import { phaseOf } from '../../../machines/snapshot.ts';
-import { canonical } from '../../repo/base-hash.ts';
 import { readFromTree } from '../../repo/checkpoint.ts';
 import { catching, isBadInput } from '../../repo/errors.ts';
 import { Globs } from '../../repo/glob.ts';
-import { isRecord } from '../../repo/json.ts';
+import { canonical, isRecord } from '../../repo/json.ts';
 import { isOurs } from '../../repo/layout.ts';
-import { describeMarker, gainedMarkers } from '../../tests/markers.ts';
-import { MAX_SCANNED_BYTES } from '../../tests/rails-marker-scan.ts';
+import { splitLines } from '../../repo/text.ts';
+import {
+  describeMarker,
+  type FoundMarker,
+  gainedMarkers,
+  isAllowedInRails,
+  MAX_SCANNED_BYTES,
+  markersIn,
+} from '../../tests/markers.ts';
+import { STEP } from '../../ticket/chain.ts';
 import { replay, stepsOf } from '../../ticket/history.ts';
 import { breakFor, entriesFor } from '../../ticket/ledger.ts';
-import { STEP } from '../../ticket/ledger-entry.ts';
-import { isCompleted, isHashOf, type Ticket } from '../../ticket/ticket.ts';
+import { isCompleted, isHashOf, loosenings, type Terms, type Ticket, termsOf } from '../../ticket/ticket.ts';
 import { describeAmendment } from '../../ticket/ticket-text.ts';
-import { loosenings, type Terms, termsOf } from '../../ticket/tickets-terms.ts';
-import { isExplained } from './ci-explained.ts';
-import type { WorkedTicket } from './ci-worked-tickets.ts';
-import { error, type PullRequest, type Remark, warning } from './pull-request.ts';
+import { error, type PullRequest, type Remark, type WorkedTicket, warning } from './pull-request.ts';
+
+// Whether a suppression says why it is there.
+
+/** Where each tool takes a reason. The last is any comment after the marker. */
+const REASONS = [
+  /lint-disable.*?\s--+\s(.*)/,
+  /biome-ignore[^:]*:(.*)/,
+  /@ts-[\w-]+(.*)/,
+  /(?:#\[ignore\s*=|\breason\s*=|(?:@Disabled|\bt\.Skipf?|\b(?:t|pytest|unittest)\.skip)\()\s*["'`](.*)/,
+  /# (?:noqa|type: ignore).*?\s-+\s(.*)/,
+  /.*\S\s+(?:\/\/|\/\*|#)\s(.*)/,
+];
+const COMMENT_LINE = /^\s*(?:\/\/|\/\*|#\s)(.*)/;
+
+/** A reason stands on the marker's line, or in a comment just above it. `.only(` has no good one. */
+export function isExplained({ path, lineNo, marker, line }: FoundMarker, file: Buffer | undefined): boolean {
+  const above = splitLines(String(file))[lineNo - 2] ?? '';
+  const hasMarker = (text: string): boolean => markersIn(path, Buffer.from(text)).length > 0;
+  const reasons = [...REASONS.map((shape) => shape.exec(line)?.[1]), COMMENT_LINE.exec(above)?.[1]];
+  return (
+    isAllowedInRails(marker) && reasons.some((text) => text && /\p{L}{2}/u.test(text) && !hasMarker(`# ${text.trim()}`))
+  );
+}
 
 const isRecordedUpdate = ({ head }: PullRequest, ticket: Ticket): boolean =>
   entriesFor(head.ledger, ticket.id).some(

@@ -1,16 +1,42 @@
 // The files that configure this gate change only with a label and a second person's approval.
 
-import { isReformatted } from '../../repo/base-reformatted.ts';
+import ignore from 'ignore';
 import { catching, isBadInput } from '../../repo/errors.ts';
-import { requireJson } from '../../repo/files.ts';
+import { isReformatted, MIB, requireJson } from '../../repo/files.ts';
 import { Globs } from '../../repo/glob.ts';
 import { isRecord, type JsonObject, parseIfJson } from '../../repo/json.ts';
-import { CONFIG } from '../../repo/layout.ts';
-import { listFirst } from '../../repo/text.ts';
+import { CODEOWNERS_FILES, CONFIG, isTrustRoot, STORE_MARKERS } from '../../repo/layout.ts';
+import { listFirst, splitLines } from '../../repo/text.ts';
 import type { Workspace } from '../../repo/workspace.ts';
-import { CODEOWNERS_FILES, isTrustRoot, STORE_MARKERS } from '../../repo/workspace-trust-roots.ts';
-import { ownersOf } from './ci-code-owners.ts';
 import { blobsAt, error, type PullRequest, type Remark, warning } from './pull-request.ts';
+
+// Who owns a file, by GitHub's rules for CODEOWNERS.
+
+/** GitHub does not load a larger file. */
+const MAX_BYTES = 3 * MIB;
+const OWNER = /^(@[\w-]+(\/[\w.-]+)?|[^@\s]+@[^@\s]+\.[^@\s]+)$/;
+/** Parts of gitignore's syntax that CODEOWNERS lacks: negation, an escaped `#`, and ranges. */
+const UNSUPPORTED = /^(!|\\#)|(?<!\\)\[/;
+
+function matches(pattern: string, path: string): boolean {
+  const rule = ignore({ ignorecase: false, allowRelativePaths: true }).add(pattern);
+  // Unlike in gitignore, `docs/*` does not reach into the folders that it matches.
+  const folder = path.slice(0, path.lastIndexOf('/') + 1);
+  const isNested = pattern.endsWith('/*') && !pattern.includes('**') && folder !== '' && rule.ignores(folder);
+  return !isNested && rule.ignores(path);
+}
+
+/** The owners on the last valid line that matches, in lower case: `@user`, `@org/team` or an email address. */
+export function ownersOf(file: Buffer | undefined, path: string): string[] {
+  const rules = splitLines(file && file.length < MAX_BYTES ? file.toString() : '').map(
+    (line): string[] => line.replace(/(^|\s)#.*/, '').match(/(?:\\.|\S)+/g) ?? [],
+  );
+  const rule = rules.findLast(
+    ([pattern, ...owners]) =>
+      pattern && !UNSUPPORTED.test(pattern) && owners.every((owner) => OWNER.test(owner)) && matches(pattern, path),
+  );
+  return rule?.slice(1).map((owner) => owner.toLowerCase()) ?? [];
+}
 
 const LABEL = 'trust-root-change';
 

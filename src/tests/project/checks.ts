@@ -1,7 +1,7 @@
 // Finds the checks that a project holds a change to beside its tests: linters, type checkers, format checks and builds.
 
-import { isWithin } from '../../repo/base-paths.ts';
 import { AdlcError } from '../../repo/errors.ts';
+import { isWithin } from '../../repo/files.ts';
 import { CONFIG } from '../../repo/layout.ts';
 import { loadSettings } from '../../repo/settings.ts';
 import { oneLine, shellQuote } from '../../repo/text.ts';

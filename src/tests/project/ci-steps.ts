@@ -4,7 +4,7 @@ import { createRequire } from 'node:module';
 import { posix } from 'node:path';
 import { AdlcError, messageOf } from '../../repo/errors.ts';
 import { listNames, readText } from '../../repo/files.ts';
-import { at } from '../../repo/git-repo.ts';
+import { at } from '../../repo/git.ts';
 import { isRecord, isText, type JsonObject } from '../../repo/json.ts';
 import { WORK_WORKFLOW, WORKFLOW } from '../../repo/layout.ts';
 import type { Workspace } from '../../repo/workspace.ts';

@@ -1,12 +1,11 @@
 // Finds a project's formatters, and makes the commands that format given files. None of them downloads anything.
 
 import { posix } from 'node:path';
-import { childOf, isWithin } from '../../repo/base-paths.ts';
-import { isInstalled } from '../../repo/base-programs.ts';
-import { lstat } from '../../repo/files.ts';
-import { at } from '../../repo/git-repo.ts';
+import { childOf, isWithin, lstat } from '../../repo/files.ts';
+import { at } from '../../repo/git.ts';
 import { Globs } from '../../repo/glob.ts';
 import { isText } from '../../repo/json.ts';
+import { isInstalled } from '../../repo/processes.ts';
 import { type Formatters, loadSettings } from '../../repo/settings.ts';
 import { shellQuote } from '../../repo/text.ts';
 import type { Workspace } from '../../repo/workspace.ts';

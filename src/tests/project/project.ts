@@ -1,11 +1,9 @@
 // What a repository's files say about the projects in it. Finding the test command and the formatter both start here.
 
 import { parse as parseToml, TomlError } from 'smol-toml';
-import { ancestorsOf, childOf, nameOf, parentOf } from '../../repo/base-paths.ts';
 import { catching, isBadInput } from '../../repo/errors.ts';
-import { listNames, readText, stat } from '../../repo/files.ts';
-import { askGit, splitNul } from '../../repo/git.ts';
-import { at } from '../../repo/git-repo.ts';
+import { ancestorsOf, childOf, listNames, nameOf, parentOf, readText, stat } from '../../repo/files.ts';
+import { askGit, at, splitNul } from '../../repo/git.ts';
 import { isRecord } from '../../repo/json.ts';
 import { shellQuote } from '../../repo/text.ts';
 import type { Workspace } from '../../repo/workspace.ts';

@@ -2,7 +2,7 @@
 
 import { posix } from 'node:path';
 import { forEachChild, parse, type SyntaxNode } from 'unbash';
-import { childOf, isWithin, nameOf, parentOf } from '../../repo/base-paths.ts';
+import { childOf, isWithin, nameOf, parentOf } from '../../repo/files.ts';
 import { isRecord, isText } from '../../repo/json.ts';
 import { shellQuote } from '../../repo/text.ts';
 import { Folder } from './project.ts';

@@ -1,11 +1,17 @@
 // Reads `go test -json`. Its events name a package and no file, so the package's test files are read too.
 import { join, resolve } from 'node:path';
-import { repoPath } from '../../repo/base-paths.ts';
-import { readBytes, stat } from '../../repo/files.ts';
-import { ask, type Recording, shimmedRunner } from './reading-shim.ts';
-import { eventOf, linesOf, shorten, toMessage } from './reports.ts';
-import type { Launch, LoadFailure, Reading, ReportFault, Runner, TestResult, TestStatus } from './runner.ts';
-import { causeOf } from './runners-load-errors.ts';
+import { readBytes, repoPath, stat } from '../../repo/files.ts';
+import { ask, eventOf, linesOf, type Recording, shimmedRunner, shorten, toMessage } from './reports.ts';
+import {
+  causeOf,
+  type Launch,
+  type LoadFailure,
+  type Reading,
+  type ReportFault,
+  type Runner,
+  type TestResult,
+  type TestStatus,
+} from './runner.ts';
 
 interface GoEvent {
   readonly Action: string;

@@ -3,10 +3,17 @@ import { dirname, isAbsolute, join } from 'node:path';
 import { listNames } from '../../repo/files.ts';
 import { packagePath } from '../../repo/package.ts';
 import { clip, joinLines, printable, shellQuote } from '../../repo/text.ts';
-import { installShim } from './reading-shim.ts';
-import { linesOf, pathsFrom, toMessage } from './reports.ts';
-import type { Launch, LoadFailure, Reading, ReportFault, RunContext, Runner, TestResult } from './runner.ts';
-import { causeOf } from './runners-load-errors.ts';
+import { installShim, linesOf, pathsFrom, toMessage } from './reports.ts';
+import {
+  causeOf,
+  type Launch,
+  type LoadFailure,
+  type Reading,
+  type ReportFault,
+  type RunContext,
+  type Runner,
+  type TestResult,
+} from './runner.ts';
 
 interface Described {
   readonly message?: string;

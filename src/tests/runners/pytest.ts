@@ -2,15 +2,21 @@
 // pytest finds it by an entry point, and writes JUnit XML instead where it does not find it.
 import { copyFileSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
-import { repoPath } from '../../repo/base-paths.ts';
-import { listDir, listNames, readBytes, stat } from '../../repo/files.ts';
+import { listDir, listNames, readBytes, repoPath, stat } from '../../repo/files.ts';
 import { packagePath } from '../../repo/package.ts';
 import type { CommandResult } from '../../repo/processes.ts';
 import { shellQuote } from '../../repo/text.ts';
 import { parseJunit } from './junit-xml.ts';
 import { eventOf, joinReadings, linesOf, memoize, pathsFrom, testMarks, toMessage } from './reports.ts';
-import type { Launch, LoadFailure, Reading, Runner, TestResult, TestStatus } from './runner.ts';
-import { causeOf } from './runners-load-errors.ts';
+import {
+  causeOf,
+  type Launch,
+  type LoadFailure,
+  type Reading,
+  type Runner,
+  type TestResult,
+  type TestStatus,
+} from './runner.ts';
 
 const PLUGIN = 'adlc_pi_pytest';
 const REPORT = "pytest's report";

@@ -1,8 +1,7 @@
 // Any runner that prints TAP, the Test Anything Protocol, among whatever else is on standard output.
 import type { Parser, Result } from 'tap-parser';
 import { printable } from '../../repo/text.ts';
-import { fileFinder, splitLoadFailures } from './reading-named-files.ts';
-import { shorten } from './reports.ts';
+import { fileFinder, shorten, splitLoadFailures } from './reports.ts';
 import type { Reading, ReportFault, Runner, TestResult } from './runner.ts';
 
 const MAX_LINE_LENGTH = 4000;
