@@ -23,14 +23,14 @@ const MAX_OPEN_REQUEST_CHARS = 500;
 const MAX_OPEN_CRITERIA = 12;
 
 /** A line, or a line and those that belong under it. */
-export type Item = string | readonly string[];
+export type SectionItem = string | readonly string[];
 
-export const linesOf = (item: Item): string[] => [item].flat();
+export const linesOf = (item: SectionItem): string[] => [item].flat();
 
 export interface Section {
   /** Always our own words. */
   readonly title: string;
-  readonly items: readonly Item[];
+  readonly items: readonly SectionItem[];
   /** Detail, which Markdown folds away. */
   readonly isDetail?: boolean;
   /** Its items are the lines of a quoted text. */
@@ -104,7 +104,7 @@ function describeNamedTests({ passed = 0, unpassed, tests = [] }: Criterion, isR
 }
 
 /** Criteria often name the same file, so a list of tests is given once. */
-function describeCriteria(criteria: readonly Criterion[]): Item[] {
+function describeCriteria(criteria: readonly Criterion[]): SectionItem[] {
   const listed = new Set<string>();
   return criteria.map((criterion) => {
     const { text, passed, skipped, missing, command, tests = [] } = criterion;
@@ -140,7 +140,7 @@ function describeTests({ perTest, commands, exitCode, runners, passed, rails, ra
   );
 }
 
-function listTests({ rails, railCount }: ReportedTests): Item[] {
+function listTests({ rails, railCount }: ReportedTests): SectionItem[] {
   const groups = Map.groupBy(
     rails,
     ({ file, before, after }) => `${file && `${file}: `}${BEFORE[before]} without the change, ${after} with it`,

@@ -70,5 +70,5 @@ export const retryBrief = (first: Vote, problem: string): string =>
   joinBlocks(
     fenced('Your first answer', JSON.stringify(first, null, 2)),
     fenced('Why its test was not kept', problem),
-    'Answer once more: refute the claim if the result shows it wrong, or hand in a mended test, or uphold it with no test.',
+    'ChildAnswer once more: refute the claim if the result shows it wrong, or hand in a mended test, or uphold it with no test.',
   );

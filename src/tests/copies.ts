@@ -22,7 +22,7 @@ import { isOurs, isTestPath } from '../repo/layout.ts';
 import { withTempFolder } from '../repo/processes.ts';
 import { changedPaths, modeOf, SUBMODULE, SYMLINK, type Tree } from '../repo/tree.ts';
 import { type Workspace, workspaceAt } from '../repo/workspace.ts';
-import { copyFolder, copyLink, type Entry, entriesIn, envInCopy, type Moves } from './relocate.ts';
+import { copyFolder, copyLink, entriesIn, envInCopy, type FolderEntry, type Moves } from './relocate.ts';
 
 const MAX_PROJECT_BYTES = 2048 * MIB;
 const MAX_DEPENDENCY_BYTES = 4096 * MIB;
@@ -32,7 +32,7 @@ const DEPENDENCIES = /(^|\/)(node_modules|\.?venv|vendor|\.yarn)$/;
 const BUILD_OUTPUT = /(^|\/)(dist|build|out|lib|bin|obj|esm|cjs)$/;
 const CACHES = /(^|\/)(target|__pycache__|\.(\w+_cache|cache|tox|nox|gradle|next|turbo|nx))$|\.tsbuildinfo$/;
 /** Machine-learning packages hold gigabytes of these, and no test writes to one. */
-const isLargeLibrary = ({ path, stats }: Entry): boolean =>
+const isLargeLibrary = ({ path, stats }: FolderEntry): boolean =>
   stats.size > 8 * MIB && /\.(so(\.\d+)*|dylib|dll|a)$/.test(path);
 
 export interface ScratchCopy {
@@ -91,8 +91,8 @@ async function copyDependencies({ ws, root, moves }: Plan, folders: readonly str
   }
 }
 
-function entriesIfFew(folder: string): Entry[] | undefined {
-  const entries: Entry[] = [];
+function entriesIfFew(folder: string): FolderEntry[] | undefined {
+  const entries: FolderEntry[] = [];
   let bytes = 0;
   for (const entry of entriesIn(folder)) {
     bytes += entry.stats.size;

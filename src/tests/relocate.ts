@@ -17,7 +17,7 @@ const HOLDS_PATHS =
 /** Each original folder and its copy. The first is the project's root. */
 export type Moves = ReadonlyMap<string, string>;
 
-export interface Entry {
+export interface FolderEntry {
   /** From the folder that is copied. */
   readonly path: string;
   readonly stats: Pick<Stats, 'size' | 'mtimeMs'>;
@@ -25,7 +25,7 @@ export interface Entry {
 }
 
 /** Folders come before what they hold. Links are not followed. */
-export function* entriesIn(root: string): Generator<Entry> {
+export function* entriesIn(root: string): Generator<FolderEntry> {
   const folders = [''];
   for (const folder of folders) {
     for (const { name } of listDir(join(root, folder))) {
@@ -69,7 +69,7 @@ export function copyLink(moves: Moves, from: string, to: string, text: string = 
   symlinkSync(isSame ? text : moved === undefined ? target : relative(dirname(to), moved) || '.', to, type);
 }
 
-async function copyEntry(moves: Moves, from: string, to: string, { path, stats }: Entry): Promise<void> {
+async function copyEntry(moves: Moves, from: string, to: string, { path, stats }: FolderEntry): Promise<void> {
   await copyFile(from, to, constants.COPYFILE_FICLONE);
   if (stats.size < MIB && HOLDS_PATHS.test(path)) {
     const bytes = readFileSync(from);
@@ -82,7 +82,12 @@ async function copyEntry(moves: Moves, from: string, to: string, { path, stats }
 }
 
 /** Files are cloned where the file system can. A hard link would be cheaper, but a write would go through it. */
-export async function copyFolder(moves: Moves, from: string, to: string, entries: readonly Entry[]): Promise<void> {
+export async function copyFolder(
+  moves: Moves,
+  from: string,
+  to: string,
+  entries: readonly FolderEntry[],
+): Promise<void> {
   mkdirSync(to, { recursive: true });
   for (const { path, kind } of entries) {
     if (kind === 'folder') mkdirSync(join(to, path), { recursive: true });

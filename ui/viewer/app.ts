@@ -8,17 +8,17 @@ import { printable, shellQuote } from '../../src/repo/text.ts';
 import { type Cursor, liveFrame } from './frame.ts';
 import type { Line, Tone } from './line.ts';
 import { timeIn } from './pipeline.ts';
-import { showsOnlyWork, tabsOf, type View } from './view.ts';
+import { showsOnlyWork, tabsOf, type ViewerState } from './view.ts';
 
 const PAGE = 10;
 
 export const START: Cursor = { tab: 'Timeline', row: 0, scroll: 0 };
 
-export const startOf = (view: View): Cursor => (showsOnlyWork(view) ? { ...START, tab: 'Work' } : START);
+export const startOf = (view: ViewerState): Cursor => (showsOnlyWork(view) ? { ...START, tab: 'Work' } : START);
 
 const clamp = (value: number, most: number): number => Math.max(0, Math.min(value, most));
 
-export const within = (cursor: Cursor, view: View): Cursor => ({
+export const within = (cursor: Cursor, view: ViewerState): Cursor => ({
   ...cursor,
   row: clamp(cursor.row, view.tabs[cursor.tab].length - 1),
 });
@@ -31,7 +31,13 @@ function distanceOf(input: string, key: Partial<Key>): number {
   return key.end || input === 'G' ? Number.POSITIVE_INFINITY : 0;
 }
 
-export function pressed(cursor: Cursor, input: string, key: Partial<Key>, view: View, maxScroll: number): Cursor {
+export function pressed(
+  cursor: Cursor,
+  input: string,
+  key: Partial<Key>,
+  view: ViewerState,
+  maxScroll: number,
+): Cursor {
   const toggle = (overlay: Cursor['overlay']): Cursor => ({
     ...cursor,
     overlay: cursor.overlay === overlay ? undefined : overlay,
@@ -62,7 +68,7 @@ const COLOURS: Readonly<Record<Tone, string | undefined>> = {
 
 interface Props {
   /** Gives the same object until something has changed. */
-  readonly look: () => View;
+  readonly look: () => ViewerState;
   readonly hasColour: boolean;
   readonly from?: Cursor;
 }
@@ -81,7 +87,7 @@ function row(line: Line, hasColour: boolean): ReactElement {
 }
 
 /** Draws again only when the view, or a time shown in it, has changed. */
-function useLiveView(look: Props['look']): { view: View; now: number } {
+function useLiveView(look: Props['look']): { view: ViewerState; now: number } {
   const [shown, show] = useState(() => ({ view: look(), now: Date.now() }));
   useEffect(() => {
     const timer = setInterval(() => {

@@ -7,7 +7,7 @@ import { CHECK_MARKS, type CheckStatus } from '../../src/ticket/activity.ts';
 import { tokenCount } from '../../src/ticket/local-record.ts';
 import { box, fit, gauge, hanging, type Line, span, type Tone, widthOf, wrap } from './line.ts';
 import { PIPELINE_LEGEND, pipelineLines } from './pipeline.ts';
-import { showsOnlyWork, TABS, type Tab, tabsOf, type View } from './view.ts';
+import { showsOnlyWork, TABS, type Tab, tabsOf, type ViewerState } from './view.ts';
 
 // The contents of the viewer's boxes.
 
@@ -30,7 +30,7 @@ const HEALTH_TONES: Readonly<Record<Status['health'], Tone>> = {
   'handoff-denied': 'bad',
 };
 
-export function headerLine(view: View, width: number): Line {
+export function headerLine(view: ViewerState, width: number): Line {
   const { status, tokens, isSetUp } = view;
   const { ticket, route, enforcement } = status;
   const idle = showsOnlyWork(view) ? 'Unattended work' : 'No ticket is active';
@@ -43,7 +43,7 @@ export function headerLine(view: View, width: number): Line {
   return [...fit(left, width - widthOf(chosen)), ...chosen];
 }
 
-export function nowPanel({ status }: View, width: number): Panel {
+export function nowPanel({ status }: ViewerState, width: number): Panel {
   const { enforcement, phase, waitsFor, cause, warnings, next, health } = status;
   const wait = waitsFor ? ` ${WAIT_WORDS[waitsFor]}` : '';
   const place =
@@ -66,7 +66,7 @@ export function nowPanel({ status }: View, width: number): Panel {
   };
 }
 
-export function sessionLines({ status, bands }: View, width: number): Line[] {
+export function sessionLines({ status, bands }: ViewerState, width: number): Line[] {
   if (status.sessions.length === 0) return [[span('no pi session is running here', 'dim')]];
   return status.sessions.slice(0, 4).map(({ pid, health, percent }) => {
     const tone = (percent ?? 0) >= bands.handoff ? 'bad' : (percent ?? 0) >= bands.warn ? 'warn' : 'good';
@@ -82,7 +82,7 @@ export function sessionLines({ status, bands }: View, width: number): Line[] {
 }
 
 /** The checklist of the gate that is running, or that ran last. In P5 its rows are the lenses. */
-export function gatePanel({ activity }: View): Panel | undefined {
+export function gatePanel({ activity }: ViewerState): Panel | undefined {
   if (!activity || activity.checks.length === 0) return undefined;
   const { gate, checks, verdict } = activity;
   const column = Math.min(20, Math.max(...checks.map(({ name }) => widthOf([span(name)]))));
@@ -135,10 +135,10 @@ const HELP = [
   'Other steps are taken in pi, or with adlc-pi next.',
 ].join('\n');
 
-const pipelineOf = (view: View, width: number, now: number): Line[] =>
+const pipelineOf = (view: ViewerState, width: number, now: number): Line[] =>
   showsOnlyWork(view) ? [] : pipelineLines(view.stages, width, now);
 
-function statusBoxes(view: View, width: number): Line[][] {
+function statusBoxes(view: ViewerState, width: number): Line[][] {
   if (showsOnlyWork(view)) return [];
   const now = nowPanel(view, width - 4);
   const gate = gatePanel(view);
@@ -147,7 +147,7 @@ function statusBoxes(view: View, width: number): Line[][] {
 }
 
 /** Everything at once, with the newest few rows of each tab. The report has a verb of its own. */
-export function stillFrame(view: View, columns: number, now: number = Date.now()): Line[] {
+export function stillFrame(view: ViewerState, columns: number, now: number = Date.now()): Line[] {
   const width = Math.max(MIN_WIDTH, columns);
   const lists = TABS.filter((tab) => tab !== 'Report' && view.tabs[tab].length > 0).flatMap((tab) => {
     const items = view.tabs[tab];
@@ -159,7 +159,7 @@ export function stillFrame(view: View, columns: number, now: number = Date.now()
   return [headerLine(view, width), [], ...pipeline, ...statusBoxes(view, width).flat(), ...lists];
 }
 
-function tabBar(view: View, current: Tab, width: number): Line {
+function tabBar(view: ViewerState, current: Tab, width: number): Line {
   const bar = (counts: boolean, gap: string): Line =>
     tabsOf(view).flatMap((tab, index) => {
       const { length } = view.tabs[tab];
@@ -174,7 +174,7 @@ function tabBar(view: View, current: Tab, width: number): Line {
   return fitting ?? [span(`‹ ${current} ›`, 'accent', true)];
 }
 
-function listBox(view: View, { tab, row }: Cursor, width: number, height: number): Line[] {
+function listBox(view: ViewerState, { tab, row }: Cursor, width: number, height: number): Line[] {
   const items = view.tabs[tab];
   const rows = height - 2;
   const top = Math.max(0, Math.min(row - Math.floor(rows / 2), items.length - rows));
@@ -184,7 +184,7 @@ function listBox(view: View, { tab, row }: Cursor, width: number, height: number
   return box(tabBar(view, tab, width), items.length > 0 ? body : [[span(EMPTY[tab], 'dim')]], width, height);
 }
 
-function keysLine({ overlay, tab, row }: Cursor, view: View, width: number): Line {
+function keysLine({ overlay, tab, row }: Cursor, view: ViewerState, width: number): Line {
   const enter = view.tabs[tab][row]?.decision ? { '⏎': 'decide', d: 'details' } : { '⏎': 'details' };
   const keys = overlay
     ? { '↑↓': 'scroll', esc: 'back', q: 'quit' }
@@ -197,7 +197,7 @@ function keysLine({ overlay, tab, row }: Cursor, view: View, width: number): Lin
 
 /** Exactly `rows` lines. `maxScroll` is how far the overlay can move. */
 export function liveFrame(
-  view: View,
+  view: ViewerState,
   cursor: Cursor,
   columns: number,
   rows: number,

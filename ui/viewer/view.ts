@@ -28,7 +28,7 @@ import {
 export const TABS = ['Timeline', 'Guard', 'Findings', 'Tickets', 'Tokens', 'Report', 'Work'] as const;
 export type Tab = (typeof TABS)[number];
 
-export interface View {
+export interface ViewerState {
   readonly status: Status;
   readonly isSetUp: boolean;
   readonly stages: readonly Stage[];
@@ -39,16 +39,16 @@ export interface View {
 }
 
 /** The last tab is there only once `adlc-pi work` has taken a ticket. */
-export const tabsOf = (view: View): readonly Tab[] => (view.tabs.Work.length > 0 ? TABS : TABS.slice(0, -1));
+export const tabsOf = (view: ViewerState): readonly Tab[] => (view.tabs.Work.length > 0 ? TABS : TABS.slice(0, -1));
 
 /** With no ticket of their own in hand, the person has come for what `work` does. */
-export const showsOnlyWork = ({ status, tabs }: View): boolean =>
+export const showsOnlyWork = ({ status, tabs }: ViewerState): boolean =>
   tabs.Work.length > 0 && !status.ticket && status.enforcement === 'inert';
 
 /** The view of one named ticket leaves the others out. */
 const workShown = (ws: Workspace, id?: string): Item[] => (id === undefined ? workItems(workRows(ws)) : []);
 
-export function readView(ws: Workspace, id?: string, work: readonly Item[] = workShown(ws, id)): View {
+export function readView(ws: Workspace, id?: string, work: readonly Item[] = workShown(ws, id)): ViewerState {
   const state = loadTicketState(ws, id);
   const { ticket, steps, snapshot } = state;
   const status = statusOf(ws, id, state);
@@ -80,8 +80,8 @@ export function readView(ws: Workspace, id?: string, work: readonly Item[] = wor
 }
 
 /** Returns a function that gives the same view until something in it has changed. A call only stats a few dozen files. */
-export function followView(ws: Workspace, id?: string): () => View {
-  let last: { state: TicketState; ledger: unknown; stamp: string; view: View } | undefined;
+export function followView(ws: Workspace, id?: string): () => ViewerState {
+  let last: { state: TicketState; ledger: unknown; stamp: string; view: ViewerState } | undefined;
   return () => {
     // A ticket that has just been finished is no longer active, and stays on the screen until the next one.
     const finished = last?.view.status.ticket?.id;
