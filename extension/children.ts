@@ -11,12 +11,15 @@ import {
   type Usage,
 } from '@earendil-works/pi-ai';
 import { type ExtensionAPI, type ExtensionContext, SettingsManager } from '@earendil-works/pi-coding-agent';
-import { AdlcError } from '../src/repo/errors.ts';
-import type { ChildReply, ChildRequest, Models } from '../src/repo/host.ts';
-import { settingsOrDefaults } from '../src/repo/settings.ts';
-import type { Workspace } from '../src/repo/workspace.ts';
-import { READING_TOOLS } from '../src/review/reading-tools.ts';
-import { TurnTaking } from '../src/review/review-run.ts';
+import {
+  AdlcError,
+  type ChildReply,
+  type ChildRequest,
+  type Models,
+  settingsOrDefaults,
+  type Workspace,
+} from '../src/repo/index.ts';
+import { READING_TOOLS, TurnTaking } from '../src/review/index.ts';
 import { textOf } from './renderers.ts';
 
 const MAX_TURNS = 60;

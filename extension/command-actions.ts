@@ -3,22 +3,27 @@
 import type { ExtensionCommandContext } from '@earendil-works/pi-coding-agent';
 import { rollbackTargets } from '../machines/snapshot.ts';
 import { PHASE_NAMES, ROUTE_HINTS, ROUTES } from '../machines/vocabulary.ts';
-import { accept } from '../src/flow/decisions/acceptance.ts';
-import { approveSpec } from '../src/flow/decisions/approval.ts';
-import { editTicket, pickTicket, putAside, reopen, reopeningIn } from '../src/flow/decisions/tickets.ts';
-import { parseRoute, triage } from '../src/flow/decisions/triage.ts';
-import { dismiss, next, parsePhase, rollback } from '../src/flow/next.ts';
-import type { Supervisor } from '../src/flow/session/supervisor.ts';
-import { describeStatus, statusOf } from '../src/flow/status.ts';
-import { overrideBuildGate } from '../src/guard/health/session-health.ts';
-import { resolveAsPi } from '../src/guard/policy.ts';
-import { AdlcError, attempt } from '../src/repo/errors.ts';
-import type { Host, Outcome } from '../src/repo/host.ts';
-import { programCommand } from '../src/repo/package.ts';
-import { oneLine } from '../src/repo/text.ts';
-import { hasStore, loadStore } from '../src/ticket/store.ts';
-import { completeId } from '../src/ticket/store-changes.ts';
-import { isCompleted } from '../src/ticket/ticket.ts';
+import {
+  accept,
+  approveSpec,
+  describeStatus,
+  dismiss,
+  editTicket,
+  next,
+  parsePhase,
+  parseRoute,
+  pickTicket,
+  putAside,
+  reopen,
+  reopeningIn,
+  rollback,
+  type Supervisor,
+  statusOf,
+  triage,
+} from '../src/flow/index.ts';
+import { overrideBuildGate, resolveAsPi } from '../src/guard/index.ts';
+import { AdlcError, attempt, type Host, type Outcome, oneLine, programCommand } from '../src/repo/index.ts';
+import { completeId, hasStore, isCompleted, loadStore } from '../src/ticket/index.ts';
 import { setUpRepository } from '../ui/setup/init.ts';
 import { stillFrame } from '../ui/viewer/frame.ts';
 import { plain } from '../ui/viewer/line.ts';

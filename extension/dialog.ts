@@ -2,7 +2,7 @@
 
 import type { ExtensionContext, Theme } from '@earendil-works/pi-coding-agent';
 import { type Component, matchesKey, truncateToWidth, visibleWidth, wrapTextWithAnsi } from '@earendil-works/pi-tui';
-import { oneLine } from '../src/repo/text.ts';
+import { oneLine } from '../src/repo/index.ts';
 
 const MAX_SHOWN_OPTIONS = 7;
 const MAX_QUESTION_LINES = 2;

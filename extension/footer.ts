@@ -2,11 +2,8 @@
 
 import type { ExtensionContext, Theme } from '@earendil-works/pi-coding-agent';
 import { healthMeta, type LifecycleSnapshot, ticketMeta } from '../machines/snapshot.ts';
-import { isText } from '../src/repo/json.ts';
-import { oneLine } from '../src/repo/text.ts';
-import type { Workspace } from '../src/repo/workspace.ts';
-import { currentActivity, describeCheck } from '../src/ticket/activity.ts';
-import type { TicketState } from '../src/ticket/state.ts';
+import { isText, oneLine, type Workspace } from '../src/repo/index.ts';
+import { currentActivity, describeCheck, type TicketState } from '../src/ticket/index.ts';
 
 const KEY = 'adlc';
 

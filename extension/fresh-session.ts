@@ -2,10 +2,8 @@
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ExtensionCommandContext, ExtensionContext } from '@earendil-works/pi-coding-agent';
-import { type Handoff, prepareHandoff } from '../src/guard/health/recovery.ts';
-import { attempt } from '../src/repo/errors.ts';
-import { passed, requirePerson } from '../src/repo/host.ts';
-import { clip, fenced } from '../src/repo/text.ts';
+import { type Handoff, prepareHandoff } from '../src/guard/index.ts';
+import { attempt, clip, fenced, passed, requirePerson } from '../src/repo/index.ts';
 import { withHost } from './host.ts';
 import { beginSwitch, endSwitch } from './process-state.ts';
 import type { Session } from './session.ts';

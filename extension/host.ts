@@ -4,12 +4,18 @@ import type { Usage } from '@earendil-works/pi-ai';
 import type { ExtensionContext } from '@earendil-works/pi-coding-agent';
 import { matchesKey } from '@earendil-works/pi-tui';
 import { phaseOf } from '../machines/snapshot.ts';
-import { attempt, messageOf } from '../src/repo/errors.ts';
-import { type Host, held, type Outcome, type Person } from '../src/repo/host.ts';
-import { settingsOrDefaults } from '../src/repo/settings.ts';
-import { joinBlocks, printable } from '../src/repo/text.ts';
-import { addSpend } from '../src/ticket/local-record.ts';
-import type { TicketState } from '../src/ticket/state.ts';
+import {
+  attempt,
+  type Host,
+  held,
+  joinBlocks,
+  messageOf,
+  type Outcome,
+  type Person,
+  printable,
+  settingsOrDefaults,
+} from '../src/repo/index.ts';
+import { addSpend, type TicketState } from '../src/ticket/index.ts';
 import { Children } from './children.ts';
 import { showDialog } from './dialog.ts';
 import { isWorker } from './process-state.ts';

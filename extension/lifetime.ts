@@ -1,11 +1,11 @@
 // One pi session from its start to its end. Most of the engine loads only when it is first needed.
 
 import type { ExtensionAPI, ExtensionContext, SessionStartEvent } from '@earendil-works/pi-coding-agent';
-import { describeLastSession, saveLastSession } from '../src/flow/session/notices.ts';
-import { withdrawSession } from '../src/guard/health/session-health.ts';
-import { messageOf } from '../src/repo/errors.ts';
-import { isMaintenanceDue } from '../src/review/maintenance.ts';
-import { isEnforced } from '../src/ticket/state.ts';
+import { describeLastSession, saveLastSession } from '../src/flow/index.ts';
+import { withdrawSession } from '../src/guard/index.ts';
+import { messageOf } from '../src/repo/index.ts';
+import { isMaintenanceDue } from '../src/review/index.ts';
+import { isEnforced } from '../src/ticket/index.ts';
 import { CHOICES, type Choice, type ChoiceKind } from './command-actions.ts';
 import { isWorker } from './process-state.ts';
 import { registerVerdictRenderer } from './renderers.ts';

@@ -1,7 +1,7 @@
 // How our tool results and messages look in pi: a few lines, and the rest on request.
 import type { ExtensionAPI, Theme, ToolDefinition } from '@earendil-works/pi-coding-agent';
 import { type Component, Text } from '@earendil-works/pi-tui';
-import { oneLine, printable } from '../src/repo/text.ts';
+import { oneLine, printable } from '../src/repo/index.ts';
 
 import type { Line } from '../ui/viewer/line.ts';
 

@@ -16,15 +16,9 @@ import type {
   UserBashEvent,
 } from '@earendil-works/pi-coding-agent';
 import { phaseOf } from '../machines/snapshot.ts';
-import { block } from '../src/flow/next.ts';
-import { watchPersonCommand } from '../src/flow/session/notices.ts';
-import type { Supervisor } from '../src/flow/session/supervisor.ts';
-import { describeStatus, statusOf } from '../src/flow/status.ts';
-import type { ToolCall } from '../src/guard/gatekeeper.ts';
-import { messageOf } from '../src/repo/errors.ts';
-import { lstat } from '../src/repo/files.ts';
-import type { JsonObject } from '../src/repo/json.ts';
-import { settingsOrDefaults } from '../src/repo/settings.ts';
+import { block, describeStatus, type Supervisor, statusOf, watchPersonCommand } from '../src/flow/index.ts';
+import type { ToolCall } from '../src/guard/index.ts';
+import { type JsonObject, lstat, messageOf, settingsOrDefaults } from '../src/repo/index.ts';
 import { followPhaseModel, withHost } from './host.ts';
 import { isWorker } from './process-state.ts';
 import { textOf, VERDICT } from './renderers.ts';

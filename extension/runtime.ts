@@ -1,7 +1,7 @@
 // The part of the extension that loads for a first prompt or command.
 
-import { Supervisor } from '../src/flow/session/supervisor.ts';
-import { maintain } from '../src/review/maintenance.ts';
+import { Supervisor } from '../src/flow/index.ts';
+import { maintain } from '../src/review/index.ts';
 import { CommandActions } from './command-actions.ts';
 import { Calls, Runs } from './runs.ts';
 import type { Session } from './session.ts';

@@ -2,14 +2,10 @@
 
 import type { ExtensionAPI, ExtensionContext } from '@earendil-works/pi-coding-agent';
 import { healthMeta } from '../machines/snapshot.ts';
-import type { Supervisor } from '../src/flow/session/supervisor.ts';
-import { type HealthEntry, publishSession, SessionHealth } from '../src/guard/health/session-health.ts';
-import { attempt } from '../src/repo/errors.ts';
-import { startIssuingReceipts } from '../src/repo/host.ts';
-import { printable } from '../src/repo/text.ts';
-import { openWorkspace, type Workspace } from '../src/repo/workspace.ts';
-import { loadTicketState, STALE_PIN, type TicketState } from '../src/ticket/state.ts';
-import { hasStore } from '../src/ticket/store.ts';
+import type { Supervisor } from '../src/flow/index.ts';
+import { type HealthEntry, publishSession, SessionHealth } from '../src/guard/index.ts';
+import { attempt, openWorkspace, printable, startIssuingReceipts, type Workspace } from '../src/repo/index.ts';
+import { hasStore, loadTicketState, STALE_PIN, type TicketState } from '../src/ticket/index.ts';
 import { Footer } from './footer.ts';
 import { manifestKey } from './process-state.ts';
 

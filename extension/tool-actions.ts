@@ -1,10 +1,7 @@
 import type { Usage } from '@earendil-works/pi-ai';
 import type { AgentToolResult } from '@earendil-works/pi-coding-agent';
-import type { AdvanceOptions } from '../src/flow/advance.ts';
-import { draftTicket, type TicketDraft } from '../src/flow/decisions/triage.ts';
-import type { Supervisor } from '../src/flow/session/supervisor.ts';
-import type { Outcome } from '../src/repo/host.ts';
-import { clip } from '../src/repo/text.ts';
+import { type AdvanceOptions, draftTicket, type Supervisor, type TicketDraft } from '../src/flow/index.ts';
+import { clip, type Outcome } from '../src/repo/index.ts';
 import { runGateForModel } from '../ui/verbs/catalog.ts';
 import { type ToolRun, withHost } from './host.ts';
 import type { Session } from './session.ts';

@@ -1,14 +1,23 @@
 // The adlc-pi program: find the verb, run it, print its reply.
 import { realpathSync } from 'node:fs';
 import { basename, dirname, resolve } from 'node:path';
-import { workspaceOfTicket } from '../src/flow/work/overview.ts';
-import { AdlcError, GateRefusal, messageOf } from '../src/repo/errors.ts';
-import { lstat } from '../src/repo/files.ts';
-import { pretty } from '../src/repo/json.ts';
-import { ADLC } from '../src/repo/layout.ts';
-import { packageVersion } from '../src/repo/package.ts';
-import { didYouMean, joinBlocks, joinLines, printable } from '../src/repo/text.ts';
-import { openWorkspace, type Workspace, workspaceAt } from '../src/repo/workspace.ts';
+import { workspaceOfTicket } from '../src/flow/index.ts';
+import {
+  ADLC,
+  AdlcError,
+  didYouMean,
+  GateRefusal,
+  joinBlocks,
+  joinLines,
+  lstat,
+  messageOf,
+  openWorkspace,
+  packageVersion,
+  pretty,
+  printable,
+  type Workspace,
+  workspaceAt,
+} from '../src/repo/index.ts';
 import { terminalHost } from './terminal.ts';
 import { findVerb, TOOLKIT, type VerbGroup } from './verbs/catalog.ts';
 import { type Arguments, Call, parseArguments, type Reply, usageLines } from './verbs/verb.ts';

@@ -1,8 +1,6 @@
 // The terminal as the engine's host.
 
-import type { Host, Person } from '../src/repo/host.ts';
-import { printable } from '../src/repo/text.ts';
-import type { Workspace } from '../src/repo/workspace.ts';
+import { type Host, type Person, printable, type Workspace } from '../src/repo/index.ts';
 
 /** The person under `--yes`: confirms, takes the first option, and writes no text. */
 export const AGREEING: Person = {

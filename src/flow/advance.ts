@@ -2,17 +2,18 @@
 
 import { phaseOf, ticketMeta } from '../../machines/snapshot.ts';
 import type { GateName, TicketEvent } from '../../machines/vocabulary.ts';
-import { awaitsAdoption } from '../guard/gatekeeper.ts';
-import { AdlcError, messageOf } from '../repo/errors.ts';
-import { type Host, held, type Outcome } from '../repo/host.ts';
-import { bullets, joinLines, plural } from '../repo/text.ts';
-import { idleRailsNotice, takeFreeze } from '../tests/freeze.ts';
-import { WHOLE } from '../tests/holds.ts';
-import { describeRed } from '../tests/red.ts';
-import { describeTests, quoteMessages } from '../tests/test-text.ts';
-import { findWritten } from '../tests/written-rails.ts';
-import { changeOf } from '../ticket/candidate.ts';
-import { type ActiveTicket, requireTicket } from '../ticket/state.ts';
+import { awaitsAdoption } from '../guard/index.ts';
+import { AdlcError, bullets, type Host, held, joinLines, messageOf, type Outcome, plural } from '../repo/index.ts';
+import {
+  describeRed,
+  describeTests,
+  findWritten,
+  idleRailsNotice,
+  quoteMessages,
+  takeFreeze,
+  WHOLE,
+} from '../tests/index.ts';
+import { type ActiveTicket, changeOf, requireTicket } from '../ticket/index.ts';
 import { ask, type Decision, type Question, type Refreshed, recordAnswer, refreshTicket, YES } from './decision.ts';
 import { buildGate } from './gates/build.ts';
 import { distillGate } from './gates/distill.ts';

@@ -2,22 +2,48 @@
 // The request is noted before anything is done, so that running the verb again finishes it after any failure or kill.
 
 import { randomUUID } from 'node:crypto';
-import { codeChanges } from '../repo/checkpoint.ts';
-import { commitMessage, ticketTrailer } from '../repo/commit-message.ts';
-import { isInProgress, operationInProgress } from '../repo/commits.ts';
-import { commitPaths, requireFreeIndex, updateIndexFor } from '../repo/committing.ts';
-import { AdlcError, isBadInput, messageOf } from '../repo/errors.ts';
-import { isWithin, remove } from '../repo/files.ts';
-import { askGit, commitOf, currentBranch, git } from '../repo/git.ts';
-import { beginCall, type Host } from '../repo/host.ts';
-import { isText } from '../repo/json.ts';
-import { evidenceDirOf, FINDINGS, LENS_NOTES, LESSONS, ROOT_LEDGER, SEGMENTS, specPathOf } from '../repo/layout.ts';
-import { fenced, joinLines, listFirst, oneLine, shellQuote } from '../repo/text.ts';
-import { commitTree, uncommitted, workTree } from '../repo/tree.ts';
-import { localPath, readLocal, type Workspace, writeLocal } from '../repo/workspace.ts';
-import { changeOf, idsWithSlices } from '../ticket/candidate.ts';
-import type { ActiveTicket } from '../ticket/state.ts';
-import { storePaths } from '../ticket/store.ts';
+import {
+  AdlcError,
+  askGit,
+  beginCall,
+  codeChanges,
+  commitMessage,
+  commitOf,
+  commitPaths,
+  commitTree,
+  currentBranch,
+  evidenceDirOf,
+  FINDINGS,
+  fenced,
+  git,
+  type Host,
+  isBadInput,
+  isInProgress,
+  isText,
+  isWithin,
+  joinLines,
+  LENS_NOTES,
+  LESSONS,
+  listFirst,
+  localPath,
+  messageOf,
+  oneLine,
+  operationInProgress,
+  ROOT_LEDGER,
+  readLocal,
+  remove,
+  requireFreeIndex,
+  SEGMENTS,
+  shellQuote,
+  specPathOf,
+  ticketTrailer,
+  uncommitted,
+  updateIndexFor,
+  type Workspace,
+  workTree,
+  writeLocal,
+} from '../repo/index.ts';
+import { type ActiveTicket, changeOf, idsWithSlices, storePaths } from '../ticket/index.ts';
 
 /** git, or a hook, said no. */
 class CommitRefusal extends AdlcError {}

@@ -2,20 +2,33 @@
 
 import { ticketMeta } from '../../machines/snapshot.ts';
 import type { TicketEvent, Wait } from '../../machines/vocabulary.ts';
-import { adopt, awaitsAdoption } from '../guard/gatekeeper.ts';
-import { lastDryReview } from '../proof/history.ts';
-import { patchOf } from '../proof/patch.ts';
-import { reopenCommand } from '../proof/report-text.ts';
-import { operationInProgress, REBASE_IN_PROGRESS } from '../repo/commits.ts';
-import { AdlcError, attempt } from '../repo/errors.ts';
-import { type Host, held, type Outcome, requirePerson, undecided } from '../repo/host.ts';
-import { joinBlocks } from '../repo/text.ts';
-import type { Workspace } from '../repo/workspace.ts';
-import { changeOf } from '../ticket/candidate.ts';
-import { isBoundTo } from '../ticket/history.ts';
-import { entriesFor, readLedger } from '../ticket/ledger.ts';
-import { type ActiveTicket, parentSpec, readSpec, requireTicket } from '../ticket/state.ts';
-import { recordSteps, type StepOptions } from '../ticket/steps.ts';
+import { adopt, awaitsAdoption } from '../guard/index.ts';
+import { lastDryReview, patchOf, reopenCommand } from '../proof/index.ts';
+import {
+  AdlcError,
+  attempt,
+  type Host,
+  held,
+  joinBlocks,
+  type Outcome,
+  operationInProgress,
+  REBASE_IN_PROGRESS,
+  requirePerson,
+  undecided,
+  type Workspace,
+} from '../repo/index.ts';
+import {
+  type ActiveTicket,
+  changeOf,
+  entriesFor,
+  isBoundTo,
+  parentSpec,
+  readLedger,
+  readSpec,
+  recordSteps,
+  requireTicket,
+  type StepOptions,
+} from '../ticket/index.ts';
 import { describePosition } from './gates/gate-run.ts';
 
 // Before any step: put an adoption on the record, and send the ticket back if its evidence has gone stale.

@@ -1,11 +1,7 @@
 // Which tickets can be built side by side without colliding.
 
-import { commitOf, git, gitList, splitNul } from '../repo/git.ts';
-import { Globs } from '../repo/glob.ts';
-import { plural } from '../repo/text.ts';
-import type { Workspace } from '../repo/workspace.ts';
-import { riskOf } from '../ticket/risk.ts';
-import { type Ticket, waves } from '../ticket/ticket.ts';
+import { commitOf, Globs, git, gitList, plural, splitNul, type Workspace } from '../repo/index.ts';
+import { riskOf, type Ticket, waves } from '../ticket/index.ts';
 
 const RISKY = 0.5;
 const HISTORY_COMMITS = 300;

@@ -2,18 +2,28 @@
 
 import { phaseOf, rollbackTargets, ticketMeta } from '../../machines/snapshot.ts';
 import { type Checkpoint, PHASE_NAMES, PHASES, type Phase, type Wait } from '../../machines/vocabulary.ts';
-import { restoreFromTree } from '../repo/checkpoint.ts';
-import { keepDisplaced } from '../repo/displaced.ts';
-import { AdlcError } from '../repo/errors.ts';
-import { remove } from '../repo/files.ts';
-import { at } from '../repo/git.ts';
-import { type Host, held, type Outcome, passed, requirePerson, undecided } from '../repo/host.ts';
-import { bullets, escapeName, joinBlocks, joinLines, listFirst, oneLine, plural } from '../repo/text.ts';
-import type { Workspace } from '../repo/workspace.ts';
-import { changesSince } from '../ticket/candidate.ts';
-import type { ActiveTicket } from '../ticket/state.ts';
-import { recordSteps } from '../ticket/steps.ts';
-import { describeFinding, findingLabel } from '../ticket/ticket-text.ts';
+import {
+  AdlcError,
+  at,
+  bullets,
+  escapeName,
+  type Host,
+  held,
+  joinBlocks,
+  joinLines,
+  keepDisplaced,
+  listFirst,
+  type Outcome,
+  oneLine,
+  passed,
+  plural,
+  remove,
+  requirePerson,
+  restoreFromTree,
+  undecided,
+  type Workspace,
+} from '../repo/index.ts';
+import { type ActiveTicket, changesSince, describeFinding, findingLabel, recordSteps } from '../ticket/index.ts';
 import { refreshAndRetest, runGate, waiver } from './advance.ts';
 import {
   ask,

@@ -10,16 +10,9 @@ import {
   ticketMeta,
 } from '../../machines/snapshot.ts';
 import type { Amendment, Health, OpenFinding, Phase, Proposal, Wait, Waiver } from '../../machines/vocabulary.ts';
-import { hasOpenDeny, readDenyStore } from '../guard/health/denies.ts';
-import { type LiveSession, liveSessions } from '../guard/health/session-health.ts';
-import { attempt } from '../repo/errors.ts';
-import type { HoldRecord } from '../repo/host.ts';
-import { joinLines, oneLine } from '../repo/text.ts';
-import type { Workspace } from '../repo/workspace.ts';
-import { holdsOf } from '../ticket/activity.ts';
-import { loadTicketState, STALE_PIN, type TicketState } from '../ticket/state.ts';
-import { hasStore } from '../ticket/store.ts';
-import { findingLabel } from '../ticket/ticket-text.ts';
+import { hasOpenDeny, type LiveSession, liveSessions, readDenyStore } from '../guard/index.ts';
+import { attempt, type HoldRecord, joinLines, oneLine, type Workspace } from '../repo/index.ts';
+import { findingLabel, hasStore, holdsOf, loadTicketState, STALE_PIN, type TicketState } from '../ticket/index.ts';
 
 /** The field `waiting` groups the waits, and leaves out those in which the model may still act or nothing has begun. */
 const WAITING = {

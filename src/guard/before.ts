@@ -1,13 +1,18 @@
 // Before a call: refuse it only if it is certain to write a forbidden file. The rest is left to the check after it.
 
 import { join } from 'node:path';
-import { catching, isBadInput } from '../repo/errors.ts';
-import { listDir, lstat } from '../repo/files.ts';
-import { askGit } from '../repo/git.ts';
-import { isText, type JsonObject } from '../repo/json.ts';
-import { isCache } from '../repo/layout.ts';
-import type { Workspace } from '../repo/workspace.ts';
-import { modelStrays } from '../ticket/ownership.ts';
+import {
+  askGit,
+  catching,
+  isBadInput,
+  isCache,
+  isText,
+  type JsonObject,
+  listDir,
+  lstat,
+  type Workspace,
+} from '../repo/index.ts';
+import { modelStrays } from '../ticket/index.ts';
 import { KIND_NAMES, keyOf, type Policy, type Refusal, realEntry, realPath, resolveAsPi } from './policy.ts';
 import { changesGitState, type GitUse, gitChanges, readGitCall } from './shell/git-rules.ts';
 import { absoluteIn, type Script } from './shell/script.ts';

@@ -1,14 +1,18 @@
 // The rule for sources: a call may add no undeclared suppression marker, and make no forbidden edit around inline tests.
 
 import type { RailMarker } from '../../machines/vocabulary.ts';
-import { catching, isSystemError } from '../repo/errors.ts';
-import { MIB } from '../repo/files.ts';
-import { at } from '../repo/git.ts';
-import { contentHash } from '../repo/json.ts';
-import { listFirst, splitLines } from '../repo/text.ts';
-import { itemsBrokenByEdit, mayHoldInlineTests, splitSource } from '../tests/inline-tests.ts';
-import { describeMarker, type Edit, gainedMarkers, isAllowedInRails, markersIn } from '../tests/markers.ts';
-import { allowedMarkers } from '../ticket/ticket.ts';
+import { at, catching, contentHash, isSystemError, listFirst, MIB, splitLines } from '../repo/index.ts';
+import {
+  describeMarker,
+  type Edit,
+  gainedMarkers,
+  isAllowedInRails,
+  itemsBrokenByEdit,
+  markersIn,
+  mayHoldInlineTests,
+  splitSource,
+} from '../tests/index.ts';
+import { allowedMarkers } from '../ticket/index.ts';
 import { readEntry } from './copies.ts';
 import { MAX_FILES_READ, type PathChange, pathsOf } from './file-index.ts';
 import type { Policy } from './policy.ts';

@@ -3,11 +3,18 @@
 import { createHash } from 'node:crypto';
 import { constants, copyFileSync, mkdirSync, readFileSync, readlinkSync, type Stats } from 'node:fs';
 import { dirname } from 'node:path';
-import { catching, isSystemError } from '../repo/errors.ts';
-import { MIB, readRange, remove } from '../repo/files.ts';
-import { objectSizes, readObjects } from '../repo/git.ts';
-import { PROCESS_TAG } from '../repo/processes.ts';
-import { localPath, type Workspace } from '../repo/workspace.ts';
+import {
+  catching,
+  isSystemError,
+  localPath,
+  MIB,
+  objectSizes,
+  PROCESS_TAG,
+  readObjects,
+  readRange,
+  remove,
+  type Workspace,
+} from '../repo/index.ts';
 
 /** A string is a blob id. */
 export type Copy = Buffer | string | { readonly spill: string; readonly size: number };

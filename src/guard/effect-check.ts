@@ -2,14 +2,18 @@
 
 import pLimit from 'p-limit';
 import type { RailMarker } from '../../machines/vocabulary.ts';
-import { retryKeeping } from '../repo/displaced.ts';
-import { isWithin, nameOf } from '../repo/files.ts';
-import { beginCall, watchReceipts } from '../repo/host.ts';
-import { IgnoreRules } from '../repo/ignore-rules.ts';
-import { isOurs } from '../repo/layout.ts';
-import { log, type Workspace } from '../repo/workspace.ts';
-import type { TicketState } from '../ticket/state.ts';
-import { storePaths } from '../ticket/store.ts';
+import {
+  beginCall,
+  IgnoreRules,
+  isOurs,
+  isWithin,
+  log,
+  nameOf,
+  retryKeeping,
+  type Workspace,
+  watchReceipts,
+} from '../repo/index.ts';
+import { storePaths, type TicketState } from '../ticket/index.ts';
 import { undoForbiddenContent } from './content-rules.ts';
 import { FileIndex, type PathChange, pathsOf } from './file-index.ts';
 import { type GitMark, gitEffects, keptNotice, markGit } from './git-effects.ts';

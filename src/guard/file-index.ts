@@ -3,12 +3,25 @@
 
 import { constants, type Dirent, lstatSync, readdirSync, type Stats } from 'node:fs';
 import { isAbsolute } from 'node:path';
-import { catching, isSystemError } from '../repo/errors.ts';
-import { ancestorsOf, childOf, isWithin, lstat, MIB, nameOf, parentOf, remove } from '../repo/files.ts';
-import { at } from '../repo/git.ts';
-import { isCache, isOurs, SCRATCH } from '../repo/layout.ts';
-import { readTrackedFiles, type TrackedFiles } from '../repo/tracked-files.ts';
-import type { Workspace } from '../repo/workspace.ts';
+import {
+  ancestorsOf,
+  at,
+  catching,
+  childOf,
+  isCache,
+  isOurs,
+  isSystemError,
+  isWithin,
+  lstat,
+  MIB,
+  nameOf,
+  parentOf,
+  readTrackedFiles,
+  remove,
+  SCRATCH,
+  type TrackedFiles,
+  type Workspace,
+} from '../repo/index.ts';
 import { Copies, type Copy, type CopyBudget, spillPath } from './copies.ts';
 import { keyOf, type Policy, realPath } from './policy.ts';
 import type { Watcher } from './watcher.ts';

@@ -1,19 +1,33 @@
 // Every tool call of one session passes here twice: before it runs, and after.
 
 import { phaseOf } from '../../machines/snapshot.ts';
-import { noteEdits } from '../repo/attribution.ts';
-import { operationInProgress, REBASE_IN_PROGRESS } from '../repo/commits.ts';
-import { messageOf } from '../repo/errors.ts';
-import type { JsonObject } from '../repo/json.ts';
-import { settingsOrDefaults } from '../repo/settings.ts';
-import { bullets, escapeName, joinLines, listFirst, oneLine } from '../repo/text.ts';
-import { type LogEntry, log, type Workspace } from '../repo/workspace.ts';
-import { captureBehaviorFor } from '../tests/behavior.ts';
-import { differingKeys, hashRails, idleRailsNotice, railsOf, takeFreeze } from '../tests/freeze.ts';
-import { takeBase } from '../ticket/candidate.ts';
-import { rememberModelStrays } from '../ticket/ownership.ts';
-import { type ActiveTicket, isActive, loadTicketState, requireTicket, type TicketState } from '../ticket/state.ts';
-import { recordSteps } from '../ticket/steps.ts';
+import {
+  bullets,
+  escapeName,
+  type JsonObject,
+  joinLines,
+  type LogEntry,
+  listFirst,
+  log,
+  messageOf,
+  noteEdits,
+  oneLine,
+  operationInProgress,
+  REBASE_IN_PROGRESS,
+  settingsOrDefaults,
+  type Workspace,
+} from '../repo/index.ts';
+import { captureBehaviorFor, differingKeys, hashRails, idleRailsNotice, railsOf, takeFreeze } from '../tests/index.ts';
+import {
+  type ActiveTicket,
+  isActive,
+  loadTicketState,
+  recordSteps,
+  rememberModelStrays,
+  requireTicket,
+  type TicketState,
+  takeBase,
+} from '../ticket/index.ts';
 import { judgeScript, judgeTool, namedPaths, READ_ONLY_TOOLS, targetOf } from './before.ts';
 import { type CallEffects, EffectCheck } from './effect-check.ts';
 import { Advisor } from './health/flail.ts';

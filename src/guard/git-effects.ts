@@ -1,14 +1,33 @@
 // The changes that git made during a call, at the person's word or by bringing in their commits. They are no edits.
 
-import { attributeCall, type CallCommits, type CallStart, nowInSeconds } from '../repo/attribution.ts';
-import { commitsBetween, type GitOperation, pathsIn, positionOf, positionStamp } from '../repo/commits.ts';
-import { lstat } from '../repo/files.ts';
-import { at, checkoutAbove, checkoutAt, commitOf, gitList, isAncestor, isInLinkedWorkTree } from '../repo/git.ts';
-import { listFirst } from '../repo/text.ts';
-import { commitTree, listWorkTree, SUBMODULE, type Tree, uncommitted, workTree } from '../repo/tree.ts';
-import type { Workspace } from '../repo/workspace.ts';
-import { idsWithSlices } from '../ticket/candidate.ts';
-import { isActive, type TicketState } from '../ticket/state.ts';
+import {
+  at,
+  attributeCall,
+  type CallCommits,
+  type CallStart,
+  checkoutAbove,
+  checkoutAt,
+  commitOf,
+  commitsBetween,
+  commitTree,
+  type GitOperation,
+  gitList,
+  isAncestor,
+  isInLinkedWorkTree,
+  listFirst,
+  listWorkTree,
+  lstat,
+  nowInSeconds,
+  pathsIn,
+  positionOf,
+  positionStamp,
+  SUBMODULE,
+  type Tree,
+  uncommitted,
+  type Workspace,
+  workTree,
+} from '../repo/index.ts';
+import { idsWithSlices, isActive, type TicketState } from '../ticket/index.ts';
 
 export interface GitEffects {
   /** The file is as git left it, and not known to be the model's doing. It is not put back, even if it is guarded. */

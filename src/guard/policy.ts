@@ -6,34 +6,47 @@ import { basename, dirname, isAbsolute, join, posix, resolve, win32 } from 'node
 import { fileURLToPath } from 'node:url';
 import { phaseOf, ticketMeta } from '../../machines/snapshot.ts';
 import type { WritePolicy } from '../../machines/vocabulary.ts';
-import { catching, isSystemError } from '../repo/errors.ts';
-import { isWithin, lstat, repoPath } from '../repo/files.ts';
-import type { IgnoreRules } from '../repo/ignore-rules.ts';
 import {
+  catching,
   DENY_SENTINEL,
   EVIDENCE,
   evidenceDirOf,
   FINDINGS,
   HANDOFFS,
+  type IgnoreRules,
+  isCache,
   isOurs,
+  isSupportFile,
+  isSystemError,
+  isTrustRoot,
+  isWithin,
   LEGACY_ARCHIVE,
   LENS_NOTES,
+  LESSONS,
+  listFirst,
+  lstat,
   POINTER,
   ROOT_LEDGER,
+  repoPath,
+  reportPathOf,
   SCRATCH,
   SEGMENTS,
   SHARDED_ARCHIVE,
-} from '../repo/layout.ts';
-import { reportPathOf } from '../repo/settings.ts';
-import { listFirst } from '../repo/text.ts';
-import { isCache, isSupportFile, isTrustRoot, LESSONS, specPathOf, TRUST_ROOTS } from '../repo/ts';
-import type { Workspace } from '../repo/workspace.ts';
-import { isAddableTest } from '../tests/freeze.ts';
-import { mayHoldInlineTests } from '../tests/inline-tests.ts';
-import { Ownership, ownershipOf, type Rails } from '../ticket/ownership.ts';
-import { type ActiveTicket, isActive, type TicketState } from '../ticket/state.ts';
-import { storePaths } from '../ticket/store.ts';
-import type { Ticket } from '../ticket/ticket.ts';
+  specPathOf,
+  TRUST_ROOTS,
+  type Workspace,
+} from '../repo/index.ts';
+import { isAddableTest, mayHoldInlineTests } from '../tests/index.ts';
+import {
+  type ActiveTicket,
+  isActive,
+  Ownership,
+  ownershipOf,
+  type Rails,
+  storePaths,
+  type Ticket,
+  type TicketState,
+} from '../ticket/index.ts';
 
 // Where a path that the model gave really leads.
 

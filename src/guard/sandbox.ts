@@ -1,9 +1,7 @@
 // The optional kernel layer: bubblewrap mounts the guarded files read-only around the model's shell.
 
 import { spawnSync } from 'node:child_process';
-import { isWithin, lstat } from '../repo/files.ts';
-import { at } from '../repo/git.ts';
-import { oneLine, shellQuote } from '../repo/text.ts';
+import { at, isWithin, lstat, oneLine, shellQuote } from '../repo/index.ts';
 import type { Policy } from './policy.ts';
 import type { Script } from './shell/script.ts';
 

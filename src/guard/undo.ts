@@ -7,17 +7,36 @@
 
 import { chmodSync, mkdirSync, readFileSync, rmdirSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
-import { keepUndone, keepVersions } from '../repo/displaced.ts';
-import { AdlcError, attempt, catching, isSystemError } from '../repo/errors.ts';
-import { ancestorsOf, isReformatted, isWithin, lstat, remove, writeEntry } from '../repo/files.ts';
-import { at } from '../repo/git.ts';
-import { fileReceipt } from '../repo/host.ts';
-import { ADLC, FINDINGS, ROOT_LEDGER } from '../repo/layout.ts';
-import { listFirst } from '../repo/text.ts';
-import { append } from '../ticket/append.ts';
-import { rememberIgnoredWrites } from '../ticket/candidate.ts';
-import { Chain, type Draft, draftOf, grantsAuthority, hasGoodSignature } from '../ticket/chain.ts';
-import { isLedgerFile } from '../ticket/ledger.ts';
+import {
+  ADLC,
+  AdlcError,
+  ancestorsOf,
+  at,
+  attempt,
+  catching,
+  FINDINGS,
+  fileReceipt,
+  isReformatted,
+  isSystemError,
+  isWithin,
+  keepUndone,
+  keepVersions,
+  listFirst,
+  lstat,
+  ROOT_LEDGER,
+  remove,
+  writeEntry,
+} from '../repo/index.ts';
+import {
+  append,
+  Chain,
+  type Draft,
+  draftOf,
+  grantsAuthority,
+  hasGoodSignature,
+  isLedgerFile,
+  rememberIgnoredWrites,
+} from '../ticket/index.ts';
 import { localBytes } from './copies.ts';
 import { type FileIndex, GUARDED_BUDGET, isAccessible, type PathChange, pathsOf } from './file-index.ts';
 import { KIND_NAMES, type Policy } from './policy.ts';

@@ -2,12 +2,19 @@
 
 import { closeSync, type FSWatcher, mkdirSync, openSync, readFileSync, statfsSync, watch, writeSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { catching, isMissing, isSystemError } from '../repo/errors.ts';
-import { childOf, remove } from '../repo/files.ts';
-import { at } from '../repo/git.ts';
-import { ADLC, isOurs } from '../repo/layout.ts';
-import { PROCESS_TAG } from '../repo/processes.ts';
-import { localPath, type Workspace } from '../repo/workspace.ts';
+import {
+  ADLC,
+  at,
+  catching,
+  childOf,
+  isMissing,
+  isOurs,
+  isSystemError,
+  localPath,
+  PROCESS_TAG,
+  remove,
+  type Workspace,
+} from '../repo/index.ts';
 
 const BARRIER_TIMEOUT_MS = 1000;
 /** ext2 to ext4, xfs, btrfs, tmpfs, overlayfs, zfs, f2fs, bcachefs: those where every change passes through this kernel. */

@@ -1,21 +1,47 @@
 // A ticket's steps, with the evidence that no later step has voided.
 
 import type { TicketContext } from '../../machines/vocabulary.ts';
-import { AdlcError, catching, isBadInput } from '../repo/errors.ts';
-import { isWithin, jsonValueOf, readBytes, repoPath, stat } from '../repo/files.ts';
-import { askGit, at } from '../repo/git.ts';
-import { writeProtected } from '../repo/host.ts';
-import { isRecord, isStrings, type JsonObject, pretty, sha256, sortKeys } from '../repo/json.ts';
-import { ADLC, evidenceDirOf } from '../repo/layout.ts';
-import type { Workspace } from '../repo/workspace.ts';
-import { type BehaviorEvidence, behaviorEvidence } from '../tests/behavior.ts';
-import { changeOf, hiddenCode } from '../ticket/candidate.ts';
-import type { Entry } from '../ticket/chain.ts';
-import type { AcceptanceEvidence, Artifact, BuildEvidence, ReviewEvidence } from '../ticket/evidence.ts';
-import { replay, type Step, stepsOf } from '../ticket/history.ts';
-import { entriesFor, type Ledger } from '../ticket/ledger.ts';
-import { buildInOldEntries, hashAsOldJson, reviewInOldEntry } from '../ticket/migrations.ts';
-import type { ActiveTicket } from '../ticket/state.ts';
+import {
+  ADLC,
+  AdlcError,
+  askGit,
+  at,
+  catching,
+  evidenceDirOf,
+  isBadInput,
+  isRecord,
+  isStrings,
+  isWithin,
+  type JsonObject,
+  jsonValueOf,
+  pretty,
+  readBytes,
+  repoPath,
+  sha256,
+  sortKeys,
+  stat,
+  type Workspace,
+  writeProtected,
+} from '../repo/index.ts';
+import { type BehaviorEvidence, behaviorEvidence } from '../tests/index.ts';
+import {
+  type AcceptanceEvidence,
+  type ActiveTicket,
+  type Artifact,
+  type BuildEvidence,
+  buildInOldEntries,
+  changeOf,
+  type Entry,
+  entriesFor,
+  hashAsOldJson,
+  hiddenCode,
+  type Ledger,
+  type ReviewEvidence,
+  replay,
+  reviewInOldEntry,
+  type Step,
+  stepsOf,
+} from '../ticket/index.ts';
 
 // Files that ledger entries name by hash.
 

@@ -1,20 +1,41 @@
 // A ticket's patch: its own changes, named so that they are known again when the code around them has moved.
 
 import { applyPatch, type StructuredPatch, structuredPatch } from 'diff';
-import { readFromTree } from '../repo/checkpoint.ts';
-import { catching, isBadInput } from '../repo/errors.ts';
-import { isBinary, isWithin, jsonValueOf, MIB } from '../repo/files.ts';
-import { commitOf, git } from '../repo/git.ts';
-import { canonical, isRecord, sha256 } from '../repo/json.ts';
-import { isCodeIn } from '../repo/revision.ts';
-import { changedPaths, commitTree, entriesOnDisk, modeOf, SUBMODULE, type Tree } from '../repo/tree.ts';
-import type { Workspace } from '../repo/workspace.ts';
-import type { Change } from '../ticket/candidate.ts';
-import { STEP } from '../ticket/chain.ts';
-import type { ReviewEvidence } from '../ticket/evidence.ts';
-import { entriesFor, entriesOf, type Ledger, readLedger } from '../ticket/ledger.ts';
-import { type ActiveTicket, governingSpec } from '../ticket/state.ts';
-import { type Ticket, ticketHash } from '../ticket/ticket.ts';
+import {
+  canonical,
+  catching,
+  changedPaths,
+  commitOf,
+  commitTree,
+  entriesOnDisk,
+  git,
+  isBadInput,
+  isBinary,
+  isCodeIn,
+  isRecord,
+  isWithin,
+  jsonValueOf,
+  MIB,
+  modeOf,
+  readFromTree,
+  SUBMODULE,
+  sha256,
+  type Tree,
+  type Workspace,
+} from '../repo/index.ts';
+import {
+  type ActiveTicket,
+  type Change,
+  entriesFor,
+  entriesOf,
+  governingSpec,
+  type Ledger,
+  type ReviewEvidence,
+  readLedger,
+  STEP,
+  type Ticket,
+  ticketHash,
+} from '../ticket/index.ts';
 import { type FilePatch, filesIn, historyOf, lastDryReview, reviewedFiles } from './history.ts';
 
 /** Past these, a file's change is known only by its two versions. */

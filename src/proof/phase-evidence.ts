@@ -2,23 +2,45 @@
 // The machine answers for a phase that it saw pass. The toolkit's entries answer for work that was done outside pi.
 
 import { PHASES, type Phase, type TicketEvent } from '../../machines/vocabulary.ts';
-import { AdlcError, catching, isBadInput } from '../repo/errors.ts';
-import { lstat } from '../repo/files.ts';
-import { at, commitOf } from '../repo/git.ts';
-import { IgnoreRules } from '../repo/ignore-rules.ts';
-import { isRecord, isStrings, isText, type JsonObject } from '../repo/json.ts';
-import { listFirst } from '../repo/text.ts';
-import { changedPaths, commitTree, entriesOnDisk, workTree } from '../repo/tree.ts';
-import { forkPointIfAny } from '../repo/trunk.ts';
-import type { Workspace } from '../repo/workspace.ts';
-import { hashOnDisk } from '../tests/freeze.ts';
-import { type Entry, kindOf, STEP } from '../ticket/chain.ts';
-import { isBoundTo, replay, type Step, skippedPhases, wentBack } from '../ticket/history.ts';
-import { entriesFor, entriesOf, readLedger, verifyLedger } from '../ticket/ledger.ts';
-import { readSpec } from '../ticket/state.ts';
-import { ticketOrArchived } from '../ticket/store-changes.ts';
-import { withAllRails } from '../ticket/stored-freeze.ts';
-import type { Ticket } from '../ticket/ticket.ts';
+import {
+  AdlcError,
+  at,
+  catching,
+  changedPaths,
+  commitOf,
+  commitTree,
+  entriesOnDisk,
+  forkPointIfAny,
+  IgnoreRules,
+  isBadInput,
+  isRecord,
+  isStrings,
+  isText,
+  type JsonObject,
+  listFirst,
+  lstat,
+  type Workspace,
+  workTree,
+} from '../repo/index.ts';
+import { hashOnDisk } from '../tests/index.ts';
+import {
+  type Entry,
+  entriesFor,
+  entriesOf,
+  isBoundTo,
+  kindOf,
+  readLedger,
+  readSpec,
+  replay,
+  STEP,
+  type Step,
+  skippedPhases,
+  type Ticket,
+  ticketOrArchived,
+  verifyLedger,
+  wentBack,
+  withAllRails,
+} from '../ticket/index.ts';
 import { type History, historyOf, isUnchanged } from './history.ts';
 import { checkoutOnDisk, driftOf } from './patch.ts';
 import { freshnessOf } from './report.ts';

@@ -1,9 +1,9 @@
 // A report in words, for a terminal and for a pull request.
 
 import { PHASE_NAMES, PHASES } from '../../machines/vocabulary.ts';
-import { classifyLines } from '../repo/markdown.ts';
 import {
   bullets,
+  classifyLines,
   clip,
   codeBlock,
   joinBlocks,
@@ -14,9 +14,9 @@ import {
   printable,
   shellQuote,
   splitLines,
-} from '../repo/text.ts';
-import type { RailTest } from '../tests/evidence.ts';
-import { tokenCount } from '../ticket/local-record.ts';
+} from '../repo/index.ts';
+import type { RailTest } from '../tests/index.ts';
+import { tokenCount } from '../ticket/index.ts';
 import type { Exception, Report, ReportedFinding, ReportedTests } from './report.ts';
 
 const MAX_OPEN_REQUEST_CHARS = 500;

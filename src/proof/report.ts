@@ -1,28 +1,59 @@
 // What the ledger says of one ticket, as data. Every surface that shows a ticket's result starts here.
 
 import type { Phase, TicketContext, Waiver } from '../../machines/vocabulary.ts';
-import { AdlcError, catching, isBadInput } from '../repo/errors.ts';
-import { currentBranch } from '../repo/git.ts';
-import { isRecord, isStrings, isText } from '../repo/json.ts';
-import { contentRevision } from '../repo/revision.ts';
-import { screenRecord } from '../repo/secrets.ts';
-import { listFirst } from '../repo/text.ts';
-import { commitTree, workTree } from '../repo/tree.ts';
-import { findTrunk, forkPoint, forkPointIfAny } from '../repo/trunk.ts';
-import type { Workspace } from '../repo/workspace.ts';
-import { criteriaOf, criterionKey } from '../tests/criteria.ts';
-import { type CriterionEvidence, type RailTest, railTestsIn, type TestEvidence } from '../tests/evidence.ts';
-import { changeOf } from '../ticket/candidate.ts';
-import { type Entry, STEP } from '../ticket/chain.ts';
-import type { ReviewEvidence } from '../ticket/evidence.ts';
-import { type Answerer, type FindingState, findingsOf, isBoundTo } from '../ticket/history.ts';
-import { entriesOf, entriesSince, readLedger, verifyLedger } from '../ticket/ledger.ts';
-import { recordedSpend, type Spend, totalOf } from '../ticket/local-record.ts';
-import { isActive, loadTicketState, readSpec } from '../ticket/state.ts';
-import { activePointer, loadStore } from '../ticket/store.ts';
-import { ticketOrArchived } from '../ticket/store-changes.ts';
-import { bodyOf, isCompleted, type Ticket } from '../ticket/ticket.ts';
-import { describeAmendment } from '../ticket/ticket-text.ts';
+import {
+  AdlcError,
+  catching,
+  commitTree,
+  contentRevision,
+  currentBranch,
+  findTrunk,
+  forkPoint,
+  forkPointIfAny,
+  isBadInput,
+  isRecord,
+  isStrings,
+  isText,
+  listFirst,
+  screenRecord,
+  type Workspace,
+  workTree,
+} from '../repo/index.ts';
+import {
+  type CriterionEvidence,
+  criteriaOf,
+  criterionKey,
+  type RailTest,
+  railTestsIn,
+  type TestEvidence,
+} from '../tests/index.ts';
+import {
+  type Answerer,
+  activePointer,
+  bodyOf,
+  changeOf,
+  describeAmendment,
+  type Entry,
+  entriesOf,
+  entriesSince,
+  type FindingState,
+  findingsOf,
+  isActive,
+  isBoundTo,
+  isCompleted,
+  loadStore,
+  loadTicketState,
+  type ReviewEvidence,
+  readLedger,
+  readSpec,
+  recordedSpend,
+  type Spend,
+  STEP,
+  type Ticket,
+  ticketOrArchived,
+  totalOf,
+  verifyLedger,
+} from '../ticket/index.ts';
 import { type History, historyOf, recordedJson } from './history.ts';
 import { type Checkout, checkoutOnDisk, type Drift, driftOf, patchOf } from './patch.ts';
 

@@ -1,18 +1,33 @@
 // The passes of a review that was made outside pi, as the toolkit's entries.
 
 import * as v from 'valibot';
-import { AdlcError } from '../repo/errors.ts';
-import { canonical, isRecord, isStrings, NonBlank, parseWith } from '../repo/json.ts';
-import { changeRevision, contentRevision, worktreeRevision } from '../repo/revision.ts';
-import { splitLines } from '../repo/text.ts';
-import { workTree } from '../repo/tree.ts';
-import type { Workspace } from '../repo/workspace.ts';
-import { type Draft, type Entry, kindOf, typed } from '../ticket/chain.ts';
-import type { Artifact } from '../ticket/evidence.ts';
-import { isBoundTo } from '../ticket/history.ts';
-import { entriesFor, readLedger } from '../ticket/ledger.ts';
-import { bindingOf, LEAST_DRY_LENSES } from '../ticket/steps.ts';
-import type { Ticket } from '../ticket/ticket.ts';
+import {
+  AdlcError,
+  canonical,
+  changeRevision,
+  contentRevision,
+  isRecord,
+  isStrings,
+  NonBlank,
+  parseWith,
+  splitLines,
+  type Workspace,
+  workTree,
+  worktreeRevision,
+} from '../repo/index.ts';
+import {
+  type Artifact,
+  bindingOf,
+  type Draft,
+  type Entry,
+  entriesFor,
+  isBoundTo,
+  kindOf,
+  LEAST_DRY_LENSES,
+  readLedger,
+  type Ticket,
+  typed,
+} from '../ticket/index.ts';
 import { isUnchanged, portable, readArtifact } from './history.ts';
 
 const Count = v.pipe(v.number(), v.integer(), v.minValue(0));

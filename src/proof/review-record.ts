@@ -1,30 +1,47 @@
 // A dry review as P5 evidence: its transcript, and the list of the files that it covered.
 
-import { AdlcError } from '../repo/errors.ts';
-import { requireJson, trimmedForHooks } from '../repo/files.ts';
-import { isCallInFlight, type Via, writeProtected } from '../repo/host.ts';
-import { pretty, sha256, sortKeys } from '../repo/json.ts';
-import { evidenceDirOf, isOurs } from '../repo/layout.ts';
-import { changeRevision, contentRevision, worktreeRevision } from '../repo/revision.ts';
-import { screenFile } from '../repo/secrets.ts';
-import { escapeName, plural } from '../repo/text.ts';
-import { listWorkTree, workTree } from '../repo/tree.ts';
-import type { Workspace } from '../repo/workspace.ts';
-import { outcomeOf } from '../review/briefs.ts';
-import { readCharter } from '../review/child.ts';
-import { wholeSentences } from '../review/findings.ts';
-import type { Review } from '../review/prosecute.ts';
-import type { Subject } from '../review/subject.ts';
-import { capped } from '../tests/evidence.ts';
-import { append } from '../ticket/append.ts';
-import { type Change, changeOf } from '../ticket/candidate.ts';
-import type { Draft } from '../ticket/chain.ts';
-import type { AcceptanceEvidence, Artifact, ReviewEvidence } from '../ticket/evidence.ts';
-import { entriesFor, readSoundLedger } from '../ticket/ledger.ts';
-import { type ActiveTicket, requireTicket } from '../ticket/state.ts';
-import { acceptanceEntry, recordSteps } from '../ticket/steps.ts';
-import { findTicket, loadStore } from '../ticket/store.ts';
-import { ticketHash } from '../ticket/ticket.ts';
+import {
+  AdlcError,
+  changeRevision,
+  contentRevision,
+  escapeName,
+  evidenceDirOf,
+  isCallInFlight,
+  isOurs,
+  listWorkTree,
+  plural,
+  pretty,
+  requireJson,
+  screenFile,
+  sha256,
+  sortKeys,
+  trimmedForHooks,
+  type Via,
+  type Workspace,
+  workTree,
+  worktreeRevision,
+  writeProtected,
+} from '../repo/index.ts';
+import { outcomeOf, type Review, readCharter, type Subject, wholeSentences } from '../review/index.ts';
+import { capped } from '../tests/index.ts';
+import {
+  type AcceptanceEvidence,
+  type ActiveTicket,
+  type Artifact,
+  acceptanceEntry,
+  append,
+  type Change,
+  changeOf,
+  type Draft,
+  entriesFor,
+  findTicket,
+  loadStore,
+  type ReviewEvidence,
+  readSoundLedger,
+  recordSteps,
+  requireTicket,
+  ticketHash,
+} from '../ticket/index.ts';
 import { lastDryReview, portable, readArtifact } from './history.ts';
 import { filesOf, withEdits } from './patch.ts';
 import {

@@ -1,33 +1,82 @@
 // Judges a commit in a clean copy, and believes no recorded result. `verify` and `accept --merge` both ask here.
 
 import type { TicketContext, Waiver } from '../../machines/vocabulary.ts';
-import { AdlcError } from '../repo/errors.ts';
-import { writeAtomic } from '../repo/files.ts';
-import { at, commitOf, readObjects } from '../repo/git.ts';
-import type { Host } from '../repo/host.ts';
-import { CONFIG, specPathOf } from '../repo/layout.ts';
-import { type CommandResult, describeEnding, runCommand, succeeded, withTempFolder } from '../repo/processes.ts';
-import { loadSettings, reportPathOf, type Settings } from '../repo/settings.ts';
-import { bullets, joinBlocks, joinLines, listFirst, oneLine, plural, printable, splitLines } from '../repo/text.ts';
-import { commitTree, type Tree } from '../repo/tree.ts';
-import { forkPoint } from '../repo/trunk.ts';
-import type { Workspace } from '../repo/workspace.ts';
-import { copyFiles, localSettings, withCleanCopy } from '../tests/copies.ts';
-import { approvedCommands } from '../tests/criteria.ts';
-import { requiredPasses } from '../tests/freeze.ts';
-import type { GreenFacts } from '../tests/green.ts';
-import { describeTestHold, type TestHold, testWaiverKey, waiverFor } from '../tests/holds.ts';
-import { type Build, checksToRun, gatherFacts, judgeBuild, type Testbed } from '../tests/judge.ts';
-import { findChecks } from '../tests/project/checks.ts';
-import { findSetupCommand, findTestCommand, testCommandOf } from '../tests/project/test-command.ts';
-import { judgeRed } from '../tests/red.ts';
-import { censusWithin, excerptOf, filesOf } from '../tests/results.ts';
-import { runAlone, runTests, type TestOptions, type TestRun } from '../tests/run-tests.ts';
-import { EXIT_CODE_ONLY, listTests, quoteOutput } from '../tests/test-text.ts';
-import { completeRed, redContent, writtenIn, writtenPaths } from '../tests/written-rails.ts';
-import { changeBetween, ignoredWrites, type TreeChange } from '../ticket/candidate.ts';
-import { mergeFreezes } from '../ticket/ownership.ts';
-import { type ActiveTicket, isActive, loadTicketState, readSpec } from '../ticket/state.ts';
+import {
+  AdlcError,
+  at,
+  bullets,
+  CONFIG,
+  type CommandResult,
+  commitOf,
+  commitTree,
+  describeEnding,
+  forkPoint,
+  type Host,
+  joinBlocks,
+  joinLines,
+  listFirst,
+  loadSettings,
+  oneLine,
+  plural,
+  printable,
+  readObjects,
+  reportPathOf,
+  runCommand,
+  type Settings,
+  specPathOf,
+  splitLines,
+  succeeded,
+  type Tree,
+  type Workspace,
+  withTempFolder,
+  writeAtomic,
+} from '../repo/index.ts';
+import {
+  approvedCommands,
+  type Build,
+  censusWithin,
+  checksToRun,
+  completeRed,
+  copyFiles,
+  describeTestHold,
+  EXIT_CODE_ONLY,
+  excerptOf,
+  filesOf,
+  findChecks,
+  findSetupCommand,
+  findTestCommand,
+  type GreenFacts,
+  gatherFacts,
+  judgeBuild,
+  judgeRed,
+  listTests,
+  localSettings,
+  quoteOutput,
+  redContent,
+  requiredPasses,
+  runAlone,
+  runTests,
+  type Testbed,
+  type TestHold,
+  type TestOptions,
+  type TestRun,
+  testCommandOf,
+  testWaiverKey,
+  waiverFor,
+  withCleanCopy,
+  writtenIn,
+  writtenPaths,
+} from '../tests/index.ts';
+import {
+  type ActiveTicket,
+  changeBetween,
+  ignoredWrites,
+  isActive,
+  loadTicketState,
+  mergeFreezes,
+  readSpec,
+  type TreeChange,
+} from '../ticket/index.ts';
 import { backstop } from './ci/backstop.ts';
 import { error, type Remark } from './ci/pull-request.ts';
 import { checkedReports, type Report, ticketsOnBranch } from './report.ts';

@@ -1,7 +1,7 @@
 // What a reviewer is told beside the change: the earlier rounds, the earlier reviews, and the fate of its test.
 import { viewsOf } from '../../machines/findings.ts';
-import { fenced, joinBlocks, listFirst, oneLine } from '../repo/text.ts';
-import type { TicketFinding } from '../ticket/history.ts';
+import { fenced, joinBlocks, listFirst, oneLine } from '../repo/index.ts';
+import type { TicketFinding } from '../ticket/index.ts';
 import { gradeOf, type ReviewVerdict, type Vote, wholeSentences } from './findings.ts';
 import type { SinceLastReview } from './subject.ts';
 
@@ -70,5 +70,5 @@ export const retryBrief = (first: Vote, problem: string): string =>
   joinBlocks(
     fenced('Your first answer', JSON.stringify(first, null, 2)),
     fenced('Why its test was not kept', problem),
-    'ChildAnswer once more: refute the claim if the result shows it wrong, or hand in a mended test, or uphold it with no test.',
+    'Answer once more: refute the claim if the result shows it wrong, or hand in a mended test, or uphold it with no test.',
   );

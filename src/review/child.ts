@@ -3,15 +3,24 @@
 import { readFileSync } from 'node:fs';
 import * as v from 'valibot';
 import type { Note } from '../../machines/vocabulary.ts';
-import { AdlcError, attempt } from '../repo/errors.ts';
-import type { Host, Models, Tokens } from '../repo/host.ts';
-import { type JsonObject, readWith } from '../repo/json.ts';
-import { packagePath } from '../repo/package.ts';
-import { screen, screenRecord } from '../repo/secrets.ts';
-import { fenced, joinBlocks, joinLines, oneLine } from '../repo/text.ts';
-import type { Workspace } from '../repo/workspace.ts';
-import type { Ticket } from '../ticket/ticket.ts';
-import { describeTicket } from '../ticket/ticket-text.ts';
+import {
+  AdlcError,
+  attempt,
+  fenced,
+  type Host,
+  type JsonObject,
+  joinBlocks,
+  joinLines,
+  type Models,
+  oneLine,
+  packagePath,
+  readWith,
+  screen,
+  screenRecord,
+  type Tokens,
+  type Workspace,
+} from '../repo/index.ts';
+import { describeTicket, type Ticket } from '../ticket/index.ts';
 import { answerSchema, OPTIONAL_GRADE, REQUIRED_TEXT, TEXT, wholeSentences } from './findings.ts';
 import { bankedLessons } from './findings-file.ts';
 

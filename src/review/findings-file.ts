@@ -1,17 +1,31 @@
 // The findings of earlier tickets, and the lessons banked from those that recur.
 
 import { appendFileSync } from 'node:fs';
-import { AdlcError, catching, isBadInput } from '../repo/errors.ts';
-import { listNames, readText } from '../repo/files.ts';
-import { at } from '../repo/git.ts';
-import { byUnits, canonical, isRecord, isText, parseIfJson } from '../repo/json.ts';
-import { FINDINGS, LENS_NOTES, LESSONS, POINTER } from '../repo/layout.ts';
-import { withLock } from '../repo/lock.ts';
-import { mayQuoteSecret, screenRecord } from '../repo/secrets.ts';
-import { bullets, oneLine, splitLines } from '../repo/text.ts';
-import type { Workspace } from '../repo/workspace.ts';
-import { append, isIgnored } from '../ticket/append.ts';
-import { entriesOf, readLedger } from '../ticket/ledger.ts';
+import {
+  AdlcError,
+  at,
+  bullets,
+  byUnits,
+  canonical,
+  catching,
+  FINDINGS,
+  isBadInput,
+  isRecord,
+  isText,
+  LENS_NOTES,
+  LESSONS,
+  listNames,
+  mayQuoteSecret,
+  oneLine,
+  POINTER,
+  parseIfJson,
+  readText,
+  screenRecord,
+  splitLines,
+  type Workspace,
+  withLock,
+} from '../repo/index.ts';
+import { append, entriesOf, isIgnored, readLedger } from '../ticket/index.ts';
 
 // Every finding that survived a review, kept for P7. A ticket's findings are in its part of the ledger, where no other
 // ticket writes. .adlc/findings.jsonl has those recorded by hand, and a copy of the others for the ADLC toolkit to read.

@@ -4,9 +4,7 @@ import { type ConversionConfig, toJsonSchema } from '@valibot/to-json-schema';
 import * as v from 'valibot';
 import { viewsOf } from '../../machines/findings.ts';
 import type { Grade, Note, OpenFinding, Severity, View } from '../../machines/vocabulary.ts';
-import { isRecord, isText, type JsonObject, readWith } from '../repo/json.ts';
-import type { Lens } from '../repo/settings.ts';
-import { oneLine } from '../repo/text.ts';
+import { isRecord, isText, type JsonObject, type Lens, oneLine, readWith } from '../repo/index.ts';
 
 const GRADES: readonly Grade[] = ['critical', 'high', 'medium', 'low', 'note'];
 const MAX_PASSAGE_CHARS = 1500;

@@ -1,17 +1,30 @@
 // Making lessons from recurring findings, and from the person's rejections.
 
-import { catching, isBadInput } from '../repo/errors.ts';
-import { listDir, listNames, lstat, readText, writeAtomic } from '../repo/files.ts';
-import { at } from '../repo/git.ts';
-import { byUnits, canonical, sha256 } from '../repo/json.ts';
-import { fileNameOf, LENS_NOTES, LESSONS } from '../repo/layout.ts';
-import { screen, screenFile } from '../repo/secrets.ts';
-import { bullets, joinLines, oneLine, slugify, splitLines } from '../repo/text.ts';
-import type { Workspace } from '../repo/workspace.ts';
-import { STEP } from '../ticket/chain.ts';
-import type { Step } from '../ticket/history.ts';
-import { entriesOf, readSoundLedger } from '../ticket/ledger.ts';
-import { activePointer } from '../ticket/store.ts';
+import {
+  at,
+  bullets,
+  byUnits,
+  canonical,
+  catching,
+  fileNameOf,
+  isBadInput,
+  joinLines,
+  LENS_NOTES,
+  LESSONS,
+  listDir,
+  listNames,
+  lstat,
+  oneLine,
+  readText,
+  screen,
+  screenFile,
+  sha256,
+  slugify,
+  splitLines,
+  type Workspace,
+  writeAtomic,
+} from '../repo/index.ts';
+import { activePointer, entriesOf, readSoundLedger, STEP, type Step } from '../ticket/index.ts';
 import { clusterIndices, type RecordedFinding, readFindingsFile } from './findings-file.ts';
 
 /** A skill is a file of its own. A spec gap is one line in the list of questions. */

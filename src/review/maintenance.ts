@@ -1,14 +1,28 @@
 // The weekly look at lessons, skills and the ledger.
 
-import { attempt, catching, isBadInput } from '../repo/errors.ts';
-import { childOf, listDir, parentOf, readText, stat } from '../repo/files.ts';
-import { at } from '../repo/git.ts';
-import { isCache, LESSONS } from '../repo/layout.ts';
-import { classifyLines } from '../repo/markdown.ts';
-import { isInstalled } from '../repo/processes.ts';
-import { bullets, listFirst, plural, splitLines } from '../repo/text.ts';
-import { readLocal, type Workspace, writeLocal } from '../repo/workspace.ts';
-import { verifyLedger } from '../ticket/ledger.ts';
+import {
+  at,
+  attempt,
+  bullets,
+  catching,
+  childOf,
+  classifyLines,
+  isBadInput,
+  isCache,
+  isInstalled,
+  LESSONS,
+  listDir,
+  listFirst,
+  parentOf,
+  plural,
+  readLocal,
+  readText,
+  splitLines,
+  stat,
+  type Workspace,
+  writeLocal,
+} from '../repo/index.ts';
+import { verifyLedger } from '../ticket/index.ts';
 import { clusterFindings, describeCluster } from './lessons.ts';
 
 const EVERY_MS = 7 * 24 * 3600 * 1000;

@@ -1,13 +1,28 @@
 // Patches for people and reviewers to read. git makes the diffs; this file decides what is shown, and how.
 
 import { createTwoFilesPatch, FILE_HEADERS_ONLY } from 'diff';
-import { readFromDisk, readFromTree, sameOnDisk } from '../repo/checkpoint.ts';
-import { AdlcError } from '../repo/errors.ts';
-import { isBinary, lstat, MIB, nameOf, readRange } from '../repo/files.ts';
-import { at, markedGenerated } from '../repo/git.ts';
-import { blobOf, diffTexts, type Hunk, modeOf, SUBMODULE, type TextPair, type Tree } from '../repo/tree.ts';
-import type { Workspace } from '../repo/workspace.ts';
-import { isLockFile } from '../ticket/ownership.ts';
+import {
+  AdlcError,
+  at,
+  blobOf,
+  diffTexts,
+  type Hunk,
+  isBinary,
+  lstat,
+  MIB,
+  markedGenerated,
+  modeOf,
+  nameOf,
+  readFromDisk,
+  readFromTree,
+  readRange,
+  SUBMODULE,
+  sameOnDisk,
+  type TextPair,
+  type Tree,
+  type Workspace,
+} from '../repo/index.ts';
+import { isLockFile } from '../ticket/index.ts';
 
 export const MAX_PATCH_BYTES = 16 * MIB;
 /** All the text that is compared, which includes the files that are then only named. */

@@ -3,11 +3,17 @@
 import { initialTransition, transition } from 'xstate';
 import { type ReviewEvent, reviewLoopMachine } from '../../machines/review-loop.ts';
 import type { Note, OpenFinding } from '../../machines/vocabulary.ts';
-import { attempt, messageOf } from '../repo/errors.ts';
-import type { Tokens } from '../repo/host.ts';
-import { type Lens, loadSettings } from '../repo/settings.ts';
-import { joinBlocks, oneLine, plural } from '../repo/text.ts';
-import { findingsOf } from '../ticket/history.ts';
+import {
+  attempt,
+  joinBlocks,
+  type Lens,
+  loadSettings,
+  messageOf,
+  oneLine,
+  plural,
+  type Tokens,
+} from '../repo/index.ts';
+import { findingsOf } from '../ticket/index.ts';
 import { historyBrief, roundBrief } from './briefs.ts';
 import { addTokens, ask, NO_TOKENS, ProviderError } from './child.ts';
 import {

@@ -2,13 +2,27 @@
 
 import { realpathSync } from 'node:fs';
 import { braceExpand, Minimatch } from 'minimatch';
-import { AdlcError, catching, isSystemError } from '../repo/errors.ts';
-import { childOf, isBinary, lstat, MAX_TEXT_BYTES, MIB, readRange, repoPath } from '../repo/files.ts';
-import { at, grepVisible, listVisible, type Repo } from '../repo/git.ts';
-import type { JsonObject } from '../repo/json.ts';
-import { ADLC } from '../repo/layout.ts';
-import { isCredentialsName, screen } from '../repo/secrets.ts';
-import { clip } from '../repo/text.ts';
+import {
+  ADLC,
+  AdlcError,
+  at,
+  catching,
+  childOf,
+  clip,
+  grepVisible,
+  isBinary,
+  isCredentialsName,
+  isSystemError,
+  type JsonObject,
+  listVisible,
+  lstat,
+  MAX_TEXT_BYTES,
+  MIB,
+  type Repo,
+  readRange,
+  repoPath,
+  screen,
+} from '../repo/index.ts';
 
 const MAX_ANSWER_CHARS = 50_000;
 const MAX_LINE_CHARS = 2000;

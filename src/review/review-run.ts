@@ -2,13 +2,19 @@
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit, { type LimitFunction } from 'p-limit';
-import { remove } from '../repo/files.ts';
-import type { Host, Models } from '../repo/host.ts';
-import { sha256 } from '../repo/json.ts';
-import { fileNameOf } from '../repo/layout.ts';
-import type { Lens } from '../repo/settings.ts';
-import { localPath, readLocal, type Workspace, writeLocal } from '../repo/workspace.ts';
-import type { ActiveTicket } from '../ticket/state.ts';
+import {
+  fileNameOf,
+  type Host,
+  type Lens,
+  localPath,
+  type Models,
+  readLocal,
+  remove,
+  sha256,
+  type Workspace,
+  writeLocal,
+} from '../repo/index.ts';
+import type { ActiveTicket } from '../ticket/index.ts';
 import { type Candidate, dedupe, type Proof, type TestFile } from './findings.ts';
 import type { SinceLastReview, Subject } from './subject.ts';
 

@@ -1,22 +1,37 @@
 // What reviewers are given: the ticket, the spec and the change, and nothing of the builder's conversation.
 
 import { structuredPatch } from 'diff';
-import { codeChanges, readFromDisk, readFromTree } from '../repo/checkpoint.ts';
-import { AdlcError } from '../repo/errors.ts';
-import { ancestorsOf, childOf, MIB } from '../repo/files.ts';
-import { isTestPath } from '../repo/layout.ts';
-import { bullets, clip, fenced, joinBlocks, listFirst, oneLine } from '../repo/text.ts';
-import { modeOf, type Tree } from '../repo/tree.ts';
-import type { Workspace } from '../repo/workspace.ts';
-import { latestTestEvidence } from '../tests/evidence.ts';
-import { latestRun } from '../tests/results.ts';
-import { type TestRun, testId } from '../tests/run-tests.ts';
-import { describeTests } from '../tests/test-text.ts';
-import { baselineFor, type Change, hiddenCode } from '../ticket/candidate.ts';
-import { lastReviewOf } from '../ticket/history.ts';
-import { entriesFor, readLedger } from '../ticket/ledger.ts';
-import { type ActiveTicket, governingSpec } from '../ticket/state.ts';
-import { describeTicket } from '../ticket/ticket-text.ts';
+import {
+  AdlcError,
+  ancestorsOf,
+  bullets,
+  childOf,
+  clip,
+  codeChanges,
+  fenced,
+  isTestPath,
+  joinBlocks,
+  listFirst,
+  MIB,
+  modeOf,
+  oneLine,
+  readFromDisk,
+  readFromTree,
+  type Tree,
+  type Workspace,
+} from '../repo/index.ts';
+import { describeTests, latestRun, latestTestEvidence, type TestRun, testId } from '../tests/index.ts';
+import {
+  type ActiveTicket,
+  baselineFor,
+  type Change,
+  describeTicket,
+  entriesFor,
+  governingSpec,
+  hiddenCode,
+  lastReviewOf,
+  readLedger,
+} from '../ticket/index.ts';
 import type { Finding } from './findings.ts';
 import { bankedLessons } from './findings-file.ts';
 import { isBinaryPatch, renderPatches, reviewPatches, splitPatches } from './patch.ts';

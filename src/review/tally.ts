@@ -3,9 +3,7 @@ import * as v from 'valibot';
 import { initialTransition, transition } from 'xstate';
 import { reviewLoopMachine } from '../../machines/review-loop.ts';
 import type { Note, View } from '../../machines/vocabulary.ts';
-import { AdlcError } from '../repo/errors.ts';
-import { NonBlank, parseWith } from '../repo/json.ts';
-import { LENSES } from '../repo/settings.ts';
+import { AdlcError, LENSES, NonBlank, parseWith } from '../repo/index.ts';
 import { roundBrief } from './briefs.ts';
 import {
   type Candidate,

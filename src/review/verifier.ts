@@ -1,9 +1,7 @@
 // One candidate before its verifiers, each of which may prove it with a test.
 import { viewsOf } from '../../machines/findings.ts';
-import { AdlcError } from '../repo/errors.ts';
-import { loadSettings } from '../repo/settings.ts';
-import { joinBlocks } from '../repo/text.ts';
-import { findingsOf } from '../ticket/history.ts';
+import { AdlcError, joinBlocks, loadSettings } from '../repo/index.ts';
+import { findingsOf } from '../ticket/index.ts';
 import { ALREADY_REVIEWED, proofBrief, retryBrief } from './briefs.ts';
 import { ask, ProviderError } from './child.ts';
 import {

@@ -2,27 +2,41 @@
 
 import { diffLines } from 'diff';
 import * as v from 'valibot';
-import { AdlcError, attempt, catching, isBadInput, messageOf } from '../repo/errors.ts';
-import { lstat, MAX_TEXT_BYTES, MIB, requireJson } from '../repo/files.ts';
-import { at } from '../repo/git.ts';
-import { beginCall, type Host, writeProtected } from '../repo/host.ts';
 import {
+  AdlcError,
+  at,
+  attempt,
+  beginCall,
+  bullets,
   canonical,
+  catching,
+  describeEnding,
+  evidenceDirOf,
+  type Host,
+  isBadInput,
   isRecord,
   type JsonObject,
+  joinLines,
+  loadSettings,
+  lstat,
+  MAX_TEXT_BYTES,
+  MIB,
+  messageOf,
   NonBlank,
+  oneLine,
   parseJson,
   parseWith,
   pretty,
+  printable,
+  requireJson,
+  runCommand,
   sha256,
   sortKeys,
-} from '../repo/json.ts';
-import { evidenceDirOf } from '../repo/layout.ts';
-import { describeEnding, runCommand } from '../repo/processes.ts';
-import { loadSettings, typedPath } from '../repo/settings.ts';
-import { bullets, joinLines, oneLine, printable } from '../repo/text.ts';
-import type { Workspace } from '../repo/workspace.ts';
-import type { Ticket } from '../ticket/ticket.ts';
+  typedPath,
+  type Workspace,
+  writeProtected,
+} from '../repo/index.ts';
+import type { Ticket } from '../ticket/index.ts';
 
 const ROUTE_TIMEOUT_MS = 10_000;
 const COMMAND_TIMEOUT_SECONDS = 60;

@@ -2,26 +2,37 @@
 
 import { constants, copyFileSync, cpSync, mkdirSync, realpathSync, symlinkSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
-import { readFromTree } from '../repo/checkpoint.ts';
-import { AdlcError } from '../repo/errors.ts';
 import {
+  AdlcError,
   ancestorsOf,
+  at,
+  changedPaths,
+  commitOf,
+  currentBranch,
+  git,
+  gitList,
+  isOurs,
+  isTestPath,
   isWithin,
   listNames,
   lstat,
   MIB,
+  modeOf,
   nameOf,
   parentOf,
+  type Repo,
+  readFromTree,
   remove,
   repoPath,
+  SUBMODULE,
+  SYMLINK,
   stat,
+  type Tree,
+  type Workspace,
+  withTempFolder,
+  workspaceAt,
   writeAtomic,
-} from '../repo/files.ts';
-import { at, commitOf, currentBranch, git, gitList, type Repo } from '../repo/git.ts';
-import { isOurs, isTestPath } from '../repo/layout.ts';
-import { withTempFolder } from '../repo/processes.ts';
-import { changedPaths, modeOf, SUBMODULE, SYMLINK, type Tree } from '../repo/tree.ts';
-import { type Workspace, workspaceAt } from '../repo/workspace.ts';
+} from '../repo/index.ts';
 import { copyFolder, copyLink, entriesIn, envInCopy, type FolderEntry, type Moves } from './relocate.ts';
 
 const MAX_PROJECT_BYTES = 2048 * MIB;

@@ -1,14 +1,8 @@
 // A ticket's criteria, the commands that check them, and the tests that they name.
 
 import type { TicketContext } from '../../machines/vocabulary.ts';
-import { catching, isBadInput } from '../repo/errors.ts';
-import { nameOf } from '../repo/files.ts';
-import { sha256 } from '../repo/json.ts';
-import { isTestFile, isTestPath } from '../repo/layout.ts';
-import { clip } from '../repo/text.ts';
-import type { Workspace } from '../repo/workspace.ts';
-import { type ActiveTicket, readSpec } from '../ticket/state.ts';
-import { bodyOf, type Ticket } from '../ticket/ticket.ts';
+import { catching, clip, isBadInput, isTestFile, isTestPath, nameOf, sha256, type Workspace } from '../repo/index.ts';
+import { type ActiveTicket, bodyOf, readSpec, type Ticket } from '../ticket/index.ts';
 import type { CriterionEvidence } from './evidence.ts';
 import type { TestResult } from './runners/runner.ts';
 import { checkCommandOf, lintSpec } from './spec-lint.ts';

@@ -1,9 +1,7 @@
 // What a passed P4 gate records of its tests, for the reviewers and the person.
 
-import { clip } from '../repo/text.ts';
-import { type Entry, STEP } from '../ticket/chain.ts';
-import type { Step } from '../ticket/history.ts';
-import { buildInOldEntries } from '../ticket/migrations.ts';
+import { clip } from '../repo/index.ts';
+import { buildInOldEntries, type Entry, STEP, type Step } from '../ticket/index.ts';
 import type { TestRun } from './run-tests.ts';
 import type { TestResult, TestStatus } from './runners/runner.ts';
 

@@ -2,19 +2,34 @@
 
 import { createHash } from 'node:crypto';
 import type { Freeze, JoinedTest } from '../../machines/vocabulary.ts';
-import { readFromDisk } from '../repo/checkpoint.ts';
-import { attempt, catching, isBadInput } from '../repo/errors.ts';
-import { lstat, MIB, nameOf, readRange, readText } from '../repo/files.ts';
-import { askGit, at, commitOf, gitList, isInLinkedWorkTree } from '../repo/git.ts';
-import { IgnoreRules } from '../repo/ignore-rules.ts';
-import { canonical, contentHash, sha256 } from '../repo/json.ts';
-import { isCache, isOurs, isSnapshot, isTestFile, isTestPath } from '../repo/layout.ts';
-import { leftOutPaths } from '../repo/tree.ts';
-import type { Workspace } from '../repo/workspace.ts';
-import type { Change } from '../ticket/candidate.ts';
-import { Rails } from '../ticket/ownership.ts';
-import type { ActiveTicket } from '../ticket/state.ts';
-import type { Ticket } from '../ticket/ticket.ts';
+import {
+  askGit,
+  at,
+  attempt,
+  canonical,
+  catching,
+  commitOf,
+  contentHash,
+  gitList,
+  IgnoreRules,
+  isBadInput,
+  isCache,
+  isInLinkedWorkTree,
+  isOurs,
+  isSnapshot,
+  isTestFile,
+  isTestPath,
+  leftOutPaths,
+  lstat,
+  MIB,
+  nameOf,
+  readFromDisk,
+  readRange,
+  readText,
+  sha256,
+  type Workspace,
+} from '../repo/index.ts';
+import { type ActiveTicket, type Change, Rails, type Ticket } from '../ticket/index.ts';
 import { checksOf } from './project/checks.ts';
 import { testCommandOf } from './project/test-command.ts';
 import { Results } from './results.ts';

@@ -2,9 +2,7 @@
 
 import { isDeepStrictEqual } from 'node:util';
 import type { FrozenItems } from '../../machines/vocabulary.ts';
-import { sha256 } from '../repo/json.ts';
-import { isTestFile, isTestPath } from '../repo/layout.ts';
-import { failedCleanly, succeeded } from '../repo/processes.ts';
+import { failedCleanly, isTestFile, isTestPath, sha256, succeeded } from '../repo/index.ts';
 import type { TestHold } from './holds.ts';
 import { badReport } from './red.ts';
 import { blames, excerptOf, failsAsBefore, filesOf, lostTests, Results } from './results.ts';

@@ -1,8 +1,6 @@
 // The ways in which a run of the tests can hold a gate: each kind's evidence, what a waiver of it covers, and its words.
 import type { Waiver } from '../../machines/vocabulary.ts';
-import { sha256 } from '../repo/json.ts';
-import type { CommandResult } from '../repo/processes.ts';
-import { joinLines, oneLine, plural } from '../repo/text.ts';
+import { type CommandResult, joinLines, oneLine, plural, sha256 } from '../repo/index.ts';
 import { testId } from './run-tests.ts';
 import type { LoadFailure, ReportFault, TestResult } from './runners/runner.ts';
 import { listTests, quoteMessages, quoteOutput } from './test-text.ts';

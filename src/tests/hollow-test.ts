@@ -2,15 +2,23 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { diffLines } from 'diff';
-import { codeChanges, readFromDisk, readFromTree } from '../repo/checkpoint.ts';
-import { AdlcError } from '../repo/errors.ts';
-import { MIB } from '../repo/files.ts';
-import type { Host } from '../repo/host.ts';
-import { isTestPath } from '../repo/layout.ts';
-import { describeEnding, runCommand, succeeded } from '../repo/processes.ts';
-import { settingsOrDefaults } from '../repo/settings.ts';
-import { SYMLINK, type Tree, workTree } from '../repo/tree.ts';
-import type { Workspace } from '../repo/workspace.ts';
+import {
+  AdlcError,
+  codeChanges,
+  describeEnding,
+  type Host,
+  isTestPath,
+  MIB,
+  readFromDisk,
+  readFromTree,
+  runCommand,
+  SYMLINK,
+  settingsOrDefaults,
+  succeeded,
+  type Tree,
+  type Workspace,
+  workTree,
+} from '../repo/index.ts';
 import { withCopy } from './copies.ts';
 
 const SOURCE = /\.([cm]?[jt]sx?|py|go|rs|java|kt|rb|php|cs|swift|c|cc|cpp)$/;

@@ -1,8 +1,7 @@
 // Freezing the tests that P3 wrote inside source files, item by item, and telling whether they still stand.
 
 import type { FrozenItems } from '../../machines/vocabulary.ts';
-import { sha256 } from '../repo/json.ts';
-import { splitLines } from '../repo/text.ts';
+import { sha256, splitLines } from '../repo/index.ts';
 import type { InlineParser, SplitSource, TestItem } from './rust-syntax.ts';
 
 // Tests that live inside a source file. Another language is one more parser.

@@ -2,11 +2,15 @@
 // differ only in where the commands run, which is the testbed, and in what they do with the verdict.
 
 import type { Freeze } from '../../machines/vocabulary.ts';
-import { readFromDisk } from '../repo/checkpoint.ts';
-import { type CommandResult, failedCleanly, succeeded } from '../repo/processes.ts';
-import { loadSettings } from '../repo/settings.ts';
-import type { Workspace } from '../repo/workspace.ts';
-import type { TreeChange } from '../ticket/candidate.ts';
+import {
+  type CommandResult,
+  failedCleanly,
+  loadSettings,
+  readFromDisk,
+  succeeded,
+  type Workspace,
+} from '../repo/index.ts';
+import type { TreeChange } from '../ticket/index.ts';
 import type { OwnTest } from './evidence.ts';
 import { type Green, type GreenFacts, judgeGreen } from './green.ts';
 import type { TestHold } from './holds.ts';

@@ -1,14 +1,20 @@
 // Markers that skip a test or silence a checker, and whether a change added one.
 
 import type { RailMarker } from '../../machines/vocabulary.ts';
-import { readFromDisk, readFromTree } from '../repo/checkpoint.ts';
-import { isBinary, MIB } from '../repo/files.ts';
-import { isCache, isTestPath } from '../repo/layout.ts';
-import { classifyLines } from '../repo/markdown.ts';
-import { escapeName, splitLines } from '../repo/text.ts';
-import type { Tree } from '../repo/tree.ts';
-import type { Workspace } from '../repo/workspace.ts';
-import { MARKERS, type Marker } from '../ticket/ticket.ts';
+import {
+  classifyLines,
+  escapeName,
+  isBinary,
+  isCache,
+  isTestPath,
+  MIB,
+  readFromDisk,
+  readFromTree,
+  splitLines,
+  type Tree,
+  type Workspace,
+} from '../repo/index.ts';
+import { MARKERS, type Marker } from '../ticket/index.ts';
 
 export interface FoundMarker extends RailMarker {
   readonly lineNo: number;

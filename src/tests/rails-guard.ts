@@ -1,21 +1,33 @@
 // `rails-guard`: have the work tree or the index changed a rail, or gained a suppression, since a base?
 
 import type { Freeze } from '../../machines/vocabulary.ts';
-import { codeChanges, MAX_RESTORED_BYTES, readFromDisk, readFromTree, restoreFromTree } from '../repo/checkpoint.ts';
-import { keepDisplaced } from '../repo/displaced.ts';
-import { AdlcError, attempt } from '../repo/errors.ts';
-import { MIB, writeAtomic } from '../repo/files.ts';
-import { at } from '../repo/git.ts';
-import { Globs } from '../repo/glob.ts';
-import { type Outcome, requirePerson } from '../repo/host.ts';
-import { IgnoreRules } from '../repo/ignore-rules.ts';
-import { canonical } from '../repo/json.ts';
-import { joinLines, listFirst } from '../repo/text.ts';
-import { changedPaths, commitTree, listWorkTree, type Tree, workTree } from '../repo/tree.ts';
-import type { Workspace } from '../repo/workspace.ts';
-import { baselineFor } from '../ticket/candidate.ts';
-import { Rails } from '../ticket/ownership.ts';
-import { requireTicket } from '../ticket/state.ts';
+import {
+  AdlcError,
+  at,
+  attempt,
+  canonical,
+  changedPaths,
+  codeChanges,
+  commitTree,
+  Globs,
+  IgnoreRules,
+  joinLines,
+  keepDisplaced,
+  listFirst,
+  listWorkTree,
+  MAX_RESTORED_BYTES,
+  MIB,
+  type Outcome,
+  readFromDisk,
+  readFromTree,
+  requirePerson,
+  restoreFromTree,
+  type Tree,
+  type Workspace,
+  workTree,
+  writeAtomic,
+} from '../repo/index.ts';
+import { baselineFor, Rails, requireTicket } from '../ticket/index.ts';
 import { differingKeys, hashRails, isFrozenContent, railsOf } from './freeze.ts';
 import { brokenInlineTests, inlineParserFor, MAX_SOURCE_BYTES } from './inline-tests.ts';
 import { markersGainedSince } from './markers.ts';

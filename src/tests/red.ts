@@ -1,12 +1,8 @@
 // Red: with the code from before the ticket, do the new rails fail, and for the right reason?
 
 import { posix } from 'node:path';
-import { parentOf } from '../repo/files.ts';
-import type { Globs } from '../repo/glob.ts';
-import { isTestFile } from '../repo/layout.ts';
-import { failedCleanly, succeeded } from '../repo/processes.ts';
-import { joinLines } from '../repo/text.ts';
-import { isManifest } from '../ticket/ownership.ts';
+import { failedCleanly, type Globs, isTestFile, joinLines, parentOf, succeeded } from '../repo/index.ts';
+import { isManifest } from '../ticket/index.ts';
 import type { TestHold } from './holds.ts';
 import { blames, excerptOf, filesOf, outputLines, Results, reachesOtherFiles, wasRed } from './results.ts';
 import { type TestRun, testId } from './run-tests.ts';

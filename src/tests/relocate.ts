@@ -4,8 +4,18 @@ import { constants, mkdirSync, readFileSync, readlinkSync, type Stats, symlinkSy
 import { copyFile, utimes } from 'node:fs/promises';
 import { delimiter, dirname, isAbsolute, join, relative, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { childOf, isBinary, listDir, lstat, MIB, repoPath, stat, writeAtomic } from '../repo/files.ts';
-import { runCommand, succeeded } from '../repo/processes.ts';
+import {
+  childOf,
+  isBinary,
+  listDir,
+  lstat,
+  MIB,
+  repoPath,
+  runCommand,
+  stat,
+  succeeded,
+  writeAtomic,
+} from '../repo/index.ts';
 
 const PARALLEL_COPIES = 8;
 /** Caches may hold what was built from other code, and git's own files lead back to the checkout. */

@@ -1,11 +1,23 @@
 // The results of test runs: looking them up, comparing them with the census, and keeping them.
 
-import { listNames, nameOf, remove } from '../repo/files.ts';
-import { sha256 } from '../repo/json.ts';
-import { fileNameOf } from '../repo/layout.ts';
-import { type CommandResult, failedCleanly, succeeded } from '../repo/processes.ts';
-import { clip, errorSignature, printable, splitLines } from '../repo/text.ts';
-import { localPath, readLocal, type Workspace, writeLocal } from '../repo/workspace.ts';
+import {
+  type CommandResult,
+  clip,
+  errorSignature,
+  failedCleanly,
+  fileNameOf,
+  listNames,
+  localPath,
+  nameOf,
+  printable,
+  readLocal,
+  remove,
+  sha256,
+  splitLines,
+  succeeded,
+  type Workspace,
+  writeLocal,
+} from '../repo/index.ts';
 import type { OwnTest } from './evidence.ts';
 import { type TestRun, testId } from './run-tests.ts';
 import type { LoadFailure, TestResult, TestStatus } from './runners/runner.ts';

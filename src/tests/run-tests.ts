@@ -2,9 +2,14 @@
 
 import { mkdirSync, realpathSync } from 'node:fs';
 import { basename, delimiter, dirname, isAbsolute, join, relative, resolve } from 'node:path';
-import { stat } from '../repo/files.ts';
-import { type CommandOptions, type CommandResult, runCommand, withTempFolder } from '../repo/processes.ts';
-import { shellQuote } from '../repo/text.ts';
+import {
+  type CommandOptions,
+  type CommandResult,
+  runCommand,
+  shellQuote,
+  stat,
+  withTempFolder,
+} from '../repo/index.ts';
 import { cargo } from './runners/cargo.ts';
 import { go } from './runners/go.ts';
 import { jest, mocha, nodeTest, vitest } from './runners/javascript.ts';

@@ -1,6 +1,6 @@
 // Rust source as tokens and items.
 
-import { sha256 } from '../repo/json.ts';
+import { sha256 } from '../repo/index.ts';
 
 // Splits Rust into token trees. Unlike a full grammar, these find where an item ends even if its body is half written
 // or uses new syntax, so neither can change a frozen test's hash.

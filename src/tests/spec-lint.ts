@@ -1,6 +1,5 @@
 // Finds a spec's acceptance criteria. One that names no way to check it is reported as a WISH.
-import { type Block, readBlocks, type TextLine } from '../repo/markdown.ts';
-import { oneLine, printable } from '../repo/text.ts';
+import { type Block, oneLine, printable, readBlocks, type TextLine } from '../repo/index.ts';
 
 export interface Criterion {
   readonly line: number;

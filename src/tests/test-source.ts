@@ -1,5 +1,5 @@
 // What a test file's own text says about one test, for the cases in which no run can tell.
-import { splitLines } from '../repo/text.ts';
+import { splitLines } from '../repo/index.ts';
 
 const SKIP_SYNTAX =
   /\.(skip|skipIf|runIf|todo|Skip|Skipf|SkipNow)\b|\b(skip|todo)\s*:|\bx(it|describe|test)\(|@.*\b(skip|xfail)|(skipTest|importorskip|xfail|assume\w+)\(|#\[.*\bignore\b|@(Disabled|Enabled|Ignore)/;

@@ -1,6 +1,15 @@
 // Test runs in words.
-import { type CommandResult, describeEnding } from '../repo/processes.ts';
-import { clip, fenced, joinLines, listFirst, oneLine, plural, printable } from '../repo/text.ts';
+import {
+  type CommandResult,
+  clip,
+  describeEnding,
+  fenced,
+  joinLines,
+  listFirst,
+  oneLine,
+  plural,
+  printable,
+} from '../repo/index.ts';
 import type { TestEvidence } from './evidence.ts';
 import { testId } from './run-tests.ts';
 import type { LoadFailure, TestResult } from './runners/runner.ts';

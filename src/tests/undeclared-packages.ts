@@ -3,12 +3,18 @@
 import { globSync } from 'node:fs';
 import { isBuiltin } from 'node:module';
 import { basename } from 'node:path';
-import { readFromDisk, readFromTree } from '../repo/checkpoint.ts';
-import { ancestorsOf, childOf, lstat, MIB } from '../repo/files.ts';
-import { at } from '../repo/git.ts';
-import type { Tree } from '../repo/tree.ts';
-import type { Workspace } from '../repo/workspace.ts';
-import type { TreeChange } from '../ticket/candidate.ts';
+import {
+  ancestorsOf,
+  at,
+  childOf,
+  lstat,
+  MIB,
+  readFromDisk,
+  readFromTree,
+  type Tree,
+  type Workspace,
+} from '../repo/index.ts';
+import type { TreeChange } from '../ticket/index.ts';
 
 export interface UndeclaredPackage {
   readonly path: string;

@@ -1,15 +1,20 @@
 // What P3 has written: rails, their support, and tests inside source files.
 
 import type { Freeze, FrozenItems } from '../../machines/vocabulary.ts';
-import { readFromDisk, readFromTree } from '../repo/checkpoint.ts';
-import { isWithin } from '../repo/files.ts';
-import { isCache, isSupportFile, isTestFile, isTestPath } from '../repo/layout.ts';
-import { failedCleanly } from '../repo/processes.ts';
-import { overlaid, type Tree } from '../repo/tree.ts';
-import type { Workspace } from '../repo/workspace.ts';
-import type { TreeChange } from '../ticket/candidate.ts';
-import { ownershipOf } from '../ticket/ownership.ts';
-import type { ActiveTicket } from '../ticket/state.ts';
+import {
+  failedCleanly,
+  isCache,
+  isSupportFile,
+  isTestFile,
+  isTestPath,
+  isWithin,
+  overlaid,
+  readFromDisk,
+  readFromTree,
+  type Tree,
+  type Workspace,
+} from '../repo/index.ts';
+import { type ActiveTicket, ownershipOf, type TreeChange } from '../ticket/index.ts';
 import { railsOf } from './freeze.ts';
 import { changedItems, inlineParserFor, MAX_SOURCE_BYTES, mayHoldInlineTests, splitSource } from './inline-tests.ts';
 import { type KeptLaunch, ROOT_MARK, type TestRun } from './run-tests.ts';

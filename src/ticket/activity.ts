@@ -1,9 +1,14 @@
 // What the engine is doing, for the widget and the viewer.
 
-import type { HoldRecord, Outcome } from '../repo/host.ts';
-import { fileNameOf } from '../repo/layout.ts';
-import { isRunning } from '../repo/processes.ts';
-import { readLocal, type Workspace, writeLocal } from '../repo/workspace.ts';
+import {
+  fileNameOf,
+  type HoldRecord,
+  isRunning,
+  type Outcome,
+  readLocal,
+  type Workspace,
+  writeLocal,
+} from '../repo/index.ts';
 import type { TicketState } from './state.ts';
 
 export type CheckStatus = 'running' | 'passed' | 'soft' | 'waived' | 'failed';

@@ -2,16 +2,32 @@
 // two commits change one ledger file, and no merge, rebase, revert or cherry-pick can conflict in it.
 
 import { appendFileSync, truncateSync } from 'node:fs';
-import { AdlcError, catching, isBadInput } from '../repo/errors.ts';
-import { lstat, readBytes, readJson, stat, writeAtomic } from '../repo/files.ts';
-import { askGit, at, currentBranch } from '../repo/git.ts';
-import { issueReceipts, writeProtected } from '../repo/host.ts';
-import { isRecord, type JsonObject, pretty, sha256 } from '../repo/json.ts';
-import { ADLC, ROOT_LEDGER, SEGMENTS } from '../repo/layout.ts';
-import { withLock } from '../repo/lock.ts';
-import { screenRecord } from '../repo/secrets.ts';
-import { ulid } from '../repo/text.ts';
-import type { Workspace } from '../repo/workspace.ts';
+import {
+  ADLC,
+  AdlcError,
+  askGit,
+  at,
+  catching,
+  currentBranch,
+  isBadInput,
+  isRecord,
+  issueReceipts,
+  type JsonObject,
+  lstat,
+  pretty,
+  ROOT_LEDGER,
+  readBytes,
+  readJson,
+  SEGMENTS,
+  screenRecord,
+  sha256,
+  stat,
+  ulid,
+  type Workspace,
+  withLock,
+  writeAtomic,
+  writeProtected,
+} from '../repo/index.ts';
 import { type Anchor, Chain, type Draft, type Entry, STEP, sign } from './chain.ts';
 import {
   chainsOf,

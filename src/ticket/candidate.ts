@@ -2,25 +2,39 @@
 // The gates, the reviewers, the acceptance and the commit all speak of that tree.
 
 import type { Checkpoint } from '../../machines/vocabulary.ts';
-import { nowInSeconds, readWorkLog, type TicketWork } from '../repo/attribution.ts';
-import { type Baseline, baselineOf, changesInSubmodules, codeChanges, takeCheckpoint } from '../repo/checkpoint.ts';
-import { isWithin, lstat } from '../repo/files.ts';
-import { at, commitOf } from '../repo/git.ts';
-import { IgnoreRules } from '../repo/ignore-rules.ts';
-import { isCache, isOurs, isSnapshot, isTestPath } from '../repo/layout.ts';
-import { contentRevision, isCodeIn } from '../repo/revision.ts';
 import {
+  at,
+  type Baseline,
+  baselineOf,
   changedPaths,
+  changesInSubmodules,
+  codeChanges,
+  commitOf,
   commitTree,
+  contentRevision,
+  IgnoreRules,
+  isCache,
+  isCodeIn,
+  isOurs,
+  isSnapshot,
+  isTestPath,
+  isWithin,
   type Listing,
   listWorkTree,
+  lstat,
+  nowInSeconds,
   type Overlay,
   overlaid,
+  readLocal,
+  readWorkLog,
+  type TicketWork,
   type Tree,
+  takeCheckpoint,
   uncommitted,
+  type Workspace,
   workTree,
-} from '../repo/tree.ts';
-import { readLocal, type Workspace, writeLocal } from '../repo/workspace.ts';
+  writeLocal,
+} from '../repo/index.ts';
 import { allSteps } from './history.ts';
 import { readLedger } from './ledger.ts';
 import { type IgnoredWrite, readLocalRecord, updateLocalRecord } from './local-record.ts';

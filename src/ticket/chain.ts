@@ -1,6 +1,6 @@
 // The ledger's entries, and the hash chain that links them.
 
-import { canonical, hmac, isRecord, parseIfJson, sha256, signs } from '../repo/json.ts';
+import { canonical, hmac, isRecord, parseIfJson, sha256, signs } from '../repo/index.ts';
 
 /** A plain entry keeps its payload in `data`; a typed one has `type`, and its payload beside it. */
 export interface Draft {

@@ -3,8 +3,7 @@
 import { randomBytes } from 'node:crypto';
 import { after, carriesAuthority, INITIAL, type LifecycleSnapshot, phaseOf } from '../../machines/snapshot.ts';
 import type { Checkpoint, LoggedFinding, Note, Phase, TicketContext, TicketEvent } from '../../machines/vocabulary.ts';
-import { AdlcError } from '../repo/errors.ts';
-import type { Via } from '../repo/host.ts';
+import { AdlcError, type Via } from '../repo/index.ts';
 import { type Draft, type Entry, STEP, typed } from './chain.ts';
 import type { StepEvidence } from './evidence.ts';
 import { entriesFor, type Ledger, requireSound } from './ledger.ts';

@@ -1,12 +1,24 @@
 // Reading the whole ledger: the root chain and its segments.
 
-import { AdlcError } from '../repo/errors.ts';
-import { isWithin, listNames, MIB, nameOf, readRange, stat } from '../repo/files.ts';
-import { askGit, at, gitList, readObjects, splitNul } from '../repo/git.ts';
-import { byUnits } from '../repo/json.ts';
-import { ROOT_LEDGER, SEGMENTS } from '../repo/layout.ts';
-import { slugify } from '../repo/text.ts';
-import type { Workspace } from '../repo/workspace.ts';
+import {
+  AdlcError,
+  askGit,
+  at,
+  byUnits,
+  gitList,
+  isWithin,
+  listNames,
+  MIB,
+  nameOf,
+  ROOT_LEDGER,
+  readObjects,
+  readRange,
+  SEGMENTS,
+  slugify,
+  splitNul,
+  stat,
+  type Workspace,
+} from '../repo/index.ts';
 import { type Break, Chain, type Entry } from './chain.ts';
 
 export const ROOT = 'root';

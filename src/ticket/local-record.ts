@@ -1,10 +1,15 @@
 // What this checkout knows about a ticket beyond the ledger. Every reader can do without it.
 
-import { attempt } from '../repo/errors.ts';
-import { isRecord } from '../repo/json.ts';
-import { fileNameOf } from '../repo/layout.ts';
-import { withLock } from '../repo/lock.ts';
-import { localPath, readLocal, type Workspace, writeLocal } from '../repo/workspace.ts';
+import {
+  attempt,
+  fileNameOf,
+  isRecord,
+  localPath,
+  readLocal,
+  type Workspace,
+  withLock,
+  writeLocal,
+} from '../repo/index.ts';
 import { oldLocalRecord, removeOldTokenTotals, tokensOnlyInOldTotals } from './migrations.ts';
 
 export interface Spent {

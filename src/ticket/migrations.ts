@@ -1,10 +1,17 @@
 // Brings a stored step up to date before it is replayed. The ledger itself is never rewritten.
 
-import { AdlcError } from '../repo/errors.ts';
-import { remove } from '../repo/files.ts';
-import { isRecord, isStrings, pretty, sha256 } from '../repo/json.ts';
-import { fileNameOf } from '../repo/layout.ts';
-import { localPath, readLocal, type Workspace } from '../repo/workspace.ts';
+import {
+  AdlcError,
+  fileNameOf,
+  isRecord,
+  isStrings,
+  localPath,
+  pretty,
+  readLocal,
+  remove,
+  sha256,
+  type Workspace,
+} from '../repo/index.ts';
 import type { Entry } from './chain.ts';
 import type { BuildEvidence, ReviewEvidence } from './evidence.ts';
 

@@ -2,14 +2,28 @@
 
 import { realpathSync } from 'node:fs';
 import type { Amendment, Freeze, FrozenItems, TicketContext } from '../../machines/vocabulary.ts';
-import { attempt } from '../repo/errors.ts';
-import { childOf, isWithin, listDir, lstat, nameOf, parentOf, repoPath } from '../repo/files.ts';
-import { askGit, at, splitNul } from '../repo/git.ts';
-import { type Glob, Globs } from '../repo/glob.ts';
-import { IgnoreRules } from '../repo/ignore-rules.ts';
-import { byUnits } from '../repo/json.ts';
-import { isCache, isOurs, isSnapshot, isTrustRoot } from '../repo/layout.ts';
-import type { Workspace } from '../repo/workspace.ts';
+import {
+  askGit,
+  at,
+  attempt,
+  byUnits,
+  childOf,
+  type Glob,
+  Globs,
+  IgnoreRules,
+  isCache,
+  isOurs,
+  isSnapshot,
+  isTrustRoot,
+  isWithin,
+  listDir,
+  lstat,
+  nameOf,
+  parentOf,
+  repoPath,
+  splitNul,
+  type Workspace,
+} from '../repo/index.ts';
 import { replay, stepsOf } from './history.ts';
 import { readLedger } from './ledger.ts';
 import { readLocalRecord, updateLocalRecord } from './local-record.ts';

@@ -2,14 +2,42 @@
 // hashes and signatures that depend on the text are made again. ci/redactions.ts checks that nothing else was done.
 
 import { globSync } from 'node:fs';
-import { AdlcError } from '../repo/errors.ts';
-import { isBinary, isWithin, lstat, readBytes, remove, writeAtomic } from '../repo/files.ts';
-import { at, personName } from '../repo/git.ts';
-import { requirePerson, writeProtected } from '../repo/host.ts';
-import { canonical, contentHash, isRecord, parseIfJson, pretty, sha256, sortKeys } from '../repo/json.ts';
-import { ADLC, FINDINGS, LEGACY_ARCHIVE, POINTER, SHARDED_ARCHIVE } from '../repo/layout.ts';
-import { mapTexts, screen, screenFile, screenRecord } from '../repo/secrets.ts';
-import { localPath, readLocal, type Workspace } from '../repo/workspace.ts';
+import {
+  ADLC,
+  AdlcError,
+  at,
+  canonical,
+  contentHash,
+  EVIDENCE,
+  FINDINGS,
+  isBinary,
+  isRecord,
+  isWithin,
+  LEGACY_ARCHIVE,
+  LENS_NOTES,
+  LESSONS,
+  localPath,
+  lstat,
+  mapTexts,
+  POINTER,
+  parseIfJson,
+  personName,
+  pretty,
+  readBytes,
+  readLocal,
+  remove,
+  requirePerson,
+  SHARDED_ARCHIVE,
+  SPECS,
+  screen,
+  screenFile,
+  screenRecord,
+  sha256,
+  sortKeys,
+  type Workspace,
+  writeAtomic,
+  writeProtected,
+} from '../repo/index.ts';
 import { append, requireAppendable, requireKeyFor, withLedgerLock } from './append.ts';
 import { type Entry, REDACTION, sign } from './chain.ts';
 import { chainsOf, describeBreak, pathOfChain, readLedger } from './ledger.ts';
@@ -60,7 +88,6 @@ export interface Rewrite {
 }
 
 function recordFiles(ws: Workspace): Map<string, string> {
-  const { SPECS, EVIDENCE, FINDINGS, LESSONS, LENS_NOTES, LEGACY_ARCHIVE, SHARDED_ARCHIVE, POINTER } = layout;
   const roots = [...storePaths(ws), SPECS, EVIDENCE, FINDINGS, LESSONS, LENS_NOTES, LEGACY_ARCHIVE, SHARDED_ARCHIVE];
   const paths = globSync([...roots.flatMap((root) => [root, `${root}/**`]), POINTER], { cwd: ws.root });
   return new Map(

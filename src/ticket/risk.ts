@@ -1,7 +1,6 @@
 // Which tickets and paths carry a high risk.
 
-import { matchesToolkitGlob } from '../repo/glob.ts';
-import { LEGACY_STORE, POINTER, ROOT_LEDGER, SHARDED_STORE } from '../repo/layout.ts';
+import { LEGACY_STORE, matchesToolkitGlob, POINTER, ROOT_LEDGER, SHARDED_STORE } from '../repo/index.ts';
 
 export interface Risk {
   readonly tier: 'high' | 'normal';

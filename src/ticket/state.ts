@@ -2,17 +2,27 @@
 
 import { after, INITIAL, type LifecycleSnapshot } from '../../machines/snapshot.ts';
 import type { TicketEvent } from '../../machines/vocabulary.ts';
-import { operationInProgress, positionStamp } from '../repo/commits.ts';
-import { keepDisplaced } from '../repo/displaced.ts';
-import { AdlcError, catching, isBadInput, messageOf } from '../repo/errors.ts';
-import { lstat, readBytes, readText, trimmedForHooks } from '../repo/files.ts';
-import { askGit, at } from '../repo/git.ts';
-import { writeProtected } from '../repo/host.ts';
-import { contentHash } from '../repo/json.ts';
-import { specPathOf } from '../repo/layout.ts';
-import { screen } from '../repo/secrets.ts';
-import { loadSettings } from '../repo/settings.ts';
-import type { Workspace } from '../repo/workspace.ts';
+import {
+  AdlcError,
+  askGit,
+  at,
+  catching,
+  contentHash,
+  isBadInput,
+  keepDisplaced,
+  loadSettings,
+  lstat,
+  messageOf,
+  operationInProgress,
+  positionStamp,
+  readBytes,
+  readText,
+  screen,
+  specPathOf,
+  trimmedForHooks,
+  type Workspace,
+  writeProtected,
+} from '../repo/index.ts';
 import { allSteps, replay, type Step, stepsOf } from './history.ts';
 import { entriesAt, type Ledger, readLedger, readSoundLedger } from './ledger.ts';
 import {

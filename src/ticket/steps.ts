@@ -4,15 +4,22 @@ import { posix } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { after, carriesAuthority, INITIAL, phaseOf } from '../../machines/snapshot.ts';
 import type { Freeze, TicketEvent } from '../../machines/vocabulary.ts';
-import { takeCheckpoint } from '../repo/checkpoint.ts';
-import { AdlcError } from '../repo/errors.ts';
-import { lstat } from '../repo/files.ts';
-import { askGit, at, currentBranch, personName } from '../repo/git.ts';
-import { requirePerson, type Via } from '../repo/host.ts';
-import { IgnoreRules } from '../repo/ignore-rules.ts';
-import { specPathOf } from '../repo/layout.ts';
-import { worktreeRevision } from '../repo/revision.ts';
-import { readLog, type Workspace } from '../repo/workspace.ts';
+import {
+  AdlcError,
+  askGit,
+  at,
+  currentBranch,
+  IgnoreRules,
+  lstat,
+  personName,
+  readLog,
+  requirePerson,
+  specPathOf,
+  takeCheckpoint,
+  type Via,
+  type Workspace,
+  worktreeRevision,
+} from '../repo/index.ts';
 import { append, hashesOf } from './append.ts';
 import { type Draft, typed } from './chain.ts';
 import type { AcceptanceEvidence, Artifact, BuildEvidence, ReviewEvidence, StepEvidence } from './evidence.ts';

@@ -2,16 +2,28 @@
 
 import { randomUUID } from 'node:crypto';
 import { dirname } from 'node:path';
-import { AdlcError, catching, isBadInput } from '../repo/errors.ts';
-import { lstat } from '../repo/files.ts';
-import { at } from '../repo/git.ts';
-import { writeProtected } from '../repo/host.ts';
-import { byBytes, pretty, sortKeys } from '../repo/json.ts';
-import { LEGACY_ARCHIVE, SHARDED_ARCHIVE, SHARDED_STORE } from '../repo/layout.ts';
-import { lockOwner, withLock } from '../repo/lock.ts';
-import { screen, screenRecord } from '../repo/secrets.ts';
-import { listFirst, slugify, ulid } from '../repo/text.ts';
-import type { Workspace } from '../repo/workspace.ts';
+import {
+  AdlcError,
+  at,
+  byBytes,
+  catching,
+  isBadInput,
+  LEGACY_ARCHIVE,
+  listFirst,
+  lockOwner,
+  lstat,
+  pretty,
+  SHARDED_ARCHIVE,
+  SHARDED_STORE,
+  screen,
+  screenRecord,
+  slugify,
+  sortKeys,
+  ulid,
+  type Workspace,
+  withLock,
+  writeProtected,
+} from '../repo/index.ts';
 import { append } from './append.ts';
 import {
   ARCHIVE_FORMAT,

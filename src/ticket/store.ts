@@ -1,16 +1,33 @@
 // Reading the ticket store, and which ticket is active.
 
 import { dirname, join } from 'node:path';
-import { noteSwitch } from '../repo/attribution.ts';
-import { AdlcError, catching, isBadInput } from '../repo/errors.ts';
-import { listDir, listNames, lstat, readJson, repoPath, requireJson, stampOf } from '../repo/files.ts';
-import { at } from '../repo/git.ts';
-import { writeProtected } from '../repo/host.ts';
-import { byBytes, isRecord, isText, type JsonObject, pretty } from '../repo/json.ts';
-import { LEGACY_STORE, POINTER, SHARDED_STORE } from '../repo/layout.ts';
-import { typedPath } from '../repo/settings.ts';
-import { didYouMean } from '../repo/text.ts';
-import { cachedBy, type Workspace } from '../repo/workspace.ts';
+import {
+  AdlcError,
+  at,
+  byBytes,
+  cachedBy,
+  catching,
+  didYouMean,
+  isBadInput,
+  isRecord,
+  isText,
+  type JsonObject,
+  LEGACY_STORE,
+  listDir,
+  listNames,
+  lstat,
+  noteSwitch,
+  POINTER,
+  pretty,
+  readJson,
+  repoPath,
+  requireJson,
+  SHARDED_STORE,
+  stampOf,
+  typedPath,
+  type Workspace,
+  writeProtected,
+} from '../repo/index.ts';
 import { requireNoCycle, shardName, type Ticket, ticketHash, validateGraph, validateTicket } from './ticket.ts';
 
 export const STORE_MARKER = '.store.json';

@@ -1,11 +1,18 @@
 // A freeze names every rail. The ledger leaves out those that the trunk holds as they are, and git gives them back.
 
 import type { Freeze, TicketEvent } from '../../machines/vocabulary.ts';
-import { commitOf, smallFilesAt } from '../repo/git.ts';
-import { Globs, matchesToolkitGlob } from '../repo/glob.ts';
-import { contentHash, sha256 } from '../repo/json.ts';
-import { forkPointIfAny } from '../repo/trunk.ts';
-import { keepByDigest, readByDigest, type Workspace } from '../repo/workspace.ts';
+import {
+  commitOf,
+  contentHash,
+  forkPointIfAny,
+  Globs,
+  keepByDigest,
+  matchesToolkitGlob,
+  readByDigest,
+  sha256,
+  smallFilesAt,
+  type Workspace,
+} from '../repo/index.ts';
 import type { Step } from './history.ts';
 
 type Hashes = [path: string, hash: string][];

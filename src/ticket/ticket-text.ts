@@ -2,9 +2,17 @@
 
 import { asksForTest } from '../../machines/findings.ts';
 import type { Amendment, Note, OpenFinding } from '../../machines/vocabulary.ts';
-import { AdlcError } from '../repo/errors.ts';
-import { canonical, isStrings } from '../repo/json.ts';
-import { escapeName, folded, joinLines, oneLine, printable, splitLines } from '../repo/text.ts';
+import {
+  AdlcError,
+  canonical,
+  escapeName,
+  folded,
+  isStrings,
+  joinLines,
+  oneLine,
+  printable,
+  splitLines,
+} from '../repo/index.ts';
 import { bodyOf, type Ticket } from './ticket.ts';
 
 export const ticketLabel = ({ id, title }: Pick<Ticket, 'id' | 'title'>): string =>

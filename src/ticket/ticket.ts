@@ -1,9 +1,20 @@
 // A ticket: its fields, what it allows, and its edges to others.
 
 import * as v from 'valibot';
-import { AdlcError } from '../repo/errors.ts';
-import { byBytes, canonical, isRecord, isStrings, isText, sha256 } from '../repo/json.ts';
-import { didYouMean, folded, isNearMiss, listFirst, slugify } from '../repo/text.ts';
+import {
+  AdlcError,
+  byBytes,
+  canonical,
+  didYouMean,
+  folded,
+  isNearMiss,
+  isRecord,
+  isStrings,
+  isText,
+  listFirst,
+  sha256,
+  slugify,
+} from '../repo/index.ts';
 
 const MAX_GLOBS = 1000;
 const MAX_GLOB_LENGTH = 1024;

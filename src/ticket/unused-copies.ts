@@ -1,11 +1,18 @@
 // Removes the checkpoints' copies and lists that no open ticket needs.
 
-import { linesAddedElsewhere } from '../repo/commits.ts';
-import { isBadInput } from '../repo/errors.ts';
-import { listNames, lstat, remove } from '../repo/files.ts';
-import { parseIfJson } from '../repo/json.ts';
-import { ROOT_LEDGER, SEGMENTS } from '../repo/layout.ts';
-import { localPath, readByDigest, type Workspace } from '../repo/workspace.ts';
+import {
+  isBadInput,
+  linesAddedElsewhere,
+  listNames,
+  localPath,
+  lstat,
+  parseIfJson,
+  ROOT_LEDGER,
+  readByDigest,
+  remove,
+  SEGMENTS,
+  type Workspace,
+} from '../repo/index.ts';
 import { STEP } from './chain.ts';
 import type { Step } from './history.ts';
 import { entriesOf, readLedger } from './ledger.ts';

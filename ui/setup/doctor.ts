@@ -4,25 +4,46 @@ import { spawnSync } from 'node:child_process';
 import { accessSync, constants } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { hasOpenDeny, readDenyStore } from '../../src/guard/health/denies.ts';
-import { sandboxProblem } from '../../src/guard/sandbox.ts';
-import { attempt, catching, isBadInput } from '../../src/repo/errors.ts';
-import { lstat, readJson } from '../../src/repo/files.ts';
-import { askGit, at, commitOf } from '../../src/repo/git.ts';
-import { isRecord, isText, type JsonObject } from '../../src/repo/json.ts';
-import { CONFIG } from '../../src/repo/layout.ts';
-import { isOlder, OLDEST_NODE, OLDEST_PI } from '../../src/repo/package.ts';
-import { type CommandResult, describeEnding, isInstalled } from '../../src/repo/processes.ts';
-import { loadSettings, reportPathOf, settingsOrDefaults } from '../../src/repo/settings.ts';
-import { listFirst, oneLine, plural } from '../../src/repo/text.ts';
-import type { Workspace } from '../../src/repo/workspace.ts';
-import { checksOf, describeChecks } from '../../src/tests/project/checks.ts';
-import { testCommandOf } from '../../src/tests/project/test-command.ts';
-import { runTests, type TestRun, testId } from '../../src/tests/run-tests.ts';
-import type { LoadFailure, ReportFault, TestStatus } from '../../src/tests/runners/runner.ts';
-import { verifyLedger } from '../../src/ticket/ledger.ts';
-import { loadTicketState, STALE_PIN } from '../../src/ticket/state.ts';
-import { hasStore, loadWholeStore } from '../../src/ticket/store.ts';
+import { hasOpenDeny, readDenyStore, sandboxProblem } from '../../src/guard/index.ts';
+import {
+  askGit,
+  at,
+  attempt,
+  CONFIG,
+  type CommandResult,
+  catching,
+  commitOf,
+  describeEnding,
+  isBadInput,
+  isInstalled,
+  isOlder,
+  isRecord,
+  isText,
+  type JsonObject,
+  listFirst,
+  loadSettings,
+  lstat,
+  OLDEST_NODE,
+  OLDEST_PI,
+  oneLine,
+  plural,
+  readJson,
+  reportPathOf,
+  settingsOrDefaults,
+  type Workspace,
+} from '../../src/repo/index.ts';
+import {
+  checksOf,
+  describeChecks,
+  type LoadFailure,
+  type ReportFault,
+  runTests,
+  type TestRun,
+  type TestStatus,
+  testCommandOf,
+  testId,
+} from '../../src/tests/index.ts';
+import { hasStore, loadTicketState, loadWholeStore, STALE_PIN, verifyLedger } from '../../src/ticket/index.ts';
 
 export interface Diagnosis {
   readonly level: 'ok' | 'warning' | 'error';

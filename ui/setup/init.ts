@@ -1,32 +1,51 @@
 // `init`: the files that set a repository up.
 
 import { mkdirSync } from 'node:fs';
-import { realPath } from '../../src/guard/policy.ts';
-import { AdlcError, attempt } from '../../src/repo/errors.ts';
-import { listNames, lstat, readBytes, readJson, requireText, stat, writeAtomic } from '../../src/repo/files.ts';
-import { at } from '../../src/repo/git.ts';
-import { type Host, type Outcome, passed, requirePerson } from '../../src/repo/host.ts';
-import { type JsonObject, pretty } from '../../src/repo/json.ts';
+import { realPath } from '../../src/guard/index.ts';
 import {
   ADLC,
+  AdlcError,
+  at,
+  attempt,
   CONFIG,
   EVIDENCE,
   FINDINGS,
+  type Host,
+  type JsonObject,
+  joinLines,
+  LENSES,
+  listFirst,
+  listNames,
+  lstat,
+  type Outcome,
+  oneLine,
+  packagePath,
+  parseSettings,
+  passed,
+  pretty,
+  readBytes,
+  readJson,
+  requirePerson,
+  requireText,
   SHARDED_ARCHIVE,
   SHARDED_STORE,
   SPECS,
+  stat,
   WORKFLOW,
-} from '../../src/repo/layout.ts';
-import { packagePath } from '../../src/repo/package.ts';
-import { LENSES, parseSettings } from '../../src/repo/settings.ts';
-import { joinLines, listFirst, oneLine } from '../../src/repo/text.ts';
-import type { Workspace } from '../../src/repo/workspace.ts';
-import { readCharter } from '../../src/review/child.ts';
-import { checksOf, describeChecks } from '../../src/tests/project/checks.ts';
-import { findFormatters } from '../../src/tests/project/formatter.ts';
-import { findSetupCommand, findTestCommand } from '../../src/tests/project/test-command.ts';
-import { SEGMENT_MARKER, segmentMarker } from '../../src/ticket/append.ts';
-import { ACTIVE_FORMAT, ARCHIVE_FORMAT, isLegacy, locateStore, STORE_MARKER } from '../../src/ticket/store.ts';
+  type Workspace,
+  writeAtomic,
+} from '../../src/repo/index.ts';
+import { readCharter } from '../../src/review/index.ts';
+import { checksOf, describeChecks, findFormatters, findSetupCommand, findTestCommand } from '../../src/tests/index.ts';
+import {
+  ACTIVE_FORMAT,
+  ARCHIVE_FORMAT,
+  isLegacy,
+  locateStore,
+  SEGMENT_MARKER,
+  STORE_MARKER,
+  segmentMarker,
+} from '../../src/ticket/index.ts';
 import { sourceOfThisCopy, workflowFor } from './workflows.ts';
 
 // What `init` tells the project's other tools about .adlc/: git, GitHub's diff view, and the formatters.

@@ -1,10 +1,16 @@
 // The GitHub workflows: one runs `verify`, and one runs `work`.
 
 import { join } from 'node:path';
-import { AdlcError, catching, isBadInput } from '../../src/repo/errors.ts';
-import { lstat, readJson } from '../../src/repo/files.ts';
-import { askGit } from '../../src/repo/git.ts';
-import { OLDEST_PI, packagePath } from '../../src/repo/package.ts';
+import {
+  AdlcError,
+  askGit,
+  catching,
+  isBadInput,
+  lstat,
+  OLDEST_PI,
+  packagePath,
+  readJson,
+} from '../../src/repo/index.ts';
 
 /** An address that a CI runner can fetch, without any credentials that it held. */
 function fetchable(address: string): string | undefined {

@@ -1,11 +1,8 @@
 // The toolkit's verbs. Each group is loaded only when one of its verbs is run.
 
 import { ticketMeta } from '../../machines/snapshot.ts';
-import { AdlcError } from '../../src/repo/errors.ts';
-import type { Host, Outcome } from '../../src/repo/host.ts';
-import { pretty } from '../../src/repo/json.ts';
-import { didYouMean } from '../../src/repo/text.ts';
-import { loadTicketState } from '../../src/ticket/state.ts';
+import { AdlcError, didYouMean, type Host, type Outcome, pretty } from '../../src/repo/index.ts';
+import { loadTicketState } from '../../src/ticket/index.ts';
 import { MODEL_GATES } from './model-gates.ts';
 import { Call, parseArguments, usageOf, type Verb, type Verbs } from './verb.ts';
 

@@ -1,19 +1,23 @@
 // The verbs for a phase's evidence, and for reviews made outside pi.
 
-import { parsePhase } from '../../src/flow/next.ts';
-import { runPhase } from '../../src/proof/phase-evidence.ts';
-import { recordExternalReview, writeReviewInput } from '../../src/proof/review-record.ts';
-import { AdlcError, messageOf } from '../../src/repo/errors.ts';
-import { requireJson, writeAtomic } from '../../src/repo/files.ts';
-import { pretty } from '../../src/repo/json.ts';
-import { evidenceDirOf } from '../../src/repo/layout.ts';
-import { worktreeRevision } from '../../src/repo/revision.ts';
-import { loadSettings } from '../../src/repo/settings.ts';
-import { bullets, joinLines, oneLine } from '../../src/repo/text.ts';
-import { recordFinding } from '../../src/review/findings-file.ts';
-import { tallyRounds } from '../../src/review/tally.ts';
-import { captureBehavior, compareBehavior, describeComparison } from '../../src/tests/behavior.ts';
-import { describeNote, describeTicket } from '../../src/ticket/ticket-text.ts';
+import { parsePhase } from '../../src/flow/index.ts';
+import { recordExternalReview, runPhase, writeReviewInput } from '../../src/proof/index.ts';
+import {
+  AdlcError,
+  bullets,
+  evidenceDirOf,
+  joinLines,
+  loadSettings,
+  messageOf,
+  oneLine,
+  pretty,
+  requireJson,
+  worktreeRevision,
+  writeAtomic,
+} from '../../src/repo/index.ts';
+import { recordFinding, tallyRounds } from '../../src/review/index.ts';
+import { captureBehavior, compareBehavior, describeComparison } from '../../src/tests/index.ts';
+import { describeNote, describeTicket } from '../../src/ticket/index.ts';
 import {
   type Call,
   DIR,

@@ -1,12 +1,15 @@
-import { judgeScript } from '../../src/guard/before.ts';
-import { Policy } from '../../src/guard/policy.ts';
-import { readScript } from '../../src/guard/shell/script.ts';
-import { listDisplaced, recover } from '../../src/repo/displaced.ts';
-import { requirePerson } from '../../src/repo/host.ts';
-import { IgnoreRules } from '../../src/repo/ignore-rules.ts';
-import { joinLines, listFirst, oneLine } from '../../src/repo/text.ts';
-import { restoreFrozenRails } from '../../src/tests/rails-guard.ts';
-import { loadTicketState } from '../../src/ticket/state.ts';
+import { judgeScript, Policy, readScript } from '../../src/guard/index.ts';
+import {
+  IgnoreRules,
+  joinLines,
+  listDisplaced,
+  listFirst,
+  oneLine,
+  recover,
+  requirePerson,
+} from '../../src/repo/index.ts';
+import { restoreFrozenRails } from '../../src/tests/index.ts';
+import { loadTicketState } from '../../src/ticket/index.ts';
 import { type Call, flag, type Reply, replyOf, required, type Verbs, verdict, word } from './verb.ts';
 
 function explain(call: Call): Reply {

@@ -2,30 +2,23 @@
 
 import {
   CHURN_EDITS,
+  degradedBuildRefusal,
   describeSignal,
   detectFlail,
   editedPaths,
   errorSignatures,
-} from '../../src/guard/health/flail.ts';
-import {
   grantBypass,
   type HandoffOperation,
+  recordBypass,
   repairHandoff,
   requireSessionId,
   resumeHandoff,
   unlockHandoff,
   writeHandoff,
-} from '../../src/guard/health/handoff.ts';
-import { degradedBuildRefusal, recordBypass } from '../../src/guard/health/session-health.ts';
-import { portable } from '../../src/proof/history.ts';
-import { MIB, requireText } from '../../src/repo/files.ts';
-import { Globs } from '../../src/repo/glob.ts';
-import { requirePerson } from '../../src/repo/host.ts';
-import type { JsonObject } from '../../src/repo/json.ts';
-import { bullets } from '../../src/repo/text.ts';
-import { append, hashesOf } from '../../src/ticket/append.ts';
-import { typed } from '../../src/ticket/chain.ts';
-import { riskOf } from '../../src/ticket/risk.ts';
+} from '../../src/guard/index.ts';
+import { portable } from '../../src/proof/index.ts';
+import { bullets, Globs, type JsonObject, MIB, requirePerson, requireText } from '../../src/repo/index.ts';
+import { append, hashesOf, riskOf, typed } from '../../src/ticket/index.ts';
 import {
   type Call,
   DIR,

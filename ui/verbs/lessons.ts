@@ -1,11 +1,8 @@
 // The verbs for lessons.
 
-import { portable } from '../../src/proof/history.ts';
-import { AdlcError } from '../../src/repo/errors.ts';
-import { stat } from '../../src/repo/files.ts';
-import { bullets, joinLines, plural } from '../../src/repo/text.ts';
-import { bankLessons, clusterFindings, describeCluster, mineRejections } from '../../src/review/lessons.ts';
-import { findSkillRot } from '../../src/review/maintenance.ts';
+import { portable } from '../../src/proof/index.ts';
+import { AdlcError, bullets, joinLines, plural, stat } from '../../src/repo/index.ts';
+import { bankLessons, clusterFindings, describeCluster, findSkillRot, mineRejections } from '../../src/review/index.ts';
 import { type Call, flag, type Reply, repeatable, type Verbs, verdict, word } from './verb.ts';
 
 function foundry(call: Call): Reply {

@@ -1,15 +1,31 @@
 // The verbs for the ledger.
 
-import { AdlcError } from '../../src/repo/errors.ts';
-import { requireText } from '../../src/repo/files.ts';
-import { requirePerson, undecided } from '../../src/repo/host.ts';
-import { parseJson } from '../../src/repo/json.ts';
-import { addSecret, MIN_SECRET_CHARS } from '../../src/repo/secrets.ts';
-import { bullets, joinLines, oneLine, plural, splitLines } from '../../src/repo/text.ts';
-import { append, hashesOf } from '../../src/ticket/append.ts';
-import { grantsAuthority, kindOf, STEP } from '../../src/ticket/chain.ts';
-import { chainsOf, readLedger, verifyLedger } from '../../src/ticket/ledger.ts';
-import { planRedaction, redact } from '../../src/ticket/redact.ts';
+import {
+  AdlcError,
+  addSecret,
+  bullets,
+  joinLines,
+  MIN_SECRET_CHARS,
+  oneLine,
+  parseJson,
+  plural,
+  requirePerson,
+  requireText,
+  splitLines,
+  undecided,
+} from '../../src/repo/index.ts';
+import {
+  append,
+  chainsOf,
+  grantsAuthority,
+  hashesOf,
+  kindOf,
+  planRedaction,
+  readLedger,
+  redact,
+  STEP,
+  verifyLedger,
+} from '../../src/ticket/index.ts';
 import {
   type Call,
   DIR,

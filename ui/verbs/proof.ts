@@ -1,18 +1,36 @@
 // `report`, `verify` and `rails-guard-ci`: what a branch's commits show.
 
 import { appendFileSync } from 'node:fs';
-import { annotation, backstop } from '../../src/proof/ci/backstop.ts';
-import { error, type Remark, warning } from '../../src/proof/ci/pull-request.ts';
-import { checkedReports, ticketsOnBranch } from '../../src/proof/report.ts';
-import { inline, markdownOf } from '../../src/proof/report-text.ts';
-import { describeVerdict, hasPassed, judgeCommit } from '../../src/proof/verify.ts';
-import { AdlcError, messageOf } from '../../src/repo/errors.ts';
-import { requireCommit } from '../../src/repo/git.ts';
-import { screen, screenRecord } from '../../src/repo/secrets.ts';
-import { bullets, joinBlocks, joinLines, oneLine, plural } from '../../src/repo/text.ts';
-import { baseToJudge, forkPoint } from '../../src/repo/trunk.ts';
-import type { Workspace } from '../../src/repo/workspace.ts';
-import { describeTestHold, type TestHold } from '../../src/tests/holds.ts';
+import {
+  annotation,
+  backstop,
+  checkedReports,
+  describeVerdict,
+  error,
+  hasPassed,
+  inline,
+  judgeCommit,
+  markdownOf,
+  type Remark,
+  ticketsOnBranch,
+  warning,
+} from '../../src/proof/index.ts';
+import {
+  AdlcError,
+  baseToJudge,
+  bullets,
+  forkPoint,
+  joinBlocks,
+  joinLines,
+  messageOf,
+  oneLine,
+  plural,
+  requireCommit,
+  screen,
+  screenRecord,
+  type Workspace,
+} from '../../src/repo/index.ts';
+import { describeTestHold, type TestHold } from '../../src/tests/index.ts';
 import { type Call, flag, type Reply, repeatable, TICKET, type Verbs, verdict } from './verb.ts';
 
 const BASE = flag('base', 'ref');

@@ -1,20 +1,28 @@
 // The verbs for a ticket's tests.
 
-import { viewTests } from '../../src/flow/advance.ts';
-import { runGuarded } from '../../src/guard/effect-check.ts';
-import { AdlcError } from '../../src/repo/errors.ts';
-import { requireCommit } from '../../src/repo/git.ts';
-import { bullets, joinLines, oneLine, plural } from '../../src/repo/text.ts';
-import { commitTree } from '../../src/repo/tree.ts';
-import { forkPoint } from '../../src/repo/trunk.ts';
-import { hollowTest } from '../../src/tests/hollow-test.ts';
-import { testCommandOf } from '../../src/tests/project/test-command.ts';
-import { guardRails } from '../../src/tests/rails-guard.ts';
-import { append, hashesOf } from '../../src/ticket/append.ts';
-import { changeOf } from '../../src/ticket/candidate.ts';
-import { typed } from '../../src/ticket/chain.ts';
-import { isActive, loadTicketState, requireTicket } from '../../src/ticket/state.ts';
-import { allowedMarkers } from '../../src/ticket/ticket.ts';
+import { viewTests } from '../../src/flow/index.ts';
+import { runGuarded } from '../../src/guard/index.ts';
+import {
+  AdlcError,
+  bullets,
+  commitTree,
+  forkPoint,
+  joinLines,
+  oneLine,
+  plural,
+  requireCommit,
+} from '../../src/repo/index.ts';
+import { guardRails, hollowTest, testCommandOf } from '../../src/tests/index.ts';
+import {
+  allowedMarkers,
+  append,
+  changeOf,
+  hashesOf,
+  isActive,
+  loadTicketState,
+  requireTicket,
+  typed,
+} from '../../src/ticket/index.ts';
 import {
   type Call,
   flag,

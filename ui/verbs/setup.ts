@@ -1,12 +1,17 @@
 import { spawnSync } from 'node:child_process';
-import { checkoutHealth } from '../../src/flow/status.ts';
-import { liveSessions } from '../../src/guard/health/session-health.ts';
-import { AdlcError } from '../../src/repo/errors.ts';
-import { requirePerson } from '../../src/repo/host.ts';
-import { WORK_WORKFLOW, WORKFLOW } from '../../src/repo/layout.ts';
-import { packagePath, programCommand } from '../../src/repo/package.ts';
-import { joinLines, oneLine } from '../../src/repo/text.ts';
-import { loadTicketState } from '../../src/ticket/state.ts';
+import { checkoutHealth } from '../../src/flow/index.ts';
+import { liveSessions } from '../../src/guard/index.ts';
+import {
+  AdlcError,
+  joinLines,
+  oneLine,
+  packagePath,
+  programCommand,
+  requirePerson,
+  WORK_WORKFLOW,
+  WORKFLOW,
+} from '../../src/repo/index.ts';
+import { loadTicketState } from '../../src/ticket/index.ts';
 import { DIAGRAMS, type Diagram, mermaidOf, stateTable } from '../diagrams.ts';
 import { diagnose, HEADLESS_WARNING, tryTests } from '../setup/doctor.ts';
 import { addCopilotReview, init } from '../setup/init.ts';

@@ -1,15 +1,26 @@
 // The verbs that help to shape a ticket before it is built.
 
 import { readFileSync } from 'node:fs';
-import { describeForecast, forecastMerges, routeModel } from '../../src/flow/forecast.ts';
-import { portable } from '../../src/proof/history.ts';
-import { AdlcError } from '../../src/repo/errors.ts';
-import { decode, requireText } from '../../src/repo/files.ts';
-import { at } from '../../src/repo/git.ts';
-import { specPathOf } from '../../src/repo/layout.ts';
-import { describeEnding, runCommand, succeeded } from '../../src/repo/processes.ts';
-import { settingsOrDefaults } from '../../src/repo/settings.ts';
-import { bullets, escapeName, fenced, joinBlocks, joinLines, oneLine, plural } from '../../src/repo/text.ts';
+import { describeForecast, forecastMerges, routeModel } from '../../src/flow/index.ts';
+import { portable } from '../../src/proof/index.ts';
+import {
+  AdlcError,
+  at,
+  bullets,
+  decode,
+  describeEnding,
+  escapeName,
+  fenced,
+  joinBlocks,
+  joinLines,
+  oneLine,
+  plural,
+  requireText,
+  runCommand,
+  settingsOrDefaults,
+  specPathOf,
+  succeeded,
+} from '../../src/repo/index.ts';
 import {
   coldstartPrompt,
   describeGap,
@@ -19,13 +30,18 @@ import {
   judge,
   premortemPrompt,
   promptOnly,
-} from '../../src/review/child.ts';
-import { lintSpec, specFaults } from '../../src/tests/spec-lint.ts';
-import { append, hashesOf } from '../../src/ticket/append.ts';
-import type { Draft } from '../../src/ticket/chain.ts';
-import { readSpec } from '../../src/ticket/state.ts';
-import { loadWholeStore } from '../../src/ticket/store.ts';
-import { isCompleted, type Ticket, ticketHash } from '../../src/ticket/ticket.ts';
+} from '../../src/review/index.ts';
+import { lintSpec, specFaults } from '../../src/tests/index.ts';
+import {
+  append,
+  type Draft,
+  hashesOf,
+  isCompleted,
+  loadWholeStore,
+  readSpec,
+  type Ticket,
+  ticketHash,
+} from '../../src/ticket/index.ts';
 import { diagnose } from '../setup/doctor.ts';
 import {
   type Call,

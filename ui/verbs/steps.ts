@@ -1,17 +1,23 @@
 // The person's steps, for a terminal or a script.
 
-import { type Accepted, accept, acceptOnEvidence } from '../../src/flow/decisions/acceptance.ts';
-import { approveSpec } from '../../src/flow/decisions/approval.ts';
-import { finishCommit } from '../../src/flow/decisions/finish-commit.ts';
-import { answerProposal } from '../../src/flow/decisions/proposal.ts';
-import { reopen } from '../../src/flow/decisions/tickets.ts';
-import { parseRoute, triage } from '../../src/flow/decisions/triage.ts';
-import { dismiss, next, parsePhase, rollback } from '../../src/flow/next.ts';
-import { acceptAndMerge } from '../../src/flow/work/merge.ts';
-import { AdlcError, messageOf } from '../../src/repo/errors.ts';
-import type { Host } from '../../src/repo/host.ts';
-import { openWorkspace } from '../../src/repo/workspace.ts';
-import { requireTicket } from '../../src/ticket/state.ts';
+import {
+  type Accepted,
+  accept,
+  acceptAndMerge,
+  acceptOnEvidence,
+  answerProposal,
+  approveSpec,
+  dismiss,
+  finishCommit,
+  next,
+  parsePhase,
+  parseRoute,
+  reopen,
+  rollback,
+  triage,
+} from '../../src/flow/index.ts';
+import { AdlcError, type Host, messageOf, openWorkspace } from '../../src/repo/index.ts';
+import { requireTicket } from '../../src/ticket/index.ts';
 import { AGREEING, terminalHost } from '../terminal.ts';
 import { type Call, DIR, flag, REASON, type Reply, replyOf, required, TICKET, type Verbs, word } from './verb.ts';
 

@@ -1,14 +1,33 @@
 // `adlc-pi ticket`.
 
 import { readFileSync } from 'node:fs';
-import { AdlcError, GateRefusal } from '../../src/repo/errors.ts';
-import { decode, requireJson } from '../../src/repo/files.ts';
-import { requirePerson } from '../../src/repo/host.ts';
-import { byBytes, isRecord, type JsonObject, parseJson } from '../../src/repo/json.ts';
-import { escapeName, joinLines, oneLine } from '../../src/repo/text.ts';
-import { loadWholeStore } from '../../src/ticket/store.ts';
-import { applyChange, mintId, planChange, type TicketChange, toSortedJson } from '../../src/ticket/store-changes.ts';
-import { isCompleted, storeHash, type Ticket, ticketHash, validateTicket } from '../../src/ticket/ticket.ts';
+import {
+  AdlcError,
+  byBytes,
+  decode,
+  escapeName,
+  GateRefusal,
+  isRecord,
+  type JsonObject,
+  joinLines,
+  oneLine,
+  parseJson,
+  requireJson,
+  requirePerson,
+} from '../../src/repo/index.ts';
+import {
+  applyChange,
+  isCompleted,
+  loadWholeStore,
+  mintId,
+  planChange,
+  storeHash,
+  type Ticket,
+  type TicketChange,
+  ticketHash,
+  toSortedJson,
+  validateTicket,
+} from '../../src/ticket/index.ts';
 import {
   type Call,
   flag,

@@ -2,14 +2,9 @@
 
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
-import { portable } from '../../src/proof/history.ts';
-import { AdlcError } from '../../src/repo/errors.ts';
-import type { Host, Outcome } from '../../src/repo/host.ts';
-import { didYouMean } from '../../src/repo/text.ts';
-import type { Workspace } from '../../src/repo/workspace.ts';
-import { activePointer, findTicket, loadWholeStore } from '../../src/ticket/store.ts';
-import { completeId } from '../../src/ticket/store-changes.ts';
-import type { Ticket } from '../../src/ticket/ticket.ts';
+import { portable } from '../../src/proof/index.ts';
+import { AdlcError, didYouMean, type Host, type Outcome, type Workspace } from '../../src/repo/index.ts';
+import { activePointer, completeId, findTicket, loadWholeStore, type Ticket } from '../../src/ticket/index.ts';
 
 // The words and flags that a verb takes. Both its parser and its usage are made from these.
 

@@ -1,16 +1,24 @@
 // `adlc-pi work`: the plan, the person's one yes, the live lines, and the table at the end.
 
-import { type WorkRow, workRow } from '../../src/flow/work/overview.ts';
-import { type Job, planWork } from '../../src/flow/work/plan.ts';
-import { runAll } from '../../src/flow/work/schedule.ts';
-import { TicketRun } from '../../src/flow/work/ticket-run.ts';
-import { AdlcError } from '../../src/repo/errors.ts';
-import { type Host, requirePerson, undecided } from '../../src/repo/host.ts';
-import { joinBlocks, joinLines, listFirst, oneLine, plural } from '../../src/repo/text.ts';
-import { blankRecord, branchOf, readWorkRecord } from '../../src/repo/work-records.ts';
-import { sharedPath, type Workspace } from '../../src/repo/workspace.ts';
-import { setupCommandOf } from '../../src/tests/project/test-command.ts';
-import { tokenCount } from '../../src/ticket/local-record.ts';
+import { type Job, planWork, runAll, TicketRun, type WorkRow, workRow } from '../../src/flow/index.ts';
+import {
+  AdlcError,
+  blankRecord,
+  branchOf,
+  type Host,
+  joinBlocks,
+  joinLines,
+  listFirst,
+  oneLine,
+  plural,
+  readWorkRecord,
+  requirePerson,
+  sharedPath,
+  undecided,
+  type Workspace,
+} from '../../src/repo/index.ts';
+import { setupCommandOf } from '../../src/tests/index.ts';
+import { tokenCount } from '../../src/ticket/index.ts';
 import { type Call, flag, type Reply, repeatable, TICKET, type Verbs, verdict } from './verb.ts';
 
 const DEFAULT_JOBS = 4;

@@ -3,8 +3,7 @@
 import { spawnSync } from 'node:child_process';
 import { Box, type Key, render, Text, useApp, useInput, useWindowSize } from 'ink';
 import { createElement, type ReactElement, useEffect, useState } from 'react';
-import { packagePath } from '../../src/repo/package.ts';
-import { printable, shellQuote } from '../../src/repo/text.ts';
+import { packagePath, printable, shellQuote } from '../../src/repo/index.ts';
 import { type Cursor, liveFrame } from './frame.ts';
 import type { Line, Tone } from './line.ts';
 import { timeIn } from './pipeline.ts';

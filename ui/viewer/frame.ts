@@ -1,10 +1,9 @@
 // Lays a view out: once for a pipe, or to fill a terminal.
 
 import { PHASE_NAMES } from '../../machines/vocabulary.ts';
-import { type Status, WAIT_WORDS } from '../../src/flow/status.ts';
-import { oneLine } from '../../src/repo/text.ts';
-import { CHECK_MARKS, type CheckStatus } from '../../src/ticket/activity.ts';
-import { tokenCount } from '../../src/ticket/local-record.ts';
+import { type Status, WAIT_WORDS } from '../../src/flow/index.ts';
+import { oneLine } from '../../src/repo/index.ts';
+import { CHECK_MARKS, type CheckStatus, tokenCount } from '../../src/ticket/index.ts';
 import { box, fit, gauge, hanging, type Line, span, type Tone, widthOf, wrap } from './line.ts';
 import { PIPELINE_LEGEND, pipelineLines } from './pipeline.ts';
 import { showsOnlyWork, TABS, type Tab, tabsOf, type ViewerState } from './view.ts';

@@ -1,6 +1,6 @@
 // Styled text with no escape codes in it. ink, pi and a pipe each paint it their own way.
 import stringWidth from 'string-width';
-import { printable } from '../../src/repo/text.ts';
+import { printable } from '../../src/repo/index.ts';
 
 export type Tone = 'good' | 'bad' | 'warn' | 'accent' | 'dim';
 

@@ -1,19 +1,40 @@
 // The lists behind the viewer's tabs.
 
 import { PHASE_NAMES, PHASES, type TicketContext, type TicketEvent } from '../../machines/vocabulary.ts';
-import type { WorkRow } from '../../src/flow/work/overview.ts';
-import { historyOf } from '../../src/proof/history.ts';
-import { reportOf } from '../../src/proof/report.ts';
-import { pageOf } from '../../src/proof/report-text.ts';
-import { attempt, catching, isBadInput } from '../../src/repo/errors.ts';
-import { clip, joinBlocks, joinLines, listFirst, oneLine, plural, shellQuote } from '../../src/repo/text.ts';
-import type { LogEntry, Workspace } from '../../src/repo/workspace.ts';
-import { type Entry, kindOf, STEP } from '../../src/ticket/chain.ts';
-import { notesOf, type Step, stepsOf } from '../../src/ticket/history.ts';
-import type { Ledger } from '../../src/ticket/ledger.ts';
-import { type Spend, tokenCount } from '../../src/ticket/local-record.ts';
-import { isCompleted, successorIds, type Ticket, waves } from '../../src/ticket/ticket.ts';
-import { describeFinding, describeNote, describeTicket } from '../../src/ticket/ticket-text.ts';
+import type { WorkRow } from '../../src/flow/index.ts';
+import { historyOf, pageOf, reportOf } from '../../src/proof/index.ts';
+import {
+  attempt,
+  catching,
+  clip,
+  isBadInput,
+  joinBlocks,
+  joinLines,
+  type LogEntry,
+  listFirst,
+  oneLine,
+  plural,
+  shellQuote,
+  type Workspace,
+} from '../../src/repo/index.ts';
+import {
+  describeFinding,
+  describeNote,
+  describeTicket,
+  type Entry,
+  isCompleted,
+  kindOf,
+  type Ledger,
+  notesOf,
+  type Spend,
+  STEP,
+  type Step,
+  stepsOf,
+  successorIds,
+  type Ticket,
+  tokenCount,
+  waves,
+} from '../../src/ticket/index.ts';
 import { gauge, type Line, span, type Tone } from './line.ts';
 
 export const MAX_ITEMS = 500;

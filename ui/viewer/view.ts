@@ -1,18 +1,32 @@
 // Everything that the viewer shows, read at one moment.
 
 import { INITIAL } from '../../machines/snapshot.ts';
-import { type Status, statusOf } from '../../src/flow/status.ts';
-import { workRows } from '../../src/flow/work/overview.ts';
-import { catching, isBadInput } from '../../src/repo/errors.ts';
-import { stampOf } from '../../src/repo/files.ts';
-import { type Bands, settingsOrDefaults } from '../../src/repo/settings.ts';
-import { listWorkRecords } from '../../src/repo/work-records.ts';
-import { localPath, readLog, type Workspace } from '../../src/repo/workspace.ts';
-import { type Activity, readActivity } from '../../src/ticket/activity.ts';
-import { entriesFor, readLedger } from '../../src/ticket/ledger.ts';
-import { LOCAL_RECORDS, spendOf, totalOf } from '../../src/ticket/local-record.ts';
-import { loadTicketState, type TicketState } from '../../src/ticket/state.ts';
-import { hasStore, loadWholeStore, storeStamp } from '../../src/ticket/store.ts';
+import { type Status, statusOf, workRows } from '../../src/flow/index.ts';
+import {
+  type Bands,
+  catching,
+  isBadInput,
+  listWorkRecords,
+  localPath,
+  readLog,
+  settingsOrDefaults,
+  stampOf,
+  type Workspace,
+} from '../../src/repo/index.ts';
+import {
+  type Activity,
+  entriesFor,
+  hasStore,
+  LOCAL_RECORDS,
+  loadTicketState,
+  loadWholeStore,
+  readActivity,
+  readLedger,
+  spendOf,
+  storeStamp,
+  type TicketState,
+  totalOf,
+} from '../../src/ticket/index.ts';
 import { type Stage, stagesOf } from './pipeline.ts';
 import {
   findingItems,

@@ -1,21 +1,50 @@
 // The person's decision in P6.
 
 import type { Amendment } from '../../../machines/vocabulary.ts';
-import { buildPacket, historyOf, type Packet, writePacket } from '../../proof/history.ts';
-import { type Report, reportOf } from '../../proof/report.ts';
-import { linesOf, pageOf, plainText, type Section } from '../../proof/report-text.ts';
-import { type AcceptanceFiles, draftAcceptance, recordAcceptance } from '../../proof/review-record.ts';
-import { type Host, held, passed, requirePerson, undecided } from '../../repo/host.ts';
-import { isTestPath } from '../../repo/layout.ts';
-import { bullets, escapeName, joinLines, listFirst, oneLine, plural, splitLines, visible } from '../../repo/text.ts';
-import type { Workspace } from '../../repo/workspace.ts';
-import { renderPatches } from '../../review/patch.ts';
-import { append } from '../../ticket/append.ts';
-import { changeOf } from '../../ticket/candidate.ts';
-import type { Draft } from '../../ticket/chain.ts';
-import { entriesFor, readLedger, readSoundLedger } from '../../ticket/ledger.ts';
-import { type ActiveTicket, requireTicket } from '../../ticket/state.ts';
-import { describeAmendment } from '../../ticket/ticket-text.ts';
+import {
+  type AcceptanceFiles,
+  buildPacket,
+  draftAcceptance,
+  historyOf,
+  linesOf,
+  type Packet,
+  pageOf,
+  plainText,
+  type Report,
+  recordAcceptance,
+  reportOf,
+  type Section,
+  writePacket,
+} from '../../proof/index.ts';
+import {
+  bullets,
+  escapeName,
+  type Host,
+  held,
+  isTestPath,
+  joinLines,
+  listFirst,
+  oneLine,
+  passed,
+  plural,
+  requirePerson,
+  splitLines,
+  undecided,
+  visible,
+  type Workspace,
+} from '../../repo/index.ts';
+import { renderPatches } from '../../review/index.ts';
+import {
+  type ActiveTicket,
+  append,
+  changeOf,
+  type Draft,
+  describeAmendment,
+  entriesFor,
+  readLedger,
+  readSoundLedger,
+  requireTicket,
+} from '../../ticket/index.ts';
 import { refreshAndRetest } from '../advance.ts';
 import { forgetCommit, messageFor, requestCommit } from '../commit.ts';
 import { type Answer, ask, type Decision, decide, type Question, recordAnswer, YES } from '../decision.ts';

@@ -3,26 +3,47 @@
 
 import { mkdirSync } from 'node:fs';
 import type { Amendment, Freeze, Proposal, TicketEvent } from '../../../machines/vocabulary.ts';
-import { keyOf, realPath } from '../../guard/policy.ts';
-import { keepDisplaced, recover } from '../../repo/displaced.ts';
-import { AdlcError } from '../../repo/errors.ts';
-import { isBinary, lstat, readJson, remove } from '../../repo/files.ts';
-import { at } from '../../repo/git.ts';
-import { type Host, writeProtected } from '../../repo/host.ts';
-import { byUnits, canonical, isStrings, pretty, sha256 } from '../../repo/json.ts';
-import { evidenceDirOf, fileNameOf, isOurs, specPathOf } from '../../repo/layout.ts';
-import { screenRecord } from '../../repo/secrets.ts';
-import { clip } from '../../repo/text.ts';
-import { overlaid } from '../../repo/tree.ts';
-import { localPath, readLocal, type Workspace, writeLocal } from '../../repo/workspace.ts';
-import { plainDiff } from '../../review/patch.ts';
-import { criteriaOf } from '../../tests/criteria.ts';
-import { hashRunner } from '../../tests/freeze.ts';
-import { takeBase } from '../../ticket/candidate.ts';
-import { amendmentsOf } from '../../ticket/ownership.ts';
-import { type ActiveTicket, readSpec, requireTicket } from '../../ticket/state.ts';
-import { applyChange } from '../../ticket/store-changes.ts';
-import { type Ticket, ticketHash } from '../../ticket/ticket.ts';
+import { keyOf, realPath } from '../../guard/index.ts';
+import {
+  AdlcError,
+  at,
+  byUnits,
+  canonical,
+  clip,
+  evidenceDirOf,
+  fileNameOf,
+  type Host,
+  isBinary,
+  isOurs,
+  isStrings,
+  keepDisplaced,
+  localPath,
+  lstat,
+  overlaid,
+  pretty,
+  readJson,
+  readLocal,
+  recover,
+  remove,
+  screenRecord,
+  sha256,
+  specPathOf,
+  type Workspace,
+  writeLocal,
+  writeProtected,
+} from '../../repo/index.ts';
+import { plainDiff } from '../../review/index.ts';
+import { criteriaOf, hashRunner } from '../../tests/index.ts';
+import {
+  type ActiveTicket,
+  amendmentsOf,
+  applyChange,
+  readSpec,
+  requireTicket,
+  type Ticket,
+  takeBase,
+  ticketHash,
+} from '../../ticket/index.ts';
 import { recordAnswer } from '../decision.ts';
 import { hashOfText, type ProposedChange, type ProposedFile, readProposed } from './proposal-request.ts';
 

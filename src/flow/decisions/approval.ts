@@ -1,17 +1,29 @@
 // The person's decision in P1.
 
 import { ticketMeta } from '../../../machines/snapshot.ts';
-import { keepDisplaced } from '../../repo/displaced.ts';
-import { requireText } from '../../repo/files.ts';
-import { at } from '../../repo/git.ts';
-import { type Host, held, type Outcome, passed, requirePerson, writeProtected } from '../../repo/host.ts';
-import { fileNameOf, specPathOf } from '../../repo/layout.ts';
-import { bullets, joinBlocks, oneLine, splitLines, visible } from '../../repo/text.ts';
-import { readLocal, writeLocal } from '../../repo/workspace.ts';
-import { plainDiff } from '../../review/patch.ts';
-import { commandsIn } from '../../tests/criteria.ts';
-import { lintSpec } from '../../tests/spec-lint.ts';
-import { readSpec } from '../../ticket/state.ts';
+import {
+  at,
+  bullets,
+  fileNameOf,
+  type Host,
+  held,
+  joinBlocks,
+  keepDisplaced,
+  type Outcome,
+  oneLine,
+  passed,
+  readLocal,
+  requirePerson,
+  requireText,
+  specPathOf,
+  splitLines,
+  visible,
+  writeLocal,
+  writeProtected,
+} from '../../repo/index.ts';
+import { plainDiff } from '../../review/index.ts';
+import { commandsIn, lintSpec } from '../../tests/index.ts';
+import { readSpec } from '../../ticket/index.ts';
 import { runGate } from '../advance.ts';
 import { type Decision, decide, recordAnswer, refreshTicket } from '../decision.ts';
 import { describePosition } from '../gates/gate-run.ts';

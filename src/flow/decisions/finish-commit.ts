@@ -1,12 +1,15 @@
 // `accept --commit` on a ticket that is accepted already: it goes on from wherever an earlier run stopped.
 
 import { ticketMeta } from '../../../machines/snapshot.ts';
-import { type Host, held, type Outcome, passed, requirePerson } from '../../repo/host.ts';
-import { joinLines } from '../../repo/text.ts';
-import { changeOf } from '../../ticket/candidate.ts';
-import { type ActiveTicket, isActive, loadTicketState } from '../../ticket/state.ts';
-import { applyChange } from '../../ticket/store-changes.ts';
-import { isCompleted } from '../../ticket/ticket.ts';
+import { type Host, held, joinLines, type Outcome, passed, requirePerson } from '../../repo/index.ts';
+import {
+  type ActiveTicket,
+  applyChange,
+  changeOf,
+  isActive,
+  isCompleted,
+  loadTicketState,
+} from '../../ticket/index.ts';
 import { advance } from '../advance.ts';
 import { commitRequest, commitTicket, isCommitPending, requestCommit } from '../commit.ts';
 

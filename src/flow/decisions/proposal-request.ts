@@ -2,20 +2,32 @@
 
 import { isAbsolute, posix } from 'node:path';
 import * as v from 'valibot';
-import { keyOf, Policy, realEntry, realPath, resolveAsPi } from '../../guard/policy.ts';
-import { readFromDisk } from '../../repo/checkpoint.ts';
-import { listDisplaced, readDisplaced } from '../../repo/displaced.ts';
-import { AdlcError } from '../../repo/errors.ts';
-import { decode, isWithin, lstat, MIB } from '../../repo/files.ts';
-import { at } from '../../repo/git.ts';
-import { Globs } from '../../repo/glob.ts';
-import { IgnoreRules } from '../../repo/ignore-rules.ts';
-import { contentHash, NonBlank, parseWith } from '../../repo/json.ts';
-import { ADLC, isTrustRoot, LENS_NOTES, LESSONS, specPathOf } from '../../repo/layout.ts';
-import { oneLine, printable } from '../../repo/text.ts';
-import type { Workspace } from '../../repo/workspace.ts';
-import type { ActiveTicket } from '../../ticket/state.ts';
-import { allowedMarkers, MARKERS, rejectMisspellings, validateTicket } from '../../ticket/ticket.ts';
+import { keyOf, Policy, realEntry, realPath, resolveAsPi } from '../../guard/index.ts';
+import {
+  ADLC,
+  AdlcError,
+  at,
+  contentHash,
+  decode,
+  Globs,
+  IgnoreRules,
+  isTrustRoot,
+  isWithin,
+  LENS_NOTES,
+  LESSONS,
+  listDisplaced,
+  lstat,
+  MIB,
+  NonBlank,
+  oneLine,
+  parseWith,
+  printable,
+  readDisplaced,
+  readFromDisk,
+  specPathOf,
+  type Workspace,
+} from '../../repo/index.ts';
+import { type ActiveTicket, allowedMarkers, MARKERS, rejectMisspellings, validateTicket } from '../../ticket/index.ts';
 
 const MAX_REASON_CHARS = 2000;
 const MAX_FILES = 100;

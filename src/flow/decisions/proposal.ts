@@ -2,23 +2,44 @@
 
 import { ticketMeta } from '../../../machines/snapshot.ts';
 import type { Freeze, Proposal } from '../../../machines/vocabulary.ts';
-import { AdlcError } from '../../repo/errors.ts';
-import { Globs } from '../../repo/glob.ts';
-import { type Host, held, isCallInFlight, type Outcome, passed } from '../../repo/host.ts';
-import { isOurs, isSnapshot, specPathOf } from '../../repo/layout.ts';
-import { joinBlocks, joinLines, listFirst, oneLine, visible } from '../../repo/text.ts';
-import type { Workspace } from '../../repo/workspace.ts';
-import { renderPatches } from '../../review/patch.ts';
-import { approvedCommands, commandsIn } from '../../tests/criteria.ts';
-import { railsOf, takeFreeze } from '../../tests/freeze.ts';
-import { describeMarker, gainedMarkers } from '../../tests/markers.ts';
-import { lintSpec, specFaults } from '../../tests/spec-lint.ts';
-import { changeOf } from '../../ticket/candidate.ts';
-import { ownershipOf } from '../../ticket/ownership.ts';
-import { type ActiveTicket, requireTicket } from '../../ticket/state.ts';
-import { recordSteps } from '../../ticket/steps.ts';
-import { allowedMarkers } from '../../ticket/ticket.ts';
-import { describeAmendment } from '../../ticket/ticket-text.ts';
+import {
+  AdlcError,
+  Globs,
+  type Host,
+  held,
+  isCallInFlight,
+  isOurs,
+  isSnapshot,
+  joinBlocks,
+  joinLines,
+  listFirst,
+  type Outcome,
+  oneLine,
+  passed,
+  specPathOf,
+  visible,
+  type Workspace,
+} from '../../repo/index.ts';
+import { renderPatches } from '../../review/index.ts';
+import {
+  approvedCommands,
+  commandsIn,
+  describeMarker,
+  gainedMarkers,
+  lintSpec,
+  railsOf,
+  specFaults,
+  takeFreeze,
+} from '../../tests/index.ts';
+import {
+  type ActiveTicket,
+  allowedMarkers,
+  changeOf,
+  describeAmendment,
+  ownershipOf,
+  recordSteps,
+  requireTicket,
+} from '../../ticket/index.ts';
 import { type Decision, decide, recordAnswer, refreshTicket, YES } from '../decision.ts';
 import { describePosition } from '../gates/gate-run.ts';
 import {

@@ -1,25 +1,33 @@
 // What a proposal's files mean for the rails: the new freeze, and whether the amended rails are still red.
 
 import type { Freeze, FrozenItems } from '../../../machines/vocabulary.ts';
-import { AdlcError } from '../../repo/errors.ts';
-import { commitOf } from '../../repo/git.ts';
-import type { Host } from '../../repo/host.ts';
-import { canonical } from '../../repo/json.ts';
-import { isOurs, isTestFile, isTestPath } from '../../repo/layout.ts';
-import { contentRevision } from '../../repo/revision.ts';
-import { overlaid } from '../../repo/tree.ts';
-import type { Workspace } from '../../repo/workspace.ts';
-import { railsOf } from '../../tests/freeze.ts';
-import { changedItems, splitSource } from '../../tests/inline-tests.ts';
-import { gainedMarkers, isAllowedInRails } from '../../tests/markers.ts';
-import { testCommandOf } from '../../tests/project/test-command.ts';
-import { judgeRed } from '../../tests/red.ts';
-import { keepRun, readRun, runKey } from '../../tests/results.ts';
-import type { TestRun } from '../../tests/run-tests.ts';
-import { writtenIn } from '../../tests/written-rails.ts';
-import { type Change, changeOf } from '../../ticket/candidate.ts';
-import { ownershipOf } from '../../ticket/ownership.ts';
-import type { ActiveTicket } from '../../ticket/state.ts';
+import {
+  AdlcError,
+  canonical,
+  commitOf,
+  contentRevision,
+  type Host,
+  isOurs,
+  isTestFile,
+  isTestPath,
+  overlaid,
+  type Workspace,
+} from '../../repo/index.ts';
+import {
+  changedItems,
+  gainedMarkers,
+  isAllowedInRails,
+  judgeRed,
+  keepRun,
+  railsOf,
+  readRun,
+  runKey,
+  splitSource,
+  type TestRun,
+  testCommandOf,
+  writtenIn,
+} from '../../tests/index.ts';
+import { type ActiveTicket, type Change, changeOf, ownershipOf } from '../../ticket/index.ts';
 import { describeHold } from '../gates/holds.ts';
 import { runRed } from '../gates/red.ts';
 import { censusFor, withProgress } from '../gates/suite.ts';

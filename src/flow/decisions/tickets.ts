@@ -2,28 +2,64 @@
 
 import { isDeepStrictEqual } from 'node:util';
 import type { Freeze } from '../../../machines/vocabulary.ts';
-import { historyOf, lastDryReview, reviewedFiles } from '../../proof/history.ts';
-import { checkoutOnDisk, driftOf } from '../../proof/patch.ts';
-import { ticketsOnBranch } from '../../proof/report.ts';
-import { reopenCommand } from '../../proof/report-text.ts';
-import { operationInProgress, REBASE_IN_PROGRESS } from '../../repo/commits.ts';
-import { AdlcError, attempt } from '../../repo/errors.ts';
-import { type Host, held, type Outcome, passed, requirePerson, undecided } from '../../repo/host.ts';
-import { bullets, escapeName, joinLines, listFirst, oneLine } from '../../repo/text.ts';
-import { commitTree } from '../../repo/tree.ts';
-import { forkPointIfAny } from '../../repo/trunk.ts';
-import { ownWorkRecord, readWorkRecord } from '../../repo/work-records.ts';
-import type { Workspace } from '../../repo/workspace.ts';
-import { differingKeys, takeFreeze } from '../../tests/freeze.ts';
-import { replay } from '../../ticket/history.ts';
-import { readSoundLedger } from '../../ticket/ledger.ts';
-import { ownershipOf } from '../../ticket/ownership.ts';
-import { type ActiveTicket, isEnforced, loadTicketState, requireTicket, ticketStateIn } from '../../ticket/state.ts';
-import { appendStart } from '../../ticket/steps.ts';
-import { activePointer, findTicket, hasStore, loadStore, pointAt, requireSwitchable } from '../../ticket/store.ts';
-import { applyChange, planChange } from '../../ticket/store-changes.ts';
-import { isCompleted, type Ticket, ticketHash, validateTicket } from '../../ticket/ticket.ts';
-import { formOf, readForm, ticketLabel } from '../../ticket/ticket-text.ts';
+import {
+  checkoutOnDisk,
+  driftOf,
+  historyOf,
+  lastDryReview,
+  reopenCommand,
+  reviewedFiles,
+  ticketsOnBranch,
+} from '../../proof/index.ts';
+import {
+  AdlcError,
+  attempt,
+  bullets,
+  commitTree,
+  escapeName,
+  forkPointIfAny,
+  type Host,
+  held,
+  joinLines,
+  listFirst,
+  type Outcome,
+  oneLine,
+  operationInProgress,
+  ownWorkRecord,
+  passed,
+  REBASE_IN_PROGRESS,
+  readWorkRecord,
+  requirePerson,
+  undecided,
+  type Workspace,
+} from '../../repo/index.ts';
+import { differingKeys, takeFreeze } from '../../tests/index.ts';
+import {
+  type ActiveTicket,
+  activePointer,
+  appendStart,
+  applyChange,
+  findTicket,
+  formOf,
+  hasStore,
+  isCompleted,
+  isEnforced,
+  loadStore,
+  loadTicketState,
+  ownershipOf,
+  planChange,
+  pointAt,
+  readForm,
+  readSoundLedger,
+  replay,
+  requireSwitchable,
+  requireTicket,
+  type Ticket,
+  ticketHash,
+  ticketLabel,
+  ticketStateIn,
+  validateTicket,
+} from '../../ticket/index.ts';
 import { recordAnswer, refreshTicket } from '../decision.ts';
 import { describePosition } from '../gates/gate-run.ts';
 

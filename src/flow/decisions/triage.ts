@@ -2,27 +2,58 @@
 
 import { isOpenToTriage } from '../../../machines/snapshot.ts';
 import { ROUTE_HINTS, ROUTES, type Route, type TicketEvent } from '../../../machines/vocabulary.ts';
-import { AdlcError, attempt } from '../../repo/errors.ts';
-import { askGit, splitNul } from '../../repo/git.ts';
-import { Globs } from '../../repo/glob.ts';
-import { type Host, held, type Outcome, passed, requirePerson, undecided } from '../../repo/host.ts';
-import { isTestPath } from '../../repo/layout.ts';
-import { screenRecord } from '../../repo/secrets.ts';
-import { loadSettings } from '../../repo/settings.ts';
-import { bullets, didYouMean, escapeName, joinBlocks, joinLines, oneLine } from '../../repo/text.ts';
-import type { Workspace } from '../../repo/workspace.ts';
-import { captureBehaviorFor } from '../../tests/behavior.ts';
-import { idleRailsNotice, takeFreeze } from '../../tests/freeze.ts';
-import { mayHoldInlineTests } from '../../tests/inline-tests.ts';
-import { takeBase, uncommittedInTerms } from '../../ticket/candidate.ts';
-import { readSoundLedger } from '../../ticket/ledger.ts';
-import { riskOf } from '../../ticket/risk.ts';
-import { type ActiveTicket, isActive, loadTicketState, requireTicket, ticketStateIn } from '../../ticket/state.ts';
-import { appendStart, startHistory } from '../../ticket/steps.ts';
-import { activePointer, findTicket, loadStore, pointAt, requireSwitchable } from '../../ticket/store.ts';
-import { applyChange, completeId, mintId, planChange, type TicketChange } from '../../ticket/store-changes.ts';
-import { allowedMarkers, isCompleted, type Ticket, validateTicket } from '../../ticket/ticket.ts';
-import { describeTicket } from '../../ticket/ticket-text.ts';
+import {
+  AdlcError,
+  askGit,
+  attempt,
+  bullets,
+  didYouMean,
+  escapeName,
+  Globs,
+  type Host,
+  held,
+  isTestPath,
+  joinBlocks,
+  joinLines,
+  loadSettings,
+  type Outcome,
+  oneLine,
+  passed,
+  requirePerson,
+  screenRecord,
+  splitNul,
+  undecided,
+  type Workspace,
+} from '../../repo/index.ts';
+import { captureBehaviorFor, idleRailsNotice, mayHoldInlineTests, takeFreeze } from '../../tests/index.ts';
+import {
+  type ActiveTicket,
+  activePointer,
+  allowedMarkers,
+  appendStart,
+  applyChange,
+  completeId,
+  describeTicket,
+  findTicket,
+  isActive,
+  isCompleted,
+  loadStore,
+  loadTicketState,
+  mintId,
+  planChange,
+  pointAt,
+  readSoundLedger,
+  requireSwitchable,
+  requireTicket,
+  riskOf,
+  startHistory,
+  type Ticket,
+  type TicketChange,
+  takeBase,
+  ticketStateIn,
+  uncommittedInTerms,
+  validateTicket,
+} from '../../ticket/index.ts';
 import { type Answer, ask, type Decision, type GivenAnswer, type Question, recordAnswer } from '../decision.ts';
 import { describePosition } from '../gates/gate-run.ts';
 import { takeCensus } from '../gates/suite.ts';

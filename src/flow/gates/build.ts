@@ -2,31 +2,49 @@
 
 import { withJoinedTests } from '../../../machines/findings.ts';
 import type { Freeze } from '../../../machines/vocabulary.ts';
-import { patchOf } from '../../proof/patch.ts';
-import { readFromDisk, readFromTree } from '../../repo/checkpoint.ts';
-import { AdlcError } from '../../repo/errors.ts';
-import { checkoutAbove, commitOf, readObjects } from '../../repo/git.ts';
-import { IgnoreRules } from '../../repo/ignore-rules.ts';
-import { canonical } from '../../repo/json.ts';
-import { isCache, isSnapshot } from '../../repo/layout.ts';
-import { succeeded } from '../../repo/processes.ts';
-import { clip, plural, splitLines } from '../../repo/text.ts';
-import { blobOf, changedPaths, commitTree } from '../../repo/tree.ts';
-import { renderPatches } from '../../review/patch.ts';
-import { captureBehaviorFor } from '../../tests/behavior.ts';
-import { addedTests, differingKeys, isFrozenContent, joinedTest, takeFreeze } from '../../tests/freeze.ts';
-import { brokenInlineTests, MAX_SOURCE_BYTES } from '../../tests/inline-tests.ts';
-import { markersGainedSince } from '../../tests/markers.ts';
-import { type Change, changeOf } from '../../ticket/candidate.ts';
+import { patchOf } from '../../proof/index.ts';
 import {
+  AdlcError,
+  blobOf,
+  canonical,
+  changedPaths,
+  checkoutAbove,
+  clip,
+  commitOf,
+  commitTree,
+  IgnoreRules,
+  isCache,
+  isSnapshot,
+  plural,
+  readFromDisk,
+  readFromTree,
+  readObjects,
+  splitLines,
+  succeeded,
+} from '../../repo/index.ts';
+import { renderPatches } from '../../review/index.ts';
+import {
+  addedTests,
+  brokenInlineTests,
+  captureBehaviorFor,
+  differingKeys,
+  isFrozenContent,
+  joinedTest,
+  MAX_SOURCE_BYTES,
+  markersGainedSince,
+  takeFreeze,
+} from '../../tests/index.ts';
+import {
+  allowedMarkers,
+  type Change,
+  changeOf,
   isRailSnapshot,
   modelStrays,
   ownershipOf,
   Rails,
   withSliceFreezes,
   withSlices,
-} from '../../ticket/ownership.ts';
-import { allowedMarkers } from '../../ticket/ticket.ts';
+} from '../../ticket/index.ts';
 import { amendedFiles } from '../decisions/amendment.ts';
 import { checkCredentials } from './credentials.ts';
 import type { CheckHandle, GateRun, PhaseGate } from './gate-run.ts';

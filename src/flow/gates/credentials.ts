@@ -1,13 +1,18 @@
 // Files that look like credentials are neither sent to a reviewer nor committed until the person says so.
 
-import { readFromDisk, readFromTree } from '../../repo/checkpoint.ts';
-import { isBinary, MIB } from '../../repo/files.ts';
-import { sha256 } from '../../repo/json.ts';
-import { isOurs } from '../../repo/layout.ts';
-import { findSecrets, isCredentialsName } from '../../repo/secrets.ts';
-import type { Tree } from '../../repo/tree.ts';
-import type { Workspace } from '../../repo/workspace.ts';
-import type { Change } from '../../ticket/candidate.ts';
+import {
+  findSecrets,
+  isBinary,
+  isCredentialsName,
+  isOurs,
+  MIB,
+  readFromDisk,
+  readFromTree,
+  sha256,
+  type Tree,
+  type Workspace,
+} from '../../repo/index.ts';
+import type { Change } from '../../ticket/index.ts';
 import type { GateRun } from './gate-run.ts';
 import type { HoldOf } from './holds.ts';
 

@@ -1,12 +1,9 @@
 // The P7 gate: recurring findings have their lessons, and the ticket is complete.
 
-import { joinLines, plural } from '../../repo/text.ts';
-import { clusterFindings, mineRejections, screenLessons } from '../../review/lessons.ts';
-import { findSkillRot } from '../../review/maintenance.ts';
-import { forgetRuns } from '../../tests/results.ts';
-import { changeOf, rememberAccepted } from '../../ticket/candidate.ts';
-import { applyChange } from '../../ticket/store-changes.ts';
-import { pruneCopies } from '../../ticket/unused-copies.ts';
+import { joinLines, plural } from '../../repo/index.ts';
+import { clusterFindings, findSkillRot, mineRejections, screenLessons } from '../../review/index.ts';
+import { forgetRuns } from '../../tests/index.ts';
+import { applyChange, changeOf, pruneCopies, rememberAccepted } from '../../ticket/index.ts';
 import { commitTicket, isCommitPending } from '../commit.ts';
 import type { PhaseGate } from './gate-run.ts';
 import { activateNextOf } from './plan.ts';

@@ -2,20 +2,35 @@
 
 import { pauseReason, phaseOf, ticketMeta } from '../../../machines/snapshot.ts';
 import type { Freeze, Phase, SoftHold, TicketEvent } from '../../../machines/vocabulary.ts';
-import { AdlcError } from '../../repo/errors.ts';
-import type { Host, Outcome } from '../../repo/host.ts';
-import { type CommandResult, describeEnding, PROCESS_TAG } from '../../repo/processes.ts';
-import { bullets, clip, escapeName, joinBlocks, joinLines, listFirst, oneLine, plural } from '../../repo/text.ts';
-import type { Workspace } from '../../repo/workspace.ts';
-import type { Progress } from '../../review/review-run.ts';
-import type { TestEvidence } from '../../tests/evidence.ts';
-import { waiverFor } from '../../tests/holds.ts';
-import { describeRed, type Red } from '../../tests/red.ts';
-import type { TestRun } from '../../tests/run-tests.ts';
-import { describeTests } from '../../tests/test-text.ts';
-import { type Activity, type Check, type CheckStatus, describeCheck, writeActivity } from '../../ticket/activity.ts';
-import type { ActiveTicket } from '../../ticket/state.ts';
-import { recordSteps, type StepOptions } from '../../ticket/steps.ts';
+import {
+  AdlcError,
+  bullets,
+  type CommandResult,
+  clip,
+  describeEnding,
+  escapeName,
+  type Host,
+  joinBlocks,
+  joinLines,
+  listFirst,
+  type Outcome,
+  oneLine,
+  PROCESS_TAG,
+  plural,
+  type Workspace,
+} from '../../repo/index.ts';
+import type { Progress } from '../../review/index.ts';
+import { describeRed, describeTests, type Red, type TestEvidence, type TestRun, waiverFor } from '../../tests/index.ts';
+import {
+  type ActiveTicket,
+  type Activity,
+  type Check,
+  type CheckStatus,
+  describeCheck,
+  recordSteps,
+  type StepOptions,
+  writeActivity,
+} from '../../ticket/index.ts';
 import { describeForecast, type Forecast } from '../forecast.ts';
 import {
   describeHold,

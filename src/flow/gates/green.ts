@@ -2,49 +2,69 @@
 
 import { join } from 'node:path';
 import type { Freeze } from '../../../machines/vocabulary.ts';
-import { codeChanges, readFromDisk, readFromTree } from '../../repo/checkpoint.ts';
-import { nameOf, remove } from '../../repo/files.ts';
-import { isCache, isTestFile, isTestPath } from '../../repo/layout.ts';
-import { type CommandResult, describeEnding, succeeded } from '../../repo/processes.ts';
-import { contentRevision } from '../../repo/revision.ts';
-import { reportPathOf } from '../../repo/settings.ts';
-import { listFirst } from '../../repo/text.ts';
-import { type Tree, workTree } from '../../repo/tree.ts';
-import { type ScratchCopy, withCopy } from '../../tests/copies.ts';
-import { approvedCommands, criteriaEvidence, criteriaOf } from '../../tests/criteria.ts';
-import { type TestEvidence, testEvidence } from '../../tests/evidence.ts';
-import { requiredPasses, withoutDismissedTests } from '../../tests/freeze.ts';
-import type { TestHold } from '../../tests/holds.ts';
 import {
-  changedItems,
-  MAX_SOURCE_BYTES,
-  mayHoldInlineTests,
-  shadowingItems,
-  splitSource,
-} from '../../tests/inline-tests.ts';
+  type CommandResult,
+  codeChanges,
+  contentRevision,
+  describeEnding,
+  isCache,
+  isTestFile,
+  isTestPath,
+  listFirst,
+  nameOf,
+  readFromDisk,
+  readFromTree,
+  remove,
+  reportPathOf,
+  succeeded,
+  type Tree,
+  workTree,
+} from '../../repo/index.ts';
 import {
+  approvedCommands,
   type Build,
   type BuildRuns,
   type BuildVerdict,
+  changedItems,
   checksToRun,
+  criteriaEvidence,
+  criteriaOf,
+  excerptOf,
   gatherFacts,
   judgeBuild,
+  keepRun,
+  MAX_SOURCE_BYTES,
+  mayHoldInlineTests,
+  Results,
+  readRun,
+  requiredPasses,
+  runKey,
+  type ScratchCopy,
+  shadowingItems,
+  splitSource,
   type Testbed,
-} from '../../tests/judge.ts';
-import { testCommandOf } from '../../tests/project/test-command.ts';
-import { excerptOf, keepRun, Results, readRun, runKey } from '../../tests/results.ts';
-import type { TestRun } from '../../tests/run-tests.ts';
-import { undeclaredPackages } from '../../tests/undeclared-packages.ts';
-import { type Written, writtenIn, writtenPaths } from '../../tests/written-rails.ts';
+  type TestEvidence,
+  type TestHold,
+  type TestRun,
+  testCommandOf,
+  testEvidence,
+  undeclaredPackages,
+  type Written,
+  withCopy,
+  withoutDismissedTests,
+  writtenIn,
+  writtenPaths,
+} from '../../tests/index.ts';
 import {
   type Change,
   changeOf,
   ignoredWrites,
   isInstalledPackage,
+  rememberModelStrays,
   type TreeChange,
   withLeftOut,
-} from '../../ticket/candidate.ts';
-import { rememberModelStrays, withSliceFreezes } from '../../ticket/ownership.ts';
+  withSliceFreezes,
+} from '../../ticket/index.ts';
 import type { CheckHandle, GateRun } from './gate-run.ts';
 import { runRed } from './red.ts';
 import { censusFor, keepAsNextCensus, runOther, runSuite, type SuiteContext } from './suite.ts';

@@ -1,17 +1,35 @@
 // A hold is a reason why a gate does not pass. Each kind has its evidence, its ways on and its words.
 
 import type { OpenFinding } from '../../../machines/vocabulary.ts';
-import type { HoldRecord } from '../../repo/host.ts';
-import { canonical, sha256 } from '../../repo/json.ts';
-import type { CommandResult } from '../../repo/processes.ts';
-import { clip, errorSignature, escapeName, fenced, joinLines, listFirst, oneLine, plural } from '../../repo/text.ts';
-import { describeGap, type Gap, type JudgedGate } from '../../review/child.ts';
-import { type Cluster, describeCluster } from '../../review/lessons.ts';
-import { BRIEF, digestOfAll, type Room, TEST_FACTS, TEST_WAIVER_KEYS, type TestHold } from '../../tests/holds.ts';
-import { describeMarker, type FoundMarker } from '../../tests/markers.ts';
-import { type Criterion, specFaults } from '../../tests/spec-lint.ts';
-import { quoteOutput } from '../../tests/test-text.ts';
-import { describeFinding, ticketLabel } from '../../ticket/ticket-text.ts';
+import {
+  type CommandResult,
+  canonical,
+  clip,
+  errorSignature,
+  escapeName,
+  fenced,
+  type HoldRecord,
+  joinLines,
+  listFirst,
+  oneLine,
+  plural,
+  sha256,
+} from '../../repo/index.ts';
+import { type Cluster, describeCluster, describeGap, type Gap, type JudgedGate } from '../../review/index.ts';
+import {
+  BRIEF,
+  type Criterion,
+  describeMarker,
+  digestOfAll,
+  type FoundMarker,
+  quoteOutput,
+  type Room,
+  specFaults,
+  TEST_FACTS,
+  TEST_WAIVER_KEYS,
+  type TestHold,
+} from '../../tests/index.ts';
+import { describeFinding, ticketLabel } from '../../ticket/index.ts';
 
 export type Hold =
   | TestHold

@@ -1,19 +1,34 @@
 // P2: the plan, and the order in which slices and their parent take their turns.
 
 import { ticketMeta } from '../../../machines/snapshot.ts';
-import { takeCheckpoint } from '../../repo/checkpoint.ts';
-import type { Host } from '../../repo/host.ts';
-import { escapeName, plural } from '../../repo/text.ts';
-import { ownWorkRecord, readWorkRecord, worktreeOf } from '../../repo/work-records.ts';
-import { type Workspace, workspaceAt } from '../../repo/workspace.ts';
-import { coldstartPrompt } from '../../review/child.ts';
-import { captureBehaviorFor } from '../../tests/behavior.ts';
-import { takeFreeze } from '../../tests/freeze.ts';
-import { type ActiveTicket, governingSpec, loadTicketState, requireTicket } from '../../ticket/state.ts';
-import { recordSteps } from '../../ticket/steps.ts';
-import { pointAt, ticketInEnv } from '../../ticket/store.ts';
-import { isCompleted, predecessorsOf, slicesOf, type Ticket, waves } from '../../ticket/ticket.ts';
-import { ticketLabel } from '../../ticket/ticket-text.ts';
+import {
+  escapeName,
+  type Host,
+  ownWorkRecord,
+  plural,
+  readWorkRecord,
+  takeCheckpoint,
+  type Workspace,
+  workspaceAt,
+  worktreeOf,
+} from '../../repo/index.ts';
+import { coldstartPrompt } from '../../review/index.ts';
+import { captureBehaviorFor, takeFreeze } from '../../tests/index.ts';
+import {
+  type ActiveTicket,
+  governingSpec,
+  isCompleted,
+  loadTicketState,
+  pointAt,
+  predecessorsOf,
+  recordSteps,
+  requireTicket,
+  slicesOf,
+  type Ticket,
+  ticketInEnv,
+  ticketLabel,
+  waves,
+} from '../../ticket/index.ts';
 import { describeForecast, forecastMerges } from '../forecast.ts';
 import type { GateRun, PhaseGate } from './gate-run.ts';
 import { holdOnGaps } from './spec.ts';

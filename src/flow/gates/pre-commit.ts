@@ -2,23 +2,45 @@
 // tests. So the model mends what they find, and a later commit changes nothing.
 
 import { join } from 'node:path';
-import { readFromTree, restoreFromTree, takeCheckpoint } from '../../repo/checkpoint.ts';
-import { preCommitHook, stageForHook, stagePaths } from '../../repo/committing.ts';
-import { isBadInput, messageOf } from '../../repo/errors.ts';
-import { ancestorsOf, lstat, MAX_TEXT_BYTES, readBytes, stampOf, writeAtomic } from '../../repo/files.ts';
-import { at, commitOf } from '../../repo/git.ts';
-import { isOurs, isSnapshot } from '../../repo/layout.ts';
-import { type CommandResult, runCommand, succeeded } from '../../repo/processes.ts';
-import { loadSettings } from '../../repo/settings.ts';
-import { shellQuote, splitLines } from '../../repo/text.ts';
-import { SUBMODULE } from '../../repo/tree.ts';
-import type { Workspace } from '../../repo/workspace.ts';
-import { type ScratchCopy, withCopy } from '../../tests/copies.ts';
-import { formatCommands } from '../../tests/project/formatter.ts';
-import { excerptOf, keepRun, readRun, runKey } from '../../tests/results.ts';
-import { quoteOutput } from '../../tests/test-text.ts';
-import { type Change, changeOf, changesSince } from '../../ticket/candidate.ts';
-import { ownershipOf, withSliceFreezes } from '../../ticket/ownership.ts';
+import {
+  ancestorsOf,
+  at,
+  type CommandResult,
+  commitOf,
+  isBadInput,
+  isOurs,
+  isSnapshot,
+  loadSettings,
+  lstat,
+  MAX_TEXT_BYTES,
+  messageOf,
+  preCommitHook,
+  readBytes,
+  readFromTree,
+  restoreFromTree,
+  runCommand,
+  SUBMODULE,
+  shellQuote,
+  splitLines,
+  stageForHook,
+  stagePaths,
+  stampOf,
+  succeeded,
+  takeCheckpoint,
+  type Workspace,
+  writeAtomic,
+} from '../../repo/index.ts';
+import {
+  excerptOf,
+  formatCommands,
+  keepRun,
+  quoteOutput,
+  readRun,
+  runKey,
+  type ScratchCopy,
+  withCopy,
+} from '../../tests/index.ts';
+import { type Change, changeOf, changesSince, ownershipOf, withSliceFreezes } from '../../ticket/index.ts';
 import type { GateRun } from './gate-run.ts';
 import { runWatched, type SuiteContext } from './suite.ts';
 

@@ -1,19 +1,18 @@
 // The P3 gate: the rails are written, fail for the right reason, leave no gap, and freeze.
 
 import type { RailMarker } from '../../../machines/vocabulary.ts';
-import { readFromDisk, readFromTree } from '../../repo/checkpoint.ts';
-import { MIB } from '../../repo/files.ts';
-import { failedCleanly } from '../../repo/processes.ts';
-import { isCredentialsName } from '../../repo/secrets.ts';
-import { listFirst } from '../../repo/text.ts';
-import { railAuditPrompt } from '../../review/child.ts';
-import { takeFreeze } from '../../tests/freeze.ts';
-import { isAllowedInRails, markersAddedSince } from '../../tests/markers.ts';
-import { droppedTests } from '../../tests/results.ts';
-import { findWritten, type Written, writtenPaths } from '../../tests/written-rails.ts';
-import { type Change, changeOf } from '../../ticket/candidate.ts';
-import { governingSpec } from '../../ticket/state.ts';
-import { allowedMarkers } from '../../ticket/ticket.ts';
+import { failedCleanly, isCredentialsName, listFirst, MIB, readFromDisk, readFromTree } from '../../repo/index.ts';
+import { railAuditPrompt } from '../../review/index.ts';
+import {
+  droppedTests,
+  findWritten,
+  isAllowedInRails,
+  markersAddedSince,
+  takeFreeze,
+  type Written,
+  writtenPaths,
+} from '../../tests/index.ts';
+import { allowedMarkers, type Change, changeOf, governingSpec } from '../../ticket/index.ts';
 import { checkCredentials } from './credentials.ts';
 import type { CheckHandle, GateRun, PhaseGate } from './gate-run.ts';
 import { prepareRails } from './pre-commit.ts';

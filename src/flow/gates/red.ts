@@ -1,16 +1,31 @@
 // The tests of the P3 gate: the rails run against the code from before the ticket.
 
-import { IgnoreRules } from '../../repo/ignore-rules.ts';
-import { contentRevision } from '../../repo/revision.ts';
-import { type ScratchCopy, withCopy } from '../../tests/copies.ts';
-import { hashRails, hashRunner, railsOf } from '../../tests/freeze.ts';
-import { testCommandOf } from '../../tests/project/test-command.ts';
-import { canSupply, judgeRed, type Red } from '../../tests/red.ts';
-import { keepRun, Results, readRun, runKey, withoutChanceFailures } from '../../tests/results.ts';
-import { type KeptLaunch, runAlone, type TestRun } from '../../tests/run-tests.ts';
-import { completeRed, redContent, rewrittenTests, type Written, writtenPaths } from '../../tests/written-rails.ts';
-import { type Change, withLeftOut } from '../../ticket/candidate.ts';
-import { ownershipOf } from '../../ticket/ownership.ts';
+import { contentRevision, IgnoreRules } from '../../repo/index.ts';
+import {
+  canSupply,
+  completeRed,
+  hashRails,
+  hashRunner,
+  judgeRed,
+  type KeptLaunch,
+  keepRun,
+  type Red,
+  Results,
+  railsOf,
+  readRun,
+  redContent,
+  rewrittenTests,
+  runAlone,
+  runKey,
+  type ScratchCopy,
+  type TestRun,
+  testCommandOf,
+  type Written,
+  withCopy,
+  withoutChanceFailures,
+  writtenPaths,
+} from '../../tests/index.ts';
+import { type Change, ownershipOf, withLeftOut } from '../../ticket/index.ts';
 import { amendedFiles } from '../decisions/amendment.ts';
 import type { CheckHandle, GateRun } from './gate-run.ts';
 import { isWaivable } from './holds.ts';

@@ -3,38 +3,67 @@
 import { join, posix } from 'node:path';
 import pLimit from 'p-limit';
 import type { JoinedTest } from '../../../machines/vocabulary.ts';
-import { Policy } from '../../guard/policy.ts';
-import { lastDryReview, reviewedFiles } from '../../proof/history.ts';
-import { changedSince } from '../../proof/patch.ts';
-import { reviewEvidence } from '../../proof/review-record.ts';
-import { AdlcError } from '../../repo/errors.ts';
-import { ancestorsOf, isWithin, lstat, readBytes, writeAtomic } from '../../repo/files.ts';
-import { at, isAncestor, requireCommit } from '../../repo/git.ts';
-import type { Host, Models } from '../../repo/host.ts';
-import { IgnoreRules } from '../../repo/ignore-rules.ts';
-import { isCache, isOurs, isTestFile, isTestPath, isTrustRoot } from '../../repo/layout.ts';
-import { runCommand, succeeded } from '../../repo/processes.ts';
-import { hasOwnDryRounds, LENSES, loadSettings } from '../../repo/settings.ts';
-import { fenced } from '../../repo/text.ts';
-import { SUBMODULE } from '../../repo/tree.ts';
-import { type Candidate, findingKey, type Proof, proofsOf, type TestFile } from '../../review/findings.ts';
-import { prosecute, recordFindings } from '../../review/prosecute.ts';
-import { Journal, type Prover, type ReviewRun, type Trial } from '../../review/review-run.ts';
-import { isProseAlone, sinceLastReview, subjectOf } from '../../review/subject.ts';
-import { type ScratchCopy, withCopy } from '../../tests/copies.ts';
-import { latestTestEvidence } from '../../tests/evidence.ts';
-import { joinedTest } from '../../tests/freeze.ts';
-import { markersIn } from '../../tests/markers.ts';
-import { formatCommands } from '../../tests/project/formatter.ts';
-import { testCommandOf } from '../../tests/project/test-command.ts';
-import { excerptOf, filesOf, Results } from '../../tests/results.ts';
-import type { TestRun } from '../../tests/run-tests.ts';
-import { isAssertion } from '../../tests/runners/runner.ts';
-import { quoteMessages, quoteOutput } from '../../tests/test-text.ts';
-import { type Change, changeOf } from '../../ticket/candidate.ts';
-import { isBoundTo } from '../../ticket/history.ts';
-import { entriesFor, readLedger } from '../../ticket/ledger.ts';
-import { describeNote } from '../../ticket/ticket-text.ts';
+import { Policy } from '../../guard/index.ts';
+import { changedSince, lastDryReview, reviewEvidence, reviewedFiles } from '../../proof/index.ts';
+import {
+  AdlcError,
+  ancestorsOf,
+  at,
+  fenced,
+  type Host,
+  hasOwnDryRounds,
+  IgnoreRules,
+  isAncestor,
+  isCache,
+  isOurs,
+  isTestFile,
+  isTestPath,
+  isTrustRoot,
+  isWithin,
+  LENSES,
+  loadSettings,
+  lstat,
+  type Models,
+  readBytes,
+  requireCommit,
+  runCommand,
+  SUBMODULE,
+  succeeded,
+  writeAtomic,
+} from '../../repo/index.ts';
+import {
+  type Candidate,
+  findingKey,
+  isProseAlone,
+  Journal,
+  type Proof,
+  type Prover,
+  proofsOf,
+  prosecute,
+  type ReviewRun,
+  recordFindings,
+  sinceLastReview,
+  subjectOf,
+  type TestFile,
+  type Trial,
+} from '../../review/index.ts';
+import {
+  excerptOf,
+  filesOf,
+  formatCommands,
+  isAssertion,
+  joinedTest,
+  latestTestEvidence,
+  markersIn,
+  quoteMessages,
+  quoteOutput,
+  Results,
+  type ScratchCopy,
+  type TestRun,
+  testCommandOf,
+  withCopy,
+} from '../../tests/index.ts';
+import { type Change, changeOf, describeNote, entriesFor, isBoundTo, readLedger } from '../../ticket/index.ts';
 import type { GateRun, PhaseGate } from './gate-run.ts';
 import { describeHold } from './holds.ts';
 import { runSuite, runWatched, type SuiteContext } from './suite.ts';

@@ -2,11 +2,7 @@
 
 import { needsAlternatives } from '../../../machines/snapshot.ts';
 import type { Note } from '../../../machines/vocabulary.ts';
-import { messageOf } from '../../repo/errors.ts';
-import { sha256 } from '../../repo/json.ts';
-import { fileNameOf, specPathOf } from '../../repo/layout.ts';
-import { plural } from '../../repo/text.ts';
-import { readLocal, writeLocal } from '../../repo/workspace.ts';
+import { fileNameOf, messageOf, plural, readLocal, sha256, specPathOf, writeLocal } from '../../repo/index.ts';
 import {
   describeGap,
   type Gap,
@@ -15,9 +11,9 @@ import {
   type JudgedGate,
   judge,
   premortemPrompt,
-} from '../../review/child.ts';
-import { hasAlternatives, lintSpec } from '../../tests/spec-lint.ts';
-import { readSpec, trimSpec } from '../../ticket/state.ts';
+} from '../../review/index.ts';
+import { hasAlternatives, lintSpec } from '../../tests/index.ts';
+import { readSpec, trimSpec } from '../../ticket/index.ts';
 import type { CheckHandle, GateRun, PhaseGate } from './gate-run.ts';
 
 /**

@@ -1,24 +1,38 @@
 // Running the project's commands for a ticket: in the checkout, or in a scratch copy of other content.
 
-import { runGuarded } from '../../guard/effect-check.ts';
-import type { Host } from '../../repo/host.ts';
+import { runGuarded } from '../../guard/index.ts';
 import {
   type CommandOptions,
   type CommandResult,
+  contentRevision,
   describeEnding,
+  type Host,
+  loadSettings,
+  oneLine,
+  reportPathOf,
   runCommand,
   succeeded,
-} from '../../repo/processes.ts';
-import { contentRevision } from '../../repo/revision.ts';
-import { loadSettings, reportPathOf } from '../../repo/settings.ts';
-import { oneLine } from '../../repo/text.ts';
-import { type ScratchCopy, withCopy } from '../../tests/copies.ts';
-import { testCommandOf } from '../../tests/project/test-command.ts';
-import { keepRun, readRun, runKey } from '../../tests/results.ts';
-import { runTests, type TestOptions, type TestRun } from '../../tests/run-tests.ts';
-import { type Check, describeCheck } from '../../ticket/activity.ts';
-import { type Change, scan, uncommittedInTerms, withLeftOut } from '../../ticket/candidate.ts';
-import type { ActiveTicket } from '../../ticket/state.ts';
+} from '../../repo/index.ts';
+import {
+  keepRun,
+  readRun,
+  runKey,
+  runTests,
+  type ScratchCopy,
+  type TestOptions,
+  type TestRun,
+  testCommandOf,
+  withCopy,
+} from '../../tests/index.ts';
+import {
+  type ActiveTicket,
+  type Change,
+  type Check,
+  describeCheck,
+  scan,
+  uncommittedInTerms,
+  withLeftOut,
+} from '../../ticket/index.ts';
 import type { CheckHandle } from './gate-run.ts';
 import { describeHold } from './holds.ts';
 

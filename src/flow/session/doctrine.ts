@@ -4,15 +4,18 @@
 
 import { healthMeta, type LifecycleSnapshot, needsAlternatives, ticketMeta } from '../../../machines/snapshot.ts';
 import type { Freeze } from '../../../machines/vocabulary.ts';
-import type { SessionHealth } from '../../guard/health/session-health.ts';
-import { describePolicy } from '../../guard/policy.ts';
-import { SCRATCH } from '../../repo/layout.ts';
-import { clip, fenced, joinBlocks, joinLines, listFirst, oneLine } from '../../repo/text.ts';
-import type { Workspace } from '../../repo/workspace.ts';
-import { bankedLessons } from '../../review/findings-file.ts';
-import { type ActiveTicket, governingSpec, isActive, type TicketState } from '../../ticket/state.ts';
-import { allowedMarkers } from '../../ticket/ticket.ts';
-import { describeFinding, describeTicket } from '../../ticket/ticket-text.ts';
+import { describePolicy, type SessionHealth } from '../../guard/index.ts';
+import { clip, fenced, joinBlocks, joinLines, listFirst, oneLine, SCRATCH, type Workspace } from '../../repo/index.ts';
+import { bankedLessons } from '../../review/index.ts';
+import {
+  type ActiveTicket,
+  allowedMarkers,
+  describeFinding,
+  describeTicket,
+  governingSpec,
+  isActive,
+  type TicketState,
+} from '../../ticket/index.ts';
 
 const MAX_QUOTED_CHARS = 24_000;
 const MAX_LISTED_RAILS = 20;

@@ -1,18 +1,29 @@
 // What the person is told unasked: where things stood when pi last stopped, and warnings.
 
 import { phaseOf, ticketMeta } from '../../../machines/snapshot.ts';
-import { listDisplaced } from '../../repo/displaced.ts';
-import { gitList } from '../../repo/git.ts';
-import { isOurs } from '../../repo/layout.ts';
-import { joinLines, listFirst, oneLine } from '../../repo/text.ts';
-import { log, type Workspace } from '../../repo/workspace.ts';
-import { differingKeys, hashRails, railsOf } from '../../tests/freeze.ts';
-import { readActivity } from '../../ticket/activity.ts';
-import { changeOf } from '../../ticket/candidate.ts';
-import { entriesFor, readLedger } from '../../ticket/ledger.ts';
-import { readLocalRecord, updateLocalRecord } from '../../ticket/local-record.ts';
-import { riskCategoryOf } from '../../ticket/risk.ts';
-import { type ActiveTicket, isEnforced, type TicketState } from '../../ticket/state.ts';
+import {
+  gitList,
+  isOurs,
+  joinLines,
+  listDisplaced,
+  listFirst,
+  log,
+  oneLine,
+  type Workspace,
+} from '../../repo/index.ts';
+import { differingKeys, hashRails, railsOf } from '../../tests/index.ts';
+import {
+  type ActiveTicket,
+  changeOf,
+  entriesFor,
+  isEnforced,
+  readActivity,
+  readLedger,
+  readLocalRecord,
+  riskCategoryOf,
+  type TicketState,
+  updateLocalRecord,
+} from '../../ticket/index.ts';
 
 export async function watchPersonCommand(
   ws: Workspace,

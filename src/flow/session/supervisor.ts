@@ -3,17 +3,24 @@
 import { initialTransition, transition } from 'xstate';
 import { ticketMeta } from '../../../machines/snapshot.ts';
 import { type TurnEvent, turnMachine } from '../../../machines/turn.ts';
-import { Gatekeeper } from '../../guard/gatekeeper.ts';
-import type { SessionHealth } from '../../guard/health/session-health.ts';
-import { AdlcError } from '../../repo/errors.ts';
-import { type Host, held, isCallInFlight, type Outcome } from '../../repo/host.ts';
-import { isText } from '../../repo/json.ts';
-import { classifyLines } from '../../repo/markdown.ts';
-import { settingsOrDefaults } from '../../repo/settings.ts';
-import { joinBlocks, joinLines, listFirst, splitLines } from '../../repo/text.ts';
-import { log, type Workspace } from '../../repo/workspace.ts';
-import { SpendBuffer, type Spent } from '../../ticket/local-record.ts';
-import { isActive, isEnforced, type TicketState } from '../../ticket/state.ts';
+import { Gatekeeper, type SessionHealth } from '../../guard/index.ts';
+import {
+  AdlcError,
+  classifyLines,
+  type Host,
+  held,
+  isCallInFlight,
+  isText,
+  joinBlocks,
+  joinLines,
+  listFirst,
+  log,
+  type Outcome,
+  settingsOrDefaults,
+  splitLines,
+  type Workspace,
+} from '../../repo/index.ts';
+import { isActive, isEnforced, SpendBuffer, type Spent, type TicketState } from '../../ticket/index.ts';
 import { type AdvanceOptions, advance } from '../advance.ts';
 import { propose } from '../decisions/proposal.ts';
 import { describePosition } from '../gates/gate-run.ts';

@@ -2,29 +2,53 @@
 // That commit is made in a scratch worktree and judged in a clean copy, and the person's checkout only fast-forwards.
 
 import { ticketMeta } from '../../../machines/snapshot.ts';
-import { judgeCommit } from '../../proof/verify.ts';
-import { commitMessage } from '../../repo/commit-message.ts';
-import { isInProgress, operationInProgress } from '../../repo/commits.ts';
-import { changeRepo, changeWorktrees, MergeConflict, mergeInto } from '../../repo/committing.ts';
-import { AdlcError, GateRefusal, messageOf } from '../../repo/errors.ts';
-import { remove } from '../../repo/files.ts';
-import { askGit, commitOf, currentBranch, git, gitList, isAncestor, requireCommit } from '../../repo/git.ts';
-import { beginCall, type Host, held, type Outcome, passed, requirePerson, undecided } from '../../repo/host.ts';
-import { isOurs, isTrustRoot } from '../../repo/layout.ts';
-import { bullets, joinBlocks, joinLines, listFirst, oneLine, shellQuote } from '../../repo/text.ts';
-import { uncommitted } from '../../repo/tree.ts';
+import { judgeCommit } from '../../proof/index.ts';
 import {
+  AdlcError,
+  askGit,
+  beginCall,
   branchOf,
+  bullets,
+  changeRepo,
+  changeWorktrees,
+  commitMessage,
+  commitOf,
+  currentBranch,
+  GateRefusal,
+  git,
+  gitList,
+  type Host,
+  held,
+  isAncestor,
+  isInProgress,
+  isOurs,
+  isTrustRoot,
+  joinBlocks,
+  joinLines,
+  listFirst,
+  MergeConflict,
+  mergeInto,
+  messageOf,
+  type Outcome,
+  oneLine,
+  operationInProgress,
+  passed,
   readWorkRecord,
+  remove,
   removeWorkRecord,
+  requireCommit,
+  requirePerson,
+  shellQuote,
+  uncommitted,
+  undecided,
   type WorkRecord,
+  type Workspace,
+  workspaceAt,
   worktreeOf,
   writeWorkRecord,
-} from '../../repo/work-records.ts';
-import { type Workspace, workspaceAt } from '../../repo/workspace.ts';
-import { describeTestHold } from '../../tests/holds.ts';
-import { changeOf } from '../../ticket/candidate.ts';
-import { type ActiveTicket, loadTicketState, requireTicket } from '../../ticket/state.ts';
+} from '../../repo/index.ts';
+import { describeTestHold } from '../../tests/index.ts';
+import { type ActiveTicket, changeOf, loadTicketState, requireTicket } from '../../ticket/index.ts';
 import { advance } from '../advance.ts';
 import { accept } from '../decisions/acceptance.ts';
 import { describePosition } from '../gates/gate-run.ts';

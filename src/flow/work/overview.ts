@@ -2,26 +2,41 @@
 
 import { phaseOf, ticketMeta } from '../../../machines/snapshot.ts';
 import type { Wait } from '../../../machines/vocabulary.ts';
-import { catching, isBadInput, isSystemError } from '../../repo/errors.ts';
-import { listNames, readBytes, remove, writeAtomic } from '../../repo/files.ts';
-import { parseIfJson } from '../../repo/json.ts';
-import { isRunning, PROCESS_TAG } from '../../repo/processes.ts';
-import { oneLine } from '../../repo/text.ts';
 import {
   blankRecord,
   branchOf,
+  catching,
+  isBadInput,
+  isRunning,
+  isSystemError,
+  listNames,
   listWorkRecords,
+  oneLine,
+  PROCESS_TAG,
+  parseIfJson,
+  readBytes,
+  remove,
+  sharedPath,
   type WorkRecord,
+  type Workspace,
   workFile,
   worktreeOf,
-} from '../../repo/work-records.ts';
-import { sharedPath, type Workspace } from '../../repo/workspace.ts';
-import { currentActivity, describeCheck } from '../../ticket/activity.ts';
-import { spendOf, totalOf } from '../../ticket/local-record.ts';
-import { loadTicketState, type TicketState } from '../../ticket/state.ts';
-import { loadStore } from '../../ticket/store.ts';
-import { completeId, idsBeginning, onlyMatch } from '../../ticket/store-changes.ts';
-import { isCompleted, slicesOf } from '../../ticket/ticket.ts';
+  writeAtomic,
+} from '../../repo/index.ts';
+import {
+  completeId,
+  currentActivity,
+  describeCheck,
+  idsBeginning,
+  isCompleted,
+  loadStore,
+  loadTicketState,
+  onlyMatch,
+  slicesOf,
+  spendOf,
+  type TicketState,
+  totalOf,
+} from '../../ticket/index.ts';
 import { builtOn } from '../gates/plan.ts';
 import { type Status, waitingOf } from '../status.ts';
 import { isClaimed } from './worktree.ts';

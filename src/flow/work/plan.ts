@@ -1,31 +1,46 @@
 // Which tickets `work` takes, by which route, and in which order. It only reads.
 
 import { phaseOf } from '../../../machines/snapshot.ts';
-import { AdlcError, attempt, catching, isBadInput } from '../../repo/errors.ts';
-import { commitOf } from '../../repo/git.ts';
-import { CONFIG } from '../../repo/layout.ts';
-import { loadSettings } from '../../repo/settings.ts';
-import { didYouMean } from '../../repo/text.ts';
-import { uncommitted } from '../../repo/tree.ts';
-import { branchOf, listWorkRecords, worktreeOf } from '../../repo/work-records.ts';
-import type { Workspace } from '../../repo/workspace.ts';
-import { allSteps } from '../../ticket/history.ts';
-import { entriesAt, readSoundLedger } from '../../ticket/ledger.ts';
-import { loadTicketState, type TicketState } from '../../ticket/state.ts';
-import { ACTIVE_FORMAT, isLegacy, loadStore, locateStore, readTickets, type Store } from '../../ticket/store.ts';
-import { idsBeginning, onlyMatch } from '../../ticket/store-changes.ts';
 import {
+  AdlcError,
+  attempt,
+  branchOf,
+  CONFIG,
+  catching,
+  commitOf,
+  didYouMean,
+  isBadInput,
+  listWorkRecords,
+  loadSettings,
+  uncommitted,
+  type Workspace,
+  worktreeOf,
+} from '../../repo/index.ts';
+import {
+  ACTIVE_FORMAT,
+  allSteps,
   describeCycle,
+  entriesAt,
+  idsBeginning,
   isCompleted,
+  isLegacy,
+  loadStore,
+  loadTicketState,
+  locateStore,
+  onlyMatch,
+  readSoundLedger,
+  readTickets,
   rejectMisspellings,
+  type Store,
   shardName,
   slicesOf,
   stuckTickets,
   successorIds,
   type Ticket,
+  type TicketState,
   validateGraph,
   waves,
-} from '../../ticket/ticket.ts';
+} from '../../ticket/index.ts';
 import { parseRoute } from '../decisions/triage.ts';
 import { waitOf } from './overview.ts';
 

@@ -1,12 +1,8 @@
 // Runs tickets in parallel: each after its dependencies, and never together with one whose scope overlaps.
 
 import { setMaxListeners } from 'node:events';
-import { AdlcError } from '../../repo/errors.ts';
-import { listFirst } from '../../repo/text.ts';
-import { listWorkRecords, worktreeOf } from '../../repo/work-records.ts';
-import type { Workspace } from '../../repo/workspace.ts';
-import { loadTicketState } from '../../ticket/state.ts';
-import { isCompleted, type Ticket } from '../../ticket/ticket.ts';
+import { AdlcError, listFirst, listWorkRecords, type Workspace, worktreeOf } from '../../repo/index.ts';
+import { isCompleted, loadTicketState, type Ticket } from '../../ticket/index.ts';
 import { collisionTest } from '../forecast.ts';
 import { isBuilt, publishQueue } from './overview.ts';
 import type { Job } from './plan.ts';

@@ -3,22 +3,37 @@
 import { initialTransition, type SnapshotFrom, transition } from 'xstate';
 import { ticketMeta } from '../../../machines/snapshot.ts';
 import { MAX_IDLE_RUNS, type WorkEvent, workMachine } from '../../../machines/work.ts';
-import { hasOpenDeny, readDenyStore } from '../../guard/health/denies.ts';
-import { MergeConflict, mergeInto } from '../../repo/committing.ts';
-import { AdlcError, catching, isSystemError, messageOf } from '../../repo/errors.ts';
-import { commitOf, isAncestor } from '../../repo/git.ts';
-import { sha256 } from '../../repo/json.ts';
-import { packagePath } from '../../repo/package.ts';
-import { loadSettings } from '../../repo/settings.ts';
-import { oneLine } from '../../repo/text.ts';
-import { branchOf, workFile, worktreeOf } from '../../repo/work-records.ts';
-import type { Workspace } from '../../repo/workspace.ts';
-import { holdsOf } from '../../ticket/activity.ts';
-import { changeOf } from '../../ticket/candidate.ts';
-import { isLedgerFile } from '../../ticket/ledger.ts';
-import { spendOf, totalOf } from '../../ticket/local-record.ts';
-import { type ActiveTicket, loadTicketState, requireTicket, type TicketState } from '../../ticket/state.ts';
-import { pointAt } from '../../ticket/store.ts';
+import { hasOpenDeny, readDenyStore } from '../../guard/index.ts';
+import {
+  AdlcError,
+  branchOf,
+  catching,
+  commitOf,
+  isAncestor,
+  isSystemError,
+  loadSettings,
+  MergeConflict,
+  mergeInto,
+  messageOf,
+  oneLine,
+  packagePath,
+  sha256,
+  type Workspace,
+  workFile,
+  worktreeOf,
+} from '../../repo/index.ts';
+import {
+  type ActiveTicket,
+  changeOf,
+  holdsOf,
+  isLedgerFile,
+  loadTicketState,
+  pointAt,
+  requireTicket,
+  spendOf,
+  type TicketState,
+  totalOf,
+} from '../../ticket/index.ts';
 import { refreshTicket } from '../decision.ts';
 import { waitOf } from './overview.ts';
 import type { Job } from './plan.ts';

@@ -4,13 +4,22 @@ import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { EventEmitter, once } from 'node:events';
 import { appendFileSync, renameSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { AdlcError, catching, isSystemError } from '../../repo/errors.ts';
-import { lstat, MIB } from '../../repo/files.ts';
-import { type JsonObject, parseIfJson } from '../../repo/json.ts';
-import { packagePath, WORKER_MARK, type WorkerMark } from '../../repo/package.ts';
-import { watchProcessTree } from '../../repo/processes.ts';
-import { oneLine, printable } from '../../repo/text.ts';
-import type { Workspace } from '../../repo/workspace.ts';
+import {
+  AdlcError,
+  catching,
+  isSystemError,
+  type JsonObject,
+  lstat,
+  MIB,
+  oneLine,
+  packagePath,
+  parseIfJson,
+  printable,
+  WORKER_MARK,
+  type WorkerMark,
+  type Workspace,
+  watchProcessTree,
+} from '../../repo/index.ts';
 
 // A program that the driver starts in a ticket's worktree. Its subprocesses end when it or the driver does.
 

@@ -4,35 +4,50 @@ import { mkdirSync, realpathSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { liveSessions } from '../../guard/health/session-health.ts';
-import { commitMessage } from '../../repo/commit-message.ts';
-import { isInProgress, operationInProgress } from '../../repo/commits.ts';
-import { changeRepo, changeWorktrees, commitFiles } from '../../repo/committing.ts';
-import { AdlcError, catching, isSystemError } from '../../repo/errors.ts';
-import { lstat } from '../../repo/files.ts';
-import { commitOf, currentBranch } from '../../repo/git.ts';
-import { sha256 } from '../../repo/json.ts';
-import { fileNameOf, isCache, isOurs } from '../../repo/layout.ts';
-import { withLock } from '../../repo/lock.ts';
-import { describeEnding, isRunning, PROCESS_TAG, runCommand, succeeded } from '../../repo/processes.ts';
-import { loadSettings } from '../../repo/settings.ts';
-import { oneLine, shellQuote } from '../../repo/text.ts';
-import { commitTree, uncommitted } from '../../repo/tree.ts';
+import { liveSessions } from '../../guard/index.ts';
 import {
+  AdlcError,
   blankRecord,
   branchOf,
+  catching,
+  changeRepo,
+  changeWorktrees,
+  commitFiles,
+  commitMessage,
+  commitOf,
+  commitTree,
+  currentBranch,
+  describeEnding,
+  fileNameOf,
+  isCache,
+  isInProgress,
+  isOurs,
+  isRunning,
+  isSystemError,
+  keepByDigest,
+  loadSettings,
+  lstat,
+  oneLine,
+  operationInProgress,
+  PROCESS_TAG,
+  readByDigest,
   readWorkRecord,
+  runCommand,
+  sha256,
+  sharedPath,
+  shellQuote,
+  succeeded,
+  uncommitted,
   type WorkRecord,
+  type Workspace,
+  withLock,
   workFile,
+  workspaceAt,
   worktreeOf,
   writeWorkRecord,
-} from '../../repo/work-records.ts';
-import { keepByDigest, readByDigest, sharedPath, type Workspace, workspaceAt } from '../../repo/workspace.ts';
-import { setupCommandOf } from '../../tests/project/test-command.ts';
-import { STEP } from '../../ticket/chain.ts';
-import { entriesAt } from '../../ticket/ledger.ts';
-import { loadTicketState } from '../../ticket/state.ts';
-import type { Ticket } from '../../ticket/ticket.ts';
+} from '../../repo/index.ts';
+import { setupCommandOf } from '../../tests/index.ts';
+import { entriesAt, loadTicketState, STEP, type Ticket } from '../../ticket/index.ts';
 import { findCredentials } from '../gates/credentials.ts';
 import { waiverKeyOf } from '../gates/holds.ts';
 import type { Log } from './worker.ts';

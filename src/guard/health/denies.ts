@@ -1,13 +1,30 @@
 // A deny record stops writes until a session whose context is too full has handed its work to a fresh one.
 // The records are in .adlc/handoffs, in the ADLC toolkit's format.
 
-import { attempt, catching, isBadInput } from '../../repo/errors.ts';
-import { listNames, lstat, readJson, readText, stampOf } from '../../repo/files.ts';
-import { at } from '../../repo/git.ts';
-import { writeProtected } from '../../repo/host.ts';
-import { byUnits, isRecord, isStrings, pretty, sha256 } from '../../repo/json.ts';
-import { DENY_SENTINEL, HANDOFFS } from '../../repo/layout.ts';
-import { cachedBy, localPath, readLocal, type Workspace, writeLocal } from '../../repo/workspace.ts';
+import {
+  at,
+  attempt,
+  byUnits,
+  cachedBy,
+  catching,
+  DENY_SENTINEL,
+  HANDOFFS,
+  isBadInput,
+  isRecord,
+  isStrings,
+  listNames,
+  localPath,
+  lstat,
+  pretty,
+  readJson,
+  readLocal,
+  readText,
+  sha256,
+  stampOf,
+  type Workspace,
+  writeLocal,
+  writeProtected,
+} from '../../repo/index.ts';
 
 export interface DenyRecord {
   readonly session_id: string;

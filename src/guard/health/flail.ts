@@ -1,7 +1,6 @@
 // Noticing a model that is going round in circles. A live session is warned once for each sign, and never blocked.
 
-import { MIB } from '../../repo/files.ts';
-import { errorSignature, splitLines } from '../../repo/text.ts';
+import { errorSignature, MIB, splitLines } from '../../repo/index.ts';
 
 export const CHURN_EDITS = 3;
 

@@ -2,16 +2,28 @@
 
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
-import { AdlcError, catching, GateRefusal, isBadInput, messageOf } from '../../repo/errors.ts';
-import { lstat, readJson, remove } from '../../repo/files.ts';
-import { at } from '../../repo/git.ts';
-import { writeProtected } from '../../repo/host.ts';
-import { canonical, isRecord, type JsonObject, pretty, sha256 } from '../../repo/json.ts';
-import { HANDOFFS } from '../../repo/layout.ts';
-import { withLock } from '../../repo/lock.ts';
-import { isAlive } from '../../repo/processes.ts';
-import type { Workspace } from '../../repo/workspace.ts';
-import { append } from '../../ticket/append.ts';
+import {
+  AdlcError,
+  at,
+  canonical,
+  catching,
+  GateRefusal,
+  HANDOFFS,
+  isAlive,
+  isBadInput,
+  isRecord,
+  type JsonObject,
+  lstat,
+  messageOf,
+  pretty,
+  readJson,
+  remove,
+  sha256,
+  type Workspace,
+  withLock,
+  writeProtected,
+} from '../../repo/index.ts';
+import { append } from '../../ticket/index.ts';
 import { type DenyRecord, denyPath, type Grant, isBound, isSessionId, newDeny, readDeny, writeDeny } from './denies.ts';
 import { writeGrant, writeResumeAuth } from './signed.ts';
 

@@ -2,23 +2,35 @@
 
 import * as v from 'valibot';
 import { phaseOf } from '../../../machines/snapshot.ts';
-import { codeChanges } from '../../repo/checkpoint.ts';
-import { keepDisplaced } from '../../repo/displaced.ts';
-import { messageOf } from '../../repo/errors.ts';
-import { lstat, readText, remove } from '../../repo/files.ts';
-import { at, commitOf } from '../../repo/git.ts';
-import { type Host, requirePerson, writeProtected } from '../../repo/host.ts';
-import { isRecord, isStrings } from '../../repo/json.ts';
-import { DENY_SENTINEL, HANDOFFS } from '../../repo/layout.ts';
-import { bullets, clip, escapeName, fenced, joinBlocks, oneLine } from '../../repo/text.ts';
-import { commitTree, workTree } from '../../repo/tree.ts';
-import { log, type Workspace } from '../../repo/workspace.ts';
-import { ask } from '../../review/child.ts';
-import { answerSchema } from '../../review/findings.ts';
-import { readActivity } from '../../ticket/activity.ts';
-import { changeOf } from '../../ticket/candidate.ts';
-import { isActive, loadTicketState } from '../../ticket/state.ts';
-import { describeFinding } from '../../ticket/ticket-text.ts';
+import {
+  at,
+  bullets,
+  clip,
+  codeChanges,
+  commitOf,
+  commitTree,
+  DENY_SENTINEL,
+  escapeName,
+  fenced,
+  HANDOFFS,
+  type Host,
+  isRecord,
+  isStrings,
+  joinBlocks,
+  keepDisplaced,
+  log,
+  lstat,
+  messageOf,
+  oneLine,
+  readText,
+  remove,
+  requirePerson,
+  type Workspace,
+  workTree,
+  writeProtected,
+} from '../../repo/index.ts';
+import { answerSchema, ask } from '../../review/index.ts';
+import { changeOf, describeFinding, isActive, loadTicketState, readActivity } from '../../ticket/index.ts';
 import { captureHash, capturePath, DENIES, denyPath, forgetDeny, isSessionId, readDenyStore } from './denies.ts';
 import { type HandoffOperation, isResumable, resumeHandoff, writeHandoff } from './handoff.ts';
 

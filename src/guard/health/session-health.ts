@@ -2,16 +2,27 @@
 
 import { after, healthMeta, INITIAL, type LifecycleSnapshot } from '../../../machines/snapshot.ts';
 import type { Health, HealthEvent } from '../../../machines/vocabulary.ts';
-import { attempt } from '../../repo/errors.ts';
-import { listNames, remove } from '../../repo/files.ts';
-import { type Host, held, isStartedByModel, type Outcome, passed, requirePerson } from '../../repo/host.ts';
-import { isRunning, PROCESS_TAG } from '../../repo/processes.ts';
-import { type Bands, settingsOrDefaults } from '../../repo/settings.ts';
-import { localPath, log, readLocal, type Workspace, writeLocal } from '../../repo/workspace.ts';
-import { append } from '../../ticket/append.ts';
-import { riskOf } from '../../ticket/risk.ts';
-import type { TicketState } from '../../ticket/state.ts';
-import type { Ticket } from '../../ticket/ticket.ts';
+import {
+  attempt,
+  type Bands,
+  type Host,
+  held,
+  isRunning,
+  isStartedByModel,
+  listNames,
+  localPath,
+  log,
+  type Outcome,
+  PROCESS_TAG,
+  passed,
+  readLocal,
+  remove,
+  requirePerson,
+  settingsOrDefaults,
+  type Workspace,
+  writeLocal,
+} from '../../repo/index.ts';
+import { append, riskOf, type Ticket, type TicketState } from '../../ticket/index.ts';
 import { type DenyReason, denyReasons, lifts, newDeny, readDeny, readDenyStore, writeDeny } from './denies.ts';
 import { readGrant, readResumeAuth, spendGrant } from './signed.ts';
 

@@ -4,13 +4,30 @@ import { randomBytes } from 'node:crypto';
 import { linkSync, renameSync, unlinkSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import { attempt, catching, isBadInput } from '../../repo/errors.ts';
-import { lstat, readJson, readText, remove, tempNameFor, writeAtomic } from '../../repo/files.ts';
-import { at } from '../../repo/git.ts';
-import { fileReceipt, issueReceipts, writeProtected } from '../../repo/host.ts';
-import { canonical, hmac, isRecord, isText, type JsonObject, pretty, signs } from '../../repo/json.ts';
-import { HANDOFFS } from '../../repo/layout.ts';
-import type { Workspace } from '../../repo/workspace.ts';
+import {
+  at,
+  attempt,
+  canonical,
+  catching,
+  fileReceipt,
+  HANDOFFS,
+  hmac,
+  isBadInput,
+  isRecord,
+  issueReceipts,
+  isText,
+  type JsonObject,
+  lstat,
+  pretty,
+  readJson,
+  readText,
+  remove,
+  signs,
+  tempNameFor,
+  type Workspace,
+  writeAtomic,
+  writeProtected,
+} from '../../repo/index.ts';
 import type { DenyRecord, Grant, ResumeAuth } from './denies.ts';
 
 const GRANT_LASTS_MS = 10 * 60_000;

@@ -1,7 +1,7 @@
 // Git subcommands are judged by asking git what they would change now.
 
 import { resolve } from 'node:path';
-import { askGit, commitOf, splitNul } from '../../repo/git.ts';
+import { askGit, commitOf, splitNul } from '../../repo/index.ts';
 import { absoluteIn, type Invocation } from './script.ts';
 import { flagLike, splitArguments } from './touches.ts';
 

@@ -3,8 +3,7 @@
 import { homedir } from 'node:os';
 import { basename, isAbsolute, resolve } from 'node:path';
 import { type Command, forEachChild, parse, type Redirection, type SyntaxNode } from 'unbash';
-import { attempt, catching, isSystemError } from '../../repo/errors.ts';
-import { stat } from '../../repo/files.ts';
+import { attempt, catching, isSystemError, stat } from '../../repo/index.ts';
 import { fromShellDrive } from '../policy.ts';
 import { expand, plainValue, type Scope, type ShellValue } from './words.ts';
 

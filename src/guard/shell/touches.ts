@@ -1,8 +1,7 @@
 // Applies the rules: from a command to the files that it would change.
 
 import { basename, join } from 'node:path';
-import { catching, isSystemError } from '../../repo/errors.ts';
-import { stat } from '../../repo/files.ts';
+import { catching, isSystemError, stat } from '../../repo/index.ts';
 import { RULES, type ShellRule } from './rules.ts';
 import { absoluteIn, type Invocation } from './script.ts';
 import type { ShellValue } from './words.ts';

@@ -3,9 +3,7 @@
 import { isAbsolute, resolve } from 'node:path';
 import { braceExpand, Minimatch } from 'minimatch';
 import type { Word, WordPart } from 'unbash';
-import { catching, isSystemError } from '../../repo/errors.ts';
-import { listNames, lstat } from '../../repo/files.ts';
-import { PLAIN_GLOB } from '../../repo/glob.ts';
+import { catching, isSystemError, listNames, lstat, PLAIN_GLOB } from '../../repo/index.ts';
 
 const MAX_EXPANSIONS = 1000;
 

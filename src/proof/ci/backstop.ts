@@ -1,12 +1,18 @@
 // `rails-guard-ci`: checks a branch's commits, so it catches an edit whichever tool made it.
 
-import { commitOf, requireCommit } from '../../repo/git.ts';
-import { contentRevision } from '../../repo/revision.ts';
-import { screen, screenRecord } from '../../repo/secrets.ts';
-import { oneLine, printable } from '../../repo/text.ts';
-import { changedPaths, commitTree } from '../../repo/tree.ts';
-import { forkPoint } from '../../repo/trunk.ts';
-import type { Workspace } from '../../repo/workspace.ts';
+import {
+  changedPaths,
+  commitOf,
+  commitTree,
+  contentRevision,
+  forkPoint,
+  oneLine,
+  printable,
+  requireCommit,
+  screen,
+  screenRecord,
+  type Workspace,
+} from '../../repo/index.ts';
 import { checkoutOfCommit, driftOf } from '../patch.ts';
 import { reopenCommand } from '../report-text.ts';
 import { checkLedger } from './ledger.ts';

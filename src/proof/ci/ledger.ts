@@ -1,26 +1,40 @@
 // The ledger only grows. There are two exceptions, and each is shown for review: a revert, and a redaction.
 
 import { createHash } from 'node:crypto';
-import { type Commit, commitsBetween } from '../../repo/commits.ts';
-import { commitOf, git, objectSizes, readObjects } from '../../repo/git.ts';
-import { Globs } from '../../repo/glob.ts';
-import { isOurs, ROOT_LEDGER, SEGMENTS } from '../../repo/layout.ts';
-import { listFirst } from '../../repo/text.ts';
-import { blobOf, changedPaths, commitTree } from '../../repo/tree.ts';
-import { LINEAGE, SEGMENT_MARKER } from '../../ticket/append.ts';
-import { type Break, type Chain, type Entry, STEP } from '../../ticket/chain.ts';
-import type { Step } from '../../ticket/history.ts';
 import {
+  blobOf,
+  type Commit,
+  changedPaths,
+  commitOf,
+  commitsBetween,
+  commitTree,
+  Globs,
+  git,
+  isOurs,
+  listFirst,
+  objectSizes,
+  ROOT_LEDGER,
+  readObjects,
+  SEGMENTS,
+} from '../../repo/index.ts';
+import {
+  type Break,
+  type Chain,
   chainOfFile,
   chainsOf,
   describeBreak,
+  type Entry,
   entriesFor,
   isLedgerFile,
   type Ledger,
+  LINEAGE,
   pathOfChain,
   ROOT,
-} from '../../ticket/ledger.ts';
-import type { Ticket } from '../../ticket/ticket.ts';
+  SEGMENT_MARKER,
+  STEP,
+  type Step,
+  type Ticket,
+} from '../../ticket/index.ts';
 import {
   blobsAt,
   type CommitContent,

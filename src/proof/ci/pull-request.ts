@@ -3,20 +3,41 @@
 import { withJoinedTests } from '../../../machines/findings.ts';
 import type { LifecycleSnapshot } from '../../../machines/snapshot.ts';
 import type { Freeze } from '../../../machines/vocabulary.ts';
-import { AdlcError } from '../../repo/errors.ts';
-import { decode, isWithin, nameOf } from '../../repo/files.ts';
-import { readObjects } from '../../repo/git.ts';
-import { Globs } from '../../repo/glob.ts';
-import { parseJson } from '../../repo/json.ts';
-import { LEGACY_ARCHIVE, LEGACY_STORE, SHARDED_ARCHIVE, SHARDED_STORE } from '../../repo/layout.ts';
-import { blobOf, commitTree, type Tree } from '../../repo/tree.ts';
-import type { Workspace } from '../../repo/workspace.ts';
-import { STEP } from '../../ticket/chain.ts';
-import { allSteps, replay, type Step, stepsOf } from '../../ticket/history.ts';
-import { breakFor, entriesOf, isLedgerFile, type Ledger, ledgerOfFiles } from '../../ticket/ledger.ts';
-import { parseEnvelope, STORE_MARKER, storePaths } from '../../ticket/store.ts';
-import { withAllRails } from '../../ticket/stored-freeze.ts';
-import { type Ticket, validateTicket } from '../../ticket/ticket.ts';
+import {
+  AdlcError,
+  blobOf,
+  commitTree,
+  decode,
+  Globs,
+  isWithin,
+  LEGACY_ARCHIVE,
+  LEGACY_STORE,
+  nameOf,
+  parseJson,
+  readObjects,
+  SHARDED_ARCHIVE,
+  SHARDED_STORE,
+  type Tree,
+  type Workspace,
+} from '../../repo/index.ts';
+import {
+  allSteps,
+  breakFor,
+  entriesOf,
+  isLedgerFile,
+  type Ledger,
+  ledgerOfFiles,
+  parseEnvelope,
+  replay,
+  STEP,
+  STORE_MARKER,
+  type Step,
+  stepsOf,
+  storePaths,
+  type Ticket,
+  validateTicket,
+  withAllRails,
+} from '../../ticket/index.ts';
 
 export interface CommitContent {
   readonly commit: string;

@@ -2,17 +2,22 @@
 
 import { type Change, diffLines } from 'diff';
 import type { Freeze } from '../../../machines/vocabulary.ts';
-import { upstreamOn } from '../../repo/attribution.ts';
-import { commitOf, git, mergeBase, readObjects } from '../../repo/git.ts';
-import { Globs } from '../../repo/glob.ts';
-import { IgnoreRules } from '../../repo/ignore-rules.ts';
-import { isCache, isOurs } from '../../repo/layout.ts';
-import { listFirst } from '../../repo/text.ts';
-import { commitTree, type Tree } from '../../repo/tree.ts';
-import { isFrozenContent } from '../../tests/freeze.ts';
-import { brokenInlineTests } from '../../tests/inline-tests.ts';
-import { isVersionBump } from '../../tests/rails-guard.ts';
-import { isCompleted } from '../../ticket/ticket.ts';
+import {
+  commitOf,
+  commitTree,
+  Globs,
+  git,
+  IgnoreRules,
+  isCache,
+  isOurs,
+  listFirst,
+  mergeBase,
+  readObjects,
+  type Tree,
+  upstreamOn,
+} from '../../repo/index.ts';
+import { brokenInlineTests, isFrozenContent, isVersionBump } from '../../tests/index.ts';
+import { isCompleted } from '../../ticket/index.ts';
 import { blobsAt, error, type PullRequest, type Remark, type WorkedTicket, warning } from './pull-request.ts';
 
 // Takes the base branch's edits back out of a merged file, to see whether what remains is the frozen rail.

@@ -1,23 +1,34 @@
 // Tells a redaction from an edit: the only differences may be masks in text, and the hashes that those change.
 
-import { commitsBetween } from '../../repo/commits.ts';
-import { readObjects } from '../../repo/git.ts';
-import { canonical, isRecord, isStrings, sortKeys } from '../../repo/json.ts';
-import { isOurs } from '../../repo/layout.ts';
-import { looksRandom, MASK, mapTexts, screen } from '../../repo/secrets.ts';
-import { blobOf } from '../../repo/tree.ts';
-import { type Chain, type Entry, REDACTION } from '../../ticket/chain.ts';
-import { entriesFor, isLedgerFile } from '../../ticket/ledger.ts';
+import {
+  blobOf,
+  canonical,
+  commitsBetween,
+  isOurs,
+  isRecord,
+  isStrings,
+  looksRandom,
+  MASK,
+  mapTexts,
+  readObjects,
+  screen,
+  sortKeys,
+} from '../../repo/index.ts';
 import {
   addNewHashes,
+  type Chain,
+  type Entry,
+  entriesFor,
   hashesOfFile,
   hashesOfTicket,
+  isLedgerFile,
   jsonOf,
   type NewHashes,
+  REDACTION,
+  type Ticket,
   ticketsIn,
   withNewHashes,
-} from '../../ticket/redact.ts';
-import type { Ticket } from '../../ticket/ticket.ts';
+} from '../../ticket/index.ts';
 import type { PullRequest } from './pull-request.ts';
 
 /** The parts of `before` that are masked in `after`. Undefined if the two differ in any other way. */

@@ -1,12 +1,16 @@
 // A pull request may finish a ticket, but not loosen it.
 
 import { phaseOf } from '../../../machines/snapshot.ts';
-import { readFromTree } from '../../repo/checkpoint.ts';
-import { catching, isBadInput } from '../../repo/errors.ts';
-import { Globs } from '../../repo/glob.ts';
-import { canonical, isRecord } from '../../repo/json.ts';
-import { isOurs } from '../../repo/layout.ts';
-import { splitLines } from '../../repo/text.ts';
+import {
+  canonical,
+  catching,
+  Globs,
+  isBadInput,
+  isOurs,
+  isRecord,
+  readFromTree,
+  splitLines,
+} from '../../repo/index.ts';
 import {
   describeMarker,
   type FoundMarker,
@@ -14,12 +18,21 @@ import {
   isAllowedInRails,
   MAX_SCANNED_BYTES,
   markersIn,
-} from '../../tests/markers.ts';
-import { STEP } from '../../ticket/chain.ts';
-import { replay, stepsOf } from '../../ticket/history.ts';
-import { breakFor, entriesFor } from '../../ticket/ledger.ts';
-import { isCompleted, isHashOf, loosenings, type Terms, type Ticket, termsOf } from '../../ticket/ticket.ts';
-import { describeAmendment } from '../../ticket/ticket-text.ts';
+} from '../../tests/index.ts';
+import {
+  breakFor,
+  describeAmendment,
+  entriesFor,
+  isCompleted,
+  isHashOf,
+  loosenings,
+  replay,
+  STEP,
+  stepsOf,
+  type Terms,
+  type Ticket,
+  termsOf,
+} from '../../ticket/index.ts';
 import { error, type PullRequest, type Remark, type WorkedTicket, warning } from './pull-request.ts';
 
 // Whether a suppression says why it is there.

@@ -1,13 +1,24 @@
 // The files that configure this gate change only with a label and a second person's approval.
 
 import ignore from 'ignore';
-import { catching, isBadInput } from '../../repo/errors.ts';
-import { isReformatted, MIB, requireJson } from '../../repo/files.ts';
-import { Globs } from '../../repo/glob.ts';
-import { isRecord, type JsonObject, parseIfJson } from '../../repo/json.ts';
-import { CODEOWNERS_FILES, CONFIG, isTrustRoot, STORE_MARKERS } from '../../repo/layout.ts';
-import { listFirst, splitLines } from '../../repo/text.ts';
-import type { Workspace } from '../../repo/workspace.ts';
+import {
+  CODEOWNERS_FILES,
+  CONFIG,
+  catching,
+  Globs,
+  isBadInput,
+  isRecord,
+  isReformatted,
+  isTrustRoot,
+  type JsonObject,
+  listFirst,
+  MIB,
+  parseIfJson,
+  requireJson,
+  STORE_MARKERS,
+  splitLines,
+  type Workspace,
+} from '../../repo/index.ts';
 import { blobsAt, error, type PullRequest, type Remark, warning } from './pull-request.ts';
 
 // Who owns a file, by GitHub's rules for CODEOWNERS.

@@ -1,11 +1,6 @@
 // Finds the checks that a project holds a change to beside its tests: linters, type checkers, format checks and builds.
 
-import { AdlcError } from '../../repo/errors.ts';
-import { isWithin } from '../../repo/files.ts';
-import { CONFIG } from '../../repo/layout.ts';
-import { loadSettings } from '../../repo/settings.ts';
-import { oneLine, shellQuote } from '../../repo/text.ts';
-import type { Workspace } from '../../repo/workspace.ts';
+import { AdlcError, CONFIG, isWithin, loadSettings, oneLine, shellQuote, type Workspace } from '../../repo/index.ts';
 import { type CiStep, readCiSteps, UNKNOWN } from './ci-steps.ts';
 import { Folder, foldersWith, listFiles, PYTHON_MANIFESTS } from './project.ts';
 import {

@@ -2,12 +2,19 @@
 
 import { createRequire } from 'node:module';
 import { posix } from 'node:path';
-import { AdlcError, messageOf } from '../../repo/errors.ts';
-import { listNames, readText } from '../../repo/files.ts';
-import { at } from '../../repo/git.ts';
-import { isRecord, isText, type JsonObject } from '../../repo/json.ts';
-import { WORK_WORKFLOW, WORKFLOW } from '../../repo/layout.ts';
-import type { Workspace } from '../../repo/workspace.ts';
+import {
+  AdlcError,
+  at,
+  isRecord,
+  isText,
+  type JsonObject,
+  listNames,
+  messageOf,
+  readText,
+  WORK_WORKFLOW,
+  WORKFLOW,
+  type Workspace,
+} from '../../repo/index.ts';
 
 const WORKFLOW_FOLDERS = ['.github/workflows', '.gitea/workflows', '.forgejo/workflows'];
 const GITLAB_FILE = '.gitlab-ci.yml';

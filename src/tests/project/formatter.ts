@@ -1,14 +1,19 @@
 // Finds a project's formatters, and makes the commands that format given files. None of them downloads anything.
 
 import { posix } from 'node:path';
-import { childOf, isWithin, lstat } from '../../repo/files.ts';
-import { at } from '../../repo/git.ts';
-import { Globs } from '../../repo/glob.ts';
-import { isText } from '../../repo/json.ts';
-import { isInstalled } from '../../repo/processes.ts';
-import { type Formatters, loadSettings } from '../../repo/settings.ts';
-import { shellQuote } from '../../repo/text.ts';
-import type { Workspace } from '../../repo/workspace.ts';
+import {
+  at,
+  childOf,
+  type Formatters,
+  Globs,
+  isInstalled,
+  isText,
+  isWithin,
+  loadSettings,
+  lstat,
+  shellQuote,
+  type Workspace,
+} from '../../repo/index.ts';
 import { type Folder, foldersWith, listFiles, PYTHON_MANIFESTS, pathWord } from './project.ts';
 
 /** A test may depend on every byte of these. */

@@ -1,12 +1,23 @@
 // What a repository's files say about the projects in it. Finding the test command and the formatter both start here.
 
 import { parse as parseToml, TomlError } from 'smol-toml';
-import { catching, isBadInput } from '../../repo/errors.ts';
-import { ancestorsOf, childOf, listNames, nameOf, parentOf, readText, stat } from '../../repo/files.ts';
-import { askGit, at, splitNul } from '../../repo/git.ts';
-import { isRecord } from '../../repo/json.ts';
-import { shellQuote } from '../../repo/text.ts';
-import type { Workspace } from '../../repo/workspace.ts';
+import {
+  ancestorsOf,
+  askGit,
+  at,
+  catching,
+  childOf,
+  isBadInput,
+  isRecord,
+  listNames,
+  nameOf,
+  parentOf,
+  readText,
+  shellQuote,
+  splitNul,
+  stat,
+  type Workspace,
+} from '../../repo/index.ts';
 
 /** Folders whose manifests and tests are not the product's. */
 const SIDE_FOLDER =

@@ -2,9 +2,7 @@
 
 import { posix } from 'node:path';
 import { forEachChild, parse, type SyntaxNode } from 'unbash';
-import { childOf, isWithin, nameOf, parentOf } from '../../repo/files.ts';
-import { isRecord, isText } from '../../repo/json.ts';
-import { shellQuote } from '../../repo/text.ts';
+import { childOf, isRecord, isText, isWithin, nameOf, parentOf, shellQuote } from '../../repo/index.ts';
 import { Folder } from './project.ts';
 
 const MAX_NESTING = 8;

@@ -1,11 +1,7 @@
 // Finds the commands that install a project's dependencies and run its tests.
 
 import { posix } from 'node:path';
-import { ancestorsOf, isWithin } from '../../repo/files.ts';
-import { askGit } from '../../repo/git.ts';
-import { loadSettings } from '../../repo/settings.ts';
-import { shellQuote } from '../../repo/text.ts';
-import type { Workspace } from '../../repo/workspace.ts';
+import { ancestorsOf, askGit, isWithin, loadSettings, shellQuote, type Workspace } from '../../repo/index.ts';
 import { Folder, foldersWith, listFiles, PYTHON_MANIFESTS, pathWord } from './project.ts';
 
 interface Suite {

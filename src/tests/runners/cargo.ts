@@ -2,7 +2,7 @@
 
 import { basename, dirname, join, resolve } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
-import { readBytes, repoPath, stat } from '../../repo/files.ts';
+import { readBytes, repoPath, stat } from '../../repo/index.ts';
 import { ask, eventOf, linesOf, memoize, type Recording, shimmedRunner, shorten, toMessage } from './reports.ts';
 import {
   causeOf,

@@ -1,6 +1,6 @@
 // Reads `go test -json`. Its events name a package and no file, so the package's test files are read too.
 import { join, resolve } from 'node:path';
-import { readBytes, repoPath, stat } from '../../repo/files.ts';
+import { readBytes, repoPath, stat } from '../../repo/index.ts';
 import { ask, eventOf, linesOf, type Recording, shimmedRunner, shorten, toMessage } from './reports.ts';
 import {
   causeOf,

@@ -1,8 +1,6 @@
 // node:test, vitest, jest and mocha. Each has a file in hooks/ that writes a report from inside its processes.
 import { dirname, isAbsolute, join } from 'node:path';
-import { listNames } from '../../repo/files.ts';
-import { packagePath } from '../../repo/package.ts';
-import { clip, joinLines, printable, shellQuote } from '../../repo/text.ts';
+import { clip, joinLines, listNames, packagePath, printable, shellQuote } from '../../repo/index.ts';
 import { installShim, linesOf, pathsFrom, toMessage } from './reports.ts';
 import {
   causeOf,

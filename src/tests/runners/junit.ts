@@ -2,20 +2,21 @@
 
 import { appendFileSync, readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { catching, isBadInput } from '../../repo/errors.ts';
 import {
   ancestorsOf,
+  catching,
   childOf,
+  isBadInput,
   isWithin,
   listDir,
   MIB,
   nameOf,
   parentOf,
+  printable,
   readRange,
   stampOf,
   stat,
-} from '../../repo/files.ts';
-import { printable } from '../../repo/text.ts';
+} from '../../repo/index.ts';
 import { type JunitCase, type JunitReport, mapJunit } from './junit-xml.ts';
 import { fileFinder, memoize, splitLoadFailures } from './reports.ts';
 import type { LoadFailure, ReportFault, Runner, TestResult } from './runner.ts';

@@ -2,10 +2,16 @@
 // pytest finds it by an entry point, and writes JUnit XML instead where it does not find it.
 import { copyFileSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
-import { listDir, listNames, readBytes, repoPath, stat } from '../../repo/files.ts';
-import { packagePath } from '../../repo/package.ts';
-import type { CommandResult } from '../../repo/processes.ts';
-import { shellQuote } from '../../repo/text.ts';
+import {
+  type CommandResult,
+  listDir,
+  listNames,
+  packagePath,
+  readBytes,
+  repoPath,
+  shellQuote,
+  stat,
+} from '../../repo/index.ts';
 import { parseJunit } from './junit-xml.ts';
 import { eventOf, joinReadings, linesOf, memoize, pathsFrom, testMarks, toMessage } from './reports.ts';
 import {

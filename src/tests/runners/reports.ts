@@ -4,10 +4,17 @@ import { execFile } from 'node:child_process';
 import { createReadStream, existsSync } from 'node:fs';
 import { delimiter, join, resolve } from 'node:path';
 import { createInterface } from 'node:readline';
-import { listNames, readText, repoPath, stat, writeAtomic } from '../../repo/files.ts';
-import { packagePath } from '../../repo/package.ts';
-import { isInstalled } from '../../repo/processes.ts';
-import { printable, shellQuote } from '../../repo/text.ts';
+import {
+  isInstalled,
+  listNames,
+  packagePath,
+  printable,
+  readText,
+  repoPath,
+  shellQuote,
+  stat,
+  writeAtomic,
+} from '../../repo/index.ts';
 import {
   causeOf,
   type Launch,

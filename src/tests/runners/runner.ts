@@ -1,6 +1,6 @@
 // The interface that every test runner's adapter implements, and the results that it returns.
 
-import type { CommandResult } from '../../repo/processes.ts';
+import type { CommandResult } from '../../repo/index.ts';
 
 /** `unfinished`: the runner collected or started it, and gave no result. A test that crashed its process has failed. */
 export type TestStatus = 'passed' | 'failed' | 'skipped' | 'unfinished';

@@ -1,6 +1,6 @@
 // Any runner that prints TAP, the Test Anything Protocol, among whatever else is on standard output.
 import type { Parser, Result } from 'tap-parser';
-import { printable } from '../../repo/text.ts';
+import { printable } from '../../repo/index.ts';
 import { fileFinder, shorten, splitLoadFailures } from './reports.ts';
 import type { Reading, ReportFault, Runner, TestResult } from './runner.ts';
 

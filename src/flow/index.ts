@@ -1,0 +1,19 @@
+// What moves a ticket: each phase's gate, the person's decisions, an agent's session, and unattended work.
+
+export { type AdvanceOptions, viewTests } from './advance.ts';
+export { type Accepted, accept, acceptOnEvidence } from './decisions/acceptance.ts';
+export { approveSpec } from './decisions/approval.ts';
+export { finishCommit } from './decisions/finish-commit.ts';
+export { answerProposal } from './decisions/proposal.ts';
+export { editTicket, pickTicket, putAside, reopen, reopeningIn } from './decisions/tickets.ts';
+export { draftTicket, parseRoute, type TicketDraft, triage } from './decisions/triage.ts';
+export { describeForecast, forecastMerges, routeModel } from './forecast.ts';
+export { block, dismiss, next, parsePhase, rollback } from './next.ts';
+export { describeLastSession, saveLastSession, watchPersonCommand } from './session/notices.ts';
+export { Supervisor } from './session/supervisor.ts';
+export { checkoutHealth, describeStatus, type Status, statusOf, WAIT_WORDS } from './status.ts';
+export { acceptAndMerge } from './work/merge.ts';
+export { type WorkRow, workRow, workRows, workspaceOfTicket } from './work/overview.ts';
+export { type Job, planWork } from './work/plan.ts';
+export { runAll } from './work/schedule.ts';
+export { TicketRun } from './work/ticket-run.ts';
