@@ -6,7 +6,6 @@ import { PHASE_NAMES, ROUTE_HINTS, ROUTES } from '../machines/vocabulary.ts';
 import {
   accept,
   approveSpec,
-  describeStatus,
   dismiss,
   editTicket,
   next,
@@ -18,12 +17,11 @@ import {
   reopeningIn,
   rollback,
   type Supervisor,
-  statusOf,
   triage,
 } from '../src/flow/index.ts';
 import { overrideBuildGate, resolveAsPi } from '../src/guard/index.ts';
 import { AdlcError, attempt, type Host, type Outcome, oneLine, programCommand } from '../src/repo/index.ts';
-import { completeId, hasStore, isCompleted, loadStore } from '../src/ticket/index.ts';
+import { completeId, describeStatus, hasStore, isCompleted, loadStore, statusOf } from '../src/ticket/index.ts';
 import { setUpRepository } from '../ui/setup/init.ts';
 import { stillFrame } from '../ui/viewer/frame.ts';
 import { plain } from '../ui/viewer/line.ts';

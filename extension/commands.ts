@@ -40,7 +40,7 @@ export function registerCommands(pi: ExtensionAPI, lazy: LazySession): void {
       handler: async (args, ctx) => {
         const lifetime = await lazy.get(ctx);
         if (lifetime.session.ended.signal.aborted) return passOn(`/${name} ${args}`);
-        const { commands } = await lifetime.runtime();
+        const { commands } = lifetime.runtime;
         await commands[action](args.trim(), ctx).catch((error: Error) =>
           lifetime.session.notify(error.message, 'error'),
         );

@@ -1,9 +1,8 @@
 // pi's events. The engine loads just after pi has started, and an event that comes sooner waits for it.
 
 import type { ExtensionAPI, ExtensionContext, SessionStartEvent } from '@earendil-works/pi-coding-agent';
-import type { Lifetime } from './lifetime.ts';
+import type { Lifetime, Runtime } from './lifetime.ts';
 import { endSwitch, isSwitching, passOn } from './process-state.ts';
-import type { Runtime } from './runtime.ts';
 
 const LOAD_AFTER_MS = 30;
 
@@ -37,7 +36,7 @@ export function registerEvents(pi: ExtensionAPI, lazy: LazySession): void {
     <E, R>(handle: (runtime: Runtime, event: E) => R | Promise<R>) =>
     async (event: E, ctx: ExtensionContext): Promise<R | undefined> => {
       const lifetime = await lazy.get(ctx);
-      return lifetime.session.isOn() ? handle(lifetime.loaded ?? (await lifetime.runtime()), event) : undefined;
+      return lifetime.session.isOn() ? handle(lifetime.runtime, event) : undefined;
     };
 
   pi.on('session_start', (event, ctx) => lazy.begin(event, ctx));
@@ -72,7 +71,9 @@ export function registerEvents(pi: ExtensionAPI, lazy: LazySession): void {
     return { action: 'handled' };
   });
   pi.on('agent_start', endSwitch);
-  pi.on('message_end', (event) => lazy.current?.loaded?.runs.sawMessage(event));
+  pi.on('message_end', (event) =>
+    lazy.current?.session.isOn() ? lazy.current.runtime.runs.sawMessage(event) : undefined,
+  );
   pi.on(
     'agent_before_settle',
     whenOn((runtime, event) => runtime.runs.beforeSettle(event)),

@@ -1,7 +1,7 @@
 // The pi extension: each handler translates an event, asks the engine, and returns.
 
 import { type ExtensionAPI, VERSION } from '@earendil-works/pi-coding-agent';
-import { isOlder, OLDEST_NODE, OLDEST_PI, packagePath } from '../src/repo/index.ts';
+import { isOlder, OLDEST_NODE, OLDEST_PI, packagePath } from '../src/repo/package.ts';
 import { registerCommands } from './commands.ts';
 import { LazySession, registerEvents } from './events.ts';
 import { noteSession, registerWorker, takeManifestKey, takeWorkerMark } from './process-state.ts';

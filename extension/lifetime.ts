@@ -1,16 +1,16 @@
-// One pi session from its start to its end. Most of the engine loads only when it is first needed.
+// One pi session from its start to its end.
 
 import type { ExtensionAPI, ExtensionContext, SessionStartEvent } from '@earendil-works/pi-coding-agent';
-import { describeLastSession, saveLastSession } from '../src/flow/index.ts';
-import { withdrawSession } from '../src/guard/index.ts';
+import { describeLastSession, Supervisor, saveLastSession } from '../src/flow/index.ts';
 import { messageOf } from '../src/repo/index.ts';
-import { isMaintenanceDue } from '../src/review/index.ts';
-import { isEnforced } from '../src/ticket/index.ts';
-import { CHOICES, type Choice, type ChoiceKind } from './command-actions.ts';
+import { isMaintenanceDue, maintain } from '../src/review/index.ts';
+import { isEnforced, withdrawSession } from '../src/ticket/index.ts';
+import { CHOICES, type Choice, type ChoiceKind, CommandActions } from './command-actions.ts';
 import { isWorker } from './process-state.ts';
 import { registerVerdictRenderer } from './renderers.ts';
-import type { Runtime } from './runtime.ts';
+import { Calls, Runs } from './runs.ts';
 import { Session } from './session.ts';
+import { ToolActions } from './tool-actions.ts';
 import { registerTools } from './tools.ts';
 
 /** How often steps taken elsewhere, such as in a terminal, are looked for while pi is idle. */
@@ -26,16 +26,32 @@ async function offerResume(session: Session): Promise<void> {
   if (agrees && !ended.signal.aborted) pi.sendUserMessage('/adlc-handoff', { expandPromptTemplates: true });
 }
 
+export interface Runtime {
+  readonly runs: Runs;
+  readonly calls: Calls;
+  readonly tools: ToolActions;
+  readonly commands: CommandActions;
+}
+
+function createRuntime(session: Session): Runtime {
+  const supervisor = new Supervisor(session.ws, session.health, (text) => session.notifyOnce(text));
+  session.supervisor = supervisor;
+  return {
+    runs: new Runs(session, supervisor),
+    calls: new Calls(session, supervisor),
+    tools: new ToolActions(session, supervisor),
+    commands: new CommandActions(session, supervisor),
+  };
+}
+
 export class Lifetime {
   readonly session: Session;
-  /** Set once it has been loaded. */
-  loaded: Runtime | undefined;
-  #loading: Promise<Runtime> | undefined;
+  #runtime: Runtime | undefined;
   readonly #timers: NodeJS.Timeout[];
 
   constructor(pi: ExtensionAPI, ctx: ExtensionContext, event: SessionStartEvent | undefined) {
     const session = new Session(pi, ctx, () => {
-      registerTools(pi, async () => (await this.runtime()).tools);
+      registerTools(pi, async () => this.runtime.tools);
       registerVerdictRenderer(pi);
     });
     this.session = session;
@@ -48,7 +64,8 @@ export class Lifetime {
     if (recap) session.notify(recap);
     if (session.health.snapshot(state).hasTag('denied') && event?.reason !== 'reload' && !isWorker())
       this.#later(0, () => offerResume(session));
-    if (isMaintenanceDue(session.ws)) this.#later(MAINTAIN_AFTER_MS, async () => (await this.runtime()).maintain());
+    if (isMaintenanceDue(session.ws))
+      this.#later(MAINTAIN_AFTER_MS, async () => session.notifyOnce(maintain(session.ws)));
   }
 
   #follow(): void {
@@ -62,10 +79,10 @@ export class Lifetime {
     this.#timers.push(setTimeout(() => work().catch(report), ms).unref());
   }
 
-  async runtime(): Promise<Runtime> {
-    this.#loading ??= import('./runtime.ts').then(({ createRuntime }) => createRuntime(this.session));
-    this.loaded = await this.#loading;
-    return this.loaded;
+  /** Made for the first prompt or command, so that a repository with no tickets never has a guard. */
+  get runtime(): Runtime {
+    this.#runtime ??= createRuntime(this.session);
+    return this.#runtime;
   }
 
   choices(kind: ChoiceKind): readonly Choice[] {

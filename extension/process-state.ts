@@ -1,7 +1,7 @@
 // What outlives one pi session: the key and the worker's mark, and prompts that are typed while sessions change.
 
 import { type ExtensionAPI, getAgentDir, type InputEvent, ProjectTrustStore } from '@earendil-works/pi-coding-agent';
-import { WORKER_MARK, type WorkerMark } from '../src/repo/index.ts';
+import { WORKER_MARK, type WorkerMark } from '../src/repo/package.ts';
 
 interface ProcessState {
   worker?: WorkerMark;

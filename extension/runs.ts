@@ -16,9 +16,10 @@ import type {
   UserBashEvent,
 } from '@earendil-works/pi-coding-agent';
 import { phaseOf } from '../machines/snapshot.ts';
-import { block, describeStatus, type Supervisor, statusOf, watchPersonCommand } from '../src/flow/index.ts';
+import { block, type Supervisor, watchPersonCommand } from '../src/flow/index.ts';
 import type { ToolCall } from '../src/guard/index.ts';
 import { type JsonObject, lstat, messageOf, settingsOrDefaults } from '../src/repo/index.ts';
+import { describeStatus, statusOf } from '../src/ticket/index.ts';
 import { followPhaseModel, withHost } from './host.ts';
 import { isWorker } from './process-state.ts';
 import { textOf, VERDICT } from './renderers.ts';

@@ -3,9 +3,9 @@
 import type { ExtensionAPI, ExtensionContext } from '@earendil-works/pi-coding-agent';
 import { healthMeta } from '../machines/snapshot.ts';
 import type { Supervisor } from '../src/flow/index.ts';
-import { type HealthEntry, publishSession, SessionHealth } from '../src/guard/index.ts';
+import { type HealthEntry, SessionHealth } from '../src/guard/index.ts';
 import { attempt, openWorkspace, printable, startIssuingReceipts, type Workspace } from '../src/repo/index.ts';
-import { hasStore, loadTicketState, STALE_PIN, type TicketState } from '../src/ticket/index.ts';
+import { hasStore, loadTicketState, publishSession, STALE_PIN, type TicketState } from '../src/ticket/index.ts';
 import { Footer } from './footer.ts';
 import { manifestKey } from './process-state.ts';
 

@@ -4,8 +4,8 @@ import { Project } from '../scripts/harness/project.ts';
 import { advance } from '../src/flow/advance.ts';
 import { triage } from '../src/flow/decisions/triage.ts';
 import { next } from '../src/flow/next.ts';
-import { statusOf } from '../src/flow/status.ts';
 import { openWorkspace } from '../src/repo/workspace.ts';
+import { statusOf } from '../src/ticket/status.ts';
 import { applyChange } from '../src/ticket/store-changes.ts';
 import { init } from '../ui/setup/init.ts';
 

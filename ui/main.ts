@@ -1,7 +1,7 @@
 // The adlc-pi program: find the verb, run it, print its reply.
+
 import { realpathSync } from 'node:fs';
 import { basename, dirname, resolve } from 'node:path';
-import { workspaceOfTicket } from '../src/flow/index.ts';
 import {
   ADLC,
   AdlcError,
@@ -18,6 +18,7 @@ import {
   type Workspace,
   workspaceAt,
 } from '../src/repo/index.ts';
+import { workspaceOfTicket } from '../src/ticket/index.ts';
 import { terminalHost } from './terminal.ts';
 import { findVerb, TOOLKIT, type VerbGroup } from './verbs/catalog.ts';
 import { type Arguments, Call, parseArguments, type Reply, usageLines } from './verbs/verb.ts';

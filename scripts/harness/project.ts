@@ -3,10 +3,10 @@ import { execFileSync, spawnSync } from 'node:child_process';
 import { mkdirSync, mkdtempSync, realpathSync, writeFileSync } from 'node:fs';
 import { homedir, tmpdir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
-import type { Status } from '../../src/flow/status.ts';
 import { readBytes, remove } from '../../src/repo/files.ts';
 import { pretty } from '../../src/repo/json.ts';
 import { packagePath } from '../../src/repo/package.ts';
+import type { Status } from '../../src/ticket/status.ts';
 
 /** An object is written as JSON; undefined removes the file. */
 export type Files = Readonly<Record<string, string | Buffer | object | undefined>>;

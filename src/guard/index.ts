@@ -3,7 +3,6 @@
 export { judgeScript } from './before.ts';
 export { runGuarded } from './effect-check.ts';
 export { adopt, awaitsAdoption, Gatekeeper, type ToolCall } from './gatekeeper.ts';
-export { hasOpenDeny, readDenyStore } from './health/denies.ts';
 export { CHURN_EDITS, describeSignal, detectFlail, editedPaths, errorSignatures } from './health/flail.ts';
 export {
   grantBypass,
@@ -18,13 +17,9 @@ export { type Handoff, prepareHandoff } from './health/recovery.ts';
 export {
   degradedBuildRefusal,
   type HealthEntry,
-  type LiveSession,
-  liveSessions,
   overrideBuildGate,
-  publishSession,
   recordBypass,
   SessionHealth,
-  withdrawSession,
 } from './health/session-health.ts';
 export { describePolicy, keyOf, Policy, realEntry, realPath, resolveAsPi } from './policy.ts';
 export { sandboxProblem } from './sandbox.ts';

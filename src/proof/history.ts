@@ -14,6 +14,7 @@ import {
   isWithin,
   type JsonObject,
   jsonValueOf,
+  portable,
   pretty,
   readBytes,
   repoPath,
@@ -44,9 +45,6 @@ import {
 } from '../ticket/index.ts';
 
 // Files that ledger entries name by hash.
-
-/** Makes a path inside the repository relative to its root, so that evidence holds when the repository moves. */
-export const portable = (ws: Workspace, path: string): string => repoPath(ws.root, at(ws, path)) ?? at(ws, path);
 
 export function readArtifact(ws: Workspace, given: string, role: string): Artifact & { readonly bytes: Buffer } {
   const path = portable(ws, given);

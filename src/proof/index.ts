@@ -2,7 +2,7 @@
 
 export { annotation, backstop } from './ci/backstop.ts';
 export { error, type Remark, warning } from './ci/pull-request.ts';
-export { buildPacket, historyOf, lastDryReview, type Packet, portable, reviewedFiles, writePacket } from './history.ts';
+export { buildPacket, historyOf, lastDryReview, type Packet, reviewedFiles, writePacket } from './history.ts';
 export { changedSince, checkoutOnDisk, driftOf, patchOf } from './patch.ts';
 export { runPhase } from './phase-evidence.ts';
 export { checkedReports, type Report, reportOf, ticketsOnBranch } from './report.ts';

@@ -10,6 +10,7 @@ import {
   isStrings,
   NonBlank,
   parseWith,
+  portable,
   splitLines,
   type Workspace,
   workTree,
@@ -28,7 +29,7 @@ import {
   type Ticket,
   typed,
 } from '../ticket/index.ts';
-import { isUnchanged, portable, readArtifact } from './history.ts';
+import { isUnchanged, readArtifact } from './history.ts';
 
 const Count = v.pipe(v.number(), v.integer(), v.minValue(0));
 const Justification = v.object({ reason: NonBlank, method: NonBlank, evidence: NonBlank });

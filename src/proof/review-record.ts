@@ -10,6 +10,7 @@ import {
   isOurs,
   listWorkTree,
   plural,
+  portable,
   pretty,
   requireJson,
   screenFile,
@@ -42,7 +43,7 @@ import {
   requireTicket,
   ticketHash,
 } from '../ticket/index.ts';
-import { lastDryReview, portable, readArtifact } from './history.ts';
+import { lastDryReview, readArtifact } from './history.ts';
 import { filesOf, withEdits } from './patch.ts';
 import {
   artifactsOf,

@@ -3,8 +3,8 @@
 import { appendFileSync, mkdirSync, realpathSync, renameSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { catching, isSystemError } from './errors.ts';
-import { listNames, lstat, MIB, readBytes, readText, writeAtomic } from './files.ts';
-import { gitDirAt, type Repo } from './git.ts';
+import { listNames, lstat, MIB, readBytes, readText, repoPath, writeAtomic } from './files.ts';
+import { at, gitDirAt, type Repo } from './git.ts';
 import { parseIfJson, sha256 } from './json.ts';
 import { ADLC } from './layout.ts';
 import { addSecret } from './secrets.ts';
@@ -129,3 +129,6 @@ export function readLog(ws: Workspace): LogEntry[] {
   );
   return lines.flatMap((line) => (parseIfJson(line) as LogEntry | undefined) ?? []);
 }
+
+/** Makes a path inside the repository relative to its root, so that evidence holds when the repository moves. */
+export const portable = (ws: Workspace, path: string): string => repoPath(ws.root, at(ws, path)) ?? at(ws, path);

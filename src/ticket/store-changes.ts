@@ -10,6 +10,7 @@ import {
   isBadInput,
   LEGACY_ARCHIVE,
   listFirst,
+  listWorkRecords,
   lockOwner,
   lstat,
   pretty,
@@ -22,6 +23,7 @@ import {
   ulid,
   type Workspace,
   withLock,
+  worktreeOf,
   writeProtected,
 } from '../repo/index.ts';
 import { append } from './append.ts';
@@ -194,4 +196,18 @@ export function applyChange(ws: Workspace, given: TicketChange, reason = 'archiv
     return plan;
   };
   return withLock(at(ws, '.adlc/tickets.lock'), apply, { ownerFile: 'owner.json', owner });
+}
+
+/** Where the ticket that the person names is worked on: in its own worktree if it has one, or else here. */
+export function workspaceOfTicket(ws: Workspace, typed: string): Workspace {
+  const records = listWorkRecords(ws);
+  if (records.length === 0) return ws;
+  const id = completeId(ws, typed);
+  const exact = records.find((record) => record.id === id);
+  if (exact || catching(isBadInput, () => loadStore(ws))?.tickets.some((ticket) => ticket.id === id))
+    return worktreeOf(ws, exact) ?? ws;
+  // A slice that a worker drafted is not in this checkout's store, so its id is completed from the records.
+  const match = onlyMatch(id, idsBeginning(id, records));
+  const record = records.find((each) => each.id === match);
+  return worktreeOf(ws, record) ?? ws;
 }

@@ -118,11 +118,9 @@ describe('a verifier’s test', () => {
       [join(outside, 'null.test.js'), FAILING, 'plain name'],
       ['test/*.test.js', FAILING, 'plain name'],
       ['test/link/null.test.js', FAILING, 'through a link'],
-      ...['.adlc/test/a.test.js', '.pi/a.test.js', '.git/a.test.js', 'out/a.test.js', 'lib/new.js'].map((path) => [
-        path,
-        FAILING,
-        'no place for a test',
-      ]),
+      ...['.adlc/test/a.test.js', '.pi/extensions/a.test.js', '.git/a.test.js', 'out/a.test.js', 'lib/new.js'].map(
+        (path) => [path, FAILING, 'no place for a test'],
+      ),
     ];
     const prepare = ({ dir }) => {
       mkdirSync(join(dir, 'test'), { recursive: true });

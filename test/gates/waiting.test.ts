@@ -6,11 +6,11 @@ import { accept } from '../../src/flow/decisions/acceptance.ts';
 import { answerProposal, propose } from '../../src/flow/decisions/proposal.ts';
 import { draftTicket } from '../../src/flow/decisions/triage.ts';
 import { block, pendingQuestion, takeAnswer } from '../../src/flow/next.ts';
-import { statusOf } from '../../src/flow/status.ts';
 import { waitOf } from '../../src/flow/work/overview.ts';
 import { openWorkspace } from '../../src/repo/workspace.ts';
 import { changeOf } from '../../src/ticket/candidate.ts';
 import { requireTicket } from '../../src/ticket/state.ts';
+import { statusOf } from '../../src/ticket/status.ts';
 import { Engine } from '../engine.ts';
 import { BASE, OLD_RAIL, RAIL, RAIL_TEXT, SHOUT, testFile } from '../support.ts';
 

@@ -106,7 +106,7 @@ it('the view is read again only when something has changed', () => {
   expect(look().activity.verdict.ok).toBe(false);
 });
 
-it('status --json loads no library but those for the machine and the settings', () => {
+it('status --json loads the first two folders, and nothing of the rest of the engine or the viewer', () => {
   const hook =
     'data:text/javascript,import{registerHooks}from"node:module";registerHooks({resolve:(s,c,next)=>(console.error(s),next(s,c))})';
   const { stderr } = spawnSync(process.execPath, ['--import', hook, PROGRAM, 'status', '--json'], {
@@ -114,14 +114,8 @@ it('status --json loads no library but those for the machine and the settings', 
     env: CLEAN_ENV,
     encoding: 'utf8',
   });
-  expect(
-    stderr
-      .split('\n')
-      .filter(
-        (name) => /^(?!node:)[@a-z]/.test(name) && !['xstate', 'valibot'].includes(name) && !name.startsWith('file:'),
-      ),
-  ).toEqual([]);
-  expect(stderr).toContain('xstate');
+  expect(stderr).not.toMatch(/\/(tests|review|guard|proof|flow|viewer)\/|^(ink|react|unbash)$/m);
+  expect(stderr).toContain('ticket/index.ts');
 });
 
 it.skipIf(lacks('tmux'))(

@@ -19,15 +19,16 @@ const LIBRARIES = {
   ui: ['node', ...dependencies],
 };
 
-/** A folder imports only from those before it. The last two do not import each other. */
+/** A folder imports only from those before it. */
 const FOLDERS = [
   'machines',
-  ...'base git workspace ledger tickets state runners rails checks lessons review health guard record lifecycle ci work view setup session verbs'
-    .split(' ')
-    .map((name) => `src/${name}`),
-  'extension',
+  ...'repo ticket tests review guard proof flow'.split(' ').map((name) => `src/${name}`),
   'ui',
+  'extension',
 ];
+
+/** pi loads these as it starts, so they take the one small file that they need, and not all that the door leads to. */
+const AT_START = { files: ['extension/index.ts', 'extension/process-state.ts'], mayImport: 'src/repo/package.ts' };
 
 const folderOf = (path) => /^(src\/)?[^/]+/.exec(path)[0];
 const libraryOf = (target) => /^(@[^/]+\/)?[^/:]+/.exec(target)[0];
@@ -50,13 +51,22 @@ const unknownFolders = (files) => [
 
 function goesBackwards(from, to) {
   const target = FOLDERS.indexOf(folderOf(to));
-  return target === -1 || target > FOLDERS.indexOf(folderOf(from)) || (/^ui\//.test(from) && /^extension\//.test(to));
+  return target === -1 || target > FOLDERS.indexOf(folderOf(from));
 }
 
 const backwardImports = (files) =>
   files.flatMap((source) =>
     filesImportedBy(source)
       .filter((target) => goesBackwards(source.path, target))
+      .map((target) => `${source.path} → ${target}`),
+  );
+
+const importsPastDoors = (files) =>
+  files.flatMap((source) =>
+    filesImportedBy(source)
+      .filter((target) => target.startsWith('src/') && folderOf(target) !== folderOf(source.path))
+      .filter((target) => target !== `${folderOf(target)}/index.ts`)
+      .filter((target) => !(AT_START.files.includes(source.path) && target === AT_START.mayImport))
       .map((target) => `${source.path} → ${target}`),
   );
 
@@ -84,6 +94,14 @@ describe('the source', () => {
   it('has its imports read', () => expect(sources.flatMap(filesImportedBy).length).toBeGreaterThan(500));
   it('has no folder without a place in the order', () => expect(unknownFolders(sources)).toEqual([]));
   it('imports only from earlier folders', () => expect(backwardImports(sources)).toEqual([]));
+  it('enters another folder only by its front door', () => expect(importsPastDoors(sources)).toEqual([]));
+  it.each(FOLDERS.filter((folder) => folder.startsWith('src/')))('says at the door what %s is for', (folder) => {
+    expect(sources.find(({ path }) => path === `${folder}/index.ts`).text).toMatch(/^\/\/ \w/);
+  });
+  it('gives each exported type a name of its own', () => {
+    const names = sources.flatMap(({ text }) => text.match(/(?<=^export (?:interface|type|class) )\w+/gm) ?? []);
+    expect(names.filter((name, index) => names.indexOf(name) !== index)).toEqual([]);
+  });
   it('imports only the libraries that package.json names', () => expect(foreignLibraries(sources)).toEqual([]));
   it('has no files that form a circle', () => expect(circles(sources)).toEqual([]));
 });
@@ -92,26 +110,32 @@ describe('the checks find', () => {
   const file = (path, text = '') => ({ path, text });
 
   it('a new folder, and a file in no folder', () => {
-    expect(unknownFolders(['src/misc/a.ts', 'src/a.ts', 'src/git/deep/a.ts'].map((path) => file(path)))).toEqual([
+    expect(unknownFolders(['src/misc/a.ts', 'src/a.ts', 'src/repo/deep/a.ts'].map((path) => file(path)))).toEqual([
       'src/misc',
       'src/a.ts',
     ]);
   });
 
   it.each([
-    ['src/base/a.ts', '../git/b.ts'],
-    ['machines/a.ts', '../src/base/b.ts'],
-    ['extension/a.ts', '../ui/b.ts'],
+    ['src/repo/a.ts', '../ticket/index.ts'],
+    ['machines/a.ts', '../src/repo/index.ts'],
     ['ui/a.ts', '../extension/b.ts'],
     ['ui/a.ts', '../scripts/b.ts'],
   ])('that %s imports %s', (path, target) => {
     expect(backwardImports([file(path, `import { b } from '${target}';`)])).toHaveLength(1);
   });
 
+  it('an import past a door', () => {
+    const imports = (target) => [file('src/flow/a.ts', `import { b } from '${target}';`)];
+    expect(
+      ['../repo/git.ts', '../repo/index.ts', './gates/b.ts'].flatMap((target) => importsPastDoors(imports(target))),
+    ).toEqual(['src/flow/a.ts → src/repo/git.ts']);
+  });
+
   it.each([
-    ['src/base/a.ts', 'vitest'],
-    ['src/base/a.ts', 'ink'],
-    ['src/base/a.ts', 'diff-match-patch'],
+    ['src/repo/a.ts', 'vitest'],
+    ['src/repo/a.ts', 'ink'],
+    ['src/repo/a.ts', 'diff-match-patch'],
     ['machines/a.ts', 'node:fs'],
   ])('that %s uses %s', (path, library) => {
     expect(foreignLibraries([file(path, `import { b } from '${library}';`)])).toEqual([`${path} → ${library}`]);
@@ -135,7 +159,7 @@ it('only the readers of the model’s commands and of the project’s scripts kn
       .filter((source) => importsOf(source).includes('unbash'))
       .map(({ path }) => path)
       .sort(),
-  ).toEqual(['src/guard/shell/script.ts', 'src/guard/shell/words.ts', 'src/runners/scripts.ts']);
+  ).toEqual(['src/guard/shell/script.ts', 'src/guard/shell/words.ts', 'src/tests/project/scripts.ts']);
 });
 
 const BRANCHES_ON_PHASE = /([=!]==| [<>]=?|case) 'P\d'|'P\d' ([=!]==|[<>]=?) /;

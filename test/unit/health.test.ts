@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { after, INITIAL } from '../../machines/snapshot.ts';
-import { denyReasons, lifts } from '../../src/guard/health/denies.ts';
+import { denyReasons, lifts } from '../../src/ticket/denies.ts';
 
 it.each([
   ['handoff.denied handoff.resumed', 'ok'],

@@ -4,7 +4,7 @@ import { spawnSync } from 'node:child_process';
 import { accessSync, constants } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { hasOpenDeny, readDenyStore, sandboxProblem } from '../../src/guard/index.ts';
+import { sandboxProblem } from '../../src/guard/index.ts';
 import {
   askGit,
   at,
@@ -43,7 +43,15 @@ import {
   testCommandOf,
   testId,
 } from '../../src/tests/index.ts';
-import { hasStore, loadTicketState, loadWholeStore, STALE_PIN, verifyLedger } from '../../src/ticket/index.ts';
+import {
+  hasOpenDeny,
+  hasStore,
+  loadTicketState,
+  loadWholeStore,
+  readDenyStore,
+  STALE_PIN,
+  verifyLedger,
+} from '../../src/ticket/index.ts';
 
 export interface Diagnosis {
   readonly level: 'ok' | 'warning' | 'error';

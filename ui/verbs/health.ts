@@ -16,8 +16,7 @@ import {
   unlockHandoff,
   writeHandoff,
 } from '../../src/guard/index.ts';
-import { portable } from '../../src/proof/index.ts';
-import { bullets, Globs, type JsonObject, MIB, requirePerson, requireText } from '../../src/repo/index.ts';
+import { bullets, Globs, type JsonObject, MIB, portable, requirePerson, requireText } from '../../src/repo/index.ts';
 import { append, hashesOf, riskOf, typed } from '../../src/ticket/index.ts';
 import {
   type Call,

@@ -1,7 +1,6 @@
 // The verbs for lessons.
 
-import { portable } from '../../src/proof/index.ts';
-import { AdlcError, bullets, joinLines, plural, stat } from '../../src/repo/index.ts';
+import { AdlcError, bullets, joinLines, plural, portable, stat } from '../../src/repo/index.ts';
 import { bankLessons, clusterFindings, describeCluster, findSkillRot, mineRejections } from '../../src/review/index.ts';
 import { type Call, flag, type Reply, repeatable, type Verbs, verdict, word } from './verb.ts';
 

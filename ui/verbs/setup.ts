@@ -1,6 +1,4 @@
 import { spawnSync } from 'node:child_process';
-import { checkoutHealth } from '../../src/flow/index.ts';
-import { liveSessions } from '../../src/guard/index.ts';
 import {
   AdlcError,
   joinLines,
@@ -11,7 +9,7 @@ import {
   WORK_WORKFLOW,
   WORKFLOW,
 } from '../../src/repo/index.ts';
-import { loadTicketState } from '../../src/ticket/index.ts';
+import { checkoutHealth, liveSessions, loadTicketState } from '../../src/ticket/index.ts';
 import { DIAGRAMS, type Diagram, mermaidOf, stateTable } from '../diagrams.ts';
 import { diagnose, HEADLESS_WARNING, tryTests } from '../setup/doctor.ts';
 import { addCopilotReview, init } from '../setup/init.ts';

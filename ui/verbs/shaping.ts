@@ -2,7 +2,6 @@
 
 import { readFileSync } from 'node:fs';
 import { describeForecast, forecastMerges, routeModel } from '../../src/flow/index.ts';
-import { portable } from '../../src/proof/index.ts';
 import {
   AdlcError,
   at,
@@ -15,6 +14,7 @@ import {
   joinLines,
   oneLine,
   plural,
+  portable,
   requireText,
   runCommand,
   settingsOrDefaults,

@@ -1,4 +1,4 @@
-import { statusOf } from '../../src/flow/index.ts';
+import { statusOf } from '../../src/ticket/index.ts';
 import { flag, TICKET, type Verbs, verdict } from './verb.ts';
 
 const PIPE_WIDTH = 80;

@@ -2,8 +2,7 @@
 
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
-import { portable } from '../../src/proof/index.ts';
-import { AdlcError, didYouMean, type Host, type Outcome, type Workspace } from '../../src/repo/index.ts';
+import { AdlcError, didYouMean, type Host, type Outcome, portable, type Workspace } from '../../src/repo/index.ts';
 import { activePointer, completeId, findTicket, loadWholeStore, type Ticket } from '../../src/ticket/index.ts';
 
 // The words and flags that a verb takes. Both its parser and its usage are made from these.

@@ -1,9 +1,8 @@
 // Lays a view out: once for a pipe, or to fill a terminal.
 
 import { PHASE_NAMES } from '../../machines/vocabulary.ts';
-import { type Status, WAIT_WORDS } from '../../src/flow/index.ts';
 import { oneLine } from '../../src/repo/index.ts';
-import { CHECK_MARKS, type CheckStatus, tokenCount } from '../../src/ticket/index.ts';
+import { CHECK_MARKS, type CheckStatus, type Status, tokenCount, WAIT_WORDS } from '../../src/ticket/index.ts';
 import { box, fit, gauge, hanging, type Line, span, type Tone, widthOf, wrap } from './line.ts';
 import { PIPELINE_LEGEND, pipelineLines } from './pipeline.ts';
 import { showsOnlyWork, TABS, type Tab, tabsOf, type ViewerState } from './view.ts';

@@ -1,6 +1,5 @@
 import { PHASE_NAMES, PHASES, type Phase } from '../../machines/vocabulary.ts';
-import type { Status } from '../../src/flow/index.ts';
-import { type Step, skippedPhases, wentBack } from '../../src/ticket/index.ts';
+import { type Status, type Step, skippedPhases, wentBack } from '../../src/ticket/index.ts';
 import { duration, fit, type Line, span, type Tone } from './line.ts';
 
 export interface Stage {

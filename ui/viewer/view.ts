@@ -1,7 +1,7 @@
 // Everything that the viewer shows, read at one moment.
 
 import { INITIAL } from '../../machines/snapshot.ts';
-import { type Status, statusOf, workRows } from '../../src/flow/index.ts';
+import { workRows } from '../../src/flow/index.ts';
 import {
   type Bands,
   catching,
@@ -22,7 +22,9 @@ import {
   loadWholeStore,
   readActivity,
   readLedger,
+  type Status,
   spendOf,
+  statusOf,
   storeStamp,
   type TicketState,
   totalOf,

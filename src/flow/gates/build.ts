@@ -177,7 +177,7 @@ export function checkScope(run: GateRun, check: CheckHandle, { paths, leftOut, k
   const isStray = (path: string): boolean =>
     ['stray', 'amended', 'trust-root'].includes(ownership.classify(path)) &&
     !(isCache(path) || (isSnapshot(path) && tree.has(path)));
-  const strays = [...new Set([...paths, ...leftOut])].filter((path) => !kept.has(path) && isStray(path));
+  const strays = [...new Set([...paths, ...leftOut])].sort().filter((path) => !kept.has(path) && isStray(path));
   for (const path of mixed) check.hold({ kind: 'mixed', path });
   const own = modelStrays(ws, run.active.ticket.id);
   for (const [byModel, group] of Map.groupBy(strays, (path) => own.has(path)))
@@ -209,14 +209,16 @@ export const buildGate: PhaseGate = async (run) => {
     : await checkGreen(run, before, frozen);
   const { change, run: suite, tests, passedChecks } = green;
   const snapshots = railSnapshots(change, recorded).map((path) => joinedTest(ws, active, path, 0));
-  const joined = [...addedTests(ws, active, change, suite), ...snapshots];
+  const added = addedTests(ws, active, change, suite);
+  const joined = [...added, ...snapshots];
   frozen = withJoinedTests(recorded, joined);
   if (change.revision !== before.revision) await checkIntact(change);
   const now = await takeFreeze(ws, ticket, frozen);
   const withSlices = withSliceFreezes(ws, active, frozen);
-  // What the person agreed to in a proposal is not put to them again.
+  // What the person agreed to in a proposal is not put to them again, nor is a test that the review asked for.
   const amended = amendedFiles(ws, active);
-  const own = { ...change, paths: change.paths.filter((path) => !amended.has(path)) };
+  const isSettled = (path: string): boolean => amended.has(path) || added.some((test) => test.path === path);
+  const own = { ...change, paths: change.paths.filter((path) => !isSettled(path)) };
   await run.check('suppressions', (check) => checkMarkers(run, check, change, withSlices));
   await run.check('snapshots', (check) => checkSnapshots(run, check, own, withSlices));
   await run.check('scope', (check) => checkScope(run, check, own));

@@ -1,6 +1,7 @@
 // What the person is told unasked: where things stood when pi last stopped, and warnings.
 
 import { phaseOf, ticketMeta } from '../../../machines/snapshot.ts';
+import { buildPacket, writePacket } from '../../proof/index.ts';
 import {
   gitList,
   isOurs,
@@ -97,14 +98,12 @@ export class RiskReminder {
 /** A result that waits for acceptance is left with a draft of its packet. */
 export async function saveLastSession(ws: Workspace, state: TicketState, changed: Iterable<string>): Promise<void> {
   if (!isEnforced(state)) return;
-  // Loaded here, since pi's start loads this file.
-  const packets =
-    ticketMeta(state.snapshot).waitsFor === 'acceptance' ? await import('../../proof/history.ts') : undefined;
+  const isDue = ticketMeta(state.snapshot).waitsFor === 'acceptance';
   const lastSession = {
     ts: new Date().toISOString(),
     phase: phaseOf(state.snapshot),
     changed: [...changed].slice(-100),
-    packet: packets?.writePacket(ws, await packets.buildPacket(ws, state), true),
+    packet: isDue ? writePacket(ws, await buildPacket(ws, state), true) : undefined,
   };
   updateLocalRecord(ws, state.ticket.id, () => ({ lastSession }));
 }

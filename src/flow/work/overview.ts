@@ -6,7 +6,6 @@ import {
   blankRecord,
   branchOf,
   catching,
-  isBadInput,
   isRunning,
   isSystemError,
   listNames,
@@ -24,21 +23,18 @@ import {
   writeAtomic,
 } from '../../repo/index.ts';
 import {
-  completeId,
   currentActivity,
   describeCheck,
-  idsBeginning,
   isCompleted,
-  loadStore,
   loadTicketState,
-  onlyMatch,
+  type Status,
   slicesOf,
   spendOf,
   type TicketState,
   totalOf,
+  waitingOf,
 } from '../../ticket/index.ts';
 import { builtOn } from '../gates/plan.ts';
-import { type Status, waitingOf } from '../status.ts';
 import { isClaimed } from './worktree.ts';
 
 // The tickets that each running driver has yet to start, for the viewer.
@@ -180,18 +176,4 @@ export function workRows(ws: Workspace): WorkRow[] {
   return rows.map((row) =>
     queued.has(row.id) && !row.isRunning && !row.waitsFor ? { ...row, place: 'queued', cause: null } : row,
   );
-}
-
-/** Where the ticket that the person names is worked on: in its own worktree if it has one, or else here. */
-export function workspaceOfTicket(ws: Workspace, typed: string): Workspace {
-  const records = listWorkRecords(ws);
-  if (records.length === 0) return ws;
-  const id = completeId(ws, typed);
-  const exact = records.find((record) => record.id === id);
-  if (exact || catching(isBadInput, () => loadStore(ws))?.tickets.some((ticket) => ticket.id === id))
-    return worktreeOf(ws, exact) ?? ws;
-  // A slice that a worker drafted is not in this checkout's store, so its id is completed from the records.
-  const match = onlyMatch(id, idsBeginning(id, records));
-  const record = records.find((each) => each.id === match);
-  return worktreeOf(ws, record) ?? ws;
 }

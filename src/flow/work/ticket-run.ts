@@ -3,7 +3,6 @@
 import { initialTransition, type SnapshotFrom, transition } from 'xstate';
 import { ticketMeta } from '../../../machines/snapshot.ts';
 import { MAX_IDLE_RUNS, type WorkEvent, workMachine } from '../../../machines/work.ts';
-import { hasOpenDeny, readDenyStore } from '../../guard/index.ts';
 import {
   AdlcError,
   branchOf,
@@ -25,10 +24,12 @@ import {
 import {
   type ActiveTicket,
   changeOf,
+  hasOpenDeny,
   holdsOf,
   isLedgerFile,
   loadTicketState,
   pointAt,
+  readDenyStore,
   requireTicket,
   spendOf,
   type TicketState,

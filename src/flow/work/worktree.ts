@@ -4,7 +4,6 @@ import { mkdirSync, realpathSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { liveSessions } from '../../guard/index.ts';
 import {
   AdlcError,
   blankRecord,
@@ -47,7 +46,7 @@ import {
   writeWorkRecord,
 } from '../../repo/index.ts';
 import { setupCommandOf } from '../../tests/index.ts';
-import { entriesAt, loadTicketState, STEP, type Ticket } from '../../ticket/index.ts';
+import { entriesAt, liveSessions, loadTicketState, STEP, type Ticket } from '../../ticket/index.ts';
 import { findCredentials } from '../gates/credentials.ts';
 import { waiverKeyOf } from '../gates/holds.ts';
 import type { Log } from './worker.ts';

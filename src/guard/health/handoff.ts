@@ -23,8 +23,17 @@ import {
   withLock,
   writeProtected,
 } from '../../repo/index.ts';
-import { append } from '../../ticket/index.ts';
-import { type DenyRecord, denyPath, type Grant, isBound, isSessionId, newDeny, readDeny, writeDeny } from './denies.ts';
+import {
+  append,
+  type DenyRecord,
+  denyPath,
+  type Grant,
+  isBound,
+  isSessionId,
+  newDeny,
+  readDeny,
+  writeDeny,
+} from '../../ticket/index.ts';
 import { writeGrant, writeResumeAuth } from './signed.ts';
 
 export interface HandoffOperation {

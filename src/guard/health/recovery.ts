@@ -30,8 +30,20 @@ import {
   writeProtected,
 } from '../../repo/index.ts';
 import { answerSchema, ask } from '../../review/index.ts';
-import { changeOf, describeFinding, isActive, loadTicketState, readActivity } from '../../ticket/index.ts';
-import { captureHash, capturePath, DENIES, denyPath, forgetDeny, isSessionId, readDenyStore } from './denies.ts';
+import {
+  captureHash,
+  capturePath,
+  changeOf,
+  DENIES,
+  denyPath,
+  describeFinding,
+  forgetDeny,
+  isActive,
+  isSessionId,
+  loadTicketState,
+  readActivity,
+  readDenyStore,
+} from '../../ticket/index.ts';
 import { type HandoffOperation, isResumable, resumeHandoff, writeHandoff } from './handoff.ts';
 
 /** What a deny is bound to when no ticket is active. */

@@ -1,29 +1,33 @@
 // One pi session's health. What happens to the session is sent to the machine's health region as an event.
 
 import { after, healthMeta, INITIAL, type LifecycleSnapshot } from '../../../machines/snapshot.ts';
-import type { Health, HealthEvent } from '../../../machines/vocabulary.ts';
+import type { HealthEvent } from '../../../machines/vocabulary.ts';
 import {
   attempt,
   type Bands,
   type Host,
   held,
-  isRunning,
   isStartedByModel,
-  listNames,
-  localPath,
   log,
   type Outcome,
-  PROCESS_TAG,
   passed,
-  readLocal,
-  remove,
   requirePerson,
   settingsOrDefaults,
   type Workspace,
-  writeLocal,
 } from '../../repo/index.ts';
-import { append, riskOf, type Ticket, type TicketState } from '../../ticket/index.ts';
-import { type DenyReason, denyReasons, lifts, newDeny, readDeny, readDenyStore, writeDeny } from './denies.ts';
+import {
+  append,
+  type DenyReason,
+  denyReasons,
+  lifts,
+  newDeny,
+  readDeny,
+  readDenyStore,
+  riskOf,
+  type Ticket,
+  type TicketState,
+  writeDeny,
+} from '../../ticket/index.ts';
 import { readGrant, readResumeAuth, spendGrant } from './signed.ts';
 
 /** Which thresholds the context's fill has reached. A missing reading reaches none, and an invalid one reaches all. */
@@ -192,26 +196,6 @@ export class SessionHealth {
     return Number(attempt(() => this.#port.usage()).value?.tokens) || 0;
   }
 }
-
-// Each running pi writes its health to a file, for `status` and the viewer.
-
-export interface LiveSession {
-  readonly id: string;
-  readonly pid: number;
-  readonly health: Health;
-  readonly percent: number | null;
-}
-
-const OWN = `sessions/${PROCESS_TAG}.json`;
-
-export const publishSession = (ws: Workspace, session: LiveSession): void => writeLocal(ws, OWN, session);
-
-export const withdrawSession = (ws: Workspace): void => remove(localPath(ws, OWN));
-
-export const liveSessions = (ws: Workspace): LiveSession[] =>
-  listNames(localPath(ws, 'sessions'))
-    .filter(isRunning)
-    .flatMap((name) => readLocal<LiveSession>(ws, `sessions/${name}`) ?? []);
 
 // The first gate of every tool call that may write.
 

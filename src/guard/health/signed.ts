@@ -28,7 +28,7 @@ import {
   writeAtomic,
   writeProtected,
 } from '../../repo/index.ts';
-import type { DenyRecord, Grant, ResumeAuth } from './denies.ts';
+import type { DenyRecord, Grant, ResumeAuth } from '../../ticket/index.ts';
 
 const GRANT_LASTS_MS = 10 * 60_000;
 const MAX_GRANT_BYTES = 4096;

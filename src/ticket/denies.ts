@@ -24,7 +24,7 @@ import {
   type Workspace,
   writeLocal,
   writeProtected,
-} from '../../repo/index.ts';
+} from '../repo/index.ts';
 
 export interface DenyRecord {
   readonly session_id: string;

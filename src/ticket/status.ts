@@ -10,9 +10,25 @@ import {
   ticketMeta,
 } from '../../machines/snapshot.ts';
 import type { Amendment, Health, OpenFinding, Phase, Proposal, Wait, Waiver } from '../../machines/vocabulary.ts';
-import { hasOpenDeny, type LiveSession, liveSessions, readDenyStore } from '../guard/index.ts';
-import { attempt, type HoldRecord, joinLines, oneLine, type Workspace } from '../repo/index.ts';
-import { findingLabel, hasStore, holdsOf, loadTicketState, STALE_PIN, type TicketState } from '../ticket/index.ts';
+import {
+  attempt,
+  type HoldRecord,
+  isRunning,
+  joinLines,
+  listNames,
+  localPath,
+  oneLine,
+  PROCESS_TAG,
+  readLocal,
+  remove,
+  type Workspace,
+  writeLocal,
+} from '../repo/index.ts';
+import { holdsOf } from './activity.ts';
+import { hasOpenDeny, readDenyStore } from './denies.ts';
+import { loadTicketState, STALE_PIN, type TicketState } from './state.ts';
+import { hasStore } from './store.ts';
+import { findingLabel } from './ticket-text.ts';
 
 /** The field `waiting` groups the waits, and leaves out those in which the model may still act or nothing has begun. */
 const WAITING = {
@@ -123,3 +139,23 @@ export function describeStatus({
     ...next.map((step, index) => `${index === 0 ? 'Next:' : '     '} ${step}`),
   );
 }
+
+// Each running pi writes its health to a file, for `status` and the viewer.
+
+export interface LiveSession {
+  readonly id: string;
+  readonly pid: number;
+  readonly health: Health;
+  readonly percent: number | null;
+}
+
+const OWN = `sessions/${PROCESS_TAG}.json`;
+
+export const publishSession = (ws: Workspace, session: LiveSession): void => writeLocal(ws, OWN, session);
+
+export const withdrawSession = (ws: Workspace): void => remove(localPath(ws, OWN));
+
+export const liveSessions = (ws: Workspace): LiveSession[] =>
+  listNames(localPath(ws, 'sessions'))
+    .filter(isRunning)
+    .flatMap((name) => readLocal<LiveSession>(ws, `sessions/${name}`) ?? []);
