@@ -61,6 +61,15 @@ describe('the skills, prompts and docs', () => {
     }
   });
 
+  it('the architecture names only files and constants that exist', () => {
+    const text = read('docs/architecture.md');
+    const paths = [...text.matchAll(/`([\w.-]+\/[\w./-]*)`/g)].map(([, path]) => path);
+    expect(paths).toContain('src/tests/judge.ts');
+    expect(paths.filter((path) => !existsSync(packagePath(path)))).toEqual([]);
+    for (const [, name, path] of text.matchAll(/`(\w+)` in `([\w./-]+\.ts)`/g))
+      expect(read(path), path).toMatch(new RegExp(`(const|type|function) ${name}\\b`));
+  });
+
   it('the reference has every setting', () => {
     const inside = (group) => group.anyOf[0].properties;
     const keys = Object.entries(inside(JSON.parse(read('docs/config.schema.json')).properties.pi)).flatMap(
