@@ -34,6 +34,7 @@ import {
 import {
   approvedCommands,
   type Build,
+  buildsAmong,
   censusWithin,
   checksToRun,
   completeRed,
@@ -124,7 +125,11 @@ class CleanTestbed implements Testbed {
   readonly #base: Workspace;
   readonly #build: Build;
   readonly #localFiles: readonly string[];
-  readonly #installBase = once(() => this.install(this.#base));
+  /** The base's tests and checks may read what its builds write, as the commit's do. */
+  readonly #installBase = once(async () => {
+    await this.install(this.#base);
+    for (const build of buildsAmong(this.#build.checks)) await runCommand(build, this.#options(this.#base, build));
+  });
   #red: Promise<TestRun> | undefined;
   #census: Promise<TestRun> | undefined;
 

@@ -12,7 +12,7 @@ export type TestHold =
   | { kind: 'bad-report'; faults: readonly ReportFault[] }
   | { kind: 'cut-short-before'; faults: readonly ReportFault[] }
   | { kind: 'rail-does-not-parse'; failures: readonly LoadFailure[] }
-  /** It fails to load, and not for want of something that the ticket can add. */
+  /** It fails to load, and nothing that the ticket can add would mend that. */
   | { kind: 'rail-does-not-load'; failures: readonly LoadFailure[] }
   /** `failed` is the command, where it failed for a reason other than the rails' tests. */
   | { kind: 'not-red'; rails: string; skipped: readonly string[]; notRun: readonly string[]; failed?: CommandResult }
@@ -87,7 +87,7 @@ export const TEST_FACTS: { readonly [K in TestHold['kind']]: (hold: TestHoldOf<K
   'rail-does-not-parse': ({ failures }) =>
     `A rail that does not parse is not red, and once frozen it could never pass. Mend it.\n${quoteMessages([], failures)}`,
   'rail-does-not-load': ({ failures }) =>
-    `A rail fails to load, and not for want of something that the ticket's scope can add.\n${quoteMessages([], failures)}`,
+    `A rail fails to load, and adding a file or a name in the ticket's scope would not mend that.\n${quoteMessages([], failures)}`,
   'not-red': ({ skipped, notRun, failed }) =>
     joinLines(
       failed

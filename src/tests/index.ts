@@ -61,6 +61,7 @@ export {
   type Build,
   type BuildRuns,
   type BuildVerdict,
+  buildsAmong,
   checksToRun,
   gatherFacts,
   judgeBuild,

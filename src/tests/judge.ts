@@ -27,6 +27,8 @@ export interface CheckRun extends ProjectCheck {
   readonly result: CommandResult;
   /** Set for a found check that failed. */
   readonly onBase?: CommandResult;
+  /** Set for a script that no CI runs, where it failed and names a file that the change deleted. */
+  readonly lacks?: string;
 }
 
 /** Runs commands on the code under judgement, and on the code from before it. */
@@ -34,7 +36,8 @@ export interface Testbed {
   /** Absent where the project has no test command. */
   readonly runSuite?: () => Promise<TestRun>;
   runCheck(command: string): Promise<CommandResult>;
-  runCheckOnBase(command: string): Promise<CommandResult>;
+  /** `builds` are the builds that come before it, whose output it may read. */
+  runCheckOnBase(command: string, builds: readonly string[]): Promise<CommandResult>;
   /** The tests on the base. `latest` is a run of the code under judgement. */
   census(latest: TestRun): Promise<TestRun | undefined>;
   /** The tests on the base with the rails laid over it. Undefined where no rail was written. */
@@ -77,16 +80,21 @@ export interface BuildVerdict {
 }
 
 /** A check that a person named may need the suite's output, such as its coverage, so it runs afterwards. */
-const isQuick = ({ isFound, isSlow }: ProjectCheck): boolean => isFound && !isSlow;
+const isQuick = ({ isFound, kind }: ProjectCheck): boolean => isFound && kind !== 'slow';
+
+export const buildsAmong = (checks: readonly ProjectCheck[]): string[] =>
+  checks.flatMap(({ kind, command }) => (kind === 'build' ? command : []));
 
 /** Nobody asked for a found check here, so it counts only if it passes on the base. */
-const isExcused = ({ result, onBase }: CheckRun): boolean =>
-  result.ending !== 'aborted' && onBase !== undefined && onBase.ending !== 'aborted' && !succeeded(onBase);
+const isExcused = ({ result, onBase, lacks }: CheckRun): boolean =>
+  result.ending !== 'aborted' &&
+  (lacks !== undefined || (onBase !== undefined && onBase.ending !== 'aborted' && !succeeded(onBase)));
 
 const blocks = (check: CheckRun): boolean => !succeeded(check.result) && !isExcused(check);
 
-function describeExcused({ command, onBase }: CheckRun): string {
-  const why = onBase && failedCleanly(onBase) ? 'fails without this change too' : 'cannot run here';
+function describeExcused({ command, onBase, lacks }: CheckRun): string {
+  const onItsOwn = onBase && failedCleanly(onBase) ? 'fails without this change too' : 'cannot run here';
+  const why = lacks ? `names ${lacks}, which this change deletes` : onItsOwn;
   return `The project’s check \`${command}\` ${why}, so it was not held against the change.`;
 }
 
@@ -152,12 +160,16 @@ async function runUntilSteady(
 export async function gatherFacts(testbed: Testbed, build: Build, kept?: BuildRuns): Promise<BuildFacts> {
   if (kept) return { ...kept, tests: kept.run && (await factsAbout(kept.run, testbed, build)) };
   const checks: CheckRun[] = [];
+  const isDeleted = (path: string): boolean => build.change.baseline.tree.has(path) && !build.change.tree.has(path);
   const runChecks = async (wanted: readonly ProjectCheck[], suite?: TestRun): Promise<void> => {
     for (const check of wanted) {
       const { command, isFound } = check;
       const result = suite?.command === command && succeeded(suite) ? suite : await testbed.runCheck(command);
-      const onBase = isFound && !succeeded(result) ? excerptOf(await testbed.runCheckOnBase(command)) : undefined;
-      checks.push({ ...check, result: excerptOf(result), onBase });
+      const isInDoubt = isFound && !succeeded(result);
+      const lacks = isInDoubt ? check.operands?.find(isDeleted) : undefined;
+      const onBase =
+        isInDoubt && !lacks ? excerptOf(await testbed.runCheckOnBase(command, buildsAmong(checks))) : undefined;
+      checks.push({ ...check, result: excerptOf(result), onBase, lacks });
     }
   };
   await runChecks(build.checks.filter(isQuick));

@@ -112,3 +112,20 @@ it('verify counts a recorded waiver, and shows it', async () => {
     waived: [{ kind: 'failed-before' }],
   });
 });
+
+it('a check that reads what the build wrote counts in P4 and in verify', async () => {
+  const scripts = { test: TEST_COMMAND, build: 'mkdir -p out; cat lib/*.js > out/all.js', lint: 'sh lint.sh' };
+  const files = {
+    'package.json': { type: 'module', scripts },
+    'lint.sh': 'test -f out/all.js && ! grep -w var out/all.js\n',
+    '.github/workflows/ci.yml': 'on: push\njobs:\n  a:\n    steps: [{run: npm run build}, {run: npm run lint}]\n',
+  };
+  const engine = await Engine.start({ ...BASE, ...files }, TICKET);
+  await engine.passes({ [RAIL]: RAIL_TEXT });
+  await engine.holds({ 'lib/shout.js': `${SHOUT}var a;\n` });
+  await engine.passes({ 'lib/shout.js': SHOUT });
+  await engine.accepted();
+  await engine.passes();
+  const clone = cloneOf(engine.project.commit('Shout'));
+  expect(kindsOf(clone.write({ 'lib/more.js': 'var a;\n' }).commit('Later'))).toEqual(['command-failed']);
+});

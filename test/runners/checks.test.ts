@@ -13,12 +13,12 @@ const found = (files) => checksOf(workspace(Project.create(files))).map(({ comma
 describe('finds', () => {
   it.each([
     [
-      'quick checks before builds, and not the tests or the install',
+      'the checks in the order of CI, and not the tests or the install',
       {
         ...scripts({ build: 'tsup', lint: 'eslint .' }),
         [CI]: runs('npm ci', 'npm run build\nnpm test', 'npm run lint'),
       },
-      ['npm run lint', 'npm run build'],
+      ['npm run build', 'npm run lint'],
     ],
     [
       'scripts, with their package manager',
@@ -83,8 +83,8 @@ describe('finds', () => {
   it('a run of the tests with other features, last', () => {
     const files = { 'Cargo.toml': '', [CI]: runs('cargo test', 'cargo test --all-features', 'cargo fmt --check') };
     expect(checksOf(workspace(Project.create(files)))).toEqual([
-      { command: 'cargo fmt --check', isFound: true },
-      { command: 'cargo test --all-features', isFound: true, isSlow: true },
+      { command: 'cargo fmt --check', isFound: true, kind: 'quick' },
+      { command: 'cargo test --all-features', isFound: true, kind: 'slow' },
     ]);
   });
 });

@@ -66,6 +66,7 @@ describe('the judge of a build', () => {
     ['was named by the person, and fails', { isFound: false }, ['command-failed'], [], 0],
     ['passes on the base alone', { onBase: exited(0, 'lint') }, ['command-failed'], [], 0],
     ['fails on the base too', { onBase: exited(1, 'lint') }, [], [], 1],
+    ['names a file that the change deletes', { lacks: 'lib/old.js' }, [], [], 1],
     ['cannot run here', { result: exited(127, 'lint'), onBase: exited(127, 'lint') }, [], [], 1],
     ['was aborted on the base', { onBase: { ...exited(null, 'lint'), ending: 'aborted' } }, ['command-failed'], [], 0],
   ])('where a check %s', (_, check, holds, passed, notChecked) => {

@@ -192,14 +192,15 @@ function checkoutTestbed(gate: GateRun, change: Change, freeze: Freeze): Testbed
   return {
     runSuite: command === undefined ? undefined : () => under('tests', (context) => runSuite(context, command)),
     runCheck: (check) => under(check, (context) => runOther(context, check)),
-    async runCheckOnBase(check) {
+    async runCheckOnBase(check, builds) {
       const key = runKey(contentRevision(ws, base));
       const known = readRun<Record<string, CommandResult>>(ws, active.ticket.id, 'checks', key) ?? {};
-      const result =
-        known[check] ??
-        excerptOf(
-          await under(check, (context) => withCopy(ws, change.onDisk, base, (copy) => runOther(context, check, copy))),
-        );
+      const run = (context: SuiteContext): Promise<CommandResult> =>
+        withCopy(ws, change.onDisk, base, async (copy) => {
+          for (const build of builds) await runOther(context, build, copy);
+          return runOther(context, check, copy);
+        });
+      const result = known[check] ?? excerptOf(await under(check, run));
       if (result.ending === 'exited') keepRun(ws, active.ticket.id, 'checks', key, { ...known, [check]: result });
       return result;
     },

@@ -130,11 +130,14 @@ async function runHook(context: SuiteContext, hook: string, paths: readonly stri
     const command = shellQuote(await stageForHook(ws, copy.root, hook, base, toStage));
     const env = { ...copy.env, GIT_INDEX_FILE: join(copy.root, '.git', 'index'), GIT_EDITOR: ':' };
     const staged = readFiles(copy.root, change.paths);
-    let result = await runTool(context, command, { ...copy, env });
+    const note = (text: string): void => context.check.note(text.replace(command, 'pre-commit'));
+    const start = (): Promise<CommandResult> =>
+      runTool({ ...context, check: { ...context.check, note } }, command, { ...copy, env });
+    let result = await start();
     // Many hooks fail because they have mended a file, and pass once that is staged.
     if (!succeeded(result) && rewrittenIn(copy.root, staged).size > 0) {
       await stagePaths({ root: copy.root }, toStage);
-      result = await runTool(context, command, { ...copy, env });
+      result = await start();
     }
     const editedMeanwhile = rewrittenIn(ws.root, before);
     if (result.ending === 'exited')

@@ -1,6 +1,6 @@
 // The tests of the P3 gate: the rails run against the code from before the ticket.
 
-import { contentRevision, IgnoreRules } from '../../repo/index.ts';
+import { contentRevision, describeEnding, IgnoreRules } from '../../repo/index.ts';
 import {
   canSupply,
   completeRed,
@@ -108,6 +108,7 @@ export async function checkRed(
     isRewritten: await rewrittenTests(ws, change, writtenPaths(written)),
     canSupply: (failure) => canSupply(failure, supplies),
   });
+  check.note(describeEnding(run));
   for (const hold of red.holds) check.hold(hold);
   // What stopped a run may lie outside the repository's content, as a missing dependency does, so it is tried again.
   if (!kept && red.holds.every(isWaivable)) keepRun(ws, active.ticket.id, 'red', key, run);

@@ -1,5 +1,6 @@
 // Finds the checks that a project holds a change to beside its tests: linters, type checkers, format checks and builds.
 
+import { posix } from 'node:path';
 import { AdlcError, CONFIG, isWithin, loadSettings, oneLine, shellQuote, type Workspace } from '../../repo/index.ts';
 import { type CiStep, readCiSteps, UNKNOWN } from './ci-steps.ts';
 import { Folder, foldersWith, listFiles, PYTHON_MANIFESTS } from './project.ts';
@@ -22,11 +23,12 @@ export interface ProjectCheck {
   readonly command: string;
   /** Found in the project's files, and not named by the setting `checks`. */
   readonly isFound: boolean;
-  /** A further run of the tests. */
-  readonly isSlow?: boolean;
+  /** For a found check. A slow one is a further run of the tests. */
+  readonly kind?: CheckKind;
+  /** For a script that no CI runs: the paths that its words could name. */
+  readonly operands?: readonly string[];
 }
 
-/** In the order in which they run. */
 const KINDS = ['quick', 'build', 'slow'] as const;
 type CheckKind = (typeof KINDS)[number];
 
@@ -159,6 +161,7 @@ interface FoundCheck {
   readonly command: string;
   readonly kind: CheckKind;
   readonly jobs: readonly CheckJob[];
+  readonly isInCi?: boolean;
 }
 
 /** The statement as it must be typed outside its script, where the project's programs are not on the search path. */
@@ -306,7 +309,8 @@ export function findChecks(ws: Workspace): FoundCheck[] {
   }
   done.push(...excluded);
   // Where CI has checks, it has chosen which packages are checked and what is built.
-  const isChosen = found.length > 0;
+  const inCi = found.map((check) => ({ ...check, isInCi: true }));
+  const isChosen = inCi.length > 0;
   const folders = isChosen
     ? [root]
     : foldersWith(ws, files, ['package.json', 'Cargo.toml', 'go.mod', ...PYTHON_MANIFESTS]);
@@ -314,14 +318,32 @@ export function findChecks(ws: Workspace): FoundCheck[] {
     .flatMap((folder) => usualCommands(folder).flatMap((command) => finder.checksIn(command, { folder, env: {} })))
     .filter(({ kind }) => !isChosen || kind === 'quick');
   add(usual, (old, job) => old.tool === job.tool && old.kind === job.kind && isWithin(job.folder, old.folder));
-  return KINDS.flatMap((kind) => found.filter((check) => check.kind === kind).slice(0, MOST[kind]));
+  // CI's order stands, since a type checker or a linter may read what a build wrote.
+  const all = [...inCi, ...KINDS.flatMap((kind) => found.slice(inCi.length).filter((check) => check.kind === kind))];
+  const kept = new Set(KINDS.flatMap((kind) => all.filter((check) => check.kind === kind).slice(0, MOST[kind])));
+  return all.filter((check) => kept.has(check)).sort((a, b) => Number(a.kind === 'slow') - Number(b.kind === 'slow'));
 }
 
-/** The setting `checks`, or else those that are found, quick ones first. Throws where a workflow does not parse. */
+/** The words of a script's commands, and of the programs that they start, as paths. */
+function operandsOf(root: Folder, { jobs }: FoundCheck): string[] {
+  const pathsIn = (folder: string, text: string): string[] =>
+    [...new Set(text.match(/[\w@./-]+\.\w+/g))].map((word) => posix.join(folder, word));
+  return jobs.flatMap(({ folder, line }) => {
+    const program = /^(node|tsx|bun|python3?|ruby|(ba)?sh) ([\w./-]+\.\w+)/.exec(line)?.[3];
+    return pathsIn(folder, `${line} ${program ? root.text(posix.join(folder, program)) : ''}`);
+  });
+}
+
+/** The setting `checks`, or else those that are found. Throws where a workflow does not parse. */
 export function checksOf(ws: Workspace): ProjectCheck[] {
   return (
     loadSettings(ws).checks?.map((command) => ({ command, isFound: false })) ??
-    findChecks(ws).map(({ command, kind }) => ({ command, isFound: true, ...(kind === 'slow' && { isSlow: true }) }))
+    findChecks(ws).map((check) => ({
+      command: check.command,
+      isFound: true,
+      kind: check.kind,
+      ...(!check.isInCi && { operands: operandsOf(new Folder(ws, ''), check) }),
+    }))
   );
 }
 
