@@ -1,5 +1,6 @@
 // What each slash command does: call the engine, say the outcome, and set the model going where it is its turn.
 
+import { existsSync } from 'node:fs';
 import type { ExtensionCommandContext } from '@earendil-works/pi-coding-agent';
 import { rollbackTargets } from '../machines/snapshot.ts';
 import { PHASE_NAMES, ROUTE_HINTS, ROUTES } from '../machines/vocabulary.ts';
@@ -33,8 +34,12 @@ import type { Session } from './session.ts';
 
 type Ctx = ExtensionCommandContext;
 
-const pathIn = (typed: string, ctx: Ctx): string | undefined =>
-  typed ? resolveAsPi(typed.replace(/^(["'])(.*)\1$/, '$2'), ctx.cwd) : undefined;
+/** People mention a file as `@file`, but a file's own name may begin so too. */
+function pathIn(typed: string, ctx: Ctx): string | undefined {
+  if (!typed) return undefined;
+  const resolved = (word: string): string => resolveAsPi(word.replace(/^(["'])(.*)\1$/, '$2'), ctx.cwd);
+  return resolved(existsSync(resolved(typed)) ? typed : typed.replace(/^@/, ''));
+}
 
 export class CommandActions {
   readonly #session: Session;

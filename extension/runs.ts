@@ -15,10 +15,11 @@ import type {
   ToolResultEventResult,
   UserBashEvent,
 } from '@earendil-works/pi-coding-agent';
+import { VERSION } from '@earendil-works/pi-coding-agent';
 import { phaseOf } from '../machines/snapshot.ts';
 import { block, type Supervisor, watchPersonCommand } from '../src/flow/index.ts';
 import type { ToolCall } from '../src/guard/index.ts';
-import { type JsonObject, lstat, messageOf, settingsOrDefaults } from '../src/repo/index.ts';
+import { isOlder, type JsonObject, lstat, messageOf, settingsOrDefaults } from '../src/repo/index.ts';
 import { describeStatus, statusOf } from '../src/ticket/index.ts';
 import { followPhaseModel, withHost } from './host.ts';
 import { isWorker } from './process-state.ts';
@@ -97,6 +98,12 @@ export class Runs {
 const COMMAND_POLL_MS = 50;
 const COMMAND_PATIENCE_MS = 30 * 60_000;
 
+/** Before 1.11, pi's file tools dropped a leading `@` from a path, and made its Unicode spaces plain. */
+const asPiTakes = (input: JsonObject): JsonObject =>
+  isOlder(VERSION, '1.11.0') && typeof input.path === 'string'
+    ? { ...input, path: input.path.replace(/[\u00A0\u2000-\u200A\u202F\u205F\u3000]/g, ' ').replace(/^@/, '') }
+    : input;
+
 export class Calls {
   readonly #session: Session;
   readonly #supervisor: Supervisor;
@@ -111,7 +118,7 @@ export class Calls {
       id: toolCallId,
       parentId: parentToolCallId,
       tool: toolName,
-      input: input as JsonObject,
+      input: asPiTakes(input as JsonObject),
       cwd: this.#session.ctx.cwd,
     };
   }

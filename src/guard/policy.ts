@@ -66,8 +66,7 @@ export function resolveAsPi(
   home: string = homedir(),
 ): string {
   const paths = windows ? win32 : posix;
-  const spaced = given.replace(/[\u00A0\u2000-\u200A\u202F\u205F\u3000]/g, ' ').replace(/^@/, '');
-  const path = windows ? fromShellDrive(spaced) : spaced;
+  const path = windows ? fromShellDrive(given) : given;
   const isHome = path === '~' || path.startsWith('~/') || (windows && path.startsWith('~\\'));
   const resolved = paths.resolve(
     cwd,

@@ -6,7 +6,7 @@ import { mkdtempSync, readFileSync, realpathSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { delimiter, join, resolve } from 'node:path';
-import { catching, codeOf, isSystemError } from './errors.ts';
+import { AdlcError, catching, codeOf, isSystemError } from './errors.ts';
 import { listNames, MIB, remove, stat } from './files.ts';
 
 // Ends every process that a command started, even when this process is killed first.
@@ -128,6 +128,16 @@ export async function runCommand(command: string, options: CommandOptions): Prom
   }
 }
 
+let gitShell: string | undefined;
+
+/** Commands are written and quoted for sh on every system. On Windows that is the one that comes with git. */
+function commandShell(): string | true {
+  if (process.platform !== 'win32') return true;
+  gitShell ||= spawnSync('git', ['var', 'GIT_SHELL_PATH'], { encoding: 'utf8' }).stdout?.trim();
+  if (!gitShell) throw new AdlcError('On Windows, commands run in the shell of Git for Windows 2.42 or later.');
+  return gitShell;
+}
+
 function runIn(tree: ProcessTree, command: string, options: CommandOptions): Promise<CommandResult> {
   const { cwd, signal } = options;
   const child = spawn(command, {
@@ -140,7 +150,7 @@ function runIn(tree: ProcessTree, command: string, options: CommandOptions): Pro
       ADLC_MANIFEST_KEY: undefined,
       NODE_TEST_CONTEXT: undefined,
     },
-    shell: true,
+    shell: commandShell(),
     detached: process.platform !== 'win32',
     stdio: ['ignore', 'pipe', 'pipe'],
   });

@@ -125,11 +125,15 @@ export interface Supplies {
 
 /** False only where the message names a module and it is certain that the scope cannot bring it. */
 export function canSupply({ file, message }: LoadFailure, { scope, paths, isIgnored }: Supplies): boolean {
-  const wanted = /(?:Cannot find (?:module|package)|No module named) '([^']+)'/.exec(message)?.[1];
+  const wanted = /(?:Cannot find (?:module|package)|No module named) '([^']+)'/
+    .exec(message)?.[1]
+    ?.replaceAll('\\', '/');
   if (wanted === undefined || file === undefined) return true;
   const mayAdd = (path: string): boolean => scope.matches(path) || isIgnored(path);
   const mayAddScript = (path: string): boolean =>
     ENDINGS.some((ending) => mayAdd(path.replace(/\.[cm]?jsx?$/, '') + ending));
+  // A path on a Windows drive was not made relative, so nothing is certain.
+  if (/^[a-z]:/i.test(wanted)) return true;
   if (wanted.startsWith('.')) return mayAddScript(posix.join(parentOf(file), wanted));
   if (/\/.*\.[cm]?[jt]sx?$/.test(wanted) && !/^\W/.test(wanted))
     return mayAddScript(wanted) || mayAddScript(`src/${wanted}`);

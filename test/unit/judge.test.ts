@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
+import { Globs } from '../../src/repo/glob.ts';
 import { judgeBuild } from '../../src/tests/judge.ts';
-import { judgeRed } from '../../src/tests/red.ts';
+import { canSupply, judgeRed } from '../../src/tests/red.ts';
 import { censusWithin } from '../../src/tests/results.ts';
 
 const [OLD, RAIL] = ['test/old.test.js', 'test/new.test.js'];
@@ -116,4 +117,14 @@ it.each([
   ['the build fails', RED, RED, undefined],
 ])('the census within the rails’ run on the base, where %s', (_, red, green, wanted) => {
   expect(censusWithin(red, green, [RAIL], [RAIL])?.tests.map(({ name }) => name)).toEqual(wanted);
+});
+
+it.each([
+  ['lib/new.js', true],
+  ['lib\\new.js', true],
+  ['..\\lib\\new.js', true],
+  ['other\\new.js', false],
+])('a scope of lib/** can supply the missing module %s: %s', (module, wanted) => {
+  const supplies = { scope: new Globs(['lib/**']), paths: [], isIgnored: () => false };
+  expect(canSupply({ file: RAIL, message: `Cannot find module '${module}'` }, supplies)).toBe(wanted);
 });

@@ -194,7 +194,7 @@ it('resolves a path exactly as pi’s write tool does', async () => {
 
 it.each([
   'rails/a.js',
-  '@.\\rails\\a.js',
+  '.\\rails\\a.js',
   '/c/repo/rails/a.js',
   '/mnt/c/repo/rails/a.js',
   'file:///C:/repo/rails/a.js',

@@ -1,4 +1,4 @@
-import { spawnSync } from 'node:child_process';
+import { spawnSync } from 'cross-spawn';
 import {
   AdlcError,
   joinLines,
@@ -45,7 +45,6 @@ function install(call: Call): Reply {
   const run = spawnSync('pi', ['install', packagePath(), ...(isGlobal ? [] : ['--local', '--approve'])], {
     cwd: call.ws.root,
     encoding: 'utf8',
-    shell: process.platform === 'win32',
   });
   if (run.error) throw new AdlcError('pi is not on PATH. Install it: npm install -g @earendil-works/pi-coding-agent');
   if (run.status !== 0) throw new AdlcError(`pi install failed: ${oneLine(run.stderr + run.stdout, 600)}`);

@@ -84,7 +84,8 @@ export class Folder {
 
   /** A program of the project's virtual environment. */
   inVirtualEnv(program: string): string | undefined {
-    return this.nearest(...['.venv', 'venv', 'env'].map((name) => `${name}/bin/${program}`));
+    const places = (name: string): string[] => [`${name}/bin/${program}`, `${name}/Scripts/${program}.exe`];
+    return this.nearest(...['.venv', 'venv', 'env'].flatMap(places));
   }
 
   /** The command, as run from the root. */
