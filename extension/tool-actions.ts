@@ -1,6 +1,6 @@
 import type { Usage } from '@earendil-works/pi-ai';
 import type { AgentToolResult } from '@earendil-works/pi-coding-agent';
-import { type AdvanceOptions, draftTicket, type Supervisor, type TicketDraft } from '../src/flow/index.ts';
+import type { AdvanceOptions, Supervisor, TicketDraft } from '../src/flow/index.ts';
 import { clip, type Outcome } from '../src/repo/index.ts';
 import { runGateForModel } from '../ui/verbs/catalog.ts';
 import { type ToolRun, withHost } from './host.ts';
@@ -25,7 +25,8 @@ export class ToolActions {
   }
 
   async ticket(draft: TicketDraft, run: ToolRun): Promise<AgentToolResult<unknown>> {
-    return resultOf(await withHost(this.#session, (host) => draftTicket(host, draft), run));
+    const outcome = await withHost(this.#session, (host) => this.#supervisor.draft(host, draft), run);
+    return { ...resultOf(outcome), terminate: outcome.endsRun };
   }
 
   async advance(options: AdvanceOptions, run: ToolRun): Promise<AgentToolResult<unknown>> {

@@ -34,10 +34,10 @@ export function registerTools(pi: ExtensionAPI, actions: () => Promise<ToolActio
 
   register(
     'adlc_ticket',
-    'Draft an ADLC ticket for the person to confirm. In P2, drafts a slice of the active ticket.',
+    'Draft an ADLC ticket for the person to confirm. In P0, gives the active ticket its scope, rails and route: leave out title and body. In P2, drafts a slice of the active ticket.',
     Type.Object({
-      title: Type.String(),
-      body: text('What must be true when it is done, for a reader who has not seen this conversation'),
+      title: Type.Optional(Type.String()),
+      body: Type.Optional(text('What must be true when it is done, for a reader who has not seen this conversation')),
       scope: list('Globs of the files that the build may change'),
       rails: list(
         'Globs of the test files that are written first and then frozen whole. Rust tests inside a source file need no entry',

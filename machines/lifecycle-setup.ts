@@ -60,9 +60,8 @@ function evidenceBefore(phase: Phase, context: TicketContext): Partial<TicketCon
 export const lifecycleSetup = setup({
   types: { context: {} as LifecycleContext, events: {} as LifecycleEvent, tags: {} as Tag },
   guards: {
-    routeIs: ({ event }, routes: readonly Route[]) => event.type === 'person.triaged' && routes.includes(event.route),
-    isTrivialAndFrozen: ({ event }) =>
-      event.type === 'person.triaged' && event.route === 'trivial' && event.freeze !== undefined,
+    routeIs: ({ event }, routes: readonly Route[]) => 'route' in event && routes.includes(event.route),
+    isTrivialAndFrozen: ({ event }) => 'route' in event && event.route === 'trivial' && event.freeze !== undefined,
     isLintedSpec: ({ context, event }) => event.type === 'person.approved' && event.spec === context.lintedSpec,
     hasApprovedSpec: ({ context }) => context.approvedSpec !== null,
     hasSlices: ({ event }) => event.type === 'gate.planned' && event.slices > 0,
@@ -94,7 +93,7 @@ export const lifecycleSetup = setup({
       return { ...NO_TICKET, cause: event.cause };
     }),
     keepRoute: assign(({ context, event }) => {
-      assertEvent(event, 'person.triaged');
+      assertEvent(event, ['person.triaged', 'model.shaped']);
       return { ...evidenceBefore('P0', context), route: event.route };
     }),
     markRoute: assign((_, route: 'adopted' | 'slice') => ({ route })),

@@ -9,6 +9,7 @@ type TicketStateName = keyof typeof TICKET_META;
 /** The states of a ticket that is being worked on. */
 const ACTIVE = [
   'triage',
+  'shape',
   'interrogate',
   'approval',
   'decompose',
@@ -21,7 +22,7 @@ const ACTIVE = [
   'distill',
 ] as const;
 const GATED = ACTIVE.filter((state) => 'gate' in TICKET_META[state]);
-const BLOCKABLE = ['interrogate', 'approval', 'decompose', 'rail', 'build', 'prosecute', 'distill'] as const;
+const BLOCKABLE = ['shape', 'interrogate', 'approval', 'decompose', 'rail', 'build', 'prosecute', 'distill'] as const;
 
 const ticketIsIn = (states: readonly TicketStateName[]): never =>
   or(states.map((ticket) => stateIn({ ticket }))) as never;
@@ -55,6 +56,15 @@ function exitsOf(state: (typeof ACTIVE)[number], latest?: Phase) {
   } as const;
 }
 
+const routed = [
+  { guard: 'isTrivialAndFrozen', target: 'build', actions: ['keepRoute', 'keepBase', 'keepFreeze'] },
+  { guard: { type: 'routeIs', params: ['bounded'] }, target: 'rail', actions: ['keepRoute', 'keepBase'] },
+  {
+    guard: { type: 'routeIs', params: ['substantial', 'architectural'] },
+    target: 'interrogate',
+    actions: ['keepRoute', 'keepBase'],
+  },
+] as const;
 const specChanged = {
   guard: 'hasApprovedSpec',
   target: 'interrogate',
@@ -115,17 +125,15 @@ export const lifecycleMachine = lifecycleSetup.createMachine({
           on: {
             ...exitsOf('triage'),
             ...unlessPaused({
-              'person.triaged': [
-                { guard: 'isTrivialAndFrozen', target: 'build', actions: ['keepRoute', 'keepBase', 'keepFreeze'] },
-                { guard: { type: 'routeIs', params: ['bounded'] }, target: 'rail', actions: ['keepRoute', 'keepBase'] },
-                {
-                  guard: { type: 'routeIs', params: ['substantial', 'architectural'] },
-                  target: 'interrogate',
-                  actions: ['keepRoute', 'keepBase'],
-                },
-              ],
+              'person.triaged': routed,
+              'person.delegated': { target: 'shape', actions: 'keepBase' },
             }),
           },
+        },
+        shape: {
+          meta: TICKET_META.shape,
+          tags: ['enforcing', 'shapes'],
+          on: { ...exitsOf('shape', 'P0'), ...unlessPaused({ 'model.shaped': routed }) },
         },
         interrogate: {
           meta: TICKET_META.interrogate,

@@ -28,6 +28,19 @@ export const TICKET_META = {
     doctrine: 'The person has not confirmed a route. Read what you need, recommend a route, and stop.',
     next: ['Confirm a route: /adlc-triage <route> (or adlc-pi triage <route>)'],
   },
+  shape: {
+    phase: 'P0',
+    pill: 'P0 shape',
+    writes: 'nothing',
+    doctrine: [
+      'This ticket is a request with no plan yet. Read the code that it concerns and the tests beside that code, then call adlc_ticket with a scope, rails and a route. Leave out the title and the body: they stay as the person wrote them, and so does a scope or route that they gave.',
+      '- scope: every file that the build will change or add, as paths from the root, with the docs that must follow. A file that you leave out stops the work until the person allows it, so search for callers first. Name files, not whole folders: tickets whose scopes overlap cannot be built side by side. Lock files and the changelog need no entry.',
+      '- rails: the test files that you will write before the code, where the test command of the project finds them. Prefer a new file. Add each existing test file whose expectations the request changes. Rails freeze before the build, so never name source code.',
+      '- route: take "bounded" (tests first), and settle small questions yourself. Take "trivial", with empty rails, only if there is no behaviour to test, as for docs or a rename; tests that it must edit then go in the scope. Take "substantial" only if the request is too unclear to write tests for, since the work then stops until the person approves a spec.',
+      'If the code already does what is asked, or the request is no change to this repository, end your reply with "TICKET-BLOCKED: <what you found>".',
+    ].join('\n'),
+    next: ['The model reads the code, then calls adlc_ticket with a scope, rails and a route'],
+  },
   interrogate: {
     phase: 'P1',
     pill: 'P1 interrogate',

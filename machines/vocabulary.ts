@@ -24,6 +24,14 @@ export const ROUTE_HINTS: Readonly<Record<Route, string>> = {
   architectural: 'a spec with alternatives first (P1)',
 };
 
+/** What the model adds to a ticket that has only a title and prose. */
+export interface Shape {
+  readonly scope: readonly string[];
+  readonly rails: readonly string[];
+  readonly route: Route;
+  readonly risk?: 'high';
+}
+
 export type Health = 'ok' | 'degraded' | 'overridden' | 'handoff-denied';
 export type WritePolicy = 'anything' | 'nothing' | 'spec' | 'rails' | 'scope' | 'lessons';
 /** The check that the engine runs to leave a state. */
@@ -43,6 +51,8 @@ export type Tag =
   /** A block or a proposal has stopped the phase where it is. */
   | 'paused'
   | 'unrouted'
+  /** The person has left the scope, the rails and the route to the model. */
+  | 'shapes'
   | 'writesSpec'
   /** A ticket that is drafted now becomes a slice of this one. */
   | 'plans'
@@ -286,6 +296,8 @@ export type TicketEvent =
   | { type: 'ticket.closed' }
   | { type: 'person.sliced' }
   | { type: 'person.triaged'; route: Route; base: Checkpoint; freeze?: Freeze }
+  | { type: 'person.delegated'; base: Checkpoint }
+  | ({ type: 'model.shaped'; freeze?: Freeze } & Shape)
   | { type: 'gate.specClean'; spec: string; risks: readonly string[] }
   | { type: 'person.approved'; spec: string; runsChecks?: boolean }
   | { type: 'spec.changed' }

@@ -5,6 +5,7 @@ export { type Accepted, accept, acceptOnEvidence } from './decisions/acceptance.
 export { approveSpec } from './decisions/approval.ts';
 export { finishCommit } from './decisions/finish-commit.ts';
 export { answerProposal } from './decisions/proposal.ts';
+export { SHAPE } from './decisions/shaping.ts';
 export { editTicket, pickTicket, putAside, reopen, reopeningIn } from './decisions/tickets.ts';
 export { draftTicket, parseRoute, type TicketDraft, triage } from './decisions/triage.ts';
 export { describeForecast, forecastMerges, routeModel } from './forecast.ts';

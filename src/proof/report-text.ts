@@ -16,7 +16,7 @@ import {
   splitLines,
 } from '../repo/index.ts';
 import type { RailTest } from '../tests/index.ts';
-import { tokenCount } from '../ticket/index.ts';
+import { describeShape, tokenCount } from '../ticket/index.ts';
 import type { Exception, Report, ReportedFinding, ReportedTests } from './report.ts';
 
 const MAX_OPEN_REQUEST_CHARS = 500;
@@ -229,6 +229,7 @@ export function pageOf(report: Report): Page {
       ),
     },
     { title: 'Request', items: request, isQuote: true, isDetail: isLong },
+    { title: 'Chosen by the model', items: report.shape ? describeShape(report.shape) : [] },
     { title: 'Criteria', items: describeCriteria(criteria), isDetail: criteria.length > MAX_OPEN_CRITERIA },
     { title: 'Results', items: present(...describeTests(tests), describeReview(report), describeTokens(report)) },
     { title: 'Behavior, before and after', items: present(...splitLines(report.behavior)), isQuote: true },

@@ -1,6 +1,6 @@
 // What the ledger says of one ticket, as data. Every surface that shows a ticket's result starts here.
 
-import type { Phase, TicketContext, Waiver } from '../../machines/vocabulary.ts';
+import type { Phase, Shape, TicketContext, Waiver } from '../../machines/vocabulary.ts';
 import {
   AdlcError,
   catching,
@@ -103,6 +103,8 @@ export interface Report {
   readonly ticket: { readonly id: string; readonly title: string; readonly body: string };
   readonly phase: Phase | 'done' | null;
   readonly route: TicketContext['route'];
+  /** What the model chose, where the person left that to it. */
+  readonly shape: Pick<Shape, 'scope' | 'rails' | 'route'> | null;
   readonly acceptedAt: string | null;
   readonly verified: boolean;
   /** `unchecked`: it is signed, and the key is not set here. */
@@ -188,10 +190,12 @@ export function reportOf(ws: Workspace, ticket: Ticket, history: History, draft?
   const results = new Map(tests?.criteria?.map(({ key, ...result }) => [key, result]));
   const byPhase = recordedSpend(steps);
   const { tokens, cost } = totalOf(byPhase);
+  const shaped = steps.map(({ event }) => event).findLast((event) => event.type === 'model.shaped');
   return screenRecord({
     ticket: { id: ticket.id, title: ticket.title, body: bodyOf(ticket) },
     phase: steps.at(-1)?.phase ?? (isCompleted(ticket) ? 'done' : null),
     route: context.route,
+    shape: shaped ? { scope: shaped.scope, rails: shaped.rails, route: shaped.route } : null,
     acceptedAt: acceptance?.at ?? null,
     verified: true,
     signature: signatureOf(ws, entries),

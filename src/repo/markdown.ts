@@ -64,6 +64,14 @@ function tidy(source: string): string[] {
 /** Only blocks are parsed: the text within them stays as it was written. */
 const lex = (text: string): Token[] => new Lexer().blockTokens(text);
 
+/** A document's top-level blocks, each with its source in `raw`. A line all in bold is a heading of depth 7. */
+export const readTokens = (source: string): MarkedToken[] =>
+  (lex(tidy(source).join('\n')) as MarkedToken[]).map((token) =>
+    token.type === 'heading' && token.depth === 6 && BOLD_LINE.test(token.text)
+      ? { ...token, depth: 7, raw: token.raw.replace('###### ', '') }
+      : token,
+  );
+
 export function readBlocks(source: string): Block[] {
   const lines = tidy(source);
   const bare = (text = ''): string => text.replace(/\s/g, '');

@@ -7,7 +7,7 @@ import { readJson, repoPath, stampOf } from './files.ts';
 import { at } from './git.ts';
 import { isRecord, type JsonObject } from './json.ts';
 import { CONFIG } from './layout.ts';
-import { didYouMean, folded } from './text.ts';
+import { didYouMean, folded, isNearMiss } from './text.ts';
 import { cachedBy, type Workspace } from './workspace.ts';
 
 export const LENSES = ['correctness', 'security', 'contract', 'diff', 'tests'] as const;
@@ -75,7 +75,7 @@ function modelsFor<Key extends string>(
 }
 
 /** Every setting. The check, the defaults, the type and docs/config.schema.json (`npm run docs`) all come from here. */
-export const SETTINGS = group({
+const SETTING_ENTRIES = {
   test: optional(COMMAND, 'The test command. Without it, one is found from the project’s files.'),
   checks: optional(
     COMMANDS,
@@ -113,7 +113,8 @@ export const SETTINGS = group({
       'The command that installs the dependencies in a fresh worktree. Without it, one is found.',
     ),
   }),
-});
+};
+export const SETTINGS = group(SETTING_ENTRIES);
 
 export type Settings = v.InferOutput<typeof SETTINGS>;
 export type Bands = Settings['bands'];
@@ -127,6 +128,20 @@ export function parseSettings(config: unknown = {}): Settings {
   const result = v.safeParse(v.object({ pi: SETTINGS }), { pi: config.pi ?? {} });
   if (result.success) return result.output.pi;
   throw new AdlcError(`${CONFIG}: "${v.getDotPath(result.issues[0])}" ${result.issues[0].message}`);
+}
+
+/** The keys beside `pi` are the toolkit's, so one of ours there locks no ticket. It is refused where work begins. */
+export function rejectStraySettings(ws: Workspace): void {
+  const settings = Object.keys(SETTING_ENTRIES);
+  loadSettings(ws);
+  const config = (readJson(at(ws, CONFIG), CONFIG) ?? {}) as JsonObject;
+  for (const key of Object.keys(config).filter((each) => !COMMENT_KEY.test(each))) {
+    const meant = settings.find((name) => isNearMiss(key.replace(/^pi\./, '').replace(/\..*/, ''), name));
+    if (meant && !(isRecord(config.pi) && meant in config.pi))
+      throw new AdlcError(
+        `${CONFIG}: "${key}" stands beside "pi", where it does nothing. Write {"pi": {"${meant}": …}}.`,
+      );
+  }
 }
 
 export const loadSettings: (ws: Workspace) => Settings = cachedBy(

@@ -12,6 +12,7 @@ export * from './local-record.ts';
 export * from './migrations.ts';
 export * from './ownership.ts';
 export * from './redact.ts';
+export * from './request-list.ts';
 export * from './risk.ts';
 export * from './state.ts';
 export * from './status.ts';

@@ -39,9 +39,11 @@ import {
   type Store,
 } from './store.ts';
 import {
+  bodyOf,
   isCompleted,
   loosenings,
   rejectMisspellings,
+  rejectUnknownFields,
   requireNoCycle,
   shardName,
   storeHash,
@@ -91,7 +93,8 @@ export function completeId(ws: Workspace, typed: string): string {
 export const toSortedJson = (value: unknown): string => pretty(sortKeys(value, byBytes));
 
 export interface TicketChange {
-  readonly operation: 'create' | 'update' | 'complete' | 'reopen' | 'archive';
+  /** `shape` is the model's, and so is not recorded as an edit of the person's. */
+  readonly operation: 'create' | 'update' | 'shape' | 'complete' | 'reopen' | 'archive';
   readonly ticket: Ticket;
   /** Other tickets that gain an edge to this one. */
   readonly predecessors?: readonly string[];
@@ -124,6 +127,7 @@ export function planChange(ws: Workspace, { operation, ticket, predecessors = []
   const store = loadStore(ws);
   rejectMisspellings(validateTicket(ticket, 'The new ticket'), 'The new ticket');
   const before = operation === 'create' ? undefined : findTicket(store, ticket.id);
+  rejectUnknownFields(ticket, 'The new ticket', before);
   if (!before && [...store.tickets, ...loadArchive(ws, store).tickets].some(({ id }) => id === ticket.id)) {
     throw new AdlcError(`Ticket ${ticket.id} exists already, in the store or its archive.`);
   }
@@ -174,16 +178,20 @@ function addToArchive(ws: Workspace, store: Store, ticket: Ticket, reason: strin
   save(ws, archive, [...archive.tickets.filter(({ id }) => id !== ticket.id), { ...ticket, _adlcArchive }]);
 }
 
+function withStoreLock<T>(ws: Workspace, operation: string, transactionId: string, action: () => T): T {
+  const owner = { ...lockOwner(), command: `ticket ${operation}`, transactionId };
+  return withLock(at(ws, '.adlc/tickets.lock'), action, { ownerFile: 'owner.json', owner });
+}
+
 export function applyChange(ws: Workspace, given: TicketChange, reason = 'archived'): Plan {
   const { operation } = given;
   const isWritten = operation === 'create' || operation === 'update';
   const change = isWritten ? { ...given, ticket: screenRecord(given.ticket) } : given;
   const { ticket } = change;
   const transactionId = randomUUID();
-  const owner = { ...lockOwner(), command: `ticket ${operation}`, transactionId };
   const apply = (): Plan => {
     const plan = planChange(ws, change);
-    if (operation !== 'create') {
+    if (operation !== 'create' && operation !== 'shape') {
       const revision = ws.env.ADLC_REVISION ?? null;
       const hashes = { ticketHash: ticketHash(ticket), storeHash: storeHash(plan.tickets) };
       const data = { operation, action: 'apply', transactionId, revision, ...hashes, bindingScope: 'ticket' };
@@ -195,7 +203,45 @@ export function applyChange(ws: Workspace, given: TicketChange, reason = 'archiv
     if (isActive) pointAt(ws, operation === 'archive' || isCompleted(ticket) ? undefined : ticket);
     return plan;
   };
-  return withLock(at(ws, '.adlc/tickets.lock'), apply, { ownerFile: 'owner.json', owner });
+  return withStoreLock(ws, operation, transactionId, apply);
+}
+
+/** What someone asked for outside the store: an item of a list, or an issue. */
+export interface OutsideRequest {
+  readonly title: string;
+  readonly body: string;
+  /** Names the request for good, such as an issue's URL. The ticket keeps it as `importedFrom`. */
+  readonly source: string;
+}
+
+export interface Imported {
+  readonly request: OutsideRequest;
+  readonly ticket: Ticket;
+  readonly isNew: boolean;
+}
+
+/** Makes a ticket of each request, unless the store or its archive has one from that source or with those very words. */
+export function importRequests(ws: Workspace, requests: readonly OutsideRequest[], isDryRun = false): Imported[] {
+  const run = (): Imported[] => {
+    const store = loadStore(ws);
+    const wordsOf = (title: string, body: string): string => JSON.stringify([title, body]);
+    const known = new Map<unknown, Ticket>();
+    const remember = (ticket: Ticket): unknown =>
+      known.set(ticket.importedFrom, ticket).set(wordsOf(ticket.title, bodyOf(ticket)), ticket);
+    [...loadArchive(ws, store).tickets, ...store.tickets].forEach(remember);
+    const imported = screenRecord(requests).map((request): Imported => {
+      const { title, body, source } = request;
+      const old = known.get(source) ?? known.get(wordsOf(title, body));
+      const ticket = old ?? validateTicket({ id: mintId(title), title, body, importedFrom: source }, source);
+      remember(ticket);
+      return { request, ticket, isNew: !old };
+    });
+    const tickets = [...store.tickets, ...imported.flatMap(({ ticket, isNew }) => (isNew ? ticket : []))];
+    validateGraph(tickets, store.path);
+    if (!isDryRun && tickets.length > store.tickets.length) save(ws, store, tickets);
+    return imported;
+  };
+  return isDryRun ? run() : withStoreLock(ws, 'import', randomUUID(), run);
 }
 
 /** Where the ticket that the person names is worked on: in its own worktree if it has one, or else here. */

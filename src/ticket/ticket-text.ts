@@ -1,7 +1,7 @@
 // A ticket in words, for the model, its reviewers and the person's dialogs.
 
 import { asksForTest } from '../../machines/findings.ts';
-import type { Amendment, Note, OpenFinding } from '../../machines/vocabulary.ts';
+import type { Amendment, Note, OpenFinding, Shape } from '../../machines/vocabulary.ts';
 import {
   AdlcError,
   canonical,
@@ -29,6 +29,9 @@ export function describeTicket(ticket: Ticket): string {
     escapeName(`Rails: ${ticket.rails?.join(', ') || 'none'}`),
   );
 }
+
+export const describeShape = ({ scope, rails, route }: Shape): string[] =>
+  [`Scope: ${scope.join(', ')}`, `Rails: ${rails.join(', ') || 'none'}`, `Route: ${route}`].map(escapeName);
 
 const whole = (text: string): string => oneLine(text, Number.POSITIVE_INFINITY);
 const withAdvice = (heading: string, advice: string): string =>

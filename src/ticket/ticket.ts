@@ -1,9 +1,11 @@
 // A ticket: its fields, what it allows, and its edges to others.
 
 import * as v from 'valibot';
+import type { Shape } from '../../machines/vocabulary.ts';
 import {
   AdlcError,
   byBytes,
+  COMMENT_KEY,
   canonical,
   didYouMean,
   folded,
@@ -12,6 +14,7 @@ import {
   isStrings,
   isText,
   listFirst,
+  oneLine,
   sha256,
   slugify,
 } from '../repo/index.ts';
@@ -86,6 +89,87 @@ export function rejectMisspellings(ticket: Ticket, source: string): void {
     );
   }
 }
+
+/** The toolkit's fields, and then ours. */
+const FIELDS = [
+  ...Object.keys(TICKET.entries),
+  ...[
+    'completed',
+    'body',
+    'category',
+    'budget',
+    'risk',
+    'external',
+    'mutatesIdentity',
+    'allowedSuppressions',
+    'status',
+  ],
+  ...['route', 'sliceOf', 'importedFrom'],
+];
+/** What trackers and people call our fields. */
+const OTHER_NAMES: Readonly<Record<string, readonly string[]>> = {
+  body: [
+    'description',
+    'desc',
+    'details',
+    'text',
+    'content',
+    'summary',
+    'notes',
+    'prompt',
+    'request',
+    'criteria',
+    'acceptance',
+    'acceptanceCriteria',
+    'requirements',
+  ],
+  scope: ['files', 'paths'],
+  rails: ['tests', 'testFiles'],
+  edges: ['after', 'before', 'blocks', 'blockedBy', 'dependsOn', 'dependencies'],
+  completed: ['done', 'closed'],
+  allowedSuppressions: ['markers', 'suppressions'],
+};
+
+function suggestField(key: string): string {
+  const meant = FIELDS.find((field) => OTHER_NAMES[field]?.some((name) => isNearMiss(key, name)));
+  return didYouMean(key, FIELDS) || (meant ? ` Did you mean "${meant}"?` : '');
+}
+
+function rejectFields(ticket: Ticket, source: string, isRefused: (key: string) => boolean): void {
+  const isKnown = (key: string): boolean => FIELDS.includes(key) || COMMENT_KEY.test(key) || key.startsWith('x-');
+  const refused = Object.keys(ticket).filter((key) => !isKnown(key) && isRefused(key));
+  const described = refused.map((key) => `"${oneLine(key, 80)}" is not a field.${suggestField(key)}`);
+  if (refused.length > 0)
+    throw new AdlcError(
+      `${source}: in ticket ${ticket.id}, ${described.join(' ')} To keep a field of your own, begin its name with "x-".`,
+    );
+}
+
+/** For a ticket that is being written. Nothing reads an unknown field, so what it says would be lost. */
+export function rejectUnknownFields(ticket: Ticket, source: string, stored?: Ticket): void {
+  rejectFields(ticket, source, (key) => !(stored && key in stored));
+  const { body = null } = ticket;
+  if (
+    typeof body !== 'string' &&
+    !isStrings(body) &&
+    body !== null &&
+    canonical(body) !== canonical(stored?.body ?? null)
+  )
+    throw new AdlcError(`${source}: ticket ${ticket.id} needs "body" to be text.`);
+}
+
+/** For a stored ticket that is about to begin. The format allows any field, so only those meant as ours are refused. */
+export const rejectMisnamedFields = (ticket: Ticket, source: string): void =>
+  rejectFields(ticket, source, (key) => suggestField(key) !== '');
+
+/** A shape fills only what the ticket leaves open, so it can never loosen or reword it. */
+export const withShape = (ticket: Ticket, { scope, rails, route, risk }: Shape): Ticket => ({
+  ...ticket,
+  ...(!ticket.scope?.length && { scope }),
+  ...(!ticket.rails?.length && { rails }),
+  ...(ticket.route === undefined && { route }),
+  ...(risk === 'high' && { risk }),
+});
 
 export const ticketHash = (ticket: Ticket): string => sha256(`adlc:ticket:v1\0${canonical(ticket, byBytes)}`);
 

@@ -40,7 +40,7 @@ it.each([
 it.each([
   [store({ ...TICKET, rails: undefined, rail: ['rails/**'] }), /"rail". Did you mean "rails"/],
   [store({ ...TICKET, scope: undefined, Scope: ['lib/**'] }), /Did you mean "scope"/],
-  [store({ ...TICKET, rails: 'rails/**' }), /"rails" that is not a list/],
+  [store({ ...TICKET, rails: 'rails/**' }), /"rails" to be a list/],
   [store({ ...TICKET, rails: ['rails/**, test/**'] }), /several globs in one string/],
   [store({ ...TICKET, scope: ['**', '!lib/**'] }), /cannot be empty or exclude/],
   [store(TICKET, TICKET), /two tickets have the id T1/],
@@ -73,7 +73,7 @@ it.each([
   ['legacy', { [STORE]: { tickets: [], owner: 'kept' } }],
 ])('creates, updates, completes and archives in a %s store', (kind, files) => {
   const repo = Project.create({ ...BASE, ...files }).write({
-    'in.json': { ...TICKET, custom: [1] },
+    'in.json': { ...TICKET, 'x-custom': [1] },
     'loose.json': { rails: [] },
   });
   ran(repo, 'init');
@@ -82,7 +82,7 @@ it.each([
   ran(repo, 'ticket create --input in.json --write');
   expect(ran(repo, 'ticket update T1 --input loose.json --write', 2)).toMatch(/removes the rail rails\/\*\*/);
   ran(repo, 'ticket update T1 --input loose.json --write --authorize');
-  expect(ran(repo, 'ticket show T1 --json').ticket).toEqual({ ...TICKET, rails: [], custom: [1] });
+  expect(ran(repo, 'ticket show T1 --json').ticket).toEqual({ ...TICKET, rails: [], 'x-custom': [1] });
   ran(repo, 'ticket complete T1 --write');
   ran(repo, 'ticket archive T1 --write');
   expect(ran(repo, 'ticket create --input in.json --write', 1)).toMatch(/exists already/);

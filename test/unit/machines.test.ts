@@ -37,6 +37,8 @@ const TICKET_EVENTS = [
   ...ROUTES.flatMap((route) =>
     [undefined, freeze].map((frozen) => ({ type: 'person.triaged', route, base, freeze: frozen })),
   ),
+  { type: 'person.delegated', base },
+  ...ROUTES.map((route) => ({ type: 'model.shaped', route, freeze })),
   { type: 'gate.specClean', spec: 'a', risks: [] },
   ...both((spec) => ({ type: 'person.approved', spec })),
   ...[0, 1].map((slices) => ({ type: 'gate.planned', slices })),

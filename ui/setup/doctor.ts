@@ -28,6 +28,7 @@ import {
   oneLine,
   plural,
   readJson,
+  rejectStraySettings,
   reportPathOf,
   settingsOrDefaults,
   type Workspace,
@@ -158,7 +159,10 @@ const CHECKS: Readonly<Record<string, (ws: Workspace) => Diagnosis>> = {
       `pi remove ${original.source} (add --local if the project lists it)`,
     );
   },
-  settings: (ws) => loadSettings(ws) && ok(lstat(at(ws, CONFIG)) ? CONFIG : 'the defaults'),
+  settings: (ws) => {
+    rejectStraySettings(ws);
+    return ok(lstat(at(ws, CONFIG)) ? CONFIG : 'the defaults');
+  },
   'ticket store': (ws) =>
     hasStore(ws)
       ? ok(`${plural(loadWholeStore(ws).tickets.length, 'ticket')} in ${loadWholeStore(ws).path}`)

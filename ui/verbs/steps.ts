@@ -14,6 +14,7 @@ import {
   parseRoute,
   reopen,
   rollback,
+  SHAPE,
   triage,
 } from '../../src/flow/index.ts';
 import { AdlcError, type Host, messageOf, openWorkspace } from '../../src/repo/index.ts';
@@ -82,10 +83,11 @@ export const verbs: Verbs = {
     run: async (call) => replyOf(await next(call.host, call.ticket())),
   },
   triage: {
-    summary: 'confirm a route: trivial, bounded, substantial or architectural',
+    summary: 'confirm a route: trivial, bounded, substantial or architectural; or leave it to the model: shape',
     takes: [word('route'), flag('keep-own'), flag('planned'), ...STEP_FLAGS],
     run: async (call) => {
-      const route = call.words[0] === undefined ? undefined : parseRoute(call.words[0]);
+      const [word] = call.words;
+      const route = word === undefined || word === SHAPE ? word : parseRoute(word);
       // `work` starts a ticket with --planned, on the route that its plan showed.
       const host: Host = call.has('planned') ? { ...call.host, person: { ...AGREEING, via: 'plan' } } : call.host;
       return replyOf(await triage(host, route, call.ticket(), call.has('keep-own')));

@@ -1,6 +1,7 @@
 // `adlc-pi ticket`.
 
 import { readFileSync } from 'node:fs';
+import { basename } from 'node:path';
 import {
   AdlcError,
   byBytes,
@@ -12,15 +13,22 @@ import {
   joinLines,
   oneLine,
   parseJson,
+  plural,
+  repoPath,
   requireJson,
   requirePerson,
+  requireText,
 } from '../../src/repo/index.ts';
 import {
   applyChange,
+  bodyOf,
+  type Imported,
+  importRequests,
   isCompleted,
   loadWholeStore,
   mintId,
   planChange,
+  readRequests,
   storeHash,
   type Ticket,
   type TicketChange,
@@ -88,6 +96,36 @@ function update(call: Call): Reply {
   return change(call, 'update', ticket);
 }
 
+function describeImported({ request, ticket, isNew }: Imported): string {
+  const differs = bodyOf(ticket) !== request.body && 'with other words, which `ticket update` changes';
+  const note = isCompleted(ticket) ? ', and done' : differs ? `, ${differs}` : '';
+  return `${oneLine(ticket.id)}  ${oneLine(ticket.title)}${isNew ? '' : ` (there already${note})`}`;
+}
+
+function importFile(call: Call): Reply {
+  const { ws } = call;
+  const [typed, isDryRun, by] = [call.word(1, 'the Markdown file'), !call.has('write'), call.text('by')];
+  if (by !== undefined && by !== 'items' && by !== 'headings') throw new AdlcError('--by takes items or headings.');
+  if (!isDryRun) requirePerson(ws, 'create a ticket');
+  const path = call.path(typed);
+  const requests = readRequests(requireText(path, typed), repoPath(ws.root, path) ?? basename(path), by);
+  const imported = importRequests(ws, requests, isDryRun);
+  const count = imported.filter(({ isNew }) => isNew).length;
+  const summary = isDryRun
+    ? `Would create ${plural(count, 'ticket')}. Add --write to do it. If the file is misread, add --by items or --by headings.`
+    : `Created ${plural(count, 'ticket')}. Commit .adlc/, then run \`adlc-pi work\`.`;
+  return verdict(
+    true,
+    joinLines(...imported.map(describeImported), count > 0 ? summary : 'There is nothing new to import.'),
+    {
+      ok: true,
+      operation: 'import',
+      dryRun: isDryRun,
+      tickets: imported.map(({ ticket, isNew }) => ({ ...ticket, isNew })),
+    },
+  );
+}
+
 const withId = (fields: JsonObject): JsonObject => ({ id: mintId(fields.title), ...fields });
 
 export const verbs: Verbs = {
@@ -103,6 +141,7 @@ export const verbs: Verbs = {
       flag('write'),
       STORE,
     ],
+    orTakes: [required(oneOf('import')), required(word('file.md')), flag('by', 'items|headings'), flag('write'), STORE],
     run: (call) =>
       call.dispatch({
         list: () => {
@@ -123,6 +162,7 @@ export const verbs: Verbs = {
           return verdict(true, toSortedJson(ticket), { ticket, ...hashes });
         },
         create: () => change(call, 'create', validateTicket(withId(inputOf(call)), call.required('input'))),
+        import: () => importFile(call),
         update: () => update(call),
         complete: () => change(call, 'complete', { ...namedTicket(call, call.word(1, 'the ticket')), completed: true }),
         archive: () => change(call, 'archive', namedTicket(call, call.word(1, 'the ticket'))),

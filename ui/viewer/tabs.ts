@@ -53,6 +53,8 @@ function describeEvent(event: TicketEvent): readonly [text: string, tone: Tone] 
   switch (event.type) {
     case 'person.triaged':
       return [`you confirmed the ${event.route} route`, 'accent'];
+    case 'model.shaped':
+      return [`shaped for the ${event.route} route`, 'good'];
     case 'gate.railsRed':
       return [
         `${plural(Object.keys(event.freeze.rails).length + (event.freeze.unlisted?.count ?? 0), 'rail')} frozen`,
@@ -90,6 +92,7 @@ function describeEvent(event: TicketEvent): readonly [text: string, tone: Tone] 
 const PLAIN_EVENTS: Partial<Record<TicketEvent['type'], readonly [string, Tone]>> = {
   'ticket.opened': ['ticket opened', 'dim'],
   'ticket.adopted': ['adopted, with its rails as they were', 'accent'],
+  'person.delegated': ['you left the scope, rails and route to the model', 'accent'],
   'person.sliced': ['you confirmed the slice', 'accent'],
   'gate.specClean': ['spec is checkable', 'good'],
   'person.approved': ['you approved the spec', 'accent'],

@@ -4,28 +4,25 @@ import { isOpenToTriage } from '../../../machines/snapshot.ts';
 import { ROUTE_HINTS, ROUTES, type Route, type TicketEvent } from '../../../machines/vocabulary.ts';
 import {
   AdlcError,
-  askGit,
   attempt,
   bullets,
   didYouMean,
   escapeName,
-  Globs,
+  folded,
   type Host,
   held,
-  isTestPath,
   joinBlocks,
   joinLines,
-  loadSettings,
   type Outcome,
   oneLine,
   passed,
+  rejectStraySettings,
   requirePerson,
   screenRecord,
-  splitNul,
   undecided,
   type Workspace,
 } from '../../repo/index.ts';
-import { captureBehaviorFor, idleRailsNotice, mayHoldInlineTests, takeFreeze } from '../../tests/index.ts';
+import { captureBehaviorFor, idleRailsNotice, takeFreeze } from '../../tests/index.ts';
 import {
   type ActiveTicket,
   activePointer,
@@ -43,6 +40,7 @@ import {
   planChange,
   pointAt,
   readSoundLedger,
+  rejectMisnamedFields,
   requireSwitchable,
   requireTicket,
   riskOf,
@@ -57,6 +55,7 @@ import {
 import { type Answer, ask, type Decision, type GivenAnswer, type Question, recordAnswer } from '../decision.ts';
 import { describePosition } from '../gates/gate-run.ts';
 import { takeCensus } from '../gates/suite.ts';
+import { isLoose, rejectSourceAsRail, SHAPE, type ShapeRequest, scopeMayHoldTests, takeShape } from './shaping.ts';
 
 export function parseRoute(text: string): Route {
   const route = ROUTES.find((known) => known === text.trim().toLowerCase());
@@ -80,6 +79,8 @@ const COMMENT: Answer = {
   label: 'Not like this, with a comment for the model',
   asks: 'What should be different?',
 };
+
+const DELEGATE: Answer = { id: SHAPE, label: 'Let the model choose its scope, rails and route, and start' };
 
 const startAs = (route: Route): string => `Start as ${route}: ${ROUTE_HINTS[route]}`;
 const suggestedFirst = (suggested: Route): Route[] => [suggested, ...ROUTES.filter((route) => route !== suggested)];
@@ -109,45 +110,57 @@ async function routeQuestion(
 const suggestedRoute = (ticket: Ticket): Route =>
   ROUTES.find((route) => route === ticket.route) ?? (ticket.rails?.length ? 'bounded' : 'substantial');
 
+/** A loose ticket is first offered to the model, where there is one. */
+async function openQuestion({ ws, models }: Host, ticket: Ticket, known?: ActiveTicket): Promise<Question> {
+  const question = await routeQuestion(ws, 'Which route?', ticket, suggestedFirst(suggestedRoute(ticket)), known);
+  return models && isLoose(ws, ticket) ? { ...question, answers: [DELEGATE, ...question.answers] } : question;
+}
+
 async function takeRoute(host: Host, active: ActiveTicket, { id }: GivenAnswer): Promise<Outcome> {
   const { ws } = host;
   const [name = '', keepsOwn] = id.split(' ');
-  const route = parseRoute(name);
+  const route = id === DELEGATE.id ? undefined : parseRoute(name);
   const behavior = await captureBehaviorFor(host, active.ticket, 'before');
   if (!hasBase(active)) await takeCensus(host, active);
   const freeze = route === 'trivial' ? await takeFreeze(ws, active.ticket) : undefined;
+  // The person has seen no scope that the model will choose, so it takes in none of their uncommitted changes.
+  const base = await takeBase(ws, active.ticket, { keepsOwn: keepsOwn === KEEP_OWN || !route });
   const events: TicketEvent[] = [
-    {
-      type: 'person.triaged',
-      route,
-      base: await takeBase(ws, active.ticket, { keepsOwn: keepsOwn === KEEP_OWN }),
-      freeze,
-    },
+    route ? { type: 'person.triaged', route, base, freeze } : { type: 'person.delegated', base },
   ];
   if (active.steps.length === 0) events.unshift({ type: 'ticket.opened' });
   else if (!active.snapshot.hasTag('unrouted')) events.unshift({ type: 'person.rolledBack', to: 'P0' });
   await recordAnswer(host, active, events);
   pointAt(ws, active.ticket);
   return passed(
-    joinLines(`Route: ${route}.`, freeze && idleRailsNotice(ws, freeze), behavior, describePosition(requireTicket(ws))),
+    joinLines(
+      route && `Route: ${route}.`,
+      freeze && idleRailsNotice(ws, freeze),
+      behavior,
+      describePosition(requireTicket(ws)),
+    ),
   );
 }
 
 export const routing: Decision = {
   waitsFor: 'triage',
   unanswered: ['Not triaged', 'triage <route>'],
-  question: ({ ws }, active) =>
-    routeQuestion(ws, 'Which route?', active.ticket, suggestedFirst(suggestedRoute(active.ticket)), active),
+  question: (host, active) => openQuestion(host, active.ticket, active),
   take: takeRoute,
 };
 
 /** Unlike `routing`, this also starts a ticket that has no history, or one that cannot be read. */
-export async function triage(host: Host, route: Route | undefined, id?: string, keepsOwn = false): Promise<Outcome> {
+export async function triage(
+  host: Host,
+  route: Route | typeof SHAPE | undefined,
+  id?: string,
+  keepsOwn = false,
+): Promise<Outcome> {
   const { ws } = host;
   requirePerson(ws, 'triage a ticket');
   const wanted = id ?? activePointer(ws)?.id ?? requireTicket(ws).ticket.id;
   requireSwitchable(ws, wanted);
-  loadSettings(ws);
+  rejectStraySettings(ws);
   const [store, ledger] = [loadStore(ws), readSoundLedger(ws)];
   const ticket = findTicket(store, wanted);
   const known = attempt(() => ticketStateIn(ws, store, ledger, wanted)).value;
@@ -156,10 +169,14 @@ export async function triage(host: Host, route: Route | undefined, id?: string, 
   if (!startsAgain && known.steps.length > 0 && !isOpenToTriage(known.snapshot)) {
     return held(`${escapeName(wanted)} has its route. To choose another, go back first: /adlc-rollback P0.`);
   }
-  const [title, routes] = route
-    ? [`${startAs(route)}?`, [route]]
-    : ['Which route?', suggestedFirst(suggestedRoute(ticket))];
-  const question = await routeQuestion(ws, title, ticket, routes, startsAgain ? undefined : known);
+  const begun = startsAgain ? undefined : known;
+  if (!hasBase(begun)) rejectMisnamedFields(ticket, store.path);
+  const question =
+    route === SHAPE
+      ? { title: `${DELEGATE.label}?`, body: forDialog(ticket), answers: [DELEGATE] }
+      : await (route
+          ? routeQuestion(ws, `${startAs(route)}?`, ticket, [route], begun)
+          : openQuestion(host, ticket, begun));
   const keeping = keepsOwn && question.answers.find((answer) => answer.id.endsWith(KEEP_OWN));
   const confirmed = await ask(
     host,
@@ -170,28 +187,12 @@ export async function triage(host: Host, route: Route | undefined, id?: string, 
   return takeRoute(host, startsAgain ? startHistory(ws, wanted, { type: 'ticket.opened' }) : known, confirmed);
 }
 
-export interface TicketDraft {
-  readonly title: string;
-  readonly route?: Route;
+export interface TicketDraft extends ShapeRequest {
+  /** Left out where the draft shapes the active ticket. */
+  readonly title?: string;
   /** The tickets that must be done first. */
   readonly after?: readonly string[];
   readonly [field: string]: unknown;
-}
-
-function scopeMayHoldTests(ws: Workspace, { scope = [] }: Ticket): boolean {
-  const globs = new Globs(scope, ws.ignoresCase);
-  return splitNul(askGit(ws.root, ['ls-files', '-z']) ?? '').some(
-    (path) => mayHoldInlineTests(path) && globs.matches(path),
-  );
-}
-
-/** A rail freezes whole, so a source file that is named as one could never be built. */
-function rejectSourceAsRail({ scope = [], rails = [] }: Ticket): void {
-  const both = rails.find((path) => mayHoldInlineTests(path) && !isTestPath(path) && scope.includes(path));
-  if (both)
-    throw new AdlcError(
-      `${both} is in the scope, and as a rail it would freeze whole. Leave it out of the rails: the tests that P3 writes inside it freeze by themselves.`,
-    );
 }
 
 async function draftSlice(host: Host, parent: ActiveTicket, change: TicketChange): Promise<Outcome> {
@@ -217,6 +218,12 @@ export async function draftTicket(host: Host, { route, after, ...fields }: Ticke
   requirePerson(ws, 'create a ticket');
   const current = loadTicketState(ws);
   const open = isActive(current) && current.snapshot.hasTag('enforcing') ? current : undefined;
+  const isSame = !person || !fields.title || folded(fields.title) === folded(open?.ticket.title ?? '');
+  if (open?.snapshot.hasTag('shapes') && !open.snapshot.hasTag('paused') && isSame)
+    return takeShape(host, open, { ...fields, route });
+  if (!fields.title || fields.body === undefined)
+    return held('A new ticket needs a title and a body, and no ticket waits to be shaped. Nothing changed.');
+  rejectStraySettings(ws);
   const parent = open?.snapshot.hasTag('plans') && !open.snapshot.hasTag('paused') ? open : undefined;
   const lineage = parent && { sliceOf: parent.ticket.id, edges: [{ to: parent.ticket.id }] };
   const { completed: _completed, sliceOf: _sliceOf, ...drafted } = fields;

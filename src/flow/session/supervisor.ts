@@ -23,6 +23,7 @@ import {
 import { isActive, isEnforced, SpendBuffer, type Spent, type TicketState } from '../../ticket/index.ts';
 import { type AdvanceOptions, advance } from '../advance.ts';
 import { propose } from '../decisions/proposal.ts';
+import { draftTicket, type TicketDraft } from '../decisions/triage.ts';
 import { describePosition } from '../gates/gate-run.ts';
 import { next } from '../next.ts';
 import { Briefing, type Opening } from './doctrine.ts';
@@ -104,7 +105,8 @@ export class Supervisor {
     const { isLeaving } = this;
     this.#send({ type: 'session.idle' });
     const now = this.gatekeeper.ticketState();
-    const isModelsTurn = ticketMeta(now.snapshot).gate !== undefined && !this.#health.state.hasTag('denied');
+    const hasWork = ticketMeta(now.snapshot).gate !== undefined || now.snapshot.hasTag('shapes');
+    const isModelsTurn = hasWork && !this.#health.state.hasTag('denied');
     if (!isModelsTurn || !(hasPassed || hasMoved(before, now))) return 'person';
     return isLeaving ? 'fresh session' : 'model';
   }
@@ -182,6 +184,13 @@ export class Supervisor {
       return true;
     };
     return this.step(host, () => advance(host, { ...options, mayWaive }));
+  }
+
+  /** A worker's run ends once it has shaped its ticket, so that the driver can see which others it overlaps. */
+  async draft(host: Host, draft: TicketDraft): Promise<Outcome & { endsRun: boolean }> {
+    const shapes = this.gatekeeper.ticketState().snapshot.hasTag('shapes');
+    const outcome = await draftTicket(host, draft);
+    return { ...outcome, endsRun: shapes && outcome.ok && host.isDriven === true };
   }
 
   /** The person has changed their mind. Returns what the model is to be told. */

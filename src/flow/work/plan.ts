@@ -11,7 +11,7 @@ import {
   didYouMean,
   isBadInput,
   listWorkRecords,
-  loadSettings,
+  rejectStraySettings,
   uncommitted,
   type Workspace,
   worktreeOf,
@@ -30,6 +30,7 @@ import {
   onlyMatch,
   readSoundLedger,
   readTickets,
+  rejectMisnamedFields,
   rejectMisspellings,
   type Store,
   shardName,
@@ -41,11 +42,14 @@ import {
   validateGraph,
   waves,
 } from '../../ticket/index.ts';
+import { isLoose, SHAPE } from '../decisions/shaping.ts';
 import { parseRoute } from '../decisions/triage.ts';
 import { waitOf } from './overview.ts';
 
 export interface Job {
+  /** As its worker has it, which may have shaped it. */
   readonly ticket: Ticket;
+  /** `SHAPE` while the model has yet to choose it. */
   readonly route: string;
   /** Null where it has not begun. */
   readonly phase: string | null;
@@ -82,7 +86,7 @@ function completeIds(typed: readonly string[], tickets: readonly Ticket[]): stri
 export async function planWork(ws: Workspace, typed: readonly string[]): Promise<Job[]> {
   const head = commitOf(ws, 'HEAD');
   if (!head) throw new AdlcError('Work starts from a commit, and there is none here yet.');
-  loadSettings(ws);
+  rejectStraySettings(ws);
   const { store, fault } = readStore(ws);
   const ledger = readSoundLedger(ws);
   const tickets = new Map(store.tickets.map((ticket) => [ticket.id, ticket]));
@@ -126,10 +130,13 @@ export async function planWork(ws: Workspace, typed: readonly string[]): Promise
     const { value: route, error } = attempt(() => {
       rejectMisspellings(ticket, store.path);
       if (!own?.state.steps.length) requireCommitted(ticket);
-      return taken ?? parseRoute(wanted);
+      if (taken) return taken;
+      rejectMisnamedFields(ticket, store.path);
+      const given = parseRoute(wanted);
+      return state?.snapshot.hasTag('shapes') || isLoose(ws, ticket) ? SHAPE : given;
     });
     return {
-      ticket,
+      ticket: taken && own?.state.ticket ? own.state.ticket : ticket,
       route: route ?? taken ?? wanted,
       phase: state ? phaseOf(state.snapshot) : null,
       after: (incoming.get(id) ?? []).map(({ from }) => from),

@@ -32,6 +32,7 @@ import {
   type Terms,
   type Ticket,
   termsOf,
+  withShape,
 } from '../../ticket/index.ts';
 import { error, type PullRequest, type Remark, type WorkedTicket, warning } from './pull-request.ts';
 
@@ -90,7 +91,14 @@ function checkCompleted(pr: PullRequest, worked: readonly WorkedTicket[]): Remar
   });
 }
 
-function checkBaseTicket(pr: PullRequest, before: Ticket): Remark[] {
+/** The base's ticket, with what the model added where the person left that to it. Only such a step replays. */
+const asShaped = (ticket: Ticket, worked: readonly WorkedTicket[]): Ticket =>
+  (worked.find(({ id }) => id === ticket.id)?.steps ?? []).reduce(
+    (known, { event }) => (event.type === 'model.shaped' ? withShape(known, event) : known),
+    ticket,
+  );
+
+function checkBaseTicket(pr: PullRequest, before: Ticket, shaped: Ticket): Remark[] {
   const { id } = before;
   const after = pr.head.tickets.get(id);
   if (!after) {
@@ -99,9 +107,9 @@ function checkBaseTicket(pr: PullRequest, before: Ticket): Remark[] {
     return isArchived ? [] : [error(`Ticket ${id} of the base branch was removed.`)];
   }
   const comparable = (ticket: Ticket): string => canonical({ ...ticket, completed: undefined, edges: undefined });
-  return comparable(before) === comparable(after)
+  return [before, shaped].some((known) => comparable(known) === comparable(after))
     ? []
-    : [changeRemark(pr, after, loosenings(termsOf(before), termsOf(after)).join(', ') || 'changes its text')];
+    : [changeRemark(pr, after, loosenings(termsOf(shaped), termsOf(after)).join(', ') || 'changes its text')];
 }
 
 function checkWorkedTicket(pr: PullRequest, { id, steps, snapshot }: WorkedTicket): Remark[] {
@@ -137,7 +145,7 @@ export function checkTickets(pr: PullRequest, worked: readonly WorkedTicket[]): 
       rails?.length && !pr.fork.tickets.has(id) && !worked.some((ticket) => ticket.id === id && ticket.frozenBy),
   );
   return [
-    ...[...pr.fork.tickets.values()].flatMap((ticket) => checkBaseTicket(pr, ticket)),
+    ...[...pr.fork.tickets.values()].flatMap((ticket) => checkBaseTicket(pr, ticket, asShaped(ticket, worked))),
     ...checkCompleted(pr, worked),
     ...worked.flatMap((ticket) => checkWorkedTicket(pr, ticket)),
     ...unfrozen.map(({ id }) =>
