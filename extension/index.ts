@@ -3,6 +3,7 @@
 import { type ExtensionAPI, VERSION } from '@earendil-works/pi-coding-agent';
 import { isOlder, OLDEST_NODE, OLDEST_PI, packagePath } from '../src/repo/package.ts';
 import { registerCommands } from './commands.ts';
+import { registerDriverLine } from './driver.ts';
 import { LazySession, registerEvents } from './events.ts';
 import { noteSession, registerWorker, takeManifestKey, takeWorkerMark } from './process-state.ts';
 
@@ -15,6 +16,7 @@ export default function adlc(pi: ExtensionAPI): void {
   // The person's settings may load a second copy of this package beside the driver's, and the two would clash.
   if (worker && worker.source !== packagePath()) return;
   if (worker) registerWorker(pi, worker.checkout);
+  if (worker) registerDriverLine(pi);
   takeManifestKey();
   noteSession(pi);
   const lazy = new LazySession(pi);

@@ -27,6 +27,8 @@ const GUARD_LABELS: Readonly<Record<string, string>> = {
   hasCandidates: 'candidates',
   hasSurvivors: 'survivors',
   isIdleTooLong: 'third time unchanged',
+  isLooping: 'repeats, failed gates or no change',
+  wasRestarted: 'second time',
   hasCause: 'with a cause',
   reachesReviewCap: 'at the cap',
   hasBlock: 'at the cap on reviews',

@@ -29,6 +29,9 @@ export function programCommand(): string {
 /** The variable by which `adlc-pi work` tells the pi that it starts that no person is there. It holds a `WorkerMark`. */
 export const WORKER_MARK = 'ADLC_PI_WORKER';
 
+/** The status line by which a worker asks its driver, and the command by which the driver answers. */
+export const DRIVER_LINE = 'adlc-driver';
+
 export interface WorkerMark {
   /** The copy of adlc-pi that drives it. */
   readonly source: string;

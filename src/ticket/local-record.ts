@@ -126,5 +126,11 @@ export class SpendBuffer {
   }
 }
 
+export const dollars = (cost: number): string => `$${cost.toFixed(cost > 0 && cost < 0.01 ? 4 : 2)}`;
+
 export const tokenCount = (tokens: number): string =>
   tokens < 1000 ? String(tokens) : tokens < 1e6 ? `${(tokens / 1000).toFixed(1)}k` : `${(tokens / 1e6).toFixed(2)}M`;
+
+/** Money first, where pi knows a price. Empty where nothing was spent. */
+export const describeSpent = ({ tokens, cost }: Spent): string =>
+  [cost && dollars(cost), tokens && `${tokenCount(tokens)} tokens`].filter(Boolean).join(', ');

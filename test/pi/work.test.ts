@@ -67,7 +67,7 @@ it('gives each ticket that stops its own cause, and decides nothing', async () =
   });
   const replies = {
     asks: ['adlc_propose', { reason: 'More room.', scope: ['docs/**'] }],
-    down: { httpError: 503 },
+    down: { httpError: 400 },
     idle: 'Nothing to do.',
     killed: ['bash', { command: 'kill -9 $PPID' }],
     spends: ['bash', { command: 'true' }],
@@ -76,7 +76,7 @@ it('gives each ticket that stops its own cause, and decides nothing', async () =
   expect(await work('--max-tokens', '9000', '--jobs', '2')).toMatchObject({
     code: 2,
     asks: { waiting: 'blocked', cause: 'The model proposes an exception: More room.' },
-    down: { cause: expect.stringMatching(/^The provider failed: 503/) },
+    down: { cause: expect.stringMatching(/^The provider failed: 400/) },
     idle: { cause: expect.stringContaining('3 times with nothing changed'), tokens: 6000 },
     killed: { cause: expect.stringContaining('pi was killed by SIGKILL') },
     late: { branch: null, cause: 'It comes after asks, which is not built yet.' },

@@ -1,6 +1,19 @@
 // `adlc-pi work`: the plan, the person's one yes, the live lines, and the table at the end.
 
-import { type Job, planWork, runAll, TicketRun, type WorkRow, workRow } from '../../src/flow/index.ts';
+import {
+  clockTime,
+  DEFAULT_MAX_COST,
+  DEFAULT_MAX_TOKENS,
+  type Job,
+  Night,
+  type NightOptions,
+  parseUntil,
+  planWork,
+  runAll,
+  TicketRun,
+  type WorkRow,
+  workRow,
+} from '../../src/flow/index.ts';
 import {
   AdlcError,
   blankRecord,
@@ -18,7 +31,7 @@ import {
   type Workspace,
 } from '../../src/repo/index.ts';
 import { setupCommandOf } from '../../src/tests/index.ts';
-import { tokenCount } from '../../src/ticket/index.ts';
+import { describeSpent, dollars, tokenCount } from '../../src/ticket/index.ts';
 import { type Call, flag, type Reply, repeatable, TICKET, type Verbs, verdict } from './verb.ts';
 
 const DEFAULT_JOBS = 4;
@@ -65,7 +78,11 @@ function liveLines(ws: Workspace, runs: readonly TicketRun[]): string[] {
     begun.length > room ? begun.toSorted((a, b) => Number(isOver(b)) - Number(isOver(a))).slice(-room) : begun;
   const cells = visible.map((run) => {
     const row = rowOf(ws, run);
-    return [oneLine(row.id), tokenCount(row.tokens).padStart(6), placeOf(run, row)] as const;
+    return [
+      oneLine(row.id),
+      (row.cost ? dollars(row.cost) : tokenCount(row.tokens)).padStart(6),
+      placeOf(run, row),
+    ] as const;
   });
   const queued = runs.length - begun.length;
   return [
@@ -89,15 +106,50 @@ function progressOf({ ws, progress }: Host, runs: readonly TicketRun[]): () => v
   };
 }
 
+/** While every worker waits for a provider, no file is read until one of the pauses changes. */
+function unlessPaused(runs: readonly TicketRun[], draw: () => void): () => void {
+  let drawn = '';
+  return () => {
+    const active = runs.filter((run) => hasBegun(run) && !isOver(run));
+    const pauses = active.every(({ pause }) => pause) ? active.map(({ pause }) => pause?.until).join() : '';
+    if (pauses === '' || pauses !== drawn) draw();
+    drawn = pauses;
+  };
+}
+
 function wholeNumber(call: Call, name: string): number | undefined {
   const value = call.number(name, 1);
   if (value === undefined || Number.isInteger(value)) return value;
   throw new AdlcError(`--${name} must be a whole number.`);
 }
 
+function limitsOf(call: Call): NightOptions {
+  const until = call.has('until') ? parseUntil(call.required('until')) : undefined;
+  return { maxCost: call.number('max-cost'), maxTokens: wholeNumber(call, 'max-tokens'), until };
+}
+
+/** What is left of the budgets of the tickets that are taken. */
+function costOf(ws: Workspace, jobs: readonly Job[], { maxCost = DEFAULT_MAX_COST }: NightOptions): number {
+  const spent = ({ id, title }: Job['ticket']): number =>
+    workRow(ws, readWorkRecord(ws, id) ?? blankRecord(id, title)).cost ?? 0;
+  return jobs.reduce((sum, { ticket, cause }) => sum + (cause ? 0 : Math.max(0, maxCost - spent(ticket))), 0);
+}
+
+function describeLimits(ws: Workspace, jobs: readonly Job[], limits: NightOptions): string {
+  const { maxCost = DEFAULT_MAX_COST, maxTokens, until } = limits;
+  const tokens = maxTokens
+    ? ` and ${maxTokens} tokens`
+    : ` (${tokenCount(DEFAULT_MAX_TOKENS)} tokens where pi knows no price)`;
+  return joinLines(
+    `Each may spend ${dollars(maxCost)}${tokens}, reviewers included.`,
+    `So these cost at most ${dollars(costOf(ws, jobs, limits))}, plus the replies under way when a budget runs out.`,
+    until !== undefined && `The run ends at ${clockTime(until)}.`,
+  );
+}
+
 async function work(call: Call): Promise<Reply> {
   const { ws, host } = call;
-  const [width = DEFAULT_JOBS, maxTokens] = [wholeNumber(call, 'jobs'), wholeNumber(call, 'max-tokens')];
+  const [width = DEFAULT_JOBS, limits] = [wholeNumber(call, 'jobs'), limitsOf(call)];
   const jobs = await planWork(ws, call.list('ticket'));
   if (jobs.length === 0) return verdict(true, 'There is no open ticket.', { tickets: [] });
   if (call.has('list')) {
@@ -110,7 +162,10 @@ async function work(call: Call): Promise<Reply> {
       after,
       cause,
     }));
-    return verdict(true, describePlan(jobs), { tickets });
+    return verdict(true, joinBlocks(describePlan(jobs), describeLimits(ws, jobs, limits)), {
+      tickets,
+      maxCost: costOf(ws, jobs, limits),
+    });
   }
 
   requirePerson(ws, 'start unattended work');
@@ -118,37 +173,31 @@ async function work(call: Call): Promise<Reply> {
   const setup = setupCommandOf(ws);
   const terms = joinLines(
     `Each gets a worktree and a branch, ${width} at a time${setup ? `, set up with \`${oneLine(setup)}\`` : ''}.`,
-    maxTokens ? `Each may use ${maxTokens} tokens.` : 'There is no budget; --max-tokens sets one for each ticket.',
+    describeLimits(ws, jobs, limits),
   );
   const question = `Work on ${plural(taken, 'ticket')} by these routes?`;
   if (taken > 0 && !(await host.person?.confirm(question, joinBlocks(describePlan(jobs), terms))))
     throw new AdlcError(undecided(host, 'Nothing was started', 'work').text);
 
-  const { signal } = host;
-  const runs = jobs.map((job) => new TicketRun(ws, job, { maxTokens, signal }));
-  const clock = setInterval(progressOf(host, runs), DRAW_EVERY_MS);
-  await runAll(ws, runs, width, signal).finally(() => clearInterval(clock));
+  const night = new Night({ ...limits, signal: host.signal });
+  const runs = jobs.map((job) => new TicketRun(ws, job, night));
+  const clock = setInterval(unlessPaused(runs, progressOf(host, runs)), DRAW_EVERY_MS);
+  await runAll(ws, runs, width).finally(() => clearInterval(clock));
   host.progress?.([]);
   const rows = runs.map((run) => rowOf(ws, run));
   const text = joinBlocks(
-    table(
-      rows.map(({ id, place, tokens, cause }) => [
-        oneLine(id),
-        place,
-        tokens > 0 ? `${tokenCount(tokens)} tokens` : '',
-        cause,
-      ]),
-    ),
+    table(rows.map((row) => [oneLine(row.id), row.place, describeSpent(row), row.cause])),
     rows.some(({ worktree }) => worktree) &&
       `\`adlc-pi status\` lists what waits, and opens each decision. The logs are in ${sharedPath(ws, 'work')}.`,
   );
-  const tickets = rows.map(({ id, branch, phase, waiting, cause, tokens, worktree, log }) => ({
+  const tickets = rows.map(({ id, branch, phase, waiting, cause, tokens, cost = null, worktree, log }) => ({
     id,
     branch,
     phase,
     waiting,
     cause,
     tokens,
+    cost,
     worktree,
     log,
   }));
@@ -162,7 +211,15 @@ async function work(call: Call): Promise<Reply> {
 export const verbs: Verbs = {
   work: {
     summary: 'build the open tickets unattended, each in its own worktree; every decision waits for you',
-    takes: [repeatable(TICKET), flag('jobs', 'n'), flag('max-tokens', 'n'), flag('list'), flag('yes')],
+    takes: [
+      repeatable(TICKET),
+      flag('jobs', 'n'),
+      flag('max-cost', 'dollars'),
+      flag('max-tokens', 'n'),
+      flag('until', 'time'),
+      flag('list'),
+      flag('yes'),
+    ],
     run: work,
   },
 };

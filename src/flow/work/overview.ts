@@ -35,6 +35,8 @@ import {
   waitingOf,
 } from '../../ticket/index.ts';
 import { builtOn } from '../gates/plan.ts';
+import { clockTime } from './night.ts';
+import type { Pause } from './provider.ts';
 import { isClaimed } from './worktree.ts';
 
 // The tickets that each running driver has yet to start, for the viewer.
@@ -54,6 +56,12 @@ export function publishQueue(ws: Workspace, tickets: readonly Queued[]): void {
       if (/^\d/.test(name) && !isRunning(name)) remove(sharedPath(ws, 'queues', name));
     writeAtomic(sharedPath(ws, 'queues', PROCESS_TAG), JSON.stringify(shown), { durable: false });
   });
+}
+
+/** The provider's pause that a ticket is waiting out. It is only shown, so a failed write is ignored. */
+export function publishPause(ws: Workspace, id: string, pause: Pause | undefined): void {
+  const path = workFile(ws, id, 'pause');
+  catching(isSystemError, () => (pause ? writeAtomic(path, JSON.stringify(pause), { durable: false }) : remove(path)));
 }
 
 export const queuedTickets = (ws: Workspace): Queued[] =>
@@ -102,6 +110,8 @@ export interface WorkRow {
   readonly waitsFor: WorkWait['for'] | null;
   readonly cause: string | null;
   readonly tokens: number;
+  /** In dollars. Absent where pi knows no price. */
+  readonly cost?: number;
   readonly builtOn: readonly string[];
   readonly isRunning: boolean;
   /** Its state in a few words, with the check that is running, if any. */
@@ -133,7 +143,11 @@ export function workRow(ws: Workspace, record: WorkRecord): WorkRow {
   const halted =
     !isRunning && halt && (halt.step ?? null) === (state?.steps.at(-1)?.id ?? null) ? halt.cause : undefined;
   const phase = state ? phaseOf(state.snapshot) : null;
-  const working = [meta?.pill || 'preparing', check && describeCheck(check)].filter(Boolean).join(' ');
+  const pause = isRunning && (parseIfJson(readBytes(workFile(ws, id, 'pause'))?.toString()) as Pause | undefined);
+  const doing = pause
+    ? `waits until ${clockTime(pause.until)} (${oneLine(pause.reason, 100)})`
+    : check && describeCheck(check);
+  const working = [meta?.pill || 'preparing', doing].filter(Boolean).join(' ');
   const resting = wait ? PLACES[wait.for] : halted ? 'stopped' : 'goes on at the next `adlc-pi work`';
   return {
     id,
@@ -145,7 +159,7 @@ export function workRow(ws: Workspace, record: WorkRecord): WorkRow {
     waiting: waitingOf(meta?.waitsFor),
     waitsFor: wait?.for ?? null,
     cause: halted ?? wait?.cause ?? null,
-    tokens: worktree && state ? totalOf(spendOf(worktree, state)).tokens : 0,
+    ...(worktree && state ? totalOf(spendOf(worktree, state)) : { tokens: 0 }),
     builtOn,
     isRunning,
     place: isRunning ? working : [phase, resting].filter(Boolean).join(' '),

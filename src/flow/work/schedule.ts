@@ -1,6 +1,5 @@
 // Runs tickets in parallel: each after its dependencies, and never together with one whose scope overlaps.
 
-import { setMaxListeners } from 'node:events';
 import { AdlcError, listFirst, listWorkRecords, type Workspace, worktreeOf } from '../../repo/index.ts';
 import { isCompleted, loadTicketState, type Ticket } from '../../ticket/index.ts';
 import { collisionTest } from '../forecast.ts';
@@ -24,12 +23,7 @@ function basesOf(ws: Workspace, { ticket, after }: Job, collides: Collides): str
 }
 
 /** `runs` must list each ticket after its dependencies. */
-export async function runAll(
-  ws: Workspace,
-  runs: readonly TicketRun[],
-  jobs: number,
-  signal?: AbortSignal,
-): Promise<void> {
+export async function runAll(ws: Workspace, runs: readonly TicketRun[], jobs: number): Promise<void> {
   const collides = await collisionTest(ws);
   const waiting = new Map(runs.map((run) => [run.job.ticket.id, run]));
   const running = new Map<string, { ticket: Ticket; ended: Promise<unknown> }>();
@@ -37,7 +31,6 @@ export async function runAll(
     cause !== undefined ||
     (!after.some((id) => waiting.has(id) || running.has(id)) &&
       ![...running.values()].some((other) => collides(ticket, other.ticket)));
-  if (signal) setMaxListeners(0, signal);
   while (waiting.size + running.size > 0) {
     for (const [id, run] of waiting) {
       if (running.size >= jobs) break;

@@ -7,6 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import {
   AdlcError,
   catching,
+  DRIVER_LINE,
   isSystemError,
   type JsonObject,
   lstat,
@@ -20,6 +21,7 @@ import {
   type Workspace,
   watchProcessTree,
 } from '../../repo/index.ts';
+import type { RequestFailure } from './provider.ts';
 
 // A program that the driver starts in a ticket's worktree. Its subprocesses end when it or the driver does.
 
@@ -88,9 +90,11 @@ const DIALOGS = ['confirm', 'select', 'input', 'editor'];
 
 interface Message {
   readonly role: string;
-  readonly content: string | readonly { text?: string; name?: string; arguments?: unknown }[];
-  readonly stopReason?: string;
+  readonly content: string | readonly { text?: string; id?: string; name?: string; arguments?: unknown }[];
   readonly errorMessage?: string;
+  readonly toolCallId?: string;
+  readonly toolName?: string;
+  readonly isError?: boolean;
 }
 
 /** The fields of pi's records that are read here. */
@@ -103,6 +107,10 @@ interface RpcRecord {
   readonly success?: boolean;
   readonly error?: string;
   readonly data?: JsonObject;
+  readonly statusKey?: string;
+  readonly statusText?: string;
+  readonly toolResults?: readonly Message[];
+  readonly args?: { readonly timeout?: unknown };
 }
 
 const textOf = ({ content }: Message): string =>
@@ -112,24 +120,79 @@ const textOf = ({ content }: Message): string =>
         .map((part) => (part.name ? `${part.name} ${JSON.stringify(part.arguments)}` : (part.text ?? '')))
         .join('\n');
 
-export class Worker extends EventEmitter<{ turn: []; settled: []; [id: `#${string}`]: [RpcRecord] }> {
-  /** What the provider said, if the model's latest reply failed. */
-  providerError: string | undefined;
+/** The worker's model, or one of its reviewers, waits to send a request. */
+export interface RequestWanted {
+  readonly type: 'wanted';
+  readonly id: number;
+  readonly isReviewer: boolean;
+  readonly provider: string;
+  readonly isPriced: boolean;
+}
+
+export interface RequestEnded {
+  readonly type: 'ended';
+  readonly id: number;
+  readonly isReviewer: boolean;
+  /** Absent where it was given up. After a failure, the worker waits to hear whether to try again. */
+  readonly outcome?: RequestFailure | 'answered';
+}
+
+export interface MadeCall {
+  readonly tool: string;
+  readonly input: string;
+  readonly result: string;
+  readonly isError: boolean;
+}
+
+function callsOf({ message, toolResults = [] }: RpcRecord): MadeCall[] {
+  const parts = typeof message === 'object' && typeof message.content === 'object' ? message.content : [];
+  return toolResults.map((result) => ({
+    tool: result.toolName ?? '',
+    input: JSON.stringify(parts.find(({ id }) => id === result.toolCallId)?.arguments ?? null),
+    result: textOf(result),
+    isError: result.isError === true,
+  }));
+}
+
+/** pi has died, or has gone silent. */
+export class WorkerLost extends AdlcError {}
+export class PromptRefused extends AdlcError {}
+
+export interface Silence {
+  /** How long pi may say nothing while the driver waits for it. */
+  readonly ms: number;
+  readonly isExcused: () => boolean;
+}
+
+interface WorkerEvents {
+  turn: [MadeCall[]];
+  wanted: [RequestWanted];
+  ended: [RequestEnded];
+  settled: [];
+  [id: `#${string}`]: [RpcRecord];
+}
+
+export class Worker extends EventEmitter<WorkerEvents> {
   readonly #child: Child;
   readonly #log: Log;
-  readonly #died: Promise<never>;
+  readonly #silence: Silence;
+  readonly #lost = Promise.withResolvers<never>();
   #requests = 0;
   #isRunning = false;
+  #heardAt = 0;
+  /** The time limit that the model gave a command of this turn, which may be longer than ours. */
+  #commandMs = 0;
 
-  constructor(worktree: Workspace, checkout: string, log: Log) {
+  constructor(worktree: Workspace, checkout: string, log: Log, silence: Silence) {
     super();
     const mark: WorkerMark = { source: packagePath(), checkout };
     this.#log = log;
+    this.#silence = silence;
     this.#child = startChild(worktree, 'pi', ['--mode', 'rpc', '-e', mark.source], {
       [WORKER_MARK]: JSON.stringify(mark),
     });
-    this.#died = this.#child.ended.then(({ how }) => Promise.reject(new AdlcError(`pi ${oneLine(how, 600)}`)));
-    this.#died.catch(() => {});
+    void this.#child.ended.then(({ how }) => this.#lost.reject(new WorkerLost(`pi ${oneLine(how, 600)}`)));
+    this.#lost.promise.catch(() => {});
     // Not readline, which also splits at U+2028 inside a JSON string.
     let rest = '';
     this.#child.process.stdout.setEncoding('utf8').on('data', (text: string) => {
@@ -141,21 +204,28 @@ export class Worker extends EventEmitter<{ turn: []; settled: []; [id: `#${strin
   }
 
   #send(record: JsonObject): void {
+    this.#heardAt = performance.now();
     this.#child.process.stdin.write(`${JSON.stringify(record)}\n`);
   }
 
   #sawMessage(message: Message): void {
     if (message.role !== 'system') this.#log(message.role, message.errorMessage ?? textOf(message));
-    if (message.role === 'assistant')
-      this.providerError = message.stopReason === 'error' ? message.errorMessage : undefined;
+  }
+
+  #sawReport(report: RequestWanted | RequestEnded): void {
+    if (report.type === 'wanted') this.emit('wanted', report);
+    else if (report.type === 'ended') this.emit('ended', report);
   }
 
   #receive(record: RpcRecord | undefined): void {
     if (!record) return;
     const { type, id, method = '', message } = record;
+    this.#heardAt = performance.now();
+    this.#commandMs = type === 'turn_end' ? 0 : Math.max(this.#commandMs, Number(record.args?.timeout) * 1000 || 0);
     if (type === 'response') this.emit(`#${id}`, record);
+    else if (record.statusKey === DRIVER_LINE) this.#sawReport(JSON.parse(record.statusText ?? '{}'));
     else if (type === 'message_end' && typeof message === 'object') this.#sawMessage(message);
-    else if (type === 'turn_end') this.emit('turn');
+    else if (type === 'turn_end') this.emit('turn', callsOf(record));
     else if (type === 'agent_start' || type === 'agent_settled') this.#isRunning = type === 'agent_start';
     else if (type === 'extension_error' || method === 'notify') this.#log('notice', String(record.error ?? message));
     else if (DIALOGS.includes(method)) {
@@ -166,22 +236,36 @@ export class Worker extends EventEmitter<{ turn: []; settled: []; [id: `#${strin
     if (type === 'agent_settled') this.emit('settled');
   }
 
+  /** Throws if pi dies or goes silent first. */
+  #waitFor<T>(promise: Promise<T>): Promise<T> {
+    const { ms, isExcused } = this.#silence;
+    const watch = setInterval(() => {
+      if (performance.now() - this.#heardAt < ms + this.#commandMs || isExcused()) return;
+      this.#lost.reject(new WorkerLost(`pi has been silent for ${Math.round(ms / 1000)} seconds.`));
+    }, ms / 10);
+    return Promise.race([promise, this.#lost.promise]).finally(() => clearInterval(watch));
+  }
+
+  /** Lets a request be sent, or says whether to send one that failed again. */
+  answer(id: number, yes: boolean): void {
+    this.#send({ type: 'prompt', message: `/${DRIVER_LINE} ${JSON.stringify([id, yes])}` });
+  }
+
   async request(type: string, fields: JsonObject = {}): Promise<JsonObject> {
     const id = String(this.#requests++);
     const answered = once(this, `#${id}`);
     this.#send({ ...fields, type, id });
-    const [{ success, error, data = {} }] = await Promise.race([answered, this.#died]);
-    if (!success) throw new AdlcError(`pi refused: ${oneLine(String(error), 400)}`);
+    const [{ success, error, data = {} }] = await this.#waitFor(answered);
+    if (!success) throw new PromptRefused(`pi refused: ${oneLine(String(error), 400)}`);
     return data;
   }
 
   /** Sends a prompt or a command, and waits for the end of the run that it starts, if it starts one. */
   async run(message: string): Promise<void> {
-    this.providerError = undefined;
     const settled = Promise.withResolvers<void>();
     this.once('settled', settled.resolve);
     const { disposition } = await this.request('prompt', { message });
-    if (disposition !== 'handled' || this.#isRunning) await Promise.race([settled.promise, this.#died]);
+    if (disposition !== 'handled' || this.#isRunning) await this.#waitFor(settled.promise);
     this.off('settled', settled.resolve);
   }
 
