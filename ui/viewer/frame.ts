@@ -2,7 +2,7 @@
 
 import { PHASE_NAMES } from '../../machines/vocabulary.ts';
 import { oneLine } from '../../src/repo/index.ts';
-import { CHECK_MARKS, type CheckStatus, type Status, tokenCount, WAIT_WORDS } from '../../src/ticket/index.ts';
+import { CHECK_MARKS, type CheckStatus, describeSpent, type Status, WAIT_WORDS } from '../../src/ticket/index.ts';
 import { box, fit, gauge, hanging, type Line, span, type Tone, widthOf, wrap } from './line.ts';
 import { PIPELINE_LEGEND, pipelineLines } from './pipeline.ts';
 import { showsOnlyWork, TABS, type Tab, tabsOf, type ViewerState } from './view.ts';
@@ -29,12 +29,12 @@ const HEALTH_TONES: Readonly<Record<Status['health'], Tone>> = {
 };
 
 export function headerLine(view: ViewerState, width: number): Line {
-  const { status, tokens, isSetUp } = view;
+  const { status, spent, isSetUp } = view;
   const { ticket, route, enforcement } = status;
   const idle = showsOnlyWork(view) ? 'Unattended work' : 'No ticket is active';
   const absent = enforcement === 'broken' ? 'The ticket cannot be loaded' : isSetUp ? idle : 'Not set up here';
   const left = [span(' ADLC ', 'accent', true), span(` ${ticket ? oneLine(ticket.title) : absent}`, undefined, true)];
-  const facts = [ticket && oneLine(ticket.id, 30), route, tokens > 0 && `${tokenCount(tokens)} tokens`].filter(Boolean);
+  const facts = [ticket && oneLine(ticket.id, 30), route, describeSpent(spent)].filter(Boolean);
   // When space is short, facts are dropped from the end. The id always stays, and then the title is cut.
   const right = facts.map((_, index) => [span(`  ${facts.slice(0, facts.length - index).join(' · ')} `, 'dim')]);
   const chosen = right.find((line) => widthOf(left) + widthOf(line) <= width) ?? right.at(-1) ?? [];

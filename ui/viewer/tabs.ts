@@ -20,7 +20,9 @@ import {
 import {
   describeFinding,
   describeNote,
+  describeSpent,
   describeTicket,
+  dollars,
   type Entry,
   isCompleted,
   kindOf,
@@ -219,12 +221,12 @@ export function ticketItems(
 export function spendItems(spend: Spend): Item[] {
   const most = Math.max(...Object.values(spend).map(({ tokens }) => tokens));
   return PHASES.flatMap((phase) => {
-    const tokens = spend[phase]?.tokens;
+    const { tokens, cost } = spend[phase] ?? {};
     if (!tokens) return [];
     const line = [
       span(`${phase} ${PHASE_NAMES[phase]}`.padEnd(16)),
       ...gauge(tokens / most, 24, 'accent'),
-      span(` ${tokenCount(tokens)}`),
+      span(` ${tokenCount(tokens)}${cost ? `  ${dollars(cost)}` : ''}`),
     ];
     const detail = `${tokens} tokens in ${phase}: input, cached input and output, reviewers included.`;
     return { line, detail };
@@ -247,7 +249,7 @@ export function reportItems(ws: Workspace, ticket: Ticket, ledger: Ledger): Item
 export function workItems(rows: readonly WorkRow[]): Item[] {
   const width = Math.min(24, Math.max(0, ...rows.map(({ id }) => id.length)));
   const listed = new Set(rows.map(({ id }) => id));
-  return rows.map(({ id, title, place, cause, waitsFor, isRunning, tokens, builtOn, worktree, log }) => {
+  return rows.map(({ id, title, place, cause, waitsFor, isRunning, tokens, cost, builtOn, worktree, log }) => {
     const isDue = !isRunning && waitsFor !== null && !['slices', 'repair'].includes(waitsFor);
     const [mark, tone]: [string, Tone] = isRunning
       ? ['●', 'accent']
@@ -259,7 +261,7 @@ export function workItems(rows: readonly WorkRow[]): Item[] {
     const canMerge = waitsFor === 'merge' || (waitsFor === 'acceptance' && !builtOn.some((base) => listed.has(base)));
     const decision = canMerge ? ['accept', `--ticket=${id}`, '--merge'] : ['next', `--ticket=${id}`];
     const facts = joinLines(
-      `${tokenCount(tokens)} tokens`,
+      describeSpent({ tokens, cost }),
       builtOn.length > 0 && `Built on: ${listFirst(builtOn)}`,
       worktree && `Worktree: ${worktree}`,
       `Log: ${log}`,
@@ -270,6 +272,7 @@ export function workItems(rows: readonly WorkRow[]): Item[] {
         span(`${mark} `, tone),
         span(`${oneLine(id, 24).padEnd(width)}  `),
         span(place, tone),
+        span(cost ? `  ${dollars(cost)}` : ''),
         span(`  ${oneLine(cause ?? title)}`, 'dim'),
       ],
       detail: joinBlocks(`${oneLine(title)}\n${place}`, cause, facts),

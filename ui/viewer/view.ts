@@ -22,6 +22,7 @@ import {
   loadWholeStore,
   readActivity,
   readLedger,
+  type Spent,
   type Status,
   spendOf,
   statusOf,
@@ -50,7 +51,7 @@ export interface ViewerState {
   readonly stages: readonly Stage[];
   readonly activity: Activity | undefined;
   readonly bands: Bands;
-  readonly tokens: number;
+  readonly spent: Spent;
   readonly tabs: Readonly<Record<Tab, readonly Item[]>>;
 }
 
@@ -80,7 +81,7 @@ export function readView(ws: Workspace, id?: string, work: readonly Item[] = wor
     stages: stagesOf(steps, status),
     activity: ticket && readActivity(ws, ticket.id),
     bands: settingsOrDefaults(ws).bands,
-    tokens: totalOf(spend).tokens,
+    spent: totalOf(spend),
     tabs: {
       Timeline: ticket && ledger ? timelineItems(entriesFor(ledger, ticket.id)) : [],
       Guard: guardItems(readLog(ws).filter((entry) => !ticket || !entry.ticket || entry.ticket === ticket.id)),
