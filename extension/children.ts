@@ -1,15 +1,7 @@
 // Fresh in-process agents on the session's model, with read-only tools.
 
-import { setTimeout as sleep } from 'node:timers/promises';
-import { Agent, type AgentTool } from '@earendil-works/pi-agent-core';
-import {
-  type Api,
-  type AssistantMessage,
-  isRetryableAssistantError,
-  type Model,
-  retryDelayMs,
-  type Usage,
-} from '@earendil-works/pi-ai';
+import type { AgentOptions, ThinkingLevel } from '@earendil-works/pi-agent-core';
+import type { Api, Model, Usage } from '@earendil-works/pi-ai';
 import { type ExtensionAPI, type ExtensionContext, SettingsManager } from '@earendil-works/pi-coding-agent';
 import {
   AdlcError,
@@ -19,12 +11,23 @@ import {
   settingsOrDefaults,
   type Workspace,
 } from '../src/repo/index.ts';
-import { READING_TOOLS, TurnTaking } from '../src/review/index.ts';
-import { textOf } from './renderers.ts';
+import { TurnTaking } from '../src/review/index.ts';
+import { ChildConversation } from './child-conversation.ts';
+import { providerHooks } from './provider-hooks.ts';
 
-const MAX_TURNS = 60;
-const MAX_MINUTES = 15;
+/** A longer request costs more and is read less well, whatever the window. */
+const MAX_WINDOW = 100_000;
+/** For a model that declares none, as a virtual one may. */
+const ASSUMED_WINDOW = 32_000;
+const THINKING_LEVEL = /:(off|minimal|low|medium|high|xhigh|max)$/;
 const COUNTED = ['input', 'output', 'cacheRead', 'cacheWrite'] as const;
+
+const windowOf = (model: Model<Api>): number => Math.min(model.contextWindow || ASSUMED_WINDOW, MAX_WINDOW);
+
+interface Choice {
+  readonly model: Model<Api>;
+  readonly thinkingLevel: ThinkingLevel | undefined;
+}
 
 function sumUsage(usages: readonly Usage[]): Usage {
   const sum = (pick: (usage: Usage) => number): number => usages.reduce((total, usage) => total + pick(usage), 0);
@@ -39,50 +42,6 @@ function sumUsage(usages: readonly Usage[]): Usage {
     cost: { ...each((usage) => usage.cost), total: sum((usage) => usage.cost.total) },
   };
 }
-
-/** How long the provider asked us to wait: in milliseconds, in seconds, or until a date. */
-function requestedWaitMs({ 'retry-after-ms': ms, 'retry-after': after = '' }: Record<string, string>): number {
-  return Number(ms) || Number(after) * 1000 || Date.parse(after) - Date.now() || 0;
-}
-
-/** As in pi, only the request that failed is sent again, and a request that succeeds restores the count of tries. */
-async function promptWithRetries(
-  agent: Agent,
-  prompt: string,
-  settings: SettingsManager,
-  signal: AbortSignal,
-): Promise<void> {
-  const policy = settings.getRetrySettings();
-  const longestWait = settings.getProviderRetrySettings().maxRetryDelayMs || Number.POSITIVE_INFINITY;
-  let [tries, requested] = [0, 0];
-  agent.onResponse = ({ headers }) => {
-    requested = Math.min(requestedWaitMs(headers), longestWait);
-  };
-  agent.subscribe((event) => {
-    if (event.type === 'tool_execution_start') tries = 0;
-  });
-  await agent.prompt(prompt);
-  while (policy.enabled && tries < policy.maxRetries) {
-    const last = agent.state.messages.at(-1);
-    if (last?.role !== 'assistant' || !isRetryableAssistantError(last)) return;
-    const wait = Math.max(retryDelayMs(policy, ++tries), requested);
-    requested = 0;
-    const isAborted = await sleep(wait, false, { signal }).catch(() => true);
-    if (isAborted) return;
-    agent.state.messages = agent.state.messages.slice(0, -1);
-    await agent.continue();
-  }
-}
-
-const readingTools = (ws: Workspace): AgentTool[] =>
-  READING_TOOLS.map(({ run, ...tool }) => ({
-    ...tool,
-    label: tool.name,
-    execute: async (_id, args, signal) => ({
-      content: [{ type: 'text', text: await run(ws, args as object, signal) }],
-      details: undefined,
-    }),
-  }));
 
 export class Children implements Models {
   readonly #pi: ExtensionAPI;
@@ -105,91 +64,69 @@ export class Children implements Models {
     return this.#usages.length === 0 ? undefined : sumUsage(this.#usages);
   }
 
-  #model(name: string | undefined): Model<Api> {
-    const [provider = '', ...id] = name?.split('/') ?? [];
-    const model = name === undefined ? this.#ctx.model : this.#ctx.modelRegistry.find(provider, id.join('/'));
-    if (!model)
-      throw new AdlcError(
-        name ? `pi has no model "${name}" (see review.models in .adlc/config.json)` : 'no model is selected',
-      );
-    return model;
+  /** `provider/model`, with `:level` after it as on pi's command line. A model's own id may end like that too. */
+  #choose(name: string | undefined): Choice {
+    const { modelRegistry, model: own, thinkingLevel } = this.#ctx;
+    const find = (full: string): Model<Api> | undefined => {
+      const [provider = '', ...id] = full.split('/');
+      return modelRegistry.find(provider, id.join('/'));
+    };
+    const whole = name === undefined ? own : find(name);
+    if (whole) return { model: whole, thinkingLevel };
+    const model = name && find(name.replace(THINKING_LEVEL, ''));
+    if (model) return { model, thinkingLevel: THINKING_LEVEL.exec(name)?.[1] as ThinkingLevel };
+    throw new AdlcError(
+      name ? `pi has no model "${name}" (see review.models in .adlc/config.json)` : 'no model is selected',
+    );
   }
 
   contextWindow(name?: string): number {
-    return this.#model(name).contextWindow;
+    return windowOf(this.#choose(name).model);
   }
 
   run(request: ChildRequest): Promise<ChildReply> {
     return this.#turns.limit(async () => {
-      const model = this.#model(request.model);
-      const onAnswering = await this.#turns.waitForCache(`${model.provider}/${model.id}`, request.system);
-      return this.#converse(request, model, onAnswering).finally(onAnswering);
+      const choice = this.#choose(request.model);
+      const model = `${choice.model.provider}/${choice.model.id}`;
+      const onAnswering = await this.#turns.waitForCache(model, request.system);
+      return { ...(await this.#converse(request, choice, onAnswering).finally(onAnswering)), model };
     });
   }
 
-  /** The request options that pi gives its own agent, from the person's settings. */
-  #agent(model: Model<Api>, systemPrompt: string, submit: AgentTool, settings: SettingsManager): Agent {
+  /** The options and hooks that pi gives its own agent. */
+  #options(initialState: Choice, settings: SettingsManager): AgentOptions {
     const { timeoutMs = settings.getHttpIdleTimeoutMs() || undefined, ...retry } = settings.getProviderRetrySettings();
+    const { transformHeaders, ...hooks } = providerHooks(this.#ctx);
     // A provider keeps one continuable thread for a session id, and that belongs to the main conversation.
-    const own = { ...retry, timeoutMs, disableContinuation: true };
-    const tools = [...readingTools(this.#ws), submit];
-    return new Agent({
-      initialState: { model, systemPrompt, thinkingLevel: this.#ctx.thinkingLevel, tools },
+    const own = { ...retry, timeoutMs, transformHeaders, disableContinuation: true };
+    return {
+      ...hooks,
+      initialState,
       sessionId: this.#ctx.sessionManager.getSessionId(),
       transport: settings.getTransport(),
       thinkingBudgets: settings.getThinkingBudgets(),
       streamFn: (to, context, options) => this.#ctx.modelRegistry.streamSimple(to, context, { ...options, ...own }),
-    });
+    };
   }
 
-  async #converse(request: ChildRequest, model: Model<Api>, onAnswering: () => void): Promise<ChildReply> {
-    request.signal?.throwIfAborted();
-    let submitted: unknown;
-    const submit: AgentTool = {
-      name: 'submit',
-      label: 'submit',
-      description: 'Give your final answer, with the fields that your charter names. Call it once.',
-      parameters: request.schema,
-      execute: async (_id, answer) => {
-        submitted = answer;
-        return { content: [{ type: 'text', text: 'Received.' }], details: undefined, terminate: true };
-      },
-    };
+  async #converse(request: ChildRequest, choice: Choice, onAnswering: () => void): Promise<Omit<ChildReply, 'model'>> {
     const settings = SettingsManager.inMemory(this.#pi.getSettings());
-    const agent = this.#agent(model, request.system, submit, settings);
-    const stop = (): void => agent.abort();
-    const replies: AssistantMessage[] = [];
-    const turns = (): number => replies.filter(({ stopReason }) => stopReason === 'toolUse').length;
-    agent.subscribe((event) => {
-      if (event.type === 'message_update') onAnswering();
-      if (event.type === 'message_end' && event.message.role === 'assistant') replies.push(event.message);
-      if (event.type === 'turn_start' && (turns() >= MAX_TURNS || submitted !== undefined)) stop();
-    });
-    const timeout = AbortSignal.timeout(MAX_MINUTES * 60_000);
-    const signal = AbortSignal.any([timeout, ...(request.signal ? [request.signal] : [])]);
-    signal.addEventListener('abort', stop);
-    await promptWithRetries(agent, request.prompt, settings, signal).finally(() =>
-      signal.removeEventListener('abort', stop),
-    );
-
-    const usage = sumUsage(replies.map((reply) => reply.usage));
-    this.#usages.push(usage);
-    this.#onUsage(usage);
-    const last = replies.at(-1);
-    // A child that ran out of turns or of output was answered by its provider: its answer is useless, not missing.
-    const wasAnswered =
-      submitted !== undefined || turns() >= MAX_TURNS || last?.stopReason === 'stop' || last?.stopReason === 'length';
-    const failure = timeout.aborted ? `it took over ${MAX_MINUTES} minutes` : (last?.errorMessage ?? 'it was stopped');
-    return {
-      submitted,
-      text: last?.stopReason === 'stop' ? textOf(last.content) : '',
-      error: wasAnswered ? undefined : failure,
-      tokens: {
-        inputTokens: usage.input + usage.cacheWrite,
-        outputTokens: usage.output,
-        cachedTokens: usage.cacheRead,
+    const { modelRegistry } = this.#ctx;
+    const usages: Usage[] = [];
+    const reply = await new ChildConversation({
+      ws: this.#ws,
+      request,
+      settings,
+      agent: this.#options(choice, settings),
+      windowOf: ({ provider, model }) => windowOf(modelRegistry.find(provider, model) ?? choice.model),
+      onAnswering,
+      onReply: ({ usage }) => {
+        usages.push(usage);
+        this.#usages.push(usage);
+        this.#onUsage(usage);
       },
-      model: `${model.provider}/${model.id}`,
-    };
+    }).run();
+    const { input, output, cacheRead, cacheWrite } = sumUsage(usages);
+    return { ...reply, tokens: { inputTokens: input + cacheWrite, outputTokens: output, cachedTokens: cacheRead } };
   }
 }

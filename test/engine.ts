@@ -16,7 +16,7 @@ export class Engine {
   /** What the person was shown, and what children were asked. */
   dialogs = [];
   prompts = [];
-  /** What a child submits, by the name of its charter, or a function of its prompt. `{ error }` is an outage. The others find nothing. */
+  /** What a child submits, by the name of its charter, or a function of its prompt. `{ error }` is an outage, and `{ unfinished }` a refusal. The others find nothing. */
   answers = {};
 
   constructor(project, env = {}) {
@@ -33,14 +33,14 @@ export class Engine {
       },
       models: {
         contextWindow: () => 200_000,
-        run: async ({ system, prompt }) => {
-          this.prompts.push(`${system}\n${prompt}`);
+        run: async ({ system, prompt, brief = '' }) => {
+          this.prompts.push(`${system}\n${prompt}\n${brief}`);
           const scripted = this.answers[/adlc-(prosecutor|gate)-\w+/.exec(prompt)?.[0]];
           const answer = typeof scripted === 'function' ? await scripted(this.prompts.at(-1)) : scripted;
           return {
             error: answer?.error,
             submitted: answer ?? { gaps: [], findings: [] },
-            text: '',
+            unfinished: answer?.unfinished,
             tokens: NO_TOKENS,
             model: 'scripted/model',
           };

@@ -1,9 +1,10 @@
-// A scripted model: it speaks OpenAI's chat protocol on loopback, and says what it was told to.
+// A scripted model: it speaks providers' protocols on loopback, and says what it was told to.
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { type Env, Project, scratchFolder } from './project.ts';
+import { type Stop, type ToolUse, WIRE_FORMATS, type WireFormat } from './wire-formats.ts';
 
 const CONTEXT_WINDOW = 100_000;
 const MODELS = [
@@ -11,9 +12,10 @@ const MODELS = [
   { id: 'other', contextWindow: CONTEXT_WINDOW },
   // Its window is small enough to split a review.
   { id: 'small', contextWindow: 4000 },
+  { id: 'thinker', contextWindow: 32_000, reasoning: true },
 ];
 
-export type ToolUse = readonly [name: string, input: object];
+export type { ToolUse };
 
 /** Text, one tool call, or the long form. */
 export type Reply =
@@ -22,6 +24,8 @@ export type Reply =
   | {
       readonly say?: string;
       readonly use?: readonly ToolUse[];
+      readonly stop?: Stop;
+      /** Its message is `say`. */
       readonly httpError?: number;
       readonly headers?: Readonly<Record<string, string>>;
     };
@@ -36,30 +40,26 @@ export interface Request {
   readonly charter: string | undefined;
   /** The tools and the messages, in the order in which a provider caches them. */
   readonly body: string;
+  readonly raw: Readonly<Record<string, unknown>>;
+  readonly headers: IncomingMessage['headers'];
+  /** Whether each tool call has its result, without which a provider refuses the request. */
+  readonly isPaired: boolean;
 }
 
-interface ChatBody {
-  readonly model: string;
-  readonly messages: readonly {
-    readonly role: string;
-    readonly content: string | readonly { readonly text?: string }[] | null;
-  }[];
-  readonly tools?: readonly { readonly function: { readonly name: string } }[];
-}
-
-function requestOf({ model, messages, tools = [] }: ChatBody): Request {
-  const texts = messages.map(({ content }) =>
-    typeof content === 'string' ? content : (content ?? []).map(({ text }) => text).join('\n'),
-  );
-  const system = texts.filter((_, index) => /system|developer/.test(messages[index]?.role ?? '')).join('\n');
-  const names = tools.map((tool) => tool.function.name);
+function requestOf(format: WireFormat, raw: Record<string, unknown>, { url = '', headers }: IncomingMessage): Request {
+  const { tools, parts, prompt } = format.read(raw as never);
+  const textsOf = (...roles: string[]): string[] =>
+    parts.flatMap(({ role, text }) => (roles.includes(role) ? text : []));
   return {
-    model,
-    system,
-    text: texts.join('\n'),
-    tools: names,
-    charter: names.includes('submit') ? [...(texts[1] ?? '').matchAll(/^# (adlc-[\w-]+)$/gm)].at(-1)?.[1] : undefined,
-    body: JSON.stringify([tools, messages]),
+    model: String(raw.model ?? /models\/(\w+)/.exec(url)?.[1]),
+    system: textsOf('system').join('\n'),
+    text: textsOf('system', 'user', 'assistant', 'result').join('\n'),
+    tools,
+    charter: tools.includes('submit') ? /^# (adlc-[\w-]+)$/m.exec(textsOf('user')[0] ?? '')?.[1] : undefined,
+    body: JSON.stringify(prompt),
+    raw,
+    headers,
+    isPaired: textsOf('call').length === textsOf('result').length,
   };
 }
 
@@ -95,7 +95,12 @@ export class ScriptedModel {
     const baseUrl = `http://127.0.0.1:${(this.#server.address() as AddressInfo).port}`;
     const { dir } = new Project(scratchFolder()).write({
       'models.json': {
-        providers: { script: { api: 'openai-completions', apiKey: 'unused', baseUrl, models: MODELS } },
+        providers: Object.fromEntries(
+          Object.entries(WIRE_FORMATS).map(([name, { api }]) => [
+            name,
+            { api, apiKey: 'unused', baseUrl: `${baseUrl}/${name}`, models: MODELS },
+          ]),
+        ),
       },
       'settings.json': {
         defaultProvider: 'script',
@@ -126,10 +131,12 @@ export class ScriptedModel {
   }
 
   async #serve(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
-    const reply = await this.#replyTo(requestOf((await json(incoming)) as ChatBody));
+    const format = WIRE_FORMATS[incoming.url?.split('/')[1] ?? ''] as WireFormat;
+    const reply = await this.#replyTo(requestOf(format, (await json(incoming)) as Record<string, unknown>, incoming));
     const {
       say,
       use = [],
+      stop,
       httpError,
       headers,
     } = (typeof reply === 'string' ? { say: reply } : Array.isArray(reply) ? { use: [reply] } : reply) as Exclude<
@@ -139,21 +146,11 @@ export class ScriptedModel {
     if (httpError)
       return void response
         .writeHead(httpError, headers)
-        .end(JSON.stringify({ error: { message: 'a scripted error' } }));
-    const tool_calls = use.map(([name, input], index) => ({
-      index,
-      id: `c${this.#calls++}`,
-      type: 'function',
-      function: { name, arguments: JSON.stringify(input) },
-    }));
-    const chunk = {
-      choices: [
-        { index: 0, delta: { content: say, tool_calls }, finish_reason: use.length > 0 ? 'tool_calls' : 'stop' },
-      ],
-      usage: { prompt_tokens: (this.percent * CONTEXT_WINDOW) / 100, completion_tokens: 0 },
-    };
-    response
-      .writeHead(200, { 'content-type': 'text/event-stream' })
-      .end(`data: ${JSON.stringify(chunk)}\n\ndata: [DONE]\n\n`);
+        .end(JSON.stringify({ error: { message: say ?? 'a scripted error' } }));
+    const tokens = (this.percent * CONTEXT_WINDOW) / 100;
+    const events = format
+      .stream({ id: String(this.#calls++), say, use, stop, tokens })
+      .map((event) => `${event.type ? `event: ${event.type}\n` : ''}data: ${JSON.stringify(event)}\n\n`);
+    response.writeHead(200, { 'content-type': 'text/event-stream' }).end(events.join(''));
   }
 }

@@ -20,19 +20,24 @@ export interface Tokens {
 export interface ChildRequest {
   /** What several children share. pi marks the end of the system prompt for the provider's cache. */
   readonly system: string;
-  /** What this child alone is told. It ends with the charter. */
+  /** The charter. */
   readonly prompt: string;
+  /** What this child alone is told, after its charter. */
+  readonly brief?: string;
   /** The JSON Schema of the submit tool's arguments. */
   readonly schema: JsonObject;
-  /** `provider/model`; the session's model when absent. */
+  /** The child is asked to mend any other answer. */
+  isUsable(answer: unknown): boolean;
+  /** `provider/model`, perhaps with `:level` for its thinking; the session's model when absent. */
   readonly model?: string;
   readonly signal?: AbortSignal;
 }
 
 export interface ChildReply {
-  /** The submit tool's arguments, if it was called. */
+  /** All of its usable answers as one, even where it then failed. */
   readonly submitted?: unknown;
-  readonly text: string;
+  /** Why it could not finish, though its provider works: it was refused, or ran out of room, turns or time. */
+  readonly unfinished?: string;
   /** Set where the provider gave no answer, after the retries that the person's settings allow. */
   readonly error?: string;
   readonly tokens: Tokens;
@@ -42,7 +47,7 @@ export interface ChildReply {
 /** Runs fresh agents that can read the repository and do nothing else. It limits how many run at once. */
 export interface Models {
   run(request: ChildRequest): Promise<ChildReply>;
-  /** In tokens. Throws for a model that the host does not have. */
+  /** The tokens that a child may use. Throws for a model that the host does not have. */
   contextWindow(model?: string): number;
 }
 
