@@ -11,18 +11,19 @@ const FRONT_MATTER = /^---\r?\n[\w-]+:.*?\n---\r?\n/s;
 /** A box on a line with no bullet. */
 const BARE_BOX = /^(?=\[[ xX]?\] |[☐☑☒] )/gm;
 const BOX = /^(\[\s*[xX✓✔~/-]?\s*\](?![([])|[☐☑☒✅✔✓]\uFE0F?)\s*/u;
-const CLOSED = /^(\[\s*[xX✓✔~-]\s*\](?![([])|[☑☒✅✔✓]|~~.*~~\W*$)/u;
+const CLOSED = /^(\[\s*[xX✓✔~-]\s*\](?![([])|[☑☒✅✔✓]|~~.*~~\W{0,5}$|(?!\[ \]).*[([](done|completed)[)\]]\W{0,5}$)/iu;
 
 const headingOf = (words: string): RegExp => new RegExp(`^\\P{L}*((${words})\\P{L}*)+$`, 'iu');
 /** Headings over finished work, over a number of requests, and over a part of one request. */
 const FINISHED = headingOf(
-  'done|completed?|finished|closed|fixed|shipped|released|archived?|won.?t (do|fix)|cancell?ed',
+  '(recently |already )?(done|completed?|finished|closed|fixed|shipped|released|archived?|won.?t (do|fix)|cancell?ed)( (tasks|items|features|issues|work))?',
 );
 const GROUP = headingOf(
   'to.?dos?|backlog|tasks|tickets|issues|bugs|fixes|features|ideas|chores|roadmap|open|known|list|now|next|later|soon|tonight|in progress|high|medium|low|priority',
 );
+const NUMBERED = /^(#\d+|\d+[.):]|[A-Z]+-\d+)\W/;
 const PART =
-  /^\P{L}*(describe |description|summary|details|context|background|motivation|problem\P{L}*$|(proposed )?solution|steps|(how )?to reproduce|reproduc|expected|actual|environment|acceptance|criteria|done when|definition of done|checklist)/iu;
+  /^\P{L}*(describe |description|summary|details|context|background|motivation|problem(\P{L}*$|\W*:)|(proposed )?solution|steps|(how )?to reproduce|reproduc|expected|actual|environment|acceptance|criteria|done when|definition of done|checklist)/iu;
 
 interface Section {
   readonly heading?: Tokens.Heading;
@@ -74,7 +75,7 @@ function found(line: string, rest: string): Found {
 function readItem(item: Tokens.ListItem, under: readonly string[]): Found[] {
   // A sentence that was wrapped goes on in lower case.
   const [line = ''] = /^.*(\n *(?!https?:)\p{Ll}.*)*/u.exec(textOf(item)) ?? [];
-  const own = found(line.replace(/\s*\n\s*/g, ' '), textOf(item).slice(line.length));
+  const own = found(line.replace(/ ?\n */g, ' '), textOf(item).slice(line.length));
   const nested = itemsIn(item.tokens);
   const isLabel = !hasBox(item) && item.tokens.filter(({ type }) => type !== 'list' && type !== 'space').length === 1;
   if (nested.some(hasBox) && (isLabel || !own.isOpen))
@@ -92,15 +93,22 @@ function isOneRequest({ heading, blocks, children }: Section, isTitle: boolean, 
   if (children.some((child) => PART.test(child.heading?.text ?? '')) || BOX.test(heading.text)) return true;
   if (children.length > 0) return !isTitle && prose.length > 0 && !items.some(hasBox);
   if (items.length === 0 || by) return true;
-  const hasParts = prose.some(({ raw }) => raw.split('\n').some((line) => PART.test(line) && /:\W*$/.test(line)));
-  return hasParts || (prose.length > 0 && !isTitle && !items.some(hasBox));
+  const lines = [...prose.flatMap(({ raw }) => raw.split('\n')), ...items.map(({ text }) => text)];
+  const hasParts = lines.some((line) => PART.test(line) && /^[^:\n]{0,25}:/.test(line));
+  return hasParts || NUMBERED.test(heading.text) || (prose.length > 0 && !isTitle && !items.some(hasBox));
 }
 
 function readSection(section: Section, under: readonly string[], isTitle: boolean, by?: ReadBy): Found[] {
   const { heading, blocks, children } = section;
   const name = heading?.text ?? '';
   if (FINISHED.test(name)) return [{ title: name, body: '', isOpen: false }];
-  if (CLOSED.test(name) || isOneRequest(section, isTitle, by)) return [found(name, sourceOf(section))];
+  if (CLOSED.test(name) || isOneRequest(section, isTitle, by)) {
+    const [request, boxes] = [found(name, sourceOf(section)), itemsIn(blocks).filter(hasBox)];
+    // Boxes beside prose may be those of an issue's form, such as "I have searched for duplicates".
+    const isList = children.length === 0 && blocks.every(({ type }) => type === 'list' || type === 'space');
+    const isTicked = isList && boxes.length > 0 && boxes.every((item) => CLOSED.test(textOf(item)));
+    return [{ ...request, isOpen: request.isOpen && !isTicked }];
+  }
   const labels = heading && !isTitle ? [...under, found(name, '').title] : under;
   return [
     ...(by === 'headings' ? [] : itemsIn(blocks).flatMap((item) => readItem(item, labels))),

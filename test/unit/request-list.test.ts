@@ -43,6 +43,13 @@ const FILES = {
       ['Two', 'B.'],
     ],
   ],
+  'numbered headings over their steps, and one over its fields': [
+    '## Soon (done)\n### 1. no\n- [ ] a\n## Later\n### 2. no\n- [x] a\n### 3. One\n- [ ] a\n### Two\n- **Problem**: b\n## Recently completed\n- no\n',
+    [
+      ['3. One', '- [ ] a'],
+      ['Two', '- **Problem**: b'],
+    ],
+  ],
   'one request': ['# One\n\nA.\n', [['One', 'A.']]],
   'front matter and a comment': ['---\ntags:\n  - no\n---\n<!--\n- no\n-->\n- One\n', ['One']],
   'nothing open': ['- [x] no\n', []],
