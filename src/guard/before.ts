@@ -1,6 +1,6 @@
-// Before a call: refuse it only if it is certain to write a forbidden file. The rest is left to the check after it.
+// Before a call: refuse it only if it is certain to do harm. The rest is left to the check after it.
 
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import {
   askGit,
   catching,
@@ -13,6 +13,8 @@ import {
   type Workspace,
 } from '../repo/index.ts';
 import { modelStrays } from '../ticket/index.ts';
+import { fenceOf } from './fence.ts';
+import { type IsModels, judgeLosses } from './losses.ts';
 import { KIND_NAMES, keyOf, type Policy, type Refusal, realEntry, realPath, resolveAsPi } from './policy.ts';
 import { changesGitState, type GitUse, gitChanges, readGitCall } from './shell/git-rules.ts';
 import { absoluteIn, type Script } from './shell/script.ts';
@@ -115,7 +117,7 @@ function judgeGit(policy: Policy, use: GitUse): CallRefusal | undefined {
   return { rule: changes.rule.id, kind, path, text };
 }
 
-export function judgeScript(policy: Policy, { invocations }: Script): CallRefusal | undefined {
+function judgeWrites(policy: Policy, { invocations }: Script): CallRefusal | undefined {
   const folders = new Set<ShellValue>();
   let knowsGitState = !policy.state.away;
   for (const invocation of invocations) {
@@ -133,6 +135,16 @@ export function judgeScript(policy: Policy, { invocations }: Script): CallRefusa
   return undefined;
 }
 
+export function judgeScript(policy: Policy, script: Script, isModels: IsModels = () => false): CallRefusal | undefined {
+  const written = judgeWrites(policy, script);
+  if (written) return written;
+  // A worker's repository holds nothing that only the person has.
+  const fence = fenceOf(policy.ws);
+  const hasTicket = policy.active || policy.state.away;
+  const refusal = fence ? fence.judgeScript(script) : hasTicket && judgeLosses(policy, script, isModels);
+  return refusal ? { ...refusal, rule: refusal.kind } : undefined;
+}
+
 /** The paths that a script is sure to write or remove. */
 export function namedPaths(ws: Workspace, { invocations }: Script): string[] {
   const keyFor = ({ how, path }: Touch): string =>
@@ -142,10 +154,17 @@ export function namedPaths(ws: Workspace, { invocations }: Script): string[] {
   );
 }
 
-/** What another tool does with a path is unknown, so only a guarded file is reason enough to stop it. */
+/** What another tool does with a path is unknown, so only a guarded file or the fence is reason enough to stop it. */
 function judgeArguments(policy: Policy, input: JsonObject, cwd: string): Refusal | undefined {
   const judge = (path: string): Refusal | undefined =>
-    catching(isBadInput, () => policy.guardedRefusal(keyOf(policy.ws, realPath(resolveAsPi(path, cwd)))));
+    catching(isBadInput, () => {
+      const real = realPath(resolveAsPi(path, cwd));
+      // The argument may be no file's name at all, such as /users in a request.
+      const isFile = lstat(real) || (lstat(dirname(real)) && dirname(dirname(real)) !== dirname(real));
+      return (
+        policy.guardedRefusal(keyOf(policy.ws, real)) ?? (isFile ? fenceOf(policy.ws)?.judgePath(real) : undefined)
+      );
+    });
   const paths = Object.entries(input).flatMap(([name, value]) =>
     PATH_ARGUMENT.test(name) && isText(value) ? value : [],
   );
@@ -162,6 +181,8 @@ export function judgeTool(
 ): CallRefusal | undefined {
   const target = targetOf(tool, input, cwd);
   if (!target && !WRITER_NAME.test(tool)) return undefined;
-  const refusal = target ? judgeWrite(policy, target, real) : judgeArguments(policy, input, cwd);
+  const refusal = target
+    ? (judgeWrite(policy, target, real) ?? fenceOf(policy.ws)?.judgePath(realPath(target)))
+    : judgeArguments(policy, input, cwd);
   return refusal && { ...refusal, rule: `${tool} tool` };
 }

@@ -15,6 +15,7 @@ import {
 } from '../repo/index.ts';
 import { storePaths, type TicketState } from '../ticket/index.ts';
 import { undoForbiddenContent } from './content-rules.ts';
+import { withinFence } from './fence.ts';
 import { FileIndex, type PathChange, pathsOf } from './file-index.ts';
 import { type GitMark, gitEffects, keptNotice, markGit } from './git-effects.ts';
 import { Policy } from './policy.ts';
@@ -312,7 +313,7 @@ export class EffectCheck {
   }
 }
 
-/** Runs project commands like a model's call: they cannot act as the person, and guarded files are put back after. */
+/** Runs project commands like a model's call: inside a worker's fence, not as the person, and with guarded files put back. */
 export async function runGuarded<T>(
   ws: Workspace,
   state: TicketState,
@@ -324,7 +325,7 @@ export async function runGuarded<T>(
   const receipts = watchReceipts(ws);
   const endCall = beginCall(ws);
   try {
-    const result = await action();
+    const result = await withinFence(ws, action);
     const folders = undoFolderModes({ policy, index }, await index.sweep());
     const suspects = pathsOf(folders.changes.filter((change) => index.differs(change)));
     const { wasChangedByGit } = await gitEffects(ws, state, mark, { guarded: suspects, hasOthers: false });

@@ -27,7 +27,7 @@ import { keyOf, type Policy, realPath } from './policy.ts';
 import type { Watcher } from './watcher.ts';
 
 export const GUARDED_BUDGET: CopyBudget = { fileBytes: 256 * MIB, memoryBytes: 24 * MIB, diskBytes: 1024 * MIB };
-const SOURCE_BUDGET: CopyBudget = { fileBytes: 32 * MIB, memoryBytes: 48 * MIB, diskBytes: 256 * MIB };
+export const SOURCE_BUDGET: CopyBudget = { fileBytes: 32 * MIB, memoryBytes: 48 * MIB, diskBytes: 256 * MIB };
 /** How many sources are read at once, at the start or after a call. */
 export const MAX_FILES_READ = 10_000;
 /** With more guarded folders than this, those outside .adlc are left to the watcher. */
@@ -38,7 +38,7 @@ const NEVER_GUARDED =
   /^\.adlc\/(manifest\.d\/(\.lineage|.*\.lock)$|handoffs\/[^/]*\.lock$|.*\.tmp-[0-9a-f]{12}$)|^\.pi\/(.*\/)?(node_modules|\.git|sessions)(\/|$)/;
 const NOTE = /^\.adlc\/(?!evidence(\/|$)|local(\/|$)|.*\.lock(\/|$))/;
 /** A folder with one of these is another repository, a virtual environment or a build cache. */
-const FOREIGN = new Set(['.git', 'pyvenv.cfg', 'CACHEDIR.TAG']);
+export const FOREIGN: ReadonlySet<string> = new Set(['.git', 'pyvenv.cfg', 'CACHEDIR.TAG']);
 /** Followed even when ignored: the ignore rules, and the person's own settings, which no build can make again. */
 const ALWAYS_FOLLOWED = /^\.gitignore$|^\.env|\.local(\.|$)/;
 /** The size of a file that is known only from git's index. */

@@ -30,11 +30,20 @@ import {
 } from '../ticket/index.ts';
 import { judgeScript, judgeTool, namedPaths, READ_ONLY_TOOLS, targetOf } from './before.ts';
 import { type CallEffects, EffectCheck } from './effect-check.ts';
+import { fenceOf } from './fence.ts';
 import { Advisor } from './health/flail.ts';
 import { buildRefusal, denial, type SessionHealth } from './health/session-health.ts';
 import { keyOf, type Policy, realPath } from './policy.ts';
-import { MAX_MOUNTS, onlyMovesHistory, sandboxed, sandboxProblem } from './sandbox.ts';
-import { readScript } from './shell/script.ts';
+import {
+  EVERYWHERE,
+  guardedZones,
+  MAX_MOUNTS,
+  onlyMovesHistory,
+  sandboxed,
+  sandboxProblem,
+  type Zone,
+} from './sandbox.ts';
+import { readScript, type Script } from './shell/script.ts';
 
 // A ticket that was activated by hand has no steps yet. It is adopted at P4, just before its first write or step.
 
@@ -109,6 +118,11 @@ export class Gatekeeper {
   readonly #nestedFailures = new Map<string, string[]>();
   /** By call, the commands that only write the files they name. Another extension may still swap one for something else. */
   readonly #simpleCommands = new Map<string, unknown>();
+  readonly #began = Date.now();
+  /** When each running call began. */
+  readonly #starts = new Map<string, number>();
+  /** The same for the calls that have ended, with their end. */
+  readonly #pastSpans: [from: number, to: number][] = [];
   #isMidRebase = false;
   #wantsSandbox = false;
   #last: TicketState | undefined;
@@ -164,6 +178,7 @@ export class Gatekeeper {
     const refuse = (text: string, subject: string = text): string =>
       this.#fail(call, 'refused', `${call.tool} did not run. ${escapeName(text)}`, subject);
     const reads = READ_ONLY_TOOLS.has(call.tool);
+    if (!reads) this.#starts.set(call.id, Date.now());
     const isQuiet = await this.#effects.lifecycleFilesAreQuiet();
     let state = isQuiet && !this.#isMidRebase ? this.lastTicketState() : this.ticketState();
     this.#health.observeCall(state, isQuiet);
@@ -195,30 +210,47 @@ export class Gatekeeper {
     const named = script && namedPaths(this.#ws, script);
     const { policy, alias } = await this.#effects.open(call.id, state, { target, named, command }, isSynced);
     const refusal =
-      (script ? judgeScript(policy, script) : judgeTool(policy, call.tool, call.input, call.cwd, target)) ??
+      (script
+        ? judgeScript(policy, script, (born) => this.#mayBeModels(born, state))
+        : judgeTool(policy, call.tool, call.input, call.cwd, target)) ??
       (alias === undefined ? undefined : policy.guardedRefusal(`${target}`, policy.guardedKindOf(alias) ?? 'rail'));
     if (refusal) {
       await this.#effects.cancel(call.id);
       if (refusal.kind === 'scope') this.memory.advisor.sawOutOfScope(refusal.path);
       return refuse(refusal.text, refusal.path);
     }
+    if (script) call.input.command = this.#confined(String(call.input.command), script, policy);
     if (script?.onlyWritesNamedFiles) this.#simpleCommands.set(call.id, call.input.command);
-    if (script && policy.active && this.#wantsSandbox && !onlyMovesHistory(script)) this.#confine(call.input, policy);
     return undefined;
   }
 
-  #confine(input: JsonObject, policy: Policy): void {
+  /** Of the ticket's time before this session, nothing is known. */
+  #mayBeModels(born: number, { snapshot }: TicketState): boolean {
+    const ticketBegan = ((snapshot.context.base?.at || Number.POSITIVE_INFINITY) + 1) * 1000;
+    return (
+      (born >= ticketBegan && born < this.#began) || this.#pastSpans.some(([from, to]) => born >= from && born <= to)
+    );
+  }
+
+  #confined(command: string, script: Script, policy: Policy): string {
+    const inner = policy.active && this.#wantsSandbox && !onlyMovesHistory(script) ? this.#guardedZones(policy) : [];
+    const fence = fenceOf(this.#ws);
+    if (fence?.isEnforced) return fence.wrap(command, inner);
+    return inner.length > 0 ? sandboxed([EVERYWHERE, ...inner], command) : command;
+  }
+
+  #guardedZones(policy: Policy): Zone[] {
     const problem = sandboxProblem();
     if (problem) {
       this.#notifyOnce(`The sandbox is off, because ${problem}. The checks before and after each call still run.`);
-      return;
+      return [];
     }
-    const { command, unmounted } = sandboxed(policy, String(input.command));
-    if (unmounted > 0)
+    const zones = guardedZones(policy);
+    if (zones.length > MAX_MOUNTS)
       this.#notifyOnce(
         `The sandbox mounts at most ${MAX_MOUNTS} paths; the check after each call covers the other rails. A rail that names a whole folder takes one mount.`,
       );
-    input.command = command;
+    return zones.slice(0, MAX_MOUNTS);
   }
 
   #remember(target: string | undefined, { changed, strays, unchecked, began }: CallEffects): string[] {
@@ -268,6 +300,9 @@ export class Gatekeeper {
 
   /** For a call that ended, with or without a result. */
   release(id: string): Promise<void> {
+    const start = this.#starts.get(id);
+    if (start !== undefined) this.#pastSpans.push([start, Date.now() + 1]);
+    this.#starts.delete(id);
     this.#simpleCommands.delete(id);
     return this.#effects.cancel(id);
   }

@@ -28,6 +28,7 @@ import {
   workTree,
 } from '../repo/index.ts';
 import { idsWithSlices, isActive, type TicketState } from '../ticket/index.ts';
+import { listStashes, rememberModelStashes } from './losses.ts';
 
 export interface GitEffects {
   /** The file is as git left it, and not known to be the model's doing. It is not put back, even if it is guarded. */
@@ -43,6 +44,8 @@ const CHANGES_GIT = /\bgit\b(?![./-]|\s+(status|diff|log|show|blame|grep|ls-file
 export interface GitMark extends CallStart {
   /** The uncommitted files, before a command that may stash them and merge them back in. */
   readonly dirty: ReadonlySet<string>;
+  /** The stashes, before a command that may make one of the model's own. */
+  readonly stashes?: readonly string[];
 }
 
 export async function markGit(ws: Workspace, text = ''): Promise<GitMark> {
@@ -50,7 +53,9 @@ export async function markGit(ws: Workspace, text = ''): Promise<GitMark> {
   const position = await positionOf(ws, command !== undefined);
   const mayStash = position.head && /\b(pull|merge|rebase)\b/.test(command ?? '');
   const dirty = new Set(mayStash ? (await uncommitted(ws, position.head)).map(([path]) => path) : []);
-  return { ...position, at: nowInSeconds(), command, dirty };
+  // With --all a stash takes ignored files, of which no other copy is kept.
+  const makesOwn = /stash/.test(command ?? '') && !/\bstash\b[^;&|\n]* (-[a-z]*a[a-z]*|--all)\b/.test(text);
+  return { ...position, at: nowInSeconds(), command, dirty, stashes: makesOwn ? listStashes(ws) : undefined };
 }
 
 /** A rebase that stops has taken the ticket's commits away for now. These are the versions that it moves between. */
@@ -161,6 +166,7 @@ export async function gitEffects(
 ): Promise<GitEffects> {
   const hasMoved = (changed.guarded.length > 0 || changed.hasOthers) && positionStamp(ws) !== mark.stamp;
   if (!ws.gitDir) return NO_GIT_EFFECTS;
+  if (mark.stashes) rememberModelStashes(ws, mark.stashes);
   // The model's commits while the ticket is away are a side job, and are kept apart from the ticket's own.
   const ids = state.away ? [`${state.away} away`] : isActive(state) ? idsWithSlices(state) : [];
   const began = state.snapshot.context.base?.at ?? mark.at;

@@ -2,6 +2,7 @@
 
 export { judgeScript } from './before.ts';
 export { runGuarded } from './effect-check.ts';
+export { describeFence, Fence, fenceProblem, withinFence } from './fence.ts';
 export { adopt, awaitsAdoption, Gatekeeper, type ToolCall } from './gatekeeper.ts';
 export { CHURN_EDITS, describeSignal, detectFlail, editedPaths, errorSignatures } from './health/flail.ts';
 export {

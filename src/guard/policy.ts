@@ -103,7 +103,7 @@ export const keyOf = (ws: Workspace, absolute: string): string => repoPath(ws.ro
 export type GuardedKind = 'handoff' | 'protected' | 'spec' | 'rail';
 
 export interface Refusal {
-  readonly kind: GuardedKind | 'phase' | 'scope';
+  readonly kind: GuardedKind | 'phase' | 'scope' | 'fence' | 'loss';
   readonly path: string;
   /** What, why, and the next step. */
   readonly text: string;

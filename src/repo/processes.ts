@@ -1,5 +1,6 @@
 // Running commands, ending all that they start, and telling whether a process still runs.
 
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { spawn, spawnSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { mkdtempSync, readFileSync, realpathSync } from 'node:fs';
@@ -117,6 +118,12 @@ export interface CommandOptions {
   readonly onStdout?: (text: string) => void;
 }
 
+const wrapper = new AsyncLocalStorage<(command: string) => string>();
+
+/** Whatever `action` runs through `runCommand`, at any depth, is first passed through `wrap`. */
+export const wrappingCommands = <T>(wrap: (command: string) => string, action: () => Promise<T>): Promise<T> =>
+  wrapper.run(wrap, action);
+
 /** Runs a shell command with `CI=1` and no input. Every process that it starts ends with it. */
 export async function runCommand(command: string, options: CommandOptions): Promise<CommandResult> {
   if (options.signal?.aborted) return { command, ending: 'aborted', code: null, output: '', truncated: false };
@@ -140,7 +147,7 @@ function commandShell(): string | true {
 
 function runIn(tree: ProcessTree, command: string, options: CommandOptions): Promise<CommandResult> {
   const { cwd, signal } = options;
-  const child = spawn(command, {
+  const child = spawn(wrapper.getStore()?.(command) ?? command, {
     cwd,
     env: {
       ...process.env,

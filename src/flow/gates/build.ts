@@ -2,6 +2,7 @@
 
 import { withJoinedTests } from '../../../machines/findings.ts';
 import type { Freeze } from '../../../machines/vocabulary.ts';
+import { withinFence } from '../../guard/index.ts';
 import { patchOf } from '../../proof/index.ts';
 import {
   AdlcError,
@@ -239,6 +240,6 @@ export const buildGate: PhaseGate = async (run) => {
     result: { gate: 'build', commands: suite && succeeded(suite) ? commands : [], tests, notChecked },
     refreeze: now,
     evidence: { build: { commands, exitCode: suite?.code ?? null, tests, notChecked } },
-    afterwards: () => captureBehaviorFor(run.host, ticket, 'after'),
+    afterwards: () => withinFence(run.ws, () => captureBehaviorFor(run.host, ticket, 'after')),
   };
 };

@@ -63,6 +63,7 @@ function ticketDoctrine(active: ActiveTicket): string {
     joinLines(
       `Put throwaway scripts in ${SCRATCH}/, which git ignores: you may fill and empty it in any phase. The work must not need an ignored file that you wrote, or an edit of an installed package, since no commit holds those.`,
       'Tickets, the ledger, the settings and what pi loads from .pi/ are never yours to write.',
+      "Files outside the repository, temporary ones aside, are the person's. So are their stashes and ignored files, and only they push to the trunk.",
       `Outside the rails, add no marker that skips a test or silences a checker${markers.length > 0 ? `, except: ${markers.join(' ')}` : ''}.`,
       'adlc_gate with gate "tests" shows the tests as the gate would judge them, and takes no step.',
       'If a rail or the spec is wrong, or you need a wider scope or a marker, call adlc_propose with the exact change. The person answers at once, and you go on.',

@@ -4,6 +4,7 @@ import { resolve } from 'node:path';
 import { askGit, commitOf, splitNul } from '../../repo/index.ts';
 import { absoluteIn, type Invocation } from './script.ts';
 import { flagLike, splitArguments } from './touches.ts';
+import type { ShellValue } from './words.ts';
 
 interface GitCall {
   readonly has: (flag: RegExp) => boolean;
@@ -126,24 +127,50 @@ export const GIT_RULES: readonly GitRule[] = [
 const LEAVES_STATE =
   /^(status|diff|log|show|ls-files|ls-tree|rev-parse|blame|grep|describe|cat-file|shortlog|config|remote)$/;
 
-export interface GitUse {
+export interface GitWords {
   readonly subcommand: string;
-  readonly args: readonly string[];
+  readonly args: readonly ShellValue[];
   readonly cwd: string;
+  /** Its `-c name=value` options. */
+  readonly config: readonly string[];
 }
 
-/** Undefined where an argument or the folder is unknown, or another repository may be meant. */
-export function readGitCall(invocation: Invocation): GitUse | undefined {
+export interface GitUse extends GitWords {
+  readonly args: readonly string[];
+}
+
+/** Undefined where the subcommand or the folder is unknown, or another repository may be meant. */
+export function readGitWords(invocation: Invocation): GitWords | undefined {
   let { cwd } = invocation;
+  const config: string[] = [];
   const args = [...invocation.args];
   while (args[0]?.startsWith('-')) {
     const flag = args.shift() ?? '';
     if (/^--(git-dir|work-tree)/.test(flag)) return undefined;
     if (flag === '-C') cwd = absoluteIn(cwd, args.shift());
-    if (flag === '-c') args.shift();
+    const setting = flag === '-c' && args.shift();
+    if (setting) config.push(flag, setting);
   }
   const [subcommand, ...rest] = args;
-  return cwd && subcommand && rest.every((arg) => arg !== undefined) ? { subcommand, args: rest, cwd } : undefined;
+  return cwd && subcommand ? { subcommand, args: rest, cwd, config } : undefined;
+}
+
+export const ifAllKnown = (words: GitWords | undefined): GitUse | undefined =>
+  words?.args.includes(undefined) ? undefined : (words as GitUse | undefined);
+
+export const readGitCall = (invocation: Invocation): GitUse | undefined => ifAllKnown(readGitWords(invocation));
+
+/** git ignores an alias with the name of one of its commands, so for these it need not be asked. */
+const EVERYDAY = /^(add|commit|push|pull|fetch|merge|rebase|branch|tag|mv|apply)$/;
+
+/** An alias that is more than plain words stays as it is. */
+export function withoutAlias(words: GitWords): GitWords {
+  const { subcommand: name, cwd, config } = words;
+  if (LEAVES_STATE.test(name) || EVERYDAY.test(name) || GIT_RULES.some(({ subcommands }) => subcommands.includes(name)))
+    return words;
+  const alias = askGit(cwd, [...config, 'config', '--get', `alias.${name}`])?.replace(/^! *git +/, '') ?? '';
+  const [subcommand, ...args] = /^\w[^'"$;&|]*$/.test(alias) ? alias.trim().split(/\s+/) : [];
+  return subcommand ? { ...words, subcommand, args: [...args, ...words.args] } : words;
 }
 
 export const changesGitState = (use: GitUse | undefined): boolean => !LEAVES_STATE.test(use?.subcommand ?? '');

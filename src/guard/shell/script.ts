@@ -56,7 +56,7 @@ const READS_UNLESS: ReadonlyMap<string, RegExp> = new Map([
 ]);
 
 /** `words` are the program and its arguments. One whose value is not known is undefined. */
-function onlyReads([program = '', ...args]: readonly ShellValue[]): boolean {
+export function onlyReads([program = '', ...args]: readonly ShellValue[]): boolean {
   if (ALWAYS_READS.test(program)) return true;
   const [first = '', second = ''] = args;
   if (program === 'git' && !/^(log|status|diff|show|blame|grep|ls-files|rev-parse)$/.test(first)) return false;
@@ -92,7 +92,10 @@ const WRITES_ONLY_OUTPUT =
   /^(echo|printf|cat|head|tail|wc|ls|pwd|cd|grep|true|test|\[|nl|cut|tr|stat|mkdir|git (log|status|diff|show|blame))$/;
 
 export interface Script {
+  /** The commands that it is sure to try. */
   readonly invocations: readonly Invocation[];
+  /** Those, and the ones that it runs only on some condition. */
+  readonly attempts: readonly Invocation[];
   /** The whole script was understood, and it runs only programs that match WRITES_ONLY_OUTPUT. */
   readonly onlyWritesNamedFiles: boolean;
   /** The whole script was understood, and nothing in it, sure to run or not, can change a file. */
@@ -103,6 +106,7 @@ class Reader {
   onlyWritesNamedFiles = true;
   onlyReads = true;
   readonly invocations: Invocation[] = [];
+  readonly attempts: Invocation[] = [];
   readonly #functions = new Set<string>();
   readonly #madeFolders = new Set<ShellValue>();
   #steps = 0;
@@ -129,6 +133,11 @@ class Reader {
     this.#isSure = wasSure;
     if (inner.cwd !== scope.cwd) scope.cwd = undefined;
     for (const [name, value] of scope.variables) if (inner.variables.get(name) !== value) scope.variables.delete(name);
+  }
+
+  #add(invocation: Invocation): void {
+    this.attempts.push(invocation);
+    if (this.#isSure) this.invocations.push(invocation);
   }
 
   #children(node: SyntaxNode, scope: Scope): void {
@@ -212,8 +221,7 @@ class Reader {
         const args = expand(redirect.target, scope);
         const isDescriptor = redirect.operator === '>&' && /^(\d+-?|-)$/.test(args[0] ?? '');
         this.onlyReads &&= isDescriptor || args[0] === '/dev/null';
-        if (this.#isSure && !isDescriptor && args.length === 1)
-          this.invocations.push({ program: '>', args, cwd: scope.cwd });
+        if (!isDescriptor && args.length === 1) this.#add({ program: '>', args, cwd: scope.cwd });
       }
     }
     return stdin;
@@ -258,18 +266,20 @@ class Reader {
     } else {
       if (SETS_VARIABLES.has(program)) for (const arg of args) scope.variables.delete(arg ?? '');
       if (program === 'mkdir') for (const arg of args) this.#madeFolders.add(absoluteIn(scope.cwd, arg));
-      if (this.#isSure) this.invocations.push({ program, args, cwd: scope.cwd, stdin });
+      this.#add({ program, args, cwd: scope.cwd, stdin });
     }
   }
 }
 
 /** Never throws: what cannot be read is left to the check after the call. */
 export function readScript(source: string, cwd: string): Script {
-  if (source.length > MAX_SCRIPT_CHARS) return { invocations: [], onlyWritesNamedFiles: false, onlyReads: false };
+  if (source.length > MAX_SCRIPT_CHARS)
+    return { invocations: [], attempts: [], onlyWritesNamedFiles: false, onlyReads: false };
   const reader = new Reader();
   const { error } = attempt(() => reader.script(source, { cwd, variables: new Map([['HOME', homedir()]]) }));
   return {
     invocations: reader.invocations,
+    attempts: reader.attempts,
     onlyWritesNamedFiles: reader.onlyWritesNamedFiles && error === undefined,
     onlyReads: reader.onlyReads && error === undefined,
   };
