@@ -12,6 +12,7 @@ import {
 import type { SettingsManager } from '@earendil-works/pi-coding-agent';
 import { type ChildReply, type ChildRequest, oneLine, type Workspace } from '../src/repo/index.ts';
 import { jsonIn, mergeAnswers, READING_TOOLS } from '../src/review/index.ts';
+import { type DrivenRequests, requestedWaitMs } from './driver.ts';
 import { textOf } from './renderers.ts';
 
 const MAX_TURNS = 60;
@@ -44,9 +45,28 @@ const said = (...texts: readonly string[]): AgentMessage => ({
   timestamp: Date.now(),
 });
 
-/** How long the provider asked us to wait: in milliseconds, in seconds, or until a date. */
-function requestedWaitMs({ 'retry-after-ms': ms, 'retry-after': after = '' }: Record<string, string>): number {
-  return Number(ms) || Number(after) * 1000 || Date.parse(after) - Date.now() || 0;
+/** A child's time. What it waits for the driver of `adlc-pi work` does not count. */
+class Deadline {
+  readonly #passed = new AbortController();
+  readonly signal: AbortSignal = this.#passed.signal;
+  #due = performance.now() + MAX_MINUTES * 60_000;
+  #timer = this.#start();
+
+  get minutesLeft(): number {
+    return (this.#due - performance.now()) / 60_000;
+  }
+
+  #start(): NodeJS.Timeout {
+    return setTimeout(() => this.#passed.abort(), Math.max(0, this.#due - performance.now())).unref();
+  }
+
+  async suspend(during: Promise<unknown>): Promise<void> {
+    const since = performance.now();
+    clearTimeout(this.#timer);
+    await during;
+    this.#due += performance.now() - since;
+    this.#timer = this.#start();
+  }
 }
 
 export interface ChildSetup {
@@ -55,6 +75,8 @@ export interface ChildSetup {
   readonly settings: SettingsManager;
   /** With the model and the thinking level as its initial state. */
   readonly agent: AgentOptions;
+  /** In a worker, the driver decides when a request is sent, and whether one that failed is sent again. */
+  readonly driven?: DrivenRequests;
   /** The window of the model that gave a reply, which a virtual model may pick anew each time. */
   windowOf(reply: AssistantMessage): number;
   onAnswering(): void;
@@ -66,7 +88,7 @@ type Ending = Pick<ChildReply, 'error' | 'unfinished'>;
 export class ChildConversation {
   readonly #setup: ChildSetup;
   readonly #agent: Agent;
-  readonly #timeout = AbortSignal.timeout(MAX_MINUTES * 60_000);
+  readonly #deadline = new Deadline();
   readonly #signal: AbortSignal;
   readonly #answers: unknown[] = [];
   #response: ProviderResponse | undefined;
@@ -97,7 +119,7 @@ export class ChildConversation {
       },
     };
     this.#setup = setup;
-    this.#signal = AbortSignal.any([this.#timeout, ...(request.signal ? [request.signal] : [])]);
+    this.#signal = AbortSignal.any([this.#deadline.signal, ...(request.signal ? [request.signal] : [])]);
     this.#agent = new Agent({
       ...agent,
       initialState: { ...agent.initialState, systemPrompt: request.system, tools: [...reading, submit] },
@@ -138,17 +160,20 @@ export class ChildConversation {
 
   /** One turn. As in pi, a request that failed is sent again as the person's settings allow. A failed reply is not kept. */
   async #turn(messages: readonly AgentMessage[]): Promise<AssistantMessage> {
-    const [agent, { settings }] = [this.#agent, this.#setup];
+    const [agent, { settings, driven }] = [this.#agent, this.#setup];
     const policy = settings.getRetrySettings();
     const longestWait = settings.getProviderRetrySettings().maxRetryDelayMs || Number.POSITIVE_INFINITY;
     agent.state.messages = [...agent.state.messages, ...messages];
     for (let tries = 1; ; tries++) {
       this.#response = undefined as ProviderResponse | undefined;
+      if (driven) await this.#deadline.suspend(driven.begin(agent.state.model, this.#signal));
+      if (driven) this.#setup.request.signal?.throwIfAborted();
       await agent.continue();
       const reply = agent.state.messages.findLast(({ role }) => role === 'assistant') as AssistantMessage;
       if (reply.stopReason === 'error') agent.state.messages = agent.state.messages.slice(0, -1);
+      if (driven && (await driven.end(reply, this.#response, this.#signal))) continue;
       const mayPass = isRetryableAssistantError(reply) && !isContextOverflow(reply);
-      if (!mayPass || !policy.enabled || tries > policy.maxRetries) return reply;
+      if (driven || !mayPass || !policy.enabled || tries > policy.maxRetries) return reply;
       const requested = Math.min(requestedWaitMs(this.#response?.headers ?? {}), longestWait);
       const wait = Math.max(retryDelayMs(policy, tries), requested);
       if (await sleep(wait, false, { signal: this.#signal }).catch(() => true)) return reply;
@@ -174,7 +199,6 @@ export class ChildConversation {
   }
 
   async #converse(): Promise<Ending> {
-    const closingTime = Date.now() + (MAX_MINUTES - CLOSING) * 60_000;
     let [next, lastTurn, spoiled] = [this.#opening(), MAX_TURNS, 0];
     /** An answer was refused or cut off, so those that were received are not all. */
     let isOwed = false;
@@ -182,7 +206,7 @@ export class ChildConversation {
       const received = this.#answers.length;
       const reply = await this.#turn(next);
       if (this.#signal.aborted && reply.stopReason === 'error') return this.#failureOf(reply);
-      if (this.#timeout.aborted) return { unfinished: `it took over ${MAX_MINUTES} minutes` };
+      if (this.#deadline.signal.aborted) return { unfinished: `it took over ${MAX_MINUTES} minutes` };
       if (this.#signal.aborted) return { error: 'it was stopped' };
 
       const calls = reply.content.filter((part) => part.type === 'toolCall');
@@ -211,7 +235,8 @@ export class ChildConversation {
         const words = complaint === CUT_OFF ? 'it was cut off' : `it said "${oneLine(textOf(reply.content), 160)}"`;
         return { unfinished: `no usable answer in ${MAX_SPOILED} tries (${reply.errorMessage ?? words})` };
       }
-      const mustConclude = this.#room < LEAST_READ_TOKENS || Date.now() > closingTime || turn >= lastTurn - CLOSING;
+      const mustConclude =
+        this.#room < LEAST_READ_TOKENS || this.#deadline.minutesLeft < CLOSING || turn >= lastTurn - CLOSING;
       if (mustConclude) lastTurn = Math.min(lastTurn, turn + CLOSING);
       const notices = [complaint ?? [], mustConclude ? CONCLUDE : []].flat();
       next = notices.length > 0 ? [said(...notices)] : [];

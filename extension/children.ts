@@ -13,6 +13,8 @@ import {
 } from '../src/repo/index.ts';
 import { TurnTaking } from '../src/review/index.ts';
 import { ChildConversation } from './child-conversation.ts';
+import { DrivenRequests } from './driver.ts';
+import { isWorker } from './process-state.ts';
 import { providerHooks } from './provider-hooks.ts';
 
 /** A longer request costs more and is read less well, whatever the window. */
@@ -117,6 +119,7 @@ export class Children implements Models {
       ws: this.#ws,
       request,
       settings,
+      driven: isWorker() ? new DrivenRequests(this.#ctx, true) : undefined,
       agent: this.#options(choice, settings),
       windowOf: ({ provider, model }) => windowOf(modelRegistry.find(provider, model) ?? choice.model),
       onAnswering,

@@ -7,15 +7,11 @@ import {
   isContextOverflow,
   isRetryableAssistantError,
   type Model,
+  type ProviderResponse,
 } from '@earendil-works/pi-ai';
 import type { ExtensionAPI, ExtensionContext } from '@earendil-works/pi-coding-agent';
 import type { RequestEnded, RequestWanted } from '../src/flow/index.ts';
 import { DRIVER_LINE } from '../src/repo/package.ts';
-
-interface Response {
-  readonly status: number;
-  readonly headers: Record<string, string>;
-}
 
 /** How long the provider asked us to wait: in milliseconds, in seconds, or until a date. */
 export function requestedWaitMs({ 'retry-after-ms': ms, 'retry-after': after = '' }: Record<string, string>): number {
@@ -27,50 +23,56 @@ let lastId = 0;
 
 /** The requests of one conversation, which come one at a time. */
 export class DrivenRequests {
+  readonly #ctx: ExtensionContext;
   readonly #isReviewer: boolean;
-  #open: { id: number; model: Model<Api>; response?: Response } | undefined;
+  #open: { id: number; model: Model<Api> } | undefined;
 
-  constructor(isReviewer: boolean) {
+  constructor(ctx: ExtensionContext, isReviewer: boolean) {
+    this.#ctx = ctx;
     this.#isReviewer = isReviewer;
   }
 
-  #ask(ctx: ExtensionContext, report: RequestWanted | RequestEnded, signal?: AbortSignal): Promise<boolean> {
+  #tell(report: RequestWanted | RequestEnded): void {
+    this.#ctx.ui.setStatus(DRIVER_LINE, JSON.stringify(report));
+  }
+
+  #ask(report: RequestWanted | RequestEnded, signal?: AbortSignal): Promise<boolean> {
     const { promise, resolve } = Promise.withResolvers<boolean>();
     const giveUp = (): void => resolve(false);
     answers.set(report.id, resolve);
     signal?.addEventListener('abort', giveUp);
-    ctx.ui.setStatus(DRIVER_LINE, JSON.stringify(report));
-    if (signal?.aborted) giveUp();
+    this.#tell(report);
     return promise.finally(() => {
       answers.delete(report.id);
       signal?.removeEventListener('abort', giveUp);
     });
   }
 
-  /** Waits until the request may be sent. */
-  async begin(ctx: ExtensionContext, model: Model<Api>, signal: AbortSignal | undefined): Promise<void> {
+  /** Waits until the request may be sent, or is given up. */
+  async begin(model: Model<Api>, signal: AbortSignal | undefined): Promise<void> {
     if (signal?.aborted) return;
     const { provider, cost } = model;
-    const id = ++lastId;
-    this.#open = { id, model };
+    const request = { id: ++lastId, isReviewer: this.#isReviewer };
     const isPriced = cost.input > 0 || cost.output > 0;
-    await this.#ask(ctx, { type: 'wanted', id, isReviewer: this.#isReviewer, provider, isPriced }, signal);
-  }
-
-  sawResponse(response: Response): void {
-    if (this.#open) this.#open.response = response;
+    if (await this.#ask({ type: 'wanted', ...request, provider, isPriced }, signal))
+      this.#open = { id: request.id, model };
+    else this.#tell({ type: 'ended', ...request });
   }
 
   /** Returns whether the request failed in a way that passes with time. */
-  async end(ctx: ExtensionContext, reply: AssistantMessage, signal: AbortSignal | undefined): Promise<boolean> {
+  async end(
+    reply: AssistantMessage,
+    response: ProviderResponse | undefined,
+    signal: AbortSignal | undefined,
+  ): Promise<boolean> {
     if (!this.#open) return false;
-    const { id, model, response } = this.#open;
+    const { id, model } = this.#open;
     this.#open = undefined;
     const report = { type: 'ended', id, isReviewer: this.#isReviewer } as const;
     const { stopReason, errorMessage: message = '' } = reply;
     if (stopReason !== 'error' || signal?.aborted) {
       const outcome = stopReason === 'aborted' || stopReason === 'error' ? undefined : 'answered';
-      ctx.ui.setStatus(DRIVER_LINE, JSON.stringify({ ...report, outcome } satisfies RequestEnded));
+      this.#tell({ ...report, outcome });
       return false;
     }
     // Some servers answer 500 to a conversation that is too long, which no waiting mends.
@@ -82,12 +84,13 @@ export class DrivenRequests {
           waitMs: response && requestedWaitMs(response.headers),
           isTransient: isRetryableAssistantError(reply),
         };
-    return this.#ask(ctx, { ...report, outcome }, signal);
+    return this.#ask({ ...report, outcome }, signal);
   }
 }
 
 export function registerDriverLine(pi: ExtensionAPI): void {
-  const requests = new DrivenRequests(false);
+  let requests: DrivenRequests | undefined;
+  let response: ProviderResponse | undefined;
   pi.registerCommand(DRIVER_LINE, {
     handler: async (args) => {
       const [id, yes] = JSON.parse(args) as [number, boolean];
@@ -95,9 +98,14 @@ export function registerDriverLine(pi: ExtensionAPI): void {
     },
   });
   // Not `before_provider_request`: by then pi has fetched a token, which may expire during a long pause.
-  pi.on('turn_start', (_, ctx) => ctx.model && requests.begin(ctx, ctx.model, ctx.signal));
-  pi.on('after_provider_response', (response) => requests.sawResponse(response));
+  pi.on('turn_start', async (_, ctx) => {
+    [requests, response] = [new DrivenRequests(ctx, false), undefined];
+    if (ctx.model) await requests.begin(ctx.model, ctx.signal);
+  });
+  pi.on('after_provider_response', (event) => {
+    response = event;
+  });
   pi.on('message_end', async ({ message }, ctx) => {
-    if (message.role === 'assistant') await requests.end(ctx, message, ctx.signal);
+    if (message.role === 'assistant') await requests?.end(message, response, ctx.signal);
   });
 }

@@ -82,6 +82,8 @@ export class ScriptedModel {
   /** The context fill to report. */
   percent = 2;
   delayMs = 0;
+  /** Gives the models a price, if it is set before they start. */
+  dollarsPerReply = 0;
   last: Request | undefined;
   readonly childRequests: Request[] = [];
   readonly #server: Server = createServer(
@@ -93,12 +95,19 @@ export class ScriptedModel {
   async start(retry: object = { enabled: false }): Promise<Env> {
     await once(this.#server.listen(0, '127.0.0.1'), 'listening');
     const baseUrl = `http://127.0.0.1:${(this.#server.address() as AddressInfo).port}`;
+    const input = (this.dollarsPerReply * 1e8) / (this.percent * CONTEXT_WINDOW);
+    const cost = { input, output: 0, cacheRead: 0, cacheWrite: 0 };
     const { dir } = new Project(scratchFolder()).write({
       'models.json': {
         providers: Object.fromEntries(
           Object.entries(WIRE_FORMATS).map(([name, { api }]) => [
             name,
-            { api, apiKey: 'unused', baseUrl: `${baseUrl}/${name}`, models: MODELS },
+            {
+              api,
+              apiKey: 'unused',
+              baseUrl: `${baseUrl}/${name}`,
+              models: MODELS.map((model) => ({ ...model, cost })),
+            },
           ]),
         ),
       },

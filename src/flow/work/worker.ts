@@ -1,9 +1,10 @@
 // One real pi process, driven over RPC. We send it prompts and commands, and never answer its dialogs.
 
-import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
+import type { ChildProcessWithoutNullStreams } from 'node:child_process';
 import { EventEmitter, once } from 'node:events';
 import { appendFileSync, renameSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { spawn } from 'cross-spawn';
 import {
   AdlcError,
   catching,
