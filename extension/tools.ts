@@ -59,8 +59,18 @@ export function registerTools(pi: ExtensionAPI, actions: () => Promise<ToolActio
   register(
     'adlc_advance',
     'Run the gate of the current ADLC phase, and move one step if it passes.',
-    Type.Object({}),
-    (actions, _, run) => actions.advance({}, run),
+    Type.Object({
+      ties: Type.Optional(
+        Type.Array(
+          Type.Object({
+            criterion: text('Its number in the ADLC notice'),
+            tests: list('Its own tests, each as "<test file> > <title>"'),
+          }),
+          { description: 'In P3: which tests check which criterion' },
+        ),
+      ),
+    }),
+    (actions, { ties }, run) => actions.advance({ ties }, run),
   );
   register(
     'adlc_prosecute',

@@ -47,7 +47,7 @@ export const TICKET_META = {
     writes: 'spec',
     gate: 'spec',
     doctrine:
-      'Ask the person what the code cannot tell you, then write the spec. List what you decided for them under a heading "Decisions". Under "Acceptance criteria", each list item must name how it is checked: a test file, or at its end Check: `command`, which the P4 gate runs. Then call adlc_advance.',
+      'Ask the person what the code cannot tell you, then write the spec. List what you decided for them under a heading "Decisions". Under "Acceptance criteria", each list item must name how it is checked: "verified by <test file>", where it will need a test of its own, or Check: `command`, which the P4 gate runs. Leave no question open. Then call adlc_advance.',
     next: ['The model writes the spec, then calls adlc_advance'],
   },
   approval: {

@@ -96,6 +96,9 @@ export interface Checkpoint {
   readonly at: number;
 }
 
+/** By a criterion's key, its tests: each is `file > title`, a file or a title. */
+export type Ties = Readonly<Record<string, readonly string[]>>;
+
 export interface Freeze {
   readonly globs: readonly string[];
   /** Path to content hash. */
@@ -110,6 +113,8 @@ export interface Freeze {
   readonly inline?: Readonly<Record<string, FrozenItems>>;
   /** The skips and suppressions that P3 wrote, which no ticket needs to declare. */
   readonly markers?: readonly RailMarker[];
+  /** Which tests are whose, as the rail audit saw it. */
+  readonly ties?: Ties;
   /** The checks that were found in the project then, so that the build cannot drop one. */
   readonly checks?: readonly string[];
   /** Names the locally kept results of the run that the rails froze on. */

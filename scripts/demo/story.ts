@@ -63,7 +63,12 @@ export const restOfScript = (id: string): Reply[] => [
   step('Checking it.', 'adlc_advance'),
   step('One session can build this.', 'adlc_advance'),
   step('The tests come first.', 'write', { path: RAIL_PATH, content: RAIL }),
-  step('They should fail now.', 'adlc_advance'),
+  step('They should fail now.', 'adlc_advance', {
+    ties: ['takes the percentage off', 'rounds to whole cents', 'half a cent rounds up'].map((title, index) => ({
+      criterion: String(index + 1),
+      tests: [`${RAIL_PATH} > ${title}`],
+    })),
+  }),
   build('A first version.', UNROUNDED),
   step('The rounding test fails, so I will adjust it.', 'edit', {
     path: RAIL_PATH,

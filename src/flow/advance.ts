@@ -25,6 +25,7 @@ import { checkWritten, railsGate } from './gates/rails.ts';
 import { checkRed } from './gates/red.ts';
 import { reviewGate } from './gates/review.ts';
 import { specGate } from './gates/spec.ts';
+import { type GivenTie, keepTies } from './gates/ties.ts';
 
 const GATES: Readonly<Record<GateName, PhaseGate>> = {
   spec: specGate,
@@ -46,6 +47,8 @@ export interface AdvanceOptions {
   /** Refuse unless this is the current gate. */
   readonly only?: GateName;
   readonly base?: string;
+  /** For the P3 gate: which tests are whose. */
+  readonly ties?: readonly GivenTie[];
 }
 
 function waiverQuestion(phase: string | null, facts: readonly string[]): Question {
@@ -82,6 +85,7 @@ async function isWaived({ host, phase, holds }: GateRun, { mayWaive, waived }: A
 }
 
 async function conclude(run: GateRun, gate: PhaseGate, options: AdvanceOptions): Promise<GateResult> {
+  if (options.ties && run.active.snapshot.hasTag('writesRails')) keepTies(run.ws, run.active, options.ties);
   const step = await gate(run);
   const { ws, phase, holds } = run;
   if (!step || run.hasFailed || (holds.length > 0 && !(await isWaived(run, options)))) {

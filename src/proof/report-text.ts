@@ -15,7 +15,7 @@ import {
   shellQuote,
   splitLines,
 } from '../repo/index.ts';
-import type { RailTest } from '../tests/index.ts';
+import { describeMark, markOf, type RailTest } from '../tests/index.ts';
 import { describeShape, tokenCount } from '../ticket/index.ts';
 import type { Exception, Report, ReportedFinding, ReportedTests } from './report.ts';
 
@@ -85,41 +85,8 @@ function describeFinding({
   return `${id} (${severity}, ${lens}${reproduced ? ', reproduced' : ''})${place} ${title}`;
 }
 
-type Criterion = Report['criteria'][number];
-
-function markOf({ passed, unpassed, missing, command }: Criterion): '✓' | '✗' | '?' {
-  if (unpassed) return '✗';
-  return !missing && (passed || command !== undefined) ? '✓' : '?';
-}
-
-function describeNamedTests({ passed = 0, unpassed, tests = [] }: Criterion, isRepeated: boolean): string | false {
-  if (unpassed)
-    return `${passed} of ${plural(passed + unpassed, 'test')} passed. Not passed: ${tests[0]}${unpassed > 1 ? ` and ${unpassed - 1} more` : ''}.`;
-  const named = isRepeated
-    ? ', named above'
-    : passed > tests.length
-      ? `, such as ${tests[0]}`
-      : `: ${tests.join('; ')}`;
-  return passed > 0 && `${plural(passed, 'test')} passed${named}.`;
-}
-
-/** Criteria often name the same file, so a list of tests is given once. */
-function describeCriteria(criteria: readonly Criterion[]): SectionItem[] {
-  const listed = new Set<string>();
-  return criteria.map((criterion) => {
-    const { text, passed, skipped, missing, command, tests = [] } = criterion;
-    const list = tests.length > 1 && tests.length === passed ? JSON.stringify(tests.toSorted()) : undefined;
-    const results = present(
-      passed === undefined && 'No result is on the record.',
-      missing && `No test ran under the name ${missing.map((name) => `"${name}"`).join(' or ')}.`,
-      describeNamedTests(criterion, list !== undefined && listed.has(list)),
-      skipped !== undefined && `Skipped: ${plural(skipped, 'test')}.`,
-      command !== undefined && 'Its command exited with 0.',
-    );
-    if (list) listed.add(list);
-    return [`${markOf(criterion)} ${text}`, results.join(' ') || 'No test or command is tied to this.'];
-  });
-}
+const describeCriteria = (criteria: Report['criteria']): SectionItem[] =>
+  criteria.map((criterion) => [`${markOf(criterion)} ${criterion.text}`, describeMark(criterion)]);
 
 const BEFORE: Readonly<Record<RailTest['before'], string>> = {
   failed: 'failed',
@@ -207,18 +174,11 @@ export function pageOf(report: Report): Page {
     findings.filter((finding) => finding.state === state).map(describeFinding);
   const request = splitLines(ticket.body).filter((line) => line.trim() !== '');
   const isLong = ticket.body.length > MAX_OPEN_REQUEST_CHARS || request.length > 6;
-  const unchecked = criteria.filter((criterion) => markOf(criterion) !== '✓').length;
   const sections: Section[] = [
     problems,
     { title: 'Open findings', items: found('open') },
     { title: 'Exceptions that a person allowed', items: report.exceptions.map((each) => EXCEPTIONS[each.kind](each)) },
-    {
-      title: 'Not checked',
-      items: present(
-        ...report.notChecked,
-        unchecked > 0 && `Criteria that the record does not confirm: ${unchecked} of ${criteria.length}.`,
-      ),
-    },
+    { title: 'Not checked', items: report.notChecked },
     {
       title: 'Look at',
       items: present(

@@ -23,6 +23,7 @@ import {
   type CriterionEvidence,
   criteriaOf,
   criterionKey,
+  describeUnconfirmed,
   type RailTest,
   railTestsIn,
   type TestEvidence,
@@ -182,12 +183,24 @@ function notCheckedIn({ context, steps, build, review }: History, { hidden = [] 
   ].filter(isText);
 }
 
+function withResults(criteria: readonly string[], evidence: readonly CriterionEvidence[] = []): Report['criteria'] {
+  const results = new Map(evidence.map(({ key, ...result }) => [key, result]));
+  return criteria.map((text) => ({ text, ...results.get(criterionKey(text)) }));
+}
+
+/** The report with the marks that `verify` found, in place of the recorded ones. */
+export function withMarks(report: Report, criteria: readonly string[], evidence: readonly CriterionEvidence[]): Report {
+  const marked = screenRecord(withResults(criteria, evidence));
+  const others = report.notChecked.filter((line) => line !== describeUnconfirmed(report.criteria));
+  return { ...report, criteria: marked, notChecked: [...others, describeUnconfirmed(marked)].filter(isText) };
+}
+
 /** It does not look at the code, so it is never stale: `checkedReport` adds that. `draft` is a packet not yet accepted. */
 export function reportOf(ws: Workspace, ticket: Ticket, history: History, draft?: PacketFacts): Report {
   const { entries, steps, context, build, review, acceptance } = history;
   const tests = build?.tests as TestEvidence | undefined;
   const packet = draft ?? packetIn(ws, acceptance);
-  const results = new Map(tests?.criteria?.map(({ key, ...result }) => [key, result]));
+  const criteria = withResults(criteriaOf(ws, ticket, context), tests?.criteria);
   const byPhase = recordedSpend(steps);
   const { tokens, cost } = totalOf(byPhase);
   const shaped = steps.map(({ event }) => event).findLast((event) => event.type === 'model.shaped');
@@ -201,7 +214,7 @@ export function reportOf(ws: Workspace, ticket: Ticket, history: History, draft?
     signature: signatureOf(ws, entries),
     stale: false,
     problems: [],
-    criteria: criteriaOf(ws, ticket, context).map((text) => ({ text, ...results.get(criterionKey(text)) })),
+    criteria,
     tests: {
       perTest: Boolean(tests?.runners.length),
       commands: build?.commands ?? [],
@@ -225,7 +238,7 @@ export function reportOf(ws: Workspace, ticket: Ticket, history: History, draft?
     answers: steps.flatMap(({ event, ts, by }) =>
       by ? { answer: event.type.replace('person.', ''), at: ts, ...by } : [],
     ),
-    notChecked: notCheckedIn(history, packet),
+    notChecked: [...notCheckedIn(history, packet), describeUnconfirmed(criteria)].filter(isText),
     behavior: packet.summary ?? '',
     tokens: { total: tokens, cost: cost ?? null, byPhase },
   });

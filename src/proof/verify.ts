@@ -39,6 +39,9 @@ import {
   checksToRun,
   completeRed,
   copyFiles,
+  criteriaEvidence,
+  criteriaOf,
+  describeMarks,
   describeTestHold,
   EXIT_CODE_ONLY,
   excerptOf,
@@ -52,6 +55,7 @@ import {
   judgeRed,
   listTests,
   localSettings,
+  quotedByCriteria,
   quoteOutput,
   redContent,
   requiredPasses,
@@ -80,7 +84,7 @@ import {
 } from '../ticket/index.ts';
 import { backstop } from './ci/backstop.ts';
 import { error, type Remark } from './ci/pull-request.ts';
-import { checkedReports, type Report, ticketsOnBranch } from './report.ts';
+import { checkedReports, type Report, ticketsOnBranch, withMarks } from './report.ts';
 import { inline } from './report-text.ts';
 
 export interface CommitToJudge {
@@ -107,7 +111,7 @@ export interface CommitVerdict {
   readonly reports: readonly Report[];
 }
 
-type Judgement = Pick<CommitVerdict, 'holds' | 'waived' | 'ran' | 'notChecked'>;
+type Judgement = Pick<CommitVerdict, 'holds' | 'waived' | 'ran' | 'notChecked' | 'reports'>;
 
 export const hasPassed = ({ remarks, holds }: CommitVerdict): boolean =>
   holds.length === 0 && remarks.every(({ level }) => level !== 'error');
@@ -176,7 +180,16 @@ class CleanTestbed implements Testbed {
     return runCommand(command, this.#options(this.#base, command));
   }
 
-  async #runRails(latest: TestRun): Promise<TestRun> {
+  runCriterion(command: string): Promise<TestRun> {
+    return runTests(command, { ...this.#options(this.#build.ws, command), report: undefined });
+  }
+
+  runCriterionBefore(command: string): Promise<CommandResult> {
+    return this.#withRails(() => runCommand(command, this.#options(this.#base, command)));
+  }
+
+  /** Lays the rails over the base for as long as `body` runs. */
+  async #withRails<T>(body: () => Promise<T>): Promise<T> {
     const { ws, change, written } = this.#build;
     const [base, paths] = [this.#base, writtenPaths(written)];
     await this.#installBase();
@@ -186,12 +199,19 @@ class CleanTestbed implements Testbed {
       copyFiles(base, saved, paths);
       copyFiles(ws, base, paths);
       for (const [path, bytes] of contents) writeAtomic(at(base, path), bytes, { durable: false });
-      const options = this.#options(base, latest.command);
-      const run = await completeRed(await runTests(latest.command, options), latest, change, written, (launch, files) =>
+      const result = await body();
+      copyFiles(saved, base, paths);
+      return result;
+    });
+  }
+
+  #runRails(latest: TestRun): Promise<TestRun> {
+    const { change, written } = this.#build;
+    return this.#withRails(async () => {
+      const options = this.#options(this.#base, latest.command);
+      return completeRed(await runTests(latest.command, options), latest, change, written, (launch, files) =>
         runAlone(launch, files, options),
       );
-      copyFiles(saved, base, paths);
-      return run;
     });
   }
 
@@ -281,7 +301,8 @@ async function judgeTickets(
     base,
     wanted.flatMap((active) => approvedCommands(copy, active)),
   );
-  const build: Build = { ws: copy, change, freeze, written: { written, support, inline }, joined, checks };
+  const quoted = wanted.flatMap((active) => quotedByCriteria(copy, active));
+  const build: Build = { ws: copy, change, freeze, written: { written, support, inline }, joined, checks, quoted };
   const modelWrote = new Set(
     all.flatMap(({ ticket }) => ignoredWrites(host.ws, ticket.id).flatMap(({ path, isNew }) => (isNew ? path : []))),
   );
@@ -304,6 +325,13 @@ async function judgeTickets(
     for (const hold of found ?? [])
       (hold.kind === 'not-red' && mayPassOnBase(active.snapshot.context, own) ? waived : holds).push(hold);
   }
+  const [marks, marked] = [[] as string[], new Map(reports.map((report) => [report.ticket.id, report]))];
+  for (const active of wanted) {
+    const [report, evidence] = [marked.get(active.ticket.id), await criteriaEvidence(active, build, facts)];
+    if (!report?.verified || evidence.length === 0) continue;
+    marked.set(active.ticket.id, withMarks(report, criteriaOf(copy, active.ticket, active.snapshot.context), evidence));
+    marks.push(`${active.ticket.id}: ${describeMarks(evidence)}`);
+  }
   const { run } = facts;
   // The record can only add to what is asked: a frozen test that ran then must run now, whatever the command has become.
   const ranThen = new Set(
@@ -317,11 +345,13 @@ async function judgeTickets(
   return {
     holds,
     waived,
+    reports: [...marked.values()],
     ran: [
       ...(setup ? [`Installed with \`${setup}\`.`] : []),
       ...(localFiles.length > 0 ? [`Taken from this machine: ${listFirst(localFiles)}.`] : []),
       ...(run ? [describeSuite(run, facts.flaky)] : []),
       ...red,
+      ...marks,
       ...verdict.passedChecks.map((command) => `\`${command}\` passed.`),
     ],
     notChecked: [...verdict.notChecked, ...(run?.runners.length === 0 ? [EXIT_CODE_ONLY] : [])],

@@ -30,7 +30,7 @@ export interface TextLine {
 
 export type Block =
   /** A line all in bold counts as a heading of level 7. */
-  | { readonly kind: 'heading'; readonly level: number; readonly text: string }
+  | { readonly kind: 'heading'; readonly line: number; readonly level: number; readonly text: string }
   | { readonly kind: 'paragraph'; readonly lines: readonly TextLine[] }
   | { readonly kind: 'item'; readonly blocks: readonly Block[] }
   | { readonly kind: 'table'; readonly header: readonly string[]; readonly rows: readonly Row[] };
@@ -91,9 +91,9 @@ export function readBlocks(source: string): Block[] {
     (tokens as MarkedToken[]).flatMap((token): Block | Block[] => {
       switch (token.type) {
         case 'heading':
-          located(token.raw);
           return {
             kind: 'heading',
+            line: located(token.raw)[0]?.line ?? next,
             level: token.depth === 6 && BOLD_LINE.test(token.text) ? 7 : token.depth,
             text: token.text,
           };
@@ -115,6 +115,8 @@ export function readBlocks(source: string): Block[] {
         case 'code':
           // A list that is indented too far is still meant as a list.
           if (token.codeBlockStyle === 'indented') return read(lex(token.text));
+          if (/^(gherkin|feature|cucumber)$/i.test(token.lang ?? ''))
+            return { kind: 'paragraph', lines: located(token.raw).slice(1, -1) };
           located(token.raw);
           return [];
         case 'html':

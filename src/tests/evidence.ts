@@ -2,6 +2,7 @@
 
 import { clip } from '../repo/index.ts';
 import { buildInOldEntries, type Entry, STEP, type Step } from '../ticket/index.ts';
+import type { CriterionEvidence } from './marks.ts';
 import type { TestRun } from './run-tests.ts';
 import type { TestResult, TestStatus } from './runners/runner.ts';
 
@@ -25,21 +26,6 @@ export interface RailTest {
 /** Tests of one file that had the same results. */
 interface RailGroup extends Omit<RailTest, 'id'> {
   readonly names: readonly string[];
-}
-
-export interface CriterionEvidence {
-  /** Names the criterion's text, which an edit of the ticket may change after the gate. */
-  readonly key: string;
-  /** How many of the tests that it names passed, how many did not, and the first few of them. */
-  readonly passed: number;
-  readonly unpassed?: number;
-  readonly tests: readonly string[];
-  /** The tests that skip themselves in a file that it names as a whole. They count neither for it nor against it. */
-  readonly skipped?: number;
-  /** The first few tests or test files that it names, and that the run did not have. */
-  readonly missing?: readonly string[];
-  /** Its `Check:` command, which exited with 0. */
-  readonly command?: string;
 }
 
 export interface TestEvidence {

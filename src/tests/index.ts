@@ -9,9 +9,15 @@ export {
   describeComparison,
 } from './behavior.ts';
 export { copyFiles, localSettings, type ScratchCopy, withCleanCopy, withCopy } from './copies.ts';
-export { approvedCommands, commandsIn, criteriaEvidence, criteriaOf, criterionKey } from './criteria.ts';
 export {
-  type CriterionEvidence,
+  approvedCommands,
+  commandsIn,
+  criteriaEvidence,
+  criteriaIn,
+  criteriaOf,
+  quotedByCriteria,
+} from './criteria.ts';
+export {
   capped,
   latestTestEvidence,
   type RailTest,
@@ -59,6 +65,7 @@ export {
 } from './inline-tests.ts';
 export {
   type Build,
+  type BuildFacts,
   type BuildRuns,
   type BuildVerdict,
   buildsAmong,
@@ -78,6 +85,7 @@ export {
   markersGainedSince,
   markersIn,
 } from './markers.ts';
+export { type CriterionEvidence, describeMark, describeMarks, describeUnconfirmed, markOf } from './marks.ts';
 export { checksOf, describeChecks, findChecks } from './project/checks.ts';
 export { findFormatters, formatCommands } from './project/formatter.ts';
 export { findSetupCommand, findTestCommand, setupCommandOf, testCommandOf } from './project/test-command.ts';
@@ -98,8 +106,9 @@ export {
 } from './results.ts';
 export { type KeptLaunch, runAlone, runTests, type TestOptions, type TestRun, testId } from './run-tests.ts';
 export { isAssertion, type LoadFailure, type ReportFault, type TestStatus } from './runners/runner.ts';
-export { type Criterion, hasAlternatives, lintSpec, specFaults } from './spec-lint.ts';
+export { type Criterion, codeSpansIn, hasAlternatives, lintSpec, specFaults } from './spec-lint.ts';
 export { describeTests, EXIT_CODE_ONLY, listTests, quoteMessages, quoteOutput } from './test-text.ts';
+export { criterionKey, TestFinder, type Tie, tieCriteria } from './ties.ts';
 export { undeclaredPackages } from './undeclared-packages.ts';
 export {
   completeRed,

@@ -11,6 +11,7 @@ import {
   type Workspace,
 } from '../repo/index.ts';
 import type { TreeChange } from '../ticket/index.ts';
+import { type CheckProof, proofOf } from './check-commands.ts';
 import type { OwnTest } from './evidence.ts';
 import { type Green, type GreenFacts, judgeGreen } from './green.ts';
 import type { TestHold } from './holds.ts';
@@ -29,6 +30,8 @@ export interface CheckRun extends ProjectCheck {
   readonly onBase?: CommandResult;
   /** Set for a script that no CI runs, where it failed and names a file that the change deleted. */
   readonly lacks?: string;
+  /** Set for a criterion's command that passed. */
+  readonly proof?: CheckProof;
 }
 
 /** Runs commands on the code under judgement, and on the code from before it. */
@@ -38,6 +41,10 @@ export interface Testbed {
   runCheck(command: string): Promise<CommandResult>;
   /** `builds` are the builds that come before it, whose output it may read. */
   runCheckOnBase(command: string, builds: readonly string[]): Promise<CommandResult>;
+  /** A criterion's command, with the runners listening. */
+  runCriterion(command: string): Promise<TestRun>;
+  /** The same on the base, with the rails laid over it. */
+  runCriterionBefore(command: string, builds: readonly string[]): Promise<CommandResult>;
   /** The tests on the base. `latest` is a run of the code under judgement. */
   census(latest: TestRun): Promise<TestRun | undefined>;
   /** The tests on the base with the rails laid over it. Undefined where no rail was written. */
@@ -53,6 +60,8 @@ export interface Build {
   /** By file that joined the rails after P3, how many of its tests must pass. */
   readonly joined: Readonly<Record<string, number>>;
   readonly checks: readonly ProjectCheck[];
+  /** What the criteria quote. A check among these also runs on the code from before the ticket. */
+  readonly quoted: readonly string[];
 }
 
 /** The commands' results, as plain data that can be kept. */
@@ -164,12 +173,16 @@ export async function gatherFacts(testbed: Testbed, build: Build, kept?: BuildRu
   const runChecks = async (wanted: readonly ProjectCheck[], suite?: TestRun): Promise<void> => {
     for (const check of wanted) {
       const { command, isFound } = check;
-      const result = suite?.command === command && succeeded(suite) ? suite : await testbed.runCheck(command);
+      const isSuite = suite?.command === command && succeeded(suite);
+      const run = !isSuite && build.quoted.includes(command) ? await testbed.runCriterion(command) : undefined;
+      const result = isSuite ? suite : (run ?? (await testbed.runCheck(command)));
+      const runBefore = (): Promise<CommandResult> => testbed.runCriterionBefore(command, buildsAmong(checks));
+      const proof = run && succeeded(run) ? await proofOf(build, run, runBefore) : undefined;
       const isInDoubt = isFound && !succeeded(result);
       const lacks = isInDoubt ? check.operands?.find(isDeleted) : undefined;
       const onBase =
         isInDoubt && !lacks ? excerptOf(await testbed.runCheckOnBase(command, buildsAmong(checks))) : undefined;
-      checks.push({ ...check, result: excerptOf(result), onBase, lacks });
+      checks.push({ ...check, result: excerptOf(result), onBase, lacks, proof });
     }
   };
   await runChecks(build.checks.filter(isQuick));

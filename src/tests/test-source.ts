@@ -61,6 +61,26 @@ export function plainTitles(text: string): string[] {
   });
 }
 
+/** Go writes a title's spaces as underscores, and a string in the source has its escapes. */
+export const plainTitle = (title: string): string => title.replaceAll('\\', '').replaceAll('_', ' ').trim();
+
+const TITLE =
+  /(['"`])((?:\\.|(?!\1)[^\\\n])+)\1|\b(?:def|func(?: \([^)\n]*\))?|fn|fun|function|void|class|mod|sub) +(\w+)|\b(?:describe|TEST\w*)[ (](\w+)(?:, *(\w+))?/g;
+
+/** All that could be the title of a test or a group: each string, and each declared name. */
+export const declaredTitles = (text: string): Set<string> =>
+  new Set(
+    [...codeLines(text).join('\n').matchAll(TITLE)].flatMap((match) => match.slice(2).filter(Boolean).map(plainTitle)),
+  );
+
+const IMPORT = /^\s*(import|from|use|package|require)\b|= require\(/;
+
+/** Whether a file has more than comments and imports. */
+export const hasCode = (text: string): boolean => codeLines(text).some((line) => !IMPORT.test(line));
+
+export const hasAssertion = (text: string): boolean =>
+  codeLines(text).some((line) => !IMPORT.test(line) && /assert|expect|equal|\b(ok|throws?|exit(Code)?)\b/i.test(line));
+
 /** Whether P3 changed this very test, and not only its file. */
 export function wasRewritten(before: string, after: string, name: string): boolean {
   const [old, now] = [before, after].map((text) => sourceOfTest(text, name)?.replace(/[\s;,'"]/g, ''));

@@ -11,6 +11,7 @@ import {
   printable,
 } from '../repo/index.ts';
 import type { TestEvidence } from './evidence.ts';
+import { describeMarks } from './marks.ts';
 import { testId } from './run-tests.ts';
 import type { LoadFailure, TestResult } from './runners/runner.ts';
 
@@ -45,11 +46,21 @@ export function quoteMessages(tests: readonly TestResult[], failures: readonly L
   return fenced('The messages', joinLines(...quoted, rest.length > 0 && `Also: ${listTests(rest, 20)}`));
 }
 
-export function describeTests({ runners, passed, skipped, notRun, flaky, removed, changed }: TestEvidence): string {
+export function describeTests({
+  runners,
+  passed,
+  skipped,
+  notRun,
+  flaky,
+  removed,
+  changed,
+  criteria,
+}: TestEvidence): string {
   const listed = (title: string, items: readonly string[]): string | false =>
     items.length > 0 && `${title}: ${listTests(items, items.length)}.`;
   return joinLines(
     runners.length === 0 ? EXIT_CODE_ONLY : `${plural(passed, 'test')} passed (${runners.join(', ')}).`,
+    criteria && describeMarks(criteria),
     listed('Rail tests that skip themselves here', skipped),
     listed('Rails that the command does not run', notRun),
     listed('Flaky, having failed once and passed once', flaky),

@@ -20,7 +20,7 @@ const FILES = {
 const RED = 'grep -q new lib/a.txt\n';
 const BUILD = { 'lib/a.txt': 'new\n' };
 const SPEC = '.adlc/specs/T1.md';
-const SPEC_TEXT = '# A\n\n## Acceptance criteria\n\n- It holds: `sh run.sh`\n';
+const SPEC_TEXT = '# A\n\n## Acceptance criteria\n\n- It holds. Check: `sh run.sh`\n';
 
 const start = (route = 'bounded', ticket = {}, files = FILES) =>
   Engine.start(

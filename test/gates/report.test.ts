@@ -3,7 +3,6 @@ import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { Project, scratchFolder } from '../../scripts/harness/project.ts';
 import { accept } from '../../src/flow/decisions/acceptance.ts';
-import { propose } from '../../src/flow/decisions/proposal.ts';
 import { triage } from '../../src/flow/decisions/triage.ts';
 import { historyOf } from '../../src/proof/history.ts';
 import { runPhase } from '../../src/proof/phase-evidence.ts';
@@ -20,9 +19,6 @@ import { applyChange } from '../../src/ticket/store-changes.ts';
 import { Engine } from '../engine.ts';
 import { BASE, RAIL, RAIL_TEXT, SHOUT, TEST_COMMAND, TICKET, testFile } from '../support.ts';
 
-const SPEC = '.adlc/specs/T1.md';
-const specOf = (...criteria) =>
-  `# Shout\n\n## Acceptance criteria\n\n${criteria.map((text) => `- ${text}\n`).join('')}`;
 const start = (route, files = {}) =>
   Engine.start({ ...BASE, ...files }, TICKET, { route, settings: { test: TEST_COMMAND } });
 const reportIn = async (ws, id = 'T1') => (await checkedReports(ws, [id]))[0];
@@ -137,75 +133,6 @@ describe('a report', () => {
     expect(Object.fromEntries(pages)['substantial-done']).toMatch(
       /Accepted on[\s\S]*Version 0\.1\.0 wrote this record[\s\S]*5 model reviewers.*2 rounds[\s\S]*Tokens: none/,
     );
-  });
-});
-
-describe('a criterion', () => {
-  const CHECKED = 'It is noted, and `touch never.log` is not run. Check: `grep -q loud NOTES.txt`';
-  const inScope = { ...TICKET, scope: ['lib/**', 'NOTES.txt'] };
-  async function awaitingApproval(...criteria) {
-    const engine = await Engine.start(BASE, inScope, { route: 'substantial', settings: { test: TEST_COMMAND } });
-    await engine.passes({ [SPEC]: specOf(...criteria) });
-    return engine;
-  }
-  async function building(engine) {
-    await engine.passes();
-    await engine.passes({ [RAIL]: RAIL_TEXT });
-    return engine.project.write({ 'lib/shout.js': SHOUT });
-  }
-
-  it('has its command listed at approval and run at P4, and is tied to what checked it', async () => {
-    const engine = await awaitingApproval(`It shouts, verified by ${RAIL}`, CHECKED, 'It is kind, verified by eye');
-    await engine.next();
-    expect(engine.dialogs.at(-1)).toContain('will run these commands:\n- grep -q loud NOTES.txt\n\n');
-    await building(engine);
-    expect(await engine.holds()).toContain('grep -q loud NOTES.txt');
-    await engine.passes({ 'NOTES.txt': 'loud\n' });
-    expect(engine.project.read('never.log')).toBeUndefined();
-    const dialog = await engine.accepted();
-    expect(dialog).toMatch(
-      /✓ It shouts.*\n.*1 test passed: shouts\.\n.*✓ It is noted.*\n.*exited with 0\.\n.*\? It is kind.*\n.*No test or/,
-    );
-    expect(dialog).toMatch(/does not confirm: 1 of 3[\s\S]*^\+export const shout/m);
-    engine.project.write({ [SPEC]: specOf('It flies, verified by anyone') });
-    expect(await reportIn(engine.ws)).toMatchObject({ stale: true, criteria: [] });
-  });
-
-  it('in a ticket’s body has no command run, and no result once it is reworded', async () => {
-    const body = specOf(`It shouts, verified by ${RAIL}`, 'Check: `touch ran.log`');
-    const engine = await Engine.start(BASE, { ...TICKET, body }, { settings: { test: TEST_COMMAND } });
-    await engine.passes({ [RAIL]: RAIL_TEXT });
-    await engine.passes({ 'lib/shout.js': SHOUT });
-    const passes = async () => (await reportIn(engine.ws)).criteria.map(({ passed }) => passed);
-    expect([await passes(), engine.project.read('ran.log')]).toEqual([[1, 0], undefined]);
-    applyChange(engine.ws, { operation: 'update', ticket: { ...TICKET, body: specOf('It flies, verified by eye') } });
-    expect(await passes()).toEqual([undefined]);
-  });
-
-  it('runs nothing where the approval did not list commands, as in version 0.1.0', async () => {
-    const engine = await awaitingApproval('Check: `touch ran.log`');
-    const active = requireTicket(engine.ws);
-    const approved = { type: 'person.approved', spec: active.snapshot.context.lintedSpec };
-    await recordSteps(engine.ws, active, [approved]);
-    await building(engine);
-    await engine.passes();
-    expect([engine.project.read('ran.log'), (await reportIn(engine.ws)).criteria[0].command]).toEqual([
-      undefined,
-      undefined,
-    ]);
-  });
-
-  it('runs a command that an amendment added, once the person has seen it', async () => {
-    const engine = await awaitingApproval(`It shouts, verified by ${RAIL}`);
-    await engine.next();
-    await building(engine);
-    await propose(
-      engine.host,
-      { reason: 'More.', files: [{ path: SPEC, content: specOf(CHECKED) }] },
-      engine.project.dir,
-    );
-    expect(engine.dialogs.at(-1)).toContain('for the P4 gate to run: grep -q loud NOTES.txt');
-    expect(await engine.holds()).toContain('grep -q loud NOTES.txt');
   });
 });
 

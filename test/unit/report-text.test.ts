@@ -3,9 +3,7 @@ import { marked } from 'marked';
 import { describe, expect, it } from 'vitest';
 import { historyOf } from '../../src/proof/history.ts';
 import { reportOf } from '../../src/proof/report.ts';
-import { inline, MAX_BODY_BYTES, markdownOf, pageOf } from '../../src/proof/report-text.ts';
-import { criteriaEvidence } from '../../src/tests/criteria.ts';
-import { checkCommandOf } from '../../src/tests/spec-lint.ts';
+import { inline, MAX_BODY_BYTES, markdownOf } from '../../src/proof/report-text.ts';
 
 const EMPTY = reportOf({}, { id: 'T1', title: 'Title' }, historyOf(undefined, 'T1'));
 
@@ -152,80 +150,5 @@ describe('Markdown', () => {
     expect(Buffer.byteLength(text)).toBeLessThan(MAX_BODY_BYTES);
     expect(text).toMatch(note);
     expect(text.split('<details>').length).toBe(text.split('</details>').length);
-  });
-});
-
-it.each([
-  ['It builds. Check: `make all`', 'make all'],
-  ['It builds. **Check:** `./build.sh`.', './build.sh'],
-  ['Check: `make all`, and then look', undefined],
-  ['It builds: `make all`', undefined],
-  ['SpellCheck: `make all`', undefined],
-  ['Check: `echo \u001b[8mhidden`', undefined],
-])('the command of %j is %j', (text, command) => expect(checkCommandOf(text)).toBe(command));
-
-describe('a criterion', () => {
-  const TESTS = [
-    ['test/a.test.js', 'parse > reads a name'],
-    ['test/a.test.js', 'parse > fails'],
-    ['test/a.test.js', 'later', 'skipped'],
-    ['tests/test_b.py', 'test_one[1]'],
-    ['tests/test_b.py', 'test_one[2]'],
-    ['tests/test_b.py', 'test_two'],
-    ['flag_test.go', 'TestFlag > short'],
-    ['flag_test.go', 'TestFlag > long'],
-    ['flag_test.go', 'ExampleParse'],
-    ['src/lib.rs', 'tests::takes_none'],
-    ['test/d.test.js', 'sets test_mode'],
-  ].map(([file, name, status = 'passed']) => ({ file, name, status }));
-  const COMMAND = 'node --test e2e/c.test.js';
-  const A = '2 tests passed: parse > reads a name; parse > fails. Skipped: 1 test.';
-  const UNTIED = 'No test or command is tied to this.';
-
-  function shown(texts, tests = TESTS) {
-    const criteria = criteriaEvidence(texts, tests, [COMMAND], new Set()).map((each, n) => ({
-      ...each,
-      text: texts[n],
-    }));
-    const { items } = pageOf({ ...EMPTY, criteria }).sections.find(({ title }) => title === 'Criteria');
-    return items.map(([text, result]) => `${text[0]} ${result}`);
-  }
-
-  it.each([
-    ['verified by test/a.test.js', `✓ ${A}`],
-    ['`parse` reads, verified by **./test/a.test.js**', `✓ ${A}`],
-    ['verified by a.test.js, "boom" being the message', `✓ ${A}`],
-    ['verified by "fails" in a.test.js.', '✓ 1 test passed: parse > fails.'],
-    ['verified by `test/a.test.js > parse > fails`', '✓ 1 test passed: parse > fails.'],
-    ['verified by "sets test_mode"', '✓ 1 test passed: sets test_mode.'],
-    ['verified by "reads a name"', '✓ 1 test passed: parse > reads a name.'],
-    ['verified by "later" in a.test.js', '✗ 0 of 1 test passed. Not passed: later (skipped).'],
-    ['verified by tests/test_b.py::test_one', '✓ 2 tests passed: test_one[1]; test_one[2].'],
-    ['verified by `tests/test_b.py::test_one[2]`', '✓ 1 test passed: test_one[2].'],
-    ['verified by `pytest tests/test_b.py -k two`', '✓ 1 test passed: test_two.'],
-    ['verified by TestFlag and ExampleParse', '✓ 3 tests passed: TestFlag > short; TestFlag > long; ExampleParse.'],
-    ['verified by TestFlag/long', '✓ 1 test passed: TestFlag > long.'],
-    ['verified by `go test -run TestFl ./...`', '✓ 2 tests passed: TestFlag > short; TestFlag > long.'],
-    ['verified by src/lib.rs and test_two', '✓ 2 tests passed: test_two; tests::takes_none.'],
-    [`\`TestClient\` starts. Check: \`${COMMAND}\``, '✓ Its command exited with 0.'],
-    ['`parse` works, verified by eye', `? ${UNTIED}`],
-    ['src/lib.rs has docs, verified by eye', `? ${UNTIED}`],
-    ['src/lib.rs has docs: run `cargo doc`', `? ${UNTIED}`],
-    ['verified by test/*.test.js', `? ${UNTIED}`],
-    ['verified by other/a.test.js', '? No test ran under the name "other/a.test.js".'],
-    ['It reads (tests/test_b.py::test_three)', '? No test ran under the name "test_three".'],
-    ['verified by TestNone in `flag_test.go`', '? No test ran under the name "TestNone".'],
-    ['verified by "reads a date" in a.test.js', '? No test ran under the name "reads a date".'],
-    ['verified by `test/a.test.js`: "reads a date"', '? No test ran under the name "reads a date".'],
-    ['verified by `takes_some` in src/lib.rs', '? No test ran under the name "takes_some".'],
-    ['verified by test_two and test_six', '? No test ran under the name "test_six". 1 test passed: test_two.'],
-  ])('%j is shown as %j', (text, result) => expect(shown([text])).toEqual([result]));
-
-  it('does not repeat a list of tests', () => {
-    expect(shown(['A, verified by TestFlag', 'B, verified by TestFlag'])[1]).toBe('✓ 2 tests passed, named above.');
-  });
-
-  it('calls no test missing where the runner names none', () => {
-    expect(shown(['verified by TestFlag in flag_test.go'], [])).toEqual([`? ${UNTIED}`]);
   });
 });

@@ -23,22 +23,25 @@ import {
 import {
   approvedCommands,
   type Build,
+  type BuildFacts,
   type BuildRuns,
   type BuildVerdict,
   changedItems,
   checksToRun,
   criteriaEvidence,
-  criteriaOf,
   excerptOf,
   gatherFacts,
   judgeBuild,
   keepRun,
   MAX_SOURCE_BYTES,
   mayHoldInlineTests,
+  quotedByCriteria,
   Results,
   readRun,
+  redContent,
   requiredPasses,
   runKey,
+  runTests,
   type ScratchCopy,
   shadowingItems,
   splitSource,
@@ -67,7 +70,7 @@ import {
 } from '../../ticket/index.ts';
 import type { CheckHandle, GateRun } from './gate-run.ts';
 import { runRed } from './red.ts';
-import { censusFor, keepAsNextCensus, runOther, runSuite, type SuiteContext } from './suite.ts';
+import { censusFor, keepAsNextCensus, runOther, runSuite, runWatched, type SuiteContext } from './suite.ts';
 
 // What passes here only through something that the commit will not hold.
 
@@ -183,26 +186,42 @@ async function redRunOf(
 }
 
 /** The checkout, with scratch copies for the code from before the ticket. */
-function checkoutTestbed(gate: GateRun, change: Change, freeze: Freeze): Testbed {
+function checkoutTestbed(gate: GateRun, change: Change, freeze: Freeze, written: Written): Testbed {
   const { ws, host, active } = gate;
   const command = testCommandOf(ws);
   const under = <T>(name: string, body: (context: SuiteContext) => Promise<T>): Promise<T> =>
     gate.check(name, (check) => body({ host, active, check }));
   const base = withLeftOut(change, change.baseline.tree);
+  /** The result is kept until the copy's content changes. */
+  const runInCopy = async (
+    role: 'checks' | 'criteria',
+    [check, builds]: readonly [string, readonly string[]],
+    tree: Tree,
+    contents: ReadonlyMap<string, Buffer> = new Map(),
+  ): Promise<CommandResult> => {
+    const key = runKey(contentRevision(ws, tree), ...[...contents.values()].map(String));
+    const known = readRun<Record<string, CommandResult>>(ws, active.ticket.id, role, key) ?? {};
+    const run = async (context: SuiteContext, copy: ScratchCopy): Promise<CommandResult> => {
+      for (const build of builds) await runOther(context, build, copy);
+      return excerptOf(await runOther(context, check, copy));
+    };
+    const result =
+      known[check] ??
+      (await under(check, (context) => withCopy(ws, change.onDisk, tree, (copy) => run(context, copy), contents)));
+    if (result.ending === 'exited') keepRun(ws, active.ticket.id, role, key, { ...known, [check]: result });
+    return result;
+  };
   return {
     runSuite: command === undefined ? undefined : () => under('tests', (context) => runSuite(context, command)),
     runCheck: (check) => under(check, (context) => runOther(context, check)),
-    async runCheckOnBase(check, builds) {
-      const key = runKey(contentRevision(ws, base));
-      const known = readRun<Record<string, CommandResult>>(ws, active.ticket.id, 'checks', key) ?? {};
-      const run = (context: SuiteContext): Promise<CommandResult> =>
-        withCopy(ws, change.onDisk, base, async (copy) => {
-          for (const build of builds) await runOther(context, build, copy);
-          return runOther(context, check, copy);
-        });
-      const result = known[check] ?? excerptOf(await under(check, run));
-      if (result.ending === 'exited') keepRun(ws, active.ticket.id, 'checks', key, { ...known, [check]: result });
-      return result;
+    runCheckOnBase: (...commands) => runInCopy('checks', commands, base),
+    runCriterion: (check) =>
+      under(check, (context) =>
+        runWatched(context, check, (options) => runTests(check, { ...options, report: undefined })),
+      ),
+    async runCriterionBefore(...commands) {
+      const { tree, contents } = await redContent(ws, change, written);
+      return runInCopy('criteria', commands, withLeftOut(change, tree), contents);
     },
     census: (latest) => under('tests', (context) => censusFor(context, change, latest)),
     async red(latest) {
@@ -243,22 +262,17 @@ async function checkShadowing(
 async function evidenceOf(
   gate: GateRun,
   build: Build,
-  runs: BuildRuns,
+  facts: BuildFacts,
   { green, own }: BuildVerdict,
 ): Promise<TestEvidence | undefined> {
-  const { ws, active } = gate;
+  const { active } = gate;
   const { change, freeze } = build;
-  const { run, flaky } = runs;
+  const { run, flaky } = facts;
   if (!run || !green) return undefined;
   const written = writtenIn(active, freeze, change);
   const changed = await oldTestsChanged(gate, change, written);
   const writtenTests = written.written.filter((path) => isTestFile(path) && change.tree.has(path));
-  const criteria = criteriaEvidence(
-    criteriaOf(ws, active.ticket, active.snapshot.context),
-    run.tests,
-    approvedCommands(ws, active),
-    new Set(own.map(({ test }) => test)),
-  );
+  const criteria = await criteriaEvidence(active, build, facts);
   const evidence = testEvidence(run, own, { ...green, flaky, changed, writtenTests });
   return criteria.length > 0 ? { ...evidence, criteria } : evidence;
 }
@@ -285,16 +299,25 @@ export async function checkGreen(gate: GateRun, before: Change, freeze: Freeze):
   const { ws, host, active } = gate;
   const { id } = active.ticket;
   const checks = checksToRun(ws, approvedCommands(ws, active), freeze.checks);
+  const quoted = quotedByCriteria(ws, active);
   const keyOf = ({ revision, onDisk }: Change): string =>
-    runKey(testCommandOf(ws), checks, reportPathOf(ws), revision, contentRevision(ws, onDisk), ignoredWrites(ws, id));
+    runKey(
+      testCommandOf(ws),
+      checks,
+      quoted,
+      reportPathOf(ws),
+      revision,
+      contentRevision(ws, onDisk),
+      ignoredWrites(ws, id),
+    );
   const kept = readRun<KeptGreen>(ws, id, 'green', keyOf(before));
   let change = before;
   // A run may rewrite code (a formatter, a generator). What passes must be what is on disk, so it runs once more.
   for (let isFirstPass = true; ; isFirstPass = false) {
     const tested = change;
     const written = writtenIn(active, withSliceFreezes(ws, active, freeze), tested);
-    const build = { ws, change: tested, freeze, written, joined: requiredPasses(active, freeze), checks };
-    const facts = await gatherFacts(checkoutTestbed(gate, tested, freeze), build, kept);
+    const build = { ws, change: tested, freeze, written, joined: requiredPasses(active, freeze), checks, quoted };
+    const facts = await gatherFacts(checkoutTestbed(gate, tested, freeze, written), build, kept);
     const [verdict, runs] = [judgeBuild(facts), { run: facts.run, flaky: facts.flaky, checks: facts.checks }];
     await applyVerdict(gate, build, runs, verdict);
     const touched = kept ? [] : codeChanges(ws, tested.onDisk, await workTree(ws));
@@ -304,7 +327,7 @@ export async function checkGreen(gate: GateRun, before: Change, freeze: Freeze):
       touched.filter((path) => !tested.onDisk.has(path)),
     );
     if (touched.length > 0) change = await changeOf(ws, active);
-    const tests = await evidenceOf(gate, build, runs, verdict);
+    const tests = await evidenceOf(gate, build, facts, verdict);
     const result = { change, run: runs.run, tests, passedChecks: verdict.passedChecks, notChecked: verdict.notChecked };
     if (gate.hasFailed) return result;
     const unsettled = kept?.unsettled ?? touched.filter((path) => tested.onDisk.has(path));

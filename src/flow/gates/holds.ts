@@ -2,6 +2,7 @@
 
 import type { OpenFinding } from '../../../machines/vocabulary.ts';
 import {
+  bullets,
   type CommandResult,
   canonical,
   clip,
@@ -19,6 +20,7 @@ import { type Cluster, describeCluster, describeGap, type Gap, type JudgedGate }
 import {
   BRIEF,
   type Criterion,
+  criterionKey,
   describeMarker,
   digestOfAll,
   type FoundMarker,
@@ -42,6 +44,9 @@ export type Hold =
   | { kind: 'predecessor-open'; id: string; title: string }
   | { kind: 'tickets-open'; tickets: readonly { id: string; title: string }[] }
   | { kind: 'no-rails'; globs: readonly string[] }
+  /** `tests` are the rails' tests, where they could be listed. */
+  | { kind: 'ties-wanted'; criteria: readonly string[]; tests: readonly string[] }
+  | { kind: 'criterion-untested'; criterion: string; fault: string }
   | { kind: 'suppression'; found: FoundMarker }
   | {
       kind: 'rail-changed';
@@ -98,6 +103,8 @@ const RULES: { readonly [K in Hold['kind']]: Rule<HoldOf<K>> } = {
   'predecessor-open': [['pick-ticket'], ({ id }) => `predecessor:${id}`],
   'tickets-open': [['pick-ticket']],
   'no-rails': [['fix', 'edit-ticket']],
+  'ties-wanted': [['retry']],
+  'criterion-untested': [['fix', 'propose'], ({ criterion }) => `criterion:${criterionKey(criterion)}`],
   'no-test-command': [['settings'], TEST_WAIVER_KEYS['no-test-command']],
   'command-failed': [['fix', 'propose']],
   'command-failed-before': [[], TEST_WAIVER_KEYS['command-failed-before']],
@@ -156,6 +163,9 @@ const RAIL_CHANGES: Readonly<Record<HoldOf<'rail-changed'>['how'], (path: string
   committed: (path) => `A commit since the freeze changed the rail ${path}. Commit its frozen content again.`,
 };
 
+export const HOW_TO_TIE =
+  'adlc_advance takes ties: [{"criterion": "1", "tests": ["<test file> > <title of a test or a group>"]}], with titles as the file has them. Each criterion needs a test that no other has, unless it has a Check: command.';
+
 const FACTS: { readonly [K in Hold['kind']]: (hold: HoldOf<K>, room: Room) => string } = {
   'spec-missing': ({ path }) => `There is no spec yet. Write ${path}.`,
   'spec-unverifiable': ({ wishes }) => specFaults(wishes).join('\n'),
@@ -169,6 +179,22 @@ const FACTS: { readonly [K in Hold['kind']]: (hold: HoldOf<K>, room: Room) => st
     globs.length === 0
       ? 'The ticket names no rails, and no test was written inside a source file.'
       : `No rail was added or changed. Write tests in ${listFirst(globs)}.`,
+  'ties-wanted': ({ criteria, tests }) =>
+    joinLines(
+      `Say which tests are whose. ${HOW_TO_TIE}`,
+      fenced('The criteria that have none yet', criteria.join('\n')),
+      tests.length > 0 &&
+        fenced(
+          'The tests of the rails',
+          bullets(
+            tests.map((test) => oneLine(test, 300)),
+            100,
+          ),
+        ),
+      'Write any test that is missing. If no test can check a criterion, give it "tests": [], and the person is asked.',
+    ),
+  'criterion-untested': ({ criterion, fault }) =>
+    `The criterion "${oneLine(criterion, 400)}" has no test of its own: ${fault}.`,
   suppression: ({ found }) => `${describeMarker(found)}.`,
   'rail-changed': ({ path, how, tests }) =>
     tests ? `The frozen tests in ${path} were changed or removed: ${listFirst(tests)}.` : RAIL_CHANGES[how](path),
@@ -217,6 +243,7 @@ const FACTS: { readonly [K in Hold['kind']]: (hold: HoldOf<K>, room: Room) => st
 const ADVICE: { readonly [K in Hold['kind']]?: (hold: HoldOf<K>) => string } = {
   stray: ({ byModel }) =>
     byModel ? 'The model undoes that, unless the ticket needs it.' : 'The person answers for it.',
+  'criterion-untested': () => 'Write one, and name it in the ties of adlc_advance.',
   credentials: () =>
     'Take it out, and read it from the environment or from a file that git ignores. The person may waive a made-up value.',
   'package-edited': () => 'Remove the package and install it again, then do without the edit.',

@@ -1,7 +1,16 @@
 // The P3 gate: the rails are written, fail for the right reason, leave no gap, and freeze.
 
 import type { RailMarker } from '../../../machines/vocabulary.ts';
-import { failedCleanly, isCredentialsName, listFirst, MIB, readFromDisk, readFromTree } from '../../repo/index.ts';
+import {
+  failedCleanly,
+  fenced,
+  isCredentialsName,
+  joinBlocks,
+  listFirst,
+  MIB,
+  readFromDisk,
+  readFromTree,
+} from '../../repo/index.ts';
 import { railAuditPrompt } from '../../review/index.ts';
 import {
   droppedTests,
@@ -18,6 +27,7 @@ import type { CheckHandle, GateRun, PhaseGate } from './gate-run.ts';
 import { prepareRails } from './pre-commit.ts';
 import { checkRed, type RedCheck } from './red.ts';
 import { holdOnGaps } from './spec.ts';
+import { checkTies } from './ties.ts';
 
 export function checkWritten({ active }: GateRun, check: CheckHandle, written: Written): void {
   const paths = writtenPaths(written);
@@ -39,7 +49,13 @@ async function checkRailMarkers(
   return added.map(({ path, marker, line }) => ({ path, marker, line }));
 }
 
-async function auditPrompt({ ws, active }: GateRun, change: Change, paths: string[], red?: RedCheck): Promise<string> {
+async function auditPrompt(
+  { ws, active }: GateRun,
+  change: Change,
+  paths: string[],
+  ties: readonly string[],
+  red?: RedCheck,
+): Promise<string> {
   const before = await readFromTree(ws, change.baseline.tree, paths, MIB);
   const files = paths.map((path) => ({
     path,
@@ -50,7 +66,10 @@ async function auditPrompt({ ws, active }: GateRun, change: Change, paths: strin
     droppedTests(red?.census, red?.run, path, String(before.get(path) ?? ''), text ?? ''),
   );
   const present = files.filter(({ path, text }) => text !== undefined || change.tree.has(path));
-  return railAuditPrompt(active.ticket, governingSpec(ws, active)?.text, present, dropped);
+  return joinBlocks(
+    railAuditPrompt(active.ticket, governingSpec(ws, active)?.text, present, dropped),
+    ties.length > 0 && fenced('Each criterion, with the tests that are tied to it', ties.join('\n')),
+  );
 }
 
 export const railsGate: PhaseGate = async (run) => {
@@ -81,8 +100,11 @@ export const railsGate: PhaseGate = async (run) => {
   change = await changeOf(ws, active);
   written = await findWritten(ws, active, change);
   await checkCredentials(run, change);
-  const freeze = await takeFreeze(ws, ticket, { ...written, markers, results: red?.key });
-  const { notes } = await holdOnGaps(run, 'rail-audit', await auditPrompt(run, change, writtenPaths(written), red));
+  const paths = writtenPaths(written);
+  const { ties, lines = [] } = (red && (await checkTies(run, change, paths, red))) ?? {};
+  if (run.hasFailed) return undefined;
+  const freeze = await takeFreeze(ws, ticket, { ...written, markers, ties, results: red?.key });
+  const { notes } = await holdOnGaps(run, 'rail-audit', await auditPrompt(run, change, paths, lines, red));
   return {
     event: { type: 'gate.railsRed', freeze, notes },
     result: { gate: 'rails', freeze, red, unformatted },
