@@ -1,8 +1,16 @@
 // What a criterion's `Check:` command proves, once it has passed.
 
-import { type CommandResult, childOf, nameOf, readFromDisk, readFromTree, succeeded } from '../repo/index.ts';
+import {
+  type CommandResult,
+  childOf,
+  nameOf,
+  readFromDisk,
+  readFromTree,
+  succeeded,
+  type Workspace,
+} from '../repo/index.ts';
+import type { TreeChange } from '../ticket/index.ts';
 import { MAX_SOURCE_BYTES } from './inline-tests.ts';
-import type { Build } from './judge.ts';
 import { Folder } from './project/project.ts';
 import {
   folderAt,
@@ -14,7 +22,7 @@ import {
 } from './project/scripts.ts';
 import type { TestRun } from './run-tests.ts';
 import { isRealTest } from './ties.ts';
-import { writtenPaths } from './written-rails.ts';
+import { type Written, writtenPaths } from './written-rails.ts';
 
 /**
  * `fixed`: it failed on the code from before the ticket. `passed`: it passed there too. The others tick nothing:
@@ -27,6 +35,14 @@ const INTERPRETER = /^(node|tsx|ts-node|deno|bun|(ba|z|da)?sh|python[\d.]*|ruby|
 /** With these, an interpreter reads the file and does not run it. */
 const ONLY_READS = /^(--check|-[cnl]|check|lint|fmt|vet|build)$/;
 
+/** As much of the judge's `Build` as is needed here. */
+interface Subject {
+  readonly ws: Workspace;
+  readonly change: TreeChange;
+  readonly written: Written;
+  readonly joined: Readonly<Record<string, number>>;
+}
+
 function runsOneOf(files: ReadonlySet<string>, words: readonly string[], folder: Folder): boolean {
   const [program = '', ...args] = launched(words);
   const isInterpreted = INTERPRETER.test(program) && !args.some((arg) => ONLY_READS.test(arg));
@@ -36,7 +52,7 @@ function runsOneOf(files: ReadonlySet<string>, words: readonly string[], folder:
 }
 
 async function isNewScript(
-  { ws, change }: Build,
+  { ws, change }: Subject,
   built: ReadonlySet<string>,
   { kind, name, folder }: ProjectScript,
 ): Promise<boolean> {
@@ -51,7 +67,7 @@ async function isNewScript(
 }
 
 /** Whether the build wrote what decides the exit code. In `node cli.js | grep 6` it is grep that decides. */
-async function isSelfWritten(build: Build, built: ReadonlySet<string>, command: string): Promise<boolean> {
+async function isSelfWritten(build: Subject, built: ReadonlySet<string>, command: string): Promise<boolean> {
   const root = new Folder(build.ws, '');
   const reached = new ScriptReader(root, [...build.change.tree.keys()]).reach(command, root) ?? [];
   const scripts = reached.flatMap((each) => each.scripts);
@@ -66,7 +82,7 @@ async function isSelfWritten(build: Build, built: ReadonlySet<string>, command: 
 
 /** `runBefore` runs the command on the code from before the ticket, with the rails laid over it. */
 export async function proofOf(
-  build: Build,
+  build: Subject,
   run: TestRun,
   runBefore: () => Promise<CommandResult>,
 ): Promise<CheckProof> {

@@ -196,7 +196,7 @@ function criteriaOfBlocks(blocks: readonly Block[]): Criterion[] {
 function criteriaOfSection(section: Section, opens: (section: Section) => boolean, isInside = false): Criterion[] {
   const { blocks, sections, level } = section;
   const title = bare(section.text);
-  if (level > 1 && OTHER_HEADING.test(title)) return [];
+  if (level > 1 && OTHER_HEADING.test(title)) return requirementsIn(blocks);
   if (level > 1 && SCENARIO.test(title) && (isInside || allLinesOf(section).some(({ text }) => isStep(text))))
     return [judged(joined(allLinesOf(section)))];
   const isOpen = isInside || opens(section);
