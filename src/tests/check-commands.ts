@@ -11,6 +11,7 @@ import {
 } from '../repo/index.ts';
 import type { TreeChange } from '../ticket/index.ts';
 import { MAX_SOURCE_BYTES } from './inline-tests.ts';
+import type { CheckProof } from './marks.ts';
 import { Folder } from './project/project.ts';
 import {
   folderAt,
@@ -23,12 +24,6 @@ import {
 import type { TestRun } from './run-tests.ts';
 import { isRealTest } from './ties.ts';
 import { type Written, writtenPaths } from './written-rails.ts';
-
-/**
- * `fixed`: it failed on the code from before the ticket. `passed`: it passed there too. The others tick nothing:
- * it ran no test, it runs what the build itself wrote, or it gave no answer on the old code.
- */
-export type CheckProof = 'fixed' | 'passed' | 'no-test' | 'self-written' | 'unknown';
 
 const NO_TEST = /no tests? (to run|found|ran|executed)|\b(ran|running) 0 tests|\b0 (examples|passing|runs)\b/i;
 const INTERPRETER = /^(node|tsx|ts-node|deno|bun|(ba|z|da)?sh|python[\d.]*|ruby|perl|php|go)$/;

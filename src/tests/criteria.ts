@@ -3,11 +3,10 @@
 import type { TicketContext, Ties } from '../../machines/vocabulary.ts';
 import { catching, clip, isBadInput, readFromTree, succeeded, type Workspace } from '../repo/index.ts';
 import { type ActiveTicket, bodyOf, readSpec, type Ticket, withSliceFreezes } from '../ticket/index.ts';
-import type { CheckProof } from './check-commands.ts';
 import type { GreenFacts } from './green.ts';
 import { MAX_SOURCE_BYTES } from './inline-tests.ts';
 import type { Build, BuildFacts } from './judge.ts';
-import type { CheckOutcome, CriterionEvidence } from './marks.ts';
+import type { CheckOutcome, CheckProof, CriterionEvidence } from './marks.ts';
 import { Results } from './results.ts';
 import type { TestResult } from './runners/runner.ts';
 import { checkCommandsOf, codeSpansIn, lintSpec } from './spec-lint.ts';

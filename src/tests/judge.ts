@@ -11,11 +11,12 @@ import {
   type Workspace,
 } from '../repo/index.ts';
 import type { TreeChange } from '../ticket/index.ts';
-import { type CheckProof, proofOf } from './check-commands.ts';
+import { proofOf } from './check-commands.ts';
 import type { OwnTest } from './evidence.ts';
 import { type Green, type GreenFacts, judgeGreen } from './green.ts';
 import type { TestHold } from './holds.ts';
 import { MAX_SOURCE_BYTES, splitSource } from './inline-tests.ts';
+import type { CheckProof } from './marks.ts';
 import { checksOf, type ProjectCheck } from './project/checks.ts';
 import { excerptOf, ownTests, Results, withoutChanceFailures } from './results.ts';
 import { type TestRun, testId } from './run-tests.ts';

@@ -1,12 +1,17 @@
 // A criterion's mark as it is recorded, and in words for the builder, the report and `verify`.
 
 import { listFirst, oneLine, plural } from '../repo/index.ts';
-import type { CheckProof } from './check-commands.ts';
 
 const QUOTED_CHARS = 120;
 
 /** `✓`: its own test or command failed before the ticket, and passes now. `=`: it passed before too. */
 export type Mark = '✓' | '=' | '✗' | '?';
+
+/**
+ * `fixed`: it failed on the code from before the ticket. `passed`: it passed there too. The others tick nothing:
+ * it ran no test, it runs what the build itself wrote, or it gave no answer on the old code.
+ */
+export type CheckProof = 'fixed' | 'passed' | 'no-test' | 'self-written' | 'unknown';
 
 /** `shared`: it failed before, and another criterion has the same command. */
 export type CheckOutcome = CheckProof | 'shared' | 'not-run';
