@@ -10,10 +10,13 @@ import {
   parseUntil,
   planWork,
   runAll,
+  stayAwake,
   TicketRun,
+  Watch,
   type WorkRow,
   workRow,
 } from '../../src/flow/index.ts';
+import { describeFence, fenceProblem } from '../../src/guard/index.ts';
 import {
   AdlcError,
   blankRecord,
@@ -85,33 +88,33 @@ function liveLines(ws: Workspace, runs: readonly TicketRun[]): string[] {
     ] as const;
   });
   const queued = runs.length - begun.length;
-  return [
-    ...table(cells).split('\n'),
-    `${queued > 0 ? `${queued} more to start. ` : ''}Ctrl-C stops, and loses nothing.`,
-  ];
+  const state = queued > 0 ? `${queued} more to start. ` : runs.every(isOver) ? 'Nothing is running. ' : '';
+  return [...table(cells).split('\n'), `${state}Ctrl-C stops, and loses nothing.`];
 }
 
 /** In a pipe, a line is added whenever a ticket's phase changes. */
 function progressOf({ ws, progress }: Host, runs: readonly TicketRun[]): () => void {
   if (process.stderr.isTTY) return () => progress?.(liveLines(ws, runs));
-  const shown = new Map<TicketRun, string>();
-  const unfinished = new Set(runs);
+  const shown = new WeakMap<TicketRun, string>();
+  const finished = new WeakSet<TicketRun>();
   return () => {
-    for (const run of [...unfinished].filter(hasBegun)) {
+    for (const run of runs.filter((each) => hasBegun(each) && !finished.has(each))) {
       const [place = ''] = placeOf(run, rowOf(ws, run)).split(' …');
       if (shown.get(run) !== place) process.stderr.write(`${oneLine(run.job.ticket.id)}: ${oneLine(place)}\n`);
       shown.set(run, place);
-      if (isOver(run)) unfinished.delete(run);
+      if (isOver(run)) finished.add(run);
     }
   };
 }
 
-/** While every worker waits for a provider, no file is read until one of the pauses changes. */
-function unlessPaused(runs: readonly TicketRun[], draw: () => void): () => void {
+/** While no worker runs, or all wait for a provider, no file is read until a pause or the plan changes. */
+function unlessPaused(runs: readonly TicketRun[], draw: () => void, watch?: Watch): () => void {
   let drawn = '';
   return () => {
     const active = runs.filter((run) => hasBegun(run) && !isOver(run));
-    const pauses = active.every(({ pause }) => pause) ? active.map(({ pause }) => pause?.until).join() : '';
+    const pauses = active.every(({ pause }) => pause)
+      ? [watch?.plans, runs.filter(isOver).length, ...active.map(({ pause }) => pause?.until)].join()
+      : '';
     if (pauses === '' || pauses !== drawn) draw();
     drawn = pauses;
   };
@@ -151,7 +154,8 @@ async function work(call: Call): Promise<Reply> {
   const { ws, host } = call;
   const [width = DEFAULT_JOBS, limits] = [wholeNumber(call, 'jobs'), limitsOf(call)];
   const jobs = await planWork(ws, call.list('ticket'));
-  if (jobs.length === 0) return verdict(true, 'There is no open ticket.', { tickets: [] });
+  const watches = call.has('watch');
+  if (jobs.length === 0 && !watches) return verdict(true, 'There is no open ticket.', { tickets: [] });
   if (call.has('list')) {
     const tickets = jobs.map(({ ticket: { id, title }, route, phase, after, cause = null }) => ({
       id,
@@ -162,10 +166,14 @@ async function work(call: Call): Promise<Reply> {
       after,
       cause,
     }));
-    return verdict(true, joinBlocks(describePlan(jobs), describeLimits(ws, jobs, limits)), {
-      tickets,
-      maxCost: costOf(ws, jobs, limits),
-    });
+    return verdict(
+      true,
+      joinBlocks(describePlan(jobs), joinLines(describeLimits(ws, jobs, limits), describeFence(ws))),
+      {
+        tickets,
+        maxCost: costOf(ws, jobs, limits),
+      },
+    );
   }
 
   requirePerson(ws, 'start unattended work');
@@ -174,15 +182,29 @@ async function work(call: Call): Promise<Reply> {
   const terms = joinLines(
     `Each gets a worktree and a branch, ${width} at a time${setup ? `, set up with \`${oneLine(setup)}\`` : ''}.`,
     describeLimits(ws, jobs, limits),
+    describeFence(ws),
+    watches && !call.has('ticket') && 'Each ticket that you commit meanwhile is taken too, on the same terms.',
   );
   const question = `Work on ${plural(taken, 'ticket')} by these routes?`;
-  if (taken > 0 && !(await host.person?.confirm(question, joinBlocks(describePlan(jobs), terms))))
+  if ((taken > 0 || watches) && !(await host.person?.confirm(question, joinBlocks(describePlan(jobs), terms))))
     throw new AdlcError(undecided(host, 'Nothing was started', 'work').text);
 
   const night = new Night({ ...limits, signal: host.signal });
   const runs = jobs.map((job) => new TicketRun(ws, job, night));
-  const clock = setInterval(unlessPaused(runs, progressOf(host, runs)), DRAW_EVERY_MS);
-  await runAll(ws, runs, width).finally(() => clearInterval(clock));
+  const warn = (text: string): void => {
+    host.progress?.([]);
+    process.stderr.write(`${oneLine(text, 800)}\n`);
+  };
+  // With --yes, nobody has seen the plan.
+  if (host.person?.via === '--yes' && fenceProblem(ws)) warn(describeFence(ws));
+  const named = call.has('ticket') ? jobs.map(({ ticket }) => ticket.id) : [];
+  const watch = watches ? new Watch(ws, night, runs, named) : undefined;
+  const letSleep = watch && stayAwake((why) => warn(`This machine is not kept awake: ${why}.`));
+  const clock = setInterval(unlessPaused(runs, progressOf(host, runs), watch), DRAW_EVERY_MS);
+  await runAll(ws, runs, width, watch?.arrivals(warn)).finally(() => {
+    clearInterval(clock);
+    letSleep?.();
+  });
   host.progress?.([]);
   const rows = runs.map((run) => rowOf(ws, run));
   const text = joinBlocks(
@@ -217,6 +239,7 @@ export const verbs: Verbs = {
       flag('max-cost', 'dollars'),
       flag('max-tokens', 'n'),
       flag('until', 'time'),
+      flag('watch'),
       flag('list'),
       flag('yes'),
     ],

@@ -22,8 +22,13 @@ function basesOf(ws: Workspace, { ticket, after }: Job, collides: Collides): str
   return built.filter((other) => after.includes(other.id) || collides(ticket, other)).map(({ id }) => id);
 }
 
-/** `runs` must list each ticket after its dependencies. */
-export async function runAll(ws: Workspace, runs: readonly TicketRun[], jobs: number): Promise<void> {
+/** `runs` must list each ticket after its dependencies. With `arrivals`, it takes more until they end. */
+export async function runAll(
+  ws: Workspace,
+  runs: readonly TicketRun[],
+  jobs: number,
+  arrivals?: AsyncIterator<readonly TicketRun[], undefined>,
+): Promise<void> {
   const collides = await collisionTest(ws);
   const waiting = new Map(runs.map((run) => [run.job.ticket.id, run]));
   const running = new Map<string, { ticket: Ticket; ended: Promise<unknown> }>();
@@ -31,18 +36,28 @@ export async function runAll(ws: Workspace, runs: readonly TicketRun[], jobs: nu
     cause !== undefined ||
     (!after.some((id) => waiting.has(id) || running.has(id)) &&
       ![...running.values()].some((other) => collides(ticket, other.ticket)));
-  while (waiting.size + running.size > 0) {
+  const awaitMore = (): Promise<void> | undefined =>
+    arrivals?.next().then(({ value: more }) => {
+      for (const run of more ?? []) waiting.set(run.job.ticket.id, run);
+      arrival = more && awaitMore();
+    });
+  let arrival = awaitMore();
+  while (waiting.size + running.size > 0 || arrival) {
     for (const [id, run] of waiting) {
       if (running.size >= jobs) break;
       if (!canStart(run.job)) continue;
       waiting.delete(id);
-      const ended = run.run(() => basesOf(ws, run.job, collides)).then(() => running.delete(id));
+      const ended = run
+        .run(() => basesOf(ws, run.job, collides))
+        .then(() => {
+          running.delete(id);
+        });
       running.set(id, { ticket: run.job.ticket, ended });
     }
     publishQueue(
       ws,
       [...waiting.values()].map(({ job }) => job.ticket),
     );
-    await Promise.race([...running.values()].map(({ ended }) => ended));
+    await Promise.race([...running.values().map(({ ended }) => ended), ...(arrival ? [arrival] : [])]);
   }
 }

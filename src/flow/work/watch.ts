@@ -1,0 +1,147 @@
+// `work --watch`: which tickets have become the driver's again, or are new, while it runs.
+
+import { setTimeout as sleep } from 'node:timers/promises';
+import {
+  at,
+  CONFIG,
+  catching,
+  commitOf,
+  isBadInput,
+  listWorkRecords,
+  messageOf,
+  positionStamp,
+  readWorkRecord,
+  stampOf,
+  type WorkRecord,
+  type Workspace,
+  worktreeOf,
+} from '../../repo/index.ts';
+import { liveSessions, loadTicketState, storeStamp, type TicketState } from '../../ticket/index.ts';
+import type { Night } from './night.ts';
+import { isBuilt } from './overview.ts';
+import { type Job, planWork } from './plan.ts';
+import { TicketRun } from './ticket-run.ts';
+import { isClaimed } from './worktree.ts';
+
+const LOOK_EVERY_MS = 500;
+/** With very many tickets the looks grow rarer, so that they take no more than this share of a core. */
+const CPU_SHARE = 0.005;
+/** The driver takes these steps itself, on the person's yes to the plan. */
+const PLANNED_STEPS = ['person.triaged', 'person.sliced'];
+
+/** What a ticket was taken on. It is taken again only once that has changed, so a fault is not paid for twice. */
+interface Grounds {
+  readonly step: string | undefined;
+  /** The person's latest step. */
+  readonly answer: string | undefined;
+  /** All that a ticket depends on before it can begin. */
+  readonly setting: string;
+}
+
+function stateOf(ws: Workspace, id: string): TicketState | undefined {
+  const worktree = worktreeOf(ws, readWorkRecord(ws, id));
+  return worktree && loadTicketState(worktree, id);
+}
+
+function groundsOf(ws: Workspace, { ticket, after, cause }: Job, head: string | null): Grounds {
+  const steps = stateOf(ws, ticket.id)?.steps ?? [];
+  const answer = steps.findLast(({ event: { type } }) => type.startsWith('person.') && !PLANNED_STEPS.includes(type));
+  const bases = after.map((id) => stateOf(ws, id)).map((state) => state && isBuilt(state) && state.steps.at(-1)?.id);
+  const setting = JSON.stringify([head, stampOf(at(ws, CONFIG)), cause, bases]);
+  return { step: steps.at(-1)?.id, answer: answer?.id, setting };
+}
+
+/** A driver, a merge or the person's own pi is at work on it. */
+function isOccupied(ws: Workspace, record: WorkRecord | undefined): boolean {
+  const worktree = worktreeOf(ws, record);
+  return isClaimed(record) || (worktree !== undefined && liveSessions(worktree).length > 0);
+}
+
+/** Changes whenever the plan may have. It starts no process. Another source of answers or tickets adds its own part. */
+function stampOfWork(ws: Workspace): string {
+  const tickets = listWorkRecords(ws).map((record) => {
+    const worktree = isOccupied(ws, record) ? undefined : worktreeOf(ws, record);
+    return [record.id, record.owner, worktree && loadTicketState(worktree, record.id).steps.at(-1)?.id];
+  });
+  return JSON.stringify([positionStamp(ws), storeStamp(ws, ''), stampOf(at(ws, CONFIG)), tickets]);
+}
+
+type Report = (fault: string) => void;
+
+export class Watch {
+  /** The latest run of each open ticket. */
+  readonly runs: TicketRun[];
+  /** How often it has planned again. */
+  plans = 0;
+  readonly #ws: Workspace;
+  readonly #night: Night;
+  readonly #named: readonly string[];
+  readonly #grounds = new Map<string, Grounds>();
+
+  /** `runs` are those of the first plan; the watch keeps that list up to date. With ids, it takes only those and their slices. */
+  constructor(ws: Workspace, night: Night, runs: TicketRun[], ids: readonly string[]) {
+    this.runs = runs;
+    this.#ws = ws;
+    this.#night = night;
+    this.#named = ids;
+    const head = commitOf(ws, 'HEAD');
+    for (const { job } of runs) this.#grounds.set(job.ticket.id, groundsOf(ws, job, head));
+  }
+
+  #isDue(job: Job, now: Grounds): boolean {
+    const { id, sliceOf } = job.ticket;
+    const [last, then] = [this.runs.find((run) => run.job.ticket.id === id), this.#grounds.get(id)];
+    if (isOccupied(this.#ws, readWorkRecord(this.#ws, id))) return false;
+    if (!last || !then)
+      return this.#named.length === 0 || this.#named.some((named) => named === id || named === sliceOf);
+    if (last.snapshot.status === 'active') return false;
+    const hasNewSetting = now.setting !== then.setting;
+    if (job.cause || last.job.cause || now.step === undefined || job.waitsFor === 'slices') return hasNewSetting;
+    if (job.waitsFor) return false;
+    return now.answer !== then.answer || (last.snapshot.matches('waiting') && now.step !== then.step);
+  }
+
+  async #takeDue(report: Report): Promise<TicketRun[]> {
+    const jobs = await planWork(this.#ws, []);
+    const head = commitOf(this.#ws, 'HEAD');
+    const open = new Set(jobs.map(({ ticket }) => ticket.id));
+    const kept = this.runs.filter(({ job, snapshot }) => open.has(job.ticket.id) || snapshot.status === 'active');
+    this.runs.splice(0, this.runs.length, ...kept);
+    this.plans++;
+    return jobs.flatMap((job) => {
+      const grounds = groundsOf(this.#ws, job, head);
+      if (!this.#isDue(job, grounds)) return [];
+      if (job.cause) report(`${job.ticket.id} is not taken. ${job.cause}`);
+      const run = new TicketRun(this.#ws, job, this.#night);
+      const index = this.runs.findIndex((other) => other.job.ticket.id === job.ticket.id);
+      this.runs[index < 0 ? this.runs.length : index] = run;
+      this.#grounds.set(job.ticket.id, grounds);
+      return run;
+    });
+  }
+
+  /** Ends with the night. A checkout that cannot be planned from, as in the middle of a rebase, is only reported. */
+  async *arrivals(report: Report): AsyncGenerator<readonly TicketRun[], undefined> {
+    const { signal } = this.#night;
+    let [planned, previous]: (string | undefined)[] = [];
+    while (!signal.aborted) {
+      const before = process.cpuUsage();
+      const ended = this.runs.map(({ snapshot }) => snapshot.status);
+      const stamp = catching(isBadInput, () => `${ended}${stampOfWork(this.#ws)}`);
+      const { user, system } = process.cpuUsage(before);
+      const isNew = stamp !== previous;
+      previous = stamp;
+      // One look later, a command of the person's that takes several steps has usually ended.
+      if (!isNew && stamp !== planned) {
+        planned = stamp;
+        yield await this.#takeDue(report).catch((error) => {
+          report(messageOf(error));
+          return [];
+        });
+      }
+      const pause = isNew ? LOOK_EVERY_MS : Math.max(LOOK_EVERY_MS, (user + system) / 1000 / CPU_SHARE);
+      // It rejects only when the night ends.
+      await sleep(pause, undefined, { signal }).catch(() => {});
+    }
+  }
+}
