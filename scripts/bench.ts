@@ -76,8 +76,8 @@ async function benchTurns(files: number): Promise<void> {
 }
 
 const TIMED_READ = `
-  import { readLedger } from '${import.meta.resolve('../src/ledger/ledger.ts')}';
-  import { openWorkspace } from '${import.meta.resolve('../src/workspace/workspace.ts')}';
+  import { readLedger } from '${import.meta.resolve('../src/ticket/ledger.ts')}';
+  import { openWorkspace } from '${import.meta.resolve('../src/repo/workspace.ts')}';
   const ws = openWorkspace(process.cwd(), {});
   const start = performance.now();
   readLedger(ws);

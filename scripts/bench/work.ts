@@ -1,4 +1,5 @@
-// `adlc-pi work`: tickets side by side, the driver's memory, and listing a large backlog.
+// `adlc-pi work`: tickets side by side, the driver's memory, what waiting costs, and listing a large backlog.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { readBytes } from '../../src/repo/files.ts';
 import { ACTIVE_FORMAT, STORE_MARKER } from '../../src/ticket/store.ts';
 import { shardName } from '../../src/ticket/ticket.ts';
@@ -7,6 +8,7 @@ import { Project } from '../harness/project.ts';
 import { compare, time } from './timing.ts';
 
 const REPLY_MS = 1000;
+const PAUSE_SECONDS = 10;
 
 const idsOf = (count: number): string[] => Array.from({ length: count }, (_, n) => `f${n}`);
 
@@ -23,8 +25,36 @@ function listing(count: number): () => Promise<number> {
   return () =>
     time(() => {
       const { code, stdout, text } = project.cli('work --list');
-      if (code !== 0 || stdout.trimEnd().split('\n').length !== count) throw new Error(text.slice(0, 1000));
+      if (code !== 0 || stdout.match(/^f\d+ /gm)?.length !== count) throw new Error(text.slice(0, 1000));
     });
+}
+
+/** Eight workers meet a rate limit that lasts. Linux counts a process's time in hundredths of a second. */
+async function waiting(): Promise<string> {
+  const backlog = await new Backlog(Object.fromEntries(idsOf(8).map((id) => [id, {}]))).listen();
+  const { project, model } = backlog;
+  let requests = 0;
+  backlog.instead = () => {
+    requests++;
+    return { httpError: 429, headers: { 'retry-after': String(PAUSE_SECONDS) } };
+  };
+  const { child, ended } = backlog.start(['work', '--yes', '--jobs', '8']);
+  const ticks = (): number => {
+    const fields =
+      String(readBytes(`/proc/${child.pid}/stat`))
+        .split(') ')[1]
+        ?.split(' ') ?? [];
+    return Number(fields[11]) + Number(fields[12]);
+  };
+  const isPaused = (id: string): boolean => project.read(`.git/adlc-pi/work/${id}.log`)?.includes('paused:') === true;
+  while (!idsOf(8).every(isPaused) && child.exitCode === null) await sleep(500);
+  const before = { ticks: ticks(), requests };
+  await sleep(6 * PAUSE_SECONDS * 1000);
+  const [percent, sent] = [(ticks() - before.ticks) / (6 * PAUSE_SECONDS), requests - before.requests];
+  child.kill('SIGINT');
+  await ended;
+  model.stop();
+  return `${percent.toFixed(2)}% of a core; ${sent} requests in 6 pauses`;
 }
 
 export async function benchWork(): Promise<void> {
@@ -45,7 +75,9 @@ export async function benchWork(): Promise<void> {
     });
   };
   await compare('work: 8 tickets at once against 1, at 1 s a reply', building(8), building(1), 1);
-  if (process.platform === 'linux')
+  if (process.platform === 'linux') {
     console.log(`${'work: the driver’s memory'.padEnd(52)}${(peakKilobytes / 1024).toFixed(0)} MB at the peak`);
+    console.log(`${'work: the driver while 8 workers wait'.padEnd(52)}${await waiting()}`);
+  }
   await compare('work --list on 5,000 tickets, against 500', listing(5000), listing(500), 5);
 }
