@@ -5,7 +5,7 @@ import type { ExtensionCommandContext, ExtensionContext } from '@earendil-works/
 import { type Handoff, prepareHandoff } from '../src/guard/index.ts';
 import { attempt, clip, fenced, passed, requirePerson } from '../src/repo/index.ts';
 import { withHost } from './host.ts';
-import { beginSwitch, endSwitch } from './process-state.ts';
+import { beginSwitch, endSwitch, latestSession } from './process-state.ts';
 import type { Session } from './session.ts';
 
 const START_PATIENCE_MS = 3000;
@@ -22,19 +22,36 @@ export async function kickOff({ pi }: Session, ctx: ExtensionCommandContext, sen
 
 const BUILD_PROMPT = 'Build the active ticket. Its rails are written and frozen: read them, then make them pass.';
 
+/** pi opens a new session on its default model and thinking level, so those that the person picked are set again. */
 function switchSession(
+  { pi }: Session,
   ctx: ExtensionCommandContext,
-  options: Parameters<ExtensionCommandContext['newSession']>[0],
+  options: NonNullable<Parameters<ExtensionCommandContext['newSession']>[0]>,
 ): Promise<{ cancelled: boolean }> {
+  const [model, level] = [ctx.model, pi.getThinkingLevel()];
+  const withSession: typeof options.withSession = async (fresh) => {
+    const isSame = fresh.model?.provider === model?.provider && fresh.model?.id === model?.id;
+    if (model && !isSame && !(await latestSession()?.setModel(model)))
+      fresh.ui.notify(
+        `${model.provider}/${model.id} has no key now, so this session uses the default model.`,
+        'warning',
+      );
+    latestSession()?.setThinkingLevel(level);
+    await options.withSession?.(fresh);
+  };
   beginSwitch();
-  return ctx.newSession({ ...options, parentSession: ctx.sessionManager.getSessionFile() }).finally(endSwitch);
+  return ctx
+    .newSession({ ...options, withSession, parentSession: ctx.sessionManager.getSessionFile() })
+    .finally(endSwitch);
 }
 
 export async function startFreshBuild(session: Session, ctx: ExtensionCommandContext): Promise<void> {
   if (!session.ticketState().snapshot.hasTag('builds') || session.ticketState().snapshot.hasTag('paused'))
     return session.notify('/adlc-build starts the build of a ticket in P4.', 'warning');
   await ctx.waitForIdle();
-  const { cancelled } = await switchSession(ctx, { withSession: (fresh) => fresh.sendUserMessage(BUILD_PROMPT) });
+  const { cancelled } = await switchSession(session, ctx, {
+    withSession: (fresh) => fresh.sendUserMessage(BUILD_PROMPT),
+  });
   if (cancelled) session.pi.sendUserMessage(BUILD_PROMPT);
 }
 
@@ -89,7 +106,7 @@ export async function handOff(session: Session, ctx: ExtensionCommandContext, no
   }
   health.markHandedOff();
   let trouble: string | undefined;
-  const { cancelled } = await switchSession(ctx, {
+  const { cancelled } = await switchSession(session, ctx, {
     setup: async (manager) => {
       trouble = resumeIn(manager.getSessionId());
     },

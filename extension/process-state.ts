@@ -41,6 +41,9 @@ export function noteSession(pi: ExtensionAPI): void {
   latest = pi;
 }
 
+/** The API of the newest session. An earlier one throws once its session has closed. */
+export const latestSession = (): ExtensionAPI | undefined => latest;
+
 export const isSwitching = (): boolean => waiting !== undefined;
 
 export function beginSwitch(): void {

@@ -10,6 +10,12 @@ import type { ToolActions } from './tool-actions.ts';
 const text = (description: string) => Type.String({ description });
 const list = (description: string) => Type.Array(Type.String(), { description });
 
+/** Some models send "" for every field that they do not use, also where a list or a flag belongs. */
+const withoutBlanks = (args: unknown): unknown =>
+  JSON.parse(JSON.stringify(args ?? {}), (key, value) =>
+    value === '' && /^(scope|markers|files|delete|ties|tests)$/.test(key) ? (key === 'delete' ? false : []) : value,
+  );
+
 export function registerTools(pi: ExtensionAPI, actions: () => Promise<ToolActions>): void {
   const register = <S extends TSchema>(
     name: string,
@@ -22,6 +28,7 @@ export function registerTools(pi: ExtensionAPI, actions: () => Promise<ToolActio
       label: name,
       description,
       parameters,
+      prepareArguments: (args) => withoutBlanks(args) as Static<S>,
       // A gate must not run beside a call that is still changing files.
       executionMode: 'sequential',
       ...toolRenderers(name),

@@ -27,6 +27,7 @@ import { type Written, writtenPaths } from './written-rails.ts';
 
 const NO_TEST = /no tests? (to run|found|ran|executed)|\b(ran|running) 0 tests|\b0 (examples|passing|runs)\b/i;
 const INTERPRETER = /^(node|tsx|ts-node|deno|bun|(ba|z|da)?sh|python[\d.]*|ruby|perl|php|go)$/;
+const SCRIPT = /\.([cm]?[jt]sx?|sh|py|rb|pl|php|go)$/;
 /** With these, an interpreter reads the file and does not run it. */
 const ONLY_READS = /^(--check|-[cnl]|check|lint|fmt|vet|build)$/;
 
@@ -41,7 +42,8 @@ interface Subject {
 function runsOneOf(files: ReadonlySet<string>, words: readonly string[], folder: Folder): boolean {
   const [program = '', ...args] = launched(words);
   const isInterpreted = INTERPRETER.test(program) && !args.some((arg) => ONLY_READS.test(arg));
-  const script = isInterpreted ? args.filter((arg) => !arg.startsWith('-')) : [program];
+  const operands = args.filter((arg) => !arg.startsWith('-'));
+  const script = isInterpreted ? operands.filter((arg, index) => index === 0 || SCRIPT.test(arg)) : [program];
   const spellings = script.flatMap((path) => [path, `${path}.js`, `${path.replaceAll('.', '/')}.py`]);
   return spellings.some((path) => files.has(folderAt(folder, path)?.path ?? ''));
 }

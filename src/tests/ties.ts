@@ -129,7 +129,14 @@ export class TestFinder {
     if (!method && first < 0) return [];
     const named = tokens.slice(method ? 0 : tokens[first - 1]?.text === 'in' ? Math.max(0, first - 2) : first);
     const places = [...new Set(named.filter(isPlace).map((token) => token.text))];
-    const titles = named.filter((token) => !isPlace(token) && (token.isQuoted || TEST_FUNCTION.test(token.text)));
+    // Quotes hold values and messages too. A title follows its file, "by", "test" or another title, or is "in" a file.
+    const titles: typeof named = [];
+    for (const [index, token] of named.entries()) {
+      const before = named.slice(0, index).findLast(({ text }) => text !== 'and');
+      const follows = !before || isPlace(before) || titles.includes(before) || /^(by|tests?)$/i.test(before.text);
+      const isTitle = token.isQuoted && (follows || named[index + 1]?.text === 'in');
+      if (!isPlace(token) && (isTitle || TEST_FUNCTION.test(token.text))) titles.push(token);
+    }
     const file = places.length === 1 && !SEPARATOR.test(places[0] ?? '') ? `${places[0]} > ` : '';
     return [...(file && titles.length > 0 ? [] : places), ...titles.map((token) => file + token.text)];
   }

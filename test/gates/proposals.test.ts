@@ -65,6 +65,23 @@ describe('a proposal', () => {
     expect(engine.project.read('notes.txt')).toBe('\uFEFFone\r\n2\r\n');
   });
 
+  it.each([
+    [{ content: 'two\n' }, 'two\n'],
+    [{ oldText: 'one' }, '\n'],
+    [{ delete: true }, undefined],
+  ])('takes %j with every other field blank', async (change, content) => {
+    const engine = await building();
+    engine.project.write({ 'notes.txt': 'one\n' }).commit('Notes');
+    const blank = { path: '', content: '', oldText: '', newText: '', delete: false };
+    await asks(engine, {
+      reason: 'Docs.',
+      scope: [''],
+      markers: [''],
+      files: [{ ...blank, path: 'notes.txt', ...change }, blank],
+    });
+    expect(engine.project.read('notes.txt')).toBe(content);
+  });
+
   it('returns the ticket to P4 when it changes code after that gate', async () => {
     const engine = await building('grep -q new lib/a.txt\n');
     await engine.passes({ 'lib/a.txt': 'new\n' });
@@ -81,7 +98,7 @@ describe('a proposal', () => {
     for (const [input, reason] of [
       [{ scope: ['docs/**'] }, /reason/],
       [{ reason: 'Because.' }, /asks for nothing/],
-      [file({ content: '', delete: true }), /exactly one of/],
+      [file({ content: 'x', delete: true }), /exactly one of/],
       [file({ oldText: 'absent', newText: '' }), /missing/],
       [file({ oldText: ' ', newText: '' }), /ambiguous/],
       [file({ path: '.adlc/config.json', content: '' }), /trust root/],

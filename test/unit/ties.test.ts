@@ -52,6 +52,7 @@ it.each([
   ['verified by `test/a.test.js > parse > fails`', '✓ 1 test passed: parse > fails.'],
   ['verified by tests/test_b.py::test_one', '✓ 2 tests passed: test_one[1]; test_one[2].'],
   ['verified by TestFlag/no_value', '✓ 1 test passed: TestFlag > no_value.'],
+  ['verified by a.test.js: "fails" and "adds 1 and 2", with "boom"', '✓ 2 tests passed: parse > fails; adds 1 and 2.'],
   ['verified by src/lib.rs', '✓ 1 test passed: tests::takes_none.'],
   ['verified by test/c.bats', '✓ 1 test passed: greets twice.'],
   ['verified by script.test.js', '✓ 1 test passed: (the file).'],

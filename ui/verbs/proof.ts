@@ -83,7 +83,7 @@ async function verify(call: Call): Promise<Reply> {
   const text = joinBlocks(
     screen(describeVerdict(found)),
     reports.length > 0 &&
-      '**Only on the record**\n\nAll that follows, with the review and the person’s answers, is from the ledger.',
+      '**Only on the record**\n\nAll that follows but the criteria’s marks, with the review and the person’s answers, is from the ledger.',
     markdownOf(reports),
   );
   const failures = holds.map((hold) => error(describeTestHold(hold)));

@@ -35,17 +35,28 @@ export const MAX_PROPOSED_BYTES = 4 * MIB;
 
 const Text = v.optional(v.string());
 const FileChange = v.strictObject({
-  path: NonBlank,
+  path: v.string(),
   content: Text,
   oldText: Text,
   newText: Text,
   delete: v.optional(v.boolean()),
 });
+// Some models fill every field, with "" in those that they do not use.
+const Names = v.pipe(
+  v.array(v.string()),
+  v.filterItems((name) => name.trim() !== ''),
+);
+const Files = v.pipe(
+  v.array(FileChange),
+  v.maxLength(MAX_FILES),
+  v.filterItems((change) => Object.values(change).some(Boolean)),
+  v.checkItems(({ path }) => path.trim() !== '', 'needs a path'),
+);
 const Request = v.strictObject({
   reason: v.pipe(NonBlank, v.maxLength(MAX_REASON_CHARS)),
-  scope: v.nullish(v.array(NonBlank), []),
-  markers: v.nullish(v.array(NonBlank), []),
-  files: v.nullish(v.pipe(v.array(FileChange), v.maxLength(MAX_FILES)), []),
+  scope: v.nullish(Names, []),
+  markers: v.nullish(Names, []),
+  files: v.nullish(Files, []),
 });
 
 export interface ProposedFile {
@@ -85,8 +96,10 @@ function requireOpen(policy: Policy, path: string): void {
 }
 
 function contentOf(path: string, old: Buffer | undefined, change: v.InferOutput<typeof FileChange>): string | null {
-  const { content, oldText, newText } = change;
-  const forms = [content !== undefined, oldText !== undefined || newText !== undefined, change.delete === true];
+  const { oldText, newText } = change;
+  const isEdit = Boolean(oldText || newText);
+  const content = change.content === '' && (isEdit || change.delete) ? undefined : change.content;
+  const forms = [content !== undefined, isEdit, change.delete === true];
   if (forms.filter(Boolean).length !== 1 || (forms[1] && (!oldText || newText === undefined)))
     throw new AdlcError(`${path} needs exactly one of: content; oldText and newText; delete.`);
   if (content !== undefined) return content;

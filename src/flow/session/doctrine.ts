@@ -16,6 +16,7 @@ import {
   isActive,
   type TicketState,
 } from '../../ticket/index.ts';
+import { tiesBrief } from '../gates/ties.ts';
 
 const MAX_QUOTED_CHARS = 24_000;
 const MAX_LISTED_RAILS = 20;
@@ -48,6 +49,7 @@ function phaseNotice(ws: Workspace, active: ActiveTicket): string {
         needsAlternatives(snapshot.context) &&
         'This route also needs a section "Alternatives": the designs you weighed, and why not.',
     ),
+    writes === 'rails' && tiesBrief(ws, active),
     writes === 'scope' && describeWritten(freeze),
     findings.length > 0 && fenced('Open review findings, to fix in the code', findings.map(describeFinding).join('\n')),
     rejection !== null && `The person rejected the last result: ${rejection}`,
