@@ -10,17 +10,30 @@ import {
   stat,
   withTempFolder,
 } from '../repo/index.ts';
+import { bun } from './runners/bun.ts';
 import { cargo } from './runners/cargo.ts';
+import { ctest } from './runners/ctest.ts';
+import { deno } from './runners/deno.ts';
 import { go } from './runners/go.ts';
-import { jest, mocha, nodeTest, vitest } from './runners/javascript.ts';
+import { withoutClock } from './runners/identity.ts';
+import { ava, jest, mocha, nodeTest, playwright, vitest } from './runners/javascript.ts';
 import { junit } from './runners/junit.ts';
-import { pytest } from './runners/pytest.ts';
+import { phpunit } from './runners/phpunit.ts';
+import { pytest, unittest } from './runners/pytest.ts';
+import { minitest, rspec } from './runners/ruby.ts';
 import type { Launch, Listener, LoadFailure, Reading, ReportFault, Runner, TestResult } from './runners/runner.ts';
 import { tap } from './runners/tap.ts';
 
 // A new runner is one file in this folder that exports a `Runner`, and one entry in this list.
 
-export const RUNNERS: readonly Runner[] = [nodeTest, vitest, jest, mocha, pytest, go, cargo, junit, tap];
+export const RUNNERS: readonly Runner[] = [
+  ...[nodeTest, vitest, jest, mocha, ava, playwright, bun, deno],
+  ...[pytest, unittest, rspec, minitest, phpunit, go, cargo, ctest],
+  ...[junit, tap],
+];
+
+/** A task runner would replay an earlier run's output, and start no test. */
+const NO_TASK_CACHE = { TURBO_FORCE: 'true', NX_SKIP_NX_CACHE: 'true' };
 
 // Saves how a runner was launched, so that it can be started again later or in another folder.
 
@@ -193,7 +206,7 @@ function runIn(folder: string, command: string, options: TestOptions): Promise<T
   return withTempFolder('adlc-pi-run-', async (scratch) => {
     const root = realpathSync(options.cwd);
     const inherited = { ...process.env, ...options.env };
-    const added: NodeJS.ProcessEnv = {};
+    const added: NodeJS.ProcessEnv = { ...NO_TASK_CACHE };
     const listeners = new Map<Runner, Listener>();
     for (const [index, runner] of RUNNERS.entries()) {
       const own = join(scratch, String(index));
@@ -221,7 +234,12 @@ function runIn(folder: string, command: string, options: TestOptions): Promise<T
       output: Buffer.from(result.output.slice(-KEPT_OUTPUT)).toString(),
       truncated: result.truncated || result.output.length > KEPT_OUTPUT,
       runners: readings.map(({ runner }) => runner.name),
-      tests: numbered(readings.flatMap(({ tests }) => tests).map(clean)),
+      tests: numbered(
+        readings
+          .flatMap(({ tests }) => tests)
+          .map(clean)
+          .map(withoutClock),
+      ),
       loadFailures: readings.flatMap(({ loadFailures }) => loadFailures).map(clean),
       faults: readings.flatMap(({ faults }) => faults),
       launches: readings.flatMap(({ runner, launches }) =>

@@ -161,9 +161,11 @@ it.each([
   ['jest', 'jest.retryTimes(1);'],
   ['mocha --retries 1 a.test.js', ''],
   ['mocha --retries 1 --parallel --jobs 2 a.test.js', ''],
-])('%s counts a retry by its last result', async (command, head) => {
+])('%s reports a test that passed on its retry as flaky', async (command, head) => {
   const files = { 'a.test.js': `${head} let n = 0; it('flaky', () => { if (n++ === 0) throw new Error('once'); });` };
-  expect(statuses(await run(command, files))).toEqual({ 'a.test.js > flaky': 'passed' });
+  expect((await run(command, files)).tests).toEqual([
+    { file: 'a.test.js', name: 'flaky', status: 'passed', isFlaky: true },
+  ]);
 });
 
 it("a mocha file that does not load blocks all of mocha's files", async () => {

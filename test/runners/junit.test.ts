@@ -120,6 +120,16 @@ describe('with no setting', () => {
     expect(await readWith(junit, dir, 'true')).toBeUndefined();
   });
 
+  it.each([
+    [`<?xml version="1.0"?><!-- ${'a <licence> '.repeat(1000)}--><testsuite><testcase name="a"/></testsuite>`, 1, []],
+    ['<testsuites/>', 0, []],
+    ['', 0, [{ kind: 'cut short', report: 'junit.xml' }]],
+  ])('takes a file with a long comment, with no test or with nothing for a report: %#', async (text, count, faults) => {
+    const { dir } = Project.create({ text });
+    const reading = await readWith(junit, dir, 'cp text junit.xml; touch sitemap.xml');
+    expect([reading.tests.length, reading.faults]).toEqual([count, faults]);
+  });
+
   it('changes an old report of Gradle’s, so that its task is no longer up to date', async () => {
     const path = 'build/test-results/test/TEST-a.xml';
     const project = Project.create({ [path]: ONE });

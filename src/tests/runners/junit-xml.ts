@@ -17,6 +17,7 @@ export interface JunitCase {
   readonly file?: string;
   readonly status: TestStatus;
   readonly message?: string;
+  readonly isFlaky?: boolean;
 }
 
 export interface JunitReport<T = JunitCase> {
@@ -27,7 +28,9 @@ export interface JunitReport<T = JunitCase> {
 
 const parse = (xml: string): XmlElement => parseXml(xml, { ignoreUndefinedEntities: true }).root as XmlElement;
 const elementsOf = (parent: XmlElement): XmlElement[] => parent.children.filter((node) => node instanceof XmlElement);
-const isFailure = ({ name }: XmlElement): boolean => name === 'failure' || name === 'error';
+/** PHPUnit 9 lists a test that it only finds risky as an error, though it passes. */
+const isFailure = ({ name, attributes }: XmlElement): boolean =>
+  name === 'failure' || (name === 'error' && !attributes.type?.endsWith('RiskyTestError'));
 
 function messageIn({ attributes, text }: XmlElement): string | undefined {
   const [summary, body] = [attributes.message?.trim() ?? '', text.trim()];
@@ -35,12 +38,13 @@ function messageIn({ attributes, text }: XmlElement): string | undefined {
 }
 
 /** Surefire's `flakyFailure` and `rerunFailure` are other attempts at a test, and do not change its result. */
-function outcomeOf(element: XmlElement): Pick<JunitCase, 'status' | 'message'> {
+function outcomeOf(element: XmlElement): Pick<JunitCase, 'status' | 'message' | 'isFlaky'> {
   const children = elementsOf(element);
   const failure = children.find(isFailure);
   const skip = children.find(({ name }) => name === 'skipped');
   if (failure && skip?.attributes.type !== 'todo') return { status: 'failed', message: messageIn(failure) };
   if (skip) return { status: 'skipped', message: messageIn(skip) };
+  if (children.some(({ name }) => /^flaky(Failure|Error)$/.test(name))) return { status: 'passed', isFlaky: true };
   return { status: /^(notrun|disabled|skipped)$/.test(element.attributes.status ?? '') ? 'skipped' : 'passed' };
 }
 

@@ -1,7 +1,7 @@
 // Any runner that writes JUnit XML: the file that the setting `report` names, or else those that the run wrote.
 
 import { appendFileSync, readFileSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { basename, join, resolve } from 'node:path';
 import {
   ancestorsOf,
   catching,
@@ -14,9 +14,11 @@ import {
   parentOf,
   printable,
   readRange,
+  SCRATCH,
   stampOf,
   stat,
 } from '../../repo/index.ts';
+import { withoutRetries } from './identity.ts';
 import { type JunitCase, type JunitReport, mapJunit } from './junit-xml.ts';
 import { fileFinder, memoize, splitLoadFailures } from './reports.ts';
 import type { LoadFailure, ReportFault, Runner, TestResult } from './runner.ts';
@@ -78,7 +80,7 @@ const GRADLE_REPORT = /(^|\/)build\/test-results\/.*TEST-[^/]*\.xml$/;
 type Converter = (found: JunitCase) => TestResult;
 
 function search(root: string): { xml: string[]; sources: string[] } {
-  const [xml, sources, folders]: [string[], string[], string[]] = [[], [], ['']];
+  const [xml, sources, folders]: [string[], string[], string[]] = [[], [], ['', `${SCRATCH}/meson/meson-logs`]];
   for (const folder of folders) {
     // A container may own a folder, such as a database's volume.
     for (const entry of catching(isBadInput, () => listDir(join(root, folder))) ?? []) {
@@ -100,10 +102,14 @@ function outdateGradleReports(root: string, xml: readonly string[]): void {
 
 const decode = (bytes: Buffer): string => bytes.toString(bytes[0] === 0xff && bytes[1] === 0xfe ? 'utf16le' : 'utf8');
 
-const isReport = (path: string): boolean =>
-  /[\\/]TEST-[^\\/]*$/.test(path) || /^\s*(<[?!][^>]*>\s*)*<testsuites?[\s>]/.test(decode(readRange(path, 0, 4096)));
+/** Its root is a suite, after any declarations and comments. An empty file can only be told by its name. */
+function isReport(path: string): boolean {
+  const start = decode(readRange(path, 0, MIB)).replace(/<!--.*?(-->|$)/gs, '');
+  if (start.trim() === '' && /junit|test|report|result/i.test(basename(path))) return true;
+  return /[\\/]TEST-[^\\/]*$/.test(path) || /^\s*(<[?!][^>]*>\s*)*<testsuites?[\s/>]/.test(start);
+}
 
-function readReport(path: string, stampBefore: string | undefined, convert: Converter): JunitReport<TestResult> {
+export function readReport(path: string, stampBefore: string | undefined, convert: Converter): JunitReport<TestResult> {
   const stats = stat(path);
   if (!stats?.isFile()) return { cases: [], fault: { kind: 'missing' } };
   if (stampOf(path) === stampBefore) return { cases: [], fault: { kind: 'stale' } };
@@ -118,14 +124,14 @@ const pythonFiles = (name: string): string[] =>
     ? name.split('.').map((_, cut, parts) => `${parts.slice(0, parts.length - cut).join('/')}.py`)
     : [];
 
-function converterFor(root: string, report: string, classNamed: ClassFinder): Converter {
+export function converterFor(root: string, report: string, classNamed: ClassFinder): Converter {
   const atRoot = fileFinder(root);
   // A runner that started in a package's folder gives paths from there, and writes its report below it.
   const folders = [...ancestorsOf(report).reverse(), ''];
   const find = (paths: readonly string[]): string | undefined =>
     paths.flatMap((path) => folders.map((folder) => atRoot(resolve(root, folder, path)))).find(Boolean);
   const fileOf = memoize((name) => find([name, ...pythonFiles(name)]) ?? classNamed(name, report));
-  return ({ suites, classname, name, file: given, status, message }) => {
+  return ({ suites, classname, name, file: given, status, message, isFlaky }) => {
     // node:test calls every class "test", and nests suites instead.
     const groups = classname === '' || classname === 'test' ? suites : classname === name ? [] : [classname];
     // pytest reports a module that did not load as a test with no class.
@@ -134,7 +140,7 @@ function converterFor(root: string, report: string, classNamed: ClassFinder): Co
     if (wholeFile && /[/\\]|^$|^test$/.test(classname)) return { file: wholeFile, name: wholeFile, status, message };
     const file = (given && fileOf(given)) || (groups[0] && fileOf(groups[0])) || undefined;
     const names = [...groups.filter((group) => !(file && `/${file}`.endsWith(`/${group}`))), name].filter(Boolean);
-    return { file, name: names.join(' > '), status, message };
+    return { file, name: names.join(' > '), status, message, ...(isFlaky && { isFlaky }) };
   };
 }
 
@@ -163,7 +169,7 @@ export const junit: Runner = {
           if (fault && !isExplained) faults.push({ ...fault, report: path });
           return cases;
         });
-        const { tests, loadFailures } = splitLoadFailures(results);
+        const { tests, loadFailures } = splitLoadFailures(withoutRetries(results, code));
         return { tests, loadFailures: [...uncompiled, ...loadFailures], faults, launches: [] };
       },
     };

@@ -1,19 +1,11 @@
 // Reads pytest through a plugin of ours. Naming it with `-p` would break a command that sets PYTHONPATH itself, so
 // pytest finds it by an entry point, and writes JUnit XML instead where it does not find it.
-import { copyFileSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
-import {
-  type CommandResult,
-  listDir,
-  listNames,
-  packagePath,
-  readBytes,
-  repoPath,
-  shellQuote,
-  stat,
-} from '../../repo/index.ts';
+import { type CommandResult, listDir, listNames, readBytes, repoPath, shellQuote, stat } from '../../repo/index.ts';
+import { readHooked } from './hooked.ts';
 import { parseJunit } from './junit-xml.ts';
-import { eventOf, joinReadings, linesOf, memoize, pathsFrom, testMarks, toMessage } from './reports.ts';
+import { copyHook, eventOf, joinReadings, linesOf, memoize, pathsFrom, testMarks, toMessage } from './reports.ts';
 import {
   causeOf,
   type Launch,
@@ -46,6 +38,7 @@ interface PytestEvent extends Unloaded {
   readonly id: string;
   readonly status?: TestStatus;
   readonly by?: string | null;
+  readonly isFlaky?: boolean;
 }
 
 /** `tests/test_a.py::TestA::test_b[x::y]` is `TestA > test_b[x::y]`. */
@@ -86,7 +79,7 @@ async function readEvents(report: string, root: string, { ending, code }: Comman
     else if (event?.event === 'end') hasEnded = true;
     else if (event?.event === 'unloaded') loadFailures.push(loadFailureOf(event, root));
     else if (event) {
-      const { id, path, status = 'unfinished', message, by } = event;
+      const { id, path, status = 'unfinished', message, by, isFlaky } = event;
       if (event.event === 'started') running.add(id);
       else running.delete(id);
       // xdist lists the tests once for each worker, and a test may run twice.
@@ -98,6 +91,7 @@ async function readEvents(report: string, root: string, { ending, code }: Comman
         status,
         ...(message && { message: toMessage(message) }),
         ...(by && { skippedBy: fileOf(by) }),
+        ...(isFlaky && { isFlaky }),
       });
     }
   }
@@ -165,7 +159,7 @@ function installPlugin(folder: string, settings: object): void {
   mkdirSync(about, { recursive: true });
   writeFileSync(join(about, 'METADATA'), `Metadata-Version: 2.1\nName: ${PLUGIN}\nVersion: 0\n`);
   writeFileSync(join(about, 'entry_points.txt'), `[pytest11]\n${PLUGIN} = ${PLUGIN}\n`);
-  copyFileSync(packagePath('src', 'tests', 'runners', 'hooks', `${PLUGIN}.py`), join(folder, `${PLUGIN}.py`));
+  for (const name of [`${PLUGIN}.py`, 'sitecustomize.py']) copyHook(name, folder);
   writeFileSync(join(folder, 'settings.json'), JSON.stringify(settings));
 }
 
@@ -212,5 +206,14 @@ export const pytest: Runner = {
         return joinReadings(readings);
       },
     };
+  },
+};
+
+/** Django's runner is unittest's. Its hook lies beside pytest's plugin, so it must be listed after pytest. */
+export const unittest: Runner = {
+  name: 'unittest',
+  listen({ root, env }) {
+    const folder = env.PYTHONPATH?.split(delimiter).findLast((path) => stat(join(path, `${PLUGIN}.py`)));
+    return { read: () => (folder ? readHooked(folder, 'unittest', root) : undefined) };
   },
 };

@@ -1,7 +1,7 @@
 // What the adapters share to read a runner's report.
 
 import { execFile } from 'node:child_process';
-import { createReadStream, existsSync } from 'node:fs';
+import { copyFileSync, createReadStream, existsSync } from 'node:fs';
 import { delimiter, join, resolve } from 'node:path';
 import { createInterface } from 'node:readline';
 import {
@@ -36,6 +36,12 @@ const TEST_MARKS = [
 
 /** Variables that mark a runner as started by a test. Those already set for the command are left out. */
 export const testMarks = (env: Readonly<NodeJS.ProcessEnv>): string[] => TEST_MARKS.filter((name) => !env[name]);
+
+/** A hook that is copied into the run's own folder finds its settings, and writes its reports, beside itself. */
+export function copyHook(name: string, folder: string): string {
+  copyFileSync(packagePath('src', 'tests', 'runners', 'hooks', name), join(folder, name));
+  return join(folder, name);
+}
 
 /** Cached, because a large report names the same few files many times. */
 export function memoize<T>(compute: (key: string) => T): (key: string) => T {
@@ -92,14 +98,16 @@ type Reader = (recording: Recording, root: string) => Promise<Reading | undefine
 
 function script(tool: string, testCall: string, bin: string, reports: string, marks: readonly string[]): string {
   const record = [process.execPath, packagePath('src', 'tests', 'runners', 'hooks', 'record.mjs'), reports, tool];
+  // A script of `bun run` may call `bun test`, so there the wrapper stays on PATH.
+  const passOn = tool === 'bun' ? 'real=$(command -v bun); PATH=$whole; exec "$real" "$@"' : `exec ${tool} "$@"`;
   return `#!/bin/sh
-bin=${shellQuote(bin)}
+bin=${shellQuote(bin)} whole=$PATH
 PATH=":$PATH:"
 while :; do case $PATH in *":$bin:"*) PATH="\${PATH%%":$bin:"*}:\${PATH#*":$bin:"}" ;; *) break ;; esac; done
 PATH=\${PATH#:}
 PATH=\${PATH%:}
 [ -z "${marks.map((name) => `$${name}`).join('')}" ] && case "$* " in ${testCall}) exec ${record.map(shellQuote).join(' ')} "$@" ;; esac
-exec ${tool} "$@"
+${passOn}
 `;
 }
 
@@ -116,7 +124,7 @@ export function installShim(
 }
 
 /** `testCall` is a shell `case` pattern for the arguments, each followed by a space, of a call that runs tests. */
-export const shimmedRunner = (tool: 'go' | 'cargo', testCall: string, read: Reader): Runner => ({
+export const shimmedRunner = (tool: 'go' | 'cargo' | 'bun' | 'deno', testCall: string, read: Reader): Runner => ({
   name: tool,
   listen: (context) => ({
     env: installShim(tool, context, (bin) => script(tool, testCall, bin, context.folder, testMarks(context.env))),

@@ -15,6 +15,8 @@ export interface TestResult {
   readonly message?: string;
   /** The file whose code asked for the skip, where the runner says. */
   readonly skippedBy?: string;
+  /** It passed only when the runner tried it again. */
+  readonly isFlaky?: boolean;
 }
 
 /** Tests that could not run, because a file did not parse, compile or import. */
@@ -102,11 +104,21 @@ const RUST_SYNTAX = /^error(: (expected |unexpected |unknown start of token|.* d
 const RUST_MISSING =
   /^error\[E0(023|026|027|046|050|053|061|063|107|277|308|369|405|407|412|422|423|425|432|433|531|532|559|560|574|576|583|599|600|603|608|609|610|614|615|616|618|624|769)\]|^error: couldn't read/m;
 
+const RUBY_PHP_MISSING =
+  /cannot load such file|uninitialized constant|NoMethodError|(Class|Interface|Trait) ["'][\w\\]+["'] not found|Failed opening required|Call to undefined/;
+const BUN_DENO_SYNTAX = /^error: (Unexpected|Expected|Unterminated) |source code could not be parsed/m;
+const BUN_DENO_MISSING = /Export named .* not found|^error: Module not found/m;
+const C_SYNTAX = /:\d+: error: (expected |stray |missing terminating|unterminated )/;
+const C_MISSING =
+  /undefined (reference|symbol)|:\d+: (fatal )?error: .*(implicit declaration|undeclared|not (been )?declared|no member|not a member|unknown type|does not name a type|no matching|too (many|few) arguments|No such file|file not found)/i;
+
 export function causeOf(message: string): LoadFailure['cause'] {
   if (JS_SYNTAX.test(message)) return 'syntax';
   if (JS_MISSING.test(message)) return 'missing';
-  if ([PYTHON_SYNTAX, GO_SYNTAX, RUST_SYNTAX].some((words) => words.test(message))) return 'syntax';
-  if ([PYTHON_MISSING, GO_MISSING, RUST_MISSING].some((words) => words.test(message))) return 'missing';
+  if ([PYTHON_SYNTAX, GO_SYNTAX, RUST_SYNTAX, BUN_DENO_SYNTAX, C_SYNTAX].some((words) => words.test(message)))
+    return 'syntax';
+  const missing = [PYTHON_MISSING, GO_MISSING, RUST_MISSING, RUBY_PHP_MISSING, BUN_DENO_MISSING, C_MISSING];
+  if (missing.some((words) => words.test(message))) return 'missing';
   if (/does not provide an export|cannot find|no module named|cannot import name/i.test(message)) return 'missing';
   return /syntax ?error/i.test(message) ? 'syntax' : 'other';
 }

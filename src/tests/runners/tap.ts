@@ -1,6 +1,7 @@
 // Any runner that prints TAP, the Test Anything Protocol, among whatever else is on standard output.
 import type { Parser, Result } from 'tap-parser';
 import { printable } from '../../repo/index.ts';
+import { withoutTiming } from './identity.ts';
 import { fileFinder, shorten, splitLoadFailures } from './reports.ts';
 import type { Reading, ReportFault, Runner, TestResult } from './runner.ts';
 
@@ -21,6 +22,10 @@ interface Stream {
   hasVersion: boolean;
   isNumbered: boolean;
   count: number;
+  /** tape names each test in a comment, and its points only say what they assert. Undefined for other runners. */
+  title?: string;
+  /** The title above each outermost point. */
+  readonly titles: (string | undefined)[];
 }
 
 function faultOf({ bailedOut, planStart, planEnd, count, syntheticPlan, level }: Parser): ReportFault | undefined {
@@ -53,8 +58,10 @@ function collect(stream: Stream, parser: Parser, points: TestResult[]): void {
     const message = (typeof note === 'string' && note) || undefined;
     // A group only repeats its tests' results, unless the group itself failed or was skipped.
     const isRepeat = inner.length > 0 && (status === 'passed' || inner.some((point) => point.status === status));
-    closeGroup(name);
-    if (!isRepeat) points.push({ name: name || `test ${parser.count}`, status, message });
+    closeGroup(withoutTiming(name));
+    const title = parser.level === 0 && stream.titles[parser.count - 1];
+    const own = withoutTiming(name) || (title ? 'assertion' : `test ${parser.count}`);
+    if (!isRepeat) points.push({ name: title ? `${title} > ${own}` : own, status, message });
     // The parser keeps every point and comment, which doubles the memory of a large suite.
     parser.pointsSeen.clear();
     parser.comments.length = 0;
@@ -100,10 +107,17 @@ class TapReader {
     if (this.#readDiagnostic(line)) return;
     const point = POINT.exec(line);
     const isVersion = VERSION.test(line);
-    if (!point && !isVersion && !STRUCTURE.test(line)) return;
     let stream = this.#streams.at(-1);
+    if (!point && !isVersion && !STRUCTURE.test(line)) {
+      const hasTitles = stream?.title !== undefined || (stream?.count === 0 && stream.parser.planStart === -1);
+      // A test's own comment looks like a title, and may hold a port or a time.
+      if (stream?.hasVersion && hasTitles && line.startsWith('# '))
+        stream.title = withoutTiming(line.slice(2)).replace(/\d{4,}/g, '…');
+      return;
+    }
     if (!stream || isVersion || this.#beginsAnother(stream, line, point)) stream = this.#begin();
     stream.hasVersion ||= isVersion;
+    if (point?.[1] === '') stream.titles.push(stream.title);
     stream.parser.parse(`${line}\n`);
     this.#point = point ? { depth: (point[1]?.length ?? 0) / 4, hasFailed: point[2] !== undefined } : undefined;
     if (this.#point) stream.messages[this.#point.depth] = '';
@@ -121,7 +135,16 @@ class TapReader {
   #begin(): Stream {
     this.#streams.at(-1)?.parser.end();
     const parser = this.#newParser();
-    const stream = { parser, points: [], faults: [], messages: [], hasVersion: false, isNumbered: false, count: 0 };
+    const stream = {
+      parser,
+      points: [],
+      faults: [],
+      messages: [],
+      titles: [],
+      hasVersion: false,
+      isNumbered: false,
+      count: 0,
+    };
     collect(stream, parser, stream.points);
     this.#streams.push(stream);
     return stream;

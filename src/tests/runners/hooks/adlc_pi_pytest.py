@@ -87,6 +87,7 @@ class Recorder:
         self.config = config
         self.paths = {}
         self.outcomes = {}
+        self.retried = set()
         self.interrupted = False
         name = "%020d-%d.ndjson" % (time.time() * 1e6, os.getpid())
         # A descriptor and a saved function outlive tests that mock `open` or the file system.
@@ -129,6 +130,8 @@ class Recorder:
     def pytest_runtest_logreport(self, report):
         nodeid = report.nodeid
         is_subtest = hasattr(report, "context")
+        if report.outcome == "rerun":
+            self.retried.add(nodeid)
         if self.outcomes.get(nodeid, {}).get("status") != "failed":
             if report.failed:
                 self.outcomes[nodeid] = {"status": "failed", "message": message_of(report)}
@@ -137,7 +140,7 @@ class Recorder:
                 by = getattr(report, "adlc_skipped_by", None)
                 self.outcomes[nodeid] = {"status": "skipped", "message": reason, "by": by}
             elif report.passed and report.when == "call" and not is_subtest:
-                self.outcomes[nodeid] = {"status": "passed"}
+                self.outcomes[nodeid] = {"status": "passed", "isFlaky": nodeid in self.retried}
         if report.when not in ("setup", "call") and nodeid in self.outcomes:
             self.write("result", id=nodeid, path=self.path_of(nodeid), **self.outcomes.pop(nodeid))
 

@@ -9,10 +9,10 @@ let hasBegun = false;
 let hasFailure = false;
 
 function reportFile({ testFilePath: file, testResults, testExecError, failureMessage }) {
-  for (const { ancestorTitles, title, status, failureMessages } of testResults) {
-    const error = status === 'failed' ? describeError(failureMessages.join('\n')) : {};
+  for (const { ancestorTitles, title, status, failureMessages, invocations } of testResults) {
+    const more = status === 'failed' ? describeError(failureMessages.join('\n')) : { isFlaky: invocations > 1 };
     write({
-      test: { file, name: [...ancestorTitles, title].join(' > '), status: STATUS[status] ?? 'skipped', ...error },
+      test: { file, name: [...ancestorTitles, title].join(' > '), status: STATUS[status] ?? 'skipped', ...more },
     });
     hasFailure ||= status === 'failed';
   }

@@ -21,7 +21,7 @@ function watch(runner, write, reportLoad) {
       if (!results.has(test) && isSelected(test)) set(test, result);
     });
   const settle = (test, result) => set(test.retriedTest?.() && test.parent?.tests ? test.retriedTest() : test, result);
-  runner.on('pass', (test) => settle(test, { status: 'passed' }));
+  runner.on('pass', (test) => settle(test, { status: 'passed', isFlaky: test.currentRetry?.() > 0 }));
   runner.on('pending', (test) => settle(test, { status: 'skipped' }));
   runner.on('fail', (test, error) => {
     // Under --parallel, this is how a file that does not load is reported.

@@ -1,5 +1,5 @@
-// Wraps `go test` or `cargo test`: asks the tool for JSON, saves all that it prints,
-// and passes on the output that the caller expects. Usage: record.mjs <reports folder> <go | cargo> <arguments>.
+// Wraps the tests of go, cargo, bun or deno: asks the tool to name each test, saves all that it prints,
+// and passes on the output that the caller expects. Usage: record.mjs <reports folder> <tool> <arguments>.
 import { spawn } from 'node:child_process';
 import { mkdirSync, openSync, writeFileSync, writeSync } from 'node:fs';
 import { constants } from 'node:os';
@@ -78,7 +78,14 @@ function cargo() {
   };
 }
 
-const plan = verb === 'test' || verb === 't' ? { go, cargo }[tool]() : undefined;
+const deno = () => ({ argv: [tool, ...args], show: (line) => `${line}\n` });
+/** Where it finds the variables of a coding agent, bun does not name the tests that pass. */
+const bun = () => ({
+  ...deno(),
+  env: ['AGENT', 'CLAUDECODE', 'REPL_ID'].some((name) => process.env[name]) && { AGENT: '0' },
+});
+
+const plan = verb === 'test' || verb === 't' || tool === 'deno' ? { go, cargo, bun, deno }[tool]() : undefined;
 const [program, ...rest] = plan?.argv ?? [tool, ...args];
 const folder = join(reports, `${Date.now()}-${process.pid}`);
 const child = spawn(program, rest, {

@@ -29,6 +29,7 @@ function reportFile(write, root) {
     // vitest gives the result "skip" to the tests under a failed hook. Those written as skipped have no result.
     if (hookError && (status === 'unfinished' || task.result?.state === 'skip'))
       write({ test: { file, name, status: 'failed', ...(error ?? hookError) } });
+    else if (status === 'passed') write({ test: { file, name, status, isFlaky: task.result.retryCount > 0 } });
     else write({ test: { file, name, status, ...(status === 'failed' ? error : { message: task.result?.note }) } });
   };
   // A file that threw while its tests were collected has errors, and was never started.
