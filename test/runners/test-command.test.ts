@@ -1,3 +1,4 @@
+// biome-ignore-all lint/suspicious/noTemplateCurlyInString: these are the expressions of a workflow
 import { expect, it } from 'vitest';
 import { findTestCommand } from '../../src/tests/project/test-command.ts';
 import { Project, workspace } from '../support.ts';
@@ -31,8 +32,30 @@ it.each([
   ['poetry run pytest', { ...PYTHON, 'pyproject.toml': '[tool.poetry]\n' }],
   ['pdm run pytest', { ...PYTHON, 'pdm.lock': '' }],
   ['hatch test', { ...PYTHON, 'pyproject.toml': '[tool.hatch.envs.hatch-test]\n' }],
-  ['python manage.py test', { 'manage.py': '', 'requirements.txt': 'django', 'app/tests.py': '' }],
+  [
+    '.venv/bin/python manage.py test',
+    { '.venv/bin/python': '', 'manage.py': '', 'requirements.txt': 'django', 'app/tests.py': '' },
+  ],
   ['./mvnw test', { 'pom.xml': '', mvnw: '', 'core/pom.xml': '', 'core/src/test/java/ATest.java': '' }],
+  ['bundle exec rspec', { Gemfile: '', 'spec/a_spec.rb': '' }],
+  ['rake test', { Rakefile: 'Rake::TestTask.new', 'test/a_test.rb': '' }],
+  ['bin/rails test', { Gemfile: '', 'bin/rails': '', 'test/a_test.rb': '' }],
+  ['vendor/bin/phpunit', { 'composer.json': {}, 'phpunit.xml.dist': '', 'tests/ATest.php': '' }],
+  ['deno task test', { 'deno.jsonc': '{ // tasks\n"tasks": { "test": "deno test -A" } }', 'a_test.ts': '' }],
+  ['deno test', { 'deno.json': {}, 'a_test.ts': '' }],
+  ['pytest tests', { ...PYTHON, 'tox.ini': '[testenv]\r\ncommands = pytest --cov a {posargs:tests}\r\n' }],
+  [
+    'cmake -S . -B .adlc/scratch/cmake -DA_BUILD_TESTS=ON && cmake --build .adlc/scratch/cmake -j 4 && ctest --test-dir .adlc/scratch/cmake --output-on-failure',
+    {
+      'CMakeLists.txt': 'option(A_BUILD_TESTS "" OFF)\noption(A_FUZZ_TESTS "" OFF)\nenable_testing()',
+      'test.c': '',
+      Makefile: 'test:\n\t./demo',
+    },
+  ],
+  [
+    'meson setup .adlc/scratch/meson && meson test -C .adlc/scratch/meson --print-errorlogs',
+    { 'meson.build': "subdir('tests')", 'tests/a.c': '' },
+  ],
   ['./gradlew cleanTest test', { 'settings.gradle.kts': '', gradlew: '' }],
 ])('finds %s in %j', (command, files) => {
   expect(findTestCommand(workspace(Project.create(files)))).toBe(command);
@@ -68,4 +91,46 @@ it.each([
   ['pytest', { ...PYTHON, '.gitignore': 'out/\n', ...under('out', GO) }],
 ])('passes over tooling, examples and ignored folders, and finds %s', (command, files) => {
   expect(findTestCommand(workspace(Project.create(files)))).toBe(command);
+});
+
+const workflow = (...steps) => ({
+  '.github/workflows/ci.yml': {
+    on: 'push',
+    jobs: { test: { steps: steps.map((step) => (step.run ? step : { run: step })) } },
+  },
+});
+const SCRIPTS = {
+  'package.json': { scripts: { test: 'node demo.js', unit: 'vitest run src', dom: 'jest', e2e: 'playwright test' } },
+};
+const VENV = { ...PYTHON, '.venv/bin/python': '', '.gitignore': '.venv\n' };
+
+it.each([
+  ['npm run unit', SCRIPTS, ['npm ci', 'npm run unit', 'npm run e2e']],
+  ['npm run unit && npm run dom', SCRIPTS, ['npm run unit\nnpm run dom']],
+  ['npm test', JS, ['npm run test -- --coverage', 'npm run test']],
+  ['npm test', JS, ['npx vitest --shard ${{ matrix.shard }}/4', 'npx vitest && npm publish || true']],
+  ['npm test', JS, [{ run: 'npx jest', env: { KEY: '${{ secrets.KEY }}' } }]],
+  ['npx playwright test', { 'package.json': {} }, ['npx playwright test']],
+  ['go test -race ./...', GO, ['go test -race -coverprofile=c.out -covermode atomic ./...', 'go test -bench . ./...']],
+  ['make ci', { ...GO, Makefile: 'ci:\n\tgo test -tags x ./...\n' }, ['make ci']],
+  ['go test -tags x ./...', { ...GO, Makefile: 'ci:\n\tgo install x@latest\n\tgo test -tags x ./...\n' }, ['make ci']],
+  ['cargo test', RUST, ['cargo test --all-features', 'cargo test --doc', 'cargo test --verbose']],
+  ['cargo test', RUST, ['cargo nextest run']],
+  ['.venv/bin/python -m unittest discover', VENV, ['coverage run --source a -m unittest discover']],
+  [
+    'PYTHONPATH=src:$PYTHONPATH .venv/bin/python runtests.py',
+    VENV,
+    [{ run: 'python3.12 runtests.py', env: { PYTHONPATH: 'src', DATABASE_URL: 'postgres://localhost' } }],
+  ],
+  ['composer check', { 'composer.json': { scripts: { check: ['@unit'], unit: 'phpunit' } } }, ['composer check']],
+  ['bundle exec rake', { Gemfile: '', 'spec/a_spec.rb': '' }, ['bundle exec rake']],
+  ['deno test -A', { 'deno.json': {}, 'a_test.ts': '' }, ['deno test -A --coverage=out']],
+  ['./run-tests.sh', { 'run-tests.sh': './a.out\n' }, ['./run-tests.sh']],
+  [
+    '(cd web && npx jest) && go test ./...',
+    { ...GO, ...under('web', JS) },
+    ['cd web && npx jest', 'docker run a go test'],
+  ],
+])('takes %s from CI: %#', (command, files, steps) => {
+  expect(findTestCommand(workspace(Project.create({ ...files, ...workflow(...steps) })))).toBe(command);
 });

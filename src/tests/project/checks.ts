@@ -2,11 +2,11 @@
 
 import { posix } from 'node:path';
 import { AdlcError, CONFIG, isWithin, loadSettings, oneLine, shellQuote, type Workspace } from '../../repo/index.ts';
-import { type CiStep, readCiSteps, UNKNOWN } from './ci-steps.ts';
-import { Folder, foldersWith, listFiles, PYTHON_MANIFESTS } from './project.ts';
+import { type CiStep, readCiSteps } from './ci-steps.ts';
+import { anyOf, isUnsafe, lineOf, NEEDS_CI, REACHES_OUT, TEST_RUN, withLauncher } from './commands.ts';
+import { Folder, foldersWith, listFiles, PYTHON_MANIFESTS, packageManager } from './project.ts';
 import {
   folderAt,
-  launched,
   type ProjectScript,
   packageScripts,
   type Reached,
@@ -16,7 +16,7 @@ import {
   statementsOf,
   toxCommands,
 } from './scripts.ts';
-import { packageManager, testCommandOf } from './test-command.ts';
+import { testCommandOf } from './test-command.ts';
 
 export interface ProjectCheck {
   /** As run from the root. */
@@ -34,8 +34,6 @@ type CheckKind = (typeof KINDS)[number];
 
 const MOST: Readonly<Record<CheckKind, number>> = { quick: 30, build: 10, slow: 4 };
 
-const anyOf = (...patterns: readonly RegExp[]): RegExp => new RegExp(patterns.map(({ source }) => source).join('|'));
-
 // These patterns are matched against one command, as its words with spaces between them.
 
 const PYTHON_TOOL =
@@ -50,37 +48,8 @@ const LINTER = anyOf(
 );
 const BUILDER =
   /^((vue-)?ts(c|go)|tsup|tsdown|unbuild|rollup|webpack|(vite|next|cargo|go|dotnet|swift) build|cargo doc)( |$)/;
-const TEST_RUN = anyOf(
-  /^(jest|vitest|mocha|ava|tap|tape|uvu|c8|nyc|karma|playwright|cypress|pytest|unittest|nox|rspec|phpunit|ctest|bats)\b/,
-  /^((node|tsx) (.* )?--test|coverage run|gotestsum|cargo (nextest|miri|bench|llvm-cov|tarpaulin))\b/,
-  /^(cargo|\w*go|deno|bun|dotnet|mix|swift|dart|hatch|rake) test\b|^\S*(gradle|mvn)w? .*\b(test|verify|check|build)( |$)/,
-);
 const FURTHER_TEST_RUN = /^cargo test .*--(features|all-features|no-default-features)\b|^go test .*-tags\b/;
 
-const INSTALLS = anyOf(
-  /^(npm|pnpm|yarn|bun|pip3?|uv|poetry|pdm|pipenv|cargo|go|gem|bundle|composer|make)( pip| tool| mod)? (ci|i|install|add|sync|get|update|download|dlx|x)( |$)/,
-  /^(yarn( --\S+)*$|(sudo|apt(-get)?|brew|rustup|corepack|uvx|pipx|bunx|pnpx|cross|pre-commit|prek|tox)( |$))/,
-  /^go run \S+@|^uv (run .*--with|build|tool)|^cargo \+|^cargo .* (--target[ =]|-Z)|^pip3? |^npx (-y|--yes)/,
-);
-const REACHES_OUT = anyOf(
-  /^(curl|wget|ssh|scp|rsync|docker|podman|kubectl|helm|terraform|aws|gcloud|az|gh|vercel|netlify|wrangler|firebase)\b/,
-  /^(twine|goreleaser|semantic-release|changeset|codecov|coveralls|adlc(-pi)?)\b|^(npm|pnpm|yarn|cargo) (audit|outdated)/,
-  /^(?!echo|printf)(\S+ ){0,3}(\S*[/:_-])?(?<!--(no-)?)(publish|deploy|release|upload)([:._-]\S*)?( |$)/,
-);
-const NEVER_ENDS =
-  /(^| )--watch(All)?(=true)?( |$)|^(tsc|rollup|webpack|babel) (.* )?-w\b|^nodemon|^\S+ (watch|serve|dev)\b/;
-const REWRITES = anyOf(
-  / --(fix|fix-only|write|apply|apply-unsafe|in-place|auto-?correct(-all)?|write-changes)(=true)?( |$)/,
-  /^(prettier|gofmt|gofumpt|goimports|shfmt|typos|codespell) (.* )?-[a-z]?w\b|^(sed|perl|clang-format) (.* )?-p?i|^rubocop .*-[aA]\b/,
-  /^git (add|am|apply|checkout|clean|commit|config|fetch|merge|pull|push|rebase|reset|restore|rm|stash|submodule|switch|tag)\b/,
-  /^(go (fmt|generate|fix|mod tidy(?! -diff))|cargo fix|lint-staged)\b|spotless:?[aA]pply|ktlintFormat/,
-  // These rewrite files unless they are told to check.
-  /^(?!.* (--check\S*|--diff|--dry-run|--verify-no-changes|--list-different|-c)( |$))(black|isort|oxfmt|rustfmt|php-cs-fixer|(cargo|deno|dprint) fmt|(ruff|mix|dotnet|dart) format)\b/,
-);
-const UNSAFE = anyOf(INSTALLS, REACHES_OUT, NEVER_ENDS, REWRITES);
-/** What a program in another language shows of the same, where it starts a command. */
-const UNSAFE_SOURCE = /\b(npm|pnpm|yarn|cargo) (publish|install)\b|\bgit push\b|\btwine upload\b|["' ]--(fix|write)\b/;
-const NEEDS_CI = new RegExp(`${UNKNOWN}|\\$\\{?(GITHUB|RUNNER|CI)_`);
 /** Variables that change no result, or that only make sense on the CI's machine. */
 const IDLE_VARIABLE =
   /COLOR|TOKEN|CACHE|_VERSION$|_HOME$|^(CI|PATH|HOME|TERM|RUST_BACKTRACE|CARGO_INCREMENTAL)$|^(GIT|TURBO|NX|RUSTUP)_|^(?!npm_)[a-z]|\W/;
@@ -106,20 +75,6 @@ const CONFIGURED_TOOLS: readonly (readonly [command: string, isConfigured: (fold
   ],
   ['golangci-lint run', (folder) => folder.names().some((name) => name.startsWith('.golangci.'))],
 ];
-
-const lineOf = ({ words }: Reached): string => launched(words).join(' ');
-
-function isUnsafe(reached: Reached): boolean {
-  const [program = '', ...args] = launched(reached.words);
-  const file = /^(node|tsx|ts-node|bun|zx|python3?|ruby)$/.test(program)
-    ? args.find((arg) => /\.\w+$/.test(arg))
-    : program;
-  const isOtherProgram = reached.scripts.length === 0 && file !== undefined && /\.([cm]?[jt]s|py|rb)$/.test(file);
-  return (
-    [lineOf(reached), reached.words.join(' ')].some((line) => UNSAFE.test(line)) ||
-    (isOtherProgram && UNSAFE_SOURCE.test(reached.folder.text(file)))
-  );
-}
 
 /** A piece of work that a check does: a known tool's run, or a script of the project whose name says what it is. */
 interface CheckJob {
@@ -170,9 +125,7 @@ function runnable({ text, commands: [words = []], isSimple }: Statement, { folde
   const inVirtualEnv =
     PYTHON_TOOL.test(program) || /^python3?$/.test(program) ? folder.inVirtualEnv(program) : undefined;
   if (inVirtualEnv && text.startsWith(program)) return inVirtualEnv + text.slice(program.length);
-  if (within !== 'package' || /^(npm|npx|pnpm|yarn|bun|node|sh|bash|make|cargo|go)$|\//.test(program)) return text;
-  const launcher = { npm: 'npx', pnpm: 'pnpm exec' }[packageManager(folder)] ?? `${packageManager(folder)} run`;
-  return isSimple && text.startsWith(program) ? `${launcher} ${text}` : text;
+  return within === 'package' && isSimple ? withLauncher(text, program, folder) : text;
 }
 
 function commandFor(text: string, { folder, env }: ScriptPlace, isSimple: boolean): string {

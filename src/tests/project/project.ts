@@ -111,3 +111,21 @@ export function foldersWith(ws: Workspace, files: readonly string[], manifests: 
     .sort()
     .map((path) => new Folder(ws, path));
 }
+
+const LOCK_FILES = {
+  'pnpm-lock.yaml': 'pnpm',
+  'yarn.lock': 'yarn',
+  'bun.lock': 'bun',
+  'bun.lockb': 'bun',
+  'package-lock.json': 'npm',
+  'pnpm-workspace.yaml': 'pnpm',
+};
+
+export function packageManager(folder: Folder): string {
+  for (const place of folder.upwards()) {
+    const declared = /^(pnpm|yarn|npm|bun)@/.exec(String(place.value('package.json', 'packageManager')))?.[1];
+    const manager = declared ?? Object.entries(LOCK_FILES).find(([name]) => place.has(name))?.[1];
+    if (manager) return manager;
+  }
+  return 'npm';
+}

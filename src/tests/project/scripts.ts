@@ -45,7 +45,7 @@ export function statementsOf(source: string): Statement[] | undefined {
 
 /** Programs that run the rest of their words, and the flags of theirs that take a value. */
 const LAUNCHER =
-  /^(npx|(npm|pnpm|yarn|bundle|composer) exec|(uv|poetry|pdm|pipenv|rye) run|python[\d.]* -m|env|cross-env|time|exec|xargs|xvfb-run)$/;
+  /^(npx|(npm|pnpm|yarn|bundle|composer) exec|(uv|poetry|pdm|pipenv|rye) run|python[\d.]* -[a-zA-Z]*m|env|cross-env|time|exec|xargs|xvfb-run)$/;
 const LAUNCHER_VALUE = /^(--(group|only-group|extra|python|project|directory|package)|-[pn])$/;
 
 /** The command that launchers such as `npx` and `uv run` end in, with its program's plain name first. */
@@ -116,19 +116,37 @@ export function recipesOf(folder: Folder, program: string): Map<string, string> 
   return recipes;
 }
 
-/** The commands of a tox environment. */
+/** The commands of a tox environment. The one named '' is what the others inherit. */
 export function toxCommands(folder: Folder, name: string): string | undefined {
-  const listed =
-    folder.value('pyproject.toml', 'tool', 'tox', 'env', name, 'commands') ??
-    folder.value('tox.toml', 'env', name, 'commands');
+  const keys = [...(name === '' ? ['env_run_base'] : ['env', name]), 'commands'];
+  const listed = folder.value('pyproject.toml', 'tool', 'tox', ...keys) ?? folder.value('tox.toml', ...keys);
   if (Array.isArray(listed))
     return listed.map((words) => [words].flat().filter(isText).map(shellQuote).join(' ')).join('\n');
   const sections = folder
     .text('tox.ini')
     .replaceAll('\r', '')
     .split(/^(?=\[)/m);
-  const section = sections.find((text) => text.startsWith(`[testenv:${name}]`)) ?? '';
-  return /^commands *=(.*(?:\n[ \t].*)*)/m.exec(section)?.[1]?.replace(/\{posargs:?([^}]*)\}/g, '$1');
+  const section = sections.find((text) => text.startsWith(name === '' ? '[testenv]' : `[testenv:${name}]`)) ?? '';
+  const commands = /^commands *=(.*(?:\n[ \t].*)*)/m.exec(section)?.[1];
+  const settings = /DJANGO_SETTINGS_MODULE *= *([\w.]+)$/m.exec(section)?.[1];
+  return (commands && (settings ? `export DJANGO_SETTINGS_MODULE=${settings}\n` : '') + commands)
+    ?.replace(/\{posargs:?([^}]*)\}|\[\]|\{envbindir\}\//g, '$1')
+    .replace(/\{env_?python\}/g, 'python')
+    .replace(/\{tox(inidir|_root)\}/g, '.');
+}
+
+/** By a pattern, because the file may have comments. */
+export function denoTask(folder: Folder, name: string): string | undefined {
+  const tasks = folder.text('deno.json', 'deno.jsonc').split('"tasks"')[1] ?? '';
+  const found = Array.from(tasks.matchAll(/"([^"]+)"\s*:\s*(?:\{[^}]*?"command"\s*:\s*)?"((?:[^"\\]|\\.)*)"/g));
+  return found.find(([, key]) => key === name)?.[2]?.replace(/\\(.)/g, '$1');
+}
+
+function composerScript(folder: Folder, name: string): string | undefined {
+  const lines = [folder.value('composer.json', 'scripts', name)].flat().filter(isText);
+  return (
+    lines.map((line) => line.replace(/^@(?=php |composer )/, '').replace(/^@/, 'composer ')).join('\n') || undefined
+  );
 }
 
 const PACKAGE_FLAGS = /^(-[CF]|--(filter|prefix|dir|cwd|workspace|scope|concurrency))$/;
@@ -161,10 +179,15 @@ export class ScriptReader {
       );
     }
     if (program === 'tox')
-      return (readArgs(args, /^-e$/).flag(/^-e$/)?.split(',') ?? []).flatMap((name) => {
-        const source = toxCommands(folder, name);
+      return (readArgs(args, /^-e$/).flag(/^-e$/)?.split(',') ?? ['']).flatMap((name) => {
+        const source = toxCommands(folder, name) ?? toxCommands(folder, '');
         return source ? [{ name, kind: 'python', folder, source }] : [];
       });
+    if (program === 'composer' || (program === 'deno' && args[0] === 'task')) {
+      const name = args.find((arg) => !/^(-|(task|run|run-script)$)/.test(arg)) ?? '';
+      const source = (program === 'deno' ? denoTask : composerScript)(folder, name);
+      return source ? [{ name, kind: 'file', folder, source }] : [];
+    }
     const isShell = /^(ba|z|da)?sh$/.test(program);
     const path = (isShell ? args.find((arg) => !arg.startsWith('-')) : program) ?? '';
     if (isShell && args.some((arg) => /^-\w*c$/.test(arg))) return [{ name: '', kind: 'file', folder, source: path }];

@@ -1,159 +1,11 @@
 // Finds the commands that install a project's dependencies and run its tests.
 
-import { posix } from 'node:path';
-import { ancestorsOf, askGit, isWithin, loadSettings, shellQuote, type Workspace } from '../../repo/index.ts';
+import { ancestorsOf, isWithin, loadSettings, type Workspace } from '../../repo/index.ts';
+import { type CiTest, ciTests } from './ci-tests.ts';
+import { isUnsafe, lineOf, TEST_RUN } from './commands.ts';
+import { LANGUAGES, type Language, NOT_OWN_TESTS, type Suite } from './languages.ts';
 import { Folder, foldersWith, listFiles, PYTHON_MANIFESTS, pathWord } from './project.ts';
-
-interface Suite {
-  readonly command: string;
-  /** It also answers for the projects of its language in the folders below. */
-  readonly coversBelow: boolean;
-  /** Nothing but file names speaks for it, so a Makefile knows better. */
-  readonly isGuess?: boolean;
-  /** The text of a script that it runs, which may start another language's tests. */
-  readonly script?: string;
-}
-
-interface Language {
-  readonly manifests: readonly string[];
-  readonly testFile: RegExp;
-  /** How a script starts this language's tests. */
-  readonly call?: RegExp;
-  suite(folder: Folder, below: readonly Folder[]): Suite | undefined;
-  /** For tests that no file name shows. */
-  hasOtherTests?(folder: Folder): boolean;
-}
-
-const NOT_OWN_TESTS = /(^|\/)(docs?|examples?|samples?|fixtures?|testdata|vendor|third[_-]party|node_modules)\//;
-
-function testScript(folder: Folder): string | undefined {
-  const script = folder.value('package.json', 'scripts', 'test');
-  const isPlaceholder = (text: string): boolean => /no test specified|^(echo [^&;|]*|true|exit 0|)$/.test(text.trim());
-  return typeof script === 'string' && !isPlaceholder(script) ? script : undefined;
-}
-
-const LOCK_FILES = {
-  'pnpm-lock.yaml': 'pnpm',
-  'yarn.lock': 'yarn',
-  'bun.lock': 'bun',
-  'bun.lockb': 'bun',
-  'package-lock.json': 'npm',
-  'pnpm-workspace.yaml': 'pnpm',
-};
-
-export function packageManager(folder: Folder): string {
-  for (const place of folder.upwards()) {
-    const declared = /^(pnpm|yarn|npm|bun)@/.exec(String(place.value('package.json', 'packageManager')))?.[1];
-    const manager = declared ?? Object.entries(LOCK_FILES).find(([name]) => place.has(name))?.[1];
-    if (manager) return manager;
-  }
-  return 'npm';
-}
-
-/** Yarn 1 has no command that passes over a package without tests, so its packages are found one by one. */
-function workspaceCommand(folder: Folder, manager: string): string | undefined {
-  if (manager === 'pnpm') return folder.has('pnpm-workspace.yaml') ? 'pnpm -r test' : undefined;
-  if (!folder.value('package.json', 'workspaces')) return undefined;
-  if (manager === 'yarn') return folder.has('.yarnrc.yml') ? 'yarn workspaces foreach -A run test' : undefined;
-  return manager === 'bun' ? "bun run --filter '*' test" : 'npm test --workspaces --if-present';
-}
-
-const javascript: Language = {
-  manifests: ['package.json', 'pnpm-workspace.yaml'],
-  testFile: /((^|\/)(tests?|specs?|__tests__)\/.*|(^|[/._-])(tests?|spec))\.[cm]?[jt]sx?$/,
-  hasOtherTests: (folder) =>
-    /\b(jest|vitest|mocha|ava|tap|node --test)\b(?!.*passWithNoTests)/.test(testScript(folder) ?? ''),
-  suite(folder, below) {
-    const [script, manager] = [testScript(folder), packageManager(folder)];
-    // `bun test` is bun's own runner, not the script.
-    if (script) return { command: manager === 'bun' ? 'bun run test' : `${manager} test`, coversBelow: true, script };
-    const all = below.some(testScript) && workspaceCommand(folder, manager);
-    if (all) return { command: all, coversBelow: true };
-    return manager === 'bun' ? { command: 'bun test', coversBelow: true, isGuess: true } : undefined;
-  },
-};
-
-const rust: Language = {
-  manifests: ['Cargo.toml'],
-  testFile: /(^|\/)tests\/.*\.rs$/,
-  call: /\bcargo (test|nextest)/,
-  hasOtherTests: ({ ws, path }) =>
-    askGit(ws.root, ['grep', '-qE', '--untracked', 'test]|cfg.test', '--', `${path && `${path}/`}*.rs`]) !== undefined,
-  suite(folder) {
-    if (!folder.has('Cargo.toml')) return undefined;
-    const listed = (key: string): unknown => folder.value('Cargo.toml', 'workspace', key);
-    const isWorkspace = listed('members') && !listed('default-members');
-    return { command: isWorkspace ? 'cargo test --workspace' : 'cargo test', coversBelow: true };
-  },
-};
-
-const go: Language = {
-  manifests: ['go.mod', 'go.work'],
-  testFile: /_test\.go$/,
-  call: /\bgo test/,
-  suite(folder) {
-    const uses = folder
-      .text('go.work')
-      .replace(/\/\/.*/g, '')
-      .matchAll(/^\s*use\s*(?:\(([^)]*)\)|(.+))/gm);
-    const modules = [...uses].flatMap(([, block, line]) => (block ?? line ?? '').match(/"[^"]+"|\S+/g) ?? []);
-    const patterns = modules.map((module) => shellQuote(`./${posix.join(module.replaceAll('"', ''), '...')}`));
-    if (patterns.length > 0) return { command: `go test ${patterns.join(' ')}`, coversBelow: true };
-    // `./...` stops at a folder that has a go.mod of its own.
-    return folder.has('go.mod') ? { command: 'go test ./...', coversBelow: false } : undefined;
-  },
-};
-
-/** An environment that is ready comes first, because `uv run` and its like install packages as they start. */
-function pytestCommand(folder: Folder): string {
-  const inVirtualEnv = folder.inVirtualEnv('pytest');
-  if (inVirtualEnv) return inVirtualEnv.replace(/pytest$/, 'python -m pytest');
-  const tool = (...keys: string[]): unknown => folder.value('pyproject.toml', 'tool', ...keys);
-  const manager =
-    ['uv', 'poetry', 'pdm'].find((name) => folder.nearest(`${name}.lock`)) ??
-    ['uv', 'poetry'].find((name) => tool(name));
-  if (manager) return `${manager} run pytest`;
-  if (tool('hatch', 'envs', 'hatch-test')) return 'hatch test';
-  if (tool('hatch', 'envs', 'default', 'scripts', 'test')) return 'hatch run test';
-  const seesSystemPackages = /^include-system-site-packages = true/m.test(folder.text('.venv/pyvenv.cfg'));
-  return seesSystemPackages ? '.venv/bin/python -m pytest' : 'pytest';
-}
-
-const python: Language = {
-  manifests: PYTHON_MANIFESTS,
-  testFile: /(^|\/)test_[^/]*\.py$|_test\.py$|(^|\/)tests\.py$/,
-  call: /\b(pytest|tox)\b/,
-  suite(folder) {
-    const config = folder.text('pyproject.toml', 'setup.cfg', 'tox.ini');
-    const isConfigured = /^\[(tool[.:])?pytest/m.test(config) || folder.has('pytest.ini', 'conftest.py');
-    const isNamed = isConfigured || config.includes('pytest');
-    const django = `${folder.inVirtualEnv('python') ?? 'python'} manage.py test`;
-    if (!isNamed && folder.has('manage.py') && !folder.text('requirements.txt').includes('pytest'))
-      return { command: django, coversBelow: true, isGuess: true };
-    const names = ['.', 'tests', 'test'].flatMap((name) => folder.names(name));
-    const isLikely = names.some((name) => name === 'pyproject.toml' || python.testFile.test(name));
-    return isNamed || isLikely
-      ? { command: pytestCommand(folder), coversBelow: isConfigured, isGuess: !isNamed }
-      : undefined;
-  },
-};
-
-const GRADLE_FILES = ['build.gradle', 'build.gradle.kts', 'settings.gradle', 'settings.gradle.kts'];
-
-const jvm: Language = {
-  manifests: ['pom.xml', ...GRADLE_FILES],
-  testFile: /(^|\/)src\/\w*[tT]est\/.*\.(java|kt|groovy|scala)$/,
-  call: /\b(mvn|gradle)w?\b/,
-  suite(folder) {
-    const program = (wrapper: string, plain: string): string => (folder.has(wrapper) ? `./${wrapper}` : plain);
-    const suite = (command: string): Suite => ({ command, coversBelow: true, isGuess: true });
-    if (folder.has('pom.xml') && !folder.has('gradlew')) return suite(`${program('mvnw', 'mvn')} test`);
-    // Without cleanTest, Gradle skips tests that it deems up to date, and leaves their old reports.
-    return folder.has(...GRADLE_FILES) ? suite(`${program('gradlew', 'gradle')} cleanTest test`) : undefined;
-  },
-};
-
-const LANGUAGES = [javascript, rust, go, python, jvm];
+import { ScriptReader } from './scripts.ts';
 
 interface Found extends Suite {
   readonly language: Language;
@@ -187,8 +39,24 @@ function makeCommand(root: Folder): string | undefined {
   return target && `make ${target}`;
 }
 
-export function findTestCommand(ws: Workspace): string | undefined {
-  const files = listFiles(ws);
+const joined = (parts: readonly Pick<Found, 'folder' | 'command'>[]): string =>
+  parts.map(({ folder, command }) => (folder.path === '' ? command : `(${folder.enter(command)})`)).join(' && ');
+
+/** What CI runs, with the suites that it is silent on: it may start them in a way that cannot be followed. */
+function withSuitesLeftOut(tests: readonly CiTest[], suites: readonly Found[]): string {
+  const isCovered = ({ language, folder }: Found): boolean =>
+    tests
+      .flatMap(({ runs }) => runs)
+      .some(
+        (run) =>
+          run.ecosystem === language.name && (isWithin(run.folder, folder.path) || isWithin(folder.path, run.folder)),
+      );
+  return joined([...tests, ...suites.filter((suite) => suite.hasTests && !suite.isGuess && !isCovered(suite))]);
+}
+
+/** The commands that may run the project's tests, the likeliest first: from its CI, then from its manifests. */
+export function findTestCommands(ws: Workspace): string[] {
+  const [root, files] = [new Folder(ws, ''), listFiles(ws)];
   const found = LANGUAGES.flatMap((language) => suitesOf(ws, language, files));
   const isAtRoot = ({ folder }: Found): boolean => folder.path === '';
   const caller = (suite: Found): Found | undefined =>
@@ -196,14 +64,34 @@ export function findTestCommand(ws: Workspace): string | undefined {
   // A manifest with no tests beside it is there for docs or tooling, unless nothing has tests yet.
   const tested = [...new Set(found.filter(({ hasTests }) => hasTests).map((suite) => caller(suite) ?? suite))];
   const suites = tested.length > 0 ? tested : found.filter(isAtRoot).slice(0, 1);
-  const [first] = suites;
-  if (first && suites.length === 1 && isAtRoot(first) && !first.isGuess) return first.command;
-  const make = makeCommand(new Folder(ws, ''));
+  const [only] = suites.length === 1 ? suites : [];
+  const make = makeCommand(root);
   // Where there are several parts, `make check` is as likely to be the linter.
-  if (make === 'make test' || (make && suites.length < 2) || !first) return make;
-  return suites
-    .map((suite) => (isAtRoot(suite) ? suite.command : `(${suite.folder.enter(suite.command)})`))
-    .join(' && ');
+  const prefersMake = !(only && isAtRoot(only) && !only.isGuess) && (make === 'make test' || suites.length < 2);
+  const { sure, doubtful } = ciTests(
+    root,
+    new ScriptReader(root, files),
+    suites.map(({ command }) => command),
+  );
+  const commands = [
+    sure.length > 0 && withSuitesLeftOut(sure, suites),
+    prefersMake && make,
+    joined(suites),
+    ...(only?.others?.map((command) => joined([{ ...only, command }])) ?? []),
+    ...doubtful.slice(0, 2).map((test) => joined([test])),
+    make,
+    /^\[(testenv\]|tool\.tox)/m.test(root.text('tox.ini', 'pyproject.toml')) && 'tox -e py',
+  ];
+  return [...new Set(commands.flatMap((command) => command || []))];
+}
+
+export const findTestCommand = (ws: Workspace): string | undefined => findTestCommands(ws)[0];
+
+/** What can be told of a test command without running it. */
+export function readTestCommand(ws: Workspace, command: string): { startsRunner: boolean; isSafe: boolean } {
+  const root = new Folder(ws, '');
+  const reached = new ScriptReader(root, listFiles(ws)).reach(command, root) ?? [];
+  return { startsRunner: reached.some((each) => TEST_RUN.test(lineOf(each))), isSafe: !reached.some(isUnsafe) };
 }
 
 export const testCommandOf = (ws: Workspace): string | undefined => loadSettings(ws).test ?? findTestCommand(ws);
@@ -242,12 +130,14 @@ function forPython(folder: Folder): string | undefined {
 
 /** Go, Cargo, Maven and Gradle fetch what they need as they test. */
 export function findSetupCommand(ws: Workspace): string | undefined {
-  const steps = foldersWith(ws, listFiles(ws), ['package.json', ...PYTHON_MANIFESTS]).flatMap((folder) =>
-    [
-      folder.has('.gitmodules') ? 'git submodule update --init --recursive' : undefined,
-      forJavaScript(folder),
-      forPython(folder),
-    ].flatMap((command) => (command ? (folder.path === '' ? command : `(${folder.enter(command)})`) : [])),
+  const steps = foldersWith(ws, listFiles(ws), ['package.json', 'composer.json', ...PYTHON_MANIFESTS]).flatMap(
+    (folder) =>
+      [
+        folder.has('.gitmodules') ? 'git submodule update --init --recursive' : undefined,
+        forJavaScript(folder),
+        forPython(folder),
+        folder.has('composer.lock', 'vendor/composer') ? 'composer install --no-interaction' : undefined,
+      ].flatMap((command) => (command ? (folder.path === '' ? command : `(${folder.enter(command)})`) : [])),
   );
   return steps.join(' && ') || undefined;
 }

@@ -13,7 +13,8 @@ const FATAL =
 function loadFailuresIn(root: string, output: string): LoadFailure[] {
   const [, words, path, newWords, newPath] = FATAL.exec(printable(output)) ?? [];
   const [message, file] = [toMessage(words ?? newWords ?? ''), fileFinder(root)(path ?? newPath ?? '')];
-  return message ? [{ file, cause: causeOf(message), message, blocks: file?.endsWith('Test.php') ? [file] : [] }] : [];
+  const cause = /Parse error: |^Message: +(Unmatched|Unclosed) '/m.test(output) ? 'syntax' : causeOf(message);
+  return message ? [{ file, cause, message, blocks: file?.endsWith('Test.php') ? [file] : [] }] : [];
 }
 
 export const phpunit: Runner = {

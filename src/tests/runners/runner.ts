@@ -120,7 +120,7 @@ export function causeOf(message: string): LoadFailure['cause'] {
   const missing = [PYTHON_MISSING, GO_MISSING, RUST_MISSING, RUBY_PHP_MISSING, BUN_DENO_MISSING, C_MISSING];
   if (missing.some((words) => words.test(message))) return 'missing';
   if (/does not provide an export|cannot find|no module named|cannot import name/i.test(message)) return 'missing';
-  return /syntax ?error/i.test(message) ? 'syntax' : 'other';
+  return /syntax ?error|Uncaught ParseError/i.test(message) ? 'syntax' : 'other';
 }
 
 // Tells from a failure message whether an assertion failed, or something else went wrong.

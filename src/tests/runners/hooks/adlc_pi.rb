@@ -35,7 +35,7 @@ module AdlcPi
     end
 
     def unloaded(error, file, files)
-      write(load: describe(error).merge(file: file && File.expand_path(file), blocks: files.map { |path| File.expand_path(path) }))
+      write(load: describe(error).merge(file: file && File.expand_path(file), blocks: files.map { |path| File.expand_path(path) }.uniq))
     end
 
     # Nothing of ours may fail the project's tests. The reader notices an incomplete report.

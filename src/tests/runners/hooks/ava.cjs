@@ -20,6 +20,8 @@ function patch({ default: { prototype } }) {
   prototype.emitStateChange = function (event) {
     const { type, testFile: file, title: name } = event;
     const tests = files.get(file) ?? files.set(file, new Map()).get(file);
+    // Under --tap, ava lists these as if they were tests.
+    if (CRASHES.includes(type)) write({ group: event.err?.message ?? `exit code: ${event.nonZeroExitCode}` });
     if (type === 'selected-test') tests.set(name, { status: event.skip || event.todo ? 'skipped' : 'unfinished' });
     else if (event.knownFailing && type === 'test-passed') tests.set(name, { status: 'skipped' });
     else if (STATUS[type]) tests.set(name, { status: STATUS[type], ...(event.err && describe(event.err)) });
