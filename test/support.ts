@@ -54,7 +54,8 @@ export const adopted = ({ ticket = {}, settings = {}, files = {} } = {}) =>
 
 /** Set up on main, with T1 created and routed on the branch `work`. */
 export function routed(route, { ticket = {}, settings = {}, files = {} } = {}) {
-  const project = Project.create({ ...BASE, ...files });
+  // With a test command already set, init does not run it.
+  const project = Project.create({ ...BASE, ...config({ test: 'true' }), ...files });
   ran(project, 'init');
   project.write(config(settings)).commit('Set up').git('checkout', '-qb', 'work');
   project.write({ '.adlc/draft.json': { ...TICKET, ...ticket } });

@@ -38,7 +38,7 @@ import type { TestRun } from './run-tests.ts';
 const CHUNK_BYTES = 64 * MIB;
 
 const RUNNER_FILE =
-  /^((GNU)?[Mm]akefile|[Jj]ustfile|conftest\.py|sitecustomize\.py|\.?pytest\.(ini|toml)|tox\.ini|noxfile\.py|\.mocharc\..*|\.(npm|yarn)rc(\.yml)?|node\.config\.json|nextest\.toml|setupTests\.\w+|(vite|vitest|jest|ava|playwright|karma|cypress)[.-](\w+\.)?(config|conf|setup|workspace)\.\w+)$/;
+  /^((GNU)?[Mm]akefile|[Jj]ustfile|conftest\.py|sitecustomize\.py|\.?pytest\.(ini|toml)|tox\.ini|noxfile\.py|\.mocharc\..*|\.(npm|yarn)rc(\.yml)?|node\.config\.json|nextest\.toml|Rakefile|\.rspec|phpunit(\.dist)?\.xml(\.dist)?|bunfig\.toml|setupTests\.\w+|(vite|vitest|jest|ava|playwright|karma|cypress)[.-](\w+\.)?(config|conf|setup|workspace)\.\w+)$/;
 const TEST_FILE = /\.(test|spec)\.|_test\.|(^|\/)test_/;
 
 function sections(text: string, heading: RegExp): string {
@@ -55,6 +55,11 @@ const RUNNER_PART: Readonly<Record<string, (text: string) => string>> = {
   'package.json': (text) => {
     const { scripts, jest, mocha, ava, vitest } = JSON.parse(text);
     return canonical({ scripts, jest, mocha, ava, vitest }).replace(/^\{\}$/, '');
+  },
+  'composer.json': (text) => canonical(JSON.parse(text).scripts ?? {}).replace(/^\{\}$/, ''),
+  'deno.json': (text) => {
+    const { tasks, test } = JSON.parse(text);
+    return canonical({ tasks, test }).replace(/^\{\}$/, '');
   },
   'pyproject.toml': (text) => sections(text, /^\[tool\.pytest/),
   'setup.cfg': (text) => sections(text, /^\[tool:pytest/),

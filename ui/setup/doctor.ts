@@ -1,9 +1,9 @@
 // `doctor`: is the set-up sound, and can the tests be read?
 
-import { spawnSync } from 'node:child_process';
 import { accessSync, constants } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
+import { spawnSync } from 'cross-spawn';
 import { sandboxProblem } from '../../src/guard/index.ts';
 import {
   askGit,
@@ -38,6 +38,7 @@ import {
   describeChecks,
   type LoadFailure,
   type ReportFault,
+  readTestCommand,
   runTests,
   type TestRun,
   type TestStatus,
@@ -72,7 +73,6 @@ function program(name: string, oldest: string, fix: string): Diagnosis {
   const run = spawnSync(name, ['--version'], {
     encoding: 'utf8',
     timeout: 20_000,
-    shell: process.platform === 'win32',
   });
   const version = run.status === 0 ? /\d+\.\d+\.\d+/.exec(run.stdout + run.stderr)?.[0] : undefined;
   if (!version) return error(`${name} is not on PATH, or does not start`, fix);
@@ -113,7 +113,13 @@ function testCommand(ws: Workspace): Diagnosis {
   const isForShellToExpand = /[$~"'`\\(){}*!]/.test(first);
   const isFound =
     isForShellToExpand || /^(cd|true|exit|set|export)?$/.test(first) || isInstalled(first, ws.root, ws.env.PATH);
-  return isFound ? ok(command) : error(`\`${command}\`, but ${first} is not on PATH`, `Install ${first}. ${fix}`);
+  if (!isFound) return error(`\`${command}\`, but ${first} is not on PATH`, `Install ${first}. ${fix}`);
+  return readTestCommand(ws, command).startsRunner
+    ? ok(command)
+    : warning(
+        `\`${command}\`, which starts no known test runner`,
+        'adlc-pi doctor --tests shows whether it runs a test.',
+      );
 }
 
 function writable(folder: string, detail: string): Diagnosis {
@@ -217,6 +223,9 @@ export interface TestSummary extends Pick<CommandResult, 'command' | 'ending' | 
   readonly faults: readonly ReportFault[];
 }
 
+const CHECK_COMMAND = `Check that the command runs your tests, or set "pi": {"test": "…"} in ${CONFIG}.`;
+const hasRunTests = ({ passed, failed }: TestSummary): boolean => passed + failed > 0;
+
 function summarize({ command, ending, code, runners, tests, loadFailures, faults }: TestRun): TestSummary {
   const counts = Object.fromEntries(
     STATUSES.map((wanted) => [wanted, tests.filter(({ status }) => status === wanted).length]),
@@ -228,7 +237,8 @@ function summarize({ command, ending, code, runners, tests, loadFailures, faults
 function diagnoseEnding(run: TestRun): Diagnosis {
   const ending = oneLine(describeEnding(run), 400);
   if (run.ending === 'timed out') return error(ending, `Raise "timeoutSeconds" in ${CONFIG}, or leave watch mode off.`);
-  if (run.ending === 'exited' && run.code === 0) return ok(ending);
+  if (run.ending === 'exited' && run.code === 0)
+    return hasRunTests(summarize(run)) ? ok(ending) : warning(`${ending} No test was seen to run.`, CHECK_COMMAND);
   const failed = run.tests.filter(({ status }) => status === 'failed').map((test) => oneLine(testId(test)));
   const output = oneLine(run.output.slice(-QUOTED_OUTPUT), QUOTED_OUTPUT);
   const cause = failed.length > 0 ? ` Failed: ${listFirst(failed, 3)}` : output && ` Its output ends: ${output}`;
@@ -244,7 +254,21 @@ function diagnoseResults(summary: TestSummary): Diagnosis {
   const shown = STATUSES.filter((status) => status !== 'unfinished' || summary.unfinished > 0);
   const counts = shown.map((status) => `${summary[status]} ${status}`).join(', ');
   const detail = `${plural(summary.total, 'test')} (${counts}), read one by one from ${summary.runners.join(', ')}`;
-  return summary.total > 0 ? ok(detail) : warning(detail, 'Check that the command finds your tests.');
+  return hasRunTests(summary) ? ok(detail) : warning(detail, CHECK_COMMAND);
+}
+
+/** What a run showed of the test command outweighs what its words suggest. */
+export function afterTrial(
+  check: Diagnosis & { name: string },
+  tests?: TestSummary | null,
+): Diagnosis & { name: string } {
+  const { name, level } = check;
+  if (name !== 'test command' || level === 'error' || !tests) return check;
+  const { command } = tests;
+  return {
+    name,
+    ...(hasRunTests(tests) ? ok(command) : warning(`\`${command}\`, which showed no test`, CHECK_COMMAND)),
+  };
 }
 
 export async function tryTests(

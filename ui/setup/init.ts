@@ -16,6 +16,7 @@ import {
   LENSES,
   listFirst,
   listNames,
+  loadSettings,
   lstat,
   type Outcome,
   oneLine,
@@ -46,6 +47,7 @@ import {
   STORE_MARKER,
   segmentMarker,
 } from '../../src/ticket/index.ts';
+import { tryTestCommands } from './test-trial.ts';
 import { sourceOfThisCopy, workflowFor } from './workflows.ts';
 
 // What `init` tells the project's other tools about .adlc/: git, GitHub's diff view, and the formatters.
@@ -193,12 +195,12 @@ function withIgnoreLines(old: Buffer | undefined, wanted: readonly string[]): Bu
   return withLines(text, '# ADLC runtime', missing);
 }
 
-export function init(ws: Workspace): { scaffold: Scaffold; test: string | undefined } {
+export function init(ws: Workspace, tried?: string): { scaffold: Scaffold; test: string | undefined } {
   if (!ws.gitDir) throw new AdlcError(`${ws.root} is not in a git repository. Run \`git init\` first.`);
   const scaffold = new Scaffold(ws);
   const existing = readJson(at(ws, CONFIG), CONFIG);
   const configured = parseSettings(existing);
-  const test = configured.test ?? findTestCommand(ws);
+  const test = configured.test ?? tried ?? findTestCommand(ws);
   const formatters = configured.format === undefined ? findFormatters(ws) : {};
   const addsFormat = Object.keys(formatters).length > 0;
   const setup = configured.work.setup === undefined ? findSetupCommand(ws) : undefined;
@@ -237,11 +239,22 @@ export function init(ws: Workspace): { scaffold: Scaffold; test: string | undefi
   return { scaffold, test };
 }
 
+/** As `init`, but a test command that is newly found is run first. */
+export async function initAndTry(host: Host): Promise<Scaffold> {
+  const { ws } = host;
+  const trial = ws.gitDir && loadSettings(ws).test === undefined ? await tryTestCommands(host) : undefined;
+  const { scaffold, test } = init(ws, trial?.command);
+  if (test) scaffold.notes.push(`The test command is \`${test}\`.`);
+  if (trial) (trial.isProven ? scaffold.notes : scaffold.warnings).push(trial.text);
+  return scaffold;
+}
+
 // /adlc-init: sets a repository up, and may offer the CI workflow.
 
-export async function setUpRepository({ ws, person }: Host, offersWorkflow: boolean): Promise<Outcome> {
+export async function setUpRepository(host: Host, offersWorkflow: boolean): Promise<Outcome> {
+  const { ws, person } = host;
   requirePerson(ws, 'set a repository up');
-  const { scaffold: made, test } = init(ws);
+  const made = await initAndTry(host);
   // The workflow must install adlc-pi from somewhere, so it is offered only where this copy knows its source.
   const source = offersWorkflow && !lstat(at(ws, WORKFLOW)) && sourceOfThisCopy();
   const body = `${WORKFLOW} checks every pull request's rails, tickets and ledger.`;
@@ -249,7 +262,6 @@ export async function setUpRepository({ ws, person }: Host, offersWorkflow: bool
   return passed(
     joinLines(
       made.describe(),
-      test && `The test command is \`${test}\`.`,
       source === undefined && 'To check pull requests too: `adlc-pi init --ci --source <git URL of adlc-pi>`.',
       offersWorkflow && 'Next: /adlc-ticket new <request>.',
     ),

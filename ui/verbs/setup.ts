@@ -11,8 +11,8 @@ import {
 } from '../../src/repo/index.ts';
 import { checkoutHealth, liveSessions, loadTicketState } from '../../src/ticket/index.ts';
 import { DIAGRAMS, type Diagram, mermaidOf, stateTable } from '../diagrams.ts';
-import { diagnose, HEADLESS_WARNING, tryTests } from '../setup/doctor.ts';
-import { addCopilotReview, init } from '../setup/init.ts';
+import { afterTrial, diagnose, HEADLESS_WARNING, tryTests } from '../setup/doctor.ts';
+import { addCopilotReview, initAndTry } from '../setup/init.ts';
 import { sourceOfThisCopy, workflowFor, workWorkflowFor } from '../setup/workflows.ts';
 import { type Call, flag, oneOf, type Reply, TICKET, type Verbs, verdict } from './verb.ts';
 
@@ -29,13 +29,12 @@ async function initVerb(call: Call): Promise<Reply> {
     throw new AdlcError('This copy cannot tell where it came from. Pass --source git+https://…#<commit>.');
   const workflow = source && wantsGuard && workflowFor(source);
   const workWorkflow = source && call.has('ci-work') && workWorkflowFor(source);
-  const { scaffold, test } = init(call.ws);
+  const scaffold = await initAndTry(call.host);
   if (workflow) scaffold.add(WORKFLOW, workflow);
   if (workWorkflow) scaffold.add(WORK_WORKFLOW, workWorkflow);
   if (call.has('copilot')) addCopilotReview(scaffold);
   const { created, updated, unchanged, warnings } = scaffold;
-  const text = joinLines(scaffold.describe(), test && `The test command is \`${test}\`.`);
-  return verdict(true, text, { ok: true, root: '.', created, updated, unchanged, warnings });
+  return verdict(true, scaffold.describe(), { ok: true, root: '.', created, updated, unchanged, warnings });
 }
 
 function install(call: Call): Reply {
@@ -57,9 +56,8 @@ function install(call: Call): Reply {
 }
 
 async function doctor(call: Call): Promise<Reply> {
-  const checks = diagnose(call.ws);
   const trial = call.has('tests') ? await tryTests(call.ws, call.host.signal) : undefined;
-  checks.push(...(trial?.checks ?? []));
+  const checks = [...diagnose(call.ws), ...(trial?.checks ?? [])].map((check) => afterTrial(check, trial?.tests));
   const marks = { ok: '✓', warning: '!', error: '✗' };
   const lines = checks.map(({ name, level, detail, fix }) =>
     joinLines(`${marks[level]} ${name.padEnd(14)}${detail}`, fix && `${' '.repeat(16)}Fix: ${fix}`),

@@ -3,7 +3,17 @@
 import { posix } from 'node:path';
 import { AdlcError, CONFIG, isWithin, loadSettings, oneLine, shellQuote, type Workspace } from '../../repo/index.ts';
 import { type CiStep, readCiSteps } from './ci-steps.ts';
-import { anyOf, isUnsafe, lineOf, NEEDS_CI, REACHES_OUT, TEST_RUN, withLauncher } from './commands.ts';
+import {
+  anyOf,
+  isUnsafe,
+  LINTER,
+  lineOf,
+  NEEDS_CI,
+  PYTHON_TOOL,
+  REACHES_OUT,
+  TEST_RUN,
+  withLauncher,
+} from './commands.ts';
 import { Folder, foldersWith, listFiles, PYTHON_MANIFESTS, packageManager } from './project.ts';
 import {
   folderAt,
@@ -36,16 +46,6 @@ const MOST: Readonly<Record<CheckKind, number>> = { quick: 30, build: 10, slow: 
 
 // These patterns are matched against one command, as its words with spaces between them.
 
-const PYTHON_TOOL =
-  /^(ruff|black|isort|flake8|pylint|mypy|(based)?pyright|ty|pyrefly|pycodestyle|pyflakes|codespell)\b/;
-const LINTER = anyOf(
-  PYTHON_TOOL,
-  /^(eslint|oxlint|oxfmt|xo|standard|tslint|stylelint|prettier|dprint|knip|publint|svelte-check|markdownlint(-cli2)?)( |$)/,
-  /^(biome (check|ci|lint|format)|(vue-)?ts(c|go) .*--noEmit|(flow|astro) check|next lint|deno (lint|fmt|check))\b/,
-  /^(cargo (fmt|clippy|check)|rustfmt|go vet|gofmt|gofumpt|goimports|golangci-lint run|staticcheck|revive)\b/,
-  /^(rubocop|standardrb|phpstan|psalm|phpcs|php-cs-fixer|swiftlint|ktlint|clang-format|shellcheck|yamllint|typos)\b/,
-  /^(mix (format|credo)|dotnet format|dart (analyze|format)|\S*(gradle|mvn)w? .*(spotless|checkstyle|ktlint|detekt))/,
-);
 const BUILDER =
   /^((vue-)?ts(c|go)|tsup|tsdown|unbuild|rollup|webpack|(vite|next|cargo|go|dotnet|swift) build|cargo doc)( |$)/;
 const FURTHER_TEST_RUN = /^cargo test .*--(features|all-features|no-default-features)\b|^go test .*-tags\b/;

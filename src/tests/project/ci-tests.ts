@@ -2,7 +2,7 @@
 
 import { catching, isBadInput, isInstalled, shellQuote } from '../../repo/index.ts';
 import { readCiSteps } from './ci-steps.ts';
-import { type Ecosystem, isUnsafe, lineOf, NEEDS_CI, TEST_RUN, TEST_RUNS, withLauncher } from './commands.ts';
+import { type Ecosystem, isUnsafe, LINTER, lineOf, NEEDS_CI, TEST_RUN, TEST_RUNS, withLauncher } from './commands.ts';
 import { pytestCommand, pythonOf } from './languages.ts';
 import type { Folder } from './project.ts';
 import { folderAt, launched, type Reached, type ScriptReader, statementsOf } from './scripts.ts';
@@ -96,7 +96,12 @@ function testsIn(reader: ScriptReader, source: string, start: Place): CiTest[] {
     const own = localized(start.isInPackage ? withLauncher(text, program, folder) : text, folder);
     const [reached, scripts] = [reader.reach(own, folder) ?? [], reader.calledBy(words, folder)];
     const runs = reached.flatMap(startOf);
+    // The linters of a script that does everything are checks, and would hide a failing test.
+    const doesMore =
+      scripts.some(({ name, kind }) => name !== 'test' && kind !== 'file') &&
+      reached.some((each) => LINTER.test(lineOf(each)));
     const canRun =
+      !doesMore &&
       !/[${]/.test(own.replace(/'[^']*'|"[^"$]*"/g, '')) &&
       !NEEDS_CI.test(own) &&
       !reached.some(isUnsafe) &&

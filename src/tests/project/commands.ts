@@ -27,6 +27,17 @@ export const TEST_RUNS = {
 export type Ecosystem = keyof typeof TEST_RUNS;
 export const TEST_RUN = anyOf(...Object.values(TEST_RUNS));
 
+export const PYTHON_TOOL =
+  /^(ruff|black|isort|flake8|pylint|mypy|(based)?pyright|ty|pyrefly|pycodestyle|pyflakes|codespell)\b/;
+export const LINTER = anyOf(
+  PYTHON_TOOL,
+  /^(eslint|oxlint|oxfmt|xo|standard|tslint|stylelint|prettier|dprint|knip|publint|svelte-check|markdownlint(-cli2)?)( |$)/,
+  /^(biome (check|ci|lint|format)|(vue-)?ts(c|go) .*--noEmit|(flow|astro) check|next lint|deno (lint|fmt|check))\b/,
+  /^(cargo (fmt|clippy|check)|rustfmt|go vet|gofmt|gofumpt|goimports|golangci-lint run|staticcheck|revive)\b/,
+  /^(rubocop|standardrb|phpstan|psalm|phpcs|php-cs-fixer|swiftlint|ktlint|clang-format|shellcheck|yamllint|typos)\b/,
+  /^(mix (format|credo)|dotnet format|dart (analyze|format)|\S*(gradle|mvn)w? .*(spotless|checkstyle|ktlint|detekt))/,
+);
+
 const INSTALLS = anyOf(
   /^(npm|pnpm|yarn|bun|pip3?|uv|poetry|pdm|pipenv|cargo|go|gem|bundle|composer|make)( pip| tool| mod)? (ci|i|install|add|sync|get|update|download|dlx|x)( |$)/,
   /^(yarn( --\S+)*$|(sudo|apt(-get)?|brew|rustup|corepack|uvx|pipx|bunx|pnpx|cross|pre-commit|prek|tox)( |$))/,

@@ -97,7 +97,7 @@ const go: Language = {
 /** An environment that is ready comes first, because `uv run` and its like install packages as they start. */
 export function pytestCommand(folder: Folder): string {
   const inVirtualEnv = folder.inVirtualEnv('pytest');
-  if (inVirtualEnv) return inVirtualEnv.replace(/pytest$/, 'python -m pytest');
+  if (inVirtualEnv) return inVirtualEnv.replace(/pytest(\.exe)?$/, 'python -m pytest');
   const tool = (...keys: string[]): unknown => folder.value('pyproject.toml', 'tool', ...keys);
   const manager =
     ['uv', 'poetry', 'pdm'].find((name) => folder.nearest(`${name}.lock`)) ??
@@ -106,7 +106,7 @@ export function pytestCommand(folder: Folder): string {
   if (tool('hatch', 'envs', 'hatch-test')) return 'hatch test';
   if (tool('hatch', 'envs', 'default', 'scripts', 'test')) return 'hatch run test';
   const seesSystemPackages = /^include-system-site-packages = true/m.test(folder.text('.venv/pyvenv.cfg'));
-  return seesSystemPackages ? '.venv/bin/python -m pytest' : 'pytest';
+  return seesSystemPackages ? `${folder.inVirtualEnv('python') ?? '.venv/bin/python'} -m pytest` : 'pytest';
 }
 
 export const pythonOf = (folder: Folder): string =>

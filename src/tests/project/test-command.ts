@@ -123,7 +123,7 @@ function forPython(folder: Folder): string | undefined {
   const wanted = [
     ...folder.names().flatMap((name) => (/^requirements.*\.txt$/.test(name) ? `-r ${pathWord(name)}` : [])),
     ...(folder.has('setup.py') || folder.value('pyproject.toml', 'project') ? ['-e .'] : []),
-    ...(folder.has(`${env}/bin/pytest`) ? ['pytest'] : []),
+    ...(folder.inVirtualEnv('pytest') ? ['pytest'] : []),
   ];
   return env && wanted.length > 0 ? `python3 -m venv ${env} && ${env}/bin/pip install ${wanted.join(' ')}` : undefined;
 }
