@@ -88,7 +88,14 @@ export {
 export { type CriterionEvidence, describeMark, describeMarks, describeUnconfirmed, markOf } from './marks.ts';
 export { checksOf, describeChecks, findChecks } from './project/checks.ts';
 export { findFormatters, formatCommands } from './project/formatter.ts';
-export { findSetupCommand, findTestCommand, setupCommandOf, testCommandOf } from './project/test-command.ts';
+export {
+  findSetupCommand,
+  findTestCommand,
+  findTestCommands,
+  readTestCommand,
+  setupCommandOf,
+  testCommandOf,
+} from './project/test-command.ts';
 export { guardRails, isVersionBump, restoreFrozenRails } from './rails-guard.ts';
 export { canSupply, describeRed, judgeRed, type Red } from './red.ts';
 export {

@@ -69,7 +69,7 @@ export interface Build {
 export interface BuildRuns {
   /** The last run of the suite. Absent where there is no test command, or a quick check failed first. */
   readonly run?: TestRun;
-  /** Old tests that failed in an earlier run of the same code, and passed in the last. */
+  /** Tests that passed only when they were tried again, by their runner or in another run of the same code. */
   readonly flaky: readonly string[];
   readonly checks: readonly CheckRun[];
 }
@@ -159,8 +159,8 @@ async function runUntilSteady(
     const tests = await factsAbout(await runSuite(), testbed, build);
     const suspects = judgeGreen(tests).mayBeFlaky.map(testId);
     if (reruns === MAX_RERUNS || suspects.length === 0 || suspects.some((id) => failedEarlier.has(id))) {
-      const passed = new Results(tests.run).withStatus('passed').map(testId);
-      return { tests, flaky: passed.filter((id) => failedEarlier.has(id)) };
+      const passed = new Results(tests.run).withStatus('passed');
+      return { tests, flaky: passed.filter((test) => test.isFlaky || failedEarlier.has(testId(test))).map(testId) };
     }
     for (const id of suspects) failedEarlier.add(id);
   }

@@ -20,6 +20,7 @@ import {
 } from '../repo/index.ts';
 import type { OwnTest } from './evidence.ts';
 import { type TestRun, testId } from './run-tests.ts';
+import { shapeOf } from './runners/identity.ts';
 import type { LoadFailure, TestResult, TestStatus } from './runners/runner.ts';
 
 export const filesOf = ({ file, blocks }: LoadFailure): string[] => [...(file === undefined ? [] : [file]), ...blocks];
@@ -69,14 +70,14 @@ export function lostTests(before: Results, now: Results, isUnchanged: (file: str
   const passingNow = passing(now);
   const arrived = Map.groupBy(
     now.withStatus('passed').filter((test) => before.statusOf(test) === undefined),
-    ({ name }) => name,
+    ({ name }) => shapeOf(name),
   );
   return [...passing(before)].flatMap(([file, tests]) => {
     const keptCount = file !== undefined && isUnchanged(file) && (passingNow.get(file)?.length ?? 0) >= tests.length;
     return tests.filter((test) => {
       const status = now.statusOf(test);
       return status === undefined
-        ? !keptCount && !arrived.get(test.name)?.pop()
+        ? !keptCount && !arrived.get(shapeOf(test.name))?.pop()
         : !['passed', 'failed'].includes(status);
     });
   });

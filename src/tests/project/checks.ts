@@ -3,17 +3,7 @@
 import { posix } from 'node:path';
 import { AdlcError, CONFIG, isWithin, loadSettings, oneLine, shellQuote, type Workspace } from '../../repo/index.ts';
 import { type CiStep, readCiSteps } from './ci-steps.ts';
-import {
-  anyOf,
-  isUnsafe,
-  LINTER,
-  lineOf,
-  NEEDS_CI,
-  PYTHON_TOOL,
-  REACHES_OUT,
-  TEST_RUN,
-  withLauncher,
-} from './commands.ts';
+import { isUnsafe, LINTER, lineOf, NEEDS_CI, PYTHON_TOOL, REACHES_OUT, TEST_RUN, withLauncher } from './commands.ts';
 import { Folder, foldersWith, listFiles, PYTHON_MANIFESTS, packageManager } from './project.ts';
 import {
   folderAt,
