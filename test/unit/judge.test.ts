@@ -79,6 +79,14 @@ describe('the judge of a build', () => {
     expect(kinds(judgeBuild({ flaky: [], checks: [] }))).toEqual(['no-test-command']);
   });
 
+  it('loses no test whose name holds an id that each run makes up', () => {
+    const named = (name) => run({}, { tests: [{ file: OLD, name, status: 'passed' }, GREEN.tests[1]] });
+    const judged = (before, now) =>
+      kinds(judgeBuild(facts({ census: named(before), run: named(now), changed: new Set([OLD]) })));
+    expect(judged('at[10:02:11.5]', 'at[10:04:56.1]')).toEqual([]);
+    expect(judged('case[1]', 'case[2]')).toEqual(['tests-gone']);
+  });
+
   it('suspects only old tests of being flaky', () => {
     const suspects = (statuses) => judgeBuild(facts({ run: run(statuses) })).green.mayBeFlaky.map(({ name }) => name);
     expect([suspects({ old: 'failed', new: 'passed' }), suspects({ old: 'failed', new: 'failed' })]).toEqual([
