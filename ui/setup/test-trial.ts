@@ -17,7 +17,7 @@ const TRIAL_SECONDS = 25;
 const MAX_TRIALS = 4;
 const DOCTOR = '`adlc-pi doctor --tests`';
 
-export interface Trial {
+export interface CommandTrial {
   readonly command: string;
   readonly isProven: boolean;
   /** What came of running it. */
@@ -40,7 +40,7 @@ function describe(run: TestRun): string {
 }
 
 /** Undefined where no command is found. */
-export async function tryTestCommands({ ws, signal, progress }: Host): Promise<Trial | undefined> {
+export async function tryTestCommands({ ws, signal, progress }: Host): Promise<CommandTrial | undefined> {
   const [first, ...others] = findTestCommands(ws);
   if (first === undefined) return undefined;
   const isSafe = (command: string): boolean => readTestCommand(ws, command).isSafe;
