@@ -107,6 +107,16 @@ const SETTING_ENTRIES = {
     models: modelsFor([...LENSES, 'verifier'], (role) => `takes the ${role} role`),
   }),
   models: modelsFor(PHASES, (phase) => `the session uses in ${phase}`),
+  forge: group({
+    kind: optional(
+      expecting('"github" or "gitea"', v.picklist(['github', 'gitea'] as const)),
+      'The forge that holds the issues and pull requests; "gitea" is Forgejo too. Without it, it is found from origin.',
+    ),
+    url: optional(
+      text('an http or https address', /^https?:\/\/\S+$/),
+      'The forge’s address, where origin does not give it.',
+    ),
+  }),
   work: group({
     setup: optional(
       COMMAND,
