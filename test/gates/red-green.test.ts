@@ -45,7 +45,7 @@ describe('red', () => {
     expect(await engine.holds({ [RAIL]: `${testFile('')}throw new Error('boom');` })).toMatch(
       /fails to load[\s\S]*boom/,
     );
-    expect(await engine.passes({ [RAIL]: RAIL_TEXT })).toContain(`what the ticket will add: ${RAIL}`);
+    expect(await engine.passes({ [RAIL]: RAIL_TEXT })).toContain(`the code does not exist yet: ${RAIL}`);
   });
 
   it('is judged by the runner alone where an earlier step stops the command', async () => {

@@ -405,7 +405,7 @@ it('with no UI a draft waits in P0, the run ends with its status, and the termin
   run.child.stdin.end();
   const { stderr } = await run.finally(() => model.stop());
   expect([stderr, project.read('lib/a.js')]).toEqual([expect.stringMatching(/P0[\s\S]*adlc-pi triage/), undefined]);
-  expect(ran(project, 'triage trivial', 2)).toMatch(/--yes/);
+  expect(ran(project, 'triage trivial', 1)).toMatch(/--yes/);
   ran(project, 'triage trivial --yes');
   expect(project.status().phase).toBe('P4');
 });

@@ -183,8 +183,9 @@ describe('P7', () => {
         event: { type: 'person.rejected', comment },
       })),
     );
-    expect(ran(project, 'rejection-mining --write --json').lenses).toHaveLength(1);
-    expect(project.read('.adlc/lenses/error-messages-are-vague.md')).toContain('- The error messages are too vague');
+    const { lenses } = ran(project, 'rejection-mining --write --json');
+    expect(lenses).toMatchObject([{ path: expect.stringContaining('.adlc/lenses/error-messages-are-vague.') }]);
+    expect(project.read(lenses[0].path)).toContain('- The error messages are too vague');
   });
 
   it('skill-rot names what is gone, and only that', () => {
