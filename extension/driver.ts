@@ -102,6 +102,8 @@ export function registerDriverLine(pi: ExtensionAPI): void {
     [requests, response] = [new DrivenRequests(ctx, false), undefined];
     if (ctx.model) await requests.begin(ctx.model, ctx.signal);
   });
+  // Keeping a cache warm is a request too.
+  pi.on('cache_warming_decision', () => (answers.size > 0 ? { action: 'stop' } : undefined));
   pi.on('after_provider_response', (event) => {
     response = event;
   });

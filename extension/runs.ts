@@ -17,7 +17,15 @@ import type {
 } from '@earendil-works/pi-coding-agent';
 import { VERSION } from '@earendil-works/pi-coding-agent';
 import { phaseOf } from '../machines/snapshot.ts';
-import { block, type Supervisor, watchPersonCommand } from '../src/flow/index.ts';
+import {
+  block,
+  mayRunTests,
+  type Supervisor,
+  showsClash,
+  type Turn,
+  takeTurn,
+  watchPersonCommand,
+} from '../src/flow/index.ts';
 import type { ToolCall } from '../src/guard/index.ts';
 import { isOlder, type JsonObject, lstat, messageOf, settingsOrDefaults } from '../src/repo/index.ts';
 import { describeStatus, statusOf } from '../src/ticket/index.ts';
@@ -104,7 +112,12 @@ const asPiTakes = (input: JsonObject): JsonObject =>
     ? { ...input, path: input.path.replace(/[\u00A0\u2000-\u200A\u202F\u205F\u3000]/g, ' ').replace(/^@/, '') }
     : input;
 
+const CLASHED =
+  'Another ticket’s tests ran at the same time, and may be the cause. Run the command again: it will run alone.';
+
 export class Calls {
+  /** By call, a worker's turn at running tests. */
+  readonly #turns = new Map<string, Turn | undefined>();
   readonly #session: Session;
   readonly #supervisor: Supervisor;
 
@@ -123,12 +136,30 @@ export class Calls {
     };
   }
 
+  async #beforeWorkersCommand(event: ToolCallEvent): Promise<void> {
+    const [{ ws, ctx }, input] = [this.#session, event.input as JsonObject];
+    // pi gives a command no time limit, and in a worker no one is there to press Esc.
+    input.timeout ??= settingsOrDefaults(ws).timeoutSeconds;
+    if (!mayRunTests(String(input.command))) return;
+    // The driver takes a worker that says nothing for lost.
+    const onWait = (): void => ctx.ui.setStatus('adlc-turn', 'waiting to run tests');
+    this.#turns.set(event.toolCallId, await takeTurn(ws, { signal: ctx.signal, onWait }));
+  }
+
+  /** Returns what the model is to be told. */
+  #endTurn(call: string, errorText = ''): string | undefined {
+    const turn = this.#turns.get(call);
+    this.#turns.delete(call);
+    if (!turn?.end() || !showsClash(errorText)) return undefined;
+    turn.noteClash();
+    return CLASHED;
+  }
+
   async before(event: ToolCallEvent): Promise<ToolCallEventResult | undefined> {
     if (this.#supervisor.isLeaving)
       return { block: true, terminate: true, reason: 'The rails are frozen, and the build starts in a fresh session.' };
-    // pi gives a command no time limit, and in a worker no one is there to press Esc.
     if (isWorker() && (event.toolName === 'bash' || event.toolName === 'powershell'))
-      (event.input as JsonObject).timeout ??= settingsOrDefaults(this.#session.ws).timeoutSeconds;
+      await this.#beforeWorkersCommand(event);
     const reason = await this.#supervisor.gatekeeper
       .admit(this.#callOf(event))
       .catch(
@@ -140,17 +171,19 @@ export class Calls {
   async after(event: ToolResultEvent): Promise<ToolResultEventResult | undefined> {
     const errorText = event.isError ? textOf(event.content) : undefined;
     const { failure, note } = await this.#supervisor.gatekeeper.inspect(this.#callOf(event), errorText);
-    if (!failure && !note) return undefined;
+    const clash = this.#endTurn(event.toolCallId, errorText);
+    if (!failure && !note && !clash) return undefined;
     const asContent = (text: string | undefined): { type: 'text'; text: string }[] =>
       text ? [{ type: 'text', text }] : [];
     return {
-      content: [...asContent(failure), ...event.content, ...asContent(note)],
+      content: [...asContent(failure), ...event.content, ...asContent(note), ...asContent(clash)],
       ...(failure ? { isError: true } : { structuredContent: event.structuredContent }),
     };
   }
 
   async ended({ toolCallId, parentToolCallId, toolName }: ToolExecutionEndEvent): Promise<undefined> {
     const [session, supervisor] = [this.#session, this.#supervisor];
+    this.#endTurn(toolCallId);
     await supervisor.gatekeeper.release(toolCallId);
     if (parentToolCallId) return;
     if (supervisor.isLeaving) this.#endRunAfterTurn();

@@ -9,7 +9,7 @@ const MOCHA = packagePath('node_modules', 'mocha', 'bin', 'mocha.js');
 
 /** The command prints the time as it ends, so only the reading is timed. Its own memory is another process's. */
 const TIMED_READ = `
-  import { runTests } from '${import.meta.resolve('../../src/runners/run-tests.ts')}';
+  import { runTests } from '${import.meta.resolve('../../src/tests/run-tests.ts')}';
   const options = { cwd: process.cwd(), timeoutSeconds: 600 };
   await runTests('true', options);
   const before = process.memoryUsage.rss();

@@ -19,5 +19,6 @@ export { type WorkRow, workRow, workRows } from './work/overview.ts';
 export { type Job, planWork } from './work/plan.ts';
 export { runAll } from './work/schedule.ts';
 export { TicketRun } from './work/ticket-run.ts';
+export { mayRunTests, showsClash, type Turn, takeTurn } from './work/turns.ts';
 export { Watch } from './work/watch.ts';
 export type { RequestEnded, RequestWanted } from './work/worker.ts';

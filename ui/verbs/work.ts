@@ -25,6 +25,7 @@ import {
   joinBlocks,
   joinLines,
   listFirst,
+  listWorkRecords,
   oneLine,
   plural,
   readWorkRecord,
@@ -133,9 +134,9 @@ function limitsOf(call: Call): NightOptions {
 
 /** What is left of the budgets of the tickets that are taken. */
 function costOf(ws: Workspace, jobs: readonly Job[], { maxCost = DEFAULT_MAX_COST }: NightOptions): number {
-  const spent = ({ id, title }: Job['ticket']): number =>
-    workRow(ws, readWorkRecord(ws, id) ?? blankRecord(id, title)).cost ?? 0;
-  return jobs.reduce((sum, { ticket, cause }) => sum + (cause ? 0 : Math.max(0, maxCost - spent(ticket))), 0);
+  const spent = new Map(listWorkRecords(ws).map((record) => [record.id, workRow(ws, record).cost]));
+  const left = ({ ticket }: Job): number => Math.max(0, maxCost - (spent.get(ticket.id) ?? 0));
+  return jobs.reduce((sum, job) => sum + (job.cause ? 0 : left(job)), 0);
 }
 
 function describeLimits(ws: Workspace, jobs: readonly Job[], limits: NightOptions): string {
@@ -145,7 +146,7 @@ function describeLimits(ws: Workspace, jobs: readonly Job[], limits: NightOption
     : ` (${tokenCount(DEFAULT_MAX_TOKENS)} tokens where pi knows no price)`;
   return joinLines(
     `Each may spend ${dollars(maxCost)}${tokens}, reviewers included.`,
-    `So these cost at most ${dollars(costOf(ws, jobs, limits))}, plus the replies under way when a budget runs out.`,
+    `At pi's prices these cost at most ${dollars(costOf(ws, jobs, limits))}, plus the replies under way when a budget runs out.`,
     until !== undefined && `The run ends at ${clockTime(until)}.`,
   );
 }

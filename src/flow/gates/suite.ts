@@ -14,7 +14,10 @@ import {
   succeeded,
 } from '../../repo/index.ts';
 import {
+  filesOf,
+  isAssertion,
   keepRun,
+  railsOf,
   readRun,
   runKey,
   runTests,
@@ -33,6 +36,7 @@ import {
   uncommittedInTerms,
   withLeftOut,
 } from '../../ticket/index.ts';
+import { runUndisturbed } from '../work/turns.ts';
 import type { CheckHandle } from './gate-run.ts';
 import { describeHold } from './holds.ts';
 
@@ -42,13 +46,25 @@ export interface SuiteContext {
   readonly check: Pick<CheckHandle, 'note' | 'hold'>;
 }
 
+/** Only the ticket's rails fail, and as they do without its code. Another suite is not the cause of that. */
+function isPlainlyRed({ host, active }: SuiteContext, { tests = [], loadFailures = [] }: Partial<TestRun>): boolean {
+  const rails = railsOf(host.ws, active.ticket);
+  const failed = tests.filter(({ status }) => status === 'failed');
+  return (
+    failed.length + loadFailures.length > 0 &&
+    failed.every(({ file, message }) => file !== undefined && rails.has(file) && isAssertion(message)) &&
+    loadFailures.every((failure) => filesOf(failure).some((file) => rails.has(file)))
+  );
+}
+
 /** The command runs code that the model wrote, so it is watched like a call of the model's. */
 export async function runWatched<T extends CommandResult>(
-  { host, active, check }: SuiteContext,
+  context: SuiteContext,
   command: string,
   start: (options: TestOptions) => Promise<T>,
   copy?: ScratchCopy,
 ): Promise<T> {
+  const { host, active, check } = context;
   const { ws, signal } = host;
   const options: TestOptions = {
     cwd: copy?.root ?? ws.root,
@@ -59,7 +75,13 @@ export async function runWatched<T extends CommandResult>(
     onOutput: (text) => check.note(`\`${command}\` ${text.slice(-500).trimEnd().split('\n').at(-1)}`),
   };
   check.note(`\`${command}\``);
-  const { result, violations } = await runGuarded(ws, active, () => start(options));
+  const { result, violations } = await runGuarded(ws, active, () =>
+    runUndisturbed(ws, () => start(options), {
+      signal,
+      onWait: () => check.note('waiting for another ticket’s tests'),
+      isExpected: (run) => (copy !== undefined || active.snapshot.hasTag('writesRails')) && isPlainlyRed(context, run),
+    }),
+  );
   for (const violation of violations) check.hold({ kind: 'guarded-file-changed', command: result.command, violation });
   check.note(describeEnding(result));
   return result;
