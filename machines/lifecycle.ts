@@ -267,6 +267,8 @@ export const lifecycleMachine = lifecycleSetup.createMachine({
             ...exitsOf('distill', 'P6'),
             ...unlessPaused({
               'gate.distilled': { target: 'done' },
+              // Here and once it is done, a waiver is for what the merge has found.
+              'person.waived': waived,
               'code.changed': codeChanged,
               'spec.changed': specChanged,
             }),
@@ -275,7 +277,7 @@ export const lifecycleMachine = lifecycleSetup.createMachine({
         done: {
           meta: TICKET_META.done,
           tags: ['finished'],
-          on: { 'person.reopened': { ...sentBack, guard: 'hasFreeze' } },
+          on: { 'person.reopened': { ...sentBack, guard: 'hasFreeze' }, 'person.waived': waived },
         },
         closed: { meta: TICKET_META.closed, tags: ['finished'] },
       },

@@ -7,6 +7,7 @@ export const PYTEST = '/usr/bin/python3 -m pytest';
 const PROBES = {
   bwrap: 'bwrap --dev-bind / / true',
   tmux: 'tmux -V',
+  ...Object.fromEntries(['git-crypt', 'git-lfs', 'ssh-keygen'].map((name) => [name, `command -v ${name}`])),
   pytest: `${PYTEST} --version`,
   go: 'go version',
   cargo: 'cargo --version',

@@ -29,6 +29,7 @@ import {
   messageOf,
   oneLine,
   operationInProgress,
+  ownWorkRecord,
   ROOT_LEDGER,
   readLocal,
   remove,
@@ -44,6 +45,7 @@ import {
   writeLocal,
 } from '../repo/index.ts';
 import { type ActiveTicket, changeOf, idsWithSlices, storePaths } from '../ticket/index.ts';
+import { publish } from './work/branch.ts';
 
 /** git, or a hook, said no. */
 class CommitRefusal extends AdlcError {}
@@ -199,6 +201,8 @@ export async function commitTicket(host: Host, active: ActiveTicket): Promise<st
       ? `The commit was refused, so the files are left uncommitted.\n${fenced('What git said', error.message)}\nOnce that is mended, run ${again}. --message gives it another message.`
       : `Nothing was committed: ${messageOf(error)}\nTo commit, run ${again}.`;
   }
+  const record = ownWorkRecord(ws);
+  if (record) await publish(ws, record, { message: () => pending.message, isSigned: true });
   note(ws, pending.ticket, { ...pending, isMade: true });
   if (!commit) return `All of ${pending.ticket} is committed already.`;
   remove(localPath(ws, 'commit'));

@@ -11,6 +11,7 @@ import {
   git,
   isBadInput,
   isBinary,
+  isChangelog,
   isCodeIn,
   isRecord,
   isWithin,
@@ -48,12 +49,12 @@ const textOf = (bytes: Buffer): string => bytes.toString('latin1').replaceAll('\
 
 /**
  * One line of context ties each change to its place. git merges cleanly only where that line is untouched, so the lines
- * of this diff last through every clean merge or rebase.
+ * of this diff last through every clean merge or rebase. A changelog's lines have no fixed place among their neighbours.
  */
-function diffOf(before: Buffer | undefined, after: Buffer | undefined): StructuredPatch | undefined {
+function diffOf(path: string, before: Buffer | undefined, after: Buffer | undefined): StructuredPatch | undefined {
   if (!before || !after || isBinary(before) || isBinary(after)) return undefined;
   return structuredPatch('', '', textOf(before), textOf(after), '', '', {
-    context: 1,
+    context: isChangelog(path) ? 0 : 1,
     maxEditLength: MAX_CHANGED_LINES,
   });
 }
@@ -71,7 +72,7 @@ async function read(
 export async function withEdits(ws: Workspace, files: readonly FilePatch[]): Promise<FilePatch[]> {
   const [earlier, later] = await Promise.all([read(ws, files, 'before'), read(ws, files, 'after')]);
   return files.map((file) => {
-    const lines = diffOf(earlier.get(file.path), later.get(file.path))?.hunks.flatMap((hunk) => hunk.lines);
+    const lines = diffOf(file.path, earlier.get(file.path), later.get(file.path))?.hunks.flatMap((hunk) => hunk.lines);
     const [oldMode, mode] = [modeOf(file.before ?? ''), modeOf(file.after ?? '')];
     return lines ? { ...file, edit: nameOf([oldMode === mode || mode, lines]) } : file;
   });
@@ -82,7 +83,7 @@ export async function isStillIn(ws: Workspace, change: FilePatch, version: strin
   const later = { ...change, before: change.after, after: version };
   const sides = [read(ws, [change], 'before'), read(ws, [change], 'after'), read(ws, [later], 'after')];
   const [before, after, now] = (await Promise.all(sides)).map((contents) => contents.get(change.path));
-  const undoing = diffOf(after, before);
+  const undoing = diffOf(change.path, after, before);
   return undoing !== undefined && now !== undefined && applyPatch(textOf(now), undoing) !== false;
 }
 

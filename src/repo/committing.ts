@@ -1,13 +1,11 @@
-// The calls to git that change a repository: commits, merges and worktrees.
+// The calls to git that make commits.
 
 import { appendFileSync, cpSync, mkdirSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import pLimit from 'p-limit';
 import { AdlcError } from './errors.ts';
 import { lstat, repoPath, stat } from './files.ts';
-import { askGit, commitOf, type GitWrite, git, gitList, isAncestor, type Repo } from './git.ts';
-import { listFirst } from './text.ts';
+import { askGit, commitOf, type GitWrite, git, type Repo } from './git.ts';
 
 /** An editor's own `git status` takes the index for a moment. */
 const LOCK_WAIT_MS = 2000;
@@ -15,7 +13,7 @@ const RESET_PATHS = ['--literal-pathspecs', 'reset', '--quiet', '--pathspec-from
 
 const nulList = (paths: readonly string[]): string => paths.map((path) => `${path}\0`).join('');
 
-const gitPath = (repo: Repo, name: string): string =>
+export const gitPath = (repo: Repo, name: string): string =>
   resolve(repo.root, askGit(repo.root, ['rev-parse', '--git-path', name]) ?? join('.git', name));
 
 /** The file that git would run. husky, lefthook and pre-commit each install one. */
@@ -93,36 +91,29 @@ export async function updateIndexFor(repo: Repo, commit: string): Promise<void> 
   if (input !== '') await git(repo, RESET_PATHS, { input, write: {} });
 }
 
-// The calls to git that change a worktree, for `adlc-pi work`.
+// Commits that `adlc-pi work` makes, with no hook.
 
 export async function changeRepo(repo: Repo, args: readonly string[], write: GitWrite = {}): Promise<void> {
   await git(repo, args, { write });
 }
 
-const oneAtATime = pLimit(1);
-
-/** One at a time, because `git worktree` fails when it meets another worktree that is half made. */
-export function changeWorktrees(repo: Repo, args: readonly string[]): Promise<void> {
-  return oneAtATime(() => changeRepo(repo, ['worktree', ...args]));
-}
-
 export async function commitFiles(repo: Repo, paths: readonly string[], message: string): Promise<void> {
-  const input = paths.map((path) => `${path}\0`).join('');
-  await git(repo, ['update-index', '--add', '--remove', '--replace', '-z', '--stdin'], { input, write: {} });
+  await stagePaths(repo, paths);
   await git(repo, ['commit', '--quiet', '--file=-'], { input: message, write: {} });
 }
 
-export class MergeConflict extends AdlcError {}
+export const signsCommits = (repo: Repo): boolean =>
+  askGit(repo.root, ['config', '--bool', 'commit.gpgSign']) === 'true';
 
-/** A merge that conflicts is undone. */
-export async function mergeInto(repo: Repo, ref: string, message: string, options: GitWrite = {}): Promise<void> {
-  if (isAncestor(repo, ref, 'HEAD')) return;
-  try {
-    await changeRepo(repo, ['merge', '--quiet', '--ff', '--no-autostash', '--message', message, ref], options);
-  } catch (error) {
-    const conflicts = await gitList(repo, ['diff', '-z', '--name-only', '--diff-filter=U']);
-    if (conflicts.length === 0) throw error;
-    await changeRepo(repo, ['merge', '--abort']);
-    throw new MergeConflict(`${message}: there is a conflict in ${listFirst(conflicts)}.`);
-  }
+/** A commit with the files of `source`, which is a commit or a tree. No ref moves. */
+export async function commitTreeOn(
+  repo: Repo,
+  source: string,
+  parents: readonly string[],
+  message: string,
+  { isSigned = false, env }: { readonly isSigned?: boolean; readonly env?: NodeJS.ProcessEnv } = {},
+): Promise<string> {
+  const flags = [...(isSigned ? ['-S'] : []), ...[...new Set(parents)].flatMap((parent) => ['-p', parent])];
+  const write = { keepsTerminal: isSigned };
+  return (await git(repo, ['commit-tree', ...flags, `${source}^{tree}`], { input: message, env, write })).trim();
 }

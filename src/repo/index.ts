@@ -3,6 +3,7 @@
 
 export * from './attribution.ts';
 export * from './checkpoint.ts';
+export * from './clone.ts';
 export * from './commit-message.ts';
 export * from './commits.ts';
 export * from './committing.ts';
@@ -17,6 +18,7 @@ export * from './json.ts';
 export * from './layout.ts';
 export * from './lock.ts';
 export * from './markdown.ts';
+export * from './merging.ts';
 export * from './package.ts';
 export * from './processes.ts';
 export * from './revision.ts';

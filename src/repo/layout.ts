@@ -57,6 +57,11 @@ export const isTestPath = (path: string): boolean =>
 /** A fixture, helper, snapshot or conftest.py. P3 may write these beside the rails, and they freeze with them. */
 export const isSupportFile = (path: string): boolean => isTestPath(path) && !isTestFile(path);
 
+const CHANGELOG =
+  /(^|\/)([Cc]hange[Ll]og|CHANGELOG|[Cc]hanges|CHANGES|History|HISTORY|NEWS|RELEASE[-_]?NOTES)(\.(md|rst|txt|adoc))?$|(^|\/)(\.changeset|changelog\.d|newsfragments)\/[^/]+\.(md|rst|txt)$/;
+
+export const isChangelog = (path: string): boolean => CHANGELOG.test(path);
+
 /** What running tests leaves beside them. Freezing these would fail every test run. */
 const CACHE =
   /(^|\/)(\.git|node_modules|__pycache__|\.(pytest|mypy|ruff)_cache|\.hypothesis|\.DS_Store)(\/|$)|\.pyc$|\.sw[op]$/;

@@ -1,4 +1,5 @@
-// Which tickets `adlc-pi work` has given a worktree, and where. Every worktree of the repository reads the same records.
+// Which tickets `adlc-pi work` has given a worktree, and where. A worktree is a repository of its own, which reads
+// these records in the person's.
 
 import { join } from 'node:path';
 import { listNames, lstat, readBytes, remove, writeAtomic } from './files.ts';
@@ -52,7 +53,9 @@ export const listWorkRecords = (ws: Workspace): WorkRecord[] =>
 export const writeWorkRecord = (ws: Workspace, record: WorkRecord): void =>
   writeAtomic(workFile(ws, record.id, 'json'), JSON.stringify(record), { durable: false });
 
-export const removeWorkRecord = (ws: Workspace, id: string): void => remove(workFile(ws, id, 'json'));
+export function removeWorkRecord(ws: Workspace, id: string): void {
+  for (const extension of ['footing', 'json']) remove(workFile(ws, id, extension));
+}
 
 /** The record of the worktree that `ws` is, if `work` made it. */
 export const ownWorkRecord = (ws: Workspace): WorkRecord | undefined =>
@@ -65,7 +68,7 @@ export function worktreeOf(ws: Workspace, record: WorkRecord | undefined): Works
   const dotGit = record && lstat(join(record.path, '.git'));
   if (!record?.stage || record.stage === 'added' || !dotGit) return undefined;
   const known = opened.get(ws) ?? new Map<string, Workspace>();
-  const key = `${record.path}:${dotGit.ctimeMs}`;
+  const key = `${record.path}:${dotGit.ino}:${dotGit.isFile()}`;
   const worktree = known.get(key) ?? workspaceAt(record.path, { ...ws.env, ADLC_TICKET: undefined }, ws.key);
   opened.set(ws, known.set(key, worktree));
   return worktree;

@@ -5,7 +5,7 @@ import { dirname, join, resolve } from 'node:path';
 import { catching, isSystemError } from './errors.ts';
 import { listNames, lstat, MIB, readBytes, readText, repoPath, writeAtomic } from './files.ts';
 import { at, gitDirAt, type Repo } from './git.ts';
-import { parseIfJson, sha256 } from './json.ts';
+import { isRecord, isText, parseIfJson, sha256 } from './json.ts';
 import { ADLC } from './layout.ts';
 import { addSecret } from './secrets.ts';
 import { clip } from './text.ts';
@@ -66,19 +66,28 @@ export function cachedBy<T>(stamp: (ws: Workspace) => string, compute: (ws: Work
   };
 }
 
-// Local state across the linked worktrees of one repository.
+// Local state across the linked worktrees of one repository, and its workers' repositories.
 
 const LOCAL = 'adlc-pi';
+/** In a worker's local state, this file names the folder that it shares with the person's checkout. */
+const SHARED = 'shared';
 
-/** The local state of the main worktree, which every linked one can reach. */
+/** The local state of the main worktree, which all the others can reach. */
 export function sharedPath({ gitDir, local }: Workspace, ...parts: readonly string[]): string {
   const common = gitDir && readText(join(gitDir, 'commondir'))?.trim();
-  return join(gitDir && common ? resolve(gitDir, common, LOCAL) : local, ...parts);
+  return join(gitDir && common ? resolve(gitDir, common, LOCAL) : (readText(join(local, SHARED)) ?? local), ...parts);
 }
+
+export const shareStateWith = (home: Workspace, clone: Workspace): void =>
+  writeAtomic(localPath(clone, SHARED), sharedPath(home));
 
 export function everyLocalFolder(ws: Workspace): string[] {
   const linked = sharedPath(ws, '..', 'worktrees');
-  return [sharedPath(ws), ...listNames(linked).map((name) => join(linked, name, LOCAL))];
+  const workers = listNames(sharedPath(ws, 'work')).flatMap((name) => {
+    const record = name.endsWith('.json') && parseIfJson(readBytes(sharedPath(ws, 'work', name))?.toString());
+    return isRecord(record) && isText(record.path) ? join(record.path, '.git', LOCAL) : [];
+  });
+  return [sharedPath(ws), ...listNames(linked).map((name) => join(linked, name, LOCAL)), ...workers];
 }
 
 // Small records that belong to this checkout: caches, the activity log, and data that the ledger names by digest.

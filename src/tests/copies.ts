@@ -9,6 +9,7 @@ import {
   changedPaths,
   commitOf,
   currentBranch,
+  fillSubmodules,
   git,
   gitList,
   isOurs,
@@ -234,7 +235,9 @@ export function withCleanCopy<T>(ws: Workspace, commit: string, action: (copy: W
     await git({ ...ws, indexFile: join(root, '.git', 'index') }, [...args, 'read-tree', '--reset', '-u', commit], {
       write: {},
     });
-    return action(workspaceAt(root, { ...ws.env, ADLC_TICKET: undefined }, ws.key));
+    const copy = workspaceAt(root, { ...ws.env, ADLC_TICKET: undefined }, ws.key);
+    await fillSubmodules(ws, copy);
+    return action(copy);
   });
 }
 

@@ -12,6 +12,7 @@ import {
   Globs,
   IgnoreRules,
   isCache,
+  isChangelog,
   isOurs,
   isSnapshot,
   isTrustRoot,
@@ -46,9 +47,6 @@ const LOCK_FILES: Readonly<Record<string, readonly string[]>> = {
   'build.gradle.kts': ['gradle.lockfile'],
 };
 
-const CHANGELOG =
-  /(^|\/)([Cc]hange[Ll]og|CHANGELOG|[Cc]hanges|CHANGES|History|HISTORY|NEWS|RELEASE[-_]?NOTES)(\.(md|rst|txt|adoc))?$|(^|\/)(\.changeset|changelog\.d|newsfragments)\/[^/]+\.(md|rst|txt)$/;
-
 export const isManifest = (path: string): boolean => Object.hasOwn(LOCK_FILES, nameOf(path));
 
 export const isLockFile = (path: string): boolean =>
@@ -56,7 +54,7 @@ export const isLockFile = (path: string): boolean =>
 
 export function followsFromScope(ws: Workspace, scope: Globs, path: string): boolean {
   const manifests = Object.keys(LOCK_FILES).filter((manifest) => LOCK_FILES[manifest]?.includes(nameOf(path)));
-  if (manifests.length === 0) return CHANGELOG.test(path);
+  if (manifests.length === 0) return isChangelog(path);
   // A workspace has one lock file, above the manifests of all its packages.
   const below = manifests.map((manifest) => `:(glob)**/${manifest}`);
   const folder = parentOf(path);

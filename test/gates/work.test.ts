@@ -1,18 +1,16 @@
 // The plan, the worktrees and the merge of `adlc-pi work`. The gates run in this process, with no pi.
 import { rmSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
-import { getShortestPaths } from 'xstate/graph';
-import { workMachine } from '../../machines/work.ts';
-import { Backlog, ticketFor } from '../../scripts/harness/backlog.ts';
+import { ticketFor } from '../../scripts/harness/backlog.ts';
 import { CLEAN_ENV, Project } from '../../scripts/harness/project.ts';
 import { accept } from '../../src/flow/decisions/acceptance.ts';
 import { triage } from '../../src/flow/decisions/triage.ts';
 import { acceptAndMerge } from '../../src/flow/work/merge.ts';
-import { workRows } from '../../src/flow/work/overview.ts';
+import { Night } from '../../src/flow/work/night.ts';
 import { planWork } from '../../src/flow/work/plan.ts';
 import { runAll } from '../../src/flow/work/schedule.ts';
 import { TicketRun } from '../../src/flow/work/ticket-run.ts';
-import { Claim, commitWork, openWorktree } from '../../src/flow/work/worktree.ts';
+import { Claim } from '../../src/flow/work/worktree.ts';
 import { openWorkspace } from '../../src/repo/workspace.ts';
 import { findSetupCommand } from '../../src/tests/project/test-command.ts';
 import { applyChange, workspaceOfTicket } from '../../src/ticket/store-changes.ts';
@@ -20,49 +18,11 @@ import { shardName } from '../../src/ticket/ticket.ts';
 import { stillFrame } from '../../ui/viewer/frame.ts';
 import { plain } from '../../ui/viewer/line.ts';
 import { readView } from '../../ui/viewer/view.ts';
+import { built, checkoutOf, night } from '../checkout.ts';
 import { Engine } from '../engine.ts';
-
-function checkoutOf(tickets, settings = {}) {
-  const { project } = new Backlog(tickets, { test: 'test ! -e forbidden', ...settings });
-  const ws = openWorkspace(project.dir, CLEAN_ENV);
-  return { project, ws, host: { ...new Engine(project).host, ws } };
-}
-
-/** Brings a ticket to its acceptance in a worktree of its own. */
-async function built({ ws }, id, { builtOn = [], text = `${id}\n` } = {}) {
-  const claim = new Claim(ws, ticketFor(id));
-  const worktree = await openWorktree(claim, builtOn.length > 0 ? `adlc/${builtOn[0]}` : 'HEAD');
-  const engine = new Engine(new Project(worktree.root));
-  await triage(engine.host, 'trivial', id);
-  await engine.passes({ [`lib/${id}.js`]: text });
-  await engine.passes();
-  await commitWork(worktree, claim.record, 'built');
-  claim.release({ builtOn, stage: 'installed' });
-  return engine;
-}
-
-/** A night of `work` in this process. No pi is on its PATH, so a ticket stops where a model would start. */
-async function night({ project }) {
-  const ws = openWorkspace(project.dir, { ...CLEAN_ENV, PATH: '/usr/bin:/bin' });
-  const runs = (await planWork(ws, [])).map((job) => new TicketRun(ws, job, {}));
-  await runAll(ws, runs, 2);
-  return Object.fromEntries(workRows(ws).map((row) => [row.id, row]));
-}
 
 const stateOf = (project) =>
   ['status --porcelain', 'rev-parse HEAD', 'worktree list'].map((args) => project.git(...args.split(' ')));
-
-it('the machine commits whatever a model has worked on, and stops it at the third idle run', () => {
-  const events = [
-    ...['started', 'prepared', 'gate.open', 'committed'].map((type) => ({ type })),
-    { type: 'run.ended', hasChanged: false, cause: 'idle' },
-  ];
-  const [{ steps }, ...others] = getShortestPaths(workMachine, { events, toState: ({ status }) => status === 'done' });
-  expect(others).toEqual([]);
-  expect(steps.map(({ state }) => state.value).join(' ')).toBe(
-    'queued preparing looking prompting looking prompting looking prompting committing stopped',
-  );
-});
 
 describe('the plan', () => {
   const planned = async (ws, ...ids) =>
@@ -119,7 +79,7 @@ it('tickets that overlap run in turn, and a foreign branch or a failing install 
     { work: { setup } },
   );
   project.git('branch', 'adlc/taken');
-  const runs = (await planWork(ws, [])).map((job) => new TicketRun(ws, job, {}));
+  const runs = (await planWork(ws, [])).map((job) => new TicketRun(ws, job, new Night()));
   await runAll(ws, runs, 3);
   const failed = expect.stringMatching(/^The install step .* exited 3\. no network$/);
   expect(runs.map(({ snapshot }) => snapshot.context.cause)).toEqual([
@@ -137,7 +97,7 @@ it('a worktree that was deleted by hand comes back from its branch, and so does 
   checkout.project.git('clone', '--quiet', '.', clone.dir);
   clone.git('branch', 'adlc/a', 'origin/adlc/a');
   for (const ws of [checkout.ws, openWorkspace(clone.dir, CLEAN_ENV)]) {
-    const [run] = (await planWork(ws, [])).map((job) => new TicketRun(ws, job, {}));
+    const [run] = (await planWork(ws, [])).map((job) => new TicketRun(ws, job, new Night()));
     await runAll(ws, [run], 1);
     expect([run.snapshot.value, run.snapshot.context.cause]).toEqual(['waiting', null]);
   }
@@ -191,10 +151,10 @@ it.each(['bounded', 'trivial'])(
     await b.passes({ 'lib/b.js': 'b\n' });
     checkout.project.write({ 'lib/last.js': '' }).commit('Last');
     await night(checkout);
-    expect(b.project.read('lib/last.js')).toBeUndefined();
+    expect(b.project.read('lib/last.js')).toBe('');
     await b.passes();
     expect(b.prompts.at(-1)).toContain('lib/b.js');
-    expect(b.prompts.at(-1)).not.toMatch(/lib\/(a|later)\.js/);
+    expect(b.prompts.at(-1)).not.toMatch(/lib\/(a|later|last)\.js/);
   },
 );
 

@@ -4,6 +4,7 @@ import fc from 'fast-check';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { Backlog, ticketFor } from '../../scripts/harness/backlog.ts';
 import { CLEAN_ENV, PROGRAM, scratchFolder } from '../../scripts/harness/project.ts';
+import { listNames } from '../../src/repo/files.ts';
 import { isAlive } from '../../src/repo/processes.ts';
 import { lacks, Project, ran, submits } from '../support.ts';
 
@@ -192,7 +193,7 @@ it('killed at many points, it ends with the same branches, and passes each gate 
     { a: { edges: [{ to: 'b' }] }, b: {} },
     { work: { setup: 'echo x > installed' } },
   );
-  const progress = () => project.git('worktree', 'list').split('\n').length + turns;
+  const progress = () => listNames(project.path('.git/adlc-pi/work')).length + turns;
   let [turns, kills] = [0, 0];
   backlog.instead = () => void turns++;
   // Each kill comes some time after the next sign of progress, so the points spread over the whole run on any machine.

@@ -30,11 +30,13 @@ async function mergeVerb(call: Call): Promise<Reply> {
   if (other) throw new AdlcError(`--merge does not go with --${other}.`);
   const id = call.ticket();
   if (id === undefined) throw new AdlcError('Name the ticket to merge with --ticket.');
-  return replyOf(await acceptAndMerge(terminalHost(openWorkspace(call.cwd), call.has('yes')), id));
+  const host = terminalHost(openWorkspace(call.cwd), call.has('yes'));
+  return replyOf(await acceptAndMerge(host, id, { message: call.text('message'), waives: call.has('waive') }));
 }
 
 async function acceptVerb(call: Call): Promise<Reply> {
   if (call.has('merge')) return mergeVerb(call);
+  if (call.has('waive')) throw new AdlcError('--waive goes only with --merge.');
   const host = call.has('packet') ? { ...call.host, person: AGREEING } : call.host;
   const [packet, before, after] = ['packet', 'before', 'after'].map((name) => call.optionalPath(name));
   const options = {
@@ -109,6 +111,7 @@ export const verbs: Verbs = {
       flag('commit'),
       flag('message', 'text'),
       flag('merge'),
+      flag('waive'),
       flag('revision', 'revision'),
       DIR,
       ...STEP_FLAGS,

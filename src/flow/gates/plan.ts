@@ -30,6 +30,7 @@ import {
   waves,
 } from '../../ticket/index.ts';
 import { describeForecast, forecastMerges } from '../forecast.ts';
+import { isMerged } from '../work/branch.ts';
 import type { GateRun, PhaseGate } from './gate-run.ts';
 import { holdOnGaps } from './spec.ts';
 import { takeCensus } from './suite.ts';
@@ -43,8 +44,8 @@ export function unacceptedBases(ws: Workspace): string[] {
   return builtOn(ws).filter((id) => {
     const record = readWorkRecord(ws, id);
     if (!record) return false;
-    const { snapshot } = loadTicketState(worktreeOf(ws, record) ?? workspaceAt(record.checkout, ws.env, ws.key), id);
-    return !snapshot.context.accepted && !snapshot.hasTag('finished');
+    const home = workspaceAt(record.checkout, ws.env, ws.key);
+    return !loadTicketState(worktreeOf(ws, record) ?? home, id).snapshot.context.accepted && !isMerged(home, id);
   });
 }
 

@@ -1,181 +1,220 @@
 // `accept --merge`. The ticket lands as one commit, so nothing that a worker wrote and removed again is in the history.
-// That commit is made in a scratch worktree and judged in a clean copy, and the person's checkout only fast-forwards.
+// That commit is made in a scratch repository and judged in a clean copy, and the person's checkout only fast-forwards.
 
 import { ticketMeta } from '../../../machines/snapshot.ts';
-import { judgeCommit } from '../../proof/index.ts';
+import type { Waiver } from '../../../machines/vocabulary.ts';
+import { judgeCommit, patchOf, reopenCommand } from '../../proof/index.ts';
 import {
   AdlcError,
-  askGit,
   beginCall,
   branchOf,
   bullets,
   changeRepo,
-  changeWorktrees,
   commitMessage,
   commitOf,
+  commitTreeOn,
+  createClone,
   currentBranch,
+  finishMerge,
   GateRefusal,
-  git,
   gitList,
   type Host,
   held,
-  isAncestor,
   isInProgress,
   isOurs,
   isTrustRoot,
   joinBlocks,
   joinLines,
   listFirst,
-  MergeConflict,
-  mergeInto,
+  listWorkRecords,
   messageOf,
   type Outcome,
   oneLine,
   operationInProgress,
   passed,
+  plural,
   readWorkRecord,
   remove,
   removeWorkRecord,
   requireCommit,
   requirePerson,
+  sendCommit,
   shellQuote,
+  signsCommits,
+  startMerge,
   uncommitted,
   undecided,
   type WorkRecord,
   type Workspace,
-  workspaceAt,
   worktreeOf,
   writeWorkRecord,
 } from '../../repo/index.ts';
-import { describeTestHold } from '../../tests/index.ts';
-import { type ActiveTicket, changeOf, loadTicketState, requireTicket } from '../../ticket/index.ts';
+import { describeTestHold, type TestHold, testWaiverKey } from '../../tests/index.ts';
+import { changeOf, loadTicketState, requireTicket } from '../../ticket/index.ts';
 import { advance } from '../advance.ts';
+import { commitRequest } from '../commit.ts';
+import { recordAnswer } from '../decision.ts';
 import { accept } from '../decisions/acceptance.ts';
 import { describePosition } from '../gates/gate-run.ts';
-import { Claim, commitWork, mergeCommand, requireVacant, uncommittedWork } from './worktree.ts';
+import {
+  branchTip,
+  checkedOutRef,
+  type Footing,
+  hasBuild,
+  hasNewCommits,
+  isMerged,
+  readFooting,
+  stepsAt,
+  updateFooting,
+} from './branch.ts';
+import { toMerge, trunkAt } from './catch-up.ts';
+import {
+  Claim,
+  commitWork,
+  forgetLinkedWorktree,
+  isClaimed,
+  openWorktree,
+  requireVacant,
+  uncommittedWork,
+} from './worktree.ts';
 
-const hasLanded = (ws: Workspace, id: string): boolean => loadTicketState(ws, id).snapshot.hasTag('finished');
+export interface MergeOptions {
+  /** The person's own message for the commit. */
+  readonly message?: string;
+  /** Waives the soft findings on the merged tree. `--yes` alone does not, since nobody has seen them. */
+  readonly waives?: boolean;
+}
+
+const isDone = (ws: Workspace, id: string): boolean => loadTicketState(ws, id).snapshot.hasTag('finished');
 
 class Merge {
+  /** Given at the check, and recorded after the acceptance. */
+  readonly #waivers: Waiver[] = [];
   readonly #host: Host;
   readonly #claim: Claim;
   readonly #worktree: Workspace;
-  readonly #branch: string;
-  readonly #target: string;
+  readonly #options: MergeOptions;
+  readonly #id: string;
+  readonly #target: string | null;
   readonly #head: string;
-  readonly #scratch: string;
   #tested: string | undefined;
 
-  constructor(host: Host, claim: Claim, worktree: Workspace, target: string) {
+  constructor(host: Host, claim: Claim, worktree: Workspace, options: MergeOptions) {
     this.#host = host;
     this.#claim = claim;
     this.#worktree = worktree;
-    this.#branch = branchOf(claim.record.id);
-    this.#target = target;
+    this.#options = options;
+    this.#id = claim.record.id;
+    this.#target = currentBranch(host.ws);
     this.#head = requireCommit(host.ws, 'HEAD');
-    this.#scratch = `${claim.record.path}+merge`;
   }
 
-  async removeScratch(): Promise<void> {
-    // git knows it only if an earlier merge got as far as adding it.
-    await changeWorktrees(this.#host.ws, ['remove', '--force', this.#scratch]).catch(() => remove(this.#scratch));
+  /** The driver brings in the branch that a ticket follows, so from now on that is the one to merge into. */
+  #handBack(fault: string): GateRefusal {
+    updateFooting(this.#host.ws, this.#id, { follows: checkedOutRef(this.#host.ws), tried: undefined });
+    const reopens = isDone(this.#worktree, this.#id) ? `After \`${reopenCommand(this.#id)}\`, ` : '';
+    return new GateRefusal(`${fault}\n${reopens}\`adlc-pi work\` brings that in, and the model mends the ticket.`);
   }
 
-  /** The commits of the branch that the target has under another id: where the ticket began, and tickets that landed. */
-  async #landedCommits({ ticket, snapshot }: ActiveTicket): Promise<string[]> {
-    const { ws } = this.#host;
-    const format = '--format=%H %(trailers:key=ADLC-Ticket,valueonly,separator=%x20)';
-    const log = await git(ws, ['log', '--topo-order', '--no-show-signature', format, `${this.#head}..${this.#branch}`]);
-    const byTicket = Map.groupBy(log.matchAll(/^(\w+) (.+)$/gm), ([, , id = '']) => id);
-    const landed = [...byTicket].flatMap(
-      ([id, [latest]]) => (id !== ticket.id && hasLanded(ws, id) && latest?.[1]) || [],
-    );
-    // A slice begins on its parent's branch, which has not landed.
-    const began = ticket.sliceOf === undefined && commitOf(ws, snapshot.context.base?.commit ?? '');
-    return [...landed, ...(began ? [began] : [])].filter((commit) => !isAncestor(ws, commit, this.#head));
-  }
-
-  async #commit(tree: string, parents: readonly string[], message: string, isSigned = false): Promise<string> {
-    const { ws } = this.#host;
-    // Unlike `git commit`, this command does not read the setting.
-    const signs = isSigned && askGit(ws.root, ['config', '--bool', 'commit.gpgSign']) === 'true';
-    const args = [
-      'commit-tree',
-      ...(signs ? ['-S'] : []),
-      ...[...new Set(parents)].flatMap((parent) => ['-p', parent]),
-      tree,
-    ];
-    return (await git(ws, args, { input: message, write: { isSigned } })).trim();
-  }
-
-  async #mergeInScratch(isFinal: boolean): Promise<string> {
-    const { ws } = this.#host;
-    const { record } = this.#claim;
-    const active = requireTicket(this.#worktree, record.id);
-    await commitWork(this.#worktree, record, ticketMeta(active.snapshot).pill);
-    await this.removeScratch();
-    // As parents of a commit that is thrown away, they tell git what not to merge again.
-    const start = await this.#commit(
-      `${this.#head}^{tree}`,
-      [this.#head, ...(await this.#landedCommits(active))],
-      'Start',
-    );
-    await changeWorktrees(ws, ['add', '--quiet', '--detach', this.#scratch, start]);
-    const scratch = workspaceAt(this.#scratch, ws.env, ws.key);
-    await mergeInto(scratch, this.#branch, `Merge ${this.#branch}`).catch((error) => {
-      throw error instanceof MergeConflict ? new GateRefusal(`${error.message} ${this.#wayOn()}`) : error;
-    });
-    const { paths } = await changeOf(this.#worktree, active);
-    const message = commitMessage(this.#host.ws, { id: record.id, title: active.ticket.title, paths });
-    return this.#commit(`${requireCommit(scratch, 'HEAD')}^{tree}`, [this.#head], message, isFinal);
-  }
-
-  #wayOn(): string {
-    return `Bring ${this.#target} in with \`${mergeCommand(this.#worktree, this.#target)}\`; then \`adlc-pi work\` checks the ticket again.`;
-  }
-
-  /** The commands run code that a model wrote, so they have no authority. */
-  async #test(commit: string): Promise<void> {
-    const endCall = beginCall(this.#worktree);
-    const toJudge = { head: commit, base: this.#head, ticket: this.#claim.record.id };
-    const { holds, remarks } = await judgeCommit(this.#host, toJudge).finally(endCall);
-    // On a forge a trust root needs a second person's approval. Here the person's waiver at the P4 gate does.
-    const { waivers } = requireTicket(this.#worktree, toJudge.ticket).snapshot.context;
-    const isWaived = (path: string): boolean => isTrustRoot(path) && waivers.some(({ key }) => key === `stray:${path}`);
-    const errors = remarks.filter(({ level, file = '' }) => level === 'error' && !isWaived(file));
-    const faults = [...holds.map(describeTestHold), ...errors.map(({ text }) => text)];
-    if (faults.length > 0) throw new GateRefusal(`The merged tree fails.\n${bullets(faults)}\n${this.#wayOn()}`);
-    this.#tested = commit;
-  }
-
-  /** Throws unless the merge is clean, passes its tests, and leaves the person's uncommitted files alone. */
-  async check(): Promise<void> {
-    const commit = await this.#mergeInScratch(false);
-    await this.#requireRoom(commit);
-    await this.#test(commit);
+  /** The person's HEAD with the ticket's changes, as a commit in their repository. */
+  async #mergedTree(): Promise<string> {
+    const [{ ws }, worktree, id] = [this.#host, this.#worktree, this.#id];
+    await commitWork(worktree, this.#claim.record, ticketMeta(requireTicket(worktree, id).snapshot).pill);
+    if (hasNewCommits(ws, worktree, id)) throw this.#handBack(`${branchOf(id)} has commits that were not checked.`);
+    const footing = readFooting(ws, id) as Footing;
+    // Where the person has merged the branch themselves, only what came after that is left to merge.
+    const steps = hasBuild(ws, id, loadTicketState(worktree, id)) ? stepsAt(ws, this.#head, id) : [];
+    const squashed =
+      steps.length > 0 && footing.published.findLast((each) => steps.includes(stepsAt(worktree, each, id).at(-1)));
+    const root = `${worktree.root}+merge`;
+    remove(root);
+    try {
+      const scratch = await createClone(worktree, root, requireCommit(worktree, 'HEAD'));
+      const incoming = await toMerge(scratch, trunkAt(ws, footing, this.#head), footing);
+      if (incoming) {
+        const conflicts = await startMerge(
+          scratch,
+          squashed ? { ...incoming, copies: [squashed], earlier: [squashed] } : incoming,
+        );
+        if (conflicts.length > 0)
+          throw this.#handBack(`${this.#target} has a conflict in ${listFirst(conflicts.map(({ path }) => path))}.`);
+        await finishMerge(scratch, 'Merge');
+      }
+      const commit = await commitTreeOn(scratch, 'HEAD', [this.#head], 'Merge');
+      await sendCommit(scratch, ws, commit);
+      return commit;
+    } finally {
+      remove(root);
+    }
   }
 
   #changed(from: string, to: string): Promise<string[]> {
     return gitList(this.#host.ws, ['diff-tree', '-r', '-z', '--name-only', from, to]);
   }
 
-  async #requireRoom(commit: string): Promise<void> {
-    const { ws } = this.#host;
-    const incoming = new Set(await this.#changed(this.#head, commit));
-    const clashes = (await uncommitted(ws, this.#head)).flatMap(([path]) => (incoming.has(path) ? path : []));
+  async #commit(isFinal: boolean): Promise<string> {
+    const [{ ws }, id, tree] = [this.#host, this.#id, await this.#mergedTree()];
+    const changed = await this.#changed(this.#head, tree);
+    const clashes = (await uncommitted(ws, this.#head)).flatMap(([path]) => (changed.includes(path) ? path : []));
     if (clashes.length > 0)
       throw new GateRefusal(
         `The merge would change ${listFirst(clashes)}, where you have uncommitted work. Commit or stash it.`,
       );
+    const [paths, { title }] = [changed.filter((path) => !isOurs(path)), requireTicket(this.#worktree, id).ticket];
+    const message = commitMessage(ws, {
+      id,
+      title: paths.length > 0 ? title : `Record the steps of "${title}"`,
+      paths,
+      message: this.#options.message ?? commitRequest(this.#worktree, id)?.message,
+    });
+    return commitTreeOn(ws, tree, [this.#head], message, { isSigned: isFinal && signsCommits(ws) });
+  }
+
+  async #requireWaiver(holds: readonly TestHold[]): Promise<void> {
+    const { person } = this.#host;
+    const found = bullets(holds.map(describeTestHold));
+    const question = `Waive ${plural(holds.length, 'finding')} on the merged tree?`;
+    const isAsked = person !== undefined && person.via !== '--yes';
+    if (!(this.#options.waives || (isAsked && (await person.confirm(question, found)))))
+      throw new GateRefusal(`The merged tree has a soft finding.\n${found}\nWith --waive, it is merged all the same.`);
+    for (const hold of holds)
+      this.#waivers.push({ key: testWaiverKey(hold) ?? '', text: describeTestHold(hold), phase: 'P6' });
+  }
+
+  /** The commands run code that a model wrote, so they have no authority. */
+  async #test(commit: string): Promise<void> {
+    // The acceptance adds only to the record, and so does a ticket that the person has merged themselves.
+    const isMergedAlready = hasBuild(this.#host.ws, this.#id, loadTicketState(this.#worktree, this.#id));
+    const known = this.#tested ?? (isMergedAlready && this.#head);
+    if (known && (await this.#changed(known, commit)).every(isOurs)) return;
+    const endCall = beginCall(this.#worktree);
+    const toJudge = { head: commit, base: this.#head, ticket: this.#id };
+    const { holds, remarks } = await judgeCommit(this.#host, toJudge).finally(endCall);
+    // On a forge a trust root needs a second person's approval. Here the person's waiver at the P4 gate does.
+    const { waivers } = requireTicket(this.#worktree, this.#id).snapshot.context;
+    const isWaived = (path: string): boolean => isTrustRoot(path) && waivers.some(({ key }) => key === `stray:${path}`);
+    const errors = remarks.filter(({ level, file = '' }) => level === 'error' && !isWaived(file));
+    const faults = [...holds.map(describeTestHold), ...errors.map(({ text }) => text)];
+    if (errors.length > 0 || !holds.every(testWaiverKey))
+      throw this.#handBack(`The merged tree fails with what ${this.#target} has now.\n${bullets(faults)}`);
+    if (holds.length > 0) await this.#requireWaiver(holds);
+    this.#tested = commit;
+  }
+
+  /** Throws unless the merge is clean, passes its tests, and leaves the person's uncommitted files alone. */
+  async check(): Promise<void> {
+    await this.#test(await this.#commit(false));
   }
 
   async make(): Promise<void> {
-    const { ws } = this.#host;
-    const commit = await this.#mergeInScratch(true);
-    // The acceptance has added only to the record since the check, so the tests need not run again.
-    const isTested = this.#tested && (await this.#changed(this.#tested, commit)).every(isOurs);
-    await this.#requireRoom(commit);
-    if (!isTested) await this.#test(commit);
+    const { ws, person } = this.#host;
+    let commit = await this.#commit(true);
+    await this.#test(commit);
+    if (this.#waivers.length > 0) {
+      const event = { type: 'person.waived', waivers: this.#waivers } as const;
+      await recordAnswer({ ws: this.#worktree, person }, requireTicket(this.#worktree, this.#id), [event]);
+      commit = await this.#commit(true);
+    }
     if (currentBranch(ws) !== this.#target || commitOf(ws, 'HEAD') !== this.#head)
       throw new GateRefusal('Your checkout moved to another commit meanwhile. Run the command again.');
     const flags = ['--quiet', '--ff-only', '--no-autostash', '--no-overwrite-ignore'];
@@ -183,76 +222,87 @@ class Merge {
   }
 }
 
-/** Nothing watches a ticket's files once it is done. */
+/** Nothing watches a ticket's files once it is done. The code around its changes may move. */
 async function isAsAccepted(worktree: Workspace, id: string): Promise<boolean> {
   const active = requireTicket(worktree, id);
-  return (await changeOf(worktree, active)).revision === active.snapshot.context.green;
+  const [change, { green, patch }] = [await changeOf(worktree, active), active.snapshot.context];
+  return change.revision === green || (await patchOf(worktree, active, change)) === patch;
+}
+
+/** Whether the person's HEAD has the ticket as done, with the work that its worktree has. */
+async function hasLanded(home: Workspace, id: string): Promise<boolean> {
+  const worktree = worktreeOf(home, readWorkRecord(home, id));
+  if (!isDone(home, id) || worktree?.root === home.root) return false;
+  if (worktree) return hasBuild(home, id, loadTicketState(worktree, id));
+  return (await uncommitted(home, commitOf(home, 'HEAD'))).every(([path]) => !isOurs(path));
 }
 
 /** Removes the worktree and the branch of a ticket that has landed, unless they hold later work. Returns what was kept. */
 async function tidyUp(home: Workspace, record: WorkRecord): Promise<string> {
-  const [branch, worktree] = [branchOf(record.id), worktreeOf(home, record)];
+  const { id, path } = record;
+  const [branch, worktree] = [branchOf(id), worktreeOf(home, record)];
   if (worktree) {
     await requireVacant(worktree);
-    const isMerged = currentBranch(worktree) === branch && (await isAsAccepted(worktree, record.id));
-    if (!isMerged || (await uncommittedWork(worktree, record)).length > 0)
-      return `${record.path} holds work that is not merged, so it is kept.`;
-    // The record says first that the branch may go, since a killed run can no longer ask the worktree.
-    writeWorkRecord(home, { ...record, landed: requireCommit(home, branch) });
-    await changeWorktrees(home, ['remove', '--force', record.path]);
+    const isMerged = currentBranch(worktree) === branch && (await isAsAccepted(worktree, id));
+    if (!isMerged || (await uncommittedWork(worktree, record)).some(([file]) => !isOurs(file)))
+      return `${path} holds work that is not merged, so it is kept.`;
+    // The record says first what may go, since a killed run can no longer ask the worktree.
+    const landed = hasNewCommits(home, worktree, id) ? undefined : (branchTip(home, id) ?? undefined);
+    writeWorkRecord(home, { ...record, stage: 'added', landed });
   }
-  if (commitOf(home, branch) === readWorkRecord(home, record.id)?.landed)
-    await git(home, ['branch', '--quiet', '--delete', '--force', branch], { write: {} });
-  removeWorkRecord(home, record.id);
+  const { stage, landed } = readWorkRecord(home, id) ?? record;
+  if (stage === 'added') await forgetLinkedWorktree(home, path).then(() => remove(path));
+  if (branchTip(home, id) === landed) await changeRepo(home, ['branch', '--quiet', '--delete', '--force', branch]);
+  removeWorkRecord(home, id);
   return '';
 }
 
+/** Tidies up after the tickets that the person has merged in a way of their own. */
+export async function tidyMerged(home: Workspace): Promise<void> {
+  for (const record of listWorkRecords(home))
+    if (!isClaimed(record) && (await hasLanded(home, record.id))) await tidyUp(home, record).catch(() => {});
+}
+
 /** `host` is the person's checkout. */
-export async function acceptAndMerge(host: Host, id: string): Promise<Outcome> {
+export async function acceptAndMerge(host: Host, id: string, options: MergeOptions = {}): Promise<Outcome> {
   const { ws, person } = host;
   requirePerson(ws, 'merge a ticket');
   const record = readWorkRecord(ws, id);
-  const worktree = worktreeOf(ws, record);
-  const lastStep = (place: Workspace): string | undefined => loadTicketState(place, id).steps.at(-1)?.id;
+  const found = worktreeOf(ws, record);
   const target = currentBranch(ws);
-  const merged = async (): Promise<Outcome> =>
-    passed(
-      joinLines(
-        `${id} is accepted, and merged into ${target}.`,
-        record && (await tidyUp(ws, readWorkRecord(ws, id) ?? record).catch(messageOf)),
-      ),
+  const merged = async (): Promise<Outcome> => {
+    const now = readWorkRecord(ws, id);
+    return passed(
+      joinLines(`${id} is accepted, and merged into ${target}.`, now && (await tidyUp(ws, now).catch(messageOf))),
     );
+  };
   // An earlier run may have been killed after the merge.
-  const isElsewhere = worktree?.root !== ws.root && (!worktree || lastStep(worktree) === lastStep(ws));
-  if (
-    isElsewhere &&
-    hasLanded(ws, id) &&
-    (record || (await uncommitted(ws, commitOf(ws, 'HEAD'))).every(([path]) => !isOurs(path)))
-  )
-    return merged();
-  if (!record || !worktree)
+  if (await hasLanded(ws, id)) return merged();
+  if (!record || !found)
     throw new AdlcError(
       `${id} has no worktree of \`adlc-pi work\` to merge. \`accept --commit\` commits a ticket here.`,
     );
-  if (!target || worktree.root === ws.root || isInProgress(operationInProgress(ws)))
+  if (!target || found.root === ws.root || isInProgress(operationInProgress(ws)))
     throw new AdlcError(
       'Run this in your own checkout, on the branch to merge into, with no merge or rebase unfinished.',
     );
-  // A copy would read `signal`, which makes the terminal catch Ctrl-C while the person is still being asked.
-  const there = Object.create(host, { ws: { value: worktree } }) as Host;
-  const unmerged = record.builtOn.filter((base) => !hasLanded(ws, base));
-  const { ticket, snapshot } = requireTicket(worktree, id);
-  const isAccepted = snapshot.context.accepted !== null;
+  const unmerged = record.builtOn.filter((base) => !isMerged(ws, base));
   if (unmerged.length > 0) return held(`${id} is built on ${listFirst(unmerged)}, which must be merged first.`);
+  const { ticket, snapshot } = requireTicket(found, id);
+  const isAccepted = snapshot.context.accepted !== null;
 
   const claim = new Claim(ws, ticket);
-  const merge = new Merge(host, claim, worktree, target);
-  let isChosen = isAccepted;
-  const check = async (): Promise<void> => {
-    isChosen = true;
-    await merge.check();
-  };
+  let worktree = found;
   try {
+    worktree = await openWorktree(claim, 'HEAD');
+    // A copy would read `signal`, which makes the terminal catch Ctrl-C while the person is still being asked.
+    const there = Object.create(host, { ws: { value: worktree } }) as Host;
+    const merge = new Merge(host, claim, worktree, options);
+    let isChosen = isAccepted;
+    const check = async (): Promise<void> => {
+      isChosen = true;
+      await merge.check();
+    };
     if (
       isAccepted &&
       !(await person?.confirm(`Merge "${oneLine(ticket.title, 80)}" into ${target}?`, 'It is accepted.'))
@@ -261,9 +311,9 @@ export async function acceptAndMerge(host: Host, id: string): Promise<Outcome> {
     const first = { label: `Accept and merge into ${target}`, check };
     const accepted = isAccepted ? passed('') : await accept(there, { ticket: id, first });
     if (!accepted.ok || !isChosen) return accepted;
-    const isDone = (): boolean => requireTicket(worktree, id).snapshot.hasTag('finished');
-    const completed = isDone() ? passed('') : await advance(there, { ticket: id, only: 'distill' });
-    if (!isDone()) return held(joinBlocks(completed.text, 'Not merged. `adlc-pi work` takes it up; then merge again.'));
+    const completed = isDone(worktree, id) ? passed('') : await advance(there, { ticket: id, only: 'distill' });
+    if (!isDone(worktree, id))
+      return held(joinBlocks(completed.text, 'Not merged. `adlc-pi work` takes it up; then merge again.'));
     if (!(await isAsAccepted(worktree, id)))
       throw new GateRefusal(
         `The code in ${worktree.root} has changed since it was accepted. \`adlc-pi reopen\` checks it again.`,
@@ -274,7 +324,6 @@ export async function acceptAndMerge(host: Host, id: string): Promise<Outcome> {
     if (!(error instanceof GateRefusal)) throw error;
     return held(`${error.message}\nNothing was merged. ${describePosition(requireTicket(worktree, id))}`);
   } finally {
-    await merge.removeScratch();
-    if (readWorkRecord(ws, id)) claim.release();
+    if (readWorkRecord(ws, id)?.stage === claim.record.stage) claim.release();
   }
 }

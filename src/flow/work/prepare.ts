@@ -1,30 +1,15 @@
 // From a planned job to a ticket that is routed and active in its own worktree.
 
 import { ticketMeta } from '../../../machines/snapshot.ts';
-import {
-  AdlcError,
-  branchOf,
-  isAncestor,
-  MergeConflict,
-  mergeInto,
-  oneLine,
-  packagePath,
-  type Workspace,
-} from '../../repo/index.ts';
+import { AdlcError, oneLine, packagePath, type Workspace } from '../../repo/index.ts';
 import { type ActiveTicket, changeOf, pointAt, requireTicket } from '../../ticket/index.ts';
 import { refreshTicket } from '../decision.ts';
+import { hasBuild } from './branch.ts';
+import { catchUp } from './catch-up.ts';
 import { waitOf } from './overview.ts';
 import type { Job } from './plan.ts';
-import { type Log, startChild } from './worker.ts';
-import {
-  type Claim,
-  install,
-  mergeCommand,
-  noteLeftovers,
-  openWorktree,
-  requireOnBranch,
-  requireVacant,
-} from './worktree.ts';
+import { type Child, type Log, startChild } from './worker.ts';
+import { type Claim, install, noteLeftovers, openWorktree, requireOnBranch, requireVacant } from './worktree.ts';
 
 export interface Preparation {
   readonly job: Job;
@@ -36,18 +21,22 @@ export interface Preparation {
   readonly signal?: AbortSignal;
 }
 
-/**
- * Confirms the route that the person agreed to: the only step taken in their name. It runs in a separate process,
- * because running tests marks a process as a model's caller, and every worker would inherit that mark.
- */
-async function triageIn(worktree: Workspace, { job, log, signal }: Preparation): Promise<void> {
-  const args = [packagePath('bin', 'adlc-pi.js'), 'triage', job.route, `--ticket=${job.ticket.id}`, '--planned'];
+/** In a separate process, because running tests marks a process as a model's caller, and every worker would inherit that. */
+async function runVerb(worktree: Workspace, { job, log, signal }: Preparation, ...words: string[]): Child['ended'] {
   signal?.throwIfAborted();
-  const child = startChild(worktree, process.execPath, args);
-  child.process.stdout.setEncoding('utf8').on('data', (text) => log('triage', text));
+  const child = startChild(worktree, process.execPath, [
+    packagePath('bin', 'adlc-pi.js'),
+    ...words,
+    `--ticket=${job.ticket.id}`,
+  ]);
+  child.process.stdout.setEncoding('utf8').on('data', (text) => log(words[0] ?? '', text));
   signal?.addEventListener('abort', child.kill);
-  const { isClean, how } = await child.ended;
-  signal?.removeEventListener('abort', child.kill);
+  return child.ended.finally(() => signal?.removeEventListener('abort', child.kill));
+}
+
+/** Confirms the route that the person agreed to: the only step taken in their name. */
+async function triageIn(worktree: Workspace, preparation: Preparation): Promise<void> {
+  const { isClean, how } = await runVerb(worktree, preparation, 'triage', preparation.job.route, '--planned');
   if (!isClean) throw new AdlcError(`The triage ${oneLine(how, 400)}`);
 }
 
@@ -61,25 +50,6 @@ async function isYetToWrite(worktree: Workspace, id: string): Promise<boolean> {
   return (await changeOf(worktree, active)).paths.length === 0;
 }
 
-/** Merges the person's latest commit, and the branches of the tickets to build on. */
-async function catchUp(worktree: Workspace, { job, claim, bases }: Preparation): Promise<void> {
-  const takeIn = async (ref: string, message: string): Promise<void> => {
-    if (isAncestor(worktree, ref, 'HEAD')) return;
-    // The merged commits may need other dependencies.
-    claim.update({ stage: 'filled' });
-    await mergeInto(worktree, ref, message).catch((error) => {
-      if (!(error instanceof MergeConflict)) throw error;
-      throw new AdlcError(`${error.message} Resolve it with \`${mergeCommand(worktree, ref)}\`.`);
-    });
-  };
-  const ids = bases();
-  await takeIn(job.start, `Bring ${branchOf(job.ticket.id)} up to date`);
-  for (const id of ids) {
-    claim.update({ builtOn: [...new Set([...claim.record.builtOn, id])] });
-    await takeIn(branchOf(id), `Build on ${branchOf(id)}`);
-  }
-}
-
 export async function prepare(preparation: Preparation): Promise<Workspace> {
   const { job, claim, log, say, signal } = preparation;
   const { id } = job.ticket;
@@ -90,11 +60,15 @@ export async function prepare(preparation: Preparation): Promise<Workspace> {
   await requireVacant(worktree);
   requireOnBranch(worktree, id);
 
-  if (await isYetToWrite(worktree, id)) await catchUp(worktree, preparation);
+  const conflicts = await catchUp(claim, worktree, (await isYetToWrite(worktree, id)) ? preparation.bases() : []);
+  if (conflicts.length > 0) log('conflict', conflicts.join('\n'));
   const isInstalled = claim.record.stage === 'installed';
   if (!isInstalled) {
     say('installing');
-    await install(claim.home, worktree.root, log, signal);
+    // A manifest with a conflict in it cannot be installed, so that is left to the model too.
+    await install(claim.home, worktree.root, log, signal).catch(
+      (error) => conflicts.length > 0 || Promise.reject(error),
+    );
   }
   if (!isRouted(requireTicket(worktree, id))) {
     say('running the tests as they are');
@@ -102,9 +76,12 @@ export async function prepare(preparation: Preparation): Promise<Workspace> {
   }
   if (!isInstalled) claim.update({ stage: 'installed', leftovers: await noteLeftovers(worktree) });
 
-  const { ticket, snapshot } = requireTicket(worktree, id);
-  if (snapshot.hasTag('finished')) return worktree;
-  pointAt(worktree, ticket);
-  log('notice', (await refreshTicket(worktree, id)).setback ?? '');
+  const active = requireTicket(worktree, id);
+  if (active.snapshot.hasTag('finished') || hasBuild(claim.home, id, active)) return worktree;
+  pointAt(worktree, active.ticket);
+  const { setback = '', needsOnlyTests } = await refreshTicket(worktree, id);
+  log('notice', setback);
+  // With nobody to ask, this verb runs the tests and decides nothing. If they fail, it is the model's turn.
+  if (needsOnlyTests) await runVerb(worktree, preparation, 'next');
   return worktree;
 }

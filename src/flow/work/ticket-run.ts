@@ -24,6 +24,7 @@ import {
   type TicketState,
   totalOf,
 } from '../../ticket/index.ts';
+import { isBehind } from './catch-up.ts';
 import type { Night } from './night.ts';
 import { publishPause, waitOf } from './overview.ts';
 import type { Job } from './plan.ts';
@@ -114,6 +115,7 @@ export class TicketRun {
   }
 
   #look(): WorkEvent {
+    if (!this.#night.cause && isBehind(this.#home, this.job.ticket.id)) return { type: 'trunk.moved' };
     const state = this.#state();
     const needsFreshSession =
       this.#wroteRails && state.snapshot.hasTag('builds') && loadSettings(this.#worktree).freshBuild;

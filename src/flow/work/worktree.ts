@@ -1,41 +1,56 @@
-// A ticket's worktree: making it, installing in it, and committing its work. Each step can be repeated after a kill.
+// A ticket's worktree, which is a repository of its own: making it, installing in it, and committing its work.
+// Each step can be repeated after a kill.
 
-import { mkdirSync, realpathSync } from 'node:fs';
+import { cpSync, mkdirSync, realpathSync, renameSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import {
   AdlcError,
+  abortMerge,
+  askGit,
   blankRecord,
   branchOf,
   catching,
   changeRepo,
-  changeWorktrees,
   commitFiles,
   commitMessage,
   commitOf,
   commitTree,
+  createBareClone,
+  createClone,
   currentBranch,
   describeEnding,
   fileNameOf,
+  fillSubmodules,
+  findTrunk,
+  gitDirAt,
+  isAncestor,
   isCache,
   isInProgress,
   isOurs,
+  isOwnMerge,
   isRunning,
   isSystemError,
   keepByDigest,
+  listNames,
   loadSettings,
   lstat,
+  mergeBase,
   oneLine,
   operationInProgress,
   PROCESS_TAG,
   readByDigest,
   readWorkRecord,
+  refreshClone,
+  remove,
+  requireCommit,
   runCommand,
   sha256,
   sharedPath,
-  shellQuote,
+  shareStateWith,
   succeeded,
+  ticketTrailer,
   uncommitted,
   type WorkRecord,
   type Workspace,
@@ -46,9 +61,19 @@ import {
   writeWorkRecord,
 } from '../../repo/index.ts';
 import { setupCommandOf } from '../../tests/index.ts';
-import { entriesAt, liveSessions, loadTicketState, STEP, type Ticket } from '../../ticket/index.ts';
+import { liveSessions, loadTicketState, type Ticket } from '../../ticket/index.ts';
 import { findCredentials } from '../gates/credentials.ts';
 import { waiverKeyOf } from '../gates/holds.ts';
+import {
+  branchTip,
+  checkedOutRef,
+  publish,
+  readFooting,
+  recoverFooting,
+  remoteTips,
+  stepsAt,
+  updateFooting,
+} from './branch.ts';
 import type { Log } from './worker.ts';
 
 // Taking a ticket, so that no other driver and no merge works on it meanwhile. A claim ends with its process.
@@ -66,10 +91,13 @@ export const isClaimed = (record: WorkRecord | undefined): boolean => isRunning(
 export class Claim {
   /** The person's checkout. */
   readonly home: Workspace;
+  readonly ticket: Ticket;
   record: WorkRecord;
 
-  constructor(home: Workspace, { id, title }: Ticket) {
+  constructor(home: Workspace, ticket: Ticket) {
+    const { id, title } = ticket;
     this.home = home;
+    this.ticket = ticket;
     this.record = withLock(workFile(home, id, 'lock'), () => {
       const known = readWorkRecord(home, id);
       if (isClaimed(known))
@@ -97,33 +125,86 @@ const VACATE_MS = 3000;
 
 type Files = [path: string, entry: string | null][];
 
-/** If the branch already has the ticket's steps, the work began elsewhere (such as in CI) and continues from there. */
-function requireOwnBranch(home: Workspace, id: string): void {
-  const branch = branchOf(id);
-  if (!entriesAt(home, branch, id).some(({ type }) => type === STEP))
-    throw new AdlcError(`The branch ${branch} exists already, and holds no step of this ticket. Rename it.`);
+/** The branch on which the ticket was worked before, here or on another machine. The latest one counts. */
+function earlierWork({ home, record: { id, stage } }: Claim): string | undefined {
+  const [local, known] = [branchTip(home, id), new Set(stepsAt(home, 'HEAD', id))];
+  if (local && !stage && stepsAt(home, local, id).length === 0)
+    throw new AdlcError(`The branch ${branchOf(id)} exists already, and holds no step of this ticket. Rename it.`);
+  const isAhead = (ref: string): boolean => stepsAt(home, ref, id).some((step) => !known.has(step));
+  const merged = findTrunk(home)?.refs.find(isAhead);
+  if (merged) throw new AdlcError(`${merged.replace(/^refs\/\w+\//, '')} has its work already. Pull or merge that.`);
+  return (
+    remoteTips(home, id).find((tip) => isAhead(tip) && (!local || isAncestor(home, local, tip))) ?? local ?? undefined
+  );
 }
 
+async function createWorktree(claim: Claim, start: string): Promise<Workspace> {
+  const { home, ticket } = claim;
+  const { id, path, stage } = claim.record;
+  const earlier = earlierWork(claim);
+  if (!stage && lstat(path)) throw new AdlcError(`${path} is in the way of the ticket's worktree. Move it.`);
+  if (stage !== 'added' && lstat(path)) throw new AdlcError(`${path} is no repository any more. Move it away.`);
+  claim.update({ stage: 'added', leftovers: undefined });
+  remove(path);
+  const commit = earlier ?? requireCommit(home, start);
+  const worktree = await createClone(home, path, commit, branchOf(id));
+  const { published = [], kept = [] } = (earlier && readFooting(home, id)) || {};
+  const parent = typeof ticket.sliceOf === 'string' ? readFooting(home, ticket.sliceOf) : undefined;
+  const follows = askGit(home.root, ['rev-parse', '--symbolic-full-name', start])?.match(/^refs\/.*/)?.[0];
+  const footing = earlier
+    ? { ...(await recoverFooting(home, worktree, id)), kept: published.includes(earlier) ? kept : [earlier] }
+    : parent
+      ? { follows: parent.follows, trunk: mergeBase(worktree, commit, parent.trunk), tickets: {}, kept: [commit] }
+      : { follows: follows ?? checkedOutRef(home), trunk: commit, tickets: {}, kept: [] };
+  const { tickets } = updateFooting(home, id, { ...footing, published, tried: undefined });
+  claim.update({ stage: 'filled', builtOn: Object.keys(tickets) });
+  return worktree;
+}
+
+/** Version 0.2.0 made linked worktrees. The repository is made beside one, and then takes the place of its link. */
+async function unlink(claim: Claim, staged: string): Promise<void> {
+  const { home } = claim;
+  const { id, path } = claim.record;
+  const linked = workspaceAt(path, home.env, home.key);
+  await requireVacant(linked);
+  requireOnBranch(linked, id);
+  const [tip, gitDir] = [requireCommit(linked, 'HEAD'), linked.gitDir ?? ''];
+  updateFooting(home, id, { ...(await recoverFooting(home, linked, id)), published: [tip] });
+  remove(staged);
+  await createBareClone(linked, staged, tip, branchOf(id));
+  for (const name of listNames(gitDir).filter((each) => /^(adlc-pi|index|sharedindex\..*)$/.test(each)))
+    cpSync(join(gitDir, name), join(staged, '.git', name), { recursive: true, preserveTimestamps: true });
+  remove(join(path, '.git'));
+  remove(gitDir);
+}
+
+/** `start` is where a ticket begins that has no branch yet. If it names a branch, the ticket follows that one. */
 export async function openWorktree(claim: Claim, start: string): Promise<Workspace> {
   const { home } = claim;
-  const { id, path, stage } = claim.record;
-  const ready = worktreeOf(home, claim.record);
-  if (ready) return ready;
-  const branch = branchOf(id);
-  const exists = commitOf(home, `refs/heads/${branch}`) !== null;
-  if (exists && !stage) requireOwnBranch(home, id);
-  if (!stage && lstat(path)) throw new AdlcError(`${path} is in the way of the ticket's worktree. Move it.`);
-  claim.update({ stage: 'added', leftovers: undefined, ...(!exists && { builtOn: [] }) });
-  if (!workspaceAt(path, {}).gitDir) {
-    // git still lists a worktree whose folder was deleted by hand. If there is none, this fails harmlessly.
-    if (stage && !lstat(path)) await changeWorktrees(home, ['remove', path]).catch(() => {});
-    const source = exists ? [path, branch] : ['--no-track', '-b', branch, path, start];
-    await changeWorktrees(home, ['add', '--quiet', '--no-checkout', ...source]);
+  const { path, stage } = claim.record;
+  const [dotGit, staged] = [join(path, '.git'), `${path}+new`];
+  if (stage !== 'added' && lstat(dotGit)?.isFile()) await unlink(claim, staged);
+  if (!lstat(dotGit) && lstat(path) && gitDirAt(staged)) renameSync(join(staged, '.git'), dotGit);
+  // git still lists a linked worktree whose folder is gone, and keeps its branch from moving.
+  if (stage === 'added' || (stage && !lstat(path))) await forgetLinkedWorktree(home, path);
+  const known = worktreeOf(home, claim.record);
+  if (known) await refreshClone(home, known);
+  else await createWorktree(claim, start);
+  const worktree = worktreeOf(home, claim.record) as Workspace;
+  shareStateWith(home, worktree);
+  if (isOwnMerge(worktree, operationInProgress(worktree).mergeHead)) await abortMerge(worktree);
+  if (lstat(staged)) {
+    await fillSubmodules(home, worktree);
+    const message = (paths: readonly string[]): string => commitMessage(worktree, { ...claim.record, paths });
+    await publish(worktree, claim.record, { message, isForced: true });
+    remove(staged);
   }
-  await changeRepo(workspaceAt(path, {}), ['reset', '--quiet', '--hard', '--no-recurse-submodules']);
-  claim.update({ stage: 'filled' });
-  return worktreeOf(home, claim.record) as Workspace;
+  return worktree;
 }
+
+/** Fails harmlessly where git knows of none. */
+export const forgetLinkedWorktree = (home: Workspace, path: string): Promise<void> =>
+  changeRepo(home, ['worktree', 'remove', '--force', path]).catch(() => {});
 
 /** The command is read from the person's checkout, since that is where they would fix it. */
 export async function install(home: Workspace, folder: string, log: Log, signal?: AbortSignal): Promise<void> {
@@ -164,10 +245,6 @@ export function requireOnBranch(worktree: Workspace, id: string): void {
     throw new AdlcError(`${worktree.root} is no longer on ${branchOf(id)}. Switch back there.`);
 }
 
-/** What the person runs to bring `ref` into a ticket's branch. */
-export const mergeCommand = ({ root }: Workspace, ref: string): string =>
-  `git -C ${shellQuote(root)} merge ${shellQuote(ref)}`;
-
 /** The files to commit. One that looks like credentials waits until the person has waived it. */
 async function committable(worktree: Workspace, record: WorkRecord): Promise<string[]> {
   const files = await uncommittedWork(worktree, record);
@@ -181,13 +258,16 @@ async function committable(worktree: Workspace, record: WorkRecord): Promise<str
   return files.map(([path]) => path).filter((path) => !held.has(path));
 }
 
-/** `place` describes the ticket's current state. */
+/** Commits in the worker's repository, and brings the ticket's branch up to that. `place` describes its state. */
 export async function commitWork(worktree: Workspace, record: WorkRecord, place: string): Promise<void> {
+  const { id } = record;
   const paths = await committable(worktree, record);
-  if (paths.length === 0) return;
-  requireOnBranch(worktree, record.id);
-  const title = oneLine(record.title);
-  const code = paths.filter((path) => !isOurs(path));
-  const facts = { id: record.id, title: code.length === 0 ? `Record the steps of "${title}"` : title, paths: code };
-  await commitFiles(worktree, paths, commitMessage(worktree, { ...facts, trailers: [`ADLC-State: ${place}`] }));
+  requireOnBranch(worktree, id);
+  if (paths.length > 0) await commitFiles(worktree, paths, `${place}\n\n${ticketTrailer(id)}\n`);
+  await publish(worktree, record, {
+    message: (changed) => {
+      const title = changed.length === 0 ? `Record the steps of "${oneLine(record.title)}"` : oneLine(record.title);
+      return commitMessage(worktree, { id, title, paths: changed, trailers: [`ADLC-State: ${place}`] });
+    },
+  });
 }

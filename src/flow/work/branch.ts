@@ -1,0 +1,181 @@
+// `adlc/<id>` in the person's repository. A worker's commits stay in its own repository: the branch gets only their
+// result, as one commit on what the ticket stands on. That commit is replaced each time, until someone else has it.
+
+import {
+  askGit,
+  branchOf,
+  changeRepo,
+  commitOf,
+  commitTreeOn,
+  currentBranch,
+  git,
+  gitList,
+  isAncestor,
+  isOurs,
+  mergeBase,
+  parseIfJson,
+  readBytes,
+  readWorkRecord,
+  sendCommit,
+  signsCommits,
+  type WorkRecord,
+  type Workspace,
+  workFile,
+  workspaceAt,
+  worktreeOf,
+  writeAtomic,
+} from '../../repo/index.ts';
+import { entriesAt, loadTicketState, STEP, type TicketState } from '../../ticket/index.ts';
+
+/** What a ticket's work stands on. It is kept in the person's git folder, out of the worker's reach. */
+export interface Footing {
+  /** The ref that is brought in as it moves. */
+  readonly follows?: string;
+  /** Its commit, as last brought in. */
+  readonly trunk: string;
+  /** The same for each unmerged ticket that this one is built on. */
+  readonly tickets: Readonly<Record<string, string>>;
+  /** Commits that stay in the branch's history: pushed ones, other people's, and a slice's start. */
+  readonly kept: readonly string[];
+  /** The commits that were made for the branch, oldest first. */
+  readonly published: readonly string[];
+  /** What there was to bring in at the last attempt. */
+  readonly tried?: string;
+}
+
+export const readFooting = (ws: Workspace, id: string): Footing | undefined =>
+  parseIfJson(readBytes(workFile(ws, id, 'footing'))?.toString()) as Footing | undefined;
+
+export function updateFooting(ws: Workspace, id: string, fields: Partial<Footing>): Footing {
+  const footing = { trunk: '', tickets: {}, kept: [], published: [], ...readFooting(ws, id), ...fields };
+  writeAtomic(workFile(ws, id, 'footing'), JSON.stringify(footing));
+  return footing;
+}
+
+export const branchTip = (ws: Workspace, id: string): string | null => commitOf(ws, `refs/heads/${branchOf(id)}`);
+
+export function checkedOutRef(home: Workspace): string | undefined {
+  const branch = currentBranch(home);
+  return branch === null ? undefined : `refs/heads/${branch}`;
+}
+
+/** Once the followed branch is deleted, the one that is checked out takes its place. */
+export const trunkTip = (home: Workspace, { follows }: Footing): string | null =>
+  (follows && commitOf(home, follows)) || commitOf(home, 'HEAD');
+
+/** The ticket's branch on each remote, as last fetched. */
+export const remoteTips = (home: Workspace, id: string): string[] =>
+  askGit(home.root, ['for-each-ref', '--format=%(objectname)', `refs/remotes/*/${branchOf(id)}`])?.match(/\w+/g) ?? [];
+
+export const stepsAt = (ws: Workspace, ref: string, id: string): unknown[] =>
+  entriesAt(ws, ref, id).flatMap((entry) => (entry.type === STEP ? entry.id : []));
+
+// Whether a ticket is merged. Its record travels with its code, so the answer lasts through a squash or a rebase.
+
+/** Whether the person's HEAD has the work that `state` has reviewed. */
+export function hasBuild(home: Workspace, id: string, { snapshot, steps }: TicketState): boolean {
+  if (!snapshot.hasTag('reviewed') && !snapshot.hasTag('finished')) return false;
+  const step = steps.findLast(({ event }) => event.type === 'review.dry') ?? steps.at(-1);
+  return step !== undefined && stepsAt(home, 'HEAD', id).includes(step.id);
+}
+
+export function isMerged(home: Workspace, id: string): boolean {
+  const here = loadTicketState(home, id);
+  if (here.snapshot.hasTag('finished')) return true;
+  const worktree = worktreeOf(home, readWorkRecord(home, id));
+  if (worktree) return hasBuild(home, id, loadTicketState(worktree, id));
+  // An archived ticket has only its steps left.
+  return here.ticket ? hasBuild(home, id, here) : stepsAt(home, 'HEAD', id).length > 0;
+}
+
+/** For work that began with no footing on record: on another machine, or in a worktree of version 0.2.0. */
+export async function recoverFooting(home: Workspace, worktree: Workspace, id: string): Promise<Partial<Footing>> {
+  const head = commitOf(home, 'HEAD') ?? 'HEAD';
+  const { ticket, snapshot } = loadTicketState(worktree, id);
+  const format = '--format=%H %(trailers:key=ADLC-Ticket,valueonly,separator=%x20)';
+  const log = await git(worktree, ['log', '--topo-order', '--reverse', '--no-show-signature', format, `${head}..HEAD`]);
+  const latest = new Map(Array.from(log.matchAll(/^(\w+) (.+)$/gm), ([, commit = '', other = '']) => [other, commit]));
+  const others = [...latest].filter(([other]) => other !== id && other !== ticket?.sliceOf);
+  const isOnOthers = ticket?.sliceOf !== undefined || others.some(([other]) => !isMerged(home, other));
+  const [fork, began] = [mergeBase(worktree, 'HEAD', head), commitOf(worktree, snapshot.context.base?.commit ?? '')];
+  // The person's branch may have been rewritten since, or be behind.
+  const isLater = began && !isOnOthers && isAncestor(worktree, began, 'HEAD') && !isAncestor(worktree, began, head);
+  return { follows: checkedOutRef(home), trunk: (isLater ? began : fork) ?? head, tickets: Object.fromEntries(others) };
+}
+
+/** Whether a commit is on a remote, or on a branch of the person's own. */
+function isShared(home: Workspace, commit: string): boolean {
+  const refs = askGit(home.root, [
+    'for-each-ref',
+    '--format=%(refname)',
+    '--contains',
+    commit,
+    'refs/heads',
+    'refs/remotes',
+  ]);
+  return (refs?.match(/.+/g) ?? []).some((ref) => !ref.startsWith('refs/heads/adlc/'));
+}
+
+/** Whether someone else has put commits on the branch that the worker's repository lacks. */
+export function hasNewCommits(home: Workspace, worktree: Workspace, id: string): boolean {
+  const [tip, footing] = [branchTip(home, id), readFooting(home, id)];
+  return tip !== null && !footing?.published.includes(tip) && !isAncestor(worktree, tip, 'HEAD');
+}
+
+const treeOf = (ws: Workspace, commit: string): string | undefined =>
+  askGit(ws.root, ['rev-parse', `${commit}^{tree}`]);
+
+/** Several parents get a merge of their own where git can make one, because a rebase drops a merge with all it holds. */
+async function joined(worktree: Workspace, parents: readonly string[], isSigned: boolean): Promise<readonly string[]> {
+  const [first = '', second, ...rest] = parents;
+  const tree = second && askGit(worktree.root, ['merge-tree', '--write-tree', first, second]);
+  if (!second || !tree) return parents;
+  const merge = await commitTreeOn(worktree, tree, [first, second], 'Merge what the ticket builds on', { isSigned });
+  return joined(worktree, [merge, ...rest], isSigned);
+}
+
+export interface Publication {
+  /** It is given the commit's files, without the lifecycle's own. */
+  readonly message: (paths: readonly string[]) => string;
+  /** Signs where the person's git does. A night's run does not, since signing may wait for a passphrase. */
+  readonly isSigned?: boolean;
+  /** Replaces the branch's commits even if their result is the same. */
+  readonly isForced?: boolean;
+}
+
+/** Brings the branch up to the worker's last commit. It waits while the branch has commits yet to be brought in. */
+export async function publish(worktree: Workspace, record: WorkRecord, publication: Publication): Promise<void> {
+  const { id } = record;
+  const footing = readFooting(worktree, id);
+  const home = footing && workspaceAt(record.checkout, worktree.env, worktree.key);
+  if (!footing || !home || hasNewCommits(home, worktree, id)) return;
+  const tip = branchTip(home, id);
+  const isKept = tip !== null && (!footing.published.includes(tip) || isShared(home, tip));
+  const kept = [...new Set([...(isKept ? [tip] : []), ...footing.kept])];
+  // A worker may have undone a merge, or made one itself.
+  const bases = [...Object.values(footing.tickets), footing.trunk, trunkTip(home, footing)].flatMap(
+    (base) => (base && mergeBase(worktree, 'HEAD', base)) || [],
+  );
+  const tree = treeOf(worktree, 'HEAD');
+  const wanted = [...new Set([...kept, ...bases])];
+  const needed = (await git(worktree, ['merge-base', '--independent', ...wanted])).split('\n');
+  const parents = wanted.filter((commit) => needed.includes(commit));
+  const isAsWanted = (commit: string): boolean =>
+    treeOf(worktree, commit) === tree && parents.every((parent) => isAncestor(worktree, parent, commit));
+  if (tip && !publication.isForced && isAsWanted(tip)) return;
+  let commit = parents.find(isAsWanted);
+  if (commit && !kept.includes(commit)) return;
+  const isSigned = publication.isSigned === true && signsCommits(home);
+  const published = [...footing.published];
+  if (!commit) {
+    const on = await joined(worktree, parents, isSigned);
+    const changed = await gitList(worktree, ['diff-tree', '-r', '-z', '--name-only', on[0] ?? '', 'HEAD']);
+    const message = publication.message(changed.filter((path) => !isOurs(path)));
+    commit = await commitTreeOn(worktree, 'HEAD', on, message, { isSigned });
+    published.push(commit);
+  }
+  await sendCommit(worktree, home, commit);
+  updateFooting(home, id, { kept, published });
+  // Unlike update-ref, this refuses a branch that the person has checked out.
+  await changeRepo(home, ['branch', '--quiet', '--force', '--no-track', branchOf(id), commit]);
+}
