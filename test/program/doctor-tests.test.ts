@@ -23,8 +23,36 @@ it('counts the tests that it reads, and names one that failed', () => {
   ]);
 });
 
-it('says where only the exit code is known', () => {
-  expect(ran(withSettings({ test: 'true' }), 'doctor --tests')).toContain('checked by exit code only');
+it('gives no tick to a program that runs no test', () => {
+  const { checks } = doctor(withSettings({ test: 'true' }), 0);
+  expect(checks.filter(({ name }) => name.startsWith('test ')).map(({ level }) => level)).toEqual(
+    Array(3).fill('warning'),
+  );
+  expect(checks.at(-1).detail).toContain('checked by exit code only');
+});
+
+it.each([
+  [
+    'npm test',
+    'It ran 1 test',
+    { 'package.json': { scripts: { test: 'node --test' } }, 'a.test.js': "require('node:test')('a');" },
+  ],
+  ['npm test', 'No test was seen when it was run', { 'package.json': { scripts: { test: 'node -e 0' } } }],
+  ['npm test', 'it was not run', { 'package.json': { scripts: { test: 'eslint --fix && node --test' } } }],
+  [
+    'sh test.sh',
+    'It ran 1 test',
+    {
+      'package.json': { scripts: { test: 'node -e 0' } },
+      '.gitlab-ci.yml': { unit: { script: 'sh test.sh' } },
+      'test.sh': 'echo 1..1; echo ok 1',
+    },
+  ],
+])('init finds %s, and says: %s', (command, words, files) => {
+  const project = Project.create(files);
+  expect(ran(project, 'init')).toContain(words);
+  expect(JSON.parse(project.read('.adlc/config.json')).pi.test).toBe(command);
+  expect(ran(project, 'init')).not.toContain(words);
 });
 
 it('fails on a report that the command did not write', () => {

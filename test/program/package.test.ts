@@ -118,12 +118,13 @@ it('install registers the package with pi, and doctor follows the set-up and nam
 });
 
 it.each([
-  ['./zoë/run-tests --all', 'ok'],
-  ['CI=1 "$RUNNER" test', 'ok'],
+  ['./zoë/run-tests --all', 'warning'],
+  ['CI=1 "$RUNNER" test', 'warning'],
+  ['CI=1 node --test', 'ok'],
   ['CI=1 ./zoë/missing', 'error'],
 ])('doctor takes the whole name of the test program in %s', (test, level) => {
   const project = adopted({ settings: { test } }).write({ 'zoë/run-tests': '' });
-  const { checks } = ran(project, 'doctor --json', level === 'ok' ? 0 : 2, { PI_CODING_AGENT_DIR: scratchFolder() });
+  const { checks } = ran(project, 'doctor --json', level === 'error' ? 2 : 0, { PI_CODING_AGENT_DIR: scratchFolder() });
   expect(checks.find(({ name }) => name === 'test command').level).toBe(level);
 });
 
