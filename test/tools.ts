@@ -22,6 +22,8 @@ const PROBES = {
     ['bats', 'bun', 'deno', 'ava', 'playwright', 'tape', 'turbo', 'nx'].map((name) => [name, `command -v ${name}`]),
   ),
   actionlint: 'actionlint -version',
+  gitea: 'command -v gitea',
+  'github-openapi': `test -f '${process.env.ADLC_GITHUB_OPENAPI}'`,
 };
 
 /** A test that needs another program skips without it, unless ADLC_REQUIRED_TOOLS names it. */

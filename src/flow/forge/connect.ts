@@ -5,7 +5,7 @@ import { AdlcError, addSecret, askGit, CONFIG, loadSettings, type Workspace } fr
 import type { Forge, ForgeAddress } from './forge.ts';
 
 const KNOWN_HOSTS: readonly (readonly [RegExp, ForgeAddress['kind']])[] = [
-  [/^github\.com$|\.ghe\.com$/, 'github'],
+  [/^(api\.)?github\.com$|\.ghe\.com$/, 'github'],
   [/^(codeberg\.org|gitea\.com)$/, 'gitea'],
 ];
 
