@@ -172,8 +172,8 @@ export function withSliceFreezes(ws: Workspace, active: ActiveTicket, freeze: Fr
     .slice(0, -1)
     .flatMap((context) => context.freeze ?? []);
   if (slices.length === 0) return freeze;
-  const { written, markers, inline } = mergeFreezes([...slices, freeze]);
-  return { ...freeze, written, markers, inline };
+  const { written, markers, inline, ties } = mergeFreezes([...slices, freeze]);
+  return { ...freeze, written, markers, inline, ties };
 }
 
 /** The freezes of several tickets as one. Of a file in two, the later one counts. */
@@ -181,6 +181,9 @@ export function mergeFreezes(freezes: readonly Freeze[]): Freeze {
   const inline: Record<string, FrozenItems> = {};
   for (const [path, items] of freezes.flatMap((freeze) => Object.entries(freeze.inline ?? {})))
     inline[path] = { ...inline[path], ...items };
+  const ties: Record<string, readonly string[]> = {};
+  for (const [key, tests] of freezes.flatMap((freeze) => Object.entries(freeze.ties ?? {})))
+    ties[key] = [...(ties[key] ?? []), ...tests];
   const joinedRecords = <T>(pick: (freeze: Freeze) => Readonly<Record<string, T>> | undefined): Record<string, T> =>
     Object.assign({}, ...freezes.map(pick));
   return {
@@ -193,6 +196,7 @@ export function mergeFreezes(freezes: readonly Freeze[]): Freeze {
     support: freezes.flatMap(({ support = [] }) => support),
     markers: freezes.flatMap(({ markers = [] }) => markers),
     inline,
+    ties,
   };
 }
 

@@ -1,6 +1,7 @@
 import { expect, it } from 'vitest';
 import { advance } from '../../src/flow/advance.ts';
 import { propose } from '../../src/flow/decisions/proposal.ts';
+import { draftTicket } from '../../src/flow/decisions/tickets.ts';
 import { checkedReports } from '../../src/proof/report.ts';
 import { judgeCommit } from '../../src/proof/verify.ts';
 import { requireTicket } from '../../src/ticket/state.ts';
@@ -126,4 +127,19 @@ it('runs a command that an amendment added, once the person has seen it', async 
   await propose(engine.host, { reason: 'More.', files: [{ path: SPEC, content }] }, engine.project.dir);
   expect(engine.dialogs.at(-1)).toContain('for the P4 gate to run: grep -q loud NOTES.txt');
   expect(await engine.holds()).toContain('grep -q loud NOTES.txt');
+});
+
+it('marks a parent’s criteria by the ties of its slice', async () => {
+  const engine = await awaitingApproval(`It shouts, verified by ${RAIL}`, `Even nothing, verified by ${RAIL}`);
+  await engine.next();
+  await draftTicket(engine.host, { title: 'Part', scope: ['lib/**'], rails: [RAIL] });
+  await engine.passes();
+  engine.project.write({ [RAIL]: TWO_TESTS });
+  const ties = ['shouts', 'shouts nothing'].map((title, index) => ({ criterion: `${index + 1}`, tests: [title] }));
+  expect(await advance(engine.host, { ties })).toMatchObject({ ok: true });
+  await engine.passes({ 'lib/shout.js': SHOUT });
+  await engine.accepted();
+  await engine.passes();
+  await engine.passes();
+  expect(await engine.passes()).toContain('Criteria: ✓ ✓.');
 });

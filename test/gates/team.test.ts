@@ -154,6 +154,7 @@ it('init keeps formatters off .adlc/, and folds away the record alone', () => {
   const isGenerated = (path) => project.git('check-attr', 'linguist-generated', `.adlc/${path}`).endsWith(': set');
   const record = ['manifest.d/a.jsonl', 'tickets/a.json', 'tickets.json', 'evidence/T1/packet.json'];
   expect([...record, 'specs/a.md', 'lessons/a.md', 'config.json'].filter(isGenerated)).toEqual(record);
+  expect(project.git('check-attr', 'text', '.adlc/manifest.d/a.jsonl')).toMatch(/: unset$/);
 });
 
 it('init names a formatter that only the person can keep off .adlc/', () => {

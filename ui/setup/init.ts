@@ -62,6 +62,8 @@ const ATTRIBUTES = [
   `${ADLC}/ticket*/** linguist-generated`,
   `${EVIDENCE}/** linguist-generated`,
   `${FINDINGS} linguist-generated merge=union`,
+  // The record is chained and named by its bytes, so git must not convert its line ends.
+  ...[`${ADLC}/manifest*`, `${ADLC}/manifest.d/**`, `${EVIDENCE}/**`].map((pattern) => `${pattern} -text`),
 ];
 
 /** `old` is the file read as Latin-1, so that whatever bytes it holds stay as they are. */
