@@ -23,7 +23,9 @@ export function withFindings(
     const reproduced = finding.tests !== undefined || earlier.some((old) => old.id === finding.id && old.reproduced);
     return { ...finding, state: 'open', reproduced };
   });
-  const review = latestBy([...context.notes.review, ...notes], ({ file, title }) => `${file}\0${title.toLowerCase()}`);
+  // A note never takes the place of a follow-up.
+  const all = [...context.notes.review, ...notes].sort((a, b) => Number('followUp' in a) - Number('followUp' in b));
+  const review = latestBy(all, ({ file, title }) => `${file}\0${title.toLowerCase()}`);
   return {
     findings,
     findingLog: latestBy([...earlier, ...open], ({ id }) => id),

@@ -241,6 +241,8 @@ export const lifecycleMachine = lifecycleSetup.createMachine({
                 { guard: 'reachesReviewCap', target: 'build', actions: ['keepFindings', 'dropStaleEvidence', 'block'] },
                 { target: 'build', actions: ['keepFindings', 'dropStaleEvidence'] },
               ],
+              // A yes to the review's cost ends the wait, though the gate has not passed.
+              'person.waived': { actions: ['keepWaivers', 'forgetHolds'] },
               'code.changed': codeChanged,
               'spec.changed': specChanged,
             }),

@@ -12,6 +12,8 @@ export type ReviewEvent =
   | { type: 'lens.failed' }
   | { type: 'verifiers.voted'; survivors: number }
   | { type: 'verifier.failed' }
+  /** Going on would take more model runs than the person has agreed to. */
+  | { type: 'ceiling.reached' }
   | { type: 'aborted' };
 
 export const reviewLoopMachine = setup({
@@ -19,7 +21,7 @@ export const reviewLoopMachine = setup({
     context: {} as ReviewContext,
     events: {} as ReviewEvent,
     input: {} as { dryRounds: number },
-    tags: {} as 'hunts' | 'verifies' | 'passed',
+    tags: {} as 'hunts' | 'verifies' | 'passed' | 'asksFirst',
   },
   guards: {
     hasCandidates: ({ event }) => event.type === 'lenses.answered' && event.candidates > 0,
@@ -41,6 +43,7 @@ export const reviewLoopMachine = setup({
       on: {
         'lenses.answered': [{ guard: 'hasCandidates', target: 'verifying' }, { target: 'counting' }],
         'lens.failed': { target: 'inconclusive' },
+        'ceiling.reached': { target: 'tooCostly' },
         aborted: { target: 'inconclusive' },
       },
     },
@@ -49,6 +52,7 @@ export const reviewLoopMachine = setup({
       on: {
         'verifiers.voted': [{ guard: 'hasSurvivors', target: 'found' }, { target: 'counting' }],
         'verifier.failed': { target: 'inconclusive' },
+        'ceiling.reached': { target: 'tooCostly' },
         aborted: { target: 'inconclusive' },
       },
     },
@@ -59,5 +63,6 @@ export const reviewLoopMachine = setup({
     dry: { type: 'final', tags: ['passed'] },
     found: { type: 'final' },
     inconclusive: { type: 'final' },
+    tooCostly: { type: 'final', tags: ['asksFirst'] },
   },
 });

@@ -159,12 +159,14 @@ export interface Waiver {
 
 export type Severity = 'critical' | 'high' | 'medium' | 'low';
 
-/** A note is true, but nothing that a maintainer would hold the change for. */
-export type Grade = Severity | 'note';
+/** A follow-up is real harm that is not this change's to fix. A note is true, and harms no user. Neither holds anything. */
+export type Grade = Severity | 'follow-up' | 'note';
 
 /** What one lens, or a judged gate, said of a fault. */
 export interface View {
   readonly lens: string;
+  /** Where it is not that of the finding. */
+  readonly file?: string;
   readonly line: number;
   readonly title: string;
   readonly advice: string;
@@ -175,8 +177,13 @@ export interface View {
 export interface Note extends View {
   /** Empty for the note of a judged gate. */
   readonly file: string;
-  /** What was said of the same lines besides. */
+  /** What was said of the same cause besides. */
   readonly others?: readonly View[];
+  /** Set on a follow-up. Its test failed on the fault, and is in no file yet. */
+  readonly followUp?: {
+    readonly verified: boolean;
+    readonly test?: { readonly path: string; readonly content: string };
+  };
 }
 
 export interface OpenFinding extends Note {

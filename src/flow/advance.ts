@@ -1,7 +1,7 @@
 // One advance is one step: run the current gate, and move if nothing holds it.
 
 import { phaseOf, ticketMeta } from '../../machines/snapshot.ts';
-import type { GateName, TicketEvent } from '../../machines/vocabulary.ts';
+import type { GateName, SoftHold, TicketEvent } from '../../machines/vocabulary.ts';
 import { awaitsAdoption } from '../guard/index.ts';
 import { AdlcError, bullets, type Host, held, joinLines, messageOf, type Outcome, plural } from '../repo/index.ts';
 import {
@@ -47,11 +47,15 @@ export interface AdvanceOptions {
   /** Refuse unless this is the current gate. */
   readonly only?: GateName;
   readonly base?: string;
+  readonly isByModel?: boolean;
   /** For the P3 gate: which tests are whose. */
   readonly ties?: readonly GivenTie[];
 }
 
-function waiverQuestion(phase: string | null, facts: readonly string[]): Question {
+function waiverQuestion(phase: string | null, holds: readonly Pick<SoftHold, 'kind' | 'message'>[]): Question {
+  const facts = holds.map(({ message }) => message);
+  if (holds[0]?.kind === 'review-costly')
+    return { title: 'Run a review this large?', body: facts.join('\n'), answers: [YES] };
   const advice = 'A waiver goes on the record and is shown at acceptance. With No, the model deals with it.';
   const title = `Waive ${plural(facts.length, 'finding')} and pass the ${phase} gate?`;
   return { title, body: `${bullets(facts, WHOLE.items)}\n\n${advice}`, answers: [YES] };
@@ -61,11 +65,7 @@ function waiverQuestion(phase: string | null, facts: readonly string[]): Questio
 export const waiver: Decision = {
   waitsFor: 'waiver',
   unanswered: ['Not waived', 'next'],
-  question: (_, { snapshot }) =>
-    waiverQuestion(
-      phaseOf(snapshot),
-      snapshot.context.holds.map(({ message }) => message),
-    ),
+  question: (_, { snapshot }) => waiverQuestion(phaseOf(snapshot), snapshot.context.holds),
   take: (host, active) => runGate(host, active, { waived: active.snapshot.context.holds.map(({ key }) => key) }),
 };
 
@@ -78,7 +78,7 @@ async function isWaived({ host, phase, holds }: GateRun, { mayWaive, waived }: A
       host,
       waiverQuestion(
         phase,
-        holds.map((hold) => holdFacts(hold, WHOLE)),
+        holds.map((hold) => ({ kind: hold.kind, message: holdFacts(hold, WHOLE) })),
       ),
     )) !== undefined
   );
@@ -88,13 +88,20 @@ async function conclude(run: GateRun, gate: PhaseGate, options: AdvanceOptions):
   if (options.ties && run.active.snapshot.hasTag('writesRails')) keepTies(run.ws, run.active, options.ties);
   const step = await gate(run);
   const { ws, phase, holds } = run;
+  const waivers = holds.map((hold) => ({ key: waiverKeyOf(hold) ?? '', text: holdFacts(hold), phase }));
+  if (holds[0]?.kind === 'review-costly' && (await isWaived(run, options))) {
+    run.active = await recordAnswer(run.host, run.active, [{ type: 'person.waived', waivers }]);
+    holds.length = 0;
+    return run.host.models
+      ? conclude(run, gate, options)
+      : { phase, holds, passed: { gate: 'review-cost' }, moved: run.active };
+  }
   if (!step || run.hasFailed || (holds.length > 0 && !(await isWaived(run, options)))) {
     await run.recordWait();
     return { phase, holds };
   }
 
   const { event, result } = step;
-  const waivers = holds.map((hold) => ({ key: waiverKeyOf(hold) ?? '', text: holdFacts(hold), phase }));
   const waiving: TicketEvent[] = waivers.length > 0 ? [{ type: 'person.waived', waivers, freeze: step.refreeze }] : [];
   const moved = await recordAnswer(run.host, run.active, [...waiving, event], step);
   run.markWaived();
@@ -118,7 +125,7 @@ export async function runGate(host: Host, active: ActiveTicket, options: Advance
       `${active.snapshot.hasTag('personsTurn') ? 'This step is the person’s.' : 'That is not the current step.'} ${describePosition(active)}`,
     );
   }
-  const run = new GateRun(host, active, options.base);
+  const run = new GateRun(host, active, options.base, options.isByModel);
   const result = await conclude(run, GATES[gate], options).catch(
     (error): GateResult => ({ phase: run.phase, holds: [{ kind: 'error', message: messageOf(error) }] }),
   );
@@ -140,7 +147,7 @@ export async function advance(host: Host, options: AdvanceOptions = {}): Promise
   if (needsOnlyTests && !options.only) return runGate(host, active, options);
   // After a change to the spec, checking it again is the step that was asked for.
   if (setback && !active.snapshot.hasTag('writesSpec')) return held(`${setback}\n${describePosition(active)}`);
-  const outcome = await runGate(host, active, options);
+  const outcome = await runGate(host, active, { ...options, isByModel: true });
   return setback ? { ...outcome, ok: false, text: `${setback}\n${outcome.text}` } : outcome;
 }
 

@@ -92,7 +92,7 @@ export async function next(host: Host, id?: string): Promise<Outcome> {
     return given ? takeAnswer(host, question, given) : leftOpen(host, decision, question);
   }
   // With no model, exit 1 rather than 2.
-  if (snapshot.hasTag('awaitsReview')) requireModels(host);
+  if (snapshot.hasTag('awaitsReview')) requireModels(host, active);
   return runGate(host, active, { mayWaive: () => true });
 }
 

@@ -69,20 +69,14 @@ const EXCEPTIONS: Readonly<Record<Exception['kind'], (exception: Exception) => s
   'ticket-edit': ({ what }) => what,
 };
 
-function describeFinding({
-  id,
-  title,
-  severity,
-  lens,
-  file,
-  line,
-  advice,
-  state,
-  reproduced,
-}: ReportedFinding): string {
-  const place = file && ` ${file}:${line}`;
-  if (state === 'note') return `(${lens})${place} ${sentence(title)} ${advice}`;
-  return `${id} (${severity}, ${lens}${reproduced ? ', reproduced' : ''})${place} ${title}`;
+function describeFinding(finding: ReportedFinding): SectionItem {
+  const { id, title, severity, lens, file, line, advice, reproduced, others = [] } = finding;
+  const [place, by] = [file && ` ${file}:${line}`, `${lens}${reproduced ? ', reproduced' : ''}`];
+  const reworded = others.filter((view) => view.title !== title);
+  return [
+    id ? `${id} (${severity}, ${by})${place} ${title}` : `(${by})${place} ${sentence(title)} ${advice}`,
+    ...reworded.map((view) => `Also (${view.lens}) ${view.file ?? file}:${view.line} ${view.title}`),
+  ];
 }
 
 const describeCriteria = (criteria: Report['criteria']): SectionItem[] =>
@@ -125,10 +119,10 @@ function listTests({ rails, railCount }: ReportedTests): SectionItem[] {
 function describeReview({ review, findings }: Report): string | false {
   if (!review) return false;
   const { lenses, rounds, by, followsUp } = review;
-  const counts = (['fixed', 'dismissed', 'note'] as const).flatMap((state) => {
+  const counts = (['fixed', 'dismissed', 'follow-up', 'note'] as const).flatMap((state) => {
     const count = findings.filter((finding) => finding.state === state).length;
     if (count === 0) return [];
-    return state === 'note' ? plural(count, 'note') : `${plural(count, 'finding')} ${state}`;
+    return state === 'note' || state === 'follow-up' ? plural(count, state) : `${plural(count, 'finding')} ${state}`;
   });
   const how = `${plural(lenses.length, 'model reviewer')} (${lenses.join(', ')})`;
   const inRounds = rounds === null ? '' : ` after ${plural(rounds, 'round')}`;
@@ -170,13 +164,14 @@ export function pageOf(report: Report): Page {
 
   const listed = (title: string, items: readonly string[]): string | false =>
     items.length > 0 && `${title}: ${listFirst(items, items.length)}.`;
-  const found = (state: ReportedFinding['state']): string[] =>
+  const found = (state: ReportedFinding['state']): SectionItem[] =>
     findings.filter((finding) => finding.state === state).map(describeFinding);
   const request = splitLines(ticket.body).filter((line) => line.trim() !== '');
   const isLong = ticket.body.length > MAX_OPEN_REQUEST_CHARS || request.length > 6;
   const sections: Section[] = [
     problems,
     { title: 'Open findings', items: found('open') },
+    { title: 'Follow-ups: faults that are not this change’s to fix', items: found('follow-up') },
     { title: 'Exceptions that a person allowed', items: report.exceptions.map((each) => EXCEPTIONS[each.kind](each)) },
     { title: 'Not checked', items: report.notChecked },
     {

@@ -1,6 +1,6 @@
 // What the ledger says of one ticket, as data. Every surface that shows a ticket's result starts here.
 
-import type { Phase, Shape, TicketContext, Waiver } from '../../machines/vocabulary.ts';
+import type { Phase, Shape, TicketContext, View, Waiver } from '../../machines/vocabulary.ts';
 import {
   AdlcError,
   catching,
@@ -74,6 +74,8 @@ export interface ReportedFinding {
   readonly advice: string;
   readonly state: FindingState;
   readonly reproduced: boolean;
+  /** What other lenses said of the same cause. */
+  readonly others?: readonly View[];
 }
 
 export interface ReportedTests {
@@ -136,7 +138,8 @@ function exceptionsIn({ waivers, amendments, dismissals }: TicketContext, entrie
   // An amendment that changes the ticket records an edit too.
   const isEdited = edits.length > amendments.filter(({ ticket: [before, after] }) => before !== after).length;
   return [
-    ...waivers.map(waived),
+    // A yes to a review's cost excuses nothing.
+    ...waivers.filter(({ key }) => !key.startsWith('review-runs:')).map(waived),
     ...amendments.map((each): Exception => ({ kind: 'amendment', what: describeAmendment(each), reason: each.reason })),
     ...dismissals.map(({ finding: { severity, file, line, title }, reason }): Exception => {
       return { kind: 'dismissal', what: `${title} (${severity}, ${file}:${line})`, reason };
@@ -177,8 +180,10 @@ function notCheckedIn({ context, steps, build, review }: History, { hidden = [] 
     listed('Rails that the test command does not run', tests?.notRun),
     !review && 'No finished review is on the record.',
     review?.proseOnly === true && 'The change is prose alone, so it had one reviewer and not five.',
+    review?.noCode === true && 'The change has no code in it, so it had two reviewers and not five.',
+    listed('Lenses that could not finish their review', review?.unfinished),
     review?.rounds === null && 'The review was made outside pi, and recorded as it was handed in.',
-    listed('Lock files, generated or binary files, which no reviewer read', review?.unread),
+    listed('Lock files, generated, binary or large data files, which no reviewer read', review?.unread),
     listed('Code in ignored files or notes, which no reviewer read', hidden),
   ].filter(isText);
 }
@@ -231,9 +236,11 @@ export function reportOf(ws: Workspace, ticket: Ticket, history: History, draft?
     review: review
       ? { lenses: review.lenses, rounds: review.rounds, by: review.by, followsUp: review.followsUp }
       : null,
-    findings: findingsOf(context).map(({ id, title, severity, lens, file, line, advice, state, reproduced }) => {
-      return { id, title, severity, lens, file, line, advice, state, reproduced };
-    }),
+    findings: findingsOf(context).map(
+      ({ id, title, severity, lens, file, line, advice, state, reproduced, others }) => {
+        return { id, title, severity, lens, file, line, advice, state, reproduced, others };
+      },
+    ),
     exceptions: exceptionsIn(context, entries),
     answers: steps.flatMap(({ event, ts, by }) =>
       by ? { answer: event.type.replace('person.', ''), at: ts, ...by } : [],

@@ -62,8 +62,13 @@ const P5Pass = v.pipe(
     'a pass with no findings needs "dry_evidence"',
   ),
 );
-const NoteView = { lens: NonBlank, line: Count, title: NonBlank, advice: v.string() };
-const P5Note = v.object({ ...NoteView, file: v.string(), others: v.optional(v.array(v.object(NoteView))) });
+const NoteView = { lens: NonBlank, file: v.optional(v.string()), line: Count, title: NonBlank, advice: v.string() };
+const P5Note = v.object({
+  ...NoteView,
+  file: v.string(),
+  others: v.optional(v.array(v.object(NoteView))),
+  followUp: v.optional(v.object({ verified: v.boolean() })),
+});
 const P5Input = v.pipe(
   v.object({
     provenance: v.object(v.entriesFromList(['reviewer', 'session', 'command', 'transcript'], NonBlank)),
@@ -241,7 +246,7 @@ export async function soundReview(
         entry.type === type && entry.lens === lens && entry.revision === complete.revision && entry.dry !== false,
     );
   const isEnough =
-    complete.proseOnly === true
+    complete.proseOnly === true || complete.noCode === true
       ? lenses.includes('diff')
       : lenses.length >= LEAST_DRY_LENSES && Number(complete.consecutiveDry) >= 2;
   if (!isEnough || !lenses.every((lens) => has('p5-dry-pass', lens) && has('p5-pass-completed', lens))) {

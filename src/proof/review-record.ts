@@ -23,7 +23,7 @@ import {
   worktreeRevision,
   writeProtected,
 } from '../repo/index.ts';
-import { outcomeOf, type Review, readCharter, type Subject, wholeSentences } from '../review/index.ts';
+import { type ChangeKind, outcomeOf, type Review, readCharter, type Subject, wholeSentences } from '../review/index.ts';
 import { capped } from '../tests/index.ts';
 import {
   type AcceptanceEvidence,
@@ -62,9 +62,12 @@ function transcriptOf(ticket: string, revision: string, { passes, verdicts }: Dr
       ([heading, group]) =>
         `${heading}: ${group.map(({ lens, candidates }) => `${lens} ${candidates.length}`).join(', ')}`,
     ),
-    ...verdicts.flatMap(({ round, candidate, votes }) => [
-      `round ${round}, ${outcomeOf({ round, candidate, votes })}: ${wholeSentences(`${candidate.file}:${candidate.line_start} ${candidate.title}`)}`,
-      ...votes.map(({ real, reason }) => `  ${real ? 'real' : 'not real'}: ${wholeSentences(reason, 600)}`),
+    ...verdicts.flatMap((verdict) => [
+      ...verdict.cause.map(({ file, line_start, title }, index) => {
+        const heading = index === 0 ? `round ${verdict.round}, ${outcomeOf(verdict)}` : '  also';
+        return `${heading}: ${wholeSentences(`${file}:${line_start} ${title}`)}`;
+      }),
+      ...verdict.votes.map(({ real, reason }) => `  ${real ? 'real' : 'not real'}: ${wholeSentences(reason, 600)}`),
     ]),
   ];
   return `ticket: ${ticket}\nrevision: ${revision}\n\n${lines.join('\n')}\n`;
@@ -122,13 +125,13 @@ function writeReviewFiles(ws: Workspace, folder: string, dry: DryReview, inputs:
     },
     no_findings_attestation: {
       reason: 'no finding survived verification',
-      method: `${lenses.length > 1 ? 'five lenses' : 'the diff lens'}, then independent verifiers`,
+      method: `the lenses ${lenses.join(', ')}, then independent verifiers`,
       evidence: 'the transcript',
     },
     passes: review.passes.map(({ round, lens, candidates, tokens, model }) => ({
       lens,
       findings: [],
-      dry_evidence: `round ${round}: ${candidates.length === 0 ? 'nothing found' : `${plural(candidates.length, 'candidate')}, each refuted, dismissed or a note`}`,
+      dry_evidence: `round ${round}: ${candidates.length === 0 ? 'nothing found' : `${plural(candidates.length, 'candidate')}, none of which holds the change`}`,
       usage: tokens && { ...tokens, model },
     })),
     notes:
@@ -149,21 +152,25 @@ export async function reviewEvidence(
   change: Change,
   subject: Subject,
   review: Review,
-  { isProse, followsUp, unread }: { isProse: boolean; followsUp: boolean; unread: readonly string[] },
+  { kind, followsUp }: { kind: ChangeKind; followsUp: boolean },
 ): Promise<ReviewEvidence> {
   const { ticket } = active;
   const folder = folderOf(active);
   const revision = await worktreeRevision(ws, [folder], change.listing);
   const inputs = await writeReviewedFiles(ws, active, change);
   const dry = { ticket: ticket.id, revision, command: 'adlc_prosecute', preamble: subject.preamble, review };
+  const unfinished = review.unfinished.map(({ lens }) => lens);
+  const { unread } = subject;
   return {
-    lenses: [...new Set(review.passes.map(({ lens }) => lens))].sort(),
+    lenses: [...new Set(review.passes.map(({ lens }) => lens))].filter((lens) => !unfinished.includes(lens)).sort(),
     rounds: review.rounds,
     by: writeReviewFiles(ws, folder, dry, inputs).provenance.reviewer,
     ticketHash: ticketHash(ticket),
     revision,
     inputs,
-    proseOnly: isProse || undefined,
+    proseOnly: kind === 'prose' || undefined,
+    noCode: kind === 'settings' || undefined,
+    unfinished: unfinished.length > 0 ? unfinished : undefined,
     followsUp: followsUp || undefined,
     unread: unread.length > 0 ? capped(unread) : undefined,
   };

@@ -1,22 +1,22 @@
-// What a reviewer is told beside the change: the earlier rounds, the earlier reviews, and the fate of its test.
+// What a reviewer is told beside the change: the earlier rounds, the earlier reviews, its claim, and the fate of its test.
 import { viewsOf } from '../../machines/findings.ts';
-import { fenced, joinBlocks, listFirst, oneLine } from '../repo/index.ts';
+import { fenced, joinBlocks, oneLine } from '../repo/index.ts';
 import type { TicketFinding } from '../ticket/index.ts';
-import { gradeOf, type ReviewVerdict, type Vote, wholeSentences } from './findings.ts';
-import type { SinceLastReview } from './subject.ts';
+import { type Cause, dedupe, type Trial, type Vote, wholeSentences } from './findings.ts';
+import { gradeOf, isPassedOn, type ReviewVerdict } from './verdicts.ts';
 
-const MAX_LISTED = 60;
+const MAX_LISTED = 30;
 
 export function outcomeOf(verdict: ReviewVerdict): string {
   const grade = gradeOf(verdict);
-  return grade === undefined ? 'refuted' : grade === 'note' ? 'kept as a note' : 'upheld';
+  return grade === undefined ? 'refuted' : isPassedOn(verdict) ? `kept as a ${grade}` : 'upheld';
 }
 
 /** Empty in the first round. */
 export function roundBrief(round: number, verdicts: readonly ReviewVerdict[]): string {
   if (round === 1) return '';
   const raised = verdicts.slice(-MAX_LISTED).map((verdict) => {
-    const { lens, file, line_start, title, body } = verdict.candidate;
+    const [{ lens, file, line_start, title, body }] = verdict.cause;
     const reason = verdict.votes.find(({ real }) => real === (gradeOf(verdict) !== undefined))?.reason;
     return `${oneLine(`${file}:${line_start} ${title}`, 400)} (${lens} lens): ${outcomeOf(verdict)}. ${wholeSentences(reason ?? body, 400)}`;
   });
@@ -27,29 +27,37 @@ export function roundBrief(round: number, verdicts: readonly ReviewVerdict[]): s
   );
 }
 
-/** Empty in a ticket's first review. The diff is left out where it is longer than `room` characters. */
-export function historyBrief(
-  findings: readonly TicketFinding[],
-  since: SinceLastReview | undefined,
-  room: number,
-): string {
+const FATES = {
+  open: 'sent to the builder',
+  fixed: 'fixed',
+  'follow-up': 'a follow-up',
+  note: 'a note',
+  dismissed: '',
+};
+
+/** Empty in a ticket's first review. */
+export function historyBrief(findings: readonly TicketFinding[]): string {
   const earlier = findings
     .filter(({ state, file }) => state !== 'dismissed' && file !== '')
     .slice(0, MAX_LISTED)
     .map((finding) => {
       const { id, state, file, line, reproduced } = finding;
       const titles = new Set(viewsOf(finding).map(({ title }) => title));
-      const fate = state === 'open' ? 'sent to the builder' : state === 'note' ? 'a note' : 'fixed';
-      return `${oneLine(`${id ?? '-'} ${file}:${line} ${[...titles].join('; ')}`, 600)} (${fate}${reproduced ? ', with a test that now passes' : ''})`;
+      const tested = reproduced && state !== 'follow-up' ? ', with a test that now passes' : '';
+      return `${oneLine(`${id ?? '-'} ${file}:${line} ${[...titles].join('; ')}`, 400)} (${FATES[state]}${tested})`;
     });
+  if (earlier.length === 0) return '';
+  return `This change was reviewed before. Raise an earlier finding again, under its title, only if it is still there. Do not repeat a follow-up or a note.\n${fenced('The earlier findings', earlier.join('\n'))}`;
+}
+
+export function describeCause(cause: Cause): string {
+  const [lead, ...others] = dedupe(cause).map(
+    ({ severity, suspicion, file, line_start, line_end, title, body, evidence }) =>
+      JSON.stringify({ severity, suspicion, file, line_start, line_end, title, body, evidence }, null, 2),
+  );
   return joinBlocks(
-    earlier.length > 0 &&
-      `This change was reviewed before. Raise an earlier finding again, under its title, only if it is still there. Do not repeat a note.\n${fenced('The earlier findings', earlier.join('\n'))}`,
-    since?.paths.length === 0 && 'Nothing has changed since the last review.',
-    since?.patch &&
-      (since.patch.length <= room
-        ? fenced('What changed since the last review, which no reviewer has seen', since.patch)
-        : fenced('The files that changed since the last review', listFirst(since.paths, 200))),
+    fenced('The claim to verify', lead ?? ''),
+    others.length > 0 && fenced('What other reviewers said of the same cause', others.join('\n')),
   );
 }
 
@@ -60,15 +68,26 @@ export const ALREADY_REVIEWED =
 export function proofBrief(command: string | undefined, examples: readonly string[]): string {
   if (command === undefined) return 'No test can be run for this project, so hand in none.';
   return joinBlocks(
-    'A test that you hand in must be a new file that the project’s test command picks up, and must fail by an assertion until the fault is fixed.',
+    'A test that you hand in must be a new file that the project’s test command picks up, and must fail by an assertion or in the type check until the fault is fixed.',
     fenced('The test command', command),
     examples.length > 0 && fenced('Test files to follow in place, name and style', examples.join('\n')),
   );
 }
 
-export const retryBrief = (first: Vote, problem: string): string =>
-  joinBlocks(
-    fenced('Your first answer', JSON.stringify(first, null, 2)),
-    fenced('Why its test was not kept', problem),
-    'Answer once more: refute the claim if the result shows it wrong, or hand in a mended test, or uphold it with no test.',
+/** `mayMend` is whether another test would still be run. */
+export function trialBrief(vote: Vote, trial: Trial, mayMend: boolean): string {
+  const mend = mayMend ? 'hand in a mended test, or ' : '';
+  const answer = fenced('Your earlier answer', JSON.stringify(vote, null, 2));
+  if ('problem' in trial)
+    return joinBlocks(
+      answer,
+      fenced('Why its test was not kept', trial.problem),
+      `Answer once more: refute the claim if the result shows it wrong, or ${mend}uphold it with no test.`,
+    );
+  return joinBlocks(
+    answer,
+    fenced('Its test, with the change', trial.onChange),
+    fenced('The same test, on the code before the change', trial.onBase),
+    `Answer once more, and grade by these results. If the failure with the change is the fault that is claimed, give "confirmed": true and no test. If it fails for any other reason, it proves nothing: give "confirmed": false, and ${mend}decide without it.`,
   );
+}

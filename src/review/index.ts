@@ -22,8 +22,8 @@ export {
   type Candidate,
   findingKey,
   type Proof,
-  proofsOf,
   type TestFile,
+  type Trial,
   wholeSentences,
 } from './findings.ts';
 export { bankedLessons, recordFinding } from './findings-file.ts';
@@ -37,8 +37,10 @@ export {
 } from './lessons.ts';
 export { findSkillRot, isMaintenanceDue, maintain } from './maintenance.ts';
 export { plainDiff, renderPatches } from './patch.ts';
+export { type ChangeKind, kindOfChange, LENSES_FOR, MAX_UNASKED_RUNS } from './proportion.ts';
 export { prosecute, type Review, recordFindings } from './prosecute.ts';
 export { READING_TOOLS } from './reading-tools.ts';
-export { Journal, type Progress, type Prover, type ReviewRun, type Trial, TurnTaking } from './review-run.ts';
-export { isProseAlone, type Subject, sinceLastReview, subjectOf } from './subject.ts';
+export { Journal, type Progress, type Prover, type ReviewRun, TurnTaking } from './review-run.ts';
+export { cheapestForm, forgetShown, keepShown, sinceLastReview } from './since.ts';
+export { type Subject, subjectOf } from './subject.ts';
 export { tallyRounds } from './tally.ts';

@@ -5,6 +5,7 @@ import {
   AdlcError,
   at,
   blobOf,
+  clip,
   diffTexts,
   type Hunk,
   isBinary,
@@ -23,6 +24,7 @@ import {
   type Workspace,
 } from '../repo/index.ts';
 import { isLockFile } from '../ticket/index.ts';
+import { isData } from './proportion.ts';
 
 export const MAX_PATCH_BYTES = 16 * MIB;
 /** All the text that is compared, which includes the files that are then only named. */
@@ -31,6 +33,9 @@ const MAX_COMPARED_BYTES = 256 * MIB;
 const START_BYTES = 8000;
 /** Past this many edits, `plainDiff` shows a text as replaced whole, which is quick to make and hides nothing. */
 const MAX_EDITS = 2000;
+const MAX_REVIEWED_DATA_CHARS = 32_000;
+/** How much is shown of a data file that is too large. */
+const DATA_START = { lines: 20, chars: 160 };
 
 /** A file as one tree has it. */
 export interface FileVersion {
@@ -46,6 +51,8 @@ export interface FileVersion {
 export interface PatchStyle {
   readonly lineNumbers?: boolean;
   readonly findsRenames?: boolean;
+  /** A longer change to a data file is shown by its beginning. */
+  readonly maxDataChars?: number;
   /** What to call a file that is named and not shown. */
   readonly kindOf?: (old: FileVersion | undefined, now: FileVersion | undefined) => 'lock' | 'generated' | undefined;
 }
@@ -103,7 +110,7 @@ function patchLines(
   old: FileVersion | undefined,
   now: FileVersion | undefined,
   hunks: readonly Hunk[],
-  { lineNumbers, kindOf }: PatchStyle,
+  { lineNumbers, kindOf, maxDataChars = MAX_PATCH_BYTES }: PatchStyle,
 ): string[] {
   const header = [`--- ${old ? `a/${old.path}` : '/dev/null'}`, `+++ ${now ? `b/${now.path}` : '/dev/null'}`];
   if (old && now && modeOf(old.entry) !== modeOf(now.entry))
@@ -117,7 +124,18 @@ function patchLines(
   const start = (now ?? old)?.start;
   const kind = start && isBinary(start) ? 'binary' : kindOf?.(old, now);
   if (kind) return [...header, `${kind} file, ${now?.size ?? 0} bytes`];
-  if (now && now.size > MAX_PATCH_BYTES) throw tooMuchText(now.path);
+  const isTooLarge = now !== undefined && now.size > MAX_PATCH_BYTES;
+  const changed = hunks.flatMap(({ lines }) => lines);
+  if (isData((now ?? old)?.path ?? '') && (isTooLarge || changed.join().length > maxDataChars)) {
+    const lines = isTooLarge
+      ? String(start ?? '')
+          .split('\n')
+          .map((line) => ` ${line}`)
+      : changed;
+    const beginning = lines.slice(0, DATA_START.lines).map((line) => clip(line, DATA_START.chars));
+    return [...header, ...beginning, `the rest is left out: data file, ${now?.size ?? 0} bytes`];
+  }
+  if (isTooLarge) throw tooMuchText(now.path);
   if (now && !start) return [...header, 'its content is not available'];
   if (old && !old.start) header.push('its earlier content is not available');
   return start
@@ -196,9 +214,9 @@ export function splitPatches(patches: readonly string[], limit: number): string[
   return parts;
 }
 
-/** The file is named, and its content is not shown. */
-export const isBinaryPatch = (patch: string): boolean =>
-  /\n((binary|lock|generated) file, \d+ bytes|its content is not available)\n$/.test(patch);
+/** The file is named, and its content is not shown, or only its beginning. */
+export const isUnreadPatch = (patch: string): boolean =>
+  /\n((binary|lock|generated|the rest is left out: data) file, \d+ bytes|its content is not available)\n$/.test(patch);
 
 // The change as reviewers read it: numbered lines, renames as renames, and no files that a program wrote.
 
@@ -228,6 +246,11 @@ export async function reviewPatches(
         : now && now.size > MAX_SHOWN_GENERATED_BYTES && (marked.has(path) || saysGenerated(now)));
     return isGenerated ? 'generated' : undefined;
   };
-  const patches = await patchesByPath(ws, before, after, paths, { lineNumbers: true, findsRenames: true, kindOf });
+  const patches = await patchesByPath(ws, before, after, paths, {
+    lineNumbers: true,
+    findsRenames: true,
+    maxDataChars: MAX_REVIEWED_DATA_CHARS,
+    kindOf,
+  });
   return { paths: [...patches.keys()], patches: [...patches.values()] };
 }

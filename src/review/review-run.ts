@@ -15,8 +15,9 @@ import {
   writeLocal,
 } from '../repo/index.ts';
 import type { ActiveTicket } from '../ticket/index.ts';
-import { type Candidate, dedupe, type Proof, type TestFile } from './findings.ts';
-import type { SinceLastReview, Subject } from './subject.ts';
+import type { Candidate, TestFile, Trial } from './findings.ts';
+import type { SinceLastReview } from './since.ts';
+import type { Subject } from './subject.ts';
 
 // What an unfinished review has paid for, kept on disk so that an outage, Esc or a crash loses none of it.
 
@@ -26,6 +27,7 @@ interface Kept {
   readonly answers: Record<string, unknown>;
   /** By round, from the first. */
   readonly raised: Candidate[][];
+  outcome?: unknown;
 }
 
 export class Journal {
@@ -52,16 +54,26 @@ export class Journal {
     return answers[key] as T;
   }
 
-  /** Saved with the answer that raised them. */
   raise(round: number, candidates: readonly Candidate[]): void {
     const { raised } = this.#kept;
     while (raised.length < round) raised.push([]);
     raised[round - 1]?.push(...candidates);
+    if (candidates.length > 0) writeLocal(this.#ws, this.#file, this.#kept);
   }
 
   /** Those of the rounds `from` to `to`, whichever attempt at the review raised them. */
   raisedIn(from: number, to: number): Candidate[] {
-    return dedupe(this.#kept.raised.slice(from - 1, to).flat());
+    return this.#kept.raised.slice(from - 1, to).flat();
+  }
+
+  /** How the last attempt ended, if it waits for the person. They may answer where there is no model. */
+  outcome<T>(): T | undefined {
+    return this.#kept.outcome as T | undefined;
+  }
+
+  keepOutcome(outcome: unknown): void {
+    this.#kept.outcome = outcome;
+    writeLocal(this.#ws, this.#file, this.#kept);
   }
 
   /** Once the review's result is on the record. */
@@ -75,8 +87,6 @@ export interface Progress {
   note(detail: string): void;
   markFailed(detail: string): void;
 }
-
-export type Trial = { readonly proof: Proof } | { readonly problem: string };
 
 /** Runs verifiers' tests. */
 export interface Prover {
@@ -94,7 +104,11 @@ export interface ReviewRun {
   readonly subject: Subject;
   readonly since: SinceLastReview | undefined;
   readonly lenses: readonly Lens[];
+  /** What one lens alone is told. */
+  readonly lensBriefs?: Partial<Record<Lens, string>>;
   readonly dryRounds: number;
+  /** How many model runs it may take without asking. */
+  readonly maxRuns: number;
   readonly journal: Journal;
   readonly prover: Prover;
   track<T>(name: string, body: (progress: Progress) => Promise<T>): Promise<T>;

@@ -1,44 +1,47 @@
 // What reviewers are given: the ticket, the spec and the change, and nothing of the builder's conversation.
 
-import { structuredPatch } from 'diff';
 import {
-  AdlcError,
   ancestorsOf,
   bullets,
   childOf,
   clip,
-  codeChanges,
+  contentRevision,
   fenced,
-  isTestPath,
   joinBlocks,
   listFirst,
-  MIB,
-  modeOf,
   oneLine,
-  readFromDisk,
-  readFromTree,
-  type Tree,
+  sha256,
   type Workspace,
 } from '../repo/index.ts';
-import { describeTests, latestRun, latestTestEvidence, type TestRun, testId } from '../tests/index.ts';
+import {
+  describeTests,
+  latestRun,
+  latestTestEvidence,
+  Results,
+  railTestsIn,
+  type TestEvidence,
+  type TestRun,
+  testId,
+} from '../tests/index.ts';
 import {
   type ActiveTicket,
-  baselineFor,
   type Change,
   describeTicket,
   entriesFor,
+  findingsOf,
   governingSpec,
   hiddenCode,
-  lastReviewOf,
   readLedger,
 } from '../ticket/index.ts';
+import { historyBrief } from './briefs.ts';
+import { ChildError } from './child.ts';
 import type { Finding } from './findings.ts';
 import { bankedLessons } from './findings-file.ts';
-import { isBinaryPatch, renderPatches, reviewPatches, splitPatches } from './patch.ts';
+import { isUnreadPatch, reviewPatches, splitPatches } from './patch.ts';
 import { readVisible } from './reading-tools.ts';
 
-/** A prompt may fill this many characters for each token of the window, which leaves about half for reading. */
-const CHARS_PER_TOKEN = 1.5;
+/** A prompt may fill this many bytes for each token of the window, which leaves about half for reading. */
+const BYTES_PER_TOKEN = 1.5;
 const MAX_LISTED_TESTS = 200;
 const MAX_GUIDE_CHARS = 32_000;
 
@@ -47,10 +50,17 @@ export interface Subject {
   readonly preamble: string;
   /** What helps a reviewer and can be had from the repository, so it is left out where there is no room. */
   readonly background: readonly string[];
+  /** Names the base, the preamble and the project's conventions. */
+  readonly terms: string;
+  /** The earlier reviews' findings, and what has changed since. */
+  readonly history: string;
+  readonly changedSince?: { readonly paths: readonly string[]; readonly patch: string };
+  /** What each reviewer is told after its charter, where the rest is as an earlier review had it. */
+  readonly update?: string;
   /** A renamed file appears once, under its new path. */
   readonly paths: readonly string[];
   readonly patches: readonly string[];
-  /** The lock files, generated and binary files of the whole change, which no reviewer is shown. */
+  /** The lock files, large data files, generated and binary files of the whole change, which no reviewer is shown. */
   readonly unread: readonly string[];
 }
 
@@ -75,7 +85,8 @@ function decisionsOf({ snapshot }: ActiveTicket): string {
     ),
     listed(
       'What the person has waived',
-      waivers.map(({ text }) => text),
+      // Those of the review itself say nothing about the change.
+      waivers.flatMap(({ text, key }) => (/^(review-runs|unfinished):/.test(key) ? [] : text)),
     ),
     listed(
       'Findings that the person has dismissed, which are settled in any wording',
@@ -84,15 +95,14 @@ function decisionsOf({ snapshot }: ActiveTicket): string {
   );
 }
 
-/** The rail tests and those in changed files, from the run that passed the P4 gate. The changed files come first. */
-function testResults(ws: Workspace, { ticket, snapshot }: ActiveTicket, change: Change): string {
+/** The tests that the ticket added or turned red, from the run that passed the P4 gate. */
+function ownTests(ws: Workspace, { ticket }: ActiveTicket, change: Change, evidence: TestEvidence | undefined): string {
   const tests = latestRun<{ run?: TestRun }>(ws, ticket.id, 'green')?.run?.tests ?? [];
-  const changed = new Set(change.paths);
-  const rails = snapshot.context.freeze?.rails ?? {};
-  const lines = [
-    ...tests.filter(({ file = '' }) => changed.has(file)),
-    ...tests.filter(({ file = '' }) => !changed.has(file) && Object.hasOwn(rails, file)),
-  ].map((test) => `${oneLine(testId(test), 300)}: ${test.status}`);
+  const before = new Results(latestRun<TestRun>(ws, ticket.id, 'census'));
+  const [changed, rails] = [new Set(change.paths), new Set(railTestsIn(evidence).map(({ id }) => id))];
+  const lines = tests
+    .filter((test) => rails.has(testId(test)) || (changed.has(test.file ?? '') && before.statusOf(test) !== 'passed'))
+    .map((test) => `${oneLine(testId(test), 300)}: ${test.status}`);
   return lines.length > 0 ? fenced('The ticket’s tests, by name', bullets(lines, MAX_LISTED_TESTS)) : '';
 }
 
@@ -107,7 +117,7 @@ async function projectGuides(ws: Workspace, { paths, tree }: Change): Promise<st
   return guides;
 }
 
-function followUpBrief({ snapshot }: ActiveTicket, settled: readonly string[]): string {
+function sentBackBrief({ snapshot }: ActiveTicket, settled: readonly string[]): string {
   const { rejection } = snapshot.context;
   return joinBlocks(
     'This change passed a full review, and the person then sent it back. Review what has changed since, and how that fits with the rest.',
@@ -117,12 +127,13 @@ function followUpBrief({ snapshot }: ActiveTicket, settled: readonly string[]): 
   );
 }
 
-/** With `followUp`, the paths that changed since a dry review, reviewers are shown only those. */
+/** With `reworked`, the paths that changed since a dry review, reviewers are shown only those. */
 export async function subjectOf(
   ws: Workspace,
   active: ActiveTicket,
   change: Change,
-  followUp?: readonly string[],
+  since: Subject['changedSince'],
+  reworked?: readonly string[],
 ): Promise<Subject> {
   const spec = governingSpec(ws, active);
   const lessons = bankedLessons(ws);
@@ -130,7 +141,6 @@ export async function subjectOf(
   const preamble = joinBlocks(
     fenced('The ticket', describeTicket(active.ticket)),
     spec && fenced('The spec', spec.text),
-    tests && fenced('The tests, as the engine ran them', describeTests(tests)),
     lessons && fenced('Faults that have recurred in this repository', lessons),
     decisionsOf(active),
     listed(
@@ -143,27 +153,42 @@ export async function subjectOf(
     reviewPatches(ws, change.baseline.tree, change.tree, change.paths),
   ]);
   // Where none of the files has changed, the comment is still to be judged against all of them.
-  const fresh = new Set(paths.some((path) => followUp?.includes(path)) ? followUp : paths);
+  const fresh = new Set(paths.some((path) => reworked?.includes(path)) ? reworked : paths);
   const settled = paths.filter((path) => !fresh.has(path));
+  const whole = joinBlocks(preamble, reworked && sentBackBrief(active, settled));
+  const results = joinBlocks(tests && fenced('The tests, as the engine ran them', describeTests(tests)));
   return {
-    preamble: joinBlocks(preamble, followUp && followUpBrief(active, settled)),
-    background: [...guides, testResults(ws, active, change)],
+    preamble: whole,
+    background: [results, ...guides, ownTests(ws, active, change, tests)],
+    terms: sha256(joinBlocks(contentRevision(ws, change.baseline.tree), whole, ...guides)),
+    history: historyBrief(findingsOf(active.snapshot.context)),
+    changedSince: since && { paths: since.paths, patch: since.patch },
     paths: paths.filter((path) => fresh.has(path)),
     patches: patches.filter((_, index) => fresh.has(paths[index] ?? '')),
-    unread: paths.filter((_, index) => isBinaryPatch(patches[index] ?? '')),
+    unread: paths.filter((_, index) => isUnreadPatch(patches[index] ?? '')),
   };
 }
 
+/** The diff is left out where it is longer than `room` characters. */
+function describeSince({ changedSince }: Subject, room: number): string {
+  if (!changedSince) return '';
+  const { paths, patch } = changedSince;
+  if (paths.length === 0) return 'Nothing has changed since the last review.';
+  return patch.length <= room
+    ? fenced('Read this first: what changed since the last review, which no reviewer has seen', patch)
+    : fenced('Read these first: the files that changed since the last review', listFirst(paths, 200));
+}
+
 /** What every prompt begins with, and how much room that leaves for the change. The background gets up to half. */
-function openingOf({ preamble, background }: Subject, contextWindow: number): { opening: string; room: number } {
-  const whole = Math.floor(contextWindow * CHARS_PER_TOKEN);
+function openingOf(subject: Subject, contextWindow: number): { opening: string; room: number } {
+  const { preamble, background, history, patches } = subject;
+  // Text that is not ASCII takes more tokens for each character.
+  const text = [preamble, ...patches].join('');
+  const whole = Math.floor((contextWindow * BYTES_PER_TOKEN * text.length) / Buffer.byteLength(text));
   const room = whole - preamble.length;
-  if (room < 2000)
-    throw new AdlcError(
-      'The ticket and its spec alone fill the reviewer’s context. Shorten them, or set review.models.',
-    );
-  const opening = background.reduce(
-    (text, block) => (text.length + block.length <= whole - room / 2 ? joinBlocks(text, block) : text),
+  if (room < 2000) throw new ChildError('the ticket and its spec alone fill its context');
+  const opening = [history, describeSince(subject, room / 4), ...background].reduce(
+    (kept, block) => (kept.length + block.length <= whole - room / 2 ? joinBlocks(kept, block) : kept),
     preamble,
   );
   return { opening, room: whole - opening.length };
@@ -184,63 +209,3 @@ export function verifierPrompt(subject: Subject, { file }: Finding, contextWindo
   const prompts = lensPrompts(subject, contextWindow);
   return prompts.find((prompt) => prompt.includes(`\n+++ b/${file}\n`)) ?? prompts[0] ?? '';
 }
-
-export const describeClaim = ({ severity, file, line_start, line_end, title, body, evidence }: Finding): string =>
-  fenced(
-    'The claim to verify',
-    JSON.stringify({ severity, file, line_start, line_end, title, body, evidence }, null, 2),
-  );
-
-// What has changed since the ticket's last review.
-
-const MAX_EDITS = 2000;
-
-export interface SinceLastReview {
-  /** The files as that review left them. */
-  readonly tree: Tree;
-  readonly paths: readonly string[];
-  readonly patch: string;
-}
-
-/** Undefined before the first review, and in a clone that lacks the files of the last one. */
-export async function sinceLastReview(
-  ws: Workspace,
-  active: ActiveTicket,
-  change: Change,
-): Promise<SinceLastReview | undefined> {
-  const checkpoint = lastReviewOf(active.steps)?.checkpoint;
-  const then = checkpoint && (await baselineFor(ws, active, checkpoint));
-  if (!then?.complete) return undefined;
-  const paths = codeChanges(ws, then.tree, change.tree).filter((path) => !change.leftOut.includes(path));
-  return { tree: then.tree, paths, patch: (await renderPatches(ws, then.tree, change.tree, paths)).join('') };
-}
-
-/** Whether the last review saw a finding's lines as they are now. In doubt it did not. */
-export async function wasReviewed(ws: Workspace, since: SinceLastReview, finding: Finding): Promise<boolean> {
-  const { file, line_start, line_end } = finding;
-  if (!since.paths.includes(file)) return since.tree.has(file);
-  const [before, now] = [(await readFromTree(ws, since.tree, [file], MIB)).get(file), readFromDisk(ws, file, MIB)];
-  if (!before || !now || line_start === 0) return false;
-  const options = { context: 0, maxEditLength: MAX_EDITS, stripTrailingCr: true };
-  const hunks = structuredPatch('', '', String(before), String(now), '', '', options)?.hunks;
-  // Lines that were only removed touch those on both sides of the gap.
-  const touches = ({ newStart, newLines }: { newStart: number; newLines: number }): boolean =>
-    newLines === 0
-      ? newStart - 1 <= line_end && newStart >= line_start
-      : newStart <= line_end && newStart + newLines > line_start;
-  return hunks !== undefined && !hunks.some(touches);
-}
-
-// A change to prose alone needs less review than one to code.
-
-const PROSE =
-  /\.(md|markdown|rst|adoc|asciidoc)$|(^|\/)(README|LICEN[CS]E|COPYING|NOTICE|AUTHORS|CONTRIBUTORS|CHANGE(S|LOG)|NEWS)(\.txt)?$/i;
-/** A model acts on these as a machine does on code. Agents keep theirs in hidden folders, such as .claude. */
-const INSTRUCTIONS =
-  /(^|\/)(AGENTS?|CLAUDE|GEMINI|SKILL|(APPEND_)?SYSTEM)(\.\w+)?\.md$|(^|\/)(\.[^/]+|skills?|agents?|charters)\/|prompt|instructions\.md$/i;
-
-export const isProse = (path: string): boolean => PROSE.test(path) && !INSTRUCTIONS.test(path) && !isTestPath(path);
-
-/** A link or a program may have the name of a document. */
-export const isProseAlone = ({ paths, tree }: Change): boolean =>
-  paths.every((path) => isProse(path) && modeOf(tree.get(path) ?? '100644') === '100644');

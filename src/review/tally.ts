@@ -1,24 +1,14 @@
-// The review loop's arithmetic, for a review that another agent runs: dedupe, survival and dryness.
+// The review loop's arithmetic, for a review that another agent runs: causes, survival and dryness.
 import * as v from 'valibot';
 import { initialTransition, transition } from 'xstate';
 import { reviewLoopMachine } from '../../machines/review-loop.ts';
 import type { Note, View } from '../../machines/vocabulary.ts';
 import { AdlcError, LENSES, NonBlank, parseWith } from '../repo/index.ts';
 import { roundBrief } from './briefs.ts';
-import {
-  type Candidate,
-  dedupe,
-  faultsOf,
-  findingKey,
-  gradeOf,
-  holds,
-  isNote,
-  noteOf,
-  type ReviewVerdict,
-  readFindings,
-  readVote,
-} from './findings.ts';
+import { causesByWords } from './causes.ts';
+import { type Candidate, findingKey, readFindings, readVote } from './findings.ts';
 import type { Pass } from './prosecute.ts';
+import { gradeOf, holds, isPassedOn, noteOf, type ReviewVerdict, sortOut } from './verdicts.ts';
 
 const Rounds = v.object({
   revision: v.optional(NonBlank),
@@ -37,8 +27,9 @@ export interface Tally {
   readonly dryStreak: number;
   readonly revision: string | undefined;
   readonly failedLenses: readonly string[];
-  readonly toVerify: readonly (Candidate & { key: string })[];
+  readonly toVerify: readonly (Candidate & { key: string; others?: readonly Candidate[] })[];
   readonly survivors: readonly (Candidate & { verified: boolean; others?: readonly View[] })[];
+  /** With the follow-ups. */
   readonly notes: readonly Note[];
   /** What to tell each lens of the next round, after the change. */
   readonly brief: string;
@@ -51,7 +42,6 @@ export function tallyRounds(value: unknown, name: string, dryRounds: number): Ta
   const passes: Pass[] = [];
   const verdicts: ReviewVerdict[] = [];
   let [loop] = initialTransition(reviewLoopMachine, { dryRounds });
-  const raised = (): Candidate[] => passes.flatMap((pass) => pass.candidates);
   const result = (status: Tally['status'], more?: Partial<Tally>): Tally => ({
     status,
     round: loop.context.round,
@@ -60,7 +50,7 @@ export function tallyRounds(value: unknown, name: string, dryRounds: number): Ta
     failedLenses: [],
     toVerify: [],
     survivors: [],
-    notes: faultsOf(verdicts.filter(isNote)).map((fault) => noteOf(fault, raised())),
+    notes: verdicts.filter(isPassedOn).map(noteOf),
     brief: status === 'hunt' || status === 'inconclusive' ? roundBrief(loop.context.round, verdicts) : '',
     passes,
     verdicts,
@@ -80,30 +70,29 @@ export function tallyRounds(value: unknown, name: string, dryRounds: number): Ta
         failedLenses: LENSES.filter((lens) => !answered.some((pass) => pass.lens === lens)),
       });
     passes.push(...answered);
-    const found = dedupe(answered.flatMap((pass) => pass.candidates));
-    verdicts.push(
-      ...found.filter(({ severity }) => severity === 'note').map((candidate) => ({ round, candidate, votes: [] })),
-    );
-    const candidates = found
-      .filter(({ severity }) => severity !== 'note')
-      .map((candidate) => ({
-        ...candidate,
-        key: findingKey(candidate),
-      }));
-    [loop] = transition(reviewLoopMachine, loop, { type: 'lenses.answered', candidates: candidates.length });
-    if (!loop.hasTag('verifies')) continue;
-    const toVerify = candidates.filter(({ key }) => !Object.hasOwn(votes, key));
-    if (toVerify.length > 0) return result('verify', { toVerify });
-    const judged = candidates.map((candidate) => ({
+    const { notes, claims } = sortOut(
+      answered.flatMap((pass) => pass.candidates),
       round,
-      candidate,
-      votes: votes[candidate.key]?.flatMap((vote) => readVote(vote) ?? []) ?? [],
+      verdicts,
+    );
+    verdicts.push(...notes);
+    const causes = causesByWords(claims);
+    [loop] = transition(reviewLoopMachine, loop, { type: 'lenses.answered', candidates: causes.length });
+    if (!loop.hasTag('verifies')) continue;
+    const toVerify = causes
+      .map(([lead, ...others]) => ({ ...lead, key: findingKey(lead), ...(others.length > 0 && { others }) }))
+      .filter(({ key }) => !Object.hasOwn(votes, key));
+    if (toVerify.length > 0) return result('verify', { toVerify });
+    const judged = causes.map((cause) => ({
+      round,
+      cause,
+      votes: votes[findingKey(cause[0])]?.flatMap((vote) => readVote(vote) ?? []) ?? [],
     }));
-    const survivors = faultsOf(judged.filter(holds)).map((fault) => ({
-      ...fault[0].candidate,
-      severity: gradeOf(fault[0]) ?? fault[0].candidate.severity,
-      verified: fault.some((verdict) => verdict.votes.length > 0),
-      others: noteOf(fault, raised()).others,
+    const survivors = judged.filter(holds).map((verdict) => ({
+      ...verdict.cause[0],
+      severity: gradeOf(verdict) ?? verdict.cause[0].severity,
+      verified: verdict.votes.length > 0,
+      others: noteOf(verdict).others,
     }));
     verdicts.push(...judged);
     [loop] = transition(reviewLoopMachine, loop, { type: 'verifiers.voted', survivors: survivors.length });

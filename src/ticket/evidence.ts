@@ -29,6 +29,10 @@ export interface ReviewEvidence {
   /** The list of the reviewed files. The transcript and the prompt's hashes lie beside it. */
   readonly inputs: Artifact;
   readonly proseOnly?: true;
+  /** It had only manifests, CI or settings beside prose, and so two lenses. */
+  readonly noCode?: true;
+  /** The lenses that the person let it end without. They are not among `lenses`. */
+  readonly unfinished?: readonly string[];
   /** It covered only what had changed since the review before. */
   readonly followsUp?: true;
   readonly unread?: readonly string[];

@@ -133,18 +133,24 @@ export function isBoundTo(ticket: Ticket, hash: unknown, entries: readonly Entry
 
 interface KeptNote extends Note {
   readonly id?: undefined;
-  readonly state: 'note';
-  readonly severity: 'note';
-  readonly reproduced: false;
+  readonly state: 'follow-up' | 'note';
+  readonly severity: 'follow-up' | 'note';
+  readonly reproduced: boolean;
 }
 
 export type TicketFinding = LoggedFinding | KeptNote;
 export type FindingState = TicketFinding['state'];
 
+/** The follow-ups, and then the notes. */
 export const notesOf = ({ notes: { plan, rails, review } }: TicketContext): KeptNote[] =>
-  [...plan, ...rails, ...review].map((note) => ({ ...note, severity: 'note', state: 'note', reproduced: false }));
+  [...plan, ...rails, ...review]
+    .sort((a, b) => Number(!a.followUp) - Number(!b.followUp))
+    .map((note) => {
+      const state = note.followUp ? 'follow-up' : 'note';
+      return { ...note, severity: state, state, reproduced: note.followUp?.test !== undefined };
+    });
 
-/** The findings in the order of their first review, then the notes. */
+/** The findings in the order of their first review, then the follow-ups and the notes. */
 export const findingsOf = (context: TicketContext): TicketFinding[] => [...context.findingLog, ...notesOf(context)];
 
 export const lastReviewOf = (steps: readonly Step[]): Step | undefined =>

@@ -112,7 +112,7 @@ async function buildEntries(ws: Workspace, active: ActiveTicket, { exitCode }: B
 
 /** Only the passes that the toolkit asks for. The transcript has them all. */
 function reviewEntries(ws: Workspace, { ticket, store }: ActiveTicket, review: ReviewEvidence): Draft[] {
-  const { revision, inputs, rounds, proseOnly } = review;
+  const { revision, inputs, rounds, proseOnly, noCode } = review;
   const beside = (name: string): Artifact => {
     const path = posix.join(posix.dirname(inputs.path), name);
     return { path, hash: hashesOf(ws, [path])[path] ?? '' };
@@ -136,6 +136,7 @@ function reviewEntries(ws: Workspace, { ticket, store }: ActiveTicket, review: R
       inputPath: inputs.path,
       dryLenses,
       proseOnly,
+      noCode,
     }),
   ];
 }

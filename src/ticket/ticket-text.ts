@@ -40,7 +40,12 @@ const withAdvice = (heading: string, advice: string): string =>
 const withViews = (heading: string, { advice, others = [] }: Note): string =>
   [
     withAdvice(heading, advice),
-    ...others.map((view) => withAdvice(`Also [${view.lens}] line ${view.line}: ${view.title}`, view.advice)),
+    ...others.map((view) =>
+      withAdvice(
+        `Also [${view.lens}] ${view.file ? `${view.file}:` : 'line '}${view.line}: ${view.title}`,
+        view.advice,
+      ),
+    ),
   ].join('\n  ');
 
 /** A finding on one line, without its advice. */
@@ -58,7 +63,10 @@ export const describeFinding = (finding: OpenFinding): string =>
   );
 
 export const describeNote = (note: Note): string =>
-  withViews(`[${note.lens}] ${note.file && `${note.file}:${note.line} `}${note.title}`, note);
+  withViews(
+    `[${note.followUp ? 'follow-up, ' : ''}${note.lens}] ${note.file && `${note.file}:${note.line} `}${note.title}`,
+    note,
+  );
 
 export function describeAmendment({ scope, markers, files, hashes, underComment }: Amendment): string {
   const byVerb = Map.groupBy(files, (path) => (hashes[path] === null ? 'Deleted' : 'Changed'));

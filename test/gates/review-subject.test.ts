@@ -1,7 +1,7 @@
 import { rmSync } from 'node:fs';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { changedPaths, commitTree, workTree } from '../../src/repo/tree.ts';
-import { isBinaryPatch, plainDiff, renderPatches, reviewPatches } from '../../src/review/patch.ts';
+import { isUnreadPatch, plainDiff, renderPatches, reviewPatches } from '../../src/review/patch.ts';
 import { Engine } from '../engine.ts';
 import { BASE, Project, RAIL, RAIL_TEXT, SHOUT, TICKET, workspace } from '../support.ts';
 
@@ -47,13 +47,28 @@ it('lock files and generated files are named with their size, but a new mark hid
   ]);
 });
 
+it('a large change to a data file is shown by its beginning, and a small one whole', async () => {
+  const rows = lines('row', 9000);
+  const { patches } = await patchesOf(
+    { 'old.csv': rows },
+    {
+      'huge.csv': 'a,b\n'.repeat(4.2e6),
+      'new.csv': lines('cell', 9000),
+      'new.js': lines('code', 9000),
+      'old.csv': `${rows}more\n`,
+    },
+  );
+  expect(patches.map(isUnreadPatch)).toEqual([true, true, false, false]);
+  expect(patches[1]).toMatch(/\+cell 20\nthe rest is left out: data file, 88893 bytes\n$/);
+});
+
 it('a plain patch has no numbers, and shows every text file', async () => {
   expect(await patchesOf({ 'yarn.lock': 'a\n' }, { 'yarn.lock': 'b\n' }, renderPatches)).toEqual([
     '--- a/yarn.lock\n+++ b/yarn.lock\n@@ -1,1 +1,1 @@\n-a\n+b\n',
   ]);
 });
 
-it('reviewers get the rails’ results, and the conventions of the folders that changed', async () => {
+it('reviewers get the results of the ticket’s own tests, and the conventions of the folders that changed', async () => {
   const guides = { 'AGENTS.md': 'root rule\n', 'lib/CLAUDE.md': 'lib rule\n', 'other/AGENTS.md': 'other rule\n' };
   const engine = await Engine.start({ ...BASE, ...guides }, TICKET);
   await engine.passes({ [RAIL]: RAIL_TEXT });
@@ -61,7 +76,8 @@ it('reviewers get the rails’ results, and the conventions of the folders that 
   await engine.passes();
   const prompt = engine.prompts.at(-1);
   expect(prompt.match(/^\w+ rule$/gm)).toEqual(['root rule', 'lib rule']);
-  expect(prompt).toContain('- rails/shout.test.js > shouts: passed\n- rails/greet.test.js > greets: passed');
+  expect(prompt).toContain('- rails/shout.test.js > shouts: passed');
+  expect(prompt).not.toContain('greets');
 });
 
 it('a patch is the same under any diff settings, file name or line ends, and one NUL hides nothing', async () => {
@@ -85,7 +101,7 @@ it('a patch shows its two trees, whatever is on disk, and says where one’s con
   const [one, two, three] = [await commitTree(ws, 'HEAD^'), await commitTree(ws, 'HEAD'), await workTree(ws)];
   project.write({ 'a.js': '4\n' });
   expect(String(await renderPatches(ws, one, two, ['a.js']))).toMatch(/\n-1\n\+2\n$/);
-  expect((await renderPatches(ws, two, three, ['a.js'])).map(isBinaryPatch)).toEqual([true]);
+  expect((await renderPatches(ws, two, three, ['a.js'])).map(isUnreadPatch)).toEqual([true]);
 });
 
 it('a binary file that moved is a rename, and one that was replaced is not', async () => {

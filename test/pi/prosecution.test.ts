@@ -92,9 +92,9 @@ it('with no valid vote a finding survives, marked, and a secret in it is not sto
 it.each([
   [{ httpError: 503 }, 1],
   ['All fine, I think.', 3],
-])('with retry off, a lens that gives %j makes the round inconclusive after %i tries', async (reply, tries) => {
+])('with retry off, a lens that gives %j holds the review after %i tries', async (reply, tries) => {
   const { project, asked, review } = await inP5({ contract: reply });
-  expect(fails(await review())).toMatch(/inconclusive: the contract lens/);
+  expect(fails(await review())).toMatch(/the contract lens (failed|could not finish)/i);
   expect([phase(project), asked('contract').length]).toEqual(['P5', tries]);
 });
 
@@ -210,5 +210,7 @@ it('a dismissal sets aside one finding, not a worse one of the same name', async
 
 it('a file that reviewers could not be shown is named', async () => {
   const { review } = await inP5({}, {}, { 'lib/a.ps1': Buffer.from('Write-Host hello', 'utf16le').toString() });
-  expect(passes(await review())).toContain('Not reviewed, being lock files, generated, binary or not UTF-8: lib/a.ps1');
+  expect(passes(await review())).toContain(
+    'Not reviewed, being lock files, generated, large data, binary or not UTF-8: lib/a.ps1',
+  );
 });

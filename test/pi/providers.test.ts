@@ -99,7 +99,7 @@ it('a reviewer concludes within a small window, one that is not declared, or one
   expect([asked('tests').length, asked('security')[0].raw.reasoning_effort]).toEqual([58, 'high']);
 });
 
-it('a reviewer that is always cut off, or never concludes, ends', async () => {
+it('a reviewer that is always cut off, or never concludes, ends, and what it had submitted is verified', async () => {
   const { pi, asked } = await inP5(
     { diff: 'script/thinker' },
     {
@@ -109,8 +109,9 @@ it('a reviewer that is always cut off, or never concludes, ends', async () => {
       verifier: [REFUTED],
     },
   );
+  pi.answers = [false];
   expect(fails(await pi.use('adlc_prosecute'))).toMatch(
     /security lens.*content_filter[\s\S]*diff lens.*went on reading[\s\S]*tests lens.*cut off/,
   );
-  expect(['tests', 'diff', 'verifier'].map((role) => asked(role).length)).toEqual([3, 5, 0]);
+  expect(['tests', 'diff', 'verifier'].map((role) => asked(role).length)).toEqual([3, 5, 1]);
 });

@@ -1,11 +1,15 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { faultsOf, gradeOf, wholeSentences } from '../../src/review/findings.ts';
-import { isProse } from '../../src/review/subject.ts';
+import { causesByNumber, causesByWords } from '../../src/review/causes.ts';
+import { mergeAnswers } from '../../src/review/child.ts';
+import { readFindings, wholeSentences } from '../../src/review/findings.ts';
+import { isData, isProse, isSettings } from '../../src/review/proportion.ts';
 import { tallyRounds } from '../../src/review/tally.ts';
+import { gradeOf } from '../../src/review/verdicts.ts';
 import { finding } from '../support.ts';
 
 const [REAL, REFUTED, NOTE] = [{ real: true }, { real: false }, { real: true, severity: 'note' }];
+const FOLLOW_UP = { real: true, severity: 'follow-up' };
 
 it.each([
   [[], 'medium'],
@@ -13,31 +17,65 @@ it.each([
   [[{ real: false, severity: 'note' }], undefined],
   [[{ real: true, severity: 'low' }], 'low'],
   [[REAL, REAL, NOTE], 'medium'],
+  [[REAL, REFUTED], undefined],
+  [[REAL, FOLLOW_UP, NOTE], 'follow-up'],
+  [[FOLLOW_UP, NOTE, NOTE], 'note'],
   [[REAL, NOTE, REFUTED], 'note'],
   [[{ real: true, severity: 'high' }, { real: true, severity: 'low' }, REFUTED], 'high'],
 ])('the votes %j give the grade %s', (votes, grade) => {
-  expect(gradeOf({ candidate: finding(), votes })).toBe(grade);
+  expect(gradeOf({ cause: [finding()], votes })).toBe(grade);
 });
 
-it('faults hold every verdict once, and share no line', () => {
-  const place = fc.tuple(fc.constantFrom('a', 'b'), fc.nat(30), fc.nat(4));
-  const linesOf = ({ candidate: { file, line_start, line_end } }) =>
-    line_start === 0 ? [] : Array.from({ length: line_end - line_start + 1 }, (_, n) => `${file}:${line_start + n}`);
-  const property = fc.property(fc.array(place), (places) => {
-    const verdicts = places.map(([file, line_start, more]) => ({
-      candidate: finding({ file, line_start, line_end: line_start + more }),
-      votes: [],
-    }));
-    const faults = faultsOf(verdicts);
-    const lines = faults.flatMap((fault) => [...new Set(fault.flatMap(linesOf))]);
-    expect([faults.flat().length, new Set(lines).size]).toEqual([verdicts.length, lines.length]);
-    for (const fault of faults.filter(({ length }) => length > 1))
-      for (const verdict of fault)
-        expect(
-          fault.some((other) => other !== verdict && linesOf(other).some((line) => linesOf(verdict).includes(line))),
-        ).toBe(true);
+it('every claim is in exactly one cause, whatever the model that groups them says', () => {
+  const claim = fc.record({
+    lens: fc.constantFrom('diff', 'tests', 'contract'),
+    line_start: fc.nat(2),
+    severity: fc.constantFrom('high', 'low', 'follow-up'),
   });
+  const property = fc.property(
+    fc.array(claim),
+    fc.array(fc.array(fc.integer({ min: -1, max: 12 }))),
+    (claims, lists) => {
+      const candidates = claims.map((each, n) => finding({ ...each, title: `Fault ${n}` }));
+      for (const causes of [causesByWords(candidates), causesByNumber(candidates, lists)]) {
+        expect(
+          causes
+            .flat()
+            .map(({ title }) => title)
+            .sort(),
+        ).toEqual(candidates.map(({ title }) => title).sort());
+        for (const cause of causes)
+          expect(cause[0].severity === 'high').toBe(cause.some(({ severity }) => severity === 'high'));
+      }
+    },
+  );
   fc.assert(property, { seed: 13 });
+});
+
+it.each([
+  [{ lens: 'tests' }, 1],
+  [{ lens: 'tests', title: 'No check' }, 1],
+  [{ lens: 'tests', title: 'No check', line_start: 5, line_end: 5 }, 2],
+  [{ lens: 'tests', title: 'The mark is doubled', body: 'A text that ends in one gets two.' }, 2],
+  [{ lens: 'diff', title: 'No check' }, 2],
+])('by its words alone, a second claim with %j makes %i causes', (other, count) => {
+  expect(causesByWords([finding({ lens: 'diff' }), finding(other)])).toHaveLength(count);
+});
+
+it('a lens passes on its gravest suspicion, and any other is a note', () => {
+  const given = ['low', 'high'].map((severity) => finding({ severity, suspicion: true }));
+  const read = readFindings([...given, finding({ severity: 'Follow up' })]);
+  expect(read.map(({ severity }) => severity)).toEqual(['note', 'high', 'follow-up']);
+});
+
+it('of several answers nothing is lost', () => {
+  expect(mergeAnswers([{ findings: [1] }, [2], { findings: [] }])).toEqual({ findings: [1, 2] });
+  expect(
+    mergeAnswers([
+      { real: true, reason: 'a' },
+      { real: false, reason: 'b' },
+    ]),
+  ).toEqual({ real: true, reason: 'b' });
 });
 
 it('a long passage is cut only after a sentence', () => {
@@ -60,6 +98,28 @@ it('prose is what only people read', () => {
   expect([...prose, ...others].filter(isProse)).toEqual(prose);
 });
 
+it('settings hold no code, and what CI runs is never only data', () => {
+  const settings = [
+    'package.json',
+    'a/Cargo.toml',
+    'yarn.lock',
+    '.github/workflows/ci.yml',
+    'a/tsconfig.json',
+    '.nvmrc',
+  ];
+  const code = [
+    'vite.config.js',
+    'setup.py',
+    'Makefile',
+    'src/rates.json',
+    'openapi.yaml',
+    'test/a/package.json',
+    '.husky/pre-commit',
+  ];
+  expect([...settings, ...code].filter(isSettings)).toEqual(settings);
+  expect(['a/b.csv', 'a.js', 'a.sql', 'package.json', '.github/workflows/ci.yml'].filter(isData)).toEqual(['a/b.csv']);
+});
+
 it('the tally asks no vote for a note, briefs the next round, and merges survivors', () => {
   const none = { correctness: [], security: [], contract: [], diff: [], tests: [] };
   const tally = (...rounds) => tallyRounds({ rounds }, 'rounds.json', 2);
@@ -75,5 +135,7 @@ it('the tally asks no vote for a note, briefs the next round, and merges survivo
     votes: Object.fromEntries(tally({ lenses }).toVerify.map(({ key }) => [key, [vote]])),
   });
   expect(tally(voted(REAL)).survivors).toMatchObject([{ title: 'No check', others: [{ lens: 'diff' }] }]);
+  expect(tally({ lenses }).toVerify).toMatchObject([{ title: 'No check', others: [{ lens: 'diff' }] }]);
   expect(tally(noted, voted(NOTE)).status).toBe('dry');
+  expect(tally(voted(FOLLOW_UP)).notes).toMatchObject([{ title: 'No check', followUp: { verified: true } }]);
 });

@@ -26,7 +26,9 @@ const STEP_FLAGS = [TICKET, flag('yes')];
 
 /** `--ticket` has led the call to the ticket's worktree, and the merge goes where the person stands. */
 async function mergeVerb(call: Call): Promise<Reply> {
-  const other = ['reject', 'commit', 'packet', 'before', 'after', 'revision', 'dir'].find((name) => call.has(name));
+  const other = ['reject', 'commit', 'follow-ups', 'packet', 'before', 'after', 'revision', 'dir'].find((name) =>
+    call.has(name),
+  );
   if (other) throw new AdlcError(`--merge does not go with --${other}.`);
   const id = call.ticket();
   if (id === undefined) throw new AdlcError('Name the ticket to merge with --ticket.');
@@ -45,6 +47,7 @@ async function acceptVerb(call: Call): Promise<Reply> {
     before,
     after,
     rejection: call.text('reject'),
+    filesFollowUps: call.has('follow-ups'),
     commits: call.has('commit') || call.has('message'),
     message: call.text('message'),
   };
@@ -111,6 +114,7 @@ export const verbs: Verbs = {
       flag('commit'),
       flag('message', 'text'),
       flag('merge'),
+      flag('follow-ups'),
       flag('waive'),
       flag('revision', 'revision'),
       DIR,

@@ -51,6 +51,7 @@ import { type Answer, ask, type Decision, decide, type Question, recordAnswer, Y
 import { describePosition } from '../gates/gate-run.ts';
 import { unacceptedBases } from '../gates/plan.ts';
 import { type CommitOptions, type CommitOutcome, completeAndCommit, finishCommit } from './finish-commit.ts';
+import { answerFor, fileFollowUp, followUpAnswers, isFollowUpAnswer, unfiledFollowUps } from './follow-ups.ts';
 
 // A result as the person reads it at acceptance: a summary for one screen, then each file's diff, then the report.
 
@@ -156,6 +157,8 @@ const PULL_REQUEST_HINT =
 export interface AcceptOptions extends Partial<AcceptanceFiles>, CommitOptions {
   /** Another way to accept, offered first. Its `check` runs before anything is recorded, and may throw. */
   readonly first?: { readonly label: string; check(): Promise<void> };
+  /** An acceptance also makes a ticket of every follow-up. */
+  readonly filesFollowUps?: boolean;
   /** Rejects with this comment, without asking. */
   readonly rejection?: string;
 }
@@ -172,13 +175,26 @@ export const acceptance = (options: AcceptOptions = {}): Decision => ({
     const toCommit = [COMMIT, { ...REWORD, asks: `The commit's message, in place of "${subject}":` }];
     const ways = first ? [{ id: 'first', label: first.label }, ACCEPT] : commits ? toCommit : [ACCEPT, ...toCommit];
     const result = await describeResult(ws, active, await buildPacket(ws, active, options));
-    return { ...result, answers: [...ways, REJECT], later: 'Not now' };
+    return { ...result, answers: [...ways, REJECT, ...followUpAnswers(ws, active)], later: 'Not now' };
   },
   async take(host, active, { id, comment = '' }): Promise<Accepted> {
     const { ws } = host;
     if (id === REJECT.id) {
       const moved = await recordAnswer(host, active, [{ type: 'person.rejected', comment }]);
       return passed(`Rejected: ${comment}\n${describePosition(moved)}`);
+    }
+    const followUps = unfiledFollowUps(ws, active);
+    const chosen = followUps.find((ticket) => answerFor(ticket).id === id);
+    if (isFollowUpAnswer(id)) {
+      const filed = chosen && fileFollowUp(ws, chosen);
+      // The result still waits for its answer, and --yes is none.
+      const isAsked = host.person?.via === 'dialog' || host.person?.via === 'terminal';
+      const outcome = await decide(
+        isAsked ? host : { ...host, person: undefined },
+        acceptance(options),
+        active.ticket.id,
+      );
+      return { ...outcome, text: joinLines(filed, outcome.text) };
     }
     const bases = unacceptedBases(ws);
     if (bases.length > 0)
@@ -190,6 +206,7 @@ export const acceptance = (options: AcceptOptions = {}): Decision => ({
       return held('Not accepted: the code changed meanwhile. Look at it again.');
     const files = { packet: options.packet ?? writePacket(ws, packet), before: packet.before, after: packet.after };
     const commit = id === COMMIT.id || id === REWORD.id || undefined;
+    const filed = options.filesFollowUps ? followUps.map((ticket) => fileFollowUp(ws, ticket)) : [];
     forgetCommit(ws, active.ticket.id);
     if (commit) await requestCommit(ws, active, id === REWORD.id ? comment : options.message);
     const { moved, record } = await recordAcceptance(
@@ -200,7 +217,11 @@ export const acceptance = (options: AcceptOptions = {}): Decision => ({
       host.person?.via,
     );
     const outcome = commit ? await completeAndCommit(host, moved) : passed(describePosition(moved));
-    return { ...outcome, text: joinLines('Accepted.', outcome.text, outcome.ok && PULL_REQUEST_HINT), record };
+    return {
+      ...outcome,
+      text: joinLines('Accepted.', ...filed, outcome.text, outcome.ok && PULL_REQUEST_HINT),
+      record,
+    };
   },
 });
 

@@ -12,6 +12,7 @@ import {
   type Host,
   joinBlocks,
   joinLines,
+  LENSES,
   listFirst,
   type Outcome,
   oneLine,
@@ -19,7 +20,7 @@ import {
   plural,
   type Workspace,
 } from '../../repo/index.ts';
-import type { Progress } from '../../review/index.ts';
+import type { ChangeKind, Progress } from '../../review/index.ts';
 import { describeRed, describeTests, type Red, type TestEvidence, type TestRun, waiverFor } from '../../tests/index.ts';
 import {
   type ActiveTicket,
@@ -55,7 +56,16 @@ export type Passed =
   | { gate: 'rails'; freeze: Freeze; red?: Red & { run: TestRun }; unformatted: readonly CommandResult[] }
   /** `commands` are those that exited with 0. */
   | { gate: 'build'; commands: readonly string[]; tests?: TestEvidence; notChecked?: readonly string[] }
-  | { gate: 'review'; rounds: number; files: number; unread: readonly string[]; isProse: boolean };
+  | {
+      gate: 'review';
+      rounds: number;
+      files: number;
+      unread: readonly string[];
+      lenses: readonly string[];
+      of: ChangeKind;
+    }
+  /** The gate has not passed: the person has only agreed to the review's cost. */
+  | { gate: 'review-cost' };
 
 /** The step that a gate takes if nothing holds it. */
 export interface GateStep extends StepOptions {
@@ -83,15 +93,18 @@ export class GateRun {
   readonly holds: Hold[] = [];
   /** For the review: a commit before the ticket's own base to start from. */
   readonly widerBase: string | undefined;
+  /** The model asked for this run, and so can act on what it says. */
+  readonly isByModel: boolean;
   #checks: Check[] = [];
   #publishedAt = 0;
 
-  constructor(host: Host, active: ActiveTicket, widerBase?: string) {
+  constructor(host: Host, active: ActiveTicket, widerBase?: string, isByModel = false) {
     this.host = host;
     this.ws = host.ws;
     this.active = active;
     this.phase = phaseOf(active.snapshot) as Phase;
     this.widerBase = widerBase;
+    this.isByModel = isByModel;
   }
 
   /** Whether something holds the gate that no one can waive. */
@@ -191,6 +204,11 @@ function describeFreeze({ rails, inline = {} }: Freeze): string {
   return `${count > 0 ? `${plural(count, 'rail')} and ` : ''}the tests written in ${listFirst(sources)}`;
 }
 
+function describeLenses(lenses: readonly string[]): string {
+  if (lenses.length === LENSES.length) return 'five lenses';
+  return lenses.length === 0 ? 'no lens' : `the ${lenses.join(', ')} ${lenses.length > 1 ? 'lenses' : 'lens'}`;
+}
+
 function describePassed(passed: Passed): string {
   switch (passed.gate) {
     case 'spec':
@@ -221,10 +239,12 @@ function describePassed(passed: Passed): string {
     }
     case 'review':
       return joinLines(
-        `P5 gate passed: ${plural(passed.rounds, 'dry round')} of ${passed.isProse ? 'the diff lens' : 'five lenses'} over ${plural(passed.files, 'file')}${passed.isProse ? ' of prose' : ''}.`,
+        `P5 gate passed: ${plural(passed.rounds, 'dry round')} of ${describeLenses(passed.lenses)} over ${plural(passed.files, 'file')}${passed.of === 'code' ? '' : ` of ${passed.of}`}.`,
         passed.unread.length > 0 &&
-          `Not reviewed, being lock files, generated, binary or not UTF-8: ${listFirst(passed.unread)}.`,
+          `Not reviewed, being lock files, generated, large data, binary or not UTF-8: ${listFirst(passed.unread)}.`,
       );
+    case 'review-cost':
+      return 'Agreed. The review runs when the ticket goes on in pi.';
     case 'distill':
       return 'P7 gate passed: the ticket is complete.';
   }

@@ -16,7 +16,14 @@ import {
   plural,
   sha256,
 } from '../../repo/index.ts';
-import { type Cluster, describeCluster, describeGap, type Gap, type JudgedGate } from '../../review/index.ts';
+import {
+  type Cluster,
+  describeCluster,
+  describeGap,
+  type Gap,
+  type JudgedGate,
+  MAX_UNASKED_RUNS,
+} from '../../review/index.ts';
 import {
   BRIEF,
   type Criterion,
@@ -39,6 +46,7 @@ export type Hold =
   /** With no wishes, the spec has no criteria at all. */
   | { kind: 'spec-unverifiable'; wishes: readonly Criterion[] }
   | { kind: 'spec-lacks-alternatives' }
+  | { kind: 'premortem'; gaps: readonly Gap[] }
   | { kind: 'gap'; gate: JudgedGate; gap: Gap }
   | { kind: 'not-judged'; gate: JudgedGate; question: string; reason: string }
   | { kind: 'predecessor-open'; id: string; title: string }
@@ -71,6 +79,9 @@ export type Hold =
   | { kind: 'credentials'; path: string; digest: string; secret?: { kind: string; line: number } }
   | { kind: 'findings'; findings: readonly OpenFinding[] }
   | { kind: 'review-inconclusive'; lens: string; reason: string }
+  | { kind: 'reviewer-unfinished'; lens: string; reason: string; revision: string }
+  /** Its waiver lets the review begin, and does not pass the gate. */
+  | { kind: 'review-costly'; runs: number }
   | { kind: 'candidates-kept'; candidates: readonly { file: string; line: number; title: string }[] }
   | { kind: 'lesson-missing'; cluster: Cluster }
   /** The gate could not run to its end. */
@@ -89,6 +100,7 @@ export type WayOn =
   | 'rollback'
   | 'edit-ticket'
   | 'pick-ticket'
+  | 'other-model'
   | 'settings';
 
 /** A kind with a key can be waived. The key says what a waiver covers, and is on the record, so it must stay as it is. */
@@ -98,6 +110,7 @@ const RULES: { readonly [K in Hold['kind']]: Rule<HoldOf<K>> } = {
   'spec-missing': [['fix']],
   'spec-unverifiable': [['fix']],
   'spec-lacks-alternatives': [['fix']],
+  premortem: [['fix', 'retry']],
   gap: [['fix'], ({ gate, gap }) => `gap:${gate}:${sha256(gap.what)}`],
   'not-judged': [['retry'], ({ gate, question }) => `unjudged:${gate}:${question}`],
   'predecessor-open': [['pick-ticket'], ({ id }) => `predecessor:${id}`],
@@ -139,7 +152,9 @@ const RULES: { readonly [K in Hold['kind']]: Rule<HoldOf<K>> } = {
   unsettled: [[], ({ path }) => `unsettled:${path}`],
   credentials: [['fix'], ({ path, digest }) => `credentials:${path}:${digest}`],
   findings: [['fix', 'propose', 'dismiss']],
-  'review-inconclusive': [['retry']],
+  'review-inconclusive': [['retry', 'other-model']],
+  'reviewer-unfinished': [['retry', 'other-model'], ({ lens, revision }) => `unfinished:${lens}:${revision}`],
+  'review-costly': [[], ({ runs }) => `review-runs:${runs}`],
   'candidates-kept': [['retry']],
   'lesson-missing': [['fix']],
   error: [[]],
@@ -171,6 +186,8 @@ const FACTS: { readonly [K in Hold['kind']]: (hold: HoldOf<K>, room: Room) => st
   'spec-unverifiable': ({ wishes }) => specFaults(wishes).join('\n'),
   'spec-lacks-alternatives': () =>
     'An architectural spec needs a section "Alternatives", with the designs that were weighed.',
+  premortem: ({ gaps }) =>
+    `A fresh model supposed that the spec was built and failed. Mend the spec where it is right. The person is shown what remains.\n${fenced('Its reasons', gaps.map(describeGap).join('\n'))}`,
   gap: ({ gate, gap }) => `${gate}: ${describeGap(gap)}`,
   'not-judged': ({ gate, reason }) => `${gate} did not run: ${reason}`,
   'predecessor-open': (ticket) => `${ticketLabel(ticket)} precedes this ticket and is not done.`,
@@ -231,6 +248,9 @@ const FACTS: { readonly [K in Hold['kind']]: (hold: HoldOf<K>, room: Room) => st
     `${plural(findings.length, 'finding')} survived verification.\n${fenced('Findings', findings.map(describeFinding).join('\n'))}`,
   'review-inconclusive': ({ lens, reason }) =>
     `The round is inconclusive: ${lens === 'verifier' ? 'a verifier' : `the ${lens} lens`} failed: ${reason}.`,
+  'reviewer-unfinished': ({ lens, reason }) => `The ${lens} lens could not finish: ${reason.replace(/\.$/, '')}.`,
+  'review-costly': ({ runs }) =>
+    `The review would take at least ${runs} model runs, and over ${MAX_UNASKED_RUNS} need the person’s yes.`,
   'candidates-kept': ({ candidates }) =>
     `The next review takes up ${plural(candidates.length, 'unverified candidate')}, and repeats no finished lens.\n${fenced('Candidates', candidates.map(({ file, line, title }) => oneLine(`${file}:${line} ${title}`, 600)).join('\n'))}`,
   'lesson-missing': ({ cluster }) =>
@@ -270,6 +290,7 @@ const PERSON_WAYS: Readonly<Partial<Record<WayOn, string>>> = {
   recover: 'restore the rails with `adlc-pi recover --frozen`',
   rollback: 'reopen the rails with /adlc-rollback P3',
   'edit-ticket': 'change the ticket with /adlc-ticket edit',
+  'other-model': 'pick another model with /model or "review.models"',
   'pick-ticket': 'pick another ticket with /adlc-ticket',
   settings: 'set "pi": {"test": "…"} in .adlc/config.json',
 };

@@ -58,6 +58,14 @@ export const holdOnGaps = (run: GateRun, gate: JudgedGate, prompt: string): Prom
     return { gaps, notes: notes.length > 0 ? notes : undefined };
   });
 
+/** Once a ticket, so that a premortem which always finds more cannot keep the spec from the person. */
+function showToModel({ ws, active }: GateRun, check: CheckHandle, gaps: readonly Gap[]): void {
+  const file = `judged/${fileNameOf(active.ticket.id)}-premortem-shown.json`;
+  if (gaps.length === 0 || readLocal(ws, file)) return;
+  writeLocal(ws, file, true);
+  check.hold({ kind: 'premortem', gaps });
+}
+
 export const specGate: PhaseGate = async (run) => {
   const { ticket, snapshot } = run.active;
   trimSpec(run.ws, ticket.id);
@@ -73,9 +81,11 @@ export const specGate: PhaseGate = async (run) => {
   });
   if (!spec || run.hasFailed) return undefined;
 
-  const gaps = await run.check('premortem', (check) =>
-    findGaps(run, check, 'premortem', premortemPrompt(run.ws, spec.text, ticket)),
-  );
+  const gaps = await run.check('premortem', async (check) => {
+    const found = await findGaps(run, check, 'premortem', premortemPrompt(run.ws, spec.text, ticket));
+    if (found && run.isByModel) showToModel(run, check, found.filter(isBlocking));
+    return found;
+  });
   const risks = (gaps ?? []).toSorted((a, b) => Number(isBlocking(b)) - Number(isBlocking(a))).map(describeGap);
   return {
     event: { type: 'gate.specClean', spec: spec.hash, risks },
