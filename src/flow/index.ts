@@ -13,7 +13,7 @@ export { block, dismiss, next, parsePhase, rollback } from './next.ts';
 export { describeLastSession, saveLastSession, watchPersonCommand } from './session/notices.ts';
 export { Supervisor } from './session/supervisor.ts';
 export { stayAwake } from './work/away.ts';
-export { acceptAndMerge } from './work/merge.ts';
+export { acceptAndMerge, tidyMerged } from './work/merge.ts';
 export { clockTime, DEFAULT_MAX_COST, DEFAULT_MAX_TOKENS, Night, type NightOptions, parseUntil } from './work/night.ts';
 export { type WorkRow, workRow, workRows } from './work/overview.ts';
 export { type Job, planWork } from './work/plan.ts';

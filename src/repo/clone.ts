@@ -8,7 +8,7 @@ import { commonDirOf } from './commits.ts';
 import { changeRepo, gitPath } from './committing.ts';
 import { codeOf, isMissing } from './errors.ts';
 import { listDir, listNames, lstat, readText, remove, stat, tempNameFor, writeAtomic } from './files.ts';
-import { askGit, at, checkoutAt, commitOf, currentBranch, git, gitList, type Repo } from './git.ts';
+import { askGit, at, checkoutAt, commitOf, git, gitList, type Repo } from './git.ts';
 import { blobOf, commitTree, modeOf, SUBMODULE } from './tree.ts';
 import { type Workspace, workspaceAt } from './workspace.ts';
 
@@ -96,17 +96,20 @@ async function linkObjects(from: Repo, clone: Repo): Promise<void> {
   if (cuts.size > 0) writeAtomic(join(commonDir(clone), 'shallow'), `${[...cuts].join('\n')}\n`);
 }
 
-/** Gives a clone the objects, branches, tags, settings and hooks that `from` has now. The branch that it is on stays. */
-export async function refreshClone(from: Repo, clone: Repo): Promise<void> {
+/** Gives a clone the objects, branches, tags, settings and hooks that `from` has now. Its own `branch` stays. */
+export async function refreshClone(from: Repo, clone: Repo, branch?: string): Promise<void> {
   const format = '--format=%(objectname) %(refname) %(symref)';
   const rows = await git(from, ['for-each-ref', format, 'refs/heads', 'refs/remotes', 'refs/tags']);
   await linkObjects(from, clone);
   await copySettings(from, clone);
-  const [folder, own] = [commonDir(clone), `refs/heads/${currentBranch(clone)}`];
+  const [folder, own] = [commonDir(clone), `refs/heads/${branch ?? ''}`];
   const packed = (readText(join(folder, 'packed-refs')) ?? '').split('\n').filter((row) => row.endsWith(` ${own}`));
   for (const [, id, name = '', target] of rows.matchAll(/^(\w+) (\S+) (\S*)$/gm)) {
+    if (name === own) continue;
+    // A branch that was moved in the clone has a file, which would hide its packed entry.
+    if (name.startsWith('refs/heads/') && lstat(join(folder, name))?.isFile()) remove(join(folder, name));
     if (target) writeAtomic(join(folder, name), `ref: ${target}\n`, { durable: false });
-    else if (name !== own) packed.push(`${id} ${name}`);
+    else packed.push(`${id} ${name}`);
   }
   writeAtomic(join(folder, 'packed-refs'), packed.map((row) => `${row}\n`).join(''));
 }
@@ -130,7 +133,7 @@ export async function createBareClone(from: Repo, root: string, commit: string, 
     if (source) cpSync(source, join(gitDir, name), { recursive: true, dereference: true });
   }
   const clone = { root, gitDir, env: from.env, ignoresCase: from.ignoresCase };
-  await refreshClone(from, clone);
+  await refreshClone(from, clone, branch);
   return clone;
 }
 

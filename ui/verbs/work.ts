@@ -12,6 +12,7 @@ import {
   runAll,
   stayAwake,
   TicketRun,
+  tidyMerged,
   Watch,
   type WorkRow,
   workRow,
@@ -22,6 +23,7 @@ import {
   blankRecord,
   branchOf,
   type Host,
+  isCallInFlight,
   joinBlocks,
   joinLines,
   listFirst,
@@ -154,6 +156,7 @@ function describeLimits(ws: Workspace, jobs: readonly Job[], limits: NightOption
 async function work(call: Call): Promise<Reply> {
   const { ws, host } = call;
   const [width = DEFAULT_JOBS, limits] = [wholeNumber(call, 'jobs'), limitsOf(call)];
+  if (!call.has('list') && !isCallInFlight(ws)) await tidyMerged(ws);
   const jobs = await planWork(ws, call.list('ticket'));
   const watches = call.has('watch');
   if (jobs.length === 0 && !watches) return verdict(true, 'There is no open ticket.', { tickets: [] });

@@ -12,10 +12,12 @@ import {
   gitList,
   isAncestor,
   isOurs,
+  isRecord,
   mergeBase,
   parseIfJson,
   readBytes,
   readWorkRecord,
+  requireCommit,
   sendCommit,
   signsCommits,
   type WorkRecord,
@@ -60,8 +62,8 @@ export function checkedOutRef(home: Workspace): string | undefined {
 }
 
 /** Once the followed branch is deleted, the one that is checked out takes its place. */
-export const trunkTip = (home: Workspace, { follows }: Footing): string | null =>
-  (follows && commitOf(home, follows)) || commitOf(home, 'HEAD');
+export const trunkTip = (home: Workspace, footing: Footing | undefined): string =>
+  (footing?.follows && commitOf(home, footing.follows)) || requireCommit(home, 'HEAD');
 
 /** The ticket's branch on each remote, as last fetched. */
 export const remoteTips = (home: Workspace, id: string): string[] =>
@@ -72,20 +74,27 @@ export const stepsAt = (ws: Workspace, ref: string, id: string): unknown[] =>
 
 // Whether a ticket is merged. Its record travels with its code, so the answer lasts through a squash or a rebase.
 
-/** Whether the person's HEAD has the work that `state` has reviewed. */
-export function hasBuild(home: Workspace, id: string, { snapshot, steps }: TicketState): boolean {
+/** Whether a commit of the person's has the work that `state` has reviewed. */
+export function hasBuild(home: Workspace, id: string, { snapshot, steps }: TicketState, commit = 'HEAD'): boolean {
   if (!snapshot.hasTag('reviewed') && !snapshot.hasTag('finished')) return false;
   const step = steps.findLast(({ event }) => event.type === 'review.dry') ?? steps.at(-1);
-  return step !== undefined && stepsAt(home, 'HEAD', id).includes(step.id);
+  return step !== undefined && stepsAt(home, commit, id).includes(step.id);
 }
 
-export function isMerged(home: Workspace, id: string): boolean {
-  const here = loadTicketState(home, id);
-  if (here.snapshot.hasTag('finished')) return true;
+/** Whether the person's HEAD has the ticket as done, with the work that its worktree has. */
+export function hasLanded(home: Workspace, record: WorkRecord): boolean {
+  if (record.path === home.root || !loadTicketState(home, record.id).snapshot.hasTag('finished')) return false;
+  const worktree = worktreeOf(home, record);
+  return !worktree || hasBuild(home, record.id, loadTicketState(worktree, record.id));
+}
+
+/** Whether a commit of the person's has the ticket, accepted or not. */
+export function isMerged(home: Workspace, id: string, commit = 'HEAD'): boolean {
+  const isDone = loadTicketState(home, id).snapshot.hasTag('finished');
+  if (isDone && commitOf(home, commit) === commitOf(home, 'HEAD')) return true;
   const worktree = worktreeOf(home, readWorkRecord(home, id));
-  if (worktree) return hasBuild(home, id, loadTicketState(worktree, id));
-  // An archived ticket has only its steps left.
-  return here.ticket ? hasBuild(home, id, here) : stepsAt(home, 'HEAD', id).length > 0;
+  if (worktree) return hasBuild(home, id, loadTicketState(worktree, id), commit);
+  return entriesAt(home, commit, id).some(({ event }) => isRecord(event) && event.type === 'review.dry');
 }
 
 /** For work that began with no footing on record: on another machine, or in a worktree of version 0.2.0. */
@@ -154,7 +163,7 @@ export async function publish(worktree: Workspace, record: WorkRecord, publicati
   const kept = [...new Set([...(isKept ? [tip] : []), ...footing.kept])];
   // A worker may have undone a merge, or made one itself.
   const bases = [...Object.values(footing.tickets), footing.trunk, trunkTip(home, footing)].flatMap(
-    (base) => (base && mergeBase(worktree, 'HEAD', base)) || [],
+    (base) => mergeBase(worktree, 'HEAD', base) ?? [],
   );
   const tree = treeOf(worktree, 'HEAD');
   const wanted = [...new Set([...kept, ...bases])];

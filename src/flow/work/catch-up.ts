@@ -69,7 +69,7 @@ function ownBranch(home: Workspace, id: string, { published, kept }: Footing): S
 function baseTicket(home: Workspace, id: string, footing: Footing): Source[] {
   const [commit, worktree] = [branchTip(home, id), worktreeOf(home, readWorkRecord(home, id))];
   const earlier = footing.tickets[id];
-  if (!commit || commit === earlier || isMerged(home, id)) return [];
+  if (!commit || commit === earlier || isMerged(home, id, trunkTip(home, footing))) return [];
   if (worktree && !isBuilt(loadTicketState(worktree, id))) return [];
   return [
     {
@@ -86,7 +86,7 @@ function baseTicket(home: Workspace, id: string, footing: Footing): Source[] {
 
 /** The trunk at `commit`, which by now also holds those of the ticket's bases that are merged. */
 export function trunkAt(home: Workspace, footing: Footing, commit: string): Source {
-  const merged = Object.entries(footing.tickets).filter(([id]) => isMerged(home, id));
+  const merged = Object.entries(footing.tickets).filter(([id]) => isMerged(home, id, commit));
   return {
     name: footing.follows?.replace(/^refs\/\w+\//, '') ?? commit,
     commit,
@@ -103,7 +103,7 @@ export function trunkAt(home: Workspace, footing: Footing, commit: string): Sour
 
 function trunk(home: Workspace, footing: Footing): Source[] {
   const commit = trunkTip(home, footing);
-  if (!commit || commit === footing.trunk) return [];
+  if (commit === footing.trunk) return [];
   // The person's branch is only behind if the remote's trunk has what it lacks. Following it would undo that work.
   const isPullDue =
     !isAncestor(home, footing.trunk, commit) &&
@@ -192,7 +192,7 @@ export async function catchUp(claim: Claim, worktree: Workspace, bases: readonly
   const sources = sourcesOf(home, id, footing, bases);
   if (sources.length === 0) return [];
   if (wait === 'acceptance') footing = updateFooting(home, id, { tried: nameOfAll(sources) });
-  await refreshClone(home, worktree);
+  await refreshClone(home, worktree, branchOf(id));
   const conflicts: string[] = [];
   for (const source of sources) {
     const incoming = await toMerge(worktree, source, footing);

@@ -61,10 +61,12 @@ import {
   checkedOutRef,
   type Footing,
   hasBuild,
+  hasLanded,
   hasNewCommits,
   isMerged,
   readFooting,
   stepsAt,
+  trunkTip,
   updateFooting,
 } from './branch.ts';
 import { toMerge, trunkAt } from './catch-up.ts';
@@ -110,10 +112,15 @@ class Merge {
   }
 
   /** The driver brings in the branch that a ticket follows, so from now on that is the one to merge into. */
-  #handBack(fault: string): GateRefusal {
+  #handBack(fault: string, details: readonly string[] = []): GateRefusal {
     updateFooting(this.#host.ws, this.#id, { follows: checkedOutRef(this.#host.ws), tried: undefined });
     const reopens = isDone(this.#worktree, this.#id) ? `After \`${reopenCommand(this.#id)}\`, ` : '';
-    return new GateRefusal(`${fault}\n${reopens}\`adlc-pi work\` brings that in, and the model mends the ticket.`);
+    return new GateRefusal(
+      joinLines(
+        `${fault} ${reopens}\`adlc-pi work\` brings that in, and the model mends the ticket.`,
+        bullets(details),
+      ),
+    );
   }
 
   /** The person's HEAD with the ticket's changes, as a commit in their repository. */
@@ -176,7 +183,7 @@ class Merge {
     const question = `Waive ${plural(holds.length, 'finding')} on the merged tree?`;
     const isAsked = person !== undefined && person.via !== '--yes';
     if (!(this.#options.waives || (isAsked && (await person.confirm(question, found)))))
-      throw new GateRefusal(`The merged tree has a soft finding.\n${found}\nWith --waive, it is merged all the same.`);
+      throw new GateRefusal(`The merged tree has a soft finding, which --waive lets through.\n${found}`);
     for (const hold of holds)
       this.#waivers.push({ key: testWaiverKey(hold) ?? '', text: describeTestHold(hold), phase: 'P6' });
   }
@@ -196,7 +203,7 @@ class Merge {
     const errors = remarks.filter(({ level, file = '' }) => level === 'error' && !isWaived(file));
     const faults = [...holds.map(describeTestHold), ...errors.map(({ text }) => text)];
     if (errors.length > 0 || !holds.every(testWaiverKey))
-      throw this.#handBack(`The merged tree fails with what ${this.#target} has now.\n${bullets(faults)}`);
+      throw this.#handBack(`The merged tree fails with what ${this.#target} has now.`, faults);
     if (holds.length > 0) await this.#requireWaiver(holds);
     this.#tested = commit;
   }
@@ -229,14 +236,6 @@ async function isAsAccepted(worktree: Workspace, id: string): Promise<boolean> {
   return change.revision === green || (await patchOf(worktree, active, change)) === patch;
 }
 
-/** Whether the person's HEAD has the ticket as done, with the work that its worktree has. */
-async function hasLanded(home: Workspace, id: string): Promise<boolean> {
-  const worktree = worktreeOf(home, readWorkRecord(home, id));
-  if (!isDone(home, id) || worktree?.root === home.root) return false;
-  if (worktree) return hasBuild(home, id, loadTicketState(worktree, id));
-  return (await uncommitted(home, commitOf(home, 'HEAD'))).every(([path]) => !isOurs(path));
-}
-
 /** Removes the worktree and the branch of a ticket that has landed, unless they hold later work. Returns what was kept. */
 async function tidyUp(home: Workspace, record: WorkRecord): Promise<string> {
   const { id, path } = record;
@@ -257,10 +256,12 @@ async function tidyUp(home: Workspace, record: WorkRecord): Promise<string> {
   return '';
 }
 
-/** Tidies up after the tickets that the person has merged in a way of their own. */
+/** Tidies up after the tickets that the person has merged themselves. A branch that only tries one out does not count. */
 export async function tidyMerged(home: Workspace): Promise<void> {
-  for (const record of listWorkRecords(home))
-    if (!isClaimed(record) && (await hasLanded(home, record.id))) await tidyUp(home, record).catch(() => {});
+  for (const record of listWorkRecords(home).filter((each) => !isClaimed(each) && hasLanded(home, each)))
+    if (isMerged(home, record.id, trunkTip(home, readFooting(home, record.id))))
+      // What cannot be removed now is tried again the next time.
+      await tidyUp(home, record).catch(() => {});
 }
 
 /** `host` is the person's checkout. */
@@ -277,7 +278,9 @@ export async function acceptAndMerge(host: Host, id: string, options: MergeOptio
     );
   };
   // An earlier run may have been killed after the merge.
-  if (await hasLanded(ws, id)) return merged();
+  const isCommitted = async (): Promise<boolean> =>
+    (await uncommitted(ws, commitOf(ws, 'HEAD'))).every(([path]) => !isOurs(path));
+  if (record ? hasLanded(ws, record) : isDone(ws, id) && (await isCommitted())) return merged();
   if (!record || !found)
     throw new AdlcError(
       `${id} has no worktree of \`adlc-pi work\` to merge. \`accept --commit\` commits a ticket here.`,

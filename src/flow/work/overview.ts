@@ -35,6 +35,7 @@ import {
   waitingOf,
 } from '../../ticket/index.ts';
 import { builtOn } from '../gates/plan.ts';
+import { hasLanded } from './branch.ts';
 import { clockTime } from './night.ts';
 import type { Pause } from './provider.ts';
 import { isClaimed } from './worktree.ts';
@@ -185,6 +186,7 @@ export function workRows(ws: Workspace): WorkRow[] {
     return ticket !== undefined && !snapshot.hasTag('finished');
   };
   const rows = ordered
+    .filter((record) => !hasLanded(ws, record))
     .map((record) => workRow(ws, record))
     .filter((row) => row.worktree || row.isRunning || queued.has(row.id) || isOpenHere(row));
   return rows.map((row) =>

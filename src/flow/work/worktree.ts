@@ -24,6 +24,7 @@ import {
   fileNameOf,
   fillSubmodules,
   findTrunk,
+  git,
   gitDirAt,
   isAncestor,
   isCache,
@@ -41,6 +42,7 @@ import {
   operationInProgress,
   PROCESS_TAG,
   readByDigest,
+  readWorkLog,
   readWorkRecord,
   refreshClone,
   remove,
@@ -50,6 +52,7 @@ import {
   sharedPath,
   shareStateWith,
   succeeded,
+  type Tree,
   ticketTrailer,
   uncommitted,
   type WorkRecord,
@@ -61,7 +64,7 @@ import {
   writeWorkRecord,
 } from '../../repo/index.ts';
 import { setupCommandOf } from '../../tests/index.ts';
-import { liveSessions, loadTicketState, type Ticket } from '../../ticket/index.ts';
+import { changeOf, liveSessions, loadTicketState, requireTicket, type Ticket } from '../../ticket/index.ts';
 import { findCredentials } from '../gates/credentials.ts';
 import { waiverKeyOf } from '../gates/holds.ts';
 import {
@@ -181,14 +184,14 @@ async function unlink(claim: Claim, staged: string): Promise<void> {
 /** `start` is where a ticket begins that has no branch yet. If it names a branch, the ticket follows that one. */
 export async function openWorktree(claim: Claim, start: string): Promise<Workspace> {
   const { home } = claim;
-  const { path, stage } = claim.record;
+  const { id, path, stage } = claim.record;
   const [dotGit, staged] = [join(path, '.git'), `${path}+new`];
   if (stage !== 'added' && lstat(dotGit)?.isFile()) await unlink(claim, staged);
   if (!lstat(dotGit) && lstat(path) && gitDirAt(staged)) renameSync(join(staged, '.git'), dotGit);
   // git still lists a linked worktree whose folder is gone, and keeps its branch from moving.
   if (stage === 'added' || (stage && !lstat(path))) await forgetLinkedWorktree(home, path);
   const known = worktreeOf(home, claim.record);
-  if (known) await refreshClone(home, known);
+  if (known) await refreshClone(home, known, branchOf(id));
   else await createWorktree(claim, start);
   const worktree = worktreeOf(home, claim.record) as Workspace;
   shareStateWith(home, worktree);
@@ -245,6 +248,35 @@ export function requireOnBranch(worktree: Workspace, id: string): void {
     throw new AdlcError(`${worktree.root} is no longer on ${branchOf(id)}. Switch back there.`);
 }
 
+/** Those of `paths` that look like credentials, and that the person has not waived. */
+async function credentialsIn(
+  worktree: Workspace,
+  id: string,
+  before: Tree,
+  paths: readonly string[],
+): Promise<Set<string>> {
+  const found = await findCredentials(worktree, before, paths);
+  const waived = new Set(loadTicketState(worktree, id).snapshot.context.waivers.map(({ key }) => key));
+  return new Set(found.filter((hold) => !waived.has(waiverKeyOf(hold) ?? '')).map(({ path }) => path));
+}
+
+/** Credentials that the model has committed itself become uncommitted again, so that they do not reach the branch. */
+async function uncommitCredentials(worktree: Workspace, id: string): Promise<void> {
+  if (readWorkLog(worktree, [id], 0).commits.size === 0) return;
+  const { baseline, paths, tree } = await changeOf(worktree, requireTicket(worktree, id));
+  const held = await credentialsIn(
+    worktree,
+    id,
+    baseline.tree,
+    paths.filter((path) => tree.has(path)),
+  );
+  if (held.size === 0) return;
+  const none = `0 ${requireCommit(worktree, 'HEAD').replace(/./g, '0')}`;
+  const input = [...held].map((path) => `${baseline.tree.get(path)?.replace(':', ' ') ?? none}\t${path}\0`).join('');
+  await git(worktree, ['update-index', '-z', '--index-info'], { input, write: {} });
+  await changeRepo(worktree, ['commit', '--quiet', '--allow-empty', '--message=Leave credentials out']);
+}
+
 /** The files to commit. One that looks like credentials waits until the person has waived it. */
 async function committable(worktree: Workspace, record: WorkRecord): Promise<string[]> {
   const files = await uncommittedWork(worktree, record);
@@ -252,17 +284,16 @@ async function committable(worktree: Workspace, record: WorkRecord): Promise<str
   const present = files.flatMap(([path, entry]) =>
     entry === null || (isOurs(path) && !path.endsWith('.md')) ? [] : path,
   );
-  const found = await findCredentials(worktree, await commitTree(worktree, commitOf(worktree, 'HEAD')), present);
-  const waived = new Set(loadTicketState(worktree, record.id).snapshot.context.waivers.map(({ key }) => key));
-  const held = new Set(found.filter((hold) => !waived.has(waiverKeyOf(hold) ?? '')).map(({ path }) => path));
+  const held = await credentialsIn(worktree, record.id, await commitTree(worktree, 'HEAD'), present);
   return files.map(([path]) => path).filter((path) => !held.has(path));
 }
 
 /** Commits in the worker's repository, and brings the ticket's branch up to that. `place` describes its state. */
 export async function commitWork(worktree: Workspace, record: WorkRecord, place: string): Promise<void> {
   const { id } = record;
-  const paths = await committable(worktree, record);
   requireOnBranch(worktree, id);
+  await uncommitCredentials(worktree, id);
+  const paths = await committable(worktree, record);
   if (paths.length > 0) await commitFiles(worktree, paths, `${place}\n\n${ticketTrailer(id)}\n`);
   await publish(worktree, record, {
     message: (changed) => {
