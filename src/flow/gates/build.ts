@@ -13,6 +13,7 @@ import {
   clip,
   commitOf,
   commitTree,
+  filesInConflict,
   IgnoreRules,
   isCache,
   isSnapshot,
@@ -200,7 +201,13 @@ export const buildGate: PhaseGate = async (run) => {
   const recorded = active.snapshot.context.freeze;
   if (!recorded) throw new AdlcError(`${ticket.id} has no frozen rails on the record. Go back with /adlc-rollback P3.`);
 
-  const before = await prepareCandidate(run, await changeOf(ws, active));
+  const found = await changeOf(ws, active);
+  const conflicts = filesInConflict(ws, found.paths);
+  if (conflicts.length > 0) {
+    await run.check('conflicts', (check) => conflicts.map((path) => check.hold({ kind: 'conflict', path })));
+    return undefined;
+  }
+  const before = await prepareCandidate(run, found);
   let frozen = withJoinedTests(recorded, addedTests(ws, active, before));
   const checkIntact = (files: Change): Promise<void> =>
     run.check('rails', async (check) => checkRails(run, check, files, frozen, await takeFreeze(ws, ticket, frozen)));

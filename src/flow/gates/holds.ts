@@ -75,6 +75,7 @@ export type Hold =
   | { kind: 'hook-refused'; said: string }
   | { kind: 'runner-setup'; path: string; hash?: string }
   | { kind: 'unsettled'; path: string }
+  | { kind: 'conflict'; path: string }
   /** With no `secret`, only the file's name speaks for it. */
   | { kind: 'credentials'; path: string; digest: string; secret?: { kind: string; line: number } }
   | { kind: 'findings'; findings: readonly OpenFinding[] }
@@ -149,6 +150,7 @@ const RULES: { readonly [K in Hold['kind']]: Rule<HoldOf<K>> } = {
   'package-undeclared': [['fix', 'propose'], ({ name }) => `package-undeclared:${name}`],
   'hook-refused': [['fix', 'propose'], ({ said }) => `hook:${sha256(errorSignature(said))}`],
   'runner-setup': [['fix', 'propose'], ({ path, hash }) => `runner:${path}:${hash}`],
+  conflict: [['fix', 'propose']],
   unsettled: [[], ({ path }) => `unsettled:${path}`],
   credentials: [['fix'], ({ path, digest }) => `credentials:${path}:${digest}`],
   findings: [['fix', 'propose', 'dismiss']],
@@ -242,6 +244,8 @@ const FACTS: { readonly [K in Hold['kind']]: (hold: HoldOf<K>, room: Room) => st
   'runner-setup': ({ path }) => `${path} changed how the tests run since the freeze.`,
   credentials: ({ path, secret }) =>
     `${secret ? `${path}:${secret.line} has what looks like a secret (${secret.kind})` : `${path} is new, and is named like a file of credentials`}. It would be reviewed and committed.`,
+  conflict: ({ path }) =>
+    `${path} has a conflict with commits that were merged in. Between its markers, the ticket’s version comes first and theirs last. Keep what both meant, and take the markers out.`,
   unsettled: ({ path }) => `${path} changes each time the tests run.`,
   'hook-refused': ({ said }) => `The project's pre-commit hook refuses the ticket's files. ${said}`,
   findings: ({ findings }) =>
