@@ -6,6 +6,7 @@ import { openWorkspace } from '../src/repo/workspace.ts';
 import { append } from '../src/ticket/append.ts';
 import { readLedger } from '../src/ticket/ledger.ts';
 import { benchCi } from './bench/ci.ts';
+import { benchFence } from './bench/fence.ts';
 import { benchGate, benchVerify } from './bench/gate.ts';
 import { benchResults } from './bench/results.ts';
 import { benchReview } from './bench/review.ts';
@@ -135,6 +136,7 @@ const PARTS: Readonly<Record<string, () => unknown>> = {
   ci: benchCi,
   results: benchResults,
   work: benchWork,
+  fence: benchFence,
 };
 const named = Object.keys(PARTS).filter((name) => typed.includes(name));
 console.log('Real pi with a scripted model that answers at once, so nothing hides the overhead.\n');

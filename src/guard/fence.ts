@@ -12,12 +12,13 @@ import {
   ownWorkRecord,
   repoPath,
   SCRATCH,
+  settingsOrDefaults,
   sharedPath,
   type Workspace,
   workspaceAt,
   wrappingCommands,
 } from '../repo/index.ts';
-import { type Refusal, realEntry, realPath } from './policy.ts';
+import { type Refusal, realEntry, realPath, resolveAsPi } from './policy.ts';
 import { sandboxed, sandboxProblem, type Zone } from './sandbox.ts';
 import { readGitCall } from './shell/git-rules.ts';
 import { type Invocation, onlyReads, type Script } from './shell/script.ts';
@@ -71,6 +72,9 @@ const accessAt = (zones: readonly Zone[], path: string): Zone['access'] | undefi
 function zonesOf(ws: Workspace, checkout: Workspace): Zone[] {
   const home = ws.env.HOME || homedir();
   const cargo = ws.env.CARGO_HOME || join(home, '.cargo');
+  const opened = settingsOrDefaults(checkout).work.writable.map((path) =>
+    resolveAsPi(path, checkout.root, undefined, home),
+  );
   const zones = (access: Zone['access'], ...paths: readonly string[]): Zone[] =>
     paths
       .filter((path) => isAbsolute(path) && catching(isSystemError, () => lstat(path)))
@@ -82,7 +86,7 @@ function zonesOf(ws: Workspace, checkout: Workspace): Zone[] {
     ...zones('read', ...['bin', 'config.toml'].map((name) => join(cargo, name))),
     ...zones('read', checkout.root, dirname(sharedPath(checkout))),
     ...zones('none', ...CREDENTIALS.map((name) => join(home, name))),
-    ...zones('write', ws.root, ws.gitDir ?? ''),
+    ...zones('write', ws.root, ws.gitDir ?? '', ...opened),
   ].sort((a, b) => a.path.length - b.path.length);
   // Each zone costs every command a mount, so those that change nothing are left out.
   return all.filter(({ path, access }, index) => accessAt(all.slice(0, index), path) !== access);
@@ -154,7 +158,8 @@ export class Fence {
 }
 
 /** Why the system does not hold the fence up for this checkout's workers, or nothing. */
-export const fenceProblem = (_checkout: Workspace): string | undefined => sandboxProblem();
+export const fenceProblem = (checkout: Workspace): string | undefined =>
+  settingsOrDefaults(checkout).work.sandbox ? sandboxProblem() : '"work.sandbox" is false';
 
 /** For the plan of `work`. */
 export function describeFence(checkout: Workspace): string {

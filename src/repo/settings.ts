@@ -118,6 +118,13 @@ const SETTING_ENTRIES = {
     ),
   }),
   work: group({
+    notify: optional(COMMAND, 'The command that is run when a ticket comes to wait for you. It gets $ADLC_MESSAGE.'),
+    sandbox: withDefault(FLAG, true, 'Have the system hold the fence around a worker’s commands, where it can.'),
+    writable: withDefault(
+      expecting<readonly string[]>('a list of paths', v.array(PATH)),
+      [],
+      'More files and folders that a worker may write, beside its repository, temporary folders and tool caches.',
+    ),
     setup: optional(
       COMMAND,
       'The command that installs the dependencies in a fresh worktree. Without it, one is found.',

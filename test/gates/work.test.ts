@@ -186,9 +186,9 @@ describe('accept --merge', () => {
     const { project, ws, host } = checkout;
     await built(checkout, 'z');
     await built(checkout, 'a', { builtOn: ['z'] });
-    expect(readView(ws).tabs.Work.map(({ decision }) => decision.join(' '))).toEqual([
+    expect(readView(ws).tabs.Work.map(({ decision }) => decision?.join(' '))).toEqual([
       'accept --ticket=z --merge',
-      'next --ticket=a',
+      undefined,
     ]);
     expect(stillFrame(readView(ws), 80).map(plain).join('\n')).toMatch(/◆ z +P6 awaits acceptance +Add z\(\)/);
     expect((await acceptAndMerge(host, 'a')).text).toContain('z, which must be merged first');

@@ -16,7 +16,7 @@ it('defaults fill in what is absent or null', () => {
     freshBuild: true,
     sandbox: false,
     models: {},
-    work: {},
+    work: { sandbox: true, writable: [] },
     bands: { warn: 40, handoff: 60, hard: 80 },
     review: { concurrency: 8, dryRounds: 2, maxRounds: 5, verifiers: 1, models: {} },
   });

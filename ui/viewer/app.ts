@@ -13,7 +13,15 @@ const PAGE = 10;
 
 export const START: Cursor = { tab: 'Timeline', row: 0, scroll: 0 };
 
-export const startOf = (view: ViewerState): Cursor => (showsOnlyWork(view) ? { ...START, tab: 'Work' } : START);
+/** The first decision that waits. If the one that was `opened` still waits, it was put off, and the next comes first. */
+export function startOf(view: ViewerState, opened?: readonly string[]): Cursor {
+  const rows = view.tabs.Work.map(({ decision }) => decision?.join());
+  const last = opened ? rows.indexOf(opened.join()) : -1;
+  const row = [rows.findIndex((decision, index) => decision && index > last), rows.findIndex(Boolean)].find(
+    (at) => at >= 0,
+  );
+  return row !== undefined || opened || showsOnlyWork(view) ? { ...START, tab: 'Work', row: row ?? 0 } : START;
+}
 
 const clamp = (value: number, most: number): number => Math.max(0, Math.min(value, most));
 
@@ -69,13 +77,8 @@ interface Props {
   /** Gives the same object until something has changed. */
   readonly look: () => ViewerState;
   readonly hasColour: boolean;
-  readonly from?: Cursor;
-}
-
-/** The viewer ends with this when the person opens a decision. */
-interface Opened {
-  readonly decision: readonly string[];
-  readonly cursor: Cursor;
+  /** The decision that the person comes back from. */
+  readonly opened?: readonly string[];
 }
 
 function row(line: Line, hasColour: boolean): ReactElement {
@@ -99,16 +102,16 @@ function useLiveView(look: Props['look']): { view: ViewerState; now: number } {
   return shown;
 }
 
-export function App({ look, hasColour, from }: Props): ReactElement {
+export function App({ look, hasColour, opened }: Props): ReactElement {
   const { exit } = useApp();
   const { columns, rows } = useWindowSize();
   const { view, now } = useLiveView(look);
-  const [cursor, moveCursor] = useState(from ?? startOf(view));
+  const [cursor, moveCursor] = useState(() => startOf(view, opened));
   const { lines, maxScroll } = liveFrame(view, within(cursor, view), columns, rows, now);
   useInput((input, key) => {
     if (input.includes('q')) exit();
     const decision = key.return && !cursor.overlay && view.tabs[cursor.tab][within(cursor, view).row]?.decision;
-    if (decision) return exit({ decision, cursor } satisfies Opened);
+    if (decision) return exit(decision);
     // Keys typed quickly arrive as one string.
     for (const char of input === '' ? [''] : input)
       moveCursor((current) => pressed(within(current, view), char, key, view, maxScroll));
@@ -130,13 +133,10 @@ async function decide(args: readonly string[]): Promise<void> {
 }
 
 export async function showLive(look: Props['look']): Promise<void> {
-  for (let from: Cursor | undefined; ; ) {
-    const app = createElement(App, { look, hasColour: !process.env.NO_COLOR, from });
-    const opened = (await render(app, { alternateScreen: true, interactive: true }).waitUntilExit()) as
-      | Opened
-      | undefined;
+  for (let opened: Props['opened']; ; ) {
+    const app = createElement(App, { look, hasColour: !process.env.NO_COLOR, opened });
+    opened = (await render(app, { alternateScreen: true, interactive: true }).waitUntilExit()) as Props['opened'];
     if (!opened) return;
-    await decide(opened.decision);
-    from = opened.cursor;
+    await decide(opened);
   }
 }

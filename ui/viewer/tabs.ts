@@ -248,9 +248,14 @@ export function reportItems(ws: Workspace, ticket: Ticket, ledger: Ledger): Item
 
 export function workItems(rows: readonly WorkRow[]): Item[] {
   const width = Math.min(24, Math.max(0, ...rows.map(({ id }) => id.length)));
-  const listed = new Set(rows.map(({ id }) => id));
+  const unmerged = new Map(rows.map((row) => [row.id, row]));
   return rows.map(({ id, title, place, cause, waitsFor, isRunning, tokens, cost, builtOn, worktree, log }) => {
-    const isDue = !isRunning && waitsFor !== null && !['slices', 'repair'].includes(waitsFor);
+    const bases = builtOn.flatMap((base) => unmerged.get(base) ?? []);
+    // A ticket is accepted after those that it is built on, and merged after them too.
+    const ahead = bases.filter(
+      ({ phase }) => waitsFor === 'merge' || (waitsFor === 'acceptance' && phase !== 'P7' && phase !== 'done'),
+    );
+    const isDue = !isRunning && waitsFor !== null && !['slices', 'repair'].includes(waitsFor) && ahead.length === 0;
     const [mark, tone]: [string, Tone] = isRunning
       ? ['●', 'accent']
       : isDue
@@ -258,7 +263,7 @@ export function workItems(rows: readonly WorkRow[]): Item[] {
         : cause
           ? ['✗', 'bad']
           : ['○', 'dim'];
-    const canMerge = waitsFor === 'merge' || (waitsFor === 'acceptance' && !builtOn.some((base) => listed.has(base)));
+    const canMerge = bases.length === 0 && (waitsFor === 'merge' || waitsFor === 'acceptance');
     const decision = canMerge ? ['accept', `--ticket=${id}`, '--merge'] : ['next', `--ticket=${id}`];
     const facts = joinLines(
       describeSpent({ tokens, cost }),
@@ -271,7 +276,17 @@ export function workItems(rows: readonly WorkRow[]): Item[] {
       line: [
         span(`${mark} `, tone),
         span(`${oneLine(id, 24).padEnd(width)}  `),
-        span(place, tone),
+        span(
+          ahead.length > 0
+            ? `${place}, after ${oneLine(
+                listFirst(
+                  ahead.map((base) => base.id),
+                  3,
+                ),
+              )}`
+            : place,
+          tone,
+        ),
         span(cost ? `  ${dollars(cost)}` : ''),
         span(`  ${oneLine(cause ?? title)}`, 'dim'),
       ],

@@ -9,6 +9,8 @@ export const DEFAULT_MAX_COST = 15;
 /** It stands in for the cost where pi knows no price. */
 export const DEFAULT_MAX_TOKENS = 10_000_000;
 
+export const INTERRUPTED = 'Interrupted.';
+
 const MINUTE_MS = 60_000;
 const DAY_MS = 24 * 60 * MINUTE_MS;
 
@@ -66,7 +68,7 @@ export class Night {
     const { signal, until } = options;
     this.options = options;
     setMaxListeners(0, this.signal);
-    const interrupt = (): void => this.end('Interrupted.');
+    const interrupt = (): void => this.end(INTERRUPTED);
     if (signal?.aborted) interrupt();
     signal?.addEventListener('abort', interrupt);
     if (until !== undefined) this.#endAt(until);

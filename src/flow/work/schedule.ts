@@ -3,6 +3,7 @@
 import { AdlcError, listFirst, listWorkRecords, type Workspace, worktreeOf } from '../../repo/index.ts';
 import { isCompleted, loadTicketState, type Ticket } from '../../ticket/index.ts';
 import { collisionTest } from '../forecast.ts';
+import { notify } from './away.ts';
 import { isBuilt, publishQueue } from './overview.ts';
 import type { Job } from './plan.ts';
 import type { TicketRun } from './ticket-run.ts';
@@ -51,6 +52,8 @@ export async function runAll(
         .run(() => basesOf(ws, run.job, collides))
         .then(() => {
           running.delete(id);
+          // No ticket waits for the command, but the process does.
+          if (run.isOnRecord) void notify(ws, run.job);
         });
       running.set(id, { ticket: run.job.ticket, ended });
     }

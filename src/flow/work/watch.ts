@@ -17,6 +17,7 @@ import {
   worktreeOf,
 } from '../../repo/index.ts';
 import { liveSessions, loadTicketState, storeStamp, type TicketState } from '../../ticket/index.ts';
+import { isBehind } from './catch-up.ts';
 import type { Night } from './night.ts';
 import { isBuilt } from './overview.ts';
 import { type Job, planWork } from './plan.ts';
@@ -97,8 +98,9 @@ export class Watch {
     if (last.snapshot.status === 'active') return false;
     const hasNewSetting = now.setting !== then.setting;
     if (job.cause || last.job.cause || now.step === undefined || job.waitsFor === 'slices') return hasNewSetting;
-    if (job.waitsFor) return false;
-    return now.answer !== then.answer || (last.snapshot.matches('waiting') && now.step !== then.step);
+    const endedWell = last.snapshot.matches('waiting');
+    if (job.waitsFor) return (endedWell || hasNewSetting) && isBehind(this.#ws, id);
+    return now.answer !== then.answer || (endedWell && now.step !== then.step);
   }
 
   async #takeDue(report: Report): Promise<TicketRun[]> {
