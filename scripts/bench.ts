@@ -7,7 +7,7 @@ import { append } from '../src/ticket/append.ts';
 import { readLedger } from '../src/ticket/ledger.ts';
 import { benchCi } from './bench/ci.ts';
 import { benchFence } from './bench/fence.ts';
-import { benchGate, benchVerify } from './bench/gate.ts';
+import { benchGate, benchReach, benchVerify } from './bench/gate.ts';
 import { benchResults } from './bench/results.ts';
 import { benchReview } from './bench/review.ts';
 import { benchSweep } from './bench/sweep.ts';
@@ -133,6 +133,7 @@ const PARTS: Readonly<Record<string, () => unknown>> = {
   tickets: benchTickets,
   gate: benchGate,
   verify: benchVerify,
+  reach: benchReach,
   ci: benchCi,
   results: benchResults,
   work: benchWork,

@@ -55,7 +55,7 @@ export class Engine {
     prepare?.(project);
     init(ws);
     const config = JSON.parse(project.read('.adlc/config.json'));
-    project.write({ '.adlc/config.json': { ...config, pi: { ...config.pi, ...settings } } });
+    project.write({ '.adlc/config.json': { ...config, pi: { ...config.pi, reachSeconds: 0, ...settings } } });
     project.commit('Set up').git('checkout', '-qb', 'work');
     project.write(dirty);
     applyChange(ws, { operation: 'create', ticket: { id: 'T1', title: 'Sample', ...ticket } });

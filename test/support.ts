@@ -39,7 +39,7 @@ export const BASE = {
 };
 
 export const config = (settings = {}) => ({
-  '.adlc/config.json': { version: 1, pi: { test: TEST_COMMAND, freshBuild: false, ...settings } },
+  '.adlc/config.json': { version: 1, pi: { test: TEST_COMMAND, freshBuild: false, reachSeconds: 0, ...settings } },
 });
 
 /** T1 is active with no history, so it is adopted at P4. */

@@ -16,7 +16,7 @@ const FILES_OF_PROJECT = {
   ...SUITE,
   '.gitignore': 'node_modules/\n',
   '.adlc/tickets.json': TICKETS,
-  '.adlc/config.json': { pi: { test: COMMAND, freshBuild: false } },
+  '.adlc/config.json': { pi: { test: COMMAND, freshBuild: false, reachSeconds: 0 } },
 };
 
 const bareIn = (project: Project) => (): Promise<number> =>
@@ -63,4 +63,30 @@ export async function benchVerify(): Promise<void> {
     bareIn(project),
     3,
   );
+}
+
+export async function benchReach(): Promise<void> {
+  const test = `const { equal } = require('node:assert');\nconst all = require('../src/index.js');
+require('node:test')('new', () => all.forEach((times, n) => equal(times(7), 7 * n)));\n`;
+  let version = 0;
+  const gateWith = (reachSeconds: number): (() => Promise<number>) => {
+    const project = Project.create({
+      ...FILES_OF_PROJECT,
+      '.adlc/config.json': { pi: { test: COMMAND, reachSeconds } },
+    });
+    project.cli('triage bounded --ticket T1 --yes');
+    project.write({ 'test/new.test.js': test }).cli('next --yes');
+    return async () => {
+      // New content, or the kept result would serve.
+      const code = Array.from({ length: 50 }, (_, n) => `  (a) => a * ${n},\n`).join('');
+      project.write({ 'src/index.js': `// ${version++}\nmodule.exports = [\n${code}];\n` });
+      const elapsed = await time(() => {
+        const { text } = project.cli('next');
+        if (!text.includes(reachSeconds > 0 ? '12 mutants' : 'P4 gate passed')) throw new Error(text);
+      });
+      project.cli('rollback P4 --yes');
+      return elapsed;
+    };
+  };
+  await compare('the P4 gate with 12 mutants, against without', gateWith(30), gateWith(0), 3);
 }

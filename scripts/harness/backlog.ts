@@ -55,7 +55,7 @@ export class Backlog {
 
   /** `tickets` gives, by id, the fields that differ from those of `ticketFor`. */
   constructor(tickets: Readonly<Record<string, object>>, settings: object = {}, files: Files = {}) {
-    const config = { version: 1, pi: { test: 'node --test', ...settings } };
+    const config = { version: 1, pi: { test: 'node --test', reachSeconds: 0, ...settings } };
     this.project = Project.create({ 'package.json': { type: 'module' }, '.adlc/config.json': config, ...files });
     const ws = openWorkspace(this.project.dir, {});
     init(ws);

@@ -22,6 +22,7 @@ import { checkGreen } from './gates/green.ts';
 import { holdFacts, holdRecord, waiverKeyOf } from './gates/holds.ts';
 import { planGate, predecessorsGate, slicesGate } from './gates/plan.ts';
 import { checkWritten, railsGate } from './gates/rails.ts';
+import { withReach } from './gates/reach.ts';
 import { checkRed } from './gates/red.ts';
 import { reviewGate } from './gates/review.ts';
 import { specGate } from './gates/spec.ts';
@@ -170,8 +171,9 @@ async function viewGreen(run: GateRun): Promise<string> {
   const { ws, active } = run;
   const freeze = awaitsAdoption(active) ? await takeFreeze(ws, active.ticket) : active.snapshot.context.freeze;
   if (!freeze) throw new AdlcError('The gates judge tests from P3 on. Until then, run the test command yourself.');
-  const { tests } = await checkGreen(run, await changeOf(ws, active), freeze);
-  return tests && !run.hasFailed ? describeTests(tests) : '';
+  const green = await checkGreen(run, await changeOf(ws, active), freeze);
+  const tests = run.hasFailed ? undefined : await withReach(run, green);
+  return tests ? describeTests(tests) : '';
 }
 
 export async function viewTests(host: Host, id?: string): Promise<Outcome> {

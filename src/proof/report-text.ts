@@ -88,7 +88,16 @@ const BEFORE: Readonly<Record<RailTest['before'], string>> = {
   passed: 'passed',
 };
 
-function describeTests({ perTest, commands, exitCode, runners, passed, rails, railCount }: ReportedTests): string[] {
+function describeTests({
+  perTest,
+  commands,
+  exitCode,
+  runners,
+  passed,
+  rails,
+  railCount,
+  mutants,
+}: ReportedTests): string[] {
   const quoted = commands.map((command) => `\`${command}\``);
   const [suite, checks] = exitCode === null ? [undefined, quoted] : [quoted[0], quoted.slice(1)];
   const before = [...Map.groupBy(rails, (test) => BEFORE[test.before])].map(([how, all]) => `${all.length} ${how}`);
@@ -97,6 +106,7 @@ function describeTests({ perTest, commands, exitCode, runners, passed, rails, ra
     suite && `Tests: ${perTest ? `${passed} passed (${runners.join(', ')}); ` : ''}${suite} exited with ${exitCode}.`,
     rails.length > 0 &&
       `New tests: ${railCount}, frozen.${named} ${named ? 'without' : 'Without'} the change, ${before.join(' and ')}.`,
+    mutants,
     checks.length > 0 && `Other checks that passed: ${checks.join(', ')}.`,
   );
 }

@@ -94,6 +94,8 @@ export interface ReportedTests {
   readonly removed: readonly string[];
   readonly changed: readonly string[];
   readonly markers: readonly string[];
+  /** How the mutants of the changed lines fared, in a sentence. */
+  readonly mutants?: string;
 }
 
 /** What the acceptance packet adds to the ledger. */
@@ -172,6 +174,7 @@ function notCheckedIn({ context, steps, build, review }: History, { hidden = [] 
   return [
     !build && 'No passing run of the tests is on the record.',
     build?.exitCode === null && 'No test was run, because the project has no test command.',
+    ...(tests?.reach?.gaps ?? []),
     ...(build?.notChecked ?? []),
     tests?.runners.length === 0 &&
       'The tests were checked by exit code only: their runner gave no result for each test.',
@@ -231,6 +234,7 @@ export function reportOf(ws: Workspace, ticket: Ticket, history: History, draft?
       flaky: tests?.flaky ?? [],
       removed: tests?.removed ?? [],
       changed: tests?.changed ?? [],
+      mutants: tests?.reach?.mutants,
       markers: (context.freeze?.markers ?? []).map(({ path, line }) => `${path}: ${line.trim()}`),
     },
     review: review

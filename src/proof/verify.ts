@@ -42,6 +42,7 @@ import {
   criteriaEvidence,
   criteriaOf,
   describeMarks,
+  describeReach,
   describeTestHold,
   EXIT_CODE_ONLY,
   excerptOf,
@@ -55,9 +56,11 @@ import {
   judgeRed,
   listTests,
   localSettings,
+  measureReach,
   quotedByCriteria,
   quoteOutput,
   redContent,
+  requestOf,
   requiredPasses,
   runAlone,
   runTests,
@@ -72,6 +75,7 @@ import {
   writtenIn,
   writtenPaths,
 } from '../tests/index.ts';
+
 import {
   type ActiveTicket,
   changeBetween,
@@ -95,6 +99,8 @@ export interface CommitToJudge {
   readonly ticket?: string;
   /** More files that count as trust roots. */
   readonly trustRoots?: readonly string[];
+  /** Also finds what the tests reach, which holds nothing. */
+  readonly withReach?: boolean;
 }
 
 export interface CommitVerdict {
@@ -286,6 +292,7 @@ async function judgeTickets(
   all: readonly ActiveTicket[],
   wanted: readonly ActiveTicket[],
   reports: readonly Report[],
+  withReach: boolean,
 ): Promise<Judgement> {
   const [before, tree] = await Promise.all([base, copy].map((place) => commitTree(place, commitOf(place, 'HEAD'))));
   const change = changeBetween(copy, before as Tree, tree as Tree);
@@ -342,6 +349,13 @@ async function judgeTickets(
   const silent = [...ranThen].filter((file) => !run?.tests.some((test) => test.file === file));
   if (silent.length > 0 && verdict.holds.every(testWaiverKey))
     holds.unshift({ kind: 'rails-not-run', files: silent, tests: [] });
+  const seconds = withReach && holds.length === 0 ? loadSettings(base).reachSeconds : 0;
+  const own = verdict.own.flatMap(({ test }) => test.file ?? []);
+  const request = all.map((active) => requestOf(copy, active)).join('\n');
+  const reach =
+    run && seconds > 0
+      ? describeReach(await measureReach(host, { ws: copy, change, run, own, request }, { seconds }))
+      : { gaps: [] };
   return {
     holds,
     waived,
@@ -352,9 +366,10 @@ async function judgeTickets(
       ...(run ? [describeSuite(run, facts.flaky)] : []),
       ...red,
       ...marks,
+      ...(reach.mutants ? [reach.mutants] : []),
       ...verdict.passedChecks.map((command) => `\`${command}\` passed.`),
     ],
-    notChecked: [...verdict.notChecked, ...(run?.runners.length === 0 ? [EXIT_CODE_ONLY] : [])],
+    notChecked: [...reach.gaps, ...verdict.notChecked, ...(run?.runners.length === 0 ? [EXIT_CODE_ONLY] : [])],
   };
 }
 
@@ -371,7 +386,7 @@ const specFaultsOf = (copy: Workspace, { ticket, snapshot: { context } }: Active
 
 export function judgeCommit(
   host: Host,
-  { head, base, ticket, trustRoots = [] }: CommitToJudge,
+  { head, base, ticket, trustRoots = [], withReach = false }: CommitToJudge,
 ): Promise<CommitVerdict> {
   return withCleanCopy(host.ws, head, async (copy) => {
     const fork = forkPoint(copy, base);
@@ -404,7 +419,7 @@ export function judgeCommit(
     return withCleanCopy(host.ws, fork, async (baseCopy) => {
       const settings = (await readObjects(copy, [`${base}:${CONFIG}`])).get(`${base}:${CONFIG}`);
       if (settings) writeAtomic(at(baseCopy, CONFIG), settings, { durable: false });
-      const judgement = await judgeTickets(host, [copy, baseCopy], all, wanted, reports);
+      const judgement = await judgeTickets(host, [copy, baseCopy], all, wanted, reports, withReach);
       return { ...found, ...judgement, notChecked: [...skipped, ...judgement.notChecked] };
     });
   }).finally(() => host.progress?.([]));
@@ -435,7 +450,7 @@ export function describeVerdict(verdict: CommitVerdict): string {
     section('Found just now, and waived on the record', waived.map(holdAsMarkdown)),
     section(
       'Not checked just now',
-      notChecked.map((line) => inline(line)),
+      notChecked.map((line) => inline(line, 1000)),
     ),
     section('To review', remarksAt('warning')),
   );

@@ -92,6 +92,11 @@ const SETTING_ENTRIES = {
     'The trunk. Without it, origin/HEAD, else main or master.',
   ),
   timeoutSeconds: withDefault(between(0.1, 86_400), 600, 'How long each command may run.'),
+  reachSeconds: withDefault(
+    between(0, 86_400),
+    30,
+    'How long the P4 gate and verify may spend on finding what the tests reach. 0 turns that off.',
+  ),
   freshBuild: withDefault(FLAG, true, 'Start the build in a fresh session.'),
   sandbox: withDefault(FLAG, false, 'Mount the guarded files read-only around the model’s shell, with bubblewrap.'),
   bands: group({

@@ -60,17 +60,23 @@ interface Plan {
   /** The work tree as it is, and as the copy is to be. */
   readonly current: Tree;
   readonly wanted: Tree;
+  /** Called between files. It throws to give up. */
+  readonly checkTime?: () => void;
 }
 
 function tooLarge(what: string, limit: number): never {
   throw new AdlcError(`${what} more than ${limit / MIB} MiB, which is too much for a scratch copy.`);
 }
 
-async function copyTree({ ws, root, moves, current, wanted }: Plan, paths: readonly string[]): Promise<void> {
+async function copyTree(
+  { ws, root, moves, current, wanted, checkTime }: Plan,
+  paths: readonly string[],
+): Promise<void> {
   const differing = paths.filter((path) => wanted.get(path) !== current.get(path));
   const older = await readFromTree(ws, wanted, differing, 64 * MIB);
   let total = 0;
   for (const path of paths) {
+    checkTime?.();
     const [mode, from, to] = [modeOf(wanted.get(path) ?? ''), at(ws, path), join(root, path)];
     const bytes = older.get(path);
     const size = bytes?.length ?? (wanted.get(path) === current.get(path) ? lstat(from)?.size : undefined);
@@ -84,7 +90,7 @@ async function copyTree({ ws, root, moves, current, wanted }: Plan, paths: reado
   }
 }
 
-async function copyDependencies({ ws, root, moves }: Plan, folders: readonly string[]): Promise<void> {
+async function copyDependencies({ ws, root, moves, checkTime }: Plan, folders: readonly string[]): Promise<void> {
   let total = 0;
   for (const folder of folders) {
     const [from, to] = [realpathSync(at(ws, folder)), join(root, folder)];
@@ -98,7 +104,7 @@ async function copyDependencies({ ws, root, moves }: Plan, folders: readonly str
     );
     total += copied.reduce((sum, { stats }) => sum + stats.size, 0);
     if (total > MAX_DEPENDENCY_BYTES) tooLarge('The installed dependencies hold', MAX_DEPENDENCY_BYTES);
-    await copyFolder(moves, from, to, copied);
+    await copyFolder(moves, from, to, copied, checkTime);
     for (const { path } of linked) symlinkSync(join(from, path), join(to, path));
   }
 }
@@ -169,7 +175,7 @@ const isDependency = (ws: Workspace, path: string): boolean =>
   stat(at(ws, path))?.isDirectory() === true &&
   (DEPENDENCIES.test(path) || stat(at(ws, `${path}/pyvenv.cfg`)) !== undefined);
 
-async function fill(ws: Workspace, root: string, current: Tree, wanted: Tree): Promise<Moves> {
+async function fill(ws: Workspace, root: string, current: Tree, wanted: Tree, checkTime?: () => void): Promise<Moves> {
   const withMode = (tree: Tree, mode: string): string[] =>
     [...tree.keys()].filter((path) => tree.get(path)?.startsWith(mode));
   const ignored = await listIgnored(ws);
@@ -184,7 +190,7 @@ async function fill(ws: Workspace, root: string, current: Tree, wanted: Tree): P
     const real = realpathSync(at(ws, path));
     if (!moves.has(real)) moves.set(real, join(root, path));
   }
-  const plan = { ws, root, moves, current, wanted };
+  const plan = { ws, root, moves, current, wanted, checkTime };
   const ownOf = (all: readonly string[]): string[] => all.filter((path) => !isOurs(path) && !dependencies.has(path));
   await copyTree(plan, ownOf([...wanted.keys()]));
   await copyDependencies(plan, [...dependencies]);
@@ -210,11 +216,12 @@ export function withCopy<T>(
   wanted: Tree,
   action: (copy: ScratchCopy) => Promise<T>,
   contents: ReadonlyMap<string, Buffer> = new Map(),
+  checkTime?: () => void,
 ): Promise<T> {
   return withTempFolder('adlc-pi-copy-', async (folder) => {
     const root = join(folder, 'copy', basename(ws.root));
     mkdirSync(root, { recursive: true });
-    const moves = await fill(ws, root, current, wanted);
+    const moves = await fill(ws, root, current, wanted, checkTime);
     for (const [path, bytes] of contents) overwrite(root, path, bytes);
     return action({ root, env: await envInCopy(moves, join(folder, 'python')) });
   });

@@ -28,6 +28,13 @@ interface RailGroup extends Omit<RailTest, 'id'> {
   readonly names: readonly string[];
 }
 
+export interface ReachEvidence {
+  /** How many mutants were tried, and how many were not. */
+  readonly mutants?: string;
+  /** Whole sentences, for "Not checked". */
+  readonly gaps: readonly string[];
+}
+
 export interface TestEvidence {
   /** The runners that were read test by test. With none, only the exit code was checked. */
   readonly runners: readonly string[];
@@ -45,6 +52,7 @@ export interface TestEvidence {
   /** The first of the tests that the ticket wrote, and the number of them all. */
   readonly rails?: readonly RailGroup[];
   readonly railCount?: number;
+  readonly reach?: ReachEvidence;
   readonly criteria?: readonly CriterionEvidence[];
 }
 

@@ -21,6 +21,7 @@ export {
   capped,
   latestTestEvidence,
   type RailTest,
+  type ReachEvidence,
   railTestsIn,
   type TestEvidence,
   testEvidence,
@@ -53,7 +54,6 @@ export {
   WHOLE,
   waiverFor,
 } from './holds.ts';
-export { hollowTest } from './hollow-test.ts';
 export {
   brokenInlineTests,
   changedItems,
@@ -97,6 +97,9 @@ export {
   testCommandOf,
 } from './project/test-command.ts';
 export { guardRails, isVersionBump, restoreFrozenRails } from './rails-guard.ts';
+export { hollowTest, measureReach, requestOf } from './reach/measure.ts';
+export { mutated } from './reach/mutants.ts';
+export { describeReach } from './reach/reach-text.ts';
 export { canSupply, describeRed, judgeRed, type Red } from './red.ts';
 export {
   censusWithin,

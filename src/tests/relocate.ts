@@ -97,6 +97,7 @@ export async function copyFolder(
   from: string,
   to: string,
   entries: readonly FolderEntry[],
+  checkTime?: () => void,
 ): Promise<void> {
   mkdirSync(to, { recursive: true });
   for (const { path, kind } of entries) {
@@ -105,7 +106,10 @@ export async function copyFolder(
   }
   const files = entries.filter(({ kind, path }) => kind === 'file' && !lstat(join(to, path))).values();
   const work = async (): Promise<void> => {
-    for (const entry of files) await copyEntry(moves, join(from, entry.path), join(to, entry.path), entry);
+    for (const entry of files) {
+      checkTime?.();
+      await copyEntry(moves, join(from, entry.path), join(to, entry.path), entry);
+    }
   };
   // All must have stopped before a failure lets the caller remove the folder.
   for (const result of await Promise.allSettled(Array.from({ length: PARALLEL_COPIES }, work)))

@@ -192,7 +192,7 @@ export function failsAsBefore(result: CommandResult, before: CommandResult | und
 
 // A ticket's latest test runs, each under a key made from the content that it ran on, so that none is run twice.
 
-export type RunRole = 'census' | 'red' | 'proposed' | 'green' | 'checks' | 'criteria' | 'pre-commit';
+export type RunRole = 'census' | 'red' | 'proposed' | 'green' | 'checks' | 'criteria' | 'pre-commit' | 'reach';
 
 const folderOf = (ticket: string): string => `runs/${fileNameOf(ticket)}`;
 

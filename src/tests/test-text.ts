@@ -55,6 +55,7 @@ export function describeTests({
   removed,
   changed,
   criteria,
+  reach,
 }: TestEvidence): string {
   const listed = (title: string, items: readonly string[]): string | false =>
     items.length > 0 && `${title}: ${listTests(items, items.length)}.`;
@@ -66,5 +67,7 @@ export function describeTests({
     listed('Flaky, having failed once and passed once', flaky),
     listed('Old tests that the rails renamed or removed', removed),
     listed('Files of old tests that the build changed', changed),
+    reach?.mutants,
+    ...(reach?.gaps ?? []),
   );
 }

@@ -237,6 +237,8 @@ const CODE =
   /\.([cm]?[jt]sx?|vue|svelte|astro|py[ix]?|rb|php|pl|lua|r|jl|go|rs|zig|swift|dart|java|kts?|scala|groovy|clj|cs|fs|exs?|erl|hs|ml|[ch](c|h|pp|xx)?|mm?|(ba|z)?sh|ps1|sql)$/i;
 const INSTALLED_PACKAGE = /(^|\/)(node_modules|\.?venv|site-packages|vendor|\.yarn)\//;
 
+export const isSourceCode = (path: string): boolean => CODE.test(path);
+
 export const isInstalledPackage = (path: string): boolean => INSTALLED_PACKAGE.test(path);
 
 /** `isCache` counts all of node_modules, but an edit of a package there changes what the tests run. */

@@ -222,16 +222,17 @@ describe('every test that ran at the freeze must pass at green', () => {
 });
 
 it('hollow-test reports the mutants that survive, and never touches the work tree', () => {
-  const rail = testFile("import { fee } from '../lib/fee.js';", "test('fee', () => assert.equal(fee(3), 6));");
+  const rail = testFile("import { fee } from '../lib/fee.js';", "test('fee', () => assert.equal(fee(2), 4));");
   const source = "import 'helper';\nexport const fee = (n) => n * 2;\nexport const isFree = (n) => n === 'a + b';\n";
   const project = adopted({
     files: { '.gitignore': 'node_modules/\n', 'helper/index.js': '', 'helper/package.json': {} },
   }).write({ [RAIL]: rail, 'lib/fee.js': source, 'node_modules/.keep': '' });
   symlinkSync('../helper', project.path('node_modules/helper'));
   expect(ran(project, 'hollow-test --json', 2)).toMatchObject({
-    total: 3,
-    killed: 2,
-    survivors: [{ file: 'lib/fee.js', line: 3, mutated: "export const isFree = (n) => n !== 'a + b';" }],
+    total: 2,
+    killed: 1,
+    survivors: [{ file: 'lib/fee.js', line: 2, mutated: 'export const fee = (n) => n + 2;' }],
+    unreached: [{ file: 'lib/fee.js', lines: [3] }],
   });
   expect(project.read('lib/fee.js')).toBe(source);
   expect(ran(project.write({ [RAIL]: RAIL_TEXT }), 'hollow-test', 1)).toMatch(/must pass before/);

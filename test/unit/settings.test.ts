@@ -13,6 +13,7 @@ it('the published schema is up to date (npm run docs)', () => expect(published).
 it('defaults fill in what is absent or null', () => {
   expect(parseSettings({ pi: { test: null, bands: { warn: 40, hard: null } } })).toStrictEqual({
     timeoutSeconds: 600,
+    reachSeconds: 30,
     freshBuild: true,
     sandbox: false,
     models: {},

@@ -77,7 +77,12 @@ async function verify(call: Call): Promise<Reply> {
   const commits = { head: requireCommit(ws, 'HEAD'), base: requireCommit(ws, base) };
   // Here the message can say that the clone is shallow, and name the base as it was typed.
   forkPoint(ws, base);
-  const judged = judgeCommit(host, { ...commits, ticket: call.ticket(), trustRoots: call.list('trust-root') });
+  const judged = judgeCommit(host, {
+    ...commits,
+    ticket: call.ticket(),
+    trustRoots: call.list('trust-root'),
+    withReach: true,
+  });
   const found = await (isOnActions ? judged.catch(asAnnotation) : judged);
   const { head, fork, remarks, holds, waived, ran, notChecked, reports } = found;
   const text = joinBlocks(

@@ -11,11 +11,13 @@ import {
   oneLine,
   plural,
   requireCommit,
+  workTree,
 } from '../../src/repo/index.ts';
-import { guardRails, hollowTest, testCommandOf } from '../../src/tests/index.ts';
+import { describeReach, guardRails, hollowTest, mutated, requestOf, testCommandOf } from '../../src/tests/index.ts';
 import {
   allowedMarkers,
   append,
+  changeBetween,
   changeOf,
   hashesOf,
   isActive,
@@ -92,23 +94,46 @@ async function hollow(call: Call): Promise<Reply> {
     !call.has('base') && isActive(state) && state.steps.length > 0
       ? (await changeOf(ws, state)).baseline.tree
       : await commitTree(ws, baseOf(call));
-  const max = call.number('max', 1) ?? 20;
+  const subject = {
+    change: changeBetween(ws, base, await workTree(ws)),
+    request: isActive(state) ? requestOf(ws, state) : '',
+  };
+  const start = () => hollowTest(host, subject, command, call.number('max', 1) ?? 20, call.has('test-cmd'));
   // When the model calls this verb, the tests run code that it wrote, so the guard checks what they change.
-  const { possible, mutants } = host.models
-    ? (await runGuarded(ws, state, () => hollowTest(host, base, command, max))).result
-    : await hollowTest(host, base, command, max);
+  const reach = host.models ? (await runGuarded(ws, state, start)).result : await start();
+  const mutants = reach.tried.map(({ mutant, survived }) => {
+    const {
+      file,
+      lines: [line = 1],
+      what,
+    } = mutant;
+    const lineIn = (text: string): string => text.split('\n')[line - 1]?.trim() ?? '';
+    return {
+      file: file.path,
+      line,
+      what,
+      original: lineIn(file.text),
+      mutated: lineIn(mutated(mutant)),
+      killed: !survived,
+    };
+  });
   const survivors = mutants.filter(({ killed }) => !killed);
+  const unreached = reach.unreached.map(({ file, missed }) => ({ file: file.path, lines: missed }));
   const [total, survived] = [mutants.length, survivors.length];
-  const summary = { total, killed: total - survived, survived, possible };
-  if (call.has('record') && mutants.length > 0 && survivors.length === 0)
+  const summary = { total, killed: total - survived, survived, possible: reach.possible };
+  const passed = survived + unreached.length === 0;
+  if (call.has('record') && total > 0 && passed)
     append(ws, [{ gate: 'hollow-test', ticket: ticketIdOf(call), data: { method: 'mutation', ...summary } }]);
-  const text = joinLines(
-    mutants.length === 0
-      ? 'No changed line of source code could be mutated, so nothing was tested.'
-      : `The tests caught ${summary.killed} of ${plural(mutants.length, 'mutant')}.`,
-    ...survivors.map(({ file, line, mutated }) => oneLine(`Survived: ${file}:${line} ${mutated}`, 300)),
-  );
-  return verdict(survivors.length === 0, text, { tool: 'hollow-test', ...summary, survivors, mutants });
+  const words = describeReach(reach);
+  const text = joinLines(words.mutants ?? 'No mutant of the changed lines was tried.', ...words.gaps);
+  return verdict(passed, text, {
+    tool: 'hollow-test',
+    ...summary,
+    survivors,
+    mutants,
+    unreached,
+    notChecked: words.gaps,
+  });
 }
 
 export const verbs: Verbs = {
@@ -123,7 +148,7 @@ export const verbs: Verbs = {
     run: railsGuard,
   },
   'hollow-test': {
-    summary: 'mutate changed lines in a copy, and report those that the tests miss',
+    summary: 'list the changed lines that no test runs, or that can be broken unnoticed',
     takes: [flag('test-cmd', 'command'), flag('base', 'ref'), flag('max', 'n'), TICKET, flag('record')],
     run: hollow,
   },

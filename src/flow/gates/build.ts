@@ -52,6 +52,7 @@ import { checkCredentials } from './credentials.ts';
 import type { CheckHandle, GateRun, PhaseGate } from './gate-run.ts';
 import { checkGreen, checkPackages, type GreenCheck } from './green.ts';
 import { prepareCandidate } from './pre-commit.ts';
+import { withReach } from './reach.ts';
 
 // The checks of the P4 gate that read files and run nothing.
 
@@ -215,7 +216,7 @@ export const buildGate: PhaseGate = async (run) => {
   const green: GreenCheck = run.hasFailed
     ? { change: before, passedChecks: [], notChecked: [] }
     : await checkGreen(run, before, frozen);
-  const { change, run: suite, tests, passedChecks } = green;
+  const { change, run: suite, passedChecks } = green;
   const snapshots = railSnapshots(change, recorded).map((path) => joinedTest(ws, active, path, 0));
   const added = addedTests(ws, active, change, suite);
   const joined = [...added, ...snapshots];
@@ -235,6 +236,7 @@ export const buildGate: PhaseGate = async (run) => {
   await run.check('runner set-up', (check) => checkRunner(check, change, frozen, now));
   if (run.hasFailed) return undefined;
 
+  const tests = await withReach(run, green);
   const notChecked = green.notChecked.length > 0 ? green.notChecked : undefined;
   const commands = [...(suite ? [suite.command] : []), ...passedChecks];
   return {
