@@ -63,6 +63,7 @@ describe('finds the line that no test runs and the operator that none checks', (
   it.for([
     ['node', 'node --test test/*.test.ts', MODULE, ...esm("import { it } from 'node:test';\n")],
     ['vitest', `${bin('vitest')} run --globals`, MODULE, ...esm('')],
+    ['bun', 'bun test', MODULE, ...esm('')],
     ['jest', `${bin('jest')} test`, { 'package.json': {} }, ...cjs()],
     ['mocha', bin('mocha'), { '.mocharc.json': { spec: 'test/*.js' } }, ...cjs()],
     [
@@ -98,7 +99,7 @@ describe('finds the line that no test runs and the operator that none checks', (
       [`${UNNOTICED}src/lib.rs:1 (\`*\` made \`+\`).`],
     ],
   ])('%s', async ([runner, command, files, before, after, gaps], { skip }) => {
-    if (['pytest', 'go', 'cargo'].includes(runner) && lacks(runner)) skip();
+    if (['bun', 'pytest', 'go', 'cargo'].includes(runner) && lacks(runner)) skip();
     expect((await reachOf(command, { ...files, ...before }, after, { mutants: 4 })).gaps).toEqual(gaps);
   });
 });
@@ -108,6 +109,17 @@ const rail = (check, from = '../src/a.js') => ({
 });
 const withNode = (source, check, before = {}, limits = {}) =>
   reachOf('node --test', { ...MODULE, ...before }, { 'src/a.js': source, ...rail(check) }, limits);
+
+it
+  .skipIf(lacks('pytest'))
+  .for([`PYTHONPATH=src ${PYTEST} -q tests`, 'cd src && /usr/bin/python3 -m unittest discover -s ../tests'])(
+  'runs single files of `%s`',
+  async (command) => {
+    const test = 'import unittest, a\nclass A(unittest.TestCase):\n    def test_f(self):\n        a.f(1)\n';
+    const after = { 'src/a.py': 'def f(n):\n    return [n]\n', 'tests/test_a.py': test };
+    expect((await reachOf(command, {}, after)).gaps).toEqual([`${UNNOTICED}src/a.py:2 (result dropped).`]);
+  },
+);
 
 it('honest work is clean, a mutant that hangs is no survivor, and no unrelated test runs again', async () => {
   const log = new Project(scratchFolder());

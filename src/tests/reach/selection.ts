@@ -45,6 +45,8 @@ const NARROWERS: Readonly<Record<string, readonly [SourceLanguage, (selection: S
       ...selection.others.slice(0, MAX_IGNORED_FILES).flatMap((file) => [`--ignore=${file}`, `--ignore=./${file}`]),
     ],
   ],
+  ava: ['javascript', appended],
+  bun: ['javascript', ({ words, files }) => [...withoutCoverage(words), ...files.map((file) => `./${file}`)]],
   pytest: ['python', appended],
   // Discovery and Django take no file names, but both filter by a test's dotted name.
   unittest: [
@@ -115,11 +117,17 @@ function narrow(launch: KeptLaunch, run: TestRun, wanted: readonly string[]): Na
   return { launch: { ...launch, argv }, files };
 }
 
+/** `PYTHONPATH=src pytest` hides the plugin that reports the launch. A command as plain as that is its own launch. */
+const launchesOf = ({ launches, runners, command }: TestRun): readonly KeptLaunch[] =>
+  launches.length === 0 && runners.includes('pytest') && /^[\w=.,/: -]*\bpytest\b[\w=.,/: -]*$/.test(command)
+    ? [{ runner: 'pytest', argv: ['env', ...command.trim().split(/ +/)], cwd: ROOT_MARK, env: {} }]
+    : launches;
+
 /** The launches that run these test files and no others. A file that none of them can select is left out. */
 function launchesFor(run: TestRun, wanted: readonly string[]): Narrowed[] {
   const left = new Set(wanted);
   // In a workspace, the launch in a package's own folder is the one that ran its tests.
-  return run.launches
+  return launchesOf(run)
     .toSorted((a, b) => b.cwd.length - a.cwd.length)
     .flatMap((launch) => {
       const narrowed = narrow(launch, run, [...left]);
