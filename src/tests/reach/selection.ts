@@ -9,8 +9,8 @@ import type { TestResult } from '../runners/runner.ts';
 import { languageOf, type SourceLanguage } from './syntax.ts';
 
 /** Options whose value may look like a test's path. */
-const TAKES_A_PATH =
-  /^(-[crpCt]|--?(require|import|loader|config|file|ignore(-glob)?|exclude|deselect|dir|root|root[dD]ir|roots|projects?|cov|coverpkg|coverprofile|modfile|confcutdir|watch-files))$/;
+const TAKES_A_VALUE =
+  /^(-[CRckmprt]|--?((test-)?reporter|mode|env|require|import|loader|config|file|ignore(-glob)?|exclude|deselect|dir|root|root[dD]ir|roots|projects?|cov|coverpkg|coverprofile|modfile|confcutdir|watch-files))$/;
 const MAX_IGNORED_FILES = 500;
 
 interface Selection {
@@ -59,7 +59,9 @@ const NARROWERS: Readonly<Record<string, readonly [SourceLanguage, (selection: S
   go: [
     'go',
     ({ words, files, tests }) => [
-      ...words.filter((word, at) => at === 0 || !/^[^-].*\/|^\.$/.test(word) || TAKES_A_PATH.test(words[at - 1] ?? '')),
+      ...words.filter(
+        (word, at) => at === 0 || !/^[^-].*\/|^\.$/.test(word) || TAKES_A_VALUE.test(words[at - 1] ?? ''),
+      ),
       `-run=^(${[...new Set(tests.map(({ name }) => name.split(' > ')[0]))].join('|')})$`,
       ...new Set(files.map((file) => `./${parentOf(file)}`)),
     ],
@@ -89,22 +91,20 @@ function narrow(launch: KeptLaunch, run: TestRun, wanted: readonly string[]): Na
   const cwd = absolute(launch.cwd);
   const fromCwd = (path: string): string => relative(cwd, resolve(cwd, absolute(path))).replaceAll('\\', '/');
   const local = (file: string): string => fromCwd(join('/root', file));
-  const known = testFilesOf(run).filter((file) => languageOf(file) === language && !local(file).startsWith('../'));
+  const known = testFilesOf(run).filter((file) => languageOf(file) === language);
+  // go and cargo name no files, and bun's verb is not the folder of that name.
+  const first = { go: Infinity, cargo: Infinity, bun: launch.argv.indexOf('test') + 1 }[launch.runner] ?? 1;
   const selectors = new Map(
     launch.argv.flatMap((word, at) => {
-      if (
-        at === 0 ||
-        /^-|^$/.test(word) ||
-        TAKES_A_PATH.test(launch.argv[at - 1] ?? '') ||
-        /^(go|rust)$/.test(language ?? '')
-      )
-        return [];
+      if (at < first || /^-|^$/.test(word) || TAKES_A_VALUE.test(launch.argv[at - 1] ?? '')) return [];
       const pattern = fromCwd(word.replace(/::.*/, ''));
       const selected = known.filter((file) => isWithin(local(file), pattern) || minimatch(local(file), pattern));
       return selected.length > 0 ? [[at, selected] as const] : [];
     }),
   );
-  const selected = new Set(selectors.size > 0 ? [...selectors.values()].flat() : known);
+  const selected = new Set(
+    selectors.size > 0 ? [...selectors.values()].flat() : known.filter((file) => !local(file).startsWith('../')),
+  );
   const files = wanted.filter((file) => selected.has(file));
   if (files.length === 0) return undefined;
   const argv = wordsFor({
