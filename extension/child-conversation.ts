@@ -10,6 +10,7 @@ import {
   retryDelayMs,
 } from '@earendil-works/pi-ai';
 import type { SettingsManager } from '@earendil-works/pi-coding-agent';
+import { classOf } from '../src/flow/index.ts';
 import { type ChildReply, type ChildRequest, oneLine, type Workspace } from '../src/repo/index.ts';
 import { jsonIn, mergeAnswers, READING_TOOLS } from '../src/review/index.ts';
 import { type DrivenRequests, requestedWaitMs } from './driver.ts';
@@ -34,8 +35,6 @@ const UNREADABLE = 'That could not be read as an answer. Call the submit tool, i
 const LEFT_OUT = '[Left out, for lack of room.]';
 
 const MALFORMED = /malformed|(unexpected|too_many)_tool_call/i;
-/** Providers also send 400 where the key or the account is at fault, and not the request. */
-const ABOUT_THE_ACCOUNT = /api.?key|credit|billing|balance|quota|usage.?limit/i;
 
 const tokensIn = (value: unknown): number => Buffer.byteLength(JSON.stringify(value)) / BYTES_PER_TOKEN;
 
@@ -182,12 +181,11 @@ export class ChildConversation {
 
   /** Where the provider works and will not take this conversation, asking again later does not help. */
   #failureOf(reply: AssistantMessage): Ending {
-    const { errorMessage = 'it was stopped', rawStopReason } = reply;
-    const isRefused = rawStopReason !== undefined || [400, 413, 422].includes(this.#response?.status ?? 0);
-    const isOutage = isRetryableAssistantError(reply) || ABOUT_THE_ACCOUNT.test(errorMessage);
-    return isContextOverflow(reply) || (isRefused && !isOutage)
-      ? { unfinished: errorMessage }
-      : { error: errorMessage };
+    const { errorMessage: message = 'it was stopped', rawStopReason } = reply;
+    const status = this.#response?.status;
+    const wasHeard = rawStopReason !== undefined || status !== undefined;
+    const isOwnFault = classOf({ message, status, isTransient: isRetryableAssistantError(reply) }) === 'request';
+    return isContextOverflow(reply) || (wasHeard && isOwnFault) ? { unfinished: message } : { error: message };
   }
 
   /** The charter stands apart from the brief, so that a cache holds it from one round to the next. */

@@ -17,6 +17,7 @@ export { acceptAndMerge, tidyMerged } from './work/merge.ts';
 export { clockTime, DEFAULT_MAX_COST, DEFAULT_MAX_TOKENS, Night, type NightOptions, parseUntil } from './work/night.ts';
 export { type WorkRow, workRow, workRows } from './work/overview.ts';
 export { type Job, planWork } from './work/plan.ts';
+export { classOf } from './work/provider.ts';
 export { runAll } from './work/schedule.ts';
 export { TicketRun } from './work/ticket-run.ts';
 export { mayRunTests, showsClash, type Turn, takeTurn } from './work/turns.ts';

@@ -132,7 +132,8 @@ export async function ask<T>(
 
 export type JudgedGate = 'premortem' | 'coldstart' | 'rail-audit' | 'parallax' | 'spec-lint';
 
-const MAX_QUOTED_RAIL_CHARS = 100_000;
+/** It leaves room to read in a window of 32,000 tokens. */
+const MAX_QUOTED_RAIL_CHARS = 48_000;
 const GAP = v.object({ what: REQUIRED_TEXT, why_blocking: TEXT, severity: OPTIONAL_GRADE });
 const GAPS = v.object({ gaps: v.array(GAP) });
 const GAPS_SCHEMA = answerSchema(GAPS.entries);

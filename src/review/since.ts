@@ -65,6 +65,8 @@ export async function wasReviewed(ws: Workspace, since: SinceLastReview, finding
 
 /** Every reviewer gets the fix afresh, so it pays only for a change this many times as long. */
 const LEAST_RATIO = 10;
+/** The earlier prompt may already fill its share of a small window. */
+const MAX_UPDATE_CHARS = 12_000;
 
 interface Shown {
   readonly subject: Subject;
@@ -91,8 +93,8 @@ export async function cheapestForm(
   const shown = readLocal<Shown>(ws, shownFile(active));
   const step = shown?.subject.terms === fresh.terms && active.steps.find(({ id }) => id === shown.step);
   const since = step && (await sinceLastReview(ws, active, change, step));
-  if (!shown || !since || (since.patch.length + fresh.history.length) * LEAST_RATIO > fresh.patches.join('').length)
-    return fresh;
+  const room = Math.min(fresh.patches.join('').length / LEAST_RATIO, MAX_UPDATE_CHARS);
+  if (!shown || !since || since.patch.length + fresh.history.length > room) return fresh;
   const update = joinBlocks(
     since.patch
       ? `The change above is as an earlier review saw it. This was changed since, and the tests pass. Read it first.\n${fenced('What changed since', since.patch)}`

@@ -72,6 +72,7 @@ export function noteOf(verdict: ReviewVerdict): Note {
   const remarks = [
     repro && grade !== 'note' && `Repro: ${repro}`,
     reason && isPassedOn(verdict) && `Verifier: ${reason}`,
+    grade === 'follow-up' && votes.length === 0 && 'No verifier gave a vote on it.',
   ];
   const [lead, ...others] = cause.map((candidate, index) => ({
     ...viewOf(candidate, index === 0 ? remarks.filter(Boolean).join(' ') : ''),

@@ -26,14 +26,18 @@ const STEP_FLAGS = [TICKET, flag('yes')];
 
 /** `--ticket` has led the call to the ticket's worktree, and the merge goes where the person stands. */
 async function mergeVerb(call: Call): Promise<Reply> {
-  const other = ['reject', 'commit', 'follow-ups', 'packet', 'before', 'after', 'revision', 'dir'].find((name) =>
-    call.has(name),
-  );
+  const other = ['reject', 'commit', 'packet', 'before', 'after', 'revision', 'dir'].find((name) => call.has(name));
   if (other) throw new AdlcError(`--merge does not go with --${other}.`);
   const id = call.ticket();
   if (id === undefined) throw new AdlcError('Name the ticket to merge with --ticket.');
   const host = terminalHost(openWorkspace(call.cwd), call.has('yes'));
-  return replyOf(await acceptAndMerge(host, id, { message: call.text('message'), waives: call.has('waive') }));
+  return replyOf(
+    await acceptAndMerge(host, id, {
+      message: call.text('message'),
+      waives: call.has('waive'),
+      filesFollowUps: call.has('follow-ups'),
+    }),
+  );
 }
 
 async function acceptVerb(call: Call): Promise<Reply> {

@@ -179,7 +179,9 @@ export function findingItems(context: TicketContext): Item[] {
     ...dismissals.map(({ finding, reason }) =>
       item('dismissed', 'warn', brief(finding), `${describeFinding(finding)}\n\nDismissed: ${reason}`),
     ),
-    ...notesOf(context).map((note) => item('note', 'accent', note.title, describeNote(note))),
+    ...notesOf(context).map((note) =>
+      item(note.state, note.followUp ? 'warn' : 'accent', note.title, describeNote(note)),
+    ),
     ...fixed.map((finding) => item('cleared', 'good', brief(finding), describeFinding(finding))),
   ];
 }

@@ -14,7 +14,7 @@ import {
 } from '../../ticket/index.ts';
 import type { Answer } from '../decision.ts';
 
-/** A dialog has nine keys. The rest are offered as these are taken. */
+/** A dialog has room for few answers. The rest are offered as these are taken. */
 const MAX_OFFERED = 3;
 
 /** The test stays in the body until its own P3, since it would fail the suite meanwhile. */

@@ -85,6 +85,7 @@ export interface MergeOptions {
   readonly message?: string;
   /** Waives the soft findings on the merged tree. `--yes` alone does not, since nobody has seen them. */
   readonly waives?: boolean;
+  readonly filesFollowUps?: boolean;
 }
 
 const isDone = (ws: Workspace, id: string): boolean => loadTicketState(ws, id).snapshot.hasTag('finished');
@@ -312,7 +313,9 @@ export async function acceptAndMerge(host: Host, id: string, options: MergeOptio
     )
       return undecided(host, 'Not merged', `accept --ticket ${shellQuote(id)} --merge`);
     const first = { label: `Accept and merge into ${target}`, check };
-    const accepted = isAccepted ? passed('') : await accept(there, { ticket: id, first });
+    const accepted = isAccepted
+      ? passed('')
+      : await accept(there, { ticket: id, first, filesFollowUps: options.filesFollowUps });
     if (!accepted.ok || !isChosen) return accepted;
     const completed = isDone(worktree, id) ? passed('') : await advance(there, { ticket: id, only: 'distill' });
     if (!isDone(worktree, id))
