@@ -156,7 +156,7 @@ describe('an amendment', () => {
     const engine = await building();
     engine.project.commit('Rails');
     await putAside(engine.host);
-    await draftTicket({ ws: engine.ws }, { title: 'Early', scope: ['lib/**'] });
+    await draftTicket({ ws: engine.ws }, { title: 'Early', body: 'More.', scope: ['lib/**'] });
     await amend(engine, writes({ 'lib/a.txt': 'new and early\n' }));
     await triage(engine.host, 'trivial');
     await engine.passes();
@@ -184,7 +184,7 @@ describe('an amendment', () => {
 
   it('of a slice holds for its parent, whose commit takes the slice’s files', async () => {
     const engine = await specified();
-    await draftTicket(engine.host, { title: 'Part', scope: ['part/**'], rails: ['tests/part.sh'] });
+    await draftTicket(engine.host, { title: 'Part', body: 'More.', scope: ['part/**'], rails: ['tests/part.sh'] });
     await engine.passes();
     await engine.passes({ 'tests/part.sh': 'test -f part/p\n' });
     await expect(amend(engine, writes({ [SPEC]: 'x' }))).rejects.toThrow(/pick that ticket/);

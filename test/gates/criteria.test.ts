@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { advance } from '../../src/flow/advance.ts';
 import { propose } from '../../src/flow/decisions/proposal.ts';
-import { draftTicket } from '../../src/flow/decisions/tickets.ts';
+import { draftTicket } from '../../src/flow/decisions/triage.ts';
 import { checkedReports } from '../../src/proof/report.ts';
 import { judgeCommit } from '../../src/proof/verify.ts';
 import { requireTicket } from '../../src/ticket/state.ts';
@@ -132,7 +132,7 @@ it('runs a command that an amendment added, once the person has seen it', async 
 it('marks a parent’s criteria by the ties of its slice', async () => {
   const engine = await awaitingApproval(`It shouts, verified by ${RAIL}`, `Even nothing, verified by ${RAIL}`);
   await engine.next();
-  await draftTicket(engine.host, { title: 'Part', scope: ['lib/**'], rails: [RAIL] });
+  await draftTicket(engine.host, { title: 'Part', body: 'A part.', scope: ['lib/**'], rails: [RAIL] });
   await engine.passes();
   engine.project.write({ [RAIL]: TWO_TESTS });
   const ties = ['shouts', 'shouts nothing'].map((title, index) => ({ criterion: `${index + 1}`, tests: [title] }));
