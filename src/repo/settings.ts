@@ -103,6 +103,11 @@ const SETTING_ENTRIES = {
     warn: withDefault(between(1, 100), 50, 'The percent of the context window at which the warning band starts.'),
     handoff: withDefault(between(1, 100), 60, 'The percent of the context window at which the handoff band starts.'),
     hard: withDefault(between(1, 100), 80, 'The percent of the context window at which the hard band starts.'),
+    tokens: withDefault(
+      count(100_000_000),
+      250_000,
+      'The tokens of context at which the handoff band starts, in any window.',
+    ),
   }),
   review: group({
     dryRounds: withDefault(count(10), 2, 'How many rounds in a row without a finding end a review.'),

@@ -70,6 +70,29 @@ it('warns once, at bands that can be set', async () => {
   fails(await pi.sh('true'));
 });
 
+it('stops at the band in tokens, and hands off on the model and thinking level that were picked', async () => {
+  const pi = await declining(adopted({ settings: { bands: { tokens: 30_000 } } }));
+  pi.model.percent = 26;
+  passes(await pi.sh('true'));
+  expect(pi.notices).toEqual([expect.stringContaining('Edits stop at 30000 tokens')]);
+  pi.model.percent = 31;
+  fails(await pi.sh('true'));
+  pi.model.percent = 2;
+  const { model, sessionId } = await pi.state();
+  await pi.request({ type: 'set_model', provider: model.provider, modelId: 'thinker' });
+  await pi.request({ type: 'set_thinking_level', level: 'low' });
+  await pi.slash('/adlc-handoff');
+  const fresh = await pi.state();
+  expect([fresh.sessionId === sessionId, fresh.model.id, fresh.thinkingLevel, pi.model.last.model]).toEqual([
+    false,
+    'thinker',
+    'low',
+    'thinker',
+  ]);
+  const blanks = { reason: 'More.', scope: '', markers: '', files: '' };
+  expect(fails(await pi.use('adlc_propose', blanks))).toContain('asks for nothing');
+});
+
 it.each([
   ['jumps', [2, 2.5, 2.6, 60]],
   ['creeps', [47, 47.5, 48, 48.5, 49, 49.5, 50, 59, 59.5, 60]],

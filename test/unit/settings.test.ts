@@ -18,7 +18,7 @@ it('defaults fill in what is absent or null', () => {
     sandbox: false,
     models: {},
     work: { sandbox: true, writable: [] },
-    bands: { warn: 40, handoff: 60, hard: 80 },
+    bands: { warn: 40, handoff: 60, hard: 80, tokens: 250_000 },
     review: { concurrency: 8, dryRounds: 2, maxRounds: 5, verifiers: 1, models: {} },
   });
 });

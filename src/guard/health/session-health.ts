@@ -30,8 +30,18 @@ import {
 } from '../../ticket/index.ts';
 import { readGrant, readResumeAuth, spendGrant } from './signed.ts';
 
+type Percents = Omit<Bands, 'tokens'>;
+
+/** In a large window the band in tokens comes first, and the warning moves down with it. */
+function inPercent({ tokens: most, ...bands }: Bands, percent: unknown, tokens: unknown): Percents {
+  const handoff = (most / Number(tokens)) * Number(percent);
+  return handoff > 0 && handoff < bands.handoff
+    ? { ...bands, handoff, warn: (bands.warn * handoff) / bands.handoff }
+    : bands;
+}
+
 /** Which thresholds the context's fill has reached. A missing reading reaches none, and an invalid one reaches all. */
-function bandsReached(reading: unknown, bands: Bands): Record<keyof Bands, boolean> {
+function bandsReached(reading: unknown, bands: Percents): Record<keyof Percents, boolean> {
   const isValid = typeof reading === 'number' && reading >= 0;
   const value = reading === undefined || reading === null ? -1 : isValid ? reading : Number.POSITIVE_INFINITY;
   return { warn: value >= bands.warn, handoff: value >= bands.handoff, hard: value >= bands.hard };
@@ -180,14 +190,19 @@ export class SessionHealth {
     const usage = attempt(() => this.#port.usage());
     const reading = usage.error === undefined ? usage.value?.percent : Number.NaN;
     const set = settingsOrDefaults(ws).bands;
-    const bands = { ...set, hard: Number(ws.env.ADLC_BUILD_GATE_CONTEXT_PCT) || set.hard };
+    const hard = Number(ws.env.ADLC_BUILD_GATE_CONTEXT_PCT) || set.hard;
+    const bands = inPercent({ ...set, hard }, reading, usage.value?.tokens);
     const reached = bandsReached(reading, bands);
     const isClear = typeof reading === 'number' && reading > 0 && reading + 1 < Math.min(...Object.values(bands));
     this.#safeTokens = isToolCall && isClear ? Number(usage.value?.tokens) * (1 + 1 / reading) : 0;
     this.percent = typeof reading === 'number' && reading >= 0 ? Math.round(reading) : null;
-    const fill = this.percent === null ? 'the context’s fill cannot be read' : `the context is ${this.percent}% full`;
+    const [limit, size] =
+      bands.handoff < set.handoff
+        ? [`${set.tokens} tokens`, `holds ${usage.value?.tokens} tokens`]
+        : [`${set.handoff}%`, `is ${this.percent}% full`];
+    const fill = this.percent === null ? 'the context’s fill cannot be read' : `the context ${size}`;
     if (reached.handoff && isToolCall && !this.#isFull) this.#denyWrites(fill, state.ticket?.id ?? null);
-    const warning = `Edits stop at ${bands.handoff}% and ${fill}. /adlc-handoff moves the work to a fresh session at any time.`;
+    const warning = `Edits stop at ${limit} and ${fill}. /adlc-handoff moves the work to a fresh session at any time.`;
     if (reached.hard) this.degrade(fill);
     else if (reached.warn && !this.#isFull) this.#save('warned', warning);
   }
