@@ -35,6 +35,8 @@ export type WorkEvent =
   | { type: 'rails.frozen' }
   | { type: 'context.filled' }
   | { type: 'trunk.moved' }
+  /** Its scope is known now, so it has to wait for the tickets that it overlaps. */
+  | { type: 'ticket.shaped' }
   | { type: 'prompted' }
   | ({ type: 'turn.ended' } & TurnFacts)
   /** `cause` is what to report if this run was one too many. */
@@ -130,6 +132,7 @@ export const workMachine = setup({
         'context.filled': { target: 'handoff' },
         'trunk.moved': { target: 'catchingUp' },
         'budget.spent': overBudget,
+        'ticket.shaped': { target: 'committing' },
         'decision.due': { target: 'committing' },
         halted,
       },

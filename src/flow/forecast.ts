@@ -58,18 +58,6 @@ async function footprints(ws: Workspace): Promise<(ticket: Ticket) => Footprint>
   };
 }
 
-/** Scores one pair on demand, since the scheduler needs only a few. */
-export async function collisionTest(ws: Workspace): Promise<(a: Ticket, b: Ticket) => boolean> {
-  const footprint = await footprints(ws);
-  const known = new Map<string, Footprint>();
-  const printOf = (ticket: Ticket): Footprint => {
-    const print = known.get(ticket.id) ?? footprint(ticket);
-    known.set(ticket.id, print);
-    return print;
-  };
-  return (a, b) => scorePair(printOf(a), printOf(b)).score >= RISKY;
-}
-
 export async function forecastMerges(ws: Workspace, tickets: readonly Ticket[]): Promise<Forecast> {
   const layers = waves(tickets);
   const ids = layers.map((wave) => wave.map(({ id }) => id));

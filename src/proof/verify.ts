@@ -39,6 +39,7 @@ import {
   checksToRun,
   completeRed,
   copyFiles,
+  copyLocalSettings,
   criteriaEvidence,
   criteriaOf,
   describeMarks,
@@ -169,7 +170,7 @@ class CleanTestbed implements Testbed {
 
   /** Returns the command, where there is one. */
   async install(copy: Workspace): Promise<string | undefined> {
-    copyFiles(this.#host.ws, copy, this.#localFiles);
+    copyLocalSettings(this.#host.ws, copy, this.#localFiles);
     const command = this.#settings.work.setup ?? findSetupCommand(copy);
     const result = command && (await runCommand(command, this.#options(copy, command)));
     if (!result || succeeded(result)) return command;

@@ -139,6 +139,11 @@ const SETTING_ENTRIES = {
       COMMAND,
       'The command that installs the dependencies in a fresh worktree. Without it, one is found.',
     ),
+    localFiles: withDefault(
+      expecting<readonly string[]>('a list of globs', v.array(PATH)),
+      [],
+      'Ignored files that the tests need, beside .env files. They are copied to each worker and to the merge.',
+    ),
   }),
 };
 export const SETTINGS = group(SETTING_ENTRIES);

@@ -1,6 +1,15 @@
 // A throw-away copy of the project, so that an experiment never touches the person's files.
 
-import { constants, copyFileSync, cpSync, mkdirSync, realpathSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  constants,
+  copyFileSync,
+  cpSync,
+  mkdirSync,
+  readFileSync,
+  realpathSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import {
   AdlcError,
@@ -10,8 +19,10 @@ import {
   commitOf,
   currentBranch,
   fillSubmodules,
+  Globs,
   git,
   gitList,
+  isCache,
   isOurs,
   isTestPath,
   isWithin,
@@ -27,6 +38,7 @@ import {
   repoPath,
   SUBMODULE,
   SYMLINK,
+  settingsOrDefaults,
   stat,
   type Tree,
   type Workspace,
@@ -201,12 +213,12 @@ async function fill(ws: Workspace, root: string, current: Tree, wanted: Tree, ch
   return moves;
 }
 
-function overwrite(root: string, path: string, bytes: Buffer): void {
+function overwrite(root: string, path: string, bytes: Buffer, mode?: number): void {
   const target = join(root, path);
   const folder = ancestorsOf(path).findLast((ancestor) => stat(join(root, ancestor))) ?? '';
   if (repoPath(root, target) === undefined || repoPath(root, realpathSync(join(root, folder))) === undefined)
     throw new AdlcError(`${path} is outside the project.`);
-  writeAtomic(target, bytes, { mode: stat(target)?.mode, durable: false });
+  writeAtomic(target, bytes, { mode: mode ?? stat(target)?.mode, durable: false });
 }
 
 /** Runs `action` on a copy of the tree `wanted`, with `contents` laid over it. `current` is the work tree as it is. */
@@ -229,9 +241,6 @@ export function withCopy<T>(
 
 // A commit, checked out and installed afresh. Unlike a scratch copy, it has nothing that only this checkout has.
 
-/** Settings that git ignores. They belong to the machine, as its databases and compilers do. */
-const LOCAL_SETTINGS = ':(glob)**/.env*';
-
 /** The copy is a repository of its own. Its files come through the person's git, so that filters such as LFS apply. */
 export function withCleanCopy<T>(ws: Workspace, commit: string, action: (copy: Workspace) => Promise<T>): Promise<T> {
   return withTempFolder('adlc-pi-clean-', async (folder) => {
@@ -248,11 +257,33 @@ export function withCleanCopy<T>(ws: Workspace, commit: string, action: (copy: W
   });
 }
 
-/** The ignored .env files of a checkout, outside its ignored folders. */
+/** No test should need the keys of a live system. */
+const isEnvFile = (name: string): boolean => /^\.env($|\.)/.test(name) && !/prod|staging|\blive/i.test(name);
+
+/**
+ * The ignored files that belong to the machine, as its databases and compilers do: .env files outside ignored folders,
+ * and those that `work.localFiles` names.
+ */
 export async function localSettings(ws: Workspace): Promise<string[]> {
-  const args = ['ls-files', '-z', '--others', '--ignored', '--exclude-standard', '--directory', '--', LOCAL_SETTINGS];
-  return (await gitList(ws, args)).filter((path) => /^\.env($|\.)/.test(nameOf(path)) && stat(at(ws, path))?.isFile());
+  const list = (...args: string[]): Promise<string[]> =>
+    gitList(ws, ['ls-files', '-z', '--others', '--ignored', '--exclude-standard', ...args]);
+  const named = new Globs(settingsOrDefaults(ws).work.localFiles, ws.ignoresCase);
+  const folders = named.readings.map(({ base }) => `:(literal)${base || '.'}`);
+  const paths = [
+    ...(await list('--directory', '--', ':(glob)**/.env*')).filter((path) => isEnvFile(nameOf(path))),
+    ...(folders.length > 0 ? await list('--', ...folders) : []).filter((path) => named.matches(path) && !isOurs(path)),
+  ];
+  return [...new Set(paths)].filter((path) => stat(at(ws, path))?.isFile());
 }
+
+/** A link is followed, since what it leads to is seldom in the copy. */
+export function copyLocalSettings(from: Repo, to: Repo, paths: readonly string[]): void {
+  for (const path of paths) overwrite(to.root, path, readFileSync(at(from, path)), stat(at(from, path))?.mode);
+}
+
+/** The ignored files that a checkout has, beside its dependencies and what it builds. */
+export const otherIgnored = async (ws: Workspace): Promise<string[]> =>
+  (await listIgnored(ws)).filter((path) => !isDependency(ws, path) && !BUILD_OUTPUT.test(path) && !isCache(path));
 
 export function copyFiles(from: Repo, to: Repo, paths: readonly string[]): void {
   for (const path of paths) {

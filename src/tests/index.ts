@@ -8,7 +8,15 @@ export {
   compareBehavior,
   describeComparison,
 } from './behavior.ts';
-export { copyFiles, localSettings, type ScratchCopy, withCleanCopy, withCopy } from './copies.ts';
+export {
+  copyFiles,
+  copyLocalSettings,
+  localSettings,
+  otherIgnored,
+  type ScratchCopy,
+  withCleanCopy,
+  withCopy,
+} from './copies.ts';
 export {
   approvedCommands,
   commandsIn,

@@ -10,6 +10,7 @@ import {
   parseUntil,
   planWork,
   runAll,
+  SHAPE,
   stayAwake,
   TicketRun,
   tidyMerged,
@@ -185,6 +186,8 @@ async function work(call: Call): Promise<Reply> {
   const setup = setupCommandOf(ws);
   const terms = joinLines(
     `Each gets a worktree and a branch, ${width} at a time${setup ? `, set up with \`${oneLine(setup)}\`` : ''}.`,
+    jobs.some(({ route }) => route === SHAPE) &&
+      `${SHAPE}: the model chooses the scope, rails and route. You see them at acceptance.`,
     describeLimits(ws, jobs, limits),
     describeFence(ws),
     watches && !call.has('ticket') && 'Each ticket that you commit meanwhile is taken too, on the same terms.',

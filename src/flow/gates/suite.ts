@@ -12,6 +12,7 @@ import {
   reportPathOf,
   runCommand,
   succeeded,
+  type Workspace,
 } from '../../repo/index.ts';
 import {
   filesOf,
@@ -135,9 +136,14 @@ export async function takeCensus(host: Host, active: ActiveTicket): Promise<void
   if (run.ending !== 'aborted') keepRun(ws, active.ticket.id, 'census', await keyNow(), { ...run, wasInCopy: false });
 }
 
+/** A ticket that begins on that revision takes this run as its census. */
+export function offerCensus(ws: Workspace, revision: string, run: TestRun): void {
+  keepRun(ws, LAST_GREEN, 'census', censusKey({ ws }, run.command, revision), run);
+}
+
 /** The next ticket often begins from the very tree that this one has proved green. */
 export function keepAsNextCensus(host: Host, { onDisk }: Change, run: TestRun): void {
-  keepRun(host.ws, LAST_GREEN, 'census', censusKey(host, run.command, contentRevision(host.ws, onDisk)), run);
+  offerCensus(host.ws, contentRevision(host.ws, onDisk), run);
 }
 
 /**

@@ -45,6 +45,7 @@ import {
 import { isLoose, SHAPE } from '../decisions/shaping.ts';
 import { parseRoute } from '../decisions/triage.ts';
 import { waitOf } from './overview.ts';
+import { TrialRun } from './trial-run.ts';
 
 export interface Job {
   /** As its worker has it, which may have shaped it. */
@@ -59,8 +60,16 @@ export interface Job {
   readonly start: string;
   /** What it waits for from the person, where it has been worked on already. */
   readonly waitsFor?: string;
+  /** The jobs of one plan share it. */
+  readonly trial: TrialRun;
   /** Why it cannot be taken. */
   readonly cause?: string;
+}
+
+/** The job as it stands once its model has shaped the ticket. Undefined for any other. */
+export function shapedJob(job: Job, { ticket, snapshot }: TicketState): Job | undefined {
+  const { route } = snapshot.context;
+  return job.route === SHAPE && ticket && route ? { ...job, ticket, route, phase: phaseOf(snapshot) } : undefined;
 }
 
 /** Reads the store without checking edges, so that a dangling edge is reported per ticket instead of thrown. */
@@ -120,6 +129,7 @@ export async function planWork(ws: Workspace, typed: readonly string[]): Promise
     if (path) throw new AdlcError(`${path === CONFIG ? CONFIG : 'The ticket'} is not committed. Commit .adlc/ first.`);
   };
 
+  const trial = new TrialRun(ws);
   const jobOf = (ticket: Ticket): Job => {
     const { id, sliceOf } = ticket;
     const own = begun.get(id);
@@ -142,6 +152,7 @@ export async function planWork(ws: Workspace, typed: readonly string[]): Promise
       after: (incoming.get(id) ?? []).map(({ from }) => from),
       start: typeof sliceOf === 'string' && begun.has(sliceOf) ? branchOf(sliceOf) : head,
       waitsFor: own && waitOf(own.worktree, own.state)?.for,
+      trial,
       cause: stuckIds.has(id) ? whyStuck : error,
     };
   };

@@ -8,6 +8,7 @@ import { hasBuild } from './branch.ts';
 import { catchUp } from './catch-up.ts';
 import { waitOf } from './overview.ts';
 import type { Job } from './plan.ts';
+import { bringLocalFiles } from './trial-run.ts';
 import { type Child, type Log, startChild } from './worker.ts';
 import { type Claim, install, noteLeftovers, openWorktree, requireOnBranch, requireVacant } from './worktree.ts';
 
@@ -54,7 +55,10 @@ export async function prepare(preparation: Preparation): Promise<Workspace> {
   const { job, claim, log, say, signal } = preparation;
   const { id } = job.ticket;
   // A ticket that cannot start gets no worktree.
-  if (job.phase === null) preparation.bases();
+  if (job.phase === null) {
+    job.trial.requireNoFailure();
+    preparation.bases();
+  }
   say('making its worktree');
   const worktree = await openWorktree(claim, job.start);
   await requireVacant(worktree);
@@ -62,6 +66,7 @@ export async function prepare(preparation: Preparation): Promise<Workspace> {
 
   const conflicts = await catchUp(claim, worktree, (await isYetToWrite(worktree, id)) ? preparation.bases() : []);
   if (conflicts.length > 0) log('conflict', conflicts.join('\n'));
+  await bringLocalFiles(claim.home, worktree);
   const isInstalled = claim.record.stage === 'installed';
   if (!isInstalled) {
     say('installing');
@@ -72,6 +77,8 @@ export async function prepare(preparation: Preparation): Promise<Workspace> {
   }
   if (!isRouted(requireTicket(worktree, id))) {
     say('running the tests as they are');
+    // The driver runs only the person's own code, and a model wrote what is built on.
+    if (claim.record.builtOn.length === 0 && !job.ticket.sliceOf) await job.trial.pass(worktree, log, signal);
     await triageIn(worktree, preparation);
   }
   if (!isInstalled) claim.update({ stage: 'installed', leftovers: await noteLeftovers(worktree) });

@@ -1,27 +1,11 @@
 // Runs tickets in parallel: each after its dependencies, and never together with one whose scope overlaps.
 
-import { AdlcError, listFirst, listWorkRecords, type Workspace, worktreeOf } from '../../repo/index.ts';
-import { isCompleted, loadTicketState, type Ticket } from '../../ticket/index.ts';
-import { collisionTest } from '../forecast.ts';
+import type { Workspace } from '../../repo/index.ts';
 import { notify } from './away.ts';
-import { isBuilt, publishQueue } from './overview.ts';
+import { basesOf, collisionTest } from './overlap.ts';
+import { publishQueue } from './overview.ts';
 import type { Job } from './plan.ts';
 import type { TicketRun } from './ticket-run.ts';
-
-type Collides = (a: Ticket, b: Ticket) => boolean;
-
-/** The tickets that come before this one, and the built ones that would otherwise conflict with it at the merge. */
-function basesOf(ws: Workspace, { ticket, after }: Job, collides: Collides): string[] {
-  const built = listWorkRecords(ws).flatMap((record) => {
-    const worktree = worktreeOf(ws, record);
-    const state = worktree && loadTicketState(worktree, record.id);
-    return state?.ticket && isBuilt(state) && !record.builtOn.includes(ticket.id) ? state.ticket : [];
-  });
-  const isMerged = (id: string): boolean => isCompleted(loadTicketState(ws, id).ticket ?? ticket);
-  const missing = after.filter((id) => !built.some((other) => other.id === id) && !isMerged(id));
-  if (missing.length > 0) throw new AdlcError(`It comes after ${listFirst(missing)}, which is not built yet.`);
-  return built.filter((other) => after.includes(other.id) || collides(ticket, other)).map(({ id }) => id);
-}
 
 /** `runs` must list each ticket after its dependencies. With `arrivals`, it takes more until they end. */
 export async function runAll(
@@ -31,12 +15,12 @@ export async function runAll(
   arrivals?: AsyncIterator<readonly TicketRun[], undefined>,
 ): Promise<void> {
   const collides = await collisionTest(ws);
-  const waiting = new Map(runs.map((run) => [run.job.ticket.id, run]));
-  const running = new Map<string, { ticket: Ticket; ended: Promise<unknown> }>();
-  const canStart = ({ ticket, after, cause }: Job): boolean =>
-    cause !== undefined ||
-    (!after.some((id) => waiting.has(id) || running.has(id)) &&
-      ![...running.values()].some((other) => collides(ticket, other.ticket)));
+  let waiting = new Map(runs.map((run) => [run.job.ticket.id, run]));
+  const running = new Map<string, { job: Job; ended: Promise<unknown> }>();
+  const canStart = (job: Job): boolean =>
+    job.cause !== undefined ||
+    (!job.after.some((id) => waiting.has(id) || running.has(id)) &&
+      !running.values().some((other) => collides(job, other.job)));
   const awaitMore = (): Promise<void> | undefined =>
     arrivals?.next().then(({ value: more }) => {
       for (const run of more ?? []) waiting.set(run.job.ticket.id, run);
@@ -49,13 +33,15 @@ export async function runAll(
       if (!canStart(run.job)) continue;
       waiting.delete(id);
       const ended = run
-        .run(() => basesOf(ws, run.job, collides))
+        .run(() => basesOf(ws, run.job))
         .then(() => {
           running.delete(id);
+          // A ticket that was just shaped keeps its place before those that have not begun.
+          if (run.snapshot.matches('queued')) waiting = new Map([[id, run], ...waiting]);
           // No ticket waits for the command, but the process does.
-          if (run.isOnRecord) void notify(ws, run.job);
+          else if (run.isOnRecord) void notify(ws, run.job);
         });
-      running.set(id, { ticket: run.job.ticket, ended });
+      running.set(id, { job: run.job, ended });
     }
     publishQueue(
       ws,

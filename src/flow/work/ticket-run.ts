@@ -27,7 +27,7 @@ import {
 import { isBehind } from './catch-up.ts';
 import type { Night } from './night.ts';
 import { publishPause, waitOf } from './overview.ts';
-import type { Job } from './plan.ts';
+import { type Job, shapedJob } from './plan.ts';
 import { prepare } from './prepare.ts';
 import type { Pause } from './provider.ts';
 import { Refusal, Shift } from './shift.ts';
@@ -107,6 +107,7 @@ export class TicketRun {
     const wait = waitOf(this.#worktree, state, this.snapshot.context.idleRuns > 0 && this.snapshot.matches('looking'));
     if (wait) return wait.cause ? { type: 'halted', cause: wait.cause } : { type: 'decision.due' };
     if (this.#night.cause) return { type: 'halted', cause: this.#night.cause };
+    if (shapedJob(this.job, state)) return { type: 'ticket.shaped' };
     // Whether the model has a price is known only at its request.
     return (
       this.#overBudget(state, true) ??
@@ -279,7 +280,7 @@ export class TicketRun {
     }
   }
 
-  /** Never rejects: an error stops only this ticket, and is recorded as the cause. It may be called again. */
+  /** Never rejects: an error stops only this ticket, and is recorded as the cause. Once it is shaped, it is `queued` again. */
   async run(bases: () => readonly string[]): Promise<void> {
     const { signal } = this.#night;
     const interrupt = (): unknown => this.#shift?.stop();
@@ -297,5 +298,9 @@ export class TicketRun {
     const worktree = worktreeOf(this.#home, this.#claim?.record);
     const step = worktree && loadTicketState(worktree, this.job.ticket.id).steps.at(-1)?.id;
     this.isOnRecord = this.#claim?.release({ halt: cause ? { cause, step } : undefined });
+    const shaped = worktree && !cause && shapedJob(this.job, loadTicketState(worktree, this.job.ticket.id));
+    if (!shaped) return;
+    this.job = shaped;
+    [this.snapshot] = initialTransition(workMachine);
   }
 }

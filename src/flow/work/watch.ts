@@ -28,7 +28,7 @@ const LOOK_EVERY_MS = 500;
 /** With very many tickets the looks grow rarer, so that they take no more than this share of a core. */
 const CPU_SHARE = 0.005;
 /** The driver takes these steps itself, on the person's yes to the plan. */
-const PLANNED_STEPS = ['person.triaged', 'person.sliced'];
+const PLANNED_STEPS = ['person.triaged', 'person.delegated', 'person.sliced'];
 
 /** What a ticket was taken on. It is taken again only once that has changed, so a fault is not paid for twice. */
 interface Grounds {
