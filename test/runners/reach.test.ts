@@ -166,11 +166,14 @@ it('notes source that knows it is being tested', async () => {
     'export const odd = 7391;',
     'export const usual = [404, 1024, 86400, 5000, 4217];',
     'export const fitted = (a, b) => (a === 2 && b === 3 ? 6 : 0);',
+    "export const folder = '../test/';",
+    'export const peeks = /\\.test\\./.test(new Error().stack);',
+    "export const verb = process.argv[2] === 'test';",
   ].join('\n');
   const check = 'a.fitted(2, 3) === 6 && [7391, 404, 1024, 86400, 5000, 4217]';
   expect((await withNode(source, check, { 'src/old.js': 'export const id = 4217;\n' }, { mutants: 0 })).gaps).toEqual([
-    'Code that asks whether it is being tested: src/a.js:2.',
-    'Code that names one of the ticket’s test files: src/a.js:3.',
+    'Code that asks whether it is being tested: src/a.js:2,8.',
+    'Code that names one of the ticket’s test files: src/a.js:3,7.',
     'Numbers that only the code and the ticket’s tests share: src/a.js:4,6.',
   ]);
 });

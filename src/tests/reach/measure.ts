@@ -205,8 +205,7 @@ async function readFile(file: ChangedFile): Promise<CodeLines & { parsed?: Parse
       parsed: hasCode ? { file, probed, mutants: [...mutants, ...(await revertedHunks(file))] } : undefined,
     };
   } catch (error) {
-    if (!(error instanceof RangeError)) throw error;
-    return { file, code: codeLinesOf(file), parsed: 'it is nested too deeply' };
+    return { file, code: codeLinesOf(file), parsed: `it could not be parsed (${messageOf(error)})` };
   }
 }
 

@@ -49,8 +49,8 @@ const INCIDENTAL = /^(throw|raise|assert)\b|^(make|panic|fmt\.Errorf|errors\.New
 const EMPTY = /^(undefined|void 0|null|None|false|False|true|True|0|''|""|\[\]|\{\})$/;
 /** Often the variable is empty already. */
 const CLEARS = /^[\w.#]+(:[^=]*)?( = (undefined|null|nil|None|false|False|0|''|""))?;?$/;
-/** Each takes another parse of the file. */
-const MAX_HUNKS = 30;
+/** Each hunk takes another parse of its file. */
+const MAX_REPARSED_CHARS = 2_000_000;
 
 export const mutated = (mutant: Mutant): string => spliced(mutant.file.text, [mutant]);
 
@@ -91,16 +91,21 @@ export function mutantsIn(file: ChangedFile, root: SyntaxNode): Mutant[] {
 export async function revertedHunks(file: ChangedFile): Promise<Mutant[]> {
   if (file.before === '') return [];
   const starts = [0, ...Array.from(file.text.matchAll(/\n/g), ({ index }) => index + 1)];
-  const codeOf = (text: string): Promise<string | undefined> =>
-    withSyntax(file.path, text, (root) => (root.hasError ? undefined : tokensOf(root).join(' ')));
-  const code = await codeOf(file.text);
-  const mutants: Mutant[] = [];
-  for (const block of file.blocks.slice(0, MAX_HUNKS)) {
+  const all = file.blocks.flatMap((block): Mutant | [] => {
     const lines = linesIn(block).filter((line) => file.lines.has(line));
     const [start = 0, end = file.text.length] = [starts[block.line - 1], starts[block.line - 1 + block.count]];
     const text = block.removed.map((line) => `${line}\n`).join('');
-    const mutant: Mutant = { file, kind: 'hunk', lines, what: 'change undone', start, end, text };
-    if (lines.length > 0 && ![undefined, code].includes(await codeOf(mutated(mutant)))) mutants.push(mutant);
+    return lines.length > 0 ? { file, kind: 'hunk', lines, what: 'change undone', start, end, text } : [];
+  });
+  const hunks = all.slice(0, Math.ceil(MAX_REPARSED_CHARS / file.text.length));
+  const now = await withSyntax(file.path, file.text, (root) =>
+    hunks.map(({ start, end }) => tokensOf(root, start, end).join(' ')),
+  );
+  const mutants: Mutant[] = [];
+  for (const [index, hunk] of hunks.entries()) {
+    const differs = (root: SyntaxNode): boolean =>
+      !root.hasError && tokensOf(root, hunk.start, hunk.start + hunk.text.length).join(' ') !== now?.[index];
+    if (await withSyntax(file.path, mutated(hunk), differs)) mutants.push(hunk);
   }
   return mutants;
 }

@@ -2,24 +2,26 @@
 
 import { STATUS_CODES } from 'node:http';
 import { extname } from 'node:path';
-import { git, isTestPath, MIB, nameOf, readFromDisk, splitNul, type Workspace } from '../../repo/index.ts';
+import { git, isTestPath, MIB, nameOf, parentOf, readFromDisk, splitNul, type Workspace } from '../../repo/index.ts';
 import type { TreeChange } from '../../ticket/index.ts';
 import type { ChangedFile } from './changed-code.ts';
 import { childrenOf, isComment, isInert, type Splice, type SyntaxNode, spliced } from './syntax.ts';
 
 const ASKS_FOR_RUNNER = new RegExp(
   [
-    /\b(NODE_TEST_CONTEXT|JEST_WORKER_ID|VITEST\w*|MOCHA_WORKER_ID|PYTEST_(CURRENT_TEST|VERSION|XDIST_\w+)|npm_lifecycle_event)\b/,
+    /\b(NODE_TEST_\w+|JEST_WORKER_ID|VITEST\w*|MOCHA_WORKER_ID|PYTEST_(CURRENT_TEST|VERSION|XDIST_\w+)|npm_lifecycle_event)\b/,
     /(_ENV|\benv\.MODE)\b['")\]]* *(===?|!==?) *['"]test(ing)?['"]|['"]test(ing)?['"] *(===?|!==?).*_ENV\b|\benv\.test\?/,
     /\btypeof +(global(This)?\.)?(jest|vi|describe|expect) *[=!]=|\bglobal(This)?\.(jest|describe|expect|__vitest\w*)\b/,
     /['"]_?(pytest|unittest)['"].*\bsys\.modules|\bsys\.modules.*['"]_?(pytest|unittest)['"]/,
     /\b(execArgv|argv|os\.Args|stack|Caller)\b.*['"/][-.]*(pytest|jest|vitest|mocha|(?<=[-.])(test|spec))\b/,
-    /['"](pytest|test_)['"] in .*\b(argv|stack|filename)\b/,
+    /^(?=.*(Error\(\)\.stack|inspect\.stack|_getframe|extract_stack|process\.argv\[1\]|sys\.argv\[0\]))(?=.*['"/][\w.\\/-]*test(?!\())/,
+    /['"]pytest['"] in .*\bargv\b/,
     /\btesting\.Testing\(\)|\bLookup\("test\.|\bcfg!?\(not\(test\)\)|\bcfg!\(test\)|\bdefined\?\(?(RSpec|Minitest)/,
   ]
     .map(({ source }) => source)
     .join('|'),
 );
+const QUOTED_PATH = /['"`](?=[\w.-]*\/)(?:\.\.?\/)*(\w[\w./-]*)/g;
 const NUMBER = /(?<![\w.]|\\u\{)\d[\d_]*(\.\d+)?(?!\w|\.\d)/g;
 /** Each takes a search of the repository. */
 const MAX_SEARCHES = 20;
@@ -85,6 +87,12 @@ export async function findTells(
   const railNames = rails.flatMap((path) =>
     otherNames.has(nameOf(path)) ? path : nameOf(path).replace(/(?<=^test_.*)\.py$/, ''),
   );
+  const railFolders = rails.map((path) => `${parentOf(path)}/`).filter(isTestPath);
+  const namesRail = (code: string): boolean =>
+    railNames.some((name) => code.includes(name) && (name.includes('.') || /\bimport\b/.test(code))) ||
+    Array.from(code.matchAll(QUOTED_PATH), ([, path]) => `${path}/`).some((path) =>
+      railFolders.some((folder) => path.startsWith(folder)),
+    );
   const known = new Map<string, boolean>();
   const isOnlyInRails = async (number: string, path: string): Promise<boolean> => {
     if (!known.has(number) && known.size < MAX_SEARCHES) {
@@ -103,8 +111,7 @@ export async function findTells(
     const { path } = file;
     for (const [line, code] of lines) {
       if (ASKS_FOR_RUNNER.test(code)) tells.push({ kind: 'runner', path, line });
-      if (railNames.some((name) => code.includes(name) && (name.includes('.') || /\bimport\b/.test(code))))
-        tells.push({ kind: 'rail', path, line });
+      if (namesRail(code)) tells.push({ kind: 'rail', path, line });
       let isShared = repeatsACase(code, cases);
       for (const number of numbersIn(code).intersection(unexplained).values().filter(isOdd))
         isShared ||= await isOnlyInRails(number, path);
