@@ -209,7 +209,7 @@ export class ChildConversation {
 
       const calls = reply.content.filter((part) => part.type === 'toolCall');
       const submits = calls.filter(({ name }) => name === 'submit').length;
-      const isMalformed = MALFORMED.test(`${reply.rawStopReason} ${reply.errorMessage}`);
+      const isMalformed = MALFORMED.test(reply.rawStopReason ?? '');
       let complaint: string | undefined;
       if (reply.stopReason === 'error' && !isMalformed) {
         if (!isContextOverflow(reply) || !this.#forgetReading()) return this.#failureOf(reply);
