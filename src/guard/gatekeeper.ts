@@ -4,6 +4,7 @@ import { phaseOf } from '../../machines/snapshot.ts';
 import {
   bullets,
   escapeName,
+  FORGE_TOKENS,
   type JsonObject,
   joinLines,
   type LogEntry,
@@ -236,7 +237,9 @@ export class Gatekeeper {
     const inner = policy.active && this.#wantsSandbox && !onlyMovesHistory(script) ? this.#guardedZones(policy) : [];
     const fence = fenceOf(this.#ws);
     if (fence?.isEnforced) return fence.wrap(command, inner);
-    return inner.length > 0 ? sandboxed([EVERYWHERE, ...inner], command) : command;
+    const tokens = policy.active ? FORGE_TOKENS.filter((name) => this.#ws.env[name]) : [];
+    const bare = tokens.length > 0 ? `unset ${tokens.join(' ')}; ${command}` : command;
+    return inner.length > 0 ? sandboxed([EVERYWHERE, ...inner], bare) : bare;
   }
 
   #guardedZones(policy: Policy): Zone[] {

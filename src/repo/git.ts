@@ -5,6 +5,7 @@ import { once } from 'node:events';
 import { join, resolve } from 'node:path';
 import { AdlcError, catching, isBadInput } from './errors.ts';
 import { ancestorsOf, lstat, MIB, readText } from './files.ts';
+import { WITHOUT_FORGE_TOKENS } from './processes.ts';
 
 export interface Repo {
   readonly root: string;
@@ -64,6 +65,7 @@ function invocation({ root, gitDir, indexFile }: Place, args: readonly string[],
       ...process.env,
       // Hooks and filters are the project's code, which must not be able to sign the ledger.
       ADLC_MANIFEST_KEY: undefined,
+      ...(write?.runsHooks && WITHOUT_FORGE_TOKENS),
       ...(!write && { GIT_OPTIONAL_LOCKS: '0', LC_ALL: 'C' }),
       ...(indexFile && { GIT_INDEX_FILE: indexFile }),
       ...env,

@@ -95,6 +95,18 @@ export function watchProcessTree(): ProcessTree {
   };
 }
 
+/** With one of these, a model or the code that it wrote could push, merge and answer in the person's name. */
+export const FORGE_TOKENS = [
+  'GH_TOKEN',
+  'GITHUB_TOKEN',
+  'GH_ENTERPRISE_TOKEN',
+  'GITHUB_ENTERPRISE_TOKEN',
+  'GITEA_TOKEN',
+];
+export const WITHOUT_FORGE_TOKENS: NodeJS.ProcessEnv = Object.fromEntries(
+  FORGE_TOKENS.map((name) => [name, undefined]),
+);
+
 const MAX_OUTPUT_BYTES = 32 * MIB;
 /** How long a finished command's background jobs may hold its output open. */
 const DRAIN_MS = 250;
@@ -154,6 +166,7 @@ function runIn(tree: ProcessTree, command: string, options: CommandOptions): Pro
       ...options.env,
       ...tree.env,
       CI: '1',
+      ...WITHOUT_FORGE_TOKENS,
       ADLC_MANIFEST_KEY: undefined,
       NODE_TEST_CONTEXT: undefined,
     },

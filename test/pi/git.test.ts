@@ -128,3 +128,8 @@ it('the model cannot send the ticket away, nor change its record while it is awa
   expect([phase(project), project.read('.adlc/config.json')]).toEqual(['P4', expect.stringContaining('"test"')]);
   fails(await pi.write(RAIL, ''));
 });
+
+it('while a ticket is active, the model’s shell has no token of a forge', async () => {
+  const pi = await Pi.start(adopted(), { env: { GITEA_TOKEN: 'sample', OTHER: 'kept' } });
+  expect(passes(await pi.sh('echo "[$GITEA_TOKEN] [$OTHER]"'))).toContain('[] [kept]');
+});

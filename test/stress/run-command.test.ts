@@ -9,12 +9,12 @@ import { isAlive, runCommand, withTempFolder } from '../../src/repo/processes.ts
 
 const PATIENTLY = { timeout: 20_000 };
 
-it('a command gets CI=1, and never the ledger’s key', async () => {
+it('a command gets CI=1, and never the ledger’s key or a forge’s token', async () => {
   let stdout = '';
-  await runCommand('echo "$CI,$ADLC_MANIFEST_KEY,$NODE_TEST_CONTEXT,$OWN"; echo noise >&2', {
+  await runCommand('echo "$CI,$ADLC_MANIFEST_KEY$GH_TOKEN,$NODE_TEST_CONTEXT,$OWN"; echo noise >&2', {
     cwd: scratchFolder(),
     timeoutSeconds: 60,
-    env: { CI: '', ADLC_MANIFEST_KEY: 'key', NODE_TEST_CONTEXT: 'child', OWN: 'own' },
+    env: { CI: '', ADLC_MANIFEST_KEY: 'key', GH_TOKEN: 'token', NODE_TEST_CONTEXT: 'child', OWN: 'own' },
     onStdout: (text) => {
       stdout += text;
     },

@@ -17,6 +17,7 @@ import {
   packagePath,
   parseIfJson,
   printable,
+  WITHOUT_FORGE_TOKENS,
   WORKER_MARK,
   type WorkerMark,
   type Workspace,
@@ -42,7 +43,7 @@ export function startChild(
   const tree = watchProcessTree();
   const child = spawn(program, args, {
     cwd: ws.root,
-    env: { ...ws.env, PWD: ws.root, ...env, ...tree.env },
+    env: { ...ws.env, ...WITHOUT_FORGE_TOKENS, PWD: ws.root, ...env, ...tree.env },
     detached: process.platform !== 'win32',
   });
   tree.adopt(child.pid);
