@@ -74,3 +74,13 @@ it('a silent worker is started again, once', async () => {
   expect(run.snapshot.context.cause).toBe('pi has been silent for 2 seconds.');
   expect(backlog.project.read('.git/adlc-pi/work/a.log').match(/notice: pi has been silent/g)).toHaveLength(2);
 });
+
+it('a loop stops its ticket, though a number differs in each failing call; --until stops the next run', async () => {
+  const { backlog, work } = await backlogOf('a');
+  const instead = vi.fn(() => ['read', { path: `missing-${Date.now()}.md` }]);
+  backlog.instead = instead;
+  expect(await work()).toMatchObject([{ cause: expect.stringContaining('25 turns only repeated') }]);
+  expect(instead).toHaveBeenCalledTimes(26);
+  backlog.instead = () => new Promise(() => {});
+  expect(await work('--until', '1s')).toMatchObject([{ cause: expect.stringMatching(/^The run ended at \d\d:/) }]);
+});
