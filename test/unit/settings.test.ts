@@ -39,7 +39,7 @@ it.each([
   [{ PI: {} }, 'Did you mean "pi"?'],
   [{ pi: [] }, '"pi" must be an object'],
   [{ pi: { tset: 'x' } }, '"pi.tset" is not a setting. Did you mean "test"?'],
-  [{ pi: { bands: { constructor: 1 } } }, 'There are: warn, handoff, hard.'],
+  [{ pi: { bands: { constructor: 1 } } }, 'There are: warn, handoff, hard, tokens.'],
   [{ pi: { test: ' ' } }, '"pi.test" must be a command'],
   [{ pi: { checks: ['a\u00A0b'] } }, 'without no-break spaces'],
   [{ pi: { format: { '*': null } } }, '"pi.format" must be a command, or an object'],
