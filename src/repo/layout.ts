@@ -40,7 +40,7 @@ export const isOurs = (path: string): boolean => isWithin(path, ADLC) || isWithi
 const TEST_FOLDER =
   /(^|\/)(tests?|specs?|e2e|testdata|test[-_]?(utils?|helpers?)|__(tests|mocks|fixtures|snapshots)__)\//;
 const TEST_FILE =
-  /[._-](test|spec)(-d)?\.\w+$|(^|\/)test_[^/]*\.py$|(^|\/)tests\/[^/]+\.rs$|(^|\/)tests\.rs$|[a-z]Tests?\.(java|kt)$/;
+  /[._-](test|spec)(-d)?\.\w+$|(^|\/)(test_[^/]*|tests)\.py$|(^|\/)test_(?!helper)[^/]*\.rb$|(^|\/)tests\/[^/]+\.rs$|(^|\/)tests\.rs$|[a-z]Tests?\.(java|kt|php)$/;
 const SNAPSHOT =
   /(^|\/)__snapshots__\/|\.(snap|snapshot|ambr|golden)$|\.approved\.\w+$|(^|\/)tests?\/(.*\/)?snapshots\//;
 

@@ -40,18 +40,24 @@ it.each([
   ['npm test', 'No test was seen when it was run', { 'package.json': { scripts: { test: 'node -e 0' } } }],
   ['npm test', 'it was not run', { 'package.json': { scripts: { test: 'eslint --fix && node --test' } } }],
   [
+    'node --test',
+    'It ran 1 test',
+    { 'package.json': { scripts: { test: 'node --test && npm audit' } }, 'a.test.js': "require('node:test')('a');" },
+  ],
+  [
     'sh test.sh',
     'It ran 1 test',
     {
       'package.json': { scripts: { test: 'node -e 0' } },
       '.gitlab-ci.yml': { unit: { script: 'sh test.sh' } },
-      'test.sh': 'echo 1..1; echo ok 1',
+      'test.sh': 'touch left; echo 1..1; echo ok 1',
     },
   ],
 ])('init finds %s, and says: %s', (command, words, files) => {
   const project = Project.create(files);
   expect(ran(project, 'init')).toContain(words);
   expect(JSON.parse(project.read('.adlc/config.json')).pi.test).toBe(command);
+  expect(existsSync(join(project.dir, 'left'))).toBe(false);
   expect(ran(project, 'init')).not.toContain(words);
 });
 

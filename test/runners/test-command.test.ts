@@ -42,6 +42,14 @@ it.each([
   ['bin/rails test', { Gemfile: '', 'bin/rails': '', 'test/a_test.rb': '' }],
   ['vendor/bin/phpunit', { 'composer.json': {}, 'phpunit.xml.dist': '', 'tests/ATest.php': '' }],
   ['deno task test', { 'deno.jsonc': '{ // tasks\n"tasks": { "test": "deno test -A" } }', 'a_test.ts': '' }],
+  [
+    '.venv/bin/python ./runtests.py',
+    {
+      ...PYTHON,
+      '.venv/bin/python': '',
+      'tox.ini': '[testenv]\ncommands = coverage run -p ./runtests.py --testrunner xmlrunner.X {posargs}',
+    },
+  ],
   ['deno test', { 'deno.json': {}, 'a_test.ts': '' }],
   ['pytest tests', { ...PYTHON, 'tox.ini': '[testenv]\r\ncommands = pytest --cov a {posargs:tests}\r\n' }],
   [

@@ -4,13 +4,23 @@ import {
   CONFIG,
   describeEnding,
   type Host,
-  loadSettings,
+  isBadInput,
+  messageOf,
   oneLine,
   plural,
   reportPathOf,
   succeeded,
+  workTree,
 } from '../../src/repo/index.ts';
-import { findTestCommands, readTestCommand, runTests, type TestRun } from '../../src/tests/index.ts';
+import {
+  findTestCommands,
+  readTestCommand,
+  runTests,
+  type ScratchCopy,
+  type TestRun,
+  type TestStatus,
+  withCopy,
+} from '../../src/tests/index.ts';
 
 /** Setting up must stay quick. `doctor --tests` has no such limit. */
 const TRIAL_SECONDS = 25;
@@ -24,43 +34,64 @@ export interface CommandTrial {
   readonly text: string;
 }
 
-const testsRun = ({ tests }: TestRun): number =>
-  tests.filter(({ status }) => status === 'passed' || status === 'failed').length;
+const countOf = ({ tests }: TestRun, wanted: TestStatus): number =>
+  tests.filter(({ status }) => status === wanted).length;
 
-function describe(run: TestRun): string {
-  const count = testsRun(run);
-  const failed = run.tests.filter(({ status }) => status === 'failed').length;
-  if (run.ending === 'timed out' || run.ending === 'aborted')
-    return `The test command was stopped before its end, having ${count > 0 ? `run ${plural(count, 'test')}` : 'shown no test'}. ${DOCTOR} runs all of it.`;
+function trialOf(run: TestRun): CommandTrial {
+  const { command } = run;
+  const [passed, failed] = [countOf(run, 'passed'), countOf(run, 'failed')];
+  const tests = plural(passed + failed, 'test');
   const ending = oneLine(describeEnding(run), 300);
-  if (count === 0)
-    return `No test was seen when it was run: ${ending} ${DOCTOR} says more. If it is the wrong command, set "test" in ${CONFIG}.`;
-  const outcome = succeeded(run) && failed === 0 ? '' : `, of which ${failed} failed: ${ending}`;
-  return `It ran ${plural(count, 'test')}, read one by one${outcome || '.'}`;
+  const unproven = (text: string): CommandTrial => ({ command, isProven: false, text });
+  if (run.ending === 'timed out' || run.ending === 'aborted')
+    return unproven(
+      `It was stopped before its end, having ${passed + failed > 0 ? `run ${tests}` : 'shown no test'}. ${DOCTOR} runs all of it.`,
+    );
+  if (passed + failed === 0)
+    return unproven(
+      `No test was seen when it was run (${ending}). ${DOCTOR} says more. If it is the wrong command, set "test" in ${CONFIG}.`,
+    );
+  if (failed > 0 || !succeeded(run))
+    return unproven(`It ran ${tests}, of which ${failed} failed (${ending}). ${DOCTOR} says more.`);
+  return { command, isProven: true, text: `It ran ${tests}, read one by one.` };
 }
 
-/** Undefined where no command is found. */
+/** A command that passes by leaving tests out is no better than one that fails. */
+function isBetter(next: TestRun, best: TestRun | undefined): boolean {
+  const [passed, before] = [countOf(next, 'passed'), best ? countOf(best, 'passed') : 0];
+  if (before === 0) return passed > 0 && (succeeded(next) || best !== undefined) && passed > countOf(next, 'failed');
+  return succeeded(next) && passed >= before + (best ? countOf(best, 'failed') : 0);
+}
+
+/** Undefined where no command is found. The commands run in a copy, since tests may write among the project's files. */
 export async function tryTestCommands({ ws, signal, progress }: Host): Promise<CommandTrial | undefined> {
-  const [first, ...others] = findTestCommands(ws);
+  const commands = findTestCommands(ws);
+  const [first] = commands;
   if (first === undefined) return undefined;
-  const isSafe = (command: string): boolean => readTestCommand(ws, command).isSafe;
-  if (!isSafe(first)) {
-    const text = `No test was seen: the command may install, publish or rewrite something, so it was not run. ${DOCTOR} runs it.`;
-    return { command: first, isProven: false, text };
+  const notRun = (why: string): CommandTrial => ({
+    command: first,
+    isProven: false,
+    text: `No test was seen, because it was not run. ${why} ${DOCTOR} runs it.`,
+  });
+  const safe = commands.filter((command) => readTestCommand(ws, command).isSafe).slice(0, MAX_TRIALS);
+  const deadline = Date.now() + TRIAL_SECONDS * 1000;
+  async function bestIn({ root: cwd, env }: ScratchCopy): Promise<TestRun | undefined> {
+    let best: TestRun | undefined;
+    for (const command of safe) {
+      progress?.([`Trying \`${oneLine(command)}\``]);
+      const timeoutSeconds = Math.max(5, Math.round((deadline - Date.now()) / 1000));
+      const run = await runTests(command, { cwd, env, timeoutSeconds, report: reportPathOf(ws), signal });
+      if (command === first || isBetter(run, best)) best = run;
+      if (run.ending !== 'exited' || Date.now() > deadline || (best && trialOf(best).isProven)) break;
+    }
+    return best;
   }
-  const deadline = Date.now() + Math.min(TRIAL_SECONDS, loadSettings(ws).timeoutSeconds) * 1000;
-  const run = (command: string): Promise<TestRun> => {
-    progress?.([`Trying \`${oneLine(command)}\``]);
-    const timeoutSeconds = Math.max(1, Math.round((deadline - Date.now()) / 1000));
-    return runTests(command, { cwd: ws.root, timeoutSeconds, report: reportPathOf(ws), signal });
-  };
-  let best = await run(first);
-  for (const command of others.filter(isSafe).slice(0, MAX_TRIALS - 1)) {
-    if (best.ending !== 'exited' || (testsRun(best) > 0 && succeeded(best)) || Date.now() > deadline) break;
-    const next = await run(command);
-    // A command that passes by leaving tests out is no better than one that fails.
-    const isBetter = testsRun(best) === 0 || (succeeded(next) && testsRun(next) >= testsRun(best));
-    if (isBetter && testsRun(next) > 0) best = next;
+  try {
+    const tree = safe.length > 0 && (await workTree(ws));
+    const best = tree && (await withCopy(ws, tree, tree, bestIn));
+    return best ? trialOf(best) : notRun('It may install, publish or rewrite something.');
+  } catch (error) {
+    if (!isBadInput(error)) throw error;
+    return notRun(messageOf(error));
   }
-  return { command: best.command, isProven: best.ending === 'exited' && testsRun(best) > 0, text: describe(best) };
 }

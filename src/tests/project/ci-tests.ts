@@ -36,7 +36,7 @@ const SELECTS = /^--(lib|bins|tests|examples|all-targets)$/;
 const KEPT_VARIABLE = /^(DJANGO_SETTINGS_MODULE|PYTHONPATH|RAILS_ENV|NODE_ENV|NODE_OPTIONS|TZ)$/;
 /** Flags that only make reports, which would be left among the project's files. */
 const REPORTING =
-  / (--?(cov(-report|-config|-fail-under)?|cover(profile|mode|pkg)|junit-?xml|log-junit|coverage-(clover|cobertura|html|xml))(=\S*| [^-\s]\S*)?|--?(cov-\w+|cover|coverage[\w.-]*)(=\S*)?|--verbose|(-- )?--nocapture)(?= |$)/g;
+  / (--?(cov(-report|-config|-fail-under)?|cover(profile|mode|pkg)|junit-?xml|log-junit|coverage-(clover|cobertura|html|xml))(=\S*| [^-\s]\S*)?|--?(cov-\w+|cover|coverage[\w.-]*)(=\S*)?|--testrunner[ =]xmlrunner\S*|--verbose|(-- )?--nocapture)(?= |$)/g;
 
 function startOf(reached: Reached): RunnerStart[] {
   const [line, { folder }] = [lineOf(reached), reached];
@@ -169,6 +169,9 @@ export function ciTests(
   const tests = [...inCi, ...inTox].filter(
     ({ runs }) => !runs.some(({ ecosystem }) => ecosystem === 'c' || ecosystem === 'jvm'),
   );
+  // A script that tests and also audits or rewrites may have a part that only tests.
+  const parts = usual.flatMap((command) => testsIn(reader, command, { folder: root, env: {}, depth: 0 }));
+  const part = parts.length === 1 && usual.length === 1 ? parts : [];
   const isSure = ({ runs, isSpecial }: CiTest): boolean => runs.length > 0 && !isSpecial;
-  return { sure: plainest(tests.filter(isSure), usual), doubtful: tests.filter((test) => !isSure(test)) };
+  return { sure: plainest(tests.filter(isSure), usual), doubtful: [...part, ...tests.filter((test) => !isSure(test))] };
 }

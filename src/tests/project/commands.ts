@@ -15,7 +15,7 @@ export const TEST_RUNS = {
     /^((node|tsx) (.* )?--test|(deno|bun|playwright|ng|react-scripts) test)\b/,
   ),
   python:
-    /^(py\.?test|unittest|nox|coverage run|hatch test|(django(-admin)?|(python\S* )?\S*manage\.py) test|python\S* \S*run_?tests\.py)( |$)/,
+    /^(py\.?test|unittest|nox|coverage run|hatch test|(django(-admin)?|(python\S* )?\S*manage\.py) test|(python\S* )?\S*run_?tests\.py)( |$)/,
   ruby: /^((bin\/)?rspec\b|(bin\/)?(rake|rails) (.* )?(test|spec)\b|(bin\/)?rake( default)?$|ruby .*(_test|test_\S*)\.rb)/,
   php: /^(php )?(\S*\/)?(phpunit|pest)(\.phar)?( |$)/,
   go: /^(\w*go(?<!cargo) test|gotestsum)\b/,
@@ -45,7 +45,7 @@ const INSTALLS = anyOf(
 );
 export const REACHES_OUT = anyOf(
   /^(curl|wget|ssh|scp|rsync|docker|podman|kubectl|helm|terraform|aws|gcloud|az|gh|vercel|netlify|wrangler|firebase)\b/,
-  /^(twine|goreleaser|semantic-release|changeset|codecov|coveralls|adlc(-pi)?)\b|^(npm|pnpm|yarn|cargo) (audit|outdated)/,
+  /^(twine|goreleaser|semantic-release|changeset|codecov|coveralls|adlc(-pi)?)\b|^(npm|pnpm|yarn|cargo)(@.*)? (audit|outdated)/,
   /^(?!echo|printf)(\S+ ){0,3}(\S*[/:_-])?(?<!--(no-)?)(publish|deploy|release|upload)([:._-]\S*)?( |$)/,
 );
 const NEVER_ENDS =

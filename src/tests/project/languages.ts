@@ -128,6 +128,7 @@ const python: Language = {
     const isLikely = names.some((name) => name === 'pyproject.toml' || python.testFile.test(name));
     const start = ['tests', 'test'].find((name) => folder.has(name) && !folder.has(`${name}/__init__.py`));
     const others = [
+      ...(folder.has('runtests.py') ? [`${interpreter} runtests.py`] : []),
       `${interpreter} -m pytest`,
       ...(isNamed ? [] : [`${interpreter} -m unittest discover${start ? ` -s ${start}` : ''}`]),
     ];

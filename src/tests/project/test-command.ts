@@ -78,7 +78,7 @@ export function findTestCommands(ws: Workspace): string[] {
     prefersMake && make,
     joined(suites),
     ...(only?.others?.map((command) => joined([{ ...only, command }])) ?? []),
-    ...doubtful.slice(0, 2).map((test) => joined([test])),
+    ...doubtful.slice(0, 3).map((test) => joined([test])),
     make,
     /^\[(testenv\]|tool\.tox)/m.test(root.text('tox.ini', 'pyproject.toml')) && 'tox -e py',
   ];
