@@ -14,7 +14,7 @@ const PROBES = {
   make: 'make --version',
   django: '/usr/bin/python3 -c "import django"',
   rspec: 'command -v rspec',
-  minitest: 'ruby -rminitest -rrake -e 0',
+  minitest: 'ruby -rminitest -rrake -rtest/unit/version -e 0',
   phpunit: 'command -v phpunit',
   ctest: 'command -v ctest && command -v cc && command -v make',
   meson: 'command -v meson && command -v ninja',

@@ -24,6 +24,13 @@ const changed = ({ ws }) => changeOf(ws, requireTicket(ws));
 const viaHelper = (from) => `import { mark } from '${from}';\n${SHOUT.replace('!`', '${mark}`')}`;
 const MARK = "export const mark = '!';\n";
 
+it('a found build leaves no output among the ticket’s files', async () => {
+  const scripts = { test: TEST_COMMAND, build: 'mkdir -p out && cp lib/*.js out' };
+  const engine = await building({ 'package.json': { type: 'module', scripts } });
+  await engine.passes({ 'lib/shout.js': SHOUT });
+  expect((await changed(engine)).paths).toEqual(['lib/shout.js', RAIL]);
+});
+
 describe('what was uncommitted when the ticket began', () => {
   it('is the ticket’s where it lies in scope, so the rails are red without it', async () => {
     const engine = await Engine.start(BASE, TICKET, { dirty: { 'lib/shout.js': SHOUT, 'NOTES.txt': 'mine\n' } });

@@ -101,7 +101,12 @@ it.skipIf(lacks('minitest'))('minitest', async () => {
     'test/b_test.rb': `require 'minitest/autorun'
       describe('sum') { it('adds') {}; it('fails') { flunk 'not 6' }; it('later') { skip } }`,
   });
-  expectResults(await runIn(project, 'rake test'), 'minitest', 'test/b_test.rb > sum > ', TITLES);
+  expectResults(await runIn(project, 'rake test'), 'minitest or test-unit', 'test/b_test.rb > sum > ', TITLES);
+  project.write({
+    'unit.rb': `require 'test/unit'
+      class Sum < Test::Unit::TestCase; def test_adds; end; def test_fails; flunk 'not 6'; end; def test_later; omit; end; end`,
+  });
+  expectResults(await runIn(project, 'ruby unit.rb'), 'minitest or test-unit', 'unit.rb > Sum > ', METHODS);
   for (const [text, cause] of [
     ["require_relative 'absent'", 'missing'],
     [')(', 'syntax'],

@@ -118,6 +118,12 @@ it.each([
   ['npm test', JS, ['npm run test -- --coverage', 'npm run test']],
   ['npm test', JS, ['npx vitest --shard ${{ matrix.shard }}/4', 'npx vitest && npm publish || true']],
   ['npm test', JS, [{ run: 'npx jest', env: { KEY: '${{ secrets.KEY }}' } }]],
+  ['npm test', { 'package.json': { scripts: { test: 'mocha', cov: 'c8 mocha' } } }, ['npm run cov']],
+  [
+    'pytest -q',
+    { ...PYTHON, 'tox.toml': '[env_run_base]\ncommands = [["pytest", "-q", "--basetemp={env_tmp_dir}"]]' },
+    ['tox'],
+  ],
   ['npx playwright test', { 'package.json': {} }, ['npx playwright test']],
   ['go test -race ./...', GO, ['go test -race -coverprofile=c.out -covermode atomic ./...', 'go test -bench . ./...']],
   ['make unit', { ...GO, Makefile: 'unit:\n\tgo test -tags x ./...\n' }, ['make unit']],

@@ -295,6 +295,17 @@ async function applyVerdict(gate: GateRun, build: Build, runs: BuildRuns, { hold
     });
 }
 
+const BUILD_FOLDER = /^(.*?\/)??(dist|build|out|target)\//;
+
+/** A found build runs unasked. A new output folder that git does not ignore would count as the ticket's, so it goes. */
+async function removeBuildOutput({ ws }: GateRun, { change, checks }: Build, before: Tree): Promise<void> {
+  if (!checks.some(({ kind }) => kind === 'build')) return;
+  const folderOf = (path: string): string | undefined => BUILD_FOLDER.exec(path)?.[0];
+  const old = new Set([...before.keys(), ...change.baseline.tree.keys()].map(folderOf));
+  for (const path of (await workTree(ws)).keys())
+    if (folderOf(path) && !old.has(folderOf(path))) remove(join(ws.root, path));
+}
+
 export async function checkGreen(gate: GateRun, before: Change, freeze: Freeze): Promise<GreenCheck> {
   const { ws, host, active } = gate;
   const { id } = active.ticket;
@@ -320,6 +331,7 @@ export async function checkGreen(gate: GateRun, before: Change, freeze: Freeze):
     const facts = await gatherFacts(checkoutTestbed(gate, tested, freeze, written), build, kept);
     const [verdict, runs] = [judgeBuild(facts), { run: facts.run, flaky: facts.flaky, checks: facts.checks }];
     await applyVerdict(gate, build, runs, verdict);
+    if (!kept) await removeBuildOutput(gate, build, tested.onDisk);
     const touched = kept ? [] : codeChanges(ws, tested.onDisk, await workTree(ws));
     rememberModelStrays(
       ws,

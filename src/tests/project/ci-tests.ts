@@ -173,5 +173,11 @@ export function ciTests(
   const parts = usual.flatMap((command) => testsIn(reader, command, { folder: root, env: {}, depth: 0 }));
   const part = parts.length === 1 && usual.length === 1 ? parts : [];
   const isSure = ({ runs, isSpecial }: CiTest): boolean => runs.length > 0 && !isSpecial;
-  return { sure: plainest(tests.filter(isSure), usual), doubtful: [...part, ...tests.filter((test) => !isSure(test))] };
+  const chosen = ({ runs }: CiTest): string => runs.map(({ ecosystem, selection }) => ecosystem + selection).join();
+  const withoutCoverage = (test: CiTest): CiTest =>
+    (/cov(erage)?\b/.test(test.command) && part.find((each) => chosen(each) === chosen(test))) || test;
+  return {
+    sure: [...new Set(plainest(tests.filter(isSure).map(withoutCoverage), usual))],
+    doubtful: [...part, ...tests.filter((test) => !isSure(test))],
+  };
 }

@@ -121,7 +121,16 @@ export function toxCommands(folder: Folder, name: string): string | undefined {
   const keys = [...(name === '' ? ['env_run_base'] : ['env', name]), 'commands'];
   const listed = folder.value('pyproject.toml', 'tool', 'tox', ...keys) ?? folder.value('tox.toml', ...keys);
   if (Array.isArray(listed))
-    return listed.map((words) => [words].flat().filter(isText).map(shellQuote).join(' ')).join('\n');
+    return listed
+      .map((words) =>
+        [words]
+          .flat()
+          .filter(isText)
+          .filter((word) => !word.includes('{'))
+          .map(shellQuote)
+          .join(' '),
+      )
+      .join('\n');
   const sections = folder
     .text('tox.ini')
     .replaceAll('\r', '')

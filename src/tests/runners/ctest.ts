@@ -29,10 +29,11 @@ function buildFailure(root: string, output: string): LoadFailure[] {
 export const ctest: Runner = {
   name: 'CTest',
   listen: ({ root }) => ({
-    read({ output, code }): Reading | undefined {
+    read({ command, output, code }): Reading | undefined {
       if (!/Test project |CMakeFiles/.test(output)) return undefined;
       const [before = '', ...runs] = printable(output).split(/^Test project /m);
-      const loadFailures = runs.length === 0 && code !== 0 ? buildFailure(root, before) : [];
+      const loadFailures =
+        runs.length === 0 && code !== 0 && /\bctest\b/.test(command) ? buildFailure(root, before) : [];
       if (runs.length + loadFailures.length === 0) return undefined;
       const isCut = runs.some((run) => /Start +\d+:/.test(run) && !/^\d+% tests passed/m.test(run));
       const faults = isCut ? [{ kind: 'cut short', report: "CTest's output" } as const] : [];

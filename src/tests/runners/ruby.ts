@@ -1,4 +1,4 @@
-// RSpec and minitest, through one hook that RUBYOPT loads.
+// RSpec, minitest and test-unit, through one hook that RUBYOPT loads.
 import { writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { isInstalled } from '../../repo/index.ts';
@@ -19,9 +19,9 @@ export const rspec: Runner = {
   },
 };
 
-/** Listed after RSpec, which installs the hook. */
+/** One runner, since a file may fail before either library has loaded. Listed after RSpec, which installs the hook. */
 export const minitest: Runner = {
-  name: 'minitest',
+  name: 'minitest or test-unit',
   listen({ root, env }) {
     const hook = env.RUBYOPT?.split(' -r').at(-1)?.replace(/^-r/, '');
     return { read: () => (hook?.endsWith(HOOK) ? readHooked(dirname(hook), 'minitest', root) : undefined) };

@@ -1,4 +1,4 @@
-# Loaded into every Ruby process of a test command, to write a report from inside RSpec or minitest.
+# Loaded into every Ruby process of a test command, to write a report from inside RSpec, minitest or test-unit.
 # It requires nothing: a gem that is loaded before Bundler may be the wrong version.
 module AdlcPi
   FOLDER = __dir__
@@ -115,9 +115,36 @@ module AdlcPi
     end
   end
 
+  module TestUnitMediator
+    def run(*)
+      return super unless AdlcPi.quietly { AdlcPi.claim(self, 'minitest') }
+
+      faults = []
+      add_listener(Test::Unit::TestResult::FAULT) { |fault| faults << fault }
+      add_listener(Test::Unit::TestCase::FINISHED_OBJECT) do |test|
+        AdlcPi.quietly do
+          fault = faults.find { |each| %w[Failure Error].include?(each.label) }
+          skip = faults.find { |each| %w[Omission Pending].include?(each.label) }
+          AdlcPi.write(test: {
+            file: File.expand_path(Kernel.instance_method(:method).bind(test).call(test.method_name).source_location.first, AdlcPi::START),
+            name: "#{test.class} > #{test.local_name}",
+            status: fault ? 'failed' : skip ? 'skipped' : 'passed',
+            message: (fault || skip)&.message
+          })
+        end
+        faults.clear
+      end
+      super.tap { AdlcPi.quietly { AdlcPi.write(end: true) } }
+    end
+  end
+
   START = Dir.pwd
   TEST_FILE = %r{(?:\A|/)(?:test_[^/]*|[^/]*_(?:test|spec))\.rb\z}.freeze
-  HOOKS = { 'RSpec::Core::Reporter' => RSpecReporter, 'Minitest::CompositeReporter' => MinitestReporter }.freeze
+  HOOKS = {
+    'RSpec::Core::Reporter' => RSpecReporter,
+    'Minitest::CompositeReporter' => MinitestReporter,
+    'Test::Unit::UI::TestRunnerMediator' => TestUnitMediator
+  }.freeze
 
   if File.read(File.join(FOLDER, 'marks')).split.none? { |name| ENV[name] }
     TracePoint.new(:end) do |point|
@@ -125,13 +152,14 @@ module AdlcPi
       point.self.send(:prepend, hook) if hook
     end.enable
 
-    # minitest runs as the process exits, and says nothing if a file raised an error before that.
+    # minitest and test-unit run as the process exits, and say nothing if a file raised an error before that.
     named = [$PROGRAM_NAME, *ARGV].grep(TEST_FILE)
     at_exit do
       error = $!
       quietly do
-        is_minitest = defined?(::Minitest::Test) || (named.any? && !defined?(::RSpec) && !defined?(::Test::Unit))
-        next if error.nil? || error.is_a?(SystemExit) || !is_minitest || !claim(error, 'minitest')
+        is_test_run = named.any? && (defined?(::Minitest::Test) || defined?(::Test::Unit) || $PROGRAM_NAME.include?('rake_test_loader'))
+        is_test_run ||= $PROGRAM_NAME == '-e' && defined?(::Minitest::Test)
+        next if error.nil? || error.is_a?(SystemExit) || !is_test_run || !claim(error, 'minitest')
 
         places = [error.message, *error.backtrace].map { |line| line[/\A(.*?):\d+/, 1] }
         file = places.grep(TEST_FILE).first
