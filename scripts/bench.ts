@@ -13,7 +13,7 @@ import { benchReview } from './bench/review.ts';
 import { benchSweep } from './bench/sweep.ts';
 import { benchTickets } from './bench/tickets.ts';
 import { compare, time } from './bench/timing.ts';
-import { benchWork } from './bench/work.ts';
+import { benchWatch, benchWork } from './bench/work.ts';
 import { Pi, stopEveryPi } from './harness/pi.ts';
 import { CLEAN_ENV, Project } from './harness/project.ts';
 import type { Reply } from './harness/scripted-model.ts';
@@ -137,6 +137,7 @@ const PARTS: Readonly<Record<string, () => unknown>> = {
   ci: benchCi,
   results: benchResults,
   work: benchWork,
+  watch: benchWatch,
   fence: benchFence,
 };
 const named = Object.keys(PARTS).filter((name) => typed.includes(name));

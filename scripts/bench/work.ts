@@ -1,10 +1,11 @@
 // `adlc-pi work`: tickets side by side, the driver's memory, what waiting costs, and listing a large backlog.
+import { chmodSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { readBytes } from '../../src/repo/files.ts';
 import { ACTIVE_FORMAT, STORE_MARKER } from '../../src/ticket/store.ts';
 import { shardName } from '../../src/ticket/ticket.ts';
 import { Backlog, ticketFor } from '../harness/backlog.ts';
-import { Project } from '../harness/project.ts';
+import { Project, scratchFolder } from '../harness/project.ts';
 import { compare, time } from './timing.ts';
 
 const REPLY_MS = 1000;
@@ -29,7 +30,21 @@ function listing(count: number): () => Promise<number> {
     });
 }
 
-/** Eight workers meet a rate limit that lasts. Linux counts a process's time in hundredths of a second. */
+/** The percent of a core that a process uses over some seconds. Linux counts its time in hundredths of a second. */
+async function cpuOver(pid: number | undefined, seconds: number): Promise<string> {
+  const ticks = (): number => {
+    const fields =
+      String(readBytes(`/proc/${pid}/stat`))
+        .split(') ')[1]
+        ?.split(' ') ?? [];
+    return Number(fields[11]) + Number(fields[12]);
+  };
+  const before = ticks();
+  await sleep(seconds * 1000);
+  return `${((ticks() - before) / seconds).toFixed(2)}% of a core`;
+}
+
+/** Eight workers meet a rate limit that lasts. */
 async function waiting(): Promise<string> {
   const backlog = await new Backlog(Object.fromEntries(idsOf(8).map((id) => [id, {}]))).listen();
   const { project, model } = backlog;
@@ -39,22 +54,32 @@ async function waiting(): Promise<string> {
     return { httpError: 429, headers: { 'retry-after': String(PAUSE_SECONDS) } };
   };
   const { child, ended } = backlog.start(['work', '--yes', '--jobs', '8']);
-  const ticks = (): number => {
-    const fields =
-      String(readBytes(`/proc/${child.pid}/stat`))
-        .split(') ')[1]
-        ?.split(' ') ?? [];
-    return Number(fields[11]) + Number(fields[12]);
-  };
   const isPaused = (id: string): boolean => project.read(`.git/adlc-pi/work/${id}.log`)?.includes('paused:') === true;
   while (!idsOf(8).every(isPaused) && child.exitCode === null) await sleep(500);
-  const before = { ticks: ticks(), requests };
-  await sleep(6 * PAUSE_SECONDS * 1000);
-  const [percent, sent] = [(ticks() - before.ticks) / (6 * PAUSE_SECONDS), requests - before.requests];
+  const before = requests;
+  const used = await cpuOver(child.pid, 6 * PAUSE_SECONDS);
+  const sent = requests - before;
   child.kill('SIGINT');
   await ended;
   model.stop();
-  return `${percent.toFixed(2)}% of a core; ${sent} requests in 6 pauses`;
+  return `${used}; ${sent} requests in 6 pauses`;
+}
+
+/** Eight tickets wait for an answer. The benchmark keeps no machine awake. */
+export async function benchWatch(): Promise<void> {
+  if (process.platform !== 'linux') return;
+  const bin = new Project(scratchFolder()).write({ 'systemd-inhibit': '#!/bin/sh\nexec cat\n' });
+  chmodSync(bin.path('systemd-inhibit'), 0o755);
+  const settings = { work: { notify: `printf . >> ${bin.path('told')}` } };
+  const backlog = await new Backlog(Object.fromEntries(idsOf(8).map((id) => [id, {}])), settings).listen();
+  backlog.instead = () => 'TICKET-BLOCKED: it needs an answer.';
+  const { child, ended } = backlog.start(['work', '--yes', '--watch'], { PATH: `${bin.dir}:${backlog.env.PATH}` });
+  while (bin.read('told')?.length !== 8 && child.exitCode === null) await sleep(500);
+  await sleep(5000);
+  console.log(`${'work --watch while 8 tickets wait'.padEnd(52)}${await cpuOver(child.pid, 60)}`);
+  child.kill('SIGINT');
+  await ended;
+  backlog.model.stop();
 }
 
 export async function benchWork(): Promise<void> {
