@@ -235,10 +235,10 @@ export class Gatekeeper {
 
   #confined(command: string, script: Script, policy: Policy): string {
     const inner = policy.active && this.#wantsSandbox && !onlyMovesHistory(script) ? this.#guardedZones(policy) : [];
-    const fence = fenceOf(this.#ws);
-    if (fence?.isEnforced) return fence.wrap(command, inner);
     const tokens = policy.active ? FORGE_TOKENS.filter((name) => this.#ws.env[name]) : [];
     const bare = tokens.length > 0 ? `unset ${tokens.join(' ')}; ${command}` : command;
+    const fence = fenceOf(this.#ws);
+    if (fence?.isEnforced) return fence.wrap(bare, inner);
     return inner.length > 0 ? sandboxed([EVERYWHERE, ...inner], bare) : bare;
   }
 
