@@ -8,7 +8,7 @@ import type { TestRun } from '../run-tests.ts';
 import type { ChangedFile } from './changed-code.ts';
 import { type Mutant, mutated } from './mutants.ts';
 import type { Probed } from './probes.ts';
-import type { Trial } from './selection.ts';
+import type { TestSelection } from './selection.ts';
 
 export interface ParsedFile {
   readonly file: ChangedFile;
@@ -32,7 +32,7 @@ export interface TriedMutant {
 
 /** How the ticket's tests ran before anything was broken. */
 export interface Control {
-  readonly trial: Trial;
+  readonly tests: TestSelection;
   readonly runs: readonly TestRun[];
   readonly seconds: number;
 }
@@ -61,12 +61,12 @@ export class Experiment {
     writeFileSync(join(this.#copy.root, path), text);
   }
 
-  async #run(trial: Trial, note: string, seconds: number): Promise<TestRun[]> {
+  async #run(tests: TestSelection, note: string, seconds: number): Promise<TestRun[]> {
     const { ws, signal, progress } = this.#host;
     const { root: cwd, env } = this.#copy;
     progress?.([note]);
     const end = performance.now() + 1000 * Math.min(seconds, this.secondsLeft, settingsOrDefaults(ws).timeoutSeconds);
-    const runs = await trial.run(() => ({
+    const runs = await tests.run(() => ({
       cwd,
       env,
       signal,
@@ -77,13 +77,13 @@ export class Experiment {
   }
 
   /** What the probes see adds up over the calls. */
-  async probe(trial: Trial, note: string, seconds: number = this.secondsLeft): Promise<Control> {
+  async probe(tests: TestSelection, note: string, seconds: number = this.secondsLeft): Promise<Control> {
     for (const [index, { file, probed }] of this.#files.entries())
       if (probed) this.#write(file, probed.source(`_adlcReach${index}`, join(this.#marks, `${index}-`)));
     const started = performance.now();
-    const runs = await this.#run(trial, note, seconds);
+    const runs = await this.#run(tests, note, seconds);
     for (const { file } of this.#files) this.#write(file, file.text);
-    return { trial, runs, seconds: (performance.now() - started) / 1000 };
+    return { tests, runs, seconds: (performance.now() - started) / 1000 };
   }
 
   coverage(): Coverage[] {
@@ -108,12 +108,12 @@ export class Experiment {
       const { file, lines } = mutant;
       this.#write(file, mutated(mutant));
       const note = `mutant ${tried.length + 1} of ${mutants.length}: ${file.path}:${lines[0]}`;
-      const runs = await this.#run(control.trial, note, 2 + 3 * control.seconds);
+      const runs = await this.#run(control.tests, note, 2 + 3 * control.seconds);
       this.#write(file, file.text);
       if (this.secondsLeft <= 0 && runs.some(({ ending }) => ending === 'timed out')) break;
       // An error outside any test shows only in the exit code.
       const exitsAsBefore = runs.every(({ code }, index) => code === 0 || code === control.runs[index]?.code);
-      tried.push({ mutant, survived: exitsAsBefore && control.trial.hasPassed(runs) });
+      tried.push({ mutant, survived: exitsAsBefore && control.tests.hasPassed(runs) });
     }
     return tried;
   }

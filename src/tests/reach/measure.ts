@@ -20,7 +20,7 @@ import { type ChangedFile, changedCode } from './changed-code.ts';
 import { type Coverage, Experiment, type ParsedFile, type TriedMutant } from './experiment.ts';
 import { inTurns, type Mutant, mutantsIn, revertedHunks } from './mutants.ts';
 import { probesOf } from './probes.ts';
-import { type Trial, testFilesOf, testsNear, trialOf, trialOfCommand } from './selection.ts';
+import { selectTests, type TestSelection, testFilesOf, testsNear, wholeCommand } from './selection.ts';
 import { withSyntax } from './syntax.ts';
 import { type CodeLines, codeLinesOf, findTells, type Tell } from './test-aware.ts';
 
@@ -93,11 +93,11 @@ const notMeasured = (files: readonly ParsedFile[], why: string): Observed => ({
 async function probeOlderTests(
   experiment: Experiment,
   { ws, run }: ReachSubject,
-  own: Trial,
+  own: TestSelection,
 ): Promise<{ ranAny: boolean; ranAll: boolean }> {
   const near = await testsNear(ws, run, pathsOf(withMissed(experiment.coverage())));
   const wanted = near.filter((file) => !own.files.includes(file));
-  const older = trialOf(run, wanted.slice(0, MAX_NEAR_TESTS));
+  const older = selectTests(run, wanted.slice(0, MAX_NEAR_TESTS));
   const { runs } = await experiment.probe(older, 'running the older tests near the change', experiment.secondsLeft / 2);
   return { ranAny: runs.length > 0, ranAll: older.hasPassed(runs) && older.files.length === wanted.length };
 }
@@ -106,7 +106,7 @@ async function observe(
   experiment: Experiment,
   subject: ReachSubject,
   files: readonly ParsedFile[],
-  own: Trial,
+  own: TestSelection,
   limits: ReachLimits,
 ): Promise<Observed> {
   const { run, change } = subject;
@@ -159,9 +159,9 @@ async function observeInCopy(
   const { ws, change, run } = subject;
   const { command } = limits;
   if (files.length === 0) return NOTHING;
-  if (command === undefined && trialOf(run, testFilesOf(run)).files.length === 0)
+  if (command === undefined && selectTests(run, testFilesOf(run)).files.length === 0)
     return notMeasured(files, NO_SINGLE_FILES);
-  const own = command === undefined ? trialOf(run, ownFiles) : trialOfCommand(command);
+  const own = command === undefined ? selectTests(run, ownFiles) : wholeCommand(command);
   const started = performance.now();
   // Removing the copy takes up to half as long as making it, and that counts too.
   const copyingEnds = started + (deadline - started) / 1.5;

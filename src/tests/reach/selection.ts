@@ -13,7 +13,7 @@ const TAKES_A_VALUE =
   /^(-[CRckmprt]|--?((test-)?reporter|mode|env|require|import|loader|config|file|ignore(-glob)?|exclude|deselect|dir|root|root[dD]ir|roots|projects?|cov|coverpkg|coverprofile|modfile|confcutdir|watch-files))$/;
 const MAX_IGNORED_FILES = 500;
 
-interface Selection {
+interface Arguments {
   readonly argv: readonly string[];
   /** The same, less the words that select tests. */
   readonly words: readonly string[];
@@ -27,12 +27,12 @@ interface Selection {
 const withoutCoverage = (words: readonly string[]): string[] =>
   words.filter((word) => !/^--(coverage(\..*=.*|=.*)?|experimental-test-coverage)$/.test(word));
 
-const appended = ({ words, files }: Selection): string[] => [...withoutCoverage(words), ...files];
+const appended = ({ words, files }: Arguments): string[] => [...withoutCoverage(words), ...files];
 
 /** By the runner's name: its language, and its arguments for a selection. */
-const NARROWERS: Readonly<Record<string, readonly [SourceLanguage, (selection: Selection) => string[]]>> = {
+const NARROWERS: Readonly<Record<string, readonly [SourceLanguage, (selection: Arguments) => string[]]>> = {
   'node:test': ['javascript', appended],
-  vitest: ['javascript', (selection) => [...appended(selection), '--coverage.enabled=false']],
+  vitest: ['javascript', (given) => [...appended(given), '--coverage.enabled=false']],
   jest: [
     'javascript',
     ({ words, files }) => [...withoutCoverage(words), '--coverage=false', '--runTestsByPath', ...files],
@@ -40,9 +40,9 @@ const NARROWERS: Readonly<Record<string, readonly [SourceLanguage, (selection: S
   // mocha adds its arguments to the files that its settings name.
   mocha: [
     'javascript',
-    (selection) => [
-      ...appended({ ...selection, words: selection.words.filter((word) => word !== '--spec') }),
-      ...selection.others.slice(0, MAX_IGNORED_FILES).flatMap((file) => [`--ignore=${file}`, `--ignore=./${file}`]),
+    (given) => [
+      ...appended({ ...given, words: given.words.filter((word) => word !== '--spec') }),
+      ...given.others.slice(0, MAX_IGNORED_FILES).flatMap((file) => [`--ignore=${file}`, `--ignore=./${file}`]),
     ],
   ],
   ava: ['javascript', appended],
@@ -51,10 +51,10 @@ const NARROWERS: Readonly<Record<string, readonly [SourceLanguage, (selection: S
   // Discovery and Django take no file names, but both filter by a test's dotted name.
   unittest: [
     'python',
-    (selection) =>
-      selection.argv.some((word) => !selection.words.includes(word) && word.endsWith('.py'))
-        ? appended(selection)
-        : [...selection.argv, ...selection.files.flatMap((file) => ['-k', `${basename(file, '.py')}.`])],
+    (given) =>
+      given.argv.some((word) => !given.words.includes(word) && word.endsWith('.py'))
+        ? appended(given)
+        : [...given.argv, ...given.files.flatMap((file) => ['-k', `${basename(file, '.py')}.`])],
   ],
   go: [
     'go',
@@ -137,7 +137,7 @@ function launchesFor(run: TestRun, wanted: readonly string[]): Narrowed[] {
 }
 
 /** Some of the project's tests. */
-export interface Trial {
+export interface TestSelection {
   readonly files: readonly string[];
   /** `options` is asked before each launch, for the time that is left. */
   run(options: () => TestOptions): Promise<TestRun[]>;
@@ -145,7 +145,7 @@ export interface Trial {
 }
 
 /** Judged test by test against the run `whole`, since an exit code may speak only of a coverage threshold. */
-export function trialOf(whole: TestRun, wanted: readonly string[]): Trial {
+export function selectTests(whole: TestRun, wanted: readonly string[]): TestSelection {
   const launches = launchesFor(whole, wanted);
   const files = launches.flatMap((each) => each.files);
   const before = new Results(whole);
@@ -169,7 +169,7 @@ export function trialOf(whole: TestRun, wanted: readonly string[]): Trial {
   };
 }
 
-export const trialOfCommand = (command: string): Trial => ({
+export const wholeCommand = (command: string): TestSelection => ({
   files: [],
   run: async (options) => [await runTests(command, options())],
   hasPassed: (runs) => runs.every(succeeded),
