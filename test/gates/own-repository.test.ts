@@ -80,6 +80,22 @@ it('the branch is one commit with nothing that was removed again, until it is pu
   expect(log()).toEqual(['Sample: Add a()', 'Mate: Add more', 'Sample: Add a()']);
 });
 
+it('a commit of the branch that the person has amended is taken up, and stays', async () => {
+  const checkout = checkoutOf({ a: {} });
+  const { project } = checkout;
+  const engine = await begun(checkout, 'a');
+  engine.project.write({ 'lib/a.js': 'a\n' });
+  await engine.stop();
+  project.git('switch', '--quiet', 'adlc/a');
+  project.write({ 'lib/a.js': 'amended\n' }).git('commit', '--quiet', '--all', '--amend', '--message=Mine');
+  project.git('switch', '--quiet', 'main');
+  await night(checkout);
+  expect([engine.project.read('lib/a.js'), project.git('log', '--format=%s', 'main..adlc/a')]).toEqual([
+    'amended\n',
+    'Mine',
+  ]);
+});
+
 it('a ticket that another machine has pushed, or merged, is not built again', async () => {
   const checkout = checkoutOf({ a: {}, b: {} });
   const there = cloneOf(withOrigin(checkout));

@@ -72,6 +72,23 @@ export const remoteTips = (home: Workspace, id: string): string[] =>
 export const stepsAt = (ws: Workspace, ref: string, id: string): unknown[] =>
   entriesAt(ws, ref, id).flatMap((entry) => (entry.type === STEP ? entry.id : []));
 
+/**
+ * The commit of the branch that `commit` has a copy of, after a squash, a rebase or an amendment. Of several with the
+ * same last step it is the first, since a later one would count the work in between as undone.
+ */
+export function copiedInto(
+  home: Workspace,
+  id: string,
+  { kept, published }: Footing,
+  commit: string,
+): string | undefined {
+  const steps = stepsAt(home, commit, id);
+  if (steps.length === 0) return undefined;
+  const own = [...new Set([...kept.toReversed().filter((each) => !published.includes(each)), ...published])];
+  const places = own.map((each) => steps.indexOf(stepsAt(home, each, id).at(-1)));
+  return own[places.indexOf(Math.max(0, ...places))];
+}
+
 // Whether a ticket is merged. Its record travels with its code, so the answer lasts through a squash or a rebase.
 
 /** Whether a commit of the person's has the work that `state` has reviewed. */

@@ -6,6 +6,7 @@ import {
   abortMerge,
   branchOf,
   changeRepo,
+  filesInConflict,
   fillSubmodules,
   findTrunk,
   finishMerge,
@@ -14,6 +15,7 @@ import {
   type Incoming,
   isAncestor,
   isOurs,
+  joinLines,
   listFirst,
   mergeBase,
   readWorkRecord,
@@ -23,15 +25,16 @@ import {
   type Workspace,
   worktreeOf,
 } from '../../repo/index.ts';
-import { loadTicketState, ownershipOf, requireTicket } from '../../ticket/index.ts';
+import { changeOf, loadTicketState, ownershipOf, requireTicket } from '../../ticket/index.ts';
+import { describeHold } from '../gates/holds.ts';
 import {
   branchTip,
+  copiedInto,
   type Footing,
   hasBuild,
   isMerged,
   readFooting,
   remoteTips,
-  stepsAt,
   trunkTip,
   updateFooting,
 } from './branch.ts';
@@ -42,28 +45,34 @@ interface Source extends Incoming {
   /** The ref, as the person would name it. */
   readonly name: string;
   readonly isTrunk?: boolean;
+  /** The commit of the ticket's branch that it has under another id. */
+  readonly copied?: string;
   /** How the footing changes once it is in. */
   readonly noted: (footing: Footing) => Partial<Footing>;
 }
 
 /** Commits that the person or a teammate has put on the ticket's branch. Another machine's own build of it is left out. */
-function ownBranch(home: Workspace, id: string, { published, kept }: Footing): Source[] {
-  const own = [...published, ...kept];
-  const continuesOurs = (tip: string): boolean =>
-    own.length > 0 && stepsAt(home, mergeBase(home, tip, ...own) ?? 'HEAD', id).length > 0;
-  const isNew = (tip: string): boolean => !own.includes(tip);
-  const tips = [
-    [branchTip(home, id) ?? []].flat().filter(isNew),
-    remoteTips(home, id).filter(isNew).filter(continuesOurs),
-  ];
-  return [...new Set(tips.flat())].map((commit) => ({
-    name: commit,
-    commit,
-    earlier: [],
-    copies: [],
-    isUpstream: false,
-    noted: (footing) => ({ kept: [commit, ...footing.kept] }),
-  }));
+function ownBranch(home: Workspace, id: string, footing: Footing): Source[] {
+  const [local, own] = [branchTip(home, id), [...footing.published, ...footing.kept]];
+  return [...new Set([local, ...remoteTips(home, id)])].flatMap((commit): Source[] => {
+    if (!commit || own.includes(commit)) return [];
+    const copied = copiedInto(home, id, footing, commit);
+    if (!copied && commit !== local) return [];
+    const isRewritten = copied !== undefined && !own.some((each) => isAncestor(home, each, commit));
+    const noted = ({ kept, published }: Footing): Partial<Footing> =>
+      isRewritten ? { kept: [commit], published: [...new Set([...kept, ...published])] } : { kept: [commit, ...kept] };
+    return [
+      {
+        name: commit,
+        commit,
+        earlier: [],
+        copies: [],
+        copied: isRewritten ? copied : undefined,
+        isUpstream: false,
+        noted,
+      },
+    ];
+  });
 }
 
 function baseTicket(home: Workspace, id: string, footing: Footing): Source[] {
@@ -131,14 +140,24 @@ export function isBehind(home: Workspace, id: string): boolean {
 }
 
 /** Adds the ticket's own published commits that `source` has. Undefined if there is nothing to merge. */
-export async function toMerge(clone: Workspace, source: Incoming, footing: Footing): Promise<Incoming | undefined> {
-  const { commit } = source;
+export async function toMerge(clone: Workspace, source: Source, footing: Footing): Promise<Incoming | undefined> {
+  const { commit, copied } = source;
   const isRewound = source.earlier.some((old) => old !== commit && isAncestor(clone, commit, old));
   if (!isRewound && isAncestor(clone, commit, 'HEAD')) return undefined;
+  if (copied) return { ...source, earlier: [copied], copies: [copied] };
   const arriving = new Set((await git(clone, ['rev-list', commit, '^HEAD'])).split('\n'));
   const copies = [...source.copies, ...footing.published].filter((each) => arriving.has(each));
   // A worker may have undone an earlier merge.
   return { ...source, copies, earlier: source.earlier.flatMap((old) => mergeBase(clone, 'HEAD', old) ?? []) };
+}
+
+/** For the model's first prompt. Empty where no conflict is left. */
+export async function conflictNotice(worktree: Workspace, id: string): Promise<string> {
+  const active = requireTicket(worktree, id);
+  const paths = active.snapshot.hasTag('builds')
+    ? filesInConflict(worktree, (await changeOf(worktree, active)).paths)
+    : [];
+  return joinLines(...paths.map((path) => describeHold({ kind: 'conflict', path })));
 }
 
 /** What the person runs to resolve a conflict that the model cannot. */

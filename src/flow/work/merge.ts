@@ -59,13 +59,13 @@ import { describePosition } from '../gates/gate-run.ts';
 import {
   branchTip,
   checkedOutRef,
+  copiedInto,
   type Footing,
   hasBuild,
   hasLanded,
   hasNewCommits,
   isMerged,
   readFooting,
-  stepsAt,
   trunkTip,
   updateFooting,
 } from './branch.ts';
@@ -131,19 +131,15 @@ class Merge {
     if (hasNewCommits(ws, worktree, id)) throw this.#handBack(`${branchOf(id)} has commits that were not checked.`);
     const footing = readFooting(ws, id) as Footing;
     // Where the person has merged the branch themselves, only what came after that is left to merge.
-    const steps = hasBuild(ws, id, loadTicketState(worktree, id)) ? stepsAt(ws, this.#head, id) : [];
-    const squashed =
-      steps.length > 0 && footing.published.findLast((each) => steps.includes(stepsAt(worktree, each, id).at(-1)));
+    const isMergedAlready = hasBuild(ws, id, loadTicketState(worktree, id));
+    const copied = isMergedAlready ? copiedInto(ws, id, footing, this.#head) : undefined;
     const root = `${worktree.root}+merge`;
     remove(root);
     try {
       const scratch = await createClone(worktree, root, requireCommit(worktree, 'HEAD'));
-      const incoming = await toMerge(scratch, trunkAt(ws, footing, this.#head), footing);
+      const incoming = await toMerge(scratch, { ...trunkAt(ws, footing, this.#head), copied }, footing);
       if (incoming) {
-        const conflicts = await startMerge(
-          scratch,
-          squashed ? { ...incoming, copies: [squashed], earlier: [squashed] } : incoming,
-        );
+        const conflicts = await startMerge(scratch, incoming);
         if (conflicts.length > 0)
           throw this.#handBack(`${this.#target} has a conflict in ${listFirst(conflicts.map(({ path }) => path))}.`);
         await finishMerge(scratch, 'Merge');

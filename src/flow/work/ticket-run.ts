@@ -6,6 +6,7 @@ import { MAX_IDLE_RUNS, type WorkEvent, workMachine } from '../../../machines/wo
 import {
   attempt,
   commitOf,
+  joinBlocks,
   loadSettings,
   messageOf,
   oneLine,
@@ -24,7 +25,7 @@ import {
   type TicketState,
   totalOf,
 } from '../../ticket/index.ts';
-import { isBehind } from './catch-up.ts';
+import { conflictNotice, isBehind } from './catch-up.ts';
 import type { Night } from './night.ts';
 import { publishPause, waitOf } from './overview.ts';
 import { type Job, shapedJob } from './plan.ts';
@@ -256,7 +257,9 @@ export class TicketRun {
       case 'looking':
         return this.#look();
       case 'prompting':
-        return this.#prompt(this.#shift ? GO_ON : BEGIN);
+        return this.#prompt(
+          joinBlocks(this.#shift ? GO_ON : BEGIN, await conflictNotice(this.#worktree, this.job.ticket.id)),
+        );
       case 'freshBuild':
         return this.#prompt(BUILD, true);
       case 'handoff':

@@ -18,6 +18,7 @@ import {
 } from '../../repo/index.ts';
 import { liveSessions, loadTicketState, storeStamp, type TicketState } from '../../ticket/index.ts';
 import { isBehind } from './catch-up.ts';
+import { tidyMerged } from './merge.ts';
 import type { Night } from './night.ts';
 import { isBuilt } from './overview.ts';
 import { type Job, planWork } from './plan.ts';
@@ -104,6 +105,7 @@ export class Watch {
   }
 
   async #takeDue(report: Report): Promise<TicketRun[]> {
+    await tidyMerged(this.#ws);
     const jobs = await planWork(this.#ws, []);
     const head = commitOf(this.#ws, 'HEAD');
     const open = new Set(jobs.map(({ ticket }) => ticket.id));
