@@ -17,7 +17,8 @@ it('defaults fill in what is absent or null', () => {
     freshBuild: true,
     sandbox: false,
     models: {},
-    work: { sandbox: true, writable: [] },
+    forge: {},
+    work: { localFiles: [], sandbox: true, writable: [] },
     bands: { warn: 40, handoff: 60, hard: 80, tokens: 250_000 },
     review: { concurrency: 8, dryRounds: 2, maxRounds: 5, verifiers: 1, models: {} },
   });
