@@ -9,6 +9,8 @@ export { SHAPE } from './decisions/shaping.ts';
 export { editTicket, pickTicket, putAside, reopen, reopeningIn } from './decisions/tickets.ts';
 export { draftTicket, parseRoute, type TicketDraft, triage } from './decisions/triage.ts';
 export { describeForecast, forecastMerges, routeModel } from './forecast.ts';
+export { connectForge, forgeAddress, webAddressOf } from './forge/connect.ts';
+export type { Forge } from './forge/forge.ts';
 export { block, dismiss, next, parsePhase, rollback } from './next.ts';
 export { describeLastSession, saveLastSession, watchPersonCommand } from './session/notices.ts';
 export { Supervisor } from './session/supervisor.ts';

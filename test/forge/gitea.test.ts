@@ -3,6 +3,7 @@ import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { GiteaServer, type HostedProject, LABEL, soon } from '../../scripts/harness/gitea.ts';
 import { connectForge } from '../../src/flow/forge/connect.ts';
 import type { Forge } from '../../src/flow/forge/forge.ts';
+import { diagnoseForge } from '../../ui/setup/forge-check.ts';
 import { config, Project, workspace } from '../support.ts';
 import { lacks } from '../tools.ts';
 
@@ -24,6 +25,17 @@ describe.skipIf(lacks('gitea'))('on a real Gitea, the adapter', () => {
     }
     expect((await (await connect(server.tokens.reader)).access()).mayPush).toBe(false);
     await expect((await connect('0'.repeat(40))).access()).rejects.toThrow(/refused the token of GITEA_TOKEN/);
+  });
+
+  it('lets doctor check the token’s rights and the label', async () => {
+    const levels = async (token, label) =>
+      (await diagnoseForge(workspace(project, { GITEA_TOKEN: token }), label)).map(({ level }) => level).join();
+    const { owner, reader } = server.tokens;
+    expect([await levels(owner), await levels(reader, 'other'), await levels('')]).toEqual([
+      'ok,ok,ok',
+      'ok,error,error',
+      'ok,error',
+    ]);
   });
 
   it('knows who labelled an issue, and that it may have been edited since', async () => {

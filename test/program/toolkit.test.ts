@@ -64,6 +64,7 @@ describe('init', () => {
           '.github/workflows/adlc-rails-guard.yml',
           '.github/workflows/adlc-work.yml',
           packagePath('.github/workflows/smoke.yml'),
+          packagePath('.github/workflows/ci.yml'),
         ],
         { cwd: project.dir, encoding: 'utf8' },
       ),

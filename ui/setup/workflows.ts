@@ -1,25 +1,24 @@
 // The GitHub workflows: one runs `verify`, and one runs `work`.
 
 import { join } from 'node:path';
+import { webAddressOf } from '../../src/flow/index.ts';
 import {
   AdlcError,
   askGit,
   catching,
   isBadInput,
   lstat,
-  OLDEST_PI,
+  nameOf,
   packagePath,
   readJson,
+  WORKFLOW,
 } from '../../src/repo/index.ts';
 
 /** An address that a CI runner can fetch, without any credentials that it held. */
 function fetchable(address: string): string | undefined {
-  const url = URL.parse(address.replace(/^git\+/, '').replace(/^([\w-]+@[\w.-]+):(?!\/)/, 'ssh://$1/'));
-  if (!url || !/^(https?|ssh|git):$/.test(url.protocol) || /^(localhost|127\.|\[::1)/.test(url.hostname))
-    return undefined;
   // A runner has no SSH key, and the large hosts serve the same path over HTTPS.
-  const protocol = url.protocol === 'ssh:' ? 'https:' : url.protocol;
-  return `${protocol}//${url.protocol === 'ssh:' ? url.hostname : url.host}${url.pathname}${url.hash}`;
+  const url = webAddressOf(address);
+  return url && !/^(localhost|127\.|\[::1)/.test(url.hostname) ? url.href : undefined;
 }
 
 /** Where this copy of adlc-pi came from, pinned to its version. Undefined where that cannot be told. */
@@ -48,14 +47,23 @@ export function requireSource(given: string): string {
   return source;
 }
 
+/** npm 12 fetches from git, or a tarball from its address, only when it is told to. */
+function installLine(source: string, ...others: readonly string[]): string {
+  const allowed = source.startsWith('.')
+    ? []
+    : [`--allow-${/^(git|ssh)|\.git(#|$)/.test(source) ? 'git' : 'remote'}=all`];
+  return ['npm install --prefix "$RUNNER_TEMP/adlc-pi" --ignore-scripts', ...allowed, '"$SOURCE"', ...others].join(' ');
+}
+
 /** How every job begins; the caller adds the `run` that installs. The token is not kept, so a model cannot push with it. */
-export const stepsUpToInstall = (source: string): string => `      - uses: actions/checkout@v4
-        with:
+const stepsUpToInstall = (source: string, ref?: string): string => `      - uses: actions/checkout@v7
+        with:${ref ? `\n          ref: ${ref}` : ''}
           fetch-depth: 0
           persist-credentials: false
-      - uses: actions/setup-node@v4
+      - uses: actions/setup-node@v7
         with:
           node-version: 24
+          package-manager-cache: false
       - name: Install adlc-pi
         env:
           SOURCE: ${JSON.stringify(source)}`;
@@ -79,7 +87,7 @@ jobs:
     runs-on: ubuntu-latest
     steps:
 ${stepsUpToInstall(source)}
-        run: npm install --prefix "$RUNNER_TEMP/adlc-pi" --ignore-scripts "$SOURCE"
+        run: ${installLine(source)}
       - name: Read the labels and reviews
         id: pull
         shell: bash
@@ -104,87 +112,144 @@ ${stepsUpToInstall(source)}
           ADLC_PR: \${{ steps.pull.outputs.request }}
           ADLC_PR_REVIEWS: \${{ steps.pull.outputs.reviews }}
         run: '"$RUNNER_TEMP/adlc-pi/node_modules/.bin/adlc-pi" verify'
+
+  # A review starts a run of its own, and the pull request's run would keep its old verdict on a changed trust root.
+  run-again:
+    if: github.event_name == 'pull_request_review' && contains(github.event.pull_request.labels.*.name, 'trust-root-change') && github.event.pull_request.head.repo.full_name == github.repository
+    runs-on: ubuntu-latest
+    permissions:
+      actions: write
+    steps:
+      - env:
+          GH_TOKEN: \${{ github.token }}
+          GH_REPO: \${{ github.repository }}
+          COMMIT: \${{ github.event.pull_request.head.sha }}
+        run: |
+          RUN=$(gh run list --workflow ${nameOf(WORKFLOW)} --event pull_request --commit "$COMMIT" --limit 1 --json databaseId --jq '.[].databaseId')
+          [ -n "$RUN" ] || exit 0
+          until [ "$(gh run view "$RUN" --json status --jq .status)" = completed ]; do sleep 20; done
+          gh run rerun "$RUN"
 `;
 }
 
-// The CI workflow that runs `adlc-pi work`: one job for each ticket, which pushes that ticket's branch.
+// The workflow that runs `adlc-pi work`: one job lists the tickets that are due, and each of them gets a job.
 
-/** The steps that both jobs begin with. */
-const setUp = (source: string, packages: string): string => `${stepsUpToInstall(source)}
+const PI = '@earendil-works/pi-coding-agent@1.11.0';
+
+/** Only saves a run for nothing. Who is heard is decided by `work`. */
+const IS_FOR_US = [
+  "github.event_name == 'schedule'",
+  "github.event_name == 'workflow_dispatch'",
+  "github.event.label.name == 'adlc'",
+  "startsWith(github.event.comment.body, '/adlc')",
+  "(github.event.pull_request.head.repo.full_name == github.repository && (github.event.review.state == 'changes_requested' || startsWith(github.event.review.body, '/adlc')))",
+].join(' || ');
+
+/** A review's event would check out its pull request, and the settings must come from the trunk. */
+const setUp = (source: string, ...others: readonly string[]): string =>
+  `${stepsUpToInstall(source, `\${{ github.event.repository.default_branch }}`)}
         run: |
-          npm install --prefix "$RUNNER_TEMP/adlc-pi" --ignore-scripts ${packages}
+          ${installLine(source, ...others)}
           echo "$RUNNER_TEMP/adlc-pi/node_modules/.bin" >> "$GITHUB_PATH"`;
 
 export function workWorkflowFor(given: string): string {
   const source = requireSource(given);
   return `name: ADLC work
 
-# Starting this workflow is your triage of the tickets that \`adlc-pi work --list\` shows.
+# Builds the issues with the label "adlc", and the committed tickets, and follows their pull requests.
 on:
+  schedule:
+    - cron: '17 * * * *'
+  issues:
+    types: [labeled]
+  issue_comment:
+    types: [created]
+  pull_request_review:
+    types: [submitted]
   workflow_dispatch:
     inputs:
       max-tokens:
-        description: The budget of each ticket
-        default: '5000000'
+        description: A budget in tokens for each ticket, beside the one in dollars
+        required: false
 
-concurrency: adlc-work
+# One run at a time. An event that is not for us must not take the place of a run that waits.
+concurrency: \${{ (${IS_FOR_US}) && 'adlc-work' || github.run_id }}
 
 permissions:
   contents: read
+  issues: read
+  pull-requests: read
+  checks: read
+  statuses: read
 
 jobs:
   list:
+    if: ${IS_FOR_US}
     runs-on: ubuntu-latest
+    timeout-minutes: 20
     outputs:
       tickets: \${{ steps.list.outputs.tickets }}
     steps:
-${setUp(source, '"$SOURCE"')}
-      - name: List the tickets that can start
-        id: list
-        shell: bash
-        run: |
-          adlc-pi work --list
-          TICKETS=$(adlc-pi work --list --json | jq -c '[.tickets[] | select(.cause == null and .after == []) | {id, branch}][:256]')
-          echo "tickets=$TICKETS" >> "$GITHUB_OUTPUT"
-
-  work:
-    needs: list
-    if: needs.list.outputs.tickets != '[]'
-    name: \${{ matrix.ticket.id }}
-    runs-on: ubuntu-latest
-    permissions:
-      contents: write
-    strategy:
-      fail-fast: false
-      matrix:
-        ticket: \${{ fromJSON(needs.list.outputs.tickets) }}
-    env:
-      TICKET: \${{ matrix.ticket.id }}
-      BRANCH: \${{ matrix.ticket.branch }}
-    steps:
-${setUp(source, `"$SOURCE" @earendil-works/pi-coding-agent@${OLDEST_PI}`)}
-      # Install here whatever your tests need besides Node.
-      - name: Work on the ticket
-        shell: bash
+      - name: Check that there is a token
         env:
-          # Name the key of your own provider here.
-          ANTHROPIC_API_KEY: \${{ secrets.ANTHROPIC_API_KEY }}
-          ADLC_MANIFEST_KEY: \${{ secrets.ADLC_MANIFEST_KEY }}
-          MAX_TOKENS: \${{ inputs.max-tokens }}
+          IS_SET: \${{ secrets.ADLC_TOKEN != '' }}
         run: |
-          git config user.name 'github-actions[bot]'
-          git config user.email '41898282+github-actions[bot]@users.noreply.github.com'
-          # A branch from an earlier run is carried on.
-          if git show-ref --quiet "refs/remotes/origin/$BRANCH"; then git branch "$BRANCH" "origin/$BRANCH"; fi
-          adlc-pi work --yes --ticket="$TICKET" --max-tokens="$MAX_TOKENS"
-      - name: Push its branch
-        if: \${{ !cancelled() }}
+          [ "$IS_SET" = true ] && exit 0
+          echo '::error::Add the secret ADLC_TOKEN. CI does not start by itself on a pull request that was opened with GITHUB_TOKEN.'
+          exit 1
+${setUp(source)}
+      - name: List the tickets that are due
+        id: list
         shell: bash
         env:
           GH_TOKEN: \${{ github.token }}
         run: |
-          git show-ref --quiet "refs/heads/$BRANCH" || exit 0
-          gh auth setup-git
-          git push --no-verify origin "refs/heads/$BRANCH"
+          TICKETS=$(adlc-pi work --label adlc --pr --list --json | jq -c '[.tickets[] | select(.cause == null and .due != false) | .id][:256]')
+          echo "tickets=$TICKETS" | tee -a "$GITHUB_OUTPUT"
+
+  work:
+    needs: list
+    if: needs.list.outputs.tickets != '[]'
+    name: \${{ matrix.ticket }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 355
+    strategy:
+      fail-fast: false
+      max-parallel: 3
+      matrix:
+        ticket: \${{ fromJSON(needs.list.outputs.tickets) }}
+    steps:
+${setUp(source, PI)}
+      - name: Install the sandbox
+        run: |
+          sudo apt-get update -qq
+          sudo apt-get install -y -qq bubblewrap
+          sudo sysctl -e -w kernel.apparmor_restrict_unprivileged_userns=0
+      # If the tests need a compiler or a service that the runner lacks, set it up here.
+      - run: corepack enable
+      # A runner stops a job after six hours. --until ends the work before that, and pushes it for the next run.
+      - name: Work on the ticket
+        shell: bash
+        timeout-minutes: 335
+        env:
+          # Name the key of your own provider here.
+          ANTHROPIC_API_KEY: \${{ secrets.ANTHROPIC_API_KEY }}
+          ADLC_MANIFEST_KEY: \${{ secrets.ADLC_MANIFEST_KEY }}
+          GH_TOKEN: \${{ secrets.ADLC_TOKEN }}
+          TICKET: \${{ matrix.ticket }}
+          MAX_TOKENS: \${{ inputs.max-tokens }}
+        run: |
+          git config user.name 'github-actions[bot]'
+          git config user.email '41898282+github-actions[bot]@users.noreply.github.com'
+          adlc-pi work --label adlc --pr --yes --until=5h15m --ticket="$TICKET" \${MAX_TOKENS:+"--max-tokens=$MAX_TOKENS"}
+      - name: Keep the log
+        if: always()
+        uses: actions/upload-artifact@v7
+        with:
+          name: adlc-log-\${{ strategy.job-index }}
+          path: .git/adlc-pi/work/*.log
+          include-hidden-files: true
+          if-no-files-found: ignore
+          retention-days: 14
 `;
 }

@@ -12,6 +12,7 @@ import {
 import { checkoutHealth, liveSessions, loadTicketState } from '../../src/ticket/index.ts';
 import { DIAGRAMS, type Diagram, mermaidOf, stateTable } from '../diagrams.ts';
 import { afterTrial, diagnose, HEADLESS_WARNING, tryTests } from '../setup/doctor.ts';
+import { diagnoseForge } from '../setup/forge-check.ts';
 import { addCopilotReview, initAndTry } from '../setup/init.ts';
 import { sourceOfThisCopy, workflowFor, workWorkflowFor } from '../setup/workflows.ts';
 import { type Call, flag, oneOf, type Reply, TICKET, type Verbs, verdict } from './verb.ts';
@@ -57,7 +58,10 @@ function install(call: Call): Reply {
 
 async function doctor(call: Call): Promise<Reply> {
   const trial = call.has('tests') ? await tryTests(call.ws, call.host.signal) : undefined;
-  const checks = [...diagnose(call.ws), ...(trial?.checks ?? [])].map((check) => afterTrial(check, trial?.tests));
+  const forge = await diagnoseForge(call.ws, call.text('label'));
+  const checks = [...diagnose(call.ws), ...forge, ...(trial?.checks ?? [])].map((check) =>
+    afterTrial(check, trial?.tests),
+  );
   const marks = { ok: '✓', warning: '!', error: '✗' };
   const lines = checks.map(({ name, level, detail, fix }) =>
     joinLines(`${marks[level]} ${name.padEnd(14)}${detail}`, fix && `${' '.repeat(16)}Fix: ${fix}`),
@@ -99,7 +103,7 @@ export const verbs: Verbs = {
   },
   doctor: {
     summary: 'check the set-up, and name each fix',
-    takes: [flag('tests')],
+    takes: [flag('tests'), flag('label', 'name')],
     run: doctor,
   },
   graph: {

@@ -17,6 +17,7 @@ import {
   packagePath,
   parseIfJson,
   printable,
+  screen,
   WITHOUT_FORGE_TOKENS,
   WORKER_MARK,
   type WorkerMark,
@@ -78,7 +79,7 @@ const withoutMiddle = (text: string): string =>
 export const logTo =
   (path: string): Log =>
   (kind, text) => {
-    const body = printable(withoutMiddle(text.trim())).replaceAll('\n', '\n    ');
+    const body = screen(printable(withoutMiddle(text.trim()))).replaceAll('\n', '\n    ');
     if (body === '') return;
     catching(isSystemError, () => {
       if ((lstat(path)?.size ?? 0) > MAX_LOG_BYTES) renameSync(path, `${path}.old`);
