@@ -13,7 +13,11 @@ const list = (description: string) => Type.Array(Type.String(), { description })
 /** Some models send "" for every field that they do not use, also where a list or a flag belongs. */
 const withoutBlanks = (args: unknown): unknown =>
   JSON.parse(JSON.stringify(args ?? {}), (key, value) =>
-    value === '' && /^(scope|markers|files|delete|ties|tests)$/.test(key) ? (key === 'delete' ? false : []) : value,
+    value === '' && /^(scope|rails|after|markers|files|delete|ties|tests)$/.test(key)
+      ? key === 'delete'
+        ? false
+        : []
+      : value,
   );
 
 export function registerTools(pi: ExtensionAPI, actions: () => Promise<ToolActions>): void {
