@@ -36,7 +36,7 @@ interface Note {
 }
 
 /** A stretch of time in which the ticket was not active. */
-export interface Pause {
+export interface GitPause {
   readonly at: number;
   readonly left: string;
   readonly resumed: string;
@@ -46,7 +46,7 @@ export interface WorkLog {
   readonly commits: ReadonlySet<string>;
   /** When each file was first edited. */
   readonly edits: ReadonlyMap<string, number>;
-  readonly pauses: readonly Pause[];
+  readonly pauses: readonly GitPause[];
 }
 
 export const nowInSeconds = (): number => Math.floor(Date.now() / 1000);
@@ -89,9 +89,9 @@ export function readWorkLog(ws: Workspace, tickets: readonly string[], since: nu
   const old = [...(readBytes(localPath(ws, 'model-commits')) ?? '').toString().matchAll(/^(\d+) (\w+)$/gm)];
   const commits = new Set(old.filter(([, at]) => Number(at) >= since).map(([, , commit = '']) => commit));
   const edits = new Map<string, number>();
-  const pauses: Pause[] = [];
+  const pauses: GitPause[] = [];
   for (const ticket of tickets) {
-    let pause: Omit<Pause, 'resumed'> | undefined;
+    let pause: Omit<GitPause, 'resumed'> | undefined;
     for (const line of readBytes(logOf(ws, ticket))?.toString().split('\n') ?? []) {
       const { at = 0, commit, edited, left, resumed } = (parseIfJson(line) ?? {}) as Partial<Note>;
       if (commit) commits.add(commit);

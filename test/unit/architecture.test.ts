@@ -14,7 +14,8 @@ const VIEWER_LIBRARIES = ['ink', 'react'];
 const ENGINE_LIBRARIES = dependencies.filter((name) => !VIEWER_LIBRARIES.includes(name));
 const LIBRARIES = {
   machines: ['xstate'],
-  src: ['node', ...ENGINE_LIBRARIES],
+  // The last holds only types.
+  src: ['node', ...ENGINE_LIBRARIES, '@octokit/openapi-types'],
   extension: ['node', ...Object.keys(manifest.peerDependencies)],
   ui: ['node', ...dependencies],
 };
@@ -28,7 +29,10 @@ const FOLDERS = [
 ];
 
 /** pi loads these as it starts, so they take the one small file that they need, and not all that the door leads to. */
-const AT_START = { files: ['extension/index.ts', 'extension/process-state.ts'], mayImport: 'src/repo/package.ts' };
+const AT_START = {
+  files: ['extension/index.ts', 'extension/process-state.ts', 'extension/driver.ts'],
+  mayImport: 'src/repo/package.ts',
+};
 
 const folderOf = (path) => /^(src\/)?[^/]+/.exec(path)[0];
 const libraryOf = (target) => /^(@[^/]+\/)?[^/:]+/.exec(target)[0];

@@ -7,6 +7,7 @@ const PHASES = { acceptance: 'P6', merge: 'done', approval: 'P1' };
 const row = (id, waitsFor, builtOn = []) => ({
   id,
   title: id,
+  isAccepted: waitsFor === 'merge',
   phase: PHASES[waitsFor] ?? 'P4',
   place: 'here',
   waitsFor,

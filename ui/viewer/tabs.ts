@@ -254,9 +254,7 @@ export function workItems(rows: readonly WorkRow[]): Item[] {
   return rows.map(({ id, title, place, cause, waitsFor, isRunning, tokens, cost, builtOn, worktree, log }) => {
     const bases = builtOn.flatMap((base) => unmerged.get(base) ?? []);
     // A ticket is accepted after those that it is built on, and merged after them too.
-    const ahead = bases.filter(
-      ({ phase }) => waitsFor === 'merge' || (waitsFor === 'acceptance' && phase !== 'P7' && phase !== 'done'),
-    );
+    const ahead = bases.filter(({ isAccepted }) => waitsFor === 'merge' || (waitsFor === 'acceptance' && !isAccepted));
     const isDue = !isRunning && waitsFor !== null && !['slices', 'repair'].includes(waitsFor) && ahead.length === 0;
     const [mark, tone]: [string, Tone] = isRunning
       ? ['●', 'accent']

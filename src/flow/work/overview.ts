@@ -115,6 +115,7 @@ export interface WorkRow {
   readonly cost?: number;
   readonly builtOn: readonly string[];
   readonly isRunning: boolean;
+  readonly isAccepted: boolean;
   /** Its state in a few words, with the check that is running, if any. */
   readonly place: string;
 }
@@ -163,6 +164,7 @@ export function workRow(ws: Workspace, record: WorkRecord): WorkRow {
     ...(worktree && state ? totalOf(spendOf(worktree, state)) : { tokens: 0 }),
     builtOn,
     isRunning,
+    isAccepted: Boolean(state?.snapshot.context.accepted),
     place: isRunning ? working : [phase, resting].filter(Boolean).join(' '),
   };
 }

@@ -14,7 +14,7 @@ const MAX_LONE_FAILURES = 6;
 const GATES = ['adlc_advance', 'adlc_prosecute'];
 
 /** No ticket can be built: the key is refused, or pi has no model. */
-export class Refusal extends AdlcError {}
+export class ProviderRefusal extends AdlcError {}
 
 const describeFailure = ({ message }: RequestFailure): string => `The provider failed: ${oneLine(message, 400)}`;
 
@@ -61,12 +61,12 @@ export class Shift {
     const { models } = (await this.worker.request('get_available_models')) as {
       models: { provider: string; id: string }[];
     };
-    if (models.length === 0) throw new Refusal('pi has no model to use. Start pi, and run /login or /model.');
+    if (models.length === 0) throw new ProviderRefusal('pi has no model to use. Start pi, and run /login or /model.');
     const unknown = Object.values(loadSettings(this.#worktree).models).find(
       (name) => name && !models.some(({ provider, id }) => `${provider}/${id}` === name),
     );
     if (unknown)
-      throw new Refusal(`pi has no model "${unknown}", or no key for it (see "models" in .adlc/config.json).`);
+      throw new ProviderRefusal(`pi has no model "${unknown}", or no key for it (see "models" in .adlc/config.json).`);
   }
 
   #sawTurn(calls: readonly MadeCall[]): void {
@@ -130,7 +130,7 @@ export class Shift {
   async run(message: string): Promise<WorkEvent | undefined> {
     this.#failure = undefined;
     await this.worker.run(message).catch((error) => {
-      throw error instanceof PromptRefused && classOf(error) === 'refusal' ? new Refusal(error.message) : error;
+      throw error instanceof PromptRefused && classOf(error) === 'refusal' ? new ProviderRefusal(error.message) : error;
     });
     const failure = this.#failure;
     if (!failure) return undefined;

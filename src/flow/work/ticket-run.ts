@@ -31,7 +31,7 @@ import { publishPause, waitOf } from './overview.ts';
 import { type Job, shapedJob } from './plan.ts';
 import { prepare } from './prepare.ts';
 import type { Pause } from './provider.ts';
-import { Refusal, Shift } from './shift.ts';
+import { ProviderRefusal, Shift } from './shift.ts';
 import { type Log, logTo, type RequestWanted, WorkerLost } from './worker.ts';
 import { Claim, commitWork, uncommittedWork } from './worktree.ts';
 
@@ -90,7 +90,7 @@ export class TicketRun {
   #eventOf(error: unknown): WorkEvent {
     const cause = oneLine(messageOf(error), 800);
     if (this.#night.cause && !this.snapshot.matches('committing')) return { type: 'halted', cause: this.#night.cause };
-    if (error instanceof Refusal) return { type: 'provider.refused', cause };
+    if (error instanceof ProviderRefusal) return { type: 'provider.refused', cause };
     return { type: error instanceof WorkerLost ? 'worker.lost' : 'halted', cause };
   }
 
