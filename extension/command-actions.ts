@@ -9,6 +9,7 @@ import {
   approveSpec,
   dismiss,
   editTicket,
+  namedRequest,
   next,
   parsePhase,
   parseRoute,
@@ -21,7 +22,16 @@ import {
   triage,
 } from '../src/flow/index.ts';
 import { overrideBuildGate, resolveAsPi } from '../src/guard/index.ts';
-import { AdlcError, attempt, type Host, type Outcome, oneLine, programCommand } from '../src/repo/index.ts';
+import {
+  AdlcError,
+  attempt,
+  fenced,
+  type Host,
+  joinBlocks,
+  type Outcome,
+  oneLine,
+  programCommand,
+} from '../src/repo/index.ts';
 import { completeId, describeStatus, hasStore, isCompleted, loadStore, statusOf } from '../src/ticket/index.ts';
 import { setUpRepository } from '../ui/setup/init.ts';
 import { stillFrame } from '../ui/viewer/frame.ts';
@@ -92,7 +102,14 @@ export class CommandActions {
       const wanted = request[1] ?? (await ctx.ui.input('What should be done?'));
       if (!wanted?.trim()) throw new AdlcError('Say what you want: /adlc-ticket new <request>');
       if (!hasStore(session.ws) && !(await this.#say((host) => setUpRepository(host, false))).ok) return;
-      const message = `${wanted}\n\nDraft an ADLC ticket for this with adlc_ticket, after reading enough of the code to name its scope and rails.`;
+      const issue = await namedRequest(session.ws, wanted);
+      const known = issue && loadStore(session.ws).tickets.find(({ importedFrom }) => importedFrom === issue.source);
+      if (known) return this.#step(ctx, (host) => pickTicket(host, known.id));
+      this.#supervisor.expectDraft(issue);
+      const message = joinBlocks(
+        issue ? fenced('The issue', joinBlocks(issue.title, issue.body)) : wanted,
+        `Draft an ADLC ticket for this with adlc_ticket, after reading enough of the code to name its scope and rails.${issue ? ' Its title and body will be those of the issue.' : ''}`,
+      );
       await this.#prompt(ctx, message, 'followUp');
     }
   }
@@ -180,7 +197,7 @@ export type ChoiceKind = 'ticket' | 'route' | 'phase' | 'finding';
 
 export const CHOICES: Readonly<Record<ChoiceKind, (session: Session) => readonly Choice[]>> = {
   ticket: ({ ws }) => [
-    ['new', 'draft a ticket from a request'],
+    ['new', 'draft a ticket from a request, or from an issue: new #12'],
     ['edit', 'edit the active ticket'],
     ['off', 'deactivate it'],
     ...(attempt(() => loadStore(ws).tickets).value ?? [])

@@ -14,7 +14,7 @@ function pillOf(theme: Theme, { ticket, away }: TicketState, snapshot: Lifecycle
   const parts = [
     away && theme.fg('dim', `${pill}: ${oneLine(cause ?? '', 140)}`),
     snapshot.hasTag('locked') && theme.fg('error', `${pill}: ${oneLine(cause ?? '', 140)}`),
-    snapshot.hasTag('enforcing') &&
+    (snapshot.hasTag('enforcing') || waitsFor) &&
       `${theme.fg('dim', oneLine(ticket?.id ?? '', 40))} ${theme.fg(waitsFor ? 'warning' : 'accent', pill)}`,
     health !== 'ok' && theme.fg(snapshot.hasTag('denied') ? 'error' : 'warning', health),
   ].filter(Boolean);

@@ -3,6 +3,8 @@ import { assertEvent, assign, or, setup, stateIn } from 'xstate';
 import { joinTests, withFindings, withoutTests } from './findings.ts';
 import type { LifecycleContext, LifecycleEvent, Phase, Route, Tag, TicketContext } from './vocabulary.ts';
 
+export const MAX_CHECK_FAILURES = 3;
+
 export const NO_TICKET: TicketContext = {
   route: null,
   base: null,
@@ -18,6 +20,9 @@ export const NO_TICKET: TicketContext = {
   green: null,
   reviewed: null,
   accepted: null,
+  delivered: null,
+  checkFailures: 0,
+  failedChecks: null,
   patch: null,
   reviewedPatch: null,
   acceptedPatch: null,
@@ -36,11 +41,13 @@ export const NO_TICKET: TicketContext = {
   amendments: [],
   declined: [],
   block: null,
+  replies: [],
   closedIn: null,
   cause: null,
 };
 
 const NO_WAIT: Partial<TicketContext> = { block: null, proposal: null, holds: [] };
+const SETTLED: Partial<TicketContext> = { rejection: null, openComment: null, failedChecks: null };
 const RESUMED: Partial<TicketContext> = { block: null, failedReviews: 0 };
 
 /** The context without the evidence that `phase` and later phases produced. */
@@ -51,6 +58,7 @@ function evidenceBefore(phase: Phase, context: TicketContext): Partial<TicketCon
     ...(phase <= 'P4' && { green: null }),
     ...(phase <= 'P5' && { reviewed: null, reviewedPatch: null }),
     accepted: null,
+    delivered: null,
     acceptedPatch: null,
     ...NO_WAIT,
     waivers: context.waivers.filter((waiver) => waiver.phase < phase),
@@ -68,7 +76,9 @@ export const lifecycleSetup = setup({
     isReviewedPatch: ({ context, event }) => event.type === 'gate.green' && event.patch === context.reviewedPatch,
     isAcceptedPatch: ({ context, event }) => event.type === 'gate.green' && event.patch === context.acceptedPatch,
     isGreenRevision: ({ context, event }) => event.type === 'review.dry' && event.revision === context.green,
-    isReviewedRevision: ({ context, event }) => event.type === 'person.accepted' && event.revision === context.reviewed,
+    isReviewedRevision: ({ context, event }) => 'revision' in event && event.revision === context.reviewed,
+    isDelivered: ({ context }) => context.delivered !== null,
+    mayFailChecks: ({ context }) => context.freeze !== null && context.checkFailures < MAX_CHECK_FAILURES,
     reachesReviewCap: ({ context, event }) =>
       event.type === 'review.found' && context.failedReviews + 1 >= event.maxRounds,
     isOpenFinding: ({ context, event }) =>
@@ -139,7 +149,7 @@ export const lifecycleSetup = setup({
         failedReviews: context.failedReviews + 1,
       };
     }),
-    dropStaleEvidence: assign({ green: null, reviewed: null, accepted: null }),
+    dropStaleEvidence: assign({ green: null, reviewed: null, accepted: null, delivered: null }),
     forgetPatches: assign({ reviewedPatch: null, acceptedPatch: null }),
     keepWaivers: assign(({ context, event }) => {
       assertEvent(event, 'person.waived');
@@ -161,9 +171,17 @@ export const lifecycleSetup = setup({
       accepted: context.reviewed,
       acceptedPatch: context.patch,
       commits: event.type === 'person.accepted' ? event.commit === true : context.commits,
-      rejection: null,
-      openComment: null,
+      ...SETTLED,
     })),
+    deliver: assign(({ context, event }) => ({
+      delivered: context.reviewed,
+      commits: 'commit' in event && event.commit === true,
+      ...SETTLED,
+    })),
+    keepFailedChecks: assign(({ context, event }) => {
+      assertEvent(event, 'pull.checksFailed');
+      return { failedChecks: event.report, checkFailures: context.checkFailures + 1 };
+    }),
     sendBack: assign(({ context }) => ({
       openComment: context.rejection,
       sinceDryReview: context.sinceDryReview ?? 'sentBack',
@@ -175,7 +193,10 @@ export const lifecycleSetup = setup({
     block: assign(({ event }) => ({
       block: { reason: event.type === 'model.blocked' ? event.reason : 'the review reached its cap of rounds' },
     })),
-    resume: assign(RESUMED),
+    resume: assign(({ context: { block, replies }, event }) => {
+      const answer = 'comment' in event && event.comment;
+      return { ...RESUMED, replies: answer ? [...replies, { question: block?.reason ?? '', answer }] : replies };
+    }),
     keepHolds: assign(({ event }) => {
       assertEvent(event, 'gate.held');
       return { holds: event.holds };

@@ -76,6 +76,17 @@ const sentBack = {
   actions: ['keepRejection', 'sendBack', 'dropStaleEvidence', 'forgetPatches', 'keepFreeze'],
 } as const;
 const waived = { actions: 'keepWaivers' } as const;
+/** What a finished ticket still takes: the person's second thoughts, and what becomes of its pull request. */
+const afterwards = {
+  'person.reopened': { ...sentBack, guard: 'hasFreeze' },
+  'person.waived': waived,
+  'pull.checksFailed': {
+    guard: 'mayFailChecks',
+    target: 'build',
+    actions: ['keepFailedChecks', 'sendBack', 'dropStaleEvidence'],
+  },
+  'pull.outdated': { guard: 'hasFreeze', ...codeChanged },
+} as const;
 
 const blocks = { guard: ticketIsIn(BLOCKABLE), target: 'blocked', actions: 'block' } as const;
 const proposes = { guard: ticketIsIn(ACTIVE), target: 'proposed', actions: 'keepProposal' } as const;
@@ -255,6 +266,7 @@ export const lifecycleMachine = lifecycleSetup.createMachine({
             ...exitsOf('integrate', 'P5'),
             ...unlessPaused({
               'person.accepted': { guard: 'isReviewedRevision', target: 'distill', actions: 'accept' },
+              'person.delivered': { guard: 'isReviewedRevision', target: 'distill', actions: 'deliver' },
               'person.rejected': sentBack,
               'code.changed': codeChanged,
               'spec.changed': specChanged,
@@ -268,7 +280,7 @@ export const lifecycleMachine = lifecycleSetup.createMachine({
           on: {
             ...exitsOf('distill', 'P6'),
             ...unlessPaused({
-              'gate.distilled': { target: 'done' },
+              'gate.distilled': [{ guard: 'isDelivered', target: 'delivered' }, { target: 'done' }],
               // Here and once it is done, a waiver is for what the merge has found.
               'person.waived': waived,
               'code.changed': codeChanged,
@@ -276,11 +288,13 @@ export const lifecycleMachine = lifecycleSetup.createMachine({
             }),
           },
         },
-        done: {
-          meta: TICKET_META.done,
+        // P7 comes before the merge, so that the trunk needs no commit after it.
+        delivered: {
+          meta: TICKET_META.delivered,
           tags: ['finished'],
-          on: { 'person.reopened': { ...sentBack, guard: 'hasFreeze' }, 'person.waived': waived },
+          on: { 'pull.merged': { target: 'done', actions: 'accept' }, ...afterwards },
         },
+        done: { meta: TICKET_META.done, tags: ['finished'], on: afterwards },
         closed: { meta: TICKET_META.closed, tags: ['finished'] },
       },
     },

@@ -128,6 +128,17 @@ export const TICKET_META = {
     doctrine: 'Call adlc_advance. It completes the ticket, or names the recurring findings that still need a lesson.',
     next: ['The model calls adlc_advance', '/adlc-next (or adlc-pi next) completes the ticket now'],
   },
+  delivered: {
+    phase: 'P6',
+    pill: 'P6 awaits the merge',
+    writes: 'anything',
+    waitsFor: 'merge',
+    doctrine: '',
+    next: [
+      'Merge its pull request, which accepts it',
+      'adlc-pi pr opens or updates that; adlc-pi reopen asks for changes',
+    ],
+  },
   done: {
     phase: 'done',
     pill: 'done',

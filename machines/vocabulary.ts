@@ -37,14 +37,14 @@ export type WritePolicy = 'anything' | 'nothing' | 'spec' | 'rails' | 'scope' | 
 /** The check that the engine runs to leave a state. */
 export type GateName = 'spec' | 'plan' | 'predecessors' | 'slices' | 'rails' | 'build' | 'review' | 'distill';
 /** What a ticket waits for: other tickets, or a decision of the person's. */
-export type Wait = 'slices' | 'triage' | 'approval' | 'acceptance' | 'proposal' | 'resume' | 'waiver';
+export type Wait = 'slices' | 'triage' | 'approval' | 'acceptance' | 'merge' | 'proposal' | 'resume' | 'waiver';
 
 export type Tag =
   /** A ticket is active and its write policy applies. */
   | 'enforcing'
   /** Every tool call is blocked. */
   | 'locked'
-  /** The ticket is done, or was closed before that. */
+  /** No work is left: the ticket is done, only awaits its merge, or was closed before that. */
   | 'finished'
   /** Nothing moves until the person has decided. */
   | 'personsTurn'
@@ -259,6 +259,11 @@ export interface TicketContext {
   readonly green: string | null;
   readonly reviewed: string | null;
   readonly accepted: string | null;
+  /** The revision that went into a pull request with no acceptance. Merging that accepts it. */
+  readonly delivered: string | null;
+  /** How often a failing check has sent it back from its pull request, and what the last one said. */
+  readonly checkFailures: number;
+  readonly failedChecks: string | null;
   /** Names the ticket's own changes as they last passed P4. It stays the same when only the code around them moves. */
   readonly patch: string | null;
   /** The patch that had a dry review, and the one that was accepted. Neither is asked for again. */
@@ -288,6 +293,8 @@ export interface TicketContext {
   /** The digests of the proposals that the person refused. */
   readonly declined: readonly string[];
   readonly block: { readonly reason: string } | null;
+  /** What the person answered where the model could not go on. */
+  readonly replies: readonly { readonly question: string; readonly answer: string }[];
   /** The phase in which the store marked the ticket complete, if that was before it was done. */
   readonly closedIn: Phase | null;
   readonly cause: string | null;
@@ -353,10 +360,20 @@ export type TicketEvent =
   | { type: 'person.accepted'; revision: string; commit?: boolean }
   | { type: 'person.rejected'; comment: string }
   | { type: 'gate.distilled' }
-  /** The comment is empty where only the person's own later edits are to be checked. */
-  | { type: 'person.reopened'; comment: string; freeze?: Freeze }
+  /** The person leaves the acceptance to whoever merges the pull request. */
+  | { type: 'person.delivered'; revision: string; commit?: boolean }
+  /** The trunk has the ticket's last step. This is read from git each time, and is never a step. */
+  | { type: 'pull.merged' }
+  | { type: 'pull.checksFailed'; report: string }
+  /** The pull request cannot be merged as it is, because the trunk or its own branch has moved. */
+  | { type: 'pull.outdated' }
+  /**
+   * The comment is empty where only the person's own later edits are to be checked.
+   * `heard` names the reviews and comments on the pull request that it was made from.
+   */
+  | { type: 'person.reopened'; comment: string; freeze?: Freeze; heard?: readonly string[] }
   | { type: 'model.blocked'; reason: string }
-  | { type: 'person.resumed' }
+  | { type: 'person.resumed'; comment?: string }
   /** With `files`, the work tree went back too. */
   | { type: 'person.rolledBack'; to: Phase; files?: boolean };
 

@@ -57,7 +57,12 @@ export type WorkEvent =
   | { type: 'decision.due' }
   /** A proposal, a soft finding, a block, the end of the night or a fault. */
   | { type: 'halted'; cause: string }
-  | { type: 'committed' };
+  /** The run was started with --pr, and the ticket has come to its acceptance. */
+  | { type: 'delivery.due' }
+  | { type: 'delivered' }
+  | { type: 'committed' }
+  /** The forge, where the run has one, has the ticket's branch, pull request and question. */
+  | { type: 'reported' };
 
 function loopIn({ repeats, failedGates, quietTurns }: WorkContext): string | null {
   if (repeats >= MAX_REPEATS)
@@ -85,7 +90,7 @@ const duringRun = {
 } as const;
 
 export const workMachine = setup({
-  types: { context: {} as WorkContext, events: {} as WorkEvent, tags: {} as 'modelRuns' },
+  types: { context: {} as WorkContext, events: {} as WorkEvent, tags: {} as 'modelRuns' | 'endsInOrder' },
   guards: {
     isIdleTooLong: ({ context, event }) =>
       event.type === 'run.ended' && !event.hasChanged && context.idleRuns + 1 >= MAX_IDLE_RUNS,
@@ -124,7 +129,7 @@ export const workMachine = setup({
         halted: { ...halted, target: 'stopped' },
       },
     },
-    preparing: { on: { prepared: { target: 'looking' }, halted: { ...halted, target: 'stopped' } } },
+    preparing: { on: { prepared: { target: 'looking' }, halted: { ...halted, target: 'reporting' } } },
     looking: {
       on: {
         'gate.open': { target: 'prompting' },
@@ -133,11 +138,13 @@ export const workMachine = setup({
         'trunk.moved': { target: 'catchingUp' },
         'budget.spent': overBudget,
         'ticket.shaped': { target: 'committing' },
+        'delivery.due': { target: 'delivering' },
         'decision.due': { target: 'committing' },
         halted,
       },
     },
     catchingUp: { on: { prepared: { target: 'looking' }, halted } },
+    delivering: { on: { delivered: { target: 'looking' }, halted } },
     prompting,
     freshBuild: prompting,
     handoff: prompting,
@@ -155,8 +162,13 @@ export const workMachine = setup({
     looping: { entry: 'nameLoop', always: { target: 'committing' } },
     overBudget: { always: { target: 'committing' } },
     committing: {
+      tags: 'endsInOrder',
+      on: { committed: { target: 'reporting' }, halted: { ...halted, target: 'stopped' } },
+    },
+    reporting: {
+      tags: 'endsInOrder',
       on: {
-        committed: [{ guard: 'hasCause', target: 'stopped' }, { target: 'waiting' }],
+        reported: [{ guard: 'hasCause', target: 'stopped' }, { target: 'waiting' }],
         halted: { ...halted, target: 'stopped' },
       },
     },

@@ -17,7 +17,7 @@ const REGIONS: Readonly<Record<Diagram, AnyStateNode>> = {
 };
 
 /** Many phases take these events, so drawing them would bury the rest. The table lists them. */
-const EVERYWHERE = new Set(['person.rolledBack', 'ticket.closed', 'spec.changed', 'code.changed']);
+const EVERYWHERE = new Set(['person.rolledBack', 'ticket.closed', 'spec.changed', 'code.changed', 'pull.outdated']);
 /** The README's picture leaves out these states, which are off the main line. */
 const SIDE_STATES = new Set(['inert', 'away', 'broken', 'queued', 'sliced']);
 const GUARD_LABELS: Readonly<Record<string, string>> = {
@@ -34,12 +34,15 @@ const GUARD_LABELS: Readonly<Record<string, string>> = {
   hasBlock: 'at the cap on reviews',
   staysBlocked: 'it was blocked',
   isReviewedPatch: 'same patch as reviewed',
+  isDelivered: 'in a pull request',
+  mayFailChecks: 'three times at most',
   isAcceptedPatch: 'same patch as accepted',
 };
 
 /** The README's picture leaves out these shortcuts too. */
 const SIDE_CONDITIONS = new Set<string | undefined>([
   GUARD_LABELS.reachesReviewCap,
+  GUARD_LABELS.mayFailChecks,
   GUARD_LABELS.isReviewedPatch,
   GUARD_LABELS.isAcceptedPatch,
 ]);

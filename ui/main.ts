@@ -27,7 +27,7 @@ export const GROUPS: readonly VerbGroup[] = [
   { title: 'Seeing', names: ['status', 'report'], load: () => import('./verbs/status.ts') },
   {
     title: 'Your steps',
-    names: ['next', 'triage', 'approve-spec', 'accept', 'proposal', 'dismiss', 'rollback', 'reopen'],
+    names: ['next', 'triage', 'approve-spec', 'accept', 'pr', 'answer', 'proposal', 'dismiss', 'rollback', 'reopen'],
     load: () => import('./verbs/steps.ts'),
   },
   { title: 'Unattended', names: ['work'], load: () => import('./verbs/work.ts') },
@@ -37,7 +37,7 @@ export const GROUPS: readonly VerbGroup[] = [
 ];
 
 /** What `help` lists without --all, in the order in which a ticket needs them. */
-const DAILY = 'init doctor ticket work status next accept rollback recover report verify reopen'.split(' ');
+const DAILY = 'init doctor ticket work status next accept pr rollback recover report verify reopen'.split(' ');
 const NAMES = GROUPS.flatMap((group) => group.names);
 
 async function listVerbs(title: string, names: readonly string[]): Promise<string> {

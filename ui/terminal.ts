@@ -1,14 +1,8 @@
 // The terminal as the engine's host.
 
-import { type Host, type Person, printable, type Workspace } from '../src/repo/index.ts';
+import { agreeing, type Host, type Person, printable, type Workspace } from '../src/repo/index.ts';
 
-/** The person under `--yes`: confirms, takes the first option, and writes no text. */
-export const AGREEING: Person = {
-  via: '--yes',
-  confirm: async () => true,
-  choose: async (_, options) => options[0],
-  write: async () => undefined,
-};
+export const AGREEING: Person = agreeing('--yes');
 
 async function ask(question: string): Promise<string | undefined> {
   const { createInterface } = await import('node:readline/promises');

@@ -52,7 +52,7 @@ export async function refreshTicket(ws: Workspace, id?: string): Promise<Refresh
   if (!snapshot.hasTag('enforcing')) {
     throw new AdlcError(
       snapshot.hasTag('finished')
-        ? `${ticket.id} is done. The person can take it up again with \`${reopenCommand(ticket.id)}\`.`
+        ? `${ticket.id} ${ticketMeta(snapshot).waitsFor ? 'awaits its merge' : 'is done'}. The person can take it up again with \`${reopenCommand(ticket.id)}\`.`
         : `${ticket.id} has not begun. Give it a route with /adlc-triage (or adlc-pi triage).`,
     );
   }
@@ -66,7 +66,7 @@ export async function refreshTicket(ws: Workspace, id?: string): Promise<Refresh
     const setback = 'The spec has changed since it was checked, so it needs the P1 gate and approval again.';
     return { active: await recordSteps(ws, active, [{ type: 'spec.changed' }]), setback };
   }
-  const wasSentBack = active.steps.at(-1)?.event.type === 'code.changed';
+  const wasSentBack = ['code.changed', 'pull.outdated'].includes(active.steps.at(-1)?.event.type ?? '');
   if (!snapshot.can({ type: 'code.changed' }) && !wasSentBack) return { active };
   const change = await changeOf(ws, active);
   const entries = entriesFor(readLedger(ws), ticket.id);
@@ -148,7 +148,7 @@ export const recordAnswer = (
   active: ActiveTicket,
   events: readonly TicketEvent[],
   options: StepOptions = {},
-): Promise<ActiveTicket> => recordSteps(ws, active, events, { ...options, via: person?.via });
+): Promise<ActiveTicket> => recordSteps(ws, active, events, { ...options, person });
 
 export async function pose(host: Host, active: ActiveTicket, decision: Decision): Promise<PendingQuestion> {
   const question = await decision.question(host, active);

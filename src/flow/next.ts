@@ -23,7 +23,14 @@ import {
   undecided,
   type Workspace,
 } from '../repo/index.ts';
-import { type ActiveTicket, changesSince, describeFinding, findingLabel, recordSteps } from '../ticket/index.ts';
+import {
+  type ActiveTicket,
+  changesSince,
+  describeFinding,
+  findingLabel,
+  recordSteps,
+  requireTicket,
+} from '../ticket/index.ts';
 import { refreshAndRetest, runGate, waiver } from './advance.ts';
 import {
   ask,
@@ -56,8 +63,8 @@ const resumption: Decision = {
     );
     return { title: `Resume in ${phaseOf(snapshot)}?`, body, answers: [YES] };
   },
-  take: async (host, active) =>
-    passed(`Resumed.\n${describePosition(await recordAnswer(host, active, [{ type: 'person.resumed' }]))}`),
+  take: async (host, active, { comment }) =>
+    passed(`Resumed.\n${describePosition(await recordAnswer(host, active, [{ type: 'person.resumed', comment }]))}`),
 };
 
 const decisionOn = (wait: Wait | undefined): Decision | undefined =>
@@ -73,6 +80,31 @@ export function takeAnswer(host: Host, question: PendingQuestion, given: GivenAn
   const decision = decisionOn(question.waitsFor);
   if (!decision) throw new AdlcError(`Nothing is decided while a ticket waits for ${question.waitsFor}.`);
   return settle(host, decision, question, given);
+}
+
+/** An answer in words, from someone who saw the question somewhere else. `text` is neither yes nor no. */
+export interface WordedAnswer {
+  readonly word: 'yes' | 'no' | 'text';
+  readonly comment?: string;
+  /** The step at which they were asked. */
+  readonly step?: string;
+}
+
+function answerMeant({ waitsFor, answers }: PendingQuestion, { word, comment }: WordedAnswer): GivenAnswer {
+  // The model's question may be of any kind, so the words themselves are the answer.
+  if (waitsFor === 'resume' && (comment || word === 'yes'))
+    return { id: YES.id, comment: word === 'text' ? comment : [`${word}.`, comment].filter(Boolean).join(' ') };
+  const refusals = answers.filter(({ id }) => ['no', 'comment'].includes(id));
+  const answer = word === 'yes' ? answers[0] : word === 'no' && (comment ? refusals.at(-1) : refusals[0]);
+  if (answer) return { id: answer.id, comment };
+  throw new AdlcError(refusals.length > 0 ? 'The answer must begin with yes or no.' : 'Only a yes moves this on.');
+}
+
+export async function answerInWords(host: Host, id: string | undefined, given: WordedAnswer): Promise<Outcome> {
+  const active = requireTicket(host.ws, id);
+  const question = await pendingQuestion(host, active);
+  if (!question) return held(`No question waits. ${describePosition(active)}`);
+  return takeAnswer(host, { ...question, step: given.step ?? question.step }, answerMeant(question, given));
 }
 
 export async function next(host: Host, id?: string): Promise<Outcome> {

@@ -18,6 +18,7 @@ import {
   pretty,
   readBytes,
   repoPath,
+  SEGMENTS,
   sha256,
   sortKeys,
   stat,
@@ -28,6 +29,7 @@ import { type BehaviorEvidence, behaviorEvidence } from '../tests/index.ts';
 import {
   type AcceptanceEvidence,
   type ActiveTicket,
+  type Answerer,
   type Artifact,
   type BuildEvidence,
   buildInOldEntries,
@@ -42,6 +44,7 @@ import {
   reviewInOldEntry,
   type Step,
   stepsOf,
+  trunkWith,
 } from '../ticket/index.ts';
 
 // Files that ledger entries name by hash.
@@ -88,7 +91,8 @@ export interface History {
   readonly context: TicketContext;
   readonly build?: BuildEvidence;
   readonly review?: ReviewEvidence;
-  readonly acceptance?: AcceptanceEvidence & { readonly at: string };
+  /** For a ticket that was delivered, this is what its merge accepts, and has no time until then. */
+  readonly acceptance?: AcceptanceEvidence & { readonly at?: string };
 }
 
 const lastStep = (steps: readonly Step[], type: Step['event']['type']): Step | undefined =>
@@ -130,8 +134,25 @@ export function historyOf(ledger: Ledger | undefined, id: string): History {
   const build =
     context.green === null ? undefined : (lastStep(steps, 'gate.green')?.evidence?.build ?? buildInOldEntries(entries));
   const review = stands(context.reviewed) ? lastDryReview(entries, steps) : undefined;
-  const acceptance = stands(context.accepted) ? lastAcceptance(entries, steps) : undefined;
+  const delivery = context.delivered === null ? undefined : lastStep(steps, 'person.delivered')?.evidence?.delivery;
+  const acceptance = stands(context.accepted) ? lastAcceptance(entries, steps) : delivery;
   return { entries, steps, context, build, review, acceptance };
+}
+
+/** The step by which the person accepts a result, or leaves that to its merge. */
+export const isHandover = (event: unknown): boolean =>
+  isRecord(event) && (event.type === 'person.accepted' || event.type === 'person.delivered');
+
+/** Who merged a ticket that was delivered, and when, as the trunk's log has it. */
+export function mergeOf(ws: Workspace, { steps, context }: History): (Answerer & { at: string }) | undefined {
+  const trunk = context.delivered === null ? undefined : trunkWith(ws, steps);
+  if (!trunk) return undefined;
+  const flags = ['-1', '--first-parent', '--no-patch', '--no-show-signature', '--format=%ct%n%P%n%an <%ae>%n%cn <%ce>'];
+  const log = askGit(ws.root, ['log', ...flags, `-S${steps.at(-1)?.id}`, trunk, '--', SEGMENTS]) ?? '';
+  const [time, parents = '', author = '', committer = ''] = log.split('\n');
+  // A forge may commit under its own name. It then makes the merger the author, but only of a merge commit.
+  const who = parents.includes(' ') ? author : committer;
+  return { who, via: 'merge', at: new Date(Number(time) * 1000).toISOString() };
 }
 
 /** A JSON file that the record names by its hash. Undefined unless it is as recorded. */

@@ -13,7 +13,6 @@ import {
   isBinary,
   isChangelog,
   isCodeIn,
-  isRecord,
   isWithin,
   jsonValueOf,
   MIB,
@@ -37,7 +36,7 @@ import {
   type Ticket,
   ticketHash,
 } from '../ticket/index.ts';
-import { type FilePatch, filesIn, historyOf, lastDryReview, reviewedFiles } from './history.ts';
+import { type FilePatch, filesIn, historyOf, isHandover, lastDryReview, reviewedFiles } from './history.ts';
 
 /** Past these, a file's change is known only by its two versions. */
 const MAX_FILE_BYTES = 4 * MIB;
@@ -195,7 +194,7 @@ async function patchesOf(checkout: Checkout, ledger: Ledger, ids: readonly strin
 /** The tickets that were accepted last, but for `ids`. */
 function otherAccepted(ledger: Ledger, ids: readonly string[]): string[] {
   const tickets = entriesOf(ledger)
-    .filter(({ type, event }) => type === STEP && isRecord(event) && event.type === 'person.accepted')
+    .filter(({ type, event }) => type === STEP && isHandover(event))
     .sort((a, b) => Date.parse(b.ts) - Date.parse(a.ts))
     .flatMap(({ ticket }) => (ticket === undefined || ids.includes(ticket) ? [] : ticket));
   return [...new Set(tickets)]

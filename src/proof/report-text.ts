@@ -52,11 +52,12 @@ const sentence = (text: string): string => text.trim().replace(/(?<![.!?])$/, '.
 /** The way on from every stale record. */
 export const reopenCommand = (id: string): string => `adlc-pi reopen --ticket ${shellQuote(id)}`;
 
-function verdictOf({ verified, stale, acceptedAt, phase, exceptions }: Report): string {
+function verdictOf({ verified, stale, acceptedAt, awaitsMerge, phase, exceptions }: Report): string {
   if (!verified) return 'NOT VERIFIED. The ledger cannot be trusted, so nothing from it is shown.';
   if (stale) return 'STALE. What follows is not about the files as they are now.';
   const excepted = exceptions.length === 0 ? 'no exceptions' : plural(exceptions.length, 'exception');
   if (acceptedAt) return `Accepted on ${acceptedAt.slice(0, 10)}, with ${excepted}.`;
+  if (awaitsMerge) return `Tested and reviewed, with ${excepted}. It awaits the merge, which accepts it.`;
   if (phase === null || phase === 'done') return 'Not accepted.';
   return `Not accepted yet: in ${phase} (${PHASE_NAMES[phase]}), with ${excepted}.`;
 }
@@ -307,9 +308,8 @@ const pageText = ({ title, verdict, sections, footer }: Page, limits: Limits): s
     inline(footer, 2000),
   );
 
-const fits = (text: string): boolean => Buffer.byteLength(text) < MAX_BODY_BYTES - 1;
-
-export function markdownOf(reports: readonly Report[]): string {
+export function markdownOf(reports: readonly Report[], bytes: number = MAX_BODY_BYTES): string {
+  const fits = (text: string): boolean => Buffer.byteLength(text) < bytes - 1;
   const pages = reports.map(pageOf);
   let texts: string[] = [];
   for (const limits of LIMITS) {

@@ -55,7 +55,7 @@ import {
   totalOf,
   verifyLedger,
 } from '../ticket/index.ts';
-import { type History, historyOf, recordedJson } from './history.ts';
+import { type History, historyOf, mergeOf, recordedJson } from './history.ts';
 import { type Checkout, checkoutOnDisk, type Drift, driftOf, patchOf } from './patch.ts';
 
 export interface Exception {
@@ -111,6 +111,8 @@ export interface Report {
   /** What the model chose, where the person left that to it. */
   readonly shape: Pick<Shape, 'scope' | 'rails' | 'route'> | null;
   readonly acceptedAt: string | null;
+  /** It is in a pull request, and merging that accepts it. */
+  readonly awaitsMerge: boolean;
   readonly verified: boolean;
   /** `unchecked`: it is signed, and the key is not set here. */
   readonly signature: 'valid' | 'unchecked' | 'none';
@@ -212,12 +214,14 @@ export function reportOf(ws: Workspace, ticket: Ticket, history: History, draft?
   const byPhase = recordedSpend(steps);
   const { tokens, cost } = totalOf(byPhase);
   const shaped = steps.map(({ event }) => event).findLast((event) => event.type === 'model.shaped');
+  const merge = mergeOf(ws, history);
   return screenRecord({
     ticket: { id: ticket.id, title: ticket.title, body: bodyOf(ticket) },
-    phase: steps.at(-1)?.phase ?? (isCompleted(ticket) ? 'done' : null),
+    phase: merge ? 'done' : (steps.at(-1)?.phase ?? (isCompleted(ticket) ? 'done' : null)),
     route: context.route,
     shape: shaped ? { scope: shaped.scope, rails: shaped.rails, route: shaped.route } : null,
-    acceptedAt: acceptance?.at ?? null,
+    acceptedAt: (merge ?? acceptance)?.at ?? null,
+    awaitsMerge: context.delivered !== null && !merge,
     verified: true,
     signature: signatureOf(ws, entries),
     stale: false,
@@ -246,9 +250,10 @@ export function reportOf(ws: Workspace, ticket: Ticket, history: History, draft?
       },
     ),
     exceptions: exceptionsIn(context, entries),
-    answers: steps.flatMap(({ event, ts, by }) =>
-      by ? { answer: event.type.replace('person.', ''), at: ts, ...by } : [],
-    ),
+    answers: [
+      ...steps.flatMap(({ event, ts, by }) => (by ? { answer: event.type.replace('person.', ''), at: ts, ...by } : [])),
+      ...(merge ? [{ answer: 'merged', ...merge }] : []),
+    ],
     notChecked: [...notCheckedIn(history, packet), describeUnconfirmed(criteria)].filter(isText),
     behavior: packet.summary ?? '',
     tokens: { total: tokens, cost: cost ?? null, byPhase },
@@ -296,7 +301,7 @@ export async function freshnessOf(
   const { context, entries, review, acceptance } = history;
   const changed = drift.changed.get(ticket.id);
   const code = await compareCode(ws, checkout, ticket, history, changed);
-  const since = acceptance ? 'after the ticket was accepted' : 'after the ticket’s tests passed';
+  const since = acceptance?.at ? 'after the ticket was accepted' : 'after the ticket’s tests passed';
   const { approvedSpec } = context;
   const problems = [
     code === 'changed' && `${changed?.length ? listFirst(changed) : 'The code'} changed ${since}.`,

@@ -9,6 +9,7 @@ import {
   isCallInFlight,
   isOurs,
   listWorkTree,
+  type Person,
   plural,
   portable,
   pretty,
@@ -17,7 +18,6 @@ import {
   sha256,
   sortKeys,
   trimmedForHooks,
-  type Via,
   type Workspace,
   workTree,
   worktreeRevision,
@@ -260,16 +260,28 @@ export async function recordAcceptance(
   active: ActiveTicket,
   event: { readonly revision: string; readonly commit?: boolean },
   files: AcceptanceFiles,
-  via?: Via,
+  person?: Person,
 ): Promise<{ moved: ActiveTicket; record: Draft }> {
   const review = lastDryReview(entriesFor(readSoundLedger(ws, active.ticket.id), active.ticket.id), active.steps);
   requireUnchanged(ws, [review?.inputs]);
   const acceptance = evidenceOf(ws, files);
   const moved = await recordSteps(ws, active, [{ type: 'person.accepted', ...event }], {
     evidence: { acceptance },
-    via,
+    person,
   });
   return { moved, record: acceptanceEntry(active, acceptance, review?.revision) };
+}
+
+/** Nobody has accepted yet, so the toolkit's entry for that is not written. */
+export function recordDelivery(
+  ws: Workspace,
+  active: ActiveTicket,
+  event: { readonly revision: string; readonly commit?: boolean },
+  files: AcceptanceFiles,
+  person?: Person,
+): Promise<ActiveTicket> {
+  const evidence = { delivery: evidenceOf(ws, files) };
+  return recordSteps(ws, active, [{ type: 'person.delivered', ...event }], { evidence, person });
 }
 
 /** The P6 entry for a ticket that was worked without the machine, and whose review is sound and fresh. */

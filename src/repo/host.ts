@@ -52,11 +52,13 @@ export interface Models {
 }
 
 /** How an answer was given. `command`: as a verb's argument, with nobody to ask. `plan`: by the yes to `work`'s plan. */
-export type Via = 'dialog' | 'terminal' | '--yes' | 'command' | 'plan';
+export type Via = 'dialog' | 'terminal' | '--yes' | 'command' | 'plan' | 'forge' | 'merge';
 
 /** Each answer is undefined, or false, unless the person gave it. */
 export interface Person {
   readonly via: Via;
+  /** Where it is not git's user: an account on the forge. */
+  readonly name?: string;
   confirm(title: string, body: string): Promise<boolean>;
   /**
    * The title's first line is the question, and the rest is what is decided. The affirmative option comes first.
@@ -65,6 +67,15 @@ export interface Person {
   choose(title: string, options: readonly string[], pages?: readonly string[]): Promise<string | undefined>;
   write(title: string): Promise<string | undefined>;
 }
+
+/** A person who has said yes beforehand: they confirm, take the first option, and write no text. */
+export const agreeing = (via: Via, name?: string): Person => ({
+  via,
+  name,
+  confirm: async () => true,
+  choose: async (_, options) => options[0],
+  write: async () => undefined,
+});
 
 export interface Host {
   readonly ws: Workspace;

@@ -20,6 +20,8 @@ export interface WorkRecord {
   readonly builtOn: readonly string[];
   /** The digest of what the install step left uncommitted, which is no work of the ticket's. */
   readonly leftovers?: string;
+  /** It was made from an issue, and is in no store but its own branch's. */
+  readonly isFromIssue?: boolean;
   /** The tip of its branch, once that has been merged. */
   readonly landed?: string;
   /** The tag of the process that has taken the ticket. */
@@ -54,7 +56,23 @@ export const writeWorkRecord = (ws: Workspace, record: WorkRecord): void =>
   writeAtomic(workFile(ws, record.id, 'json'), JSON.stringify(record), { durable: false });
 
 export function removeWorkRecord(ws: Workspace, id: string): void {
-  for (const extension of ['footing', 'json']) remove(workFile(ws, id, extension));
+  for (const extension of ['footing', 'pull', 'json']) remove(workFile(ws, id, extension));
+}
+
+/** A ticket's pull request, as the forge last gave it. */
+export interface PullNote {
+  readonly number: number;
+  readonly url: string;
+  readonly state: 'open' | 'merged' | 'closed';
+}
+
+export const pullNoteOf = (ws: Workspace, id: string): PullNote | undefined =>
+  parseIfJson(readBytes(workFile(ws, id, 'pull'))?.toString()) as PullNote | undefined;
+
+export function notePull<T extends PullNote>(ws: Workspace, id: string, pull: T): T {
+  const { number, url, state } = pull;
+  writeAtomic(workFile(ws, id, 'pull'), JSON.stringify({ number, url, state }), { durable: false });
+  return pull;
 }
 
 /** The record of the worktree that `ws` is, if `work` made it. */

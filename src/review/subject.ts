@@ -68,7 +68,7 @@ const listed = (label: string, lines: readonly string[]): string =>
   lines.length > 0 ? fenced(label, lines.join('\n')) : '';
 
 function decisionsOf({ snapshot }: ActiveTicket): string {
-  const { dismissals, waivers, amendments } = snapshot.context;
+  const { dismissals, waivers, amendments, replies } = snapshot.context;
   const agreed = amendments.filter(({ underComment }) => !underComment);
   const unseen = amendments.filter(({ underComment }) => underComment);
   const amended = agreed.map(({ reason, scope, markers, files }) => {
@@ -76,6 +76,10 @@ function decisionsOf({ snapshot }: ActiveTicket): string {
     return `${reason} (${parts.map(([name, items]) => `${name}: ${items.join(', ')}`).join('; ')})`;
   });
   return joinBlocks(
+    listed(
+      'The builder’s questions, with the person’s answers',
+      replies.map(({ question, answer }) => `${question}\nAnswer: ${answer}`),
+    ),
     listed('Amendments that the person has accepted', amended),
     listed(
       'Changes to the frozen tests that no person has seen. Check that each does what the comment asks, and no more',
@@ -118,10 +122,11 @@ async function projectGuides(ws: Workspace, { paths, tree }: Change): Promise<st
 }
 
 function sentBackBrief({ snapshot }: ActiveTicket, settled: readonly string[]): string {
-  const { rejection } = snapshot.context;
+  const { rejection, failedChecks } = snapshot.context;
   return joinBlocks(
-    'This change passed a full review, and the person then sent it back. Review what has changed since, and how that fits with the rest.',
+    'This change passed a full review, and was then sent back. Review what has changed since, and how that fits with the rest.',
     rejection !== null && fenced('The person’s comment', rejection),
+    failedChecks !== null && fenced('The checks that failed on its pull request', failedChecks),
     settled.length > 0 &&
       fenced('Files of the change that are as they were reviewed, and are left out below', listFirst(settled, 200)),
   );

@@ -54,6 +54,7 @@ export interface StepEvidence {
   readonly build?: BuildEvidence;
   readonly review?: ReviewEvidence;
   readonly acceptance?: AcceptanceEvidence;
+  readonly delivery?: AcceptanceEvidence;
   readonly lessons?: { readonly clusters: number };
   readonly rejections?: { readonly rejections: number; readonly lenses: number };
   readonly skillRot?: { readonly skills: number; readonly stale: number };

@@ -3,15 +3,15 @@
 import { randomBytes } from 'node:crypto';
 import { after, carriesAuthority, INITIAL, type LifecycleSnapshot, phaseOf } from '../../machines/snapshot.ts';
 import type { Checkpoint, LoggedFinding, Note, Phase, TicketContext, TicketEvent } from '../../machines/vocabulary.ts';
-import { AdlcError, type Via } from '../repo/index.ts';
+import { AdlcError, findTrunk, type Via, type Workspace } from '../repo/index.ts';
 import { type Draft, type Entry, STEP, typed } from './chain.ts';
 import type { StepEvidence } from './evidence.ts';
-import { entriesFor, type Ledger, requireSound } from './ledger.ts';
+import { entriesAt, entriesFor, type Ledger, requireSound } from './ledger.ts';
 import type { Spend } from './local-record.ts';
 import { migrateStep, STEP_FORMAT } from './migrations.ts';
 import { isHashOf, type Terms, type Ticket } from './ticket.ts';
 
-/** Who gave an answer, by git's identity, and how. */
+/** Who gave an answer, by git's identity or the forge's, and how. */
 export interface Answerer {
   readonly who: string;
   readonly via: Via;
@@ -108,8 +108,23 @@ export function draftSteps(place: StepPlace, events: readonly TicketEvent[]): Dr
 }
 
 /** Whether a step returned to an earlier phase. Phases compare as text, and `done` sorts after them all. */
-export const wentBack = (steps: readonly Step[], index: number): boolean =>
-  steps[index]?.event.type === 'person.rolledBack' || (steps[index]?.phase ?? '') < (steps[index - 1]?.phase ?? '');
+export function wentBack(steps: readonly Step[], index: number): boolean {
+  const [before, step] = [steps[index - 1], steps[index]];
+  // The wait for a merge is P6, though it comes after P7.
+  if (!step || step.event.type === 'gate.distilled') return false;
+  return step.event.type === 'person.rolledBack' || step.phase < (before?.phase ?? '');
+}
+
+/** A ticket's steps as a commit has them. */
+export const stepsAt = (ws: Workspace, ref: string, ticket: string): Step[] =>
+  entriesAt(ws, ref, ticket).filter((entry): entry is Step => entry.type === STEP);
+
+export const hasStepAt = (ws: Workspace, ref: string, step: Step | undefined): boolean =>
+  step?.ticket !== undefined && stepsAt(ws, ref, step.ticket).some(({ id }) => id === step.id);
+
+/** The trunk's ref, if that has all of the ticket. Its record travels with its code, so this lasts through a squash. */
+export const trunkWith = (ws: Workspace, steps: readonly Step[]): string | undefined =>
+  findTrunk(ws)?.refs.find((ref) => hasStepAt(ws, ref, steps.at(-1)));
 
 /** The phases that the ticket's route passed over. */
 export function skippedPhases(steps: readonly Step[], phases: readonly Phase[]): Phase[] {

@@ -23,7 +23,7 @@ import {
   type Workspace,
   writeProtected,
 } from '../repo/index.ts';
-import { allSteps, replay, type Step, stepsOf } from './history.ts';
+import { allSteps, replay, type Step, stepsOf, trunkWith } from './history.ts';
 import { entriesAt, type Ledger, readLedger, readSoundLedger } from './ledger.ts';
 import {
   activePointer,
@@ -92,6 +92,8 @@ const PENDING_ADOPTION: TicketEvent = {
   freeze: { globs: [], rails: {}, runner: {}, commit: null },
 };
 
+const MERGED: TicketEvent = { type: 'pull.merged' };
+
 export const isActive = (state: TicketState): state is ActiveTicket => state.ticket !== undefined;
 
 /** A ticket is active, and its write policy applies. */
@@ -108,7 +110,8 @@ export function ticketStateIn(
   const ticket = findTicket(store, id);
   requireNoCycle(store.tickets, store.path, id);
   const steps = withAllRails(ws, stepsOf(ledger, id));
-  const replayed = replay(steps);
+  const recorded = replay(steps);
+  const replayed = recorded.can(MERGED) && trunkWith(ws, steps) ? after(recorded, MERGED) : recorded;
   const isActivatedByHand = steps.length === 0 && pointer?.id === id;
   const snapshot = isCompleted(ticket)
     ? after(replayed, { type: 'ticket.closed' })
@@ -144,7 +147,8 @@ function load(ws: Workspace, id: string | undefined): TicketState {
   const stamp = `${wanted}:${pointer?.id}:${pointer?.pin}:${storeStamp(ws, wanted)}`;
   const ledger = readSoundLedger(ws, wanted);
   const known = memory.get(ws);
-  const stampFor = ({ away }: TicketState): string => (away ? stamp + positionStamp(ws) : stamp);
+  const stampFor = ({ away, snapshot }: TicketState): string =>
+    away || snapshot.context.delivered ? stamp + positionStamp(ws) : stamp;
   if (known && known.stamp === stampFor(known.state) && known.ledger === ledger) return known.state;
   const store = hasStore(ws) ? loadStore(ws) : undefined;
   const state =

@@ -34,6 +34,7 @@ import { findingLabel } from './ticket-text.ts';
 const WAITING = {
   approval: 'approval',
   acceptance: 'acceptance',
+  merge: 'merge',
   slices: 'slices',
   proposal: 'blocked',
   resume: 'blocked',
@@ -47,6 +48,7 @@ export const WAIT_WORDS: Readonly<Record<Wait, string>> = {
   triage: 'waits for a route',
   approval: 'waits for your approval',
   acceptance: 'waits for your acceptance',
+  merge: 'waits for the merge of its pull request',
   slices: 'waits for other tickets',
   proposal: 'has a proposal for you',
   resume: 'is blocked',

@@ -11,12 +11,12 @@ import {
   currentBranch,
   IgnoreRules,
   lstat,
+  type Person,
   personName,
   readLog,
   requirePerson,
   specPathOf,
   takeCheckpoint,
-  type Via,
   type Workspace,
   worktreeRevision,
 } from '../repo/index.ts';
@@ -189,19 +189,22 @@ export async function toolkitEntries(
   ];
 }
 
+type Speaker = Pick<Person, 'via' | 'name'>;
+
 export interface StepOptions {
   /** What the last of the steps saw. */
   readonly evidence?: StepEvidence;
   /** The toolkit's entries of work that was done outside pi, as they were handed in. */
   readonly entries?: readonly Draft[];
-  /** How the person gave the answer that these steps record. */
-  readonly via?: Via;
+  /** Who gave the answer that these steps record. */
+  readonly person?: Speaker;
 }
 
-function answererOf(ws: Workspace, events: readonly TicketEvent[], via: Via = 'command'): Answerer | undefined {
+function answererOf(ws: Workspace, events: readonly TicketEvent[], person?: Speaker): Answerer | undefined {
   if (!events.some(carriesAuthority)) return undefined;
+  const { name, via = 'command' } = person ?? {};
   // Git ends the identity with a time.
-  return { who: /^.*>/.exec(askGit(ws.root, ['var', 'GIT_AUTHOR_IDENT']) ?? '')?.[0] ?? 'unknown', via };
+  return { who: name ?? /^.*>/.exec(askGit(ws.root, ['var', 'GIT_AUTHOR_IDENT']) ?? '')?.[0] ?? 'unknown', via };
 }
 
 export async function recordSteps(
@@ -224,7 +227,7 @@ export async function recordSteps(
   const { evidence } = options;
   const entries = [...(options.entries ?? []), ...(await toolkitEntries(ws, from, events.at(-1), evidence))];
   const spent = unrecordedSpend(ws, id, from.steps);
-  const by = answererOf(ws, events, options.via);
+  const by = answererOf(ws, events, options.person);
   append(ws, (ledger) => {
     if (allSteps(ledger, id).some(({ step }) => step > (last?.step ?? 0))) {
       throw new AdlcError(`${id} was moved by another process meanwhile. Look at /ticket, then try again.`);
@@ -239,8 +242,8 @@ export async function recordSteps(
 }
 
 /** Starts a ticket's history, or starts it again, leaving any earlier steps in the ledger. */
-export function appendStart(ws: Workspace, id: string, event: TicketEvent, via?: Via): void {
-  const by = answererOf(ws, [event], via);
+export function appendStart(ws: Workspace, id: string, event: TicketEvent, person?: Speaker): void {
+  const by = answererOf(ws, [event], person);
   const stored = withoutUnchangedRails(ws, event);
   append(ws, (ledger) => {
     const number = allSteps(ledger, id).reduce((most, { step }) => Math.max(most, Number(step) || 0), 0) + 1;

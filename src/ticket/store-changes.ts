@@ -208,6 +208,8 @@ export function applyChange(ws: Workspace, given: TicketChange, reason = 'archiv
 
 /** What someone asked for outside the store: an item of a list, or an issue. */
 export interface OutsideRequest {
+  /** Without it, the ticket's id is made from its title. */
+  readonly id?: string;
   readonly title: string;
   readonly body: string;
   /** Names the request for good, such as an issue's URL. The ticket keeps it as `importedFrom`. */
@@ -230,9 +232,9 @@ export function importRequests(ws: Workspace, requests: readonly OutsideRequest[
       known.set(ticket.importedFrom, ticket).set(wordsOf(ticket.title, bodyOf(ticket)), ticket);
     [...loadArchive(ws, store).tickets, ...store.tickets].forEach(remember);
     const imported = screenRecord(requests).map((request): Imported => {
-      const { title, body, source } = request;
-      const old = known.get(source) ?? known.get(wordsOf(title, body));
-      const ticket = old ?? validateTicket({ id: mintId(title), title, body, importedFrom: source }, source);
+      const { id, title, body, source } = request;
+      const old = known.get(source) ?? (id ? undefined : known.get(wordsOf(title, body)));
+      const ticket = old ?? validateTicket({ id: id ?? mintId(title), title, body, importedFrom: source }, source);
       remember(ticket);
       return { request, ticket, isNew: !old };
     });

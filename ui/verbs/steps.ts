@@ -5,22 +5,38 @@ import {
   accept,
   acceptAndMerge,
   acceptOnEvidence,
+  answerInWords,
   answerProposal,
   approveSpec,
   dismiss,
   finishCommit,
   next,
+  openPullRequest,
   parsePhase,
   parseRoute,
+  pendingQuestion,
   reopen,
   rollback,
   SHAPE,
   triage,
 } from '../../src/flow/index.ts';
-import { AdlcError, type Host, messageOf, openWorkspace } from '../../src/repo/index.ts';
+import { AdlcError, agreeing, type Host, joinBlocks, messageOf, openWorkspace } from '../../src/repo/index.ts';
 import { requireTicket } from '../../src/ticket/index.ts';
 import { AGREEING, terminalHost } from '../terminal.ts';
-import { type Call, DIR, flag, REASON, type Reply, replyOf, required, TICKET, type Verbs, word } from './verb.ts';
+import {
+  type Call,
+  DIR,
+  flag,
+  oneOf,
+  REASON,
+  type Reply,
+  replyOf,
+  required,
+  TICKET,
+  type Verbs,
+  verdict,
+  word,
+} from './verb.ts';
 
 const STEP_FLAGS = [TICKET, flag('yes')];
 
@@ -79,6 +95,23 @@ async function acceptVerb(call: Call): Promise<Reply> {
   }
 }
 
+/** `--by` is for a reply on the forge. */
+async function answerVerb(call: Call): Promise<Reply> {
+  const host = { ...call.host, person: agreeing(call.has('by') ? 'forge' : 'command', call.text('by')) };
+  if (call.words.length === 0) {
+    const question = await pendingQuestion(host, requireTicket(call.ws, call.ticket()));
+    return verdict(
+      question !== undefined,
+      question ? joinBlocks(question.title, question.body) : 'No question waits.',
+      question ?? null,
+    );
+  }
+  const given = { comment: call.text('comment')?.trim(), step: call.text('step') };
+  const take = (word: 'yes' | 'no' | 'text') => async (): Promise<Reply> =>
+    replyOf(await answerInWords(host, call.ticket(), { word, ...given }));
+  return call.dispatch({ yes: take('yes'), no: take('no'), text: take('text') });
+}
+
 /** With --yes the first option would be taken unseen, so the choice has to be named. */
 function chosen(call: Call, what: string): string | undefined {
   if (call.has('yes') && call.words[0] === undefined) throw new AdlcError(`With --yes, name ${what}.`);
@@ -98,7 +131,7 @@ export const verbs: Verbs = {
       const [word] = call.words;
       const route = word === undefined || word === SHAPE ? word : parseRoute(word);
       // `work` starts a ticket with --planned, on the route that its plan showed.
-      const host: Host = call.has('planned') ? { ...call.host, person: { ...AGREEING, via: 'plan' } } : call.host;
+      const host: Host = call.has('planned') ? { ...call.host, person: agreeing('plan') } : call.host;
       return replyOf(await triage(host, route, call.ticket(), call.has('keep-own')));
     },
   },
@@ -125,6 +158,16 @@ export const verbs: Verbs = {
       ...STEP_FLAGS,
     ],
     run: acceptVerb,
+  },
+  pr: {
+    summary: 'push the ticket’s branch, and open or update its pull request',
+    takes: STEP_FLAGS,
+    run: async (call) => replyOf(await openPullRequest(call.host, call.ticket())),
+  },
+  answer: {
+    summary: 'print the question that waits, or answer it in words',
+    takes: [oneOf('yes', 'no', 'text'), flag('comment', 'text'), flag('step', 'id'), flag('by', 'account'), TICKET],
+    run: answerVerb,
   },
   proposal: {
     summary: 'answer the exception that the model has proposed',

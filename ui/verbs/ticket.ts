@@ -2,6 +2,7 @@
 
 import { readFileSync } from 'node:fs';
 import { basename } from 'node:path';
+import { namedRequest } from '../../src/flow/index.ts';
 import {
   AdlcError,
   byBytes,
@@ -102,17 +103,20 @@ function describeImported({ request, ticket, isNew }: Imported): string {
   return `${oneLine(ticket.id)}  ${oneLine(ticket.title)}${isNew ? '' : ` (there already${note})`}`;
 }
 
-function importFile(call: Call): Reply {
+async function importTickets(call: Call): Promise<Reply> {
   const { ws } = call;
-  const [typed, isDryRun, by] = [call.word(1, 'the Markdown file'), !call.has('write'), call.text('by')];
+  const typed = call.word(1, "the Markdown file, or the issue (in a shell, '#12' needs its quotes)");
+  const [isDryRun, by] = [!call.has('write'), call.text('by')];
   if (by !== undefined && by !== 'items' && by !== 'headings') throw new AdlcError('--by takes items or headings.');
   if (!isDryRun) requirePerson(ws, 'create a ticket');
-  const path = call.path(typed);
-  const requests = readRequests(requireText(path, typed), repoPath(ws.root, path) ?? basename(path), by);
+  const [issue, path] = [await namedRequest(ws, typed), call.path(typed)];
+  const requests = issue
+    ? [issue]
+    : readRequests(requireText(path, typed), repoPath(ws.root, path) ?? basename(path), by);
   const imported = importRequests(ws, requests, isDryRun);
   const count = imported.filter(({ isNew }) => isNew).length;
   const summary = isDryRun
-    ? `Would create ${plural(count, 'ticket')}. Add --write to do it. If the file is misread, add --by items or --by headings.`
+    ? `Would create ${plural(count, 'ticket')}. Add --write to do it.${issue ? '' : ' If the file is misread, add --by items or --by headings.'}`
     : `Created ${plural(count, 'ticket')}. Commit .adlc/, then run \`adlc-pi work\`.`;
   return verdict(
     true,
@@ -141,7 +145,13 @@ export const verbs: Verbs = {
       flag('write'),
       STORE,
     ],
-    orTakes: [required(oneOf('import')), required(word('file.md')), flag('by', 'items|headings'), flag('write'), STORE],
+    orTakes: [
+      required(oneOf('import')),
+      required(word('file.md|#12|URL')),
+      flag('by', 'items|headings'),
+      flag('write'),
+      STORE,
+    ],
     run: (call) =>
       call.dispatch({
         list: () => {
@@ -162,7 +172,7 @@ export const verbs: Verbs = {
           return verdict(true, toSortedJson(ticket), { ticket, ...hashes });
         },
         create: () => change(call, 'create', validateTicket(withId(inputOf(call)), call.required('input'))),
-        import: () => importFile(call),
+        import: () => importTickets(call),
         update: () => update(call),
         complete: () => change(call, 'complete', { ...namedTicket(call, call.word(1, 'the ticket')), completed: true }),
         archive: () => change(call, 'archive', namedTicket(call, call.word(1, 'the ticket'))),

@@ -1,19 +1,20 @@
 // `adlc-pi work`: the plan, the person's one yes, the live lines, and the table at the end.
 
+import { phaseOf, ticketMeta } from '../../machines/snapshot.ts';
 import {
   clockTime,
+  currentPlan,
   DEFAULT_MAX_COST,
   DEFAULT_MAX_TOKENS,
   type Job,
   Night,
   type NightOptions,
   parseUntil,
-  planWork,
   runAll,
   SHAPE,
   stayAwake,
   TicketRun,
-  tidyMerged,
+  Tracker,
   Watch,
   type WorkRow,
   workRow,
@@ -55,6 +56,8 @@ function table(rows: readonly (readonly [string, string, string, note?: string |
     .join('\n');
 }
 
+const isDue = ({ cause, errand }: Job): boolean => !cause && errand?.standing.isDue !== false;
+
 const describePlan = (jobs: readonly Job[]): string =>
   table(
     jobs.map(({ ticket, route, phase, after, waitsFor, cause }) => [
@@ -70,6 +73,9 @@ function rowOf(ws: Workspace, { job, snapshot, isOnRecord }: TicketRun): WorkRow
   const { id, title } = job.ticket;
   const row = workRow(ws, readWorkRecord(ws, id) ?? blankRecord(id, title));
   const { cause } = snapshot.context;
+  // Another machine has built it.
+  const elsewhere = !row.worktree && job.errand?.standing.snapshot;
+  if (elsewhere && !cause) return { ...row, phase: phaseOf(elsewhere), place: ticketMeta(elsewhere).pill };
   return isOnRecord || !cause ? row : { ...row, cause, place: `${row.phase ?? ''} stopped`.trim() };
 }
 
@@ -139,7 +145,7 @@ function limitsOf(call: Call): NightOptions {
 function costOf(ws: Workspace, jobs: readonly Job[], { maxCost = DEFAULT_MAX_COST }: NightOptions): number {
   const spent = new Map(listWorkRecords(ws).map((record) => [record.id, workRow(ws, record).cost]));
   const left = ({ ticket }: Job): number => Math.max(0, maxCost - (spent.get(ticket.id) ?? 0));
-  return jobs.reduce((sum, job) => sum + (job.cause ? 0 : left(job)), 0);
+  return jobs.reduce((sum, job) => sum + (isDue(job) ? left(job) : 0), 0);
 }
 
 function describeLimits(ws: Workspace, jobs: readonly Job[], limits: NightOptions): string {
@@ -157,12 +163,17 @@ function describeLimits(ws: Workspace, jobs: readonly Job[], limits: NightOption
 async function work(call: Call): Promise<Reply> {
   const { ws, host } = call;
   const [width = DEFAULT_JOBS, limits] = [wholeNumber(call, 'jobs'), limitsOf(call)];
-  if (!call.has('list') && !isCallInFlight(ws)) await tidyMerged(ws);
-  const jobs = await planWork(ws, call.list('ticket'));
-  const watches = call.has('watch');
+  const [watches, delivers] = [call.has('watch'), call.has('pr')];
+  const label = call.has('label') ? call.required('label') : undefined;
+  const warn = (text: string): void => {
+    host.progress?.([]);
+    process.stderr.write(`${oneLine(text, 800)}\n`);
+  };
+  const source = label || delivers ? await Tracker.open(ws, { label, delivers, watches, warn }) : undefined;
+  const jobs = await currentPlan(ws, call.list('ticket'), { source, tidies: !call.has('list') && !isCallInFlight(ws) });
   if (jobs.length === 0 && !watches) return verdict(true, 'There is no open ticket.', { tickets: [] });
   if (call.has('list')) {
-    const tickets = jobs.map(({ ticket: { id, title }, route, phase, after, cause = null }) => ({
+    const tickets = jobs.map(({ ticket: { id, title }, route, phase, after, cause = null, errand }) => ({
       id,
       title,
       branch: branchOf(id),
@@ -170,6 +181,8 @@ async function work(call: Call): Promise<Reply> {
       phase,
       after,
       cause,
+      due: cause === null && errand?.standing.isDue !== false,
+      pull: errand?.standing.pull?.url ?? null,
     }));
     return verdict(
       true,
@@ -182,7 +195,7 @@ async function work(call: Call): Promise<Reply> {
   }
 
   requirePerson(ws, 'start unattended work');
-  const taken = jobs.filter(({ cause }) => !cause).length;
+  const taken = jobs.filter(isDue).length;
   const setup = setupCommandOf(ws);
   const terms = joinLines(
     `Each gets a worktree and a branch, ${width} at a time${setup ? `, set up with \`${oneLine(setup)}\`` : ''}.`,
@@ -190,7 +203,11 @@ async function work(call: Call): Promise<Reply> {
       `${SHAPE}: the model chooses the scope, rails and route. You see them at acceptance.`,
     describeLimits(ws, jobs, limits),
     describeFence(ws),
-    watches && !call.has('ticket') && 'Each ticket that you commit meanwhile is taken too, on the same terms.',
+    delivers && 'Each branch is pushed to origin, and becomes a pull request. Merging that accepts it.',
+    source && 'Questions are posted on the issue, and whoever may write to the repository can answer there.',
+    watches &&
+      !call.has('ticket') &&
+      `Each ticket that you commit meanwhile${label ? ', and each issue that gets the label,' : ''} is taken too, on the same terms.`,
   );
   const question = `Work on ${plural(taken, 'ticket')} by these routes?`;
   if ((taken > 0 || watches) && !(await host.person?.confirm(question, joinBlocks(describePlan(jobs), terms))))
@@ -198,15 +215,14 @@ async function work(call: Call): Promise<Reply> {
 
   const night = new Night({ ...limits, signal: host.signal });
   const runs = jobs.map((job) => new TicketRun(ws, job, night));
-  const warn = (text: string): void => {
-    host.progress?.([]);
-    process.stderr.write(`${oneLine(text, 800)}\n`);
-  };
   // With --yes, nobody has seen the plan.
   if (host.person?.via === '--yes' && fenceProblem(ws)) warn(describeFence(ws));
-  const named = call.has('ticket') ? jobs.map(({ ticket }) => ticket.id) : [];
-  const watch = watches ? new Watch(ws, night, runs, named) : undefined;
-  const letSleep = watch && stayAwake((why) => warn(`This machine is not kept awake: ${why}.`));
+  if (source) source.signal = night.signal;
+  const ids = call.has('ticket') || !watches ? jobs.map(({ ticket }) => ticket.id) : [];
+  // Nobody is there to start a run on the forge again for a ticket's slices, so it goes on until nothing is due.
+  const watch =
+    watches || (source && taken > 0) ? new Watch(ws, night, runs, { ids, source, endsWhenIdle: !watches }) : undefined;
+  const letSleep = watches ? stayAwake((why) => warn(`This machine is not kept awake: ${why}.`)) : undefined;
   const clock = setInterval(unlessPaused(runs, progressOf(host, runs), watch), DRAW_EVERY_MS);
   await runAll(ws, runs, width, watch?.arrivals(warn)).finally(() => {
     clearInterval(clock);
@@ -215,11 +231,11 @@ async function work(call: Call): Promise<Reply> {
   host.progress?.([]);
   const rows = runs.map((run) => rowOf(ws, run));
   const text = joinBlocks(
-    table(rows.map((row) => [oneLine(row.id), row.place, describeSpent(row), row.cause])),
+    table(rows.map((row) => [oneLine(row.id), row.place, describeSpent(row), row.cause ?? row.pull])),
     rows.some(({ worktree }) => worktree) &&
       `\`adlc-pi status\` lists what waits, and opens each decision. The logs are in ${sharedPath(ws, 'work')}.`,
   );
-  const tickets = rows.map(({ id, branch, phase, waiting, cause, tokens, cost = null, worktree, log }) => ({
+  const tickets = rows.map(({ id, branch, phase, waiting, cause, tokens, cost = null, worktree, log, pull }) => ({
     id,
     branch,
     phase,
@@ -229,6 +245,7 @@ async function work(call: Call): Promise<Reply> {
     cost,
     worktree,
     log,
+    pull,
   }));
   return verdict(
     rows.every(({ cause }) => !cause),
@@ -239,13 +256,16 @@ async function work(call: Call): Promise<Reply> {
 
 export const verbs: Verbs = {
   work: {
-    summary: 'build the open tickets unattended, each in its own worktree; every decision waits for you',
+    summary:
+      'build the open tickets unattended, each in its own worktree; every decision waits for you, here or on the forge',
     takes: [
       repeatable(TICKET),
       flag('jobs', 'n'),
       flag('max-cost', 'dollars'),
       flag('max-tokens', 'n'),
       flag('until', 'time'),
+      flag('label', 'name'),
+      flag('pr'),
       flag('watch'),
       flag('list'),
       flag('yes'),

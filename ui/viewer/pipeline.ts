@@ -40,7 +40,7 @@ export function stagesOf(steps: readonly Step[], { phase: now, waiting }: Pick<S
     const ms = steps.reduce((sum, step, index) => sum + (step.phase === phase ? stayAfter(index) : 0), 0);
     const wasReached = steps.some((step) => step.phase === phase);
     if (phase === now) return { phase, state: waiting ? 'held' : 'current', ms, since: times.at(-1) };
-    if (now !== null && phase < now)
+    if ((now !== null && phase < now) || waiting === 'merge')
       return { phase, state: skipped.includes(phase) || !wasReached ? 'skipped' : 'done', ms };
     return { phase, state: wasReached && steps.some((_, index) => wentBack(steps, index)) ? 'sent back' : 'ahead', ms };
   });

@@ -70,6 +70,10 @@ function describeEvent(event: TicketEvent): readonly [text: string, tone: Tone] 
       return [`you dismissed ${event.finding}: ${event.reason}`, 'warn'];
     case 'person.rejected':
       return [`you rejected it: ${event.comment}`, 'bad'];
+    case 'person.reopened':
+      return [`reopened. ${event.comment}`, 'warn'];
+    case 'pull.checksFailed':
+      return [`checks failed on the pull request: ${event.report}`, 'bad'];
     case 'person.requestedChanges':
       return [`you asked for changes to the spec: ${event.comment}`, 'warn'];
     case 'model.proposed':
@@ -106,6 +110,8 @@ const PLAIN_EVENTS: Partial<Record<TicketEvent['type'], readonly [string, Tone]>
   'review.dry': ['review is dry', 'good'],
   'code.changed': ['the code changed, so its evidence is stale', 'warn'],
   'person.accepted': ['you accepted the result', 'accent'],
+  'person.delivered': ['you left the acceptance to a pull request', 'accent'],
+  'pull.outdated': ['the pull request could no longer be merged as it was', 'warn'],
   'gate.failed': ['the gate failed', 'bad'],
   'gate.distilled': ['complete', 'good'],
   'person.resumed': ['you resumed', 'accent'],
@@ -251,7 +257,7 @@ export function reportItems(ws: Workspace, ticket: Ticket, ledger: Ledger): Item
 export function workItems(rows: readonly WorkRow[]): Item[] {
   const width = Math.min(24, Math.max(0, ...rows.map(({ id }) => id.length)));
   const unmerged = new Map(rows.map((row) => [row.id, row]));
-  return rows.map(({ id, title, place, cause, waitsFor, isRunning, tokens, cost, builtOn, worktree, log }) => {
+  return rows.map(({ id, title, place, cause, waitsFor, isRunning, tokens, cost, builtOn, worktree, log, pull }) => {
     const bases = builtOn.flatMap((base) => unmerged.get(base) ?? []);
     // A ticket is accepted after those that it is built on, and merged after them too.
     const ahead = bases.filter(({ isAccepted }) => waitsFor === 'merge' || (waitsFor === 'acceptance' && !isAccepted));
@@ -264,10 +270,13 @@ export function workItems(rows: readonly WorkRow[]): Item[] {
           ? ['✗', 'bad']
           : ['○', 'dim'];
     const canMerge = bases.length === 0 && (waitsFor === 'merge' || waitsFor === 'acceptance');
-    const decision = canMerge ? ['accept', `--ticket=${id}`, '--merge'] : ['next', `--ticket=${id}`];
+    const local = canMerge ? ['accept', `--ticket=${id}`, '--merge'] : ['next', `--ticket=${id}`];
+    // A pull request is merged on the forge.
+    const decision = pull && waitsFor === 'merge' ? undefined : local;
     const facts = joinLines(
       describeSpent({ tokens, cost }),
       builtOn.length > 0 && `Built on: ${listFirst(builtOn)}`,
+      pull && `Pull request: ${oneLine(pull)}`,
       worktree && `Worktree: ${worktree}`,
       `Log: ${log}`,
       worktree && `Its own view: adlc-pi status --ticket ${shellQuote(id)}`,
@@ -288,7 +297,7 @@ export function workItems(rows: readonly WorkRow[]): Item[] {
           tone,
         ),
         span(cost ? `  ${dollars(cost)}` : ''),
-        span(`  ${oneLine(cause ?? title)}`, 'dim'),
+        span(`  ${oneLine(cause ?? pull ?? title)}`, 'dim'),
       ],
       detail: joinBlocks(`${oneLine(title)}\n${place}`, cause, facts),
       decision: isDue ? decision : undefined,

@@ -17,6 +17,7 @@ import {
   writePacket,
 } from '../../proof/index.ts';
 import {
+  attempt,
   bullets,
   escapeName,
   type Host,
@@ -25,6 +26,7 @@ import {
   joinLines,
   listFirst,
   oneLine,
+  ownWorkRecord,
   passed,
   plural,
   requirePerson,
@@ -32,6 +34,7 @@ import {
   undecided,
   visible,
   type Workspace,
+  workspaceAt,
 } from '../../repo/index.ts';
 import { renderPatches } from '../../review/index.ts';
 import {
@@ -48,8 +51,10 @@ import {
 import { refreshAndRetest } from '../advance.ts';
 import { forgetCommit, messageFor, requestCommit } from '../commit.ts';
 import { type Answer, ask, type Decision, decide, type Question, recordAnswer, YES } from '../decision.ts';
+import { forgeAddress } from '../forge/connect.ts';
 import { describePosition } from '../gates/gate-run.ts';
 import { unacceptedBases } from '../gates/plan.ts';
+import { openPullRequest } from './delivery.ts';
 import { type CommitOptions, type CommitOutcome, completeAndCommit, finishCommit } from './finish-commit.ts';
 import { answerFor, fileFollowUp, followUpAnswers, isFollowUpAnswer, unfiledFollowUps } from './follow-ups.ts';
 
@@ -151,8 +156,15 @@ const ACCEPT: Answer = { id: 'accept', label: 'Accept' };
 const COMMIT: Answer = { id: 'commit', label: 'Accept and commit' };
 const REWORD: Answer = { id: 'message', label: 'Accept and commit, with my own message' };
 const REJECT: Answer = { id: 'no', label: 'Reject, with a comment', asks: 'What must change?' };
+const DELIVER: Answer = { id: 'pr', label: 'Open a pull request, whose merge accepts it' };
 const PULL_REQUEST_HINT =
   'To open the pull request with its report, the person pushes the branch and runs:\n  adlc-pi report | gh pr create --fill --body-file -';
+
+/** A worker's repository has no remote, so the person's checkout is asked. */
+function hasForge(ws: Workspace): boolean {
+  const home = ownWorkRecord(ws)?.checkout;
+  return attempt(() => forgeAddress(home ? workspaceAt(home, ws.env, ws.key) : ws)).value !== undefined;
+}
 
 export interface AcceptOptions extends Partial<AcceptanceFiles>, CommitOptions {
   /** Another way to accept, offered first. Its `check` runs before anything is recorded, and may throw. */
@@ -175,7 +187,11 @@ export const acceptance = (options: AcceptOptions = {}): Decision => ({
     const toCommit = [COMMIT, { ...REWORD, asks: `The commit's message, in place of "${subject}":` }];
     const ways = first ? [{ id: 'first', label: first.label }, ACCEPT] : commits ? toCommit : [ACCEPT, ...toCommit];
     const result = await describeResult(ws, active, await buildPacket(ws, active, options));
-    return { ...result, answers: [...ways, REJECT, ...followUpAnswers(ws, active)], later: 'Not now' };
+    return {
+      ...result,
+      answers: [...ways, ...(hasForge(ws) ? [DELIVER] : []), REJECT, ...followUpAnswers(ws, active)],
+      later: 'Not now',
+    };
   },
   async take(host, active, { id, comment = '' }): Promise<Accepted> {
     const { ws } = host;
@@ -183,6 +199,7 @@ export const acceptance = (options: AcceptOptions = {}): Decision => ({
       const moved = await recordAnswer(host, active, [{ type: 'person.rejected', comment }]);
       return passed(`Rejected: ${comment}\n${describePosition(moved)}`);
     }
+    if (id === DELIVER.id) return openPullRequest(host, active.ticket.id);
     const followUps = unfiledFollowUps(ws, active);
     const chosen = followUps.find((ticket) => answerFor(ticket).id === id);
     if (isFollowUpAnswer(id)) {
@@ -214,12 +231,17 @@ export const acceptance = (options: AcceptOptions = {}): Decision => ({
       active,
       { revision: packet.revision, commit },
       files,
-      host.person?.via,
+      host.person,
     );
     const outcome = commit ? await completeAndCommit(host, moved) : passed(describePosition(moved));
     return {
       ...outcome,
-      text: joinLines('Accepted.', ...filed, outcome.text, outcome.ok && PULL_REQUEST_HINT),
+      text: joinLines(
+        'Accepted.',
+        ...filed,
+        outcome.text,
+        outcome.ok && (hasForge(ws) ? '`adlc-pi pr` opens its pull request.' : PULL_REQUEST_HINT),
+      ),
       record,
     };
   },

@@ -129,6 +129,8 @@ export interface Reopening {
   readonly comment?: string;
   /** The command was the person's answer already, so they are asked only about changes to the ticket's own rails. */
   readonly isDecided?: boolean;
+  /** The reviews and comments on its pull request that the comment was made from. */
+  readonly heard?: readonly string[];
 }
 
 /** What `/adlc-amend` means to reopen: the done ticket that it names first, or with none active, the branch's last. */
@@ -177,7 +179,10 @@ async function goOnWith(host: Host, { ticket }: ActiveTicket, comment: string): 
   return passed(joinLines(setback ?? `${escapeName(ticket.id)} is open.`, describePosition(moved)));
 }
 
-export async function reopen(host: Host, { ticket: id, comment: given = '', isDecided }: Reopening): Promise<Outcome> {
+export async function reopen(
+  host: Host,
+  { ticket: id, comment: given = '', isDecided, heard }: Reopening,
+): Promise<Outcome> {
   const { ws, person } = host;
   requirePerson(ws, 'reopen a ticket');
   if (operationInProgress(ws).onto) throw new AdlcError(REBASE_IN_PROGRESS);
@@ -215,7 +220,7 @@ export async function reopen(host: Host, { ticket: id, comment: given = '', isDe
   if (isCompleted(active.ticket)) applyChange(ws, { operation: 'reopen', ticket });
   pointAt(ws, ticket);
   if (!wasFinished) return goOnWith(host, active, comment);
-  const event = { type: 'person.reopened', comment, freeze } as const;
+  const event = { type: 'person.reopened', comment, freeze, heard } as const;
   const moved = await recordAnswer(host, requireTicket(ws, id), [event], { evidence: { ownFiles } });
   return passed(
     joinLines(

@@ -37,6 +37,7 @@ import {
   loadStore,
   loadTicketState,
   mintId,
+  type OutsideRequest,
   planChange,
   pointAt,
   readSoundLedger,
@@ -206,15 +207,20 @@ async function draftSlice(host: Host, parent: ActiveTicket, change: TicketChange
     return held('The person did not confirm the slice. Nothing was created.');
   requirePerson(ws, 'add a slice');
   applyChange(ws, change);
-  appendStart(ws, ticket.id, { type: person ? 'person.sliced' : 'ticket.opened' }, person?.via);
+  appendStart(ws, ticket.id, { type: person ? 'person.sliced' : 'ticket.opened' }, person);
   return passed(
     `Slice ${escapeName(ticket.id)} is created${person ? '' : ', and will wait for the person to triage it'}. Draft the next, or call adlc_advance.`,
   );
 }
 
-/** One yes creates, activates and triages the ticket. With no one to ask, it waits in P0, where nothing can be written. */
-export async function draftTicket(host: Host, { route, after, ...fields }: TicketDraft): Promise<Outcome> {
+/**
+ * One yes creates, activates and triages the ticket. With no one to ask, it waits in P0, where nothing can be written.
+ * A `request` keeps its own words, whatever the draft says.
+ */
+export async function draftTicket(host: Host, draft: TicketDraft, request?: OutsideRequest): Promise<Outcome> {
   const { ws, person } = host;
+  const words = request && { title: request.title, body: request.body, importedFrom: request.source };
+  const { route, after, ...fields }: TicketDraft = { ...draft, ...words };
   requirePerson(ws, 'create a ticket');
   const current = loadTicketState(ws);
   const open = isActive(current) && current.snapshot.hasTag('enforcing') ? current : undefined;
@@ -228,7 +234,12 @@ export async function draftTicket(host: Host, { route, after, ...fields }: Ticke
   const lineage = parent && { sliceOf: parent.ticket.id, edges: [{ to: parent.ticket.id }] };
   const { completed: _completed, sliceOf: _sliceOf, ...drafted } = fields;
   const ticket = validateTicket(
-    { ...screenRecord(drafted), id: mintId(fields.title), ...lineage, ...(!person && route && { route }) },
+    {
+      ...screenRecord(drafted),
+      id: request?.id ?? mintId(fields.title),
+      ...lineage,
+      ...(!person && route && { route }),
+    },
     'The draft',
   );
   const change: TicketChange = { operation: 'create', ticket, predecessors: after?.map((id) => completeId(ws, id)) };
@@ -256,7 +267,10 @@ export async function draftTicket(host: Host, { route, after, ...fields }: Ticke
       `Nothing was created. The person says: ${confirmed.comment}\nDraft the ticket again with that in mind.`,
     );
   if (person && !confirmed)
-    return held('The person did not confirm the ticket. Nothing was created. Ask them what to change.');
+    return {
+      ...held('The person did not confirm the ticket. Nothing was created. Ask them what to change.'),
+      isUndecided: true,
+    };
   requirePerson(ws, 'create a ticket');
   applyChange(ws, change);
   const opened = startHistory(ws, ticket.id, { type: 'ticket.opened' });

@@ -41,6 +41,8 @@ const PAGE_SIZE = 50;
 const CLOSED_PAGES = 4;
 
 export class Gitea extends RestForge implements Forge {
+  readonly #listings = new Map<string, Promise<RestPull[]>>();
+
   /** Pages are asked for by number: the links to them name the server's public address, which may not be ours. */
   protected async list<T>(path: string, parameters: Parameters = {}, most = Number.POSITIVE_INFINITY): Promise<T[]> {
     const rows: T[] = [];
@@ -85,9 +87,18 @@ export class Gitea extends RestForge implements Forge {
     return updatedAt > time;
   }
 
+  /** Calls that overlap share one listing. */
+  #pulls(state: string, pages?: number): Promise<RestPull[]> {
+    const listing =
+      this.#listings.get(state) ??
+      this.list<RestPull>('/pulls', { state, sort: 'recentupdate' }, pages).finally(() => this.#listings.delete(state));
+    this.#listings.set(state, listing);
+    return listing;
+  }
+
   async pullFrom(branch: string): Promise<Pull | undefined> {
     const among = async (state: string, pages?: number): Promise<Pull | undefined> =>
-      (await this.list<RestPull>('/pulls', { state, sort: 'recentupdate' }, pages))
+      (await this.#pulls(state, pages))
         .map((pull) => this.pullOf(pull))
         .filter((pull) => pull.branch === branch && !pull.isFromFork)
         .sort((a, b) => b.number - a.number)[0];

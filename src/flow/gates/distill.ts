@@ -1,9 +1,9 @@
 // The P7 gate: recurring findings have their lessons, and the ticket is complete.
 
-import { joinLines, plural } from '../../repo/index.ts';
+import { joinLines, ownWorkRecord, plural } from '../../repo/index.ts';
 import { clusterFindings, findSkillRot, mineRejections, screenLessons } from '../../review/index.ts';
 import { forgetRuns } from '../../tests/index.ts';
-import { applyChange, changeOf, pruneCopies, rememberAccepted } from '../../ticket/index.ts';
+import { applyChange, changeOf, pointAt, pruneCopies, rememberAccepted } from '../../ticket/index.ts';
 import { commitTicket, isCommitPending } from '../commit.ts';
 import type { PhaseGate } from './gate-run.ts';
 import { activateNextOf } from './plan.ts';
@@ -37,6 +37,8 @@ export const distillGate: PhaseGate = async (run) => {
       forgetRuns(ws, ticket.id);
       rememberAccepted(ws, await changeOf(ws, moved));
       applyChange(ws, { operation: 'complete', ticket: { ...moved.ticket, completed: true } });
+      // The pill goes on showing that it awaits its merge.
+      if (moved.snapshot.context.delivered && !ownWorkRecord(ws)) pointAt(ws, { ...moved.ticket, completed: true });
       const parent = moved.store.tickets.find(({ id }) => id === ticket.sliceOf);
       const text = joinLines(
         (moved.snapshot.context.commits || isCommitPending(ws, ticket.id)) && (await commitTicket(run.host, moved)),

@@ -20,7 +20,14 @@ import {
   splitLines,
   type Workspace,
 } from '../../repo/index.ts';
-import { isActive, isEnforced, SpendBuffer, type Spent, type TicketState } from '../../ticket/index.ts';
+import {
+  isActive,
+  isEnforced,
+  type OutsideRequest,
+  SpendBuffer,
+  type Spent,
+  type TicketState,
+} from '../../ticket/index.ts';
 import { type AdvanceOptions, advance } from '../advance.ts';
 import { propose } from '../decisions/proposal.ts';
 import { draftTicket, type TicketDraft } from '../decisions/triage.ts';
@@ -81,6 +88,7 @@ export class Supervisor {
   readonly #asked = new Set<string>();
   #turn = initialTransition(turnMachine)[0];
   #lastReply = '';
+  #request: OutsideRequest | undefined;
   #idleSweep: NodeJS.Timeout | undefined;
 
   constructor(ws: Workspace, health: SessionHealth, notifyOnce: (text: string) => void) {
@@ -186,10 +194,17 @@ export class Supervisor {
     return this.step(host, () => advance(host, { ...options, mayWaive }));
   }
 
+  /** The next ticket that the model drafts is for this issue, if there is one. */
+  expectDraft(request: OutsideRequest | undefined): void {
+    this.#request = request;
+  }
+
   /** A worker's run ends once it has shaped its ticket, so that the driver can see which others it overlaps. */
   async draft(host: Host, draft: TicketDraft): Promise<Outcome & { endsRun: boolean }> {
     const shapes = this.gatekeeper.ticketState().snapshot.hasTag('shapes');
-    const outcome = await draftTicket(host, draft);
+    const request = shapes ? undefined : this.#request;
+    const outcome = await draftTicket(host, draft, request);
+    if (outcome.ok || outcome.isUndecided) this.#request = undefined;
     return { ...outcome, endsRun: shapes && outcome.ok && host.isDriven === true };
   }
 

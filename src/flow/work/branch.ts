@@ -27,7 +27,7 @@ import {
   worktreeOf,
   writeAtomic,
 } from '../../repo/index.ts';
-import { entriesAt, loadTicketState, STEP, type TicketState } from '../../ticket/index.ts';
+import { entriesAt, loadTicketState, stepsAt, type TicketState } from '../../ticket/index.ts';
 
 /** What a ticket's work stands on. It is kept in the person's git folder, out of the worker's reach. */
 export interface Footing {
@@ -69,8 +69,8 @@ export const trunkTip = (home: Workspace, footing: Footing | undefined): string 
 export const remoteTips = (home: Workspace, id: string): string[] =>
   askGit(home.root, ['for-each-ref', '--format=%(objectname)', `refs/remotes/*/${branchOf(id)}`])?.match(/\w+/g) ?? [];
 
-export const stepsAt = (ws: Workspace, ref: string, id: string): unknown[] =>
-  entriesAt(ws, ref, id).flatMap((entry) => (entry.type === STEP ? entry.id : []));
+export const stepIdsAt = (ws: Workspace, ref: string, id: string): unknown[] =>
+  stepsAt(ws, ref, id).map((step) => step.id);
 
 /**
  * The commit of the branch that `commit` has a copy of, after a squash, a rebase or an amendment. Of several with the
@@ -82,10 +82,10 @@ export function copiedInto(
   { kept, published }: Footing,
   commit: string,
 ): string | undefined {
-  const steps = stepsAt(home, commit, id);
+  const steps = stepIdsAt(home, commit, id);
   if (steps.length === 0) return undefined;
   const own = [...new Set([...kept.toReversed().filter((each) => !published.includes(each)), ...published])];
-  const places = own.map((each) => steps.indexOf(stepsAt(home, each, id).at(-1)));
+  const places = own.map((each) => steps.indexOf(stepIdsAt(home, each, id).at(-1)));
   return own[places.indexOf(Math.max(0, ...places))];
 }
 
@@ -95,7 +95,7 @@ export function copiedInto(
 export function hasBuild(home: Workspace, id: string, { snapshot, steps }: TicketState, commit = 'HEAD'): boolean {
   if (!snapshot.hasTag('reviewed') && !snapshot.hasTag('finished')) return false;
   const step = steps.findLast(({ event }) => event.type === 'review.dry') ?? steps.at(-1);
-  return step !== undefined && stepsAt(home, commit, id).includes(step.id);
+  return step !== undefined && stepIdsAt(home, commit, id).includes(step.id);
 }
 
 /** Whether the person's HEAD has the ticket as done, with the work that its worktree has. */

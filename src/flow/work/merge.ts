@@ -15,6 +15,7 @@ import {
   commitTreeOn,
   createClone,
   currentBranch,
+  findTrunk,
   finishMerge,
   GateRefusal,
   gitList,
@@ -33,6 +34,7 @@ import {
   operationInProgress,
   passed,
   plural,
+  pullNoteOf,
   readWorkRecord,
   remove,
   removeWorkRecord,
@@ -50,7 +52,7 @@ import {
   writeWorkRecord,
 } from '../../repo/index.ts';
 import { describeTestHold, type TestHold, testWaiverKey } from '../../tests/index.ts';
-import { changeOf, loadTicketState, requireTicket } from '../../ticket/index.ts';
+import { changeOf, hasStepAt, loadTicketState, requireTicket } from '../../ticket/index.ts';
 import { advance } from '../advance.ts';
 import { commitRequest } from '../commit.ts';
 import { recordAnswer } from '../decision.ts';
@@ -253,10 +255,21 @@ async function tidyUp(home: Workspace, record: WorkRecord): Promise<string> {
   return '';
 }
 
-/** Tidies up after the tickets that the person has merged themselves. A branch that only tries one out does not count. */
+/** Tidies up after the tickets that the person has merged themselves, here or on the forge. A branch that only tries one out does not count. */
 export async function tidyMerged(home: Workspace): Promise<void> {
-  for (const record of listWorkRecords(home).filter((each) => !isClaimed(each) && hasLanded(home, each)))
-    if (isMerged(home, record.id, trunkTip(home, readFooting(home, record.id))))
+  const remote = findTrunk(home)?.refs.find((ref) => ref.startsWith('refs/remotes/'));
+  const isMergedHere = (record: WorkRecord): boolean =>
+    hasLanded(home, record) && isMerged(home, record.id, trunkTip(home, readFooting(home, record.id)));
+  const isMergedOnForge = (record: WorkRecord): boolean => {
+    const worktree =
+      remote &&
+      (record.isFromIssue || readFooting(home, record.id)?.follows === remote || pullNoteOf(home, record.id)) &&
+      worktreeOf(home, record);
+    const state = worktree && loadTicketState(worktree, record.id);
+    return Boolean(state && state.snapshot.hasTag('finished') && hasStepAt(home, remote, state.steps.at(-1)));
+  };
+  for (const record of listWorkRecords(home))
+    if (!isClaimed(record) && (isMergedHere(record) || isMergedOnForge(record)))
       // What cannot be removed now is tried again the next time.
       await tidyUp(home, record).catch(() => {});
 }
@@ -289,7 +302,7 @@ export async function acceptAndMerge(host: Host, id: string, options: MergeOptio
   const unmerged = record.builtOn.filter((base) => !isMerged(ws, base));
   if (unmerged.length > 0) return held(`${id} is built on ${listFirst(unmerged)}, which must be merged first.`);
   const { ticket, snapshot } = requireTicket(found, id);
-  const isAccepted = snapshot.context.accepted !== null;
+  const isAccepted = (snapshot.context.accepted ?? snapshot.context.delivered) !== null;
 
   const claim = new Claim(ws, ticket);
   let worktree = found;
@@ -305,7 +318,7 @@ export async function acceptAndMerge(host: Host, id: string, options: MergeOptio
     };
     if (
       isAccepted &&
-      !(await person?.confirm(`Merge "${oneLine(ticket.title, 80)}" into ${target}?`, 'It is accepted.'))
+      !(await person?.confirm(`Merge "${oneLine(ticket.title, 80)}" into ${target}?`, 'It needs no other answer.'))
     )
       return undecided(host, 'Not merged', `accept --ticket ${shellQuote(id)} --merge`);
     const first = { label: `Accept and merge into ${target}`, check };

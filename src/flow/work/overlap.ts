@@ -9,6 +9,7 @@ import {
   isTestFile,
   listFirst,
   listWorkRecords,
+  pullNoteOf,
   type Workspace,
   worktreeOf,
 } from '../../repo/index.ts';
@@ -59,7 +60,8 @@ export function basesOf(ws: Workspace, { ticket, route, after }: Job): string[] 
   const built = listWorkRecords(ws).flatMap((record) => {
     const worktree = worktreeOf(ws, record);
     const state = worktree && loadTicketState(worktree, record.id);
-    const isOther = record.id !== ticket.id && !record.builtOn.includes(ticket.id);
+    const isOther =
+      record.id !== ticket.id && !record.builtOn.includes(ticket.id) && pullNoteOf(ws, record.id)?.state !== 'closed';
     return worktree && state?.ticket && isBuilt(state) && isOther ? { worktree, other: state.ticket } : [];
   });
   const missing = after.filter((id) => !built.some(({ other }) => other.id === id) && !isMerged(ws, id));

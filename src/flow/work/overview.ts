@@ -12,7 +12,9 @@ import {
   listWorkRecords,
   oneLine,
   PROCESS_TAG,
+  type PullNote,
   parseIfJson,
+  pullNoteOf,
   readBytes,
   remove,
   sharedPath,
@@ -73,8 +75,8 @@ export const queuedTickets = (ws: Workspace): Queued[] =>
 // Whether a ticket is the model's to go on with, or what it waits for.
 
 export interface WorkWait {
-  /** Beside the machine's own waits, a finished ticket's branch waits to be merged, and a broken one to be repaired. */
-  readonly for: Wait | 'merge' | 'repair';
+  /** Here an accepted ticket waits for its merge too, and a broken one to be repaired. */
+  readonly for: Wait | 'repair';
   /** Set where that is off the normal path. */
   readonly cause?: string;
 }
@@ -116,6 +118,8 @@ export interface WorkRow {
   readonly builtOn: readonly string[];
   readonly isRunning: boolean;
   readonly isAccepted: boolean;
+  /** Its pull request's address. */
+  readonly pull: string | null;
   /** Its state in a few words, with the check that is running, if any. */
   readonly place: string;
 }
@@ -131,6 +135,8 @@ const PLACES: Readonly<Record<WorkWait['for'], string>> = {
   waiver: 'awaits a waiver',
   repair: 'is broken',
 };
+
+export const wasClosed = ({ url }: PullNote): string => `Its pull request was closed. To go on, reopen ${url}`;
 
 export function workRow(ws: Workspace, record: WorkRecord): WorkRow {
   const { id, title, builtOn, halt } = record;
@@ -150,7 +156,15 @@ export function workRow(ws: Workspace, record: WorkRecord): WorkRow {
     ? `waits until ${clockTime(pause.until)} (${oneLine(pause.reason, 100)})`
     : check && describeCheck(check);
   const working = [meta?.pill || 'preparing', doing].filter(Boolean).join(' ');
-  const resting = wait ? PLACES[wait.for] : halted ? 'stopped' : 'goes on at the next `adlc-pi work`';
+  const pull = pullNoteOf(ws, id);
+  const isClosed = pull?.state === 'closed' && !isRunning;
+  const resting = isClosed
+    ? 'stopped'
+    : wait
+      ? PLACES[wait.for]
+      : halted
+        ? 'stopped'
+        : 'goes on at the next `adlc-pi work`';
   return {
     id,
     title,
@@ -159,8 +173,9 @@ export function workRow(ws: Workspace, record: WorkRecord): WorkRow {
     log: workFile(ws, id, 'log'),
     phase,
     waiting: waitingOf(meta?.waitsFor),
-    waitsFor: wait?.for ?? null,
-    cause: halted ?? wait?.cause ?? null,
+    waitsFor: isClosed ? null : (wait?.for ?? null),
+    cause: isClosed ? wasClosed(pull) : (halted ?? wait?.cause ?? null),
+    pull: pull?.url ?? null,
     ...(worktree && state ? totalOf(spendOf(worktree, state)) : { tokens: 0 }),
     builtOn,
     isRunning,

@@ -1,15 +1,15 @@
 // From a planned job to a ticket that is routed and active in its own worktree.
 
 import { ticketMeta } from '../../../machines/snapshot.ts';
-import { AdlcError, oneLine, packagePath, type Workspace } from '../../repo/index.ts';
-import { type ActiveTicket, changeOf, pointAt, requireTicket } from '../../ticket/index.ts';
+import { AdlcError, oneLine, type Workspace } from '../../repo/index.ts';
+import { type ActiveTicket, applyChange, changeOf, loadStore, pointAt, requireTicket } from '../../ticket/index.ts';
 import { refreshTicket } from '../decision.ts';
 import { hasBuild } from './branch.ts';
 import { catchUp } from './catch-up.ts';
 import { waitOf } from './overview.ts';
 import type { Job } from './plan.ts';
 import { bringLocalFiles } from './trial-run.ts';
-import { type Child, type Log, startChild } from './worker.ts';
+import { type Child, type Log, runVerb } from './worker.ts';
 import { type Claim, install, noteLeftovers, openWorktree, requireOnBranch, requireVacant } from './worktree.ts';
 
 export interface Preparation {
@@ -22,22 +22,15 @@ export interface Preparation {
   readonly signal?: AbortSignal;
 }
 
-/** In a separate process, because running tests marks a process as a model's caller, and every worker would inherit that. */
-async function runVerb(worktree: Workspace, { job, log, signal }: Preparation, ...words: string[]): Child['ended'] {
-  signal?.throwIfAborted();
-  const child = startChild(worktree, process.execPath, [
-    packagePath('bin', 'adlc-pi.js'),
-    ...words,
-    `--ticket=${job.ticket.id}`,
-  ]);
-  child.process.stdout.setEncoding('utf8').on('data', (text) => log(words[0] ?? '', text));
-  signal?.addEventListener('abort', child.kill);
-  return child.ended.finally(() => signal?.removeEventListener('abort', child.kill));
+async function runLogged(worktree: Workspace, { job, log, signal }: Preparation, ...words: string[]): Child['ended'] {
+  const ended = await runVerb(worktree, job.ticket.id, words, signal);
+  log(words[0] ?? '', ended.stdout);
+  return ended;
 }
 
 /** Confirms the route that the person agreed to: the only step taken in their name. */
 async function triageIn(worktree: Workspace, preparation: Preparation): Promise<void> {
-  const { isClean, how } = await runVerb(worktree, preparation, 'triage', preparation.job.route, '--planned');
+  const { isClean, how } = await runLogged(worktree, preparation, 'triage', preparation.job.route, '--planned');
   if (!isClean) throw new AdlcError(`The triage ${oneLine(how, 400)}`);
 }
 
@@ -63,6 +56,8 @@ export async function prepare(preparation: Preparation): Promise<Workspace> {
   const worktree = await openWorktree(claim, job.start);
   await requireVacant(worktree);
   requireOnBranch(worktree, id);
+  if (job.isFromIssue && !loadStore(worktree).tickets.some((ticket) => ticket.id === id))
+    applyChange(worktree, { operation: 'create', ticket: job.ticket });
 
   const conflicts = await catchUp(claim, worktree, (await isYetToWrite(worktree, id)) ? preparation.bases() : []);
   if (conflicts.length > 0) log('conflict', conflicts.join('\n'));
@@ -89,6 +84,6 @@ export async function prepare(preparation: Preparation): Promise<Workspace> {
   const { setback = '', needsOnlyTests } = await refreshTicket(worktree, id);
   log('notice', setback);
   // With nobody to ask, this verb runs the tests and decides nothing. If they fail, it is the model's turn.
-  if (needsOnlyTests) await runVerb(worktree, preparation, 'next');
+  if (needsOnlyTests) await runLogged(worktree, preparation, 'next');
   return worktree;
 }

@@ -4,6 +4,7 @@ import { initialTransition, type SnapshotFrom, transition } from 'xstate';
 import { phaseOf, ticketMeta } from '../../../machines/snapshot.ts';
 import { MAX_IDLE_RUNS, type WorkEvent, workMachine } from '../../../machines/work.ts';
 import {
+  agreeing,
   attempt,
   commitOf,
   joinBlocks,
@@ -25,6 +26,9 @@ import {
   type TicketState,
   totalOf,
 } from '../../ticket/index.ts';
+import { advance } from '../advance.ts';
+import { refreshTicket } from '../decision.ts';
+import { deliver } from '../decisions/delivery.ts';
 import { conflictNotice, isBehind } from './catch-up.ts';
 import type { Night } from './night.ts';
 import { publishPause, waitOf } from './overview.ts';
@@ -89,7 +93,7 @@ export class TicketRun {
 
   #eventOf(error: unknown): WorkEvent {
     const cause = oneLine(messageOf(error), 800);
-    if (this.#night.cause && !this.snapshot.matches('committing')) return { type: 'halted', cause: this.#night.cause };
+    if (this.#night.cause && !this.snapshot.hasTag('endsInOrder')) return { type: 'halted', cause: this.#night.cause };
     if (error instanceof ProviderRefusal) return { type: 'provider.refused', cause };
     return { type: error instanceof WorkerLost ? 'worker.lost' : 'halted', cause };
   }
@@ -119,6 +123,8 @@ export class TicketRun {
   #look(): WorkEvent {
     if (!this.#night.cause && isBehind(this.#home, this.job.ticket.id)) return { type: 'trunk.moved' };
     const state = this.#state();
+    if (this.job.errand?.delivers && ticketMeta(state.snapshot).waitsFor === 'acceptance')
+      return { type: 'delivery.due' };
     const needsFreshSession =
       this.#wroteRails && state.snapshot.hasTag('builds') && loadSettings(this.#worktree).freshBuild;
     return this.#obstacle(state) ?? { type: needsFreshSession ? 'rails.frozen' : 'gate.open' };
@@ -213,10 +219,39 @@ export class TicketRun {
     return { type: 'prompted' };
   }
 
-  #take(): void {
-    this.#claim = new Claim(this.#home, this.job.ticket);
-    this.#claim.update({ halt: undefined });
-    publishPause(this.#home, this.job.ticket.id, undefined);
+  async #take(): Promise<WorkEvent> {
+    const { ticket, errand, isFromIssue } = this.job;
+    this.#claim = new Claim(this.#home, ticket);
+    this.#claim.update({ halt: undefined, ...(isFromIssue && { isFromIssue }) });
+    publishPause(this.#home, ticket.id, undefined);
+    await errand?.take(this.#claim);
+    const prepared = await this.#prepare();
+    return (await errand?.hear(this.#worktree)) ? this.#prepare() : prepared;
+  }
+
+  /** On the person's yes to the plan. Where P7 asks for a lesson, that is the model's turn. */
+  async #deliver(): Promise<WorkEvent> {
+    await this.#endShift();
+    const host = { ws: this.#worktree, person: agreeing('plan') };
+    const { active, setback } = await refreshTicket(host.ws, this.job.ticket.id);
+    if (setback) return { type: 'delivered' };
+    await deliver(host, active);
+    this.#log('delivered', (await advance({ ws: host.ws }, { ticket: active.ticket.id, only: 'distill' })).text);
+    return { type: 'delivered' };
+  }
+
+  /** The job as it goes back into the queue, once its model has shaped the ticket. */
+  #shapedJob(): Job | undefined {
+    const worktree = worktreeOf(this.#home, this.#claim?.record);
+    const state = worktree && !this.snapshot.context.cause && loadTicketState(worktree, this.job.ticket.id);
+    return state && !waitOf(worktree, state) ? shapedJob(this.job, state) : undefined;
+  }
+
+  async #tellForge(): Promise<WorkEvent> {
+    const { cause } = this.snapshot.context;
+    if (this.job.errand && !this.#shapedJob())
+      await this.job.errand.report(cause && !this.#night.cause ? cause : undefined);
+    return { type: 'reported' };
   }
 
   async #prepare(): Promise<WorkEvent> {
@@ -241,7 +276,8 @@ export class TicketRun {
   }
 
   #start(): WorkEvent {
-    const { cause = this.#night.cause, waitsFor } = this.job;
+    const { cause = this.#night.cause, waitsFor, errand } = this.job;
+    if (errand?.standing.isDue === false && !this.job.cause) return { type: 'decision.due' };
     if (waitsFor && this.#night.cause) return { type: 'decision.due' };
     return cause ? { type: 'halted', cause } : { type: 'started' };
   }
@@ -252,8 +288,7 @@ export class TicketRun {
       case 'queued':
         return this.#start();
       case 'preparing':
-        this.#take();
-        return this.#prepare();
+        return this.#take();
       case 'looking':
         return this.#look();
       case 'prompting':
@@ -278,6 +313,10 @@ export class TicketRun {
         return { type: 'night.ended' };
       case 'committing':
         return this.#commit();
+      case 'delivering':
+        return this.#deliver();
+      case 'reporting':
+        return this.#tellForge();
       default:
         throw new Error(`The driver has nothing to do in ${this.snapshot.value}.`);
     }
@@ -301,7 +340,7 @@ export class TicketRun {
     const worktree = worktreeOf(this.#home, this.#claim?.record);
     const step = worktree && loadTicketState(worktree, this.job.ticket.id).steps.at(-1)?.id;
     this.isOnRecord = this.#claim?.release({ halt: cause ? { cause, step } : undefined });
-    const shaped = worktree && !cause && shapedJob(this.job, loadTicketState(worktree, this.job.ticket.id));
+    const shaped = this.#shapedJob();
     if (!shaped) return;
     this.job = shaped;
     [this.snapshot] = initialTransition(workMachine);

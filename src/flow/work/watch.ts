@@ -59,7 +59,7 @@ function isOccupied(ws: Workspace, record: WorkRecord | undefined): boolean {
   return isClaimed(record) || (worktree !== undefined && liveSessions(worktree).length > 0);
 }
 
-/** Changes whenever the plan may have. It starts no process. Another source of answers or tickets adds its own part. */
+/** Changes whenever the plan may have. It starts no process. */
 function stampOfWork(ws: Workspace): string {
   const tickets = listWorkRecords(ws).map((record) => {
     const worktree = isOccupied(ws, record) ? undefined : worktreeOf(ws, record);
@@ -70,6 +70,42 @@ function stampOfWork(ws: Workspace): string {
 
 type Report = (fault: string) => void;
 
+/** Another source of tickets and answers: the forge. */
+export interface Source {
+  fetch(): Promise<void>;
+  /** Frees what it holds for tickets that are gone. */
+  releaseStale(): Promise<void>;
+  plan(typed: readonly string[], only?: readonly string[]): Promise<Job[]>;
+  /** Changes when there is news. */
+  stamp(): Promise<string>;
+}
+
+export interface Planning {
+  readonly source?: Source;
+  /** Removes what is left of the tickets that have been merged. */
+  readonly tidies: boolean;
+  /** Whole ids. A source leaves out the other tickets, to save its requests. */
+  readonly only?: readonly string[];
+}
+
+export async function currentPlan(
+  ws: Workspace,
+  typed: readonly string[],
+  { source, tidies, only }: Planning,
+): Promise<Job[]> {
+  await source?.fetch();
+  if (tidies) await tidyMerged(ws).then(() => source?.releaseStale());
+  return source ? source.plan(typed, only) : planWork(ws, typed);
+}
+
+export interface WatchOptions {
+  /** With ids, it takes only those and their slices. */
+  readonly ids: readonly string[];
+  readonly source?: Source;
+  /** It ends once nothing runs and nothing is due. */
+  readonly endsWhenIdle?: boolean;
+}
+
 export class Watch {
   /** The latest run of each open ticket. */
   readonly runs: TicketRun[];
@@ -77,15 +113,15 @@ export class Watch {
   plans = 0;
   readonly #ws: Workspace;
   readonly #night: Night;
-  readonly #named: readonly string[];
+  readonly #options: WatchOptions;
   readonly #grounds = new Map<string, Grounds>();
 
-  /** `runs` are those of the first plan; the watch keeps that list up to date. With ids, it takes only those and their slices. */
-  constructor(ws: Workspace, night: Night, runs: TicketRun[], ids: readonly string[]) {
+  /** `runs` are those of the first plan; the watch keeps that list up to date. */
+  constructor(ws: Workspace, night: Night, runs: TicketRun[], options: WatchOptions) {
     this.runs = runs;
     this.#ws = ws;
     this.#night = night;
-    this.#named = ids;
+    this.#options = options;
     const head = commitOf(ws, 'HEAD');
     for (const { job } of runs) this.#grounds.set(job.ticket.id, groundsOf(ws, job, head));
   }
@@ -94,9 +130,14 @@ export class Watch {
     const { id, sliceOf } = job.ticket;
     const [last, then] = [this.runs.find((run) => run.job.ticket.id === id), this.#grounds.get(id)];
     if (isOccupied(this.#ws, readWorkRecord(this.#ws, id))) return false;
-    if (!last || !then)
-      return this.#named.length === 0 || this.#named.some((named) => named === id || named === sliceOf);
+    const { ids } = this.#options;
+    if (!last || !then) return ids.length === 0 || ids.some((named) => named === id || named === sliceOf);
     if (last.snapshot.status === 'active') return false;
+    const { isDue = true, key } = job.errand?.standing ?? {};
+    if (!job.cause && !isDue) return last.job.cause !== undefined;
+    if (!job.cause && key !== undefined && key !== last.job.errand?.standing.key) return true;
+    // The forge had it waiting, and an answer has been given elsewhere.
+    if (!job.cause && last.job.errand?.standing.isDue === false) return true;
     const hasNewSetting = now.setting !== then.setting;
     if (job.cause || last.job.cause || now.step === undefined || job.waitsFor === 'slices') return hasNewSetting;
     const endedWell = last.snapshot.matches('waiting');
@@ -105,8 +146,8 @@ export class Watch {
   }
 
   async #takeDue(report: Report): Promise<TicketRun[]> {
-    await tidyMerged(this.#ws);
-    const jobs = await planWork(this.#ws, []);
+    const { source, ids } = this.#options;
+    const jobs = await currentPlan(this.#ws, [], { source, tidies: true, only: ids });
     const head = commitOf(this.#ws, 'HEAD');
     const open = new Set(jobs.map(({ ticket }) => ticket.id));
     const kept = this.runs.filter(({ job, snapshot }) => open.has(job.ticket.id) || snapshot.status === 'active');
@@ -127,21 +168,28 @@ export class Watch {
   /** Ends with the night. A checkout that cannot be planned from, as in the middle of a rebase, is only reported. */
   async *arrivals(report: Report): AsyncGenerator<readonly TicketRun[], undefined> {
     const { signal } = this.#night;
-    let [planned, previous]: (string | undefined)[] = [];
+    const { source, endsWhenIdle } = this.#options;
+    const isIdle = (): boolean => this.runs.every(({ snapshot }) => snapshot.status === 'done');
+    const reporting = (error: unknown): [] => {
+      if (!signal.aborted) report(messageOf(error));
+      return [];
+    };
+    let [planned, previous, news]: (string | undefined)[] = [];
     while (!signal.aborted) {
+      news = await source?.stamp().catch((error) => reporting(error) && news);
       const before = process.cpuUsage();
       const ended = this.runs.map(({ snapshot }) => snapshot.status);
-      const stamp = catching(isBadInput, () => `${ended}${stampOfWork(this.#ws)}`);
+      const stamp = catching(isBadInput, () => `${ended}${news}${stampOfWork(this.#ws)}`);
       const { user, system } = process.cpuUsage(before);
       const isNew = stamp !== previous;
       previous = stamp;
       // One look later, a command of the person's that takes several steps has usually ended.
       if (!isNew && stamp !== planned) {
         planned = stamp;
-        yield await this.#takeDue(report).catch((error) => {
-          report(messageOf(error));
-          return [];
-        });
+        const wasIdle = isIdle();
+        const due = await this.#takeDue(report).catch(reporting);
+        if (endsWhenIdle && wasIdle && due.length === 0) return;
+        yield due;
       }
       const pause = isNew ? LOOK_EVERY_MS : Math.max(LOOK_EVERY_MS, (user + system) / 1000 / CPU_SHARE);
       // It rejects only when the night ends.

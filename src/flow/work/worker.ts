@@ -3,6 +3,7 @@
 import type { ChildProcessWithoutNullStreams } from 'node:child_process';
 import { EventEmitter, once } from 'node:events';
 import { appendFileSync, renameSync } from 'node:fs';
+import { text as textOfStream } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { spawn } from 'cross-spawn';
 import {
@@ -31,7 +32,7 @@ import type { RequestFailure } from './provider.ts';
 export interface Child {
   readonly process: ChildProcessWithoutNullStreams;
   /** How it ended, with the end of its standard error. It settles once its descendants are gone too. */
-  readonly ended: Promise<{ isClean: boolean; how: string }>;
+  readonly ended: Promise<{ isClean: boolean; how: string; stderr: string }>;
   kill(): Promise<void>;
 }
 
@@ -57,9 +58,24 @@ export function startChild(
   });
   const ended = exited.then(async (how) => {
     await tree.end();
-    return { isClean: child.exitCode === 0, how: `${how}. ${stderr}`.trim() };
+    return { isClean: child.exitCode === 0, how: `${how}. ${stderr}`.trim(), stderr };
   });
   return { process: child, ended, kill: tree.end };
+}
+
+/** One of our own verbs, on a ticket. Running tests marks a process as a model's caller, and every worker would inherit that from the driver. */
+export async function runVerb(
+  worktree: Workspace,
+  id: string,
+  words: readonly string[],
+  signal?: AbortSignal,
+): Promise<Awaited<Child['ended']> & { stdout: string }> {
+  signal?.throwIfAborted();
+  const child = startChild(worktree, process.execPath, [packagePath('bin', 'adlc-pi.js'), ...words, `--ticket=${id}`]);
+  const stdout = textOfStream(child.process.stdout);
+  signal?.addEventListener('abort', child.kill);
+  const ended = await child.ended.finally(() => signal?.removeEventListener('abort', child.kill));
+  return { ...ended, stdout: await stdout };
 }
 
 // A plain-text log for each ticket: what was installed, said, called and answered.

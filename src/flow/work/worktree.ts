@@ -74,7 +74,7 @@ import {
   readFooting,
   recoverFooting,
   remoteTips,
-  stepsAt,
+  stepIdsAt,
   updateFooting,
 } from './branch.ts';
 import type { Log } from './worker.ts';
@@ -130,10 +130,10 @@ type Files = [path: string, entry: string | null][];
 
 /** The branch on which the ticket was worked before, here or on another machine. The latest one counts. */
 function earlierWork({ home, record: { id, stage } }: Claim): string | undefined {
-  const [local, known] = [branchTip(home, id), new Set(stepsAt(home, 'HEAD', id))];
-  if (local && !stage && stepsAt(home, local, id).length === 0)
+  const [local, known] = [branchTip(home, id), new Set(stepIdsAt(home, 'HEAD', id))];
+  if (local && !stage && stepIdsAt(home, local, id).length === 0)
     throw new AdlcError(`The branch ${branchOf(id)} exists already, and holds no step of this ticket. Rename it.`);
-  const isAhead = (ref: string): boolean => stepsAt(home, ref, id).some((step) => !known.has(step));
+  const isAhead = (ref: string): boolean => stepIdsAt(home, ref, id).some((step) => !known.has(step));
   const merged = findTrunk(home)?.refs.find(isAhead);
   if (merged) throw new AdlcError(`${merged.replace(/^refs\/\w+\//, '')} has its work already. Pull or merge that.`);
   return (
@@ -288,6 +288,16 @@ async function committable(worktree: Workspace, record: WorkRecord): Promise<str
   return files.map(([path]) => path).filter((path) => !held.has(path));
 }
 
+/** A commit that follows others on a pull request says what it answers. */
+function titleOfCommit(worktree: Workspace, { id, title }: WorkRecord, changed: readonly string[]): string {
+  if (changed.length === 0) return `Record the steps of "${oneLine(title)}"`;
+  const { event } =
+    loadTicketState(worktree, id).steps.findLast(({ event: { type } }) => /^pull\.|reopened/.test(type)) ?? {};
+  if (event?.type === 'pull.checksFailed') return 'Fix the failing checks';
+  if (event?.type === 'pull.outdated') return 'Bring the branch up to date';
+  return event?.type === 'person.reopened' && event.heard ? 'Answer the review' : oneLine(title);
+}
+
 /** Commits in the worker's repository, and brings the ticket's branch up to that. `place` describes its state. */
 export async function commitWork(worktree: Workspace, record: WorkRecord, place: string): Promise<void> {
   const { id } = record;
@@ -297,8 +307,12 @@ export async function commitWork(worktree: Workspace, record: WorkRecord, place:
   if (paths.length > 0) await commitFiles(worktree, paths, `${place}\n\n${ticketTrailer(id)}\n`);
   await publish(worktree, record, {
     message: (changed) => {
-      const title = changed.length === 0 ? `Record the steps of "${oneLine(record.title)}"` : oneLine(record.title);
-      return commitMessage(worktree, { id, title, paths: changed, trailers: [`ADLC-State: ${place}`] });
+      return commitMessage(worktree, {
+        id,
+        title: titleOfCommit(worktree, record, changed),
+        paths: changed,
+        trailers: [`ADLC-State: ${place}`],
+      });
     },
   });
 }

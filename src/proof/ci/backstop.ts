@@ -13,6 +13,7 @@ import {
   screenRecord,
   type Workspace,
 } from '../../repo/index.ts';
+import { isHandover } from '../history.ts';
 import { checkoutOfCommit, driftOf } from '../patch.ts';
 import { reopenCommand } from '../report-text.ts';
 import { checkLedger } from './ledger.ts';
@@ -34,8 +35,9 @@ export async function checkAccepted(pr: PullRequest, worked: readonly WorkedTick
   const { ws, fork, head } = pr;
   const acceptances = worked
     .flatMap(({ id, steps, snapshot: { context } }) => {
-      const step = context.accepted && steps.findLast(({ event }) => event.type === 'person.accepted');
-      return step ? { id, step, revision: context.accepted } : [];
+      const revision = context.accepted ?? context.delivered;
+      const step = revision && steps.findLast(({ event }) => isHandover(event));
+      return step ? { id, step, revision, how: context.accepted ? 'accepted' : 'reviewed' } : [];
     })
     .sort((a, b) => Date.parse(a.step.ts) - Date.parse(b.step.ts));
   const last = acceptances.at(-1);
@@ -51,10 +53,10 @@ export async function checkAccepted(pr: PullRequest, worked: readonly WorkedTick
   return [
     ...[...changed].flatMap(([id, paths]) =>
       paths.map((path) =>
-        warning(`${path} has changed since ${id} was accepted: review it, or run \`${reopenCommand(id)}\`.`, path),
+        warning(`${path} has changed since ${id} was ${last.how}: review it, or run \`${reopenCommand(id)}\`.`, path),
       ),
     ),
-    ...later.map((path) => warning(`${path} has a change that was not accepted with ${last.id}: review it.`, path)),
+    ...later.map((path) => warning(`${path} has a change that was not ${last.how} with ${last.id}: review it.`, path)),
   ];
 }
 

@@ -74,7 +74,12 @@ export async function blobsAt(ws: Workspace, tree: Tree, paths: readonly string[
   return new Map([...ids].flatMap(([path, id]) => (objects.has(id) ? [[path, objects.get(id) as Buffer]] : [])));
 }
 
-async function ticketsAt(ws: Workspace, commit: string, tree: Tree, stores: readonly string[]): Promise<Ticket[]> {
+export async function ticketsAt(
+  ws: Workspace,
+  commit: string,
+  tree: Tree,
+  stores: readonly string[],
+): Promise<Ticket[]> {
   const paths = [...tree.keys()].filter(
     (path) => stores.some((store) => isWithin(path, store)) && nameOf(path) !== STORE_MARKER && path.endsWith('.json'),
   );

@@ -73,7 +73,8 @@ const changeRemark = (pr: PullRequest, ticket: Ticket, how: string): Remark =>
 function mayBeClosed({ head: { ledger } }: PullRequest, { id, rails }: Ticket): boolean {
   if (breakFor(ledger, id)) return false;
   const steps = catching(isBadInput, () => stepsOf(ledger, id)) ?? [];
-  if (catching(isBadInput, () => replay(steps))?.context.accepted) return true;
+  const context = catching(isBadInput, () => replay(steps))?.context;
+  if (context?.accepted || context?.delivered) return true;
   if (!rails?.length && steps.every(({ event }) => event.type === 'ticket.opened')) return true;
   // An acceptance from outside pi has only this entry. One from before the ticket last moved no longer counts.
   const last = entriesFor(ledger, id).findLast(({ type }) => type === STEP || type === 'p6-acceptance-packet');

@@ -1,0 +1,227 @@
+// What one ticket's run does on the forge: it claims the ticket, takes up what has happened there, and reports back.
+
+import { homedir } from 'node:os';
+import { inline } from '../../proof/index.ts';
+import {
+  AdlcError,
+  agreeing,
+  branchOf,
+  fileNameOf,
+  type Host,
+  isAncestor,
+  isOurs,
+  joinBlocks,
+  listFirst,
+  oneLine,
+  parseIfJson,
+  readWorkRecord,
+  remove,
+  type Workspace,
+  worktreeOf,
+} from '../../repo/index.ts';
+import {
+  type ActiveTicket,
+  applyChange,
+  hasStepAt,
+  idsWithSlices,
+  readSpec,
+  recordSteps,
+  requireTicket,
+} from '../../ticket/index.ts';
+import type { PendingQuestion } from '../decision.ts';
+import { reopen } from '../decisions/tickets.ts';
+import { branchTip, updateFooting } from '../work/branch.ts';
+import type { Errand } from '../work/plan.ts';
+import { runVerb } from '../work/worker.ts';
+import { type Claim, uncommittedWork } from '../work/worktree.ts';
+import { describeAnswer, describeFailures } from './feedback.ts';
+import type { Pull } from './forge.ts';
+import { basesOn, findPull, reportedStep, targetOf, writePull } from './pulls.ts';
+import { CLAIM_MS } from './remote.ts';
+import {
+  checksKeepFailing,
+  type ForgeLink,
+  isAskedOnForge,
+  questionKey,
+  type Standing,
+  standingOf,
+  stepsAhead,
+  stopKey,
+  type TrackedTicket,
+  ticketInWorktree,
+  waitsForBases,
+} from './standing.ts';
+import { quoted, type Reply, Thread, writersOf } from './thread.ts';
+
+/** Runs an action again for as long as the forge is worth waiting for. The action must be safe to repeat. */
+export type Patience = <T>(action: () => Promise<T>) => Promise<T>;
+
+const HOW_TO_REPLY: Readonly<Record<string, string>> = {
+  approval: 'Reply `/adlc approve`, or `/adlc no <what must change>`.',
+  proposal: 'Reply `/adlc yes`, or `/adlc no <what to do instead>`.',
+  resume: 'Reply `/adlc <your answer>`, or `/adlc yes` to have it try again.',
+  waiver: 'Reply `/adlc yes` to allow it. Until then the ticket waits.',
+};
+
+export class ForgeErrand implements Errand {
+  readonly delivers: boolean;
+  readonly standing: Standing;
+  readonly #link: ForgeLink;
+  readonly #tracked: TrackedTicket;
+  readonly #id: string;
+  readonly #patiently: Patience;
+  #renewal: NodeJS.Timeout | undefined;
+  /** Why the last reply was not taken. */
+  #refusal: string | undefined;
+
+  constructor(link: ForgeLink, tracked: TrackedTicket, standing: Standing, patiently: Patience) {
+    this.delivers = link.delivers;
+    this.standing = standing;
+    this.#link = link;
+    this.#tracked = tracked;
+    this.#id = tracked.ticket.id;
+    this.#patiently = patiently;
+  }
+
+  async take(claim: Claim): Promise<void> {
+    const [{ home, remote }, id] = [this.#link, this.#id];
+    const renew = (): Promise<void> => remote.claim(id, Date.now() + CLAIM_MS);
+    await this.#patiently(renew);
+    // A renewal that fails costs only the claim: a push never overwrites.
+    this.#renewal ??= setInterval(() => renew().catch(() => {}), CLAIM_MS / 3).unref();
+    const worktree = worktreeOf(home, claim.record);
+    if (!worktree || !stepsAhead(this.#link, id, ticketInWorktree(home, id)?.steps ?? [])) return;
+    // Another machine has gone on from all that this worktree holds, so it is made again from the branch.
+    const unsaved = (await uncommittedWork(worktree, claim.record)).flatMap(([path]) => (isOurs(path) ? [] : path));
+    if (unsaved.length > 0)
+      throw new AdlcError(
+        `Another machine has gone on with it, and ${worktree.root} has changes in ${listFirst(unsaved)}.`,
+      );
+    claim.update({ stage: 'added' });
+    remove(worktree.root);
+  }
+
+  /** In a process of its own, since an answer may run the tests. */
+  async #answer(worktree: Workspace, { steps }: ActiveTicket, { answer, text, author }: Reply): Promise<void> {
+    const flags = [`--comment=${text}`, `--by=${author}`, `--step=${steps.at(-1)?.id}`];
+    const { isClean, stdout, stderr } = await runVerb(worktree, this.#id, ['answer', answer ?? 'text', ...flags]);
+    this.#refusal = isClean ? undefined : stdout + stderr;
+  }
+
+  async hear(worktree: Workspace): Promise<boolean> {
+    const [{ home, forge, remote }, id] = [this.#link, this.#id];
+    const { news } = await this.#patiently(() => standingOf(this.#link, this.#tracked, writersOf(forge)));
+    if (!news) return false;
+    const active = requireTicket(worktree, id);
+    if (news.kind === 'reply') await this.#answer(worktree, active, news.reply);
+    else if (news.kind === 'changes') {
+      const host: Host = { ws: worktree, person: agreeing('forge', news.request.by) };
+      const { ok, text } = await reopen(host, { ticket: id, ...news.request });
+      if (!ok) throw new AdlcError(text);
+    } else {
+      const report = news.kind === 'checks' && (await this.#patiently(() => describeFailures(news.failed)));
+      const event = report ? ({ type: 'pull.checksFailed', report } as const) : ({ type: 'pull.outdated' } as const);
+      if (news.kind === 'checks' && !active.snapshot.can(event)) throw new AdlcError(checksKeepFailing(news.failed));
+      if (news.kind === 'outdated') updateFooting(home, id, { follows: remote.trunkRef, tried: undefined });
+      const { completed: _, ...open } = active.ticket;
+      // The step is recorded last, so that a run that was killed can be run again as it was.
+      applyChange(worktree, { operation: 'reopen', ticket: { ...open, id, title: active.ticket.title } });
+      await recordSteps(worktree, requireTicket(worktree, id), [event]);
+    }
+    return true;
+  }
+
+  /** Returns false where the branch there has commits that the ticket must take in first. */
+  async #push({ steps, snapshot }: ActiveTicket): Promise<boolean> {
+    const [{ home, remote }, id] = [this.#link, this.#id];
+    const [own, tip] = [branchTip(home, id), remote.tipOf(id)];
+    if (!own) return false;
+    if (tip && (isAncestor(home, own, tip) || (snapshot.hasTag('finished') && hasStepAt(home, tip, steps.at(-1)))))
+      return true;
+    if (tip && !isAncestor(home, tip, own)) return false;
+    await remote.push(own, branchOf(id));
+    return true;
+  }
+
+  /** The body is written last, since its step tells a later run that all of this was done. */
+  async #deliver(worktree: Workspace, active: ActiveTicket): Promise<Pull | undefined> {
+    const [{ home, forge, remote }, id] = [this.#link, this.#id];
+    const { steps, snapshot, ticket } = active;
+    await remote.fetch();
+    const isReviewed = !ticket.sliceOf && steps.some(({ event }) => event.type === 'review.dry');
+    const pull = isReviewed ? await findPull(home, forge, id, steps) : undefined;
+    if (pull && pull.state !== 'open') {
+      if (reportedStep(pull) === steps.at(-1)?.id) return pull;
+      throw new AdlcError(
+        `${pull.url} was ${pull.state} meanwhile. The later work is on the local branch ${branchOf(id)}.`,
+      );
+    }
+    const isFinished = isReviewed && snapshot.hasTag('finished');
+    if (!(await this.#push(active)) || !(pull || isFinished)) return pull;
+    const { open } = basesOn(home, remote, active);
+    const base = targetOf(home, remote, open) ?? pull?.base;
+    if (!base) throw new AdlcError(waitsForBases(open));
+    const answer = pull && isFinished && describeAnswer(steps, remote.tipOf(id) ?? '');
+    if (answer) await (await Thread.read(forge, pull.number, writersOf(forge))).post('says', answer.key, answer.text);
+    const delivery = { home, ws: worktree, active, ids: idsWithSlices(active), branch: branchOf(id), base };
+    return writePull(forge, remote, delivery, pull);
+  }
+
+  async #describeQuestion(worktree: Workspace, { snapshot }: ActiveTicket): Promise<string> {
+    const { stdout, stderr } = await runVerb(worktree, this.#id, ['answer', '--json']);
+    const question = parseIfJson(stdout) as PendingQuestion | undefined;
+    if (!question?.title) throw new AdlcError(`Its question cannot be put: ${oneLine(stdout + stderr, 400)}`);
+    const { block } = snapshot.context;
+    const isBlocked = question.waitsFor === 'resume' && snapshot.context.findings.length === 0;
+    const spec = question.waitsFor === 'approval' && readSpec(worktree, this.#id)?.text;
+    return joinBlocks(
+      this.#refusal && `That reply could not be taken:\n${quoted(this.#refusal.trim())}`,
+      isBlocked ? '**The model cannot go on without you.**' : `**${inline(question.title)}**`,
+      isBlocked ? `> ${inline(block?.reason ?? '')}` : quoted(question.body.trim()),
+      spec && `<details><summary>The whole spec</summary>\n\n${quoted(spec.trim())}\n\n</details>`,
+      HOW_TO_REPLY[question.waitsFor],
+    );
+  }
+
+  async #say(worktree: Workspace | undefined, pull: Pull | undefined, fault: string | undefined): Promise<void> {
+    const [{ home, forge }, { issue }] = [this.#link, this.#tracked];
+    const active = ticketInWorktree(home, this.#id);
+    const isAsked = worktree && active && isAskedOnForge(active.snapshot);
+    const place = isAsked ? (issue ?? pull?.number) : fault && (pull?.number ?? issue);
+    if (!place) return;
+    const [thread, steps] = [await Thread.read(forge, place, writersOf(forge)), active?.steps ?? []];
+    if (isAsked) {
+      const key = questionKey(steps);
+      // A reply that came during this run is for the next.
+      if (thread.has(key) || (thread.replyTo(key) && this.#refusal === undefined)) return;
+      return thread.post('asks', key, await this.#describeQuestion(worktree, active));
+    }
+    const cause = quoted(
+      String(fault)
+        .replaceAll(home.root, '.')
+        .replaceAll(home.env.HOME || homedir(), '~'),
+    );
+    const [kind, wayOn] = active?.snapshot.hasTag('finished')
+      ? (['says', 'Push to the branch yourself, or reply `/adlc no <what must change>`.'] as const)
+      : (['asks', 'Once that is mended, reply `/adlc yes` to have it go on.'] as const);
+    await thread.post(kind, stopKey(steps), joinBlocks('**The work has stopped.**', cause, wayOn));
+  }
+
+  async report(fault: string | undefined): Promise<void> {
+    const [{ home, remote, delivers }, id] = [this.#link, this.#id];
+    if (!this.#renewal) return;
+    const [worktree, active] = [worktreeOf(home, readWorkRecord(home, id)), ticketInWorktree(home, id)];
+    const hasWork = worktree && active && active.steps.length > 0;
+    try {
+      await this.#patiently(async () => {
+        const pull = delivers && hasWork ? await this.#deliver(worktree, active) : undefined;
+        await this.#say(worktree, pull, fault);
+      });
+    } finally {
+      clearInterval(this.#renewal);
+      this.#renewal = undefined;
+      // If this fails, the claim runs out by itself.
+      await (hasWork && !delivers ? remote.claim(id, null) : remote.release(fileNameOf(id))).catch(() => {});
+    }
+  }
+}
