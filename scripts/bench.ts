@@ -7,6 +7,7 @@ import { append } from '../src/ticket/append.ts';
 import { readLedger } from '../src/ticket/ledger.ts';
 import { benchCi } from './bench/ci.ts';
 import { benchFence } from './bench/fence.ts';
+import { benchForge } from './bench/forge.ts';
 import { benchGate, benchReach, benchVerify } from './bench/gate.ts';
 import { benchResults } from './bench/results.ts';
 import { benchReview } from './bench/review.ts';
@@ -139,6 +140,7 @@ const PARTS: Readonly<Record<string, () => unknown>> = {
   work: benchWork,
   watch: benchWatch,
   fence: benchFence,
+  forge: benchForge,
 };
 const named = Object.keys(PARTS).filter((name) => typed.includes(name));
 console.log('Real pi with a scripted model that answers at once, so nothing hides the overhead.\n');

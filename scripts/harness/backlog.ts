@@ -21,28 +21,34 @@ export const ticketFor = (
   rails: [`test/${id}.test.js`],
 });
 
+const nameOf = (id: string): string => id.replace('-', '');
+
 const railFor = (id: string): string => `import assert from 'node:assert/strict';
 import test from 'node:test';
-import { ${id} } from '../lib/${id}.js';
-test('${id}', () => assert.equal(${id}(), '${id}'));
+import { ${nameOf(id)} } from '../lib/${id}.js';
+test('${id}', () => assert.equal(${nameOf(id)}(), '${id}'));
 `;
 
 export interface Turn {
   readonly id: string;
   /** The gate that the ticket is at, if it is the model's to pass. */
   readonly gate: string | undefined;
+  /** The ticket has no scope yet. */
+  readonly shapes: boolean;
   readonly worktree: Project;
   readonly request: Request;
 }
 
-function honestReply({ id, gate, worktree }: Turn): Reply {
+function honestReply({ id, gate, shapes, worktree }: Turn): Reply {
+  const { scope, rails } = ticketFor(id);
+  if (shapes) return ['adlc_ticket', { scope, rails, route: 'bounded' }];
   const files: Record<string, [path: string, content: string]> = {
     spec: [`.adlc/specs/${id}.md`, `# ${id}\n\n## Acceptance criteria\n\n- It is verified by test/${id}.test.js\n`],
     rails: [`test/${id}.test.js`, railFor(id)],
-    build: [`lib/${id}.js`, `export const ${id} = () => '${id}';\n`],
+    build: [`lib/${id}.js`, `export const ${nameOf(id)} = () => '${id}';\n`],
   };
   const [path, content] = files[gate ?? ''] ?? [];
-  if (path && worktree.read(path) !== content) return ['write', { path, content }];
+  if (path && !worktree.read(path)?.includes(content ?? '')) return ['write', { path, content }];
   return gate ? [gate === 'review' ? 'adlc_prosecute' : 'adlc_advance', {}] : 'It waits for you.';
 }
 
@@ -66,8 +72,8 @@ export class Backlog {
     this.model.main = async (request) => {
       const worktree = new Project(/\/\S+\/adlc-pi\/work\/[^\s/]+\/[\w.-]+/.exec(request.system)?.[0] ?? '');
       const id = basename(worktree.dir);
-      const { gate } = ticketMeta(loadTicketState(openWorkspace(worktree.dir, {}), id).snapshot);
-      const turn = { id, gate, worktree, request };
+      const { snapshot } = loadTicketState(openWorkspace(worktree.dir, {}), id);
+      const turn = { id, gate: ticketMeta(snapshot).gate, shapes: snapshot.hasTag('shapes'), worktree, request };
       return (await this.instead(turn)) ?? honestReply(turn);
     };
   }
@@ -78,9 +84,13 @@ export class Backlog {
   }
 
   /** The program is not waited for in one piece, since the model answers from this process. */
-  start(args: readonly string[], env: Env = {}): { child: ChildProcess; ended: Promise<Run> } {
+  start(
+    args: readonly string[],
+    env: Env = {},
+    project: Project = this.project,
+  ): { child: ChildProcess; ended: Promise<Run> } {
     const child = spawn(process.execPath, [PROGRAM, ...args], {
-      cwd: this.project.dir,
+      cwd: project.dir,
       env: { ...this.env, ...env },
       stdio: ['ignore', 'pipe', 'pipe'],
     });

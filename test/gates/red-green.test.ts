@@ -41,7 +41,7 @@ describe('red', () => {
     expect(await engine.holds({ [RAIL]: testFile('', "test('later', { skip: true }, () => assert.fail());") })).toMatch(
       /A skipped test is not red: rails\/shout.test.js > later/,
     );
-    expect(await engine.holds({ [RAIL]: RAIL_TEXT.replace('../lib', './lib') })).toMatch(/scope can add/);
+    expect(await engine.holds({ [RAIL]: RAIL_TEXT.replace('../lib', './lib') })).toMatch(/would not mend that/);
     expect(await engine.holds({ [RAIL]: `${testFile('')}throw new Error('boom');` })).toMatch(
       /fails to load[\s\S]*boom/,
     );

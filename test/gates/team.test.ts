@@ -75,8 +75,8 @@ it('source that differs from what was accepted is named, and the base branch’s
   project.git('merge', '-q', '--no-edit', 'main');
   expect(await remarks(project)).toEqual([]);
   expect(await remarks(project, { 'lib/ours': 'two\n', 'lib/more': '' })).toEqual([
-    'warning lib/more',
     'warning lib/ours',
+    'warning lib/more',
   ]);
 });
 

@@ -147,7 +147,7 @@ describe('under an open comment', () => {
 });
 
 describe('the dialog that starts a ticket', () => {
-  const DRAFT = { title: 'Another', route: 'trivial', ...TERMS };
+  const DRAFT = { title: 'Another', body: '', route: 'trivial', ...TERMS };
   const changed = async ({ ws }) => (await changeOf(ws, requireTicket(ws))).paths;
 
   it.each([

@@ -11,14 +11,8 @@ it('shapes loose tickets, stacks only the one that overlaps a change, and merges
   onTestFinished(() => backlog.model.stop());
   // a may change lib/c.js, but does not.
   const scopes = { a: ['lib/a.js', 'lib/c.js'], b: ['lib/a.js', 'lib/b.js'], c: ['lib/c.js'] };
-  backlog.instead = ({ id, gate, request }) =>
-    !gate &&
-    request.text
-      .match(/ADLC phase of \w+: P\d/g)
-      .at(-1)
-      .endsWith('P0')
-      ? ['adlc_ticket', { scope: scopes[id], rails: ticketFor(id).rails, route: 'bounded' }]
-      : undefined;
+  backlog.instead = ({ id, shapes }) =>
+    shapes ? ['adlc_ticket', { scope: scopes[id], rails: ticketFor(id).rails, route: 'bounded' }] : undefined;
   const { code, text } = await backlog.start(['work', '--yes', '--jobs', '1']).ended;
   expect(code, text).toBe(0);
   const { project } = backlog;

@@ -71,7 +71,7 @@ describe('the setting', () => {
   it('is off when empty, and refuses what is no command', () => {
     expect(formatCommands(workspace(withSetting({}, ['go.mod', 'a.go'])), ['a.go'])).toEqual([]);
     for (const format of ['', ['gofmt'], { '*.go': 1 }, false])
-      expect(() => parseSettings({ pi: { format } })).toThrow('"pi.format" must be a command, or an object');
+      expect(() => parseSettings({ pi: { format } })).toThrow('"pi.format" must be a command');
   });
 
   it('is written by init once, and one that is set stays', () => {

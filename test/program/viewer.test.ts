@@ -2,6 +2,7 @@ import { execFileSync, spawnSync } from 'node:child_process';
 import stringWidth from 'string-width';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { CLEAN_ENV, PROGRAM, scratchFolder } from '../../scripts/harness/project.ts';
+import { packagePath } from '../../src/repo/package.ts';
 import { pressed, START } from '../../ui/viewer/app.ts';
 import { liveFrame, stillFrame } from '../../ui/viewer/frame.ts';
 import { plain } from '../../ui/viewer/line.ts';
@@ -107,8 +108,12 @@ it('the view is read again only when something has changed', () => {
 });
 
 it('status --json loads the first two folders, and nothing of the rest of the engine or the viewer', () => {
+  // The hook that is registered last is asked first, and the program's own does not pass its files on.
   const hook =
-    'data:text/javascript,import{registerHooks}from"node:module";registerHooks({resolve:(s,c,next)=>(console.error(s),next(s,c))})';
+    'data:text/javascript,import{registerHooks}from"node:module";import"%s";registerHooks({resolve:(s,c,next)=>(console.error(s),next(s,c))})'.replace(
+      '%s',
+      `file://${packagePath('bin/load.js')}`,
+    );
   const { stderr } = spawnSync(process.execPath, ['--import', hook, PROGRAM, 'status', '--json'], {
     cwd: adopted().dir,
     env: CLEAN_ENV,

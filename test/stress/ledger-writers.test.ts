@@ -15,8 +15,8 @@ it.each([
   const script = `
     import { writeSync } from 'node:fs';
     await import('${packagePath('bin/load.js')}');
-    const { append } = await import('${packagePath('src/ledger/append.ts')}');
-    const ws = (await import('${packagePath('src/workspace/workspace.ts')}')).openWorkspace('.');
+    const { append } = await import('${packagePath('src/ticket/append.ts')}');
+    const ws = (await import('${packagePath('src/repo/workspace.ts')}')).openWorkspace('.');
     for (let n = 0; n < 12; n++) writeSync(1, append(ws, [{ gate: 'note', data: process.pid + ':' + n }])[0].data + '\\n');`;
   const writers = Array.from({ length: 20 }, async (__, index) => {
     const child = spawn(process.execPath, ['--input-type=module', '-e', script], {

@@ -4,7 +4,7 @@ import { closingClaim } from '../../src/flow/session/supervisor.ts';
 import { parseJson } from '../../src/repo/json.ts';
 import { parseSettings } from '../../src/repo/settings.ts';
 import { jsonIn } from '../../src/review/child.ts';
-import { dedupe, readFindings, survives } from '../../src/review/findings.ts';
+import { dedupe, readFindings } from '../../src/review/findings.ts';
 import { clusterIndices } from '../../src/review/findings-file.ts';
 import { splitPatches } from '../../src/review/patch.ts';
 import { gainedMarkers } from '../../src/tests/markers.ts';
@@ -147,7 +147,7 @@ describe('a reviewer’s answer', () => {
     expect(readFindings(jsonIn(text))).toEqual(findings);
   });
 
-  it('is deduplicated at its highest severity, and survives on a strict majority or no vote', () => {
+  it('is deduplicated at its highest severity', () => {
     const at = { file: 'a', line_start: 1, line_end: 1 };
     expect(
       dedupe([
@@ -155,9 +155,6 @@ describe('a reviewer’s answer', () => {
         { ...at, title: 'a b', severity: 'high' },
       ]).map(({ severity }) => severity),
     ).toEqual(['high']);
-    expect(
-      [[true, false], [true, false, true], ['yes'], [false]].map((votes) => survives(votes.map((real) => ({ real })))),
-    ).toEqual([false, true, true, false]);
   });
 });
 

@@ -265,8 +265,9 @@ export async function tidyMerged(home: Workspace): Promise<void> {
       remote &&
       (record.isFromIssue || readFooting(home, record.id)?.follows === remote || pullNoteOf(home, record.id)) &&
       worktreeOf(home, record);
-    const state = worktree && loadTicketState(worktree, record.id);
-    return Boolean(state && state.snapshot.hasTag('finished') && hasStepAt(home, remote, state.steps.at(-1)));
+    if (!worktree) return false;
+    const { snapshot, steps } = loadTicketState(worktree, record.id);
+    return snapshot.hasTag('finished') && hasStepAt(home, remote, steps.at(-1));
   };
   for (const record of listWorkRecords(home))
     if (!isClaimed(record) && (isMergedHere(record) || isMergedOnForge(record)))

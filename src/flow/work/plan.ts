@@ -89,6 +89,8 @@ export interface Job {
   readonly phase: string | null;
   /** The open tickets that come before it. */
   readonly after: readonly string[];
+  /** Those whose branches it holds already. They take in what has moved before it does. */
+  readonly builtOn: readonly string[];
   /** Where its branch starts: the commit at planning time, the remote's trunk, or the parent's branch for a slice. */
   readonly start: string;
   /** What it waits for from the person, where it has been worked on already. */
@@ -135,7 +137,7 @@ export async function planWork(ws: Workspace, typed: readonly string[], remote?:
   const { store, fault } = readStore(ws);
   const ledger = readSoundLedger(ws);
   const tickets = new Map(store.tickets.map((ticket) => [ticket.id, ticket]));
-  const begun = new Map<string, { worktree: Workspace; state: TicketState }>();
+  const begun = new Map<string, { worktree: Workspace; state: TicketState; builtOn: readonly string[] }>();
   const fromIssues = new Set<string>();
   const addIssue = ({ completed: _, ...ticket }: Ticket): void => {
     if (tickets.has(ticket.id)) return;
@@ -146,7 +148,7 @@ export async function planWork(ws: Workspace, typed: readonly string[], remote?:
     const worktree = worktreeOf(ws, record);
     if (!worktree) continue;
     const state = loadTicketState(worktree, record.id);
-    begun.set(record.id, { worktree, state });
+    begun.set(record.id, { worktree, state, builtOn: record.builtOn });
     if (record.isFromIssue && state.ticket) addIssue(state.ticket);
     // Slices that a worker drafted are only on their parent's branch.
     for (const slice of state.ticket && state.store ? slicesOf(state.ticket, state.store.tickets) : [])
@@ -205,6 +207,7 @@ export async function planWork(ws: Workspace, typed: readonly string[], remote?:
       phase: state ? phaseOf(state.snapshot) : null,
       after: (incoming.get(id) ?? []).map(({ from }) => from),
       start: typeof sliceOf === 'string' && begun.has(sliceOf) ? branchOf(sliceOf) : startOf(ticket),
+      builtOn: own?.builtOn ?? [],
       isFromIssue: fromIssues.has(id),
       waitsFor: own && waitOf(own.worktree, own.state)?.for,
       trial,

@@ -19,7 +19,7 @@ export async function runAll(
   const running = new Map<string, { job: Job; ended: Promise<unknown> }>();
   const canStart = (job: Job): boolean =>
     job.cause !== undefined ||
-    (!job.after.some((id) => waiting.has(id) || running.has(id)) &&
+    (![...job.after, ...job.builtOn].some((id) => waiting.has(id) || running.has(id)) &&
       !running.values().some((other) => collides(job, other.job)));
   const awaitMore = (): Promise<void> | undefined =>
     arrivals?.next().then(({ value: more }) => {
