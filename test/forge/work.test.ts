@@ -13,7 +13,7 @@ const SETTINGS = { forge: { kind: 'gitea' }, review: { dryRounds: 1 }, freshBuil
 const WORK = ['work', '--label', LABEL, '--pr', '--json'];
 
 describe.skipIf(lacks('gitea'))('on a real Gitea', { timeout: 300_000 }, () => {
-  let server;
+  let server: GiteaServer;
   beforeAll(async () => {
     server = await GiteaServer.start();
   });

@@ -70,10 +70,12 @@ it('gives each ticket that stops its own cause, and decides nothing', async () =
     asks: ['adlc_propose', { reason: 'More room.', scope: ['docs/**'] }],
     down: { httpError: 400 },
     idle: 'Nothing to do.',
-    killed: ['bash', { command: 'kill -9 $PPID' }],
     spends: ['bash', { command: 'true' }],
   };
-  backlog.instead = ({ id }) => replies[id];
+  backlog.instead = ({ id, worktree }) => {
+    if (id === 'killed') process.kill(worktree.status().sessions[0].pid, 'SIGKILL');
+    return replies[id];
+  };
   expect(await work('--max-tokens', '9000', '--jobs', '2')).toMatchObject({
     code: 2,
     asks: { waiting: 'blocked', cause: 'The model proposes an exception: More room.' },

@@ -88,6 +88,7 @@ const keyOf = ({ value, context: c }) =>
     c.green,
     c.reviewed,
     c.accepted,
+    c.delivered,
     c.findings.length,
     c.failedReviews,
     c.block !== null,
@@ -126,7 +127,7 @@ describe('in every reachable state', () => {
     );
   });
 
-  it('P6 has green tests and a dry review of the same revision, and P7 its acceptance', () => {
+  it('P6 has green tests and a dry review of the same revision, and P7 its acceptance or delivery', () => {
     expect(
       inPhase('P6', 'P7')
         .filter(({ context }) => context.green === null || context.reviewed !== context.green)
@@ -134,7 +135,7 @@ describe('in every reachable state', () => {
     ).toEqual([]);
     expect(
       inPhase('P7')
-        .filter(({ context }) => context.accepted !== context.green)
+        .filter(({ context }) => (context.accepted ?? context.delivered) !== context.green)
         .map(keyOf),
     ).toEqual([]);
   });
@@ -142,6 +143,8 @@ describe('in every reachable state', () => {
   it('no event but the person’s routes, approves, accepts, waives, dismisses, resumes or overrides', () => {
     const gained = edges.filter(({ from, event, to }) => {
       if (event.type.startsWith('person.')) return false;
+      // A merge is a person's act too, and accepts only what they delivered.
+      if (event.type === 'pull.merged' && to.context.accepted === from.context.delivered) return false;
       const isSet = (field) => to.context[field] !== null && to.context[field] !== from.context[field];
       const grew = (field) => to.context[field].length > from.context[field].length;
       const leaves = (tag) => from.hasTag(tag) && !to.hasTag(tag) && to.hasTag('enforcing');

@@ -38,7 +38,7 @@ describe('the machine', () => {
     ['a worker lost twice', [lost, 'worker.ended', ...RUN, lost], 'committing', 'silent'],
     ['the budget, in a pause', ['provider.busy', { type: 'budget.spent', cause: '$' }], 'committing', '$'],
     ['two idle runs', [idle, ...RUN, idle], 'looking', null],
-    ['three idle runs', [idle, ...RUN, idle, ...RUN, idle, 'committed'], 'stopped', 'idle'],
+    ['three idle runs', [idle, ...RUN, idle, ...RUN, idle, 'committed', 'reported'], 'stopped', 'idle'],
     ['repeats with news between', [...turns(24, repeat), ...turns(1), ...turns(24, repeat)], 'working', null],
     ['repeats', turns(25, repeat), 'committing', /25 turns only repeated/],
     ['repeats over an outage', [...turns(24, repeat), 'run.cutOff', ...RUN, ...turns(1, repeat)], 'committing', /loop/],

@@ -51,7 +51,7 @@ import {
   ticketInWorktree,
   waitsForBases,
 } from './standing.ts';
-import { quoted, type Reply, Thread, writersOf } from './thread.ts';
+import { type ForgeReply, quoted, Thread, writersOf } from './thread.ts';
 
 /** Runs an action again for as long as the forge is worth waiting for. The action must be safe to repeat. */
 export type Patience = <T>(action: () => Promise<T>) => Promise<T>;
@@ -102,7 +102,7 @@ export class ForgeErrand implements Errand {
   }
 
   /** In a process of its own, since an answer may run the tests. */
-  async #answer(worktree: Workspace, { steps }: ActiveTicket, { answer, text, author }: Reply): Promise<void> {
+  async #answer(worktree: Workspace, { steps }: ActiveTicket, { answer, text, author }: ForgeReply): Promise<void> {
     const flags = [`--comment=${text}`, `--by=${author}`, `--step=${steps.at(-1)?.id}`];
     const { isClean, stdout, stderr } = await runVerb(worktree, this.#id, ['answer', answer ?? 'text', ...flags]);
     this.#refusal = isClean ? undefined : stdout + stderr;

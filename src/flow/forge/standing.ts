@@ -27,7 +27,7 @@ import { type ChangeRequest, changesAsked } from './feedback.ts';
 import type { FailedCheck, Forge, Pull } from './forge.ts';
 import { basesOn, findPull, reportedStep, targetOf } from './pulls.ts';
 import { onOrigin, type Remote } from './remote.ts';
-import { type MayWrite, type Reply, Thread } from './thread.ts';
+import { type ForgeReply, type MayWrite, Thread } from './thread.ts';
 
 /** What the tickets of one run share. */
 export interface ForgeLink {
@@ -48,7 +48,7 @@ export type News =
   | { readonly kind: 'changes'; readonly request: ChangeRequest }
   | { readonly kind: 'checks'; readonly failed: readonly FailedCheck[] }
   | { readonly kind: 'outdated' }
-  | { readonly kind: 'reply'; readonly reply: Reply };
+  | { readonly kind: 'reply'; readonly reply: ForgeReply };
 
 export interface Standing {
   readonly isDue: boolean;

@@ -10,7 +10,7 @@ const MAX_REPLY_CHARS = 8000;
 const KEY = /^<!-- adlc-pi (asks|says) ([\w:-]+) -->/;
 const YES_WORDS = ['yes', 'approve', 'approved', 'accept', 'ok'];
 
-export interface Reply {
+export interface ForgeReply {
   readonly id: string;
   readonly author: string;
   /** Undefined where it begins with neither. */
@@ -19,11 +19,11 @@ export interface Reply {
 }
 
 /** A phone may begin it with a capital, and a mail program may add the quoted question. */
-export function replyIn({ id, author, body }: Pick<ForgeComment, 'id' | 'author' | 'body'>): Reply | undefined {
+export function replyIn({ id, author, body }: Pick<ForgeComment, 'id' | 'author' | 'body'>): ForgeReply | undefined {
   const [, all, word = '', rest = ''] = /^\s*`?\/adlc[\s:]+((\w*)[\s`,.:!]*(.*))/is.exec(body) ?? [];
   if (all === undefined) return undefined;
   const answer = YES_WORDS.includes(word.toLowerCase()) ? 'yes' : word.toLowerCase() === 'no' ? 'no' : undefined;
-  const text = printable(answer ? rest : all).replace(/\n+On .{0,200}wrote:\s*\n>.*/s, '');
+  const text = printable(answer ? rest : all).replace(/^On [^\n]{0,200}wrote:\s*\n>.*/ms, '');
   return { id, author, answer, text: clip(text.trim(), MAX_REPLY_CHARS) };
 }
 
@@ -40,11 +40,11 @@ export function writersOf(forge: Forge): MayWrite {
 
 export class Thread {
   /** The replies that answer no question. */
-  readonly remarks: Reply[] = [];
+  readonly remarks: ForgeReply[] = [];
   readonly #forge: Forge;
   readonly #number: number;
   /** Null while a question has no reply, and for a comment that asks nothing. */
-  readonly #posted = new Map<string, Reply | null>();
+  readonly #posted = new Map<string, ForgeReply | null>();
 
   private constructor(forge: Forge, number: number) {
     this.#forge = forge;
@@ -74,7 +74,7 @@ export class Thread {
     return this.#posted.get(key) === null;
   }
 
-  replyTo(key: string): Reply | undefined {
+  replyTo(key: string): ForgeReply | undefined {
     return this.#posted.get(key) ?? undefined;
   }
 

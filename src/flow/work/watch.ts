@@ -156,10 +156,11 @@ export class Watch {
     return jobs.flatMap((job) => {
       const grounds = groundsOf(this.#ws, job, head);
       if (!this.#isDue(job, grounds)) return [];
-      if (job.cause) report(`${job.ticket.id} is not taken. ${job.cause}`);
+      const last = this.runs.find((other) => other.job.ticket.id === job.ticket.id);
+      if (job.cause && job.cause !== last?.snapshot.context.cause)
+        report(`${job.ticket.id} is not taken. ${job.cause}`);
       const run = new TicketRun(this.#ws, job, this.#night);
-      const index = this.runs.findIndex((other) => other.job.ticket.id === job.ticket.id);
-      this.runs[index < 0 ? this.runs.length : index] = run;
+      this.runs[last ? this.runs.indexOf(last) : this.runs.length] = run;
       this.#grounds.set(job.ticket.id, grounds);
       return run;
     });
@@ -189,6 +190,8 @@ export class Watch {
         const wasIdle = isIdle();
         const due = await this.#takeDue(report).catch(reporting);
         if (endsWhenIdle && wasIdle && due.length === 0) return;
+        // A run may begin and end between two looks, and so change no stamp.
+        if (endsWhenIdle && due.length > 0) planned = undefined;
         yield due;
       }
       const pause = isNew ? LOOK_EVERY_MS : Math.max(LOOK_EVERY_MS, (user + system) / 1000 / CPU_SHARE);
