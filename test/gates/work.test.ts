@@ -164,7 +164,7 @@ describe('accept --merge', () => {
     ['a failing test', (project) => project.write({ forbidden: '' }).commit('Forbid'), 'The merged tree fails'],
     ['an uncommitted file', (project) => project.write({ 'lib/a.js': 'mine\n' }), 'where you have uncommitted work'],
   ])('changes nothing at %s', async (_, change, cause) => {
-    const checkout = checkoutOf({ a: {} }, { test: 'test ! -e forbidden || test ! -e lib/a.js' });
+    const checkout = checkoutOf({ a: {} }, { test: 'test ! -e forbidden || test ! -d lib' });
     const engine = await built(checkout, 'a');
     change(checkout.project);
     const before = stateOf(checkout.project);
