@@ -103,7 +103,7 @@ export class CommandActions {
       if (!wanted?.trim()) throw new AdlcError('Say what you want: /adlc-ticket new <request>');
       if (!hasStore(session.ws) && !(await this.#say((host) => setUpRepository(host, false))).ok) return;
       const issue = await namedRequest(session.ws, wanted);
-      const known = issue && loadStore(session.ws).tickets.find(({ importedFrom }) => importedFrom === issue.source);
+      const known = issue && loadStore(session.ws).tickets.find(({ id }) => id === issue.id);
       if (known) return this.#step(ctx, (host) => pickTicket(host, known.id));
       this.#supervisor.expectDraft(issue);
       const message = joinBlocks(

@@ -229,11 +229,14 @@ export function importRequests(ws: Workspace, requests: readonly OutsideRequest[
     const wordsOf = (title: string, body: string): string => JSON.stringify([title, body]);
     const known = new Map<unknown, Ticket>();
     const remember = (ticket: Ticket): unknown =>
-      known.set(ticket.importedFrom, ticket).set(wordsOf(ticket.title, bodyOf(ticket)), ticket);
+      known
+        .set(ticket.id, ticket)
+        .set(ticket.importedFrom, ticket)
+        .set(wordsOf(ticket.title, bodyOf(ticket)), ticket);
     [...loadArchive(ws, store).tickets, ...store.tickets].forEach(remember);
     const imported = screenRecord(requests).map((request): Imported => {
       const { id, title, body, source } = request;
-      const old = known.get(source) ?? (id ? undefined : known.get(wordsOf(title, body)));
+      const old = id ? known.get(id) : (known.get(source) ?? known.get(wordsOf(title, body)));
       const ticket = old ?? validateTicket({ id: id ?? mintId(title), title, body, importedFrom: source }, source);
       remember(ticket);
       return { request, ticket, isNew: !old };

@@ -1,4 +1,7 @@
 // From an issue to a merged pull request: a real Gitea, real pi and a scripted model.
+import type { ChildProcess } from 'node:child_process';
+import { once } from 'node:events';
+import { createServer, request as httpRequest } from 'node:http';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { Backlog, ticketFor } from '../../scripts/harness/backlog.ts';
 import { GiteaServer, LABEL, soon } from '../../scripts/harness/gitea.ts';
@@ -209,6 +212,59 @@ describe.skipIf(lacks('gitea'))('on a real Gitea', { timeout: 300_000 }, () => {
     expect(await work()).toMatchObject([{ waiting: 'merge' }]);
     const asked = (await comments(1)).filter((body) => body.includes('Approve the spec'));
     expect(asked.map((body) => body.includes('could not be taken'))).toEqual([false, true, false]);
+  });
+
+  it('slices go out in their parent’s pull request, in one run', async () => {
+    const { backlog, work, issue, say, pulls, merge, project } = await team();
+    backlog.instead = ({ id, gate, shapes, request }) => {
+      const { scope, rails } = ticketFor(id);
+      if (shapes) return ['adlc_ticket', { scope, rails, route: 'substantial' }];
+      if (gate === 'plan' && !request.text.includes('is created'))
+        return ['adlc_ticket', { title: 'Part', body: 'A part.', scope: ['lib/part*'], rails: ['test/part*'] }];
+    };
+    await issue('Whole');
+    await work();
+    await say('writer', 1, '/adlc approve');
+    expect(await work()).toMatchObject([{ id: 'issue-1', waiting: 'merge', cause: null }]);
+    const [pull, ...others] = await pulls();
+    expect([pull.base.ref, pull.body.match(/^## .*/gm), others]).toEqual(['main', ['## Whole', '## Part'], []]);
+    await merge(pull.number);
+    expect([await work(), project.git('for-each-ref', 'refs/heads/adlc')]).toEqual([[], '']);
+  });
+
+  it('killed after each thing that it writes there, it opens one pull request and says nothing twice', async () => {
+    const { backlog, project, work, issue, say, pulls, comments, env } = await team();
+    // Stands between the driver and the forge, and kills the driver before it has the reply.
+    let driver: ChildProcess | undefined;
+    const proxy = createServer((request, response) => {
+      const { method, headers, url } = request;
+      const writes = method !== 'GET' && url.startsWith('/api');
+      const passOn = (reply) =>
+        writes ? driver?.kill('SIGKILL') : reply.pipe(response.writeHead(reply.statusCode, reply.headers));
+      request.pipe(httpRequest(server.url + url, { method, headers }, passOn));
+    }).listen(0, '127.0.0.1');
+    onTestFinished(() => void proxy.close());
+    await once(proxy, 'listening');
+    const url = project.git('remote', 'get-url', 'origin');
+    project.git('remote', 'set-url', 'origin', url.replace(server.url, `http://127.0.0.1:${proxy.address().port}`));
+    async function killsUntilDone() {
+      const { child, ended } = backlog.start([...WORK, '--yes'], env);
+      driver = child;
+      return (await ended).code === null ? 1 + (await killsUntilDone()) : 0;
+    }
+    backlog.instead = ({ shapes, request }) =>
+      shapes && !request.text.includes('Go on.') ? 'TICKET-BLOCKED: May I?' : undefined;
+    await issue('One');
+    expect(await killsUntilDone()).toBe(1);
+    await say('writer', 1, '/adlc Go on.');
+    expect(await killsUntilDone()).toBe(1);
+    await say('writer', 2, '/adlc no Look again.');
+    expect(await killsUntilDone()).toBe(2);
+    expect([(await comments(1)).length, (await comments(2)).length]).toEqual([2, 2]);
+    expect([await work('--list'), await pulls()]).toMatchObject([
+      [{ due: false }],
+      [{ body: expect.stringContaining('Closes #1') }],
+    ]);
   });
 
   it('an outsider’s issue counts as it was labelled, and only one driver takes it', async () => {

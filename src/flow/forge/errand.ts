@@ -105,7 +105,9 @@ export class ForgeErrand implements Errand {
   async #answer(worktree: Workspace, { steps }: ActiveTicket, { answer, text, author }: ForgeReply): Promise<void> {
     const flags = [`--comment=${text}`, `--by=${author}`, `--step=${steps.at(-1)?.id}`];
     const { isClean, stdout, stderr } = await runVerb(worktree, this.#id, ['answer', answer ?? 'text', ...flags]);
-    this.#refusal = isClean ? undefined : stdout + stderr;
+    // A waiver that was taken may still leave its gate failing.
+    const isTaken = isClean || requireTicket(worktree, this.#id).steps.length > steps.length;
+    this.#refusal = isTaken ? undefined : stdout + stderr;
   }
 
   async hear(worktree: Workspace): Promise<boolean> {

@@ -1,6 +1,6 @@
 // An issue as a request. Its words are anybody's, so they stay words wherever they end up.
 
-import { AdlcError, catching, isBadInput, isText, joinBlocks, oneLine, type Workspace } from '../../repo/index.ts';
+import { AdlcError, joinBlocks, oneLine, type Workspace } from '../../repo/index.ts';
 import type { OutsideRequest, Ticket } from '../../ticket/index.ts';
 import { connectForge, issueNumberIn } from './connect.ts';
 import type { Issue } from './forge.ts';
@@ -39,11 +39,11 @@ export function requestOf({ number, title, body, url }: Issue): Required<Outside
   };
 }
 
-/** The issue of this repository that a ticket was made from. */
-export const issueOf = (ws: Workspace, { importedFrom }: Ticket): number | undefined =>
-  isText(importedFrom) && !importedFrom.startsWith('#')
-    ? catching(isBadInput, () => issueNumberIn(ws, importedFrom))
-    : undefined;
+/** The issue that a ticket was made from. Its host is not compared, since a forge may go by several addresses. */
+export function issueOf({ id, importedFrom }: Ticket): number | undefined {
+  const [, number] = /\/issues\/(\d+)$/.exec(String(importedFrom)) ?? [];
+  return id === `issue-${number}` ? Number(number) : undefined;
+}
 
 /** For an issue that the person names. Undefined, with no request made, where the text names none. */
 export async function namedRequest(ws: Workspace, text: string): Promise<Required<OutsideRequest> | undefined> {

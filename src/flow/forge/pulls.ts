@@ -97,8 +97,8 @@ export interface Delivery {
 }
 
 /** `rest` is what the body holds beside our part. */
-async function ourPart({ home, ws, active, ids, base }: Delivery, remote: Remote, rest: string): Promise<string> {
-  const issues = active.store.tickets.flatMap((ticket) => (ids.includes(ticket.id) && issueOf(home, ticket)) || []);
+async function ourPart({ ws, active, ids, base }: Delivery, remote: Remote, rest: string): Promise<string> {
+  const issues = active.store.tickets.flatMap((ticket) => (ids.includes(ticket.id) && issueOf(ticket)) || []);
   const lead = joinBlocks(
     `<!-- adlc-pi report ${active.steps.at(-1)?.id} -->`,
     issues.map((number) => `Closes #${number}`).join('\n'),

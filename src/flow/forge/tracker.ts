@@ -113,10 +113,10 @@ export class Tracker implements Source {
     const read = (stores: readonly string[]): Promise<Ticket[]> => ticketsAt(home, remote.trunkRef, tree, stores);
     const archived = (await read([LEGACY_ARCHIVE, SHARDED_ARCHIVE])).map((ticket) => ({ ...ticket, completed: true }));
     const onTrunk: Ticket[] = [...archived, ...(await read(storePaths(home)))];
-    const imported = new Map([...loadStore(home).tickets, ...onTrunk].map((ticket) => [ticket.importedFrom, ticket]));
+    const imported = new Map([...loadStore(home).tickets, ...onTrunk].map((ticket) => [ticket.id, ticket]));
     const ticketOf = (issue: Issue): Ticket => {
       const { source, ...fields } = screenRecord(requestOf(issue));
-      return imported.get(source) ?? { ...fields, importedFrom: source };
+      return imported.get(fields.id) ?? { ...fields, importedFrom: source };
     };
     const wanted = issues.map(ticketOf).filter((ticket) => !isCompleted(ticket));
     return { trunk: remote.trunkRef, onTrunk, issues: wanted, startsOnTrunk: delivers };
@@ -164,16 +164,15 @@ export class Tracker implements Source {
     if (label && issues.length === 0 && !(await forge.hasLabel(label)))
       throw new AdlcError(`The repository has no label "${label}". Create it, and put it on the issues to build.`);
     const all = await planWork(home, typed, await this.#remotePlan(issues));
-    const [byUrl, byId] = [
-      new Map(issues.map((issue) => [issue.url, issue])),
+    const [byNumber, byId] = [
+      new Map(issues.map((issue) => [issue.number, issue])),
       new Map(all.map(({ ticket }) => [ticket.id, ticket])),
     ];
     const mayWrite = writersOf(forge);
     const track = async (job: Job): Promise<Job[]> => {
       const { ticket } = job;
-      const root = byId.get(String(ticket.sliceOf)) ?? ticket;
-      const issue = byUrl.get(String(root.importedFrom));
-      const number = issue?.number ?? issueOf(home, root);
+      const number = issueOf(byId.get(String(ticket.sliceOf)) ?? ticket);
+      const issue = byNumber.get(number ?? 0);
       const standing = await this.#standing(job, number, issue, mayWrite);
       if (!standing) return [];
       const errand = new ForgeErrand(this.#link, { ticket, issue: number }, standing, this.#patiently);
