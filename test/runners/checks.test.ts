@@ -21,6 +21,15 @@ describe('finds', () => {
       ['npm run build', 'npm run lint'],
     ],
     [
+      'the scripts that CI runs with nr',
+      {
+        ...scripts({ build: 'tsup', lint: 'eslint .' }),
+        'pnpm-lock.yaml': '',
+        [CI]: runs('nci', 'nr build', 'nr lint'),
+      },
+      ['pnpm run build', 'pnpm run lint'],
+    ],
+    [
       'scripts, with their package manager',
       { ...scripts({ typecheck: 'tsc --noEmit', dev: 'vite' }), 'pnpm-lock.yaml': '' },
       ['pnpm run typecheck'],

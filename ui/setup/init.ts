@@ -265,7 +265,7 @@ export async function setUpRepository(host: Host, offersWorkflow: boolean): Prom
     joinLines(
       made.describe(),
       source === undefined && 'To check pull requests too: `adlc-pi init --ci --source <git URL of adlc-pi>`.',
-      offersWorkflow && 'Next: /adlc-ticket new <request>.',
+      offersWorkflow && 'Next: commit this, then /adlc-ticket new <request>.',
     ),
   );
 }

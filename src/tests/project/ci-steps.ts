@@ -15,6 +15,7 @@ import {
   WORKFLOW,
   type Workspace,
 } from '../../repo/index.ts';
+import { Folder, packageManager } from './project.ts';
 
 const WORKFLOW_FOLDERS = ['.github/workflows', '.gitea/workflows', '.forgejo/workflows'];
 const GITLAB_FILE = '.gitlab-ci.yml';
@@ -247,5 +248,13 @@ export function readCiSteps(ws: Workspace): CiStep[] {
     ...workflows.filter(runsOnChanges).flatMap((workflow) => jobsOf(ws, workflow, TOP)),
     ...gitlabSteps(ws),
   ];
-  return [...new Map(steps.map((step) => [JSON.stringify(step), step])).values()];
+  // CI installs `nr` for itself. It runs a script with whichever package manager the project has.
+  const withoutNr = (step: CiStep): CiStep => ({
+    ...step,
+    script: step.script.replace(
+      /(?<=^\s*|[;&|]\s*)nr (?=[\w-])/gm,
+      () => `${packageManager(new Folder(ws, step.folder))} run `,
+    ),
+  });
+  return [...new Map(steps.map((step) => [JSON.stringify(step), withoutNr(step)])).values()];
 }
