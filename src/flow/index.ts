@@ -14,6 +14,7 @@ export { connectForge, forgeAddress, webAddressOf } from './forge/connect.ts';
 export type { Forge } from './forge/forge.ts';
 export { namedRequest } from './forge/issues.ts';
 export { Tracker } from './forge/tracker.ts';
+export { offerCensus } from './gates/suite.ts';
 export { answerInWords, block, dismiss, next, parsePhase, pendingQuestion, rollback } from './next.ts';
 export { describeLastSession, saveLastSession, watchPersonCommand } from './session/notices.ts';
 export { Supervisor } from './session/supervisor.ts';

@@ -6,8 +6,9 @@ import { triage } from '../../src/flow/decisions/triage.ts';
 import { changeOf, rememberIgnoredWrites } from '../../src/ticket/candidate.ts';
 import { requireTicket } from '../../src/ticket/state.ts';
 import { applyChange } from '../../src/ticket/store-changes.ts';
+import { initAndTry } from '../../ui/setup/init.ts';
 import { Engine } from '../engine.ts';
-import { BASE, OLD_RAIL, RAIL, RAIL_TEXT, SHOUT, TEST_COMMAND, TICKET, testFile } from '../support.ts';
+import { BASE, OLD_RAIL, Project, RAIL, RAIL_TEXT, SHOUT, TEST_COMMAND, TICKET, testFile } from '../support.ts';
 
 async function building(files = {}, options = {}) {
   const engine = await Engine.start({ ...BASE, ...files }, TICKET, options);
@@ -146,4 +147,17 @@ it('a tree that was just proved green is not run again as the next census', asyn
   await triage(engine.host, 'trivial', 'T2');
   await engine.passes({ 'lib/loud.js': '\n' });
   expect(engine.project.read('runs.log')).toBe('xxxx');
+});
+
+it.each([
+  ['is the first census', 'runs.log', undefined],
+  ['is no census where it leaves a file that git sees', 'runs.txt', 'x'],
+])('the run that init makes in a copy %s', async (_, log, inCheckout) => {
+  const manifest = { type: 'module', scripts: { test: `printf x >> ${log} && ${TEST_COMMAND}` } };
+  const { host, project, ws } = new Engine(Project.create({ ...BASE, 'package.json': manifest }));
+  expect((await initAndTry(host)).notes).toContain('It ran 1 test, read one by one.');
+  project.commit('Set up');
+  applyChange(ws, { operation: 'create', ticket: TICKET });
+  expect((await triage(host, 'bounded', 'T1')).ok).toBe(true);
+  expect(project.read(log)).toBe(inCheckout);
 });

@@ -197,9 +197,23 @@ function withIgnoreLines(old: Buffer | undefined, wanted: readonly string[]): Bu
   return withLines(text, '# ADLC runtime', missing);
 }
 
-export function init(ws: Workspace, tried?: string): { scaffold: Scaffold; test: string | undefined } {
+/** Makes every change outside .adlc/. */
+function prepareProject(ws: Workspace): Scaffold {
   if (!ws.gitDir) throw new AdlcError(`${ws.root} is not in a git repository. Run \`git init\` first.`);
+  // Bad settings stop it before anything is written.
+  loadSettings(ws);
   const scaffold = new Scaffold(ws);
+  const [prettier, biome] = [prettierIgnore(ws), biomeConfig(ws)];
+  if (prettier) scaffold.write('.prettierignore', prettier);
+  if (biome) scaffold.add(BIOME_CONFIG, biome);
+  const ignoreLines = biome ? [...IGNORE_LINES, `!${BIOME_CONFIG}`] : IGNORE_LINES;
+  scaffold.write('.gitignore', withIgnoreLines(readBytes(at(ws, '.gitignore')), ignoreLines));
+  scaffold.write('.gitattributes', gitAttributes(ws));
+  return scaffold;
+}
+
+/** Writes the settings and the stores, and returns the test command. */
+function addOwnFiles(ws: Workspace, scaffold: Scaffold, tried?: string): string | undefined {
   const existing = readJson(at(ws, CONFIG), CONFIG);
   const configured = parseSettings(existing);
   const test = configured.test ?? tried ?? findTestCommand(ws);
@@ -231,21 +245,22 @@ export function init(ws: Workspace, tried?: string): { scaffold: Scaffold; test:
   }
   scaffold.add(SEGMENT_MARKER, segmentMarker(ws));
   mkdirSync(at(ws, SPECS), { recursive: true });
-  const [prettier, biome] = [prettierIgnore(ws), biomeConfig(ws)];
-  if (prettier) scaffold.write('.prettierignore', prettier);
-  if (biome) scaffold.add(BIOME_CONFIG, biome);
   scaffold.warnings.push(...formatterWarnings(ws));
-  const ignoreLines = biome ? [...IGNORE_LINES, `!${BIOME_CONFIG}`] : IGNORE_LINES;
-  scaffold.write('.gitignore', withIgnoreLines(readBytes(at(ws, '.gitignore')), ignoreLines));
-  scaffold.write('.gitattributes', gitAttributes(ws));
-  return { scaffold, test };
+  return test;
+}
+
+export function init(ws: Workspace): { scaffold: Scaffold; test: string | undefined } {
+  const scaffold = prepareProject(ws);
+  return { scaffold, test: addOwnFiles(ws, scaffold) };
 }
 
 /** As `init`, but a test command that is newly found is run first. */
 export async function initAndTry(host: Host): Promise<Scaffold> {
   const { ws } = host;
-  const trial = ws.gitDir && loadSettings(ws).test === undefined ? await tryTestCommands(host) : undefined;
-  const { scaffold, test } = init(ws, trial?.command);
+  // The trial then runs on the content that the first ticket begins from.
+  const scaffold = prepareProject(ws);
+  const trial = loadSettings(ws).test === undefined ? await tryTestCommands(host) : undefined;
+  const test = addOwnFiles(ws, scaffold, trial?.command);
   if (test) scaffold.notes.push(`The test command is \`${test}\`.`);
   if (trial) (trial.isProven ? scaffold.notes : scaffold.warnings).push(trial.text);
   return scaffold;

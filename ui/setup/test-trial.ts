@@ -1,7 +1,9 @@
 // `init` runs the test command that it has found, and tries the next likeliest where that shows no test.
 
+import { offerCensus } from '../../src/flow/index.ts';
 import {
   CONFIG,
+  contentRevision,
   describeEnding,
   type Host,
   isBadInput,
@@ -10,6 +12,7 @@ import {
   plural,
   reportPathOf,
   succeeded,
+  workspaceAt,
   workTree,
 } from '../../src/repo/index.ts';
 import {
@@ -84,6 +87,9 @@ export async function tryTestCommands({ ws, signal, progress }: Host): Promise<C
       if (command === first || isBetter(run, best)) best = run;
       if (run.ending !== 'exited' || Date.now() > deadline || (best && trialOf(best).isProven)) break;
     }
+    // Named by what the copy holds now. So where the tests leave files, the census still runs in the checkout.
+    if (best && trialOf(best).isProven)
+      offerCensus(ws, contentRevision(ws, await workTree(workspaceAt(cwd, ws.env, ws.key))), best);
     return best;
   }
   try {
