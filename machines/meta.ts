@@ -91,7 +91,7 @@ export const TICKET_META = {
     writes: 'rails',
     gate: 'rails',
     doctrine:
-      'Write the tests (the rails) from the ticket and the spec, and no implementation, not even a stub: a test may fail because what it imports is missing. They must fail now, and fail for a wrong implementation too. Then call adlc_advance, which freezes them.',
+      'Write the tests (the rails) from the ticket and any spec, and no implementation, not even a stub: a test may fail because what it imports is missing. They must fail on the code from before the ticket, where the gate runs them, so leave in place any fix that was tried already. They must fail for a wrong implementation too. Then call adlc_advance, which freezes them.',
     next: ['The model writes failing tests, then calls adlc_advance'],
   },
   build: {

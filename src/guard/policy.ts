@@ -128,12 +128,12 @@ const ADVICE: Readonly<Record<GuardedKind, string>> = {
 };
 
 export function describePolicy(writes: WritePolicy, ticket: Ticket): string {
+  const mayHaveRust = !ticket.scope?.length || ticket.scope.some((glob) => !/\.(?!rs$)\w+$/.test(glob));
   return {
     anything: 'any file',
     nothing: 'no file of the repository',
     spec: `only the spec, ${specPathOf(ticket.id)}`,
-    rails:
-      'only the rails of the ticket, their fixtures and helpers in test folders, and in a Rust file in scope the items under #[cfg(test)]',
+    rails: `only the rails of the ticket, and their fixtures and helpers in test folders${mayHaveRust ? ', and in a Rust file in scope the items under #[cfg(test)]' : ''}`,
     scope: 'files in the scope of the ticket, with their lock files and the changelog, but not what P3 froze',
     lessons: `only ${LESSONS}/`,
   }[writes];

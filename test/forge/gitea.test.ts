@@ -27,6 +27,15 @@ describe.skipIf(lacks('gitea'))('on a real Gitea, the adapter', () => {
     await expect((await connect('0'.repeat(40))).access()).rejects.toThrow(/refused the token of GITEA_TOKEN/);
   });
 
+  it('lets doctor say that the set-up has not been pushed', async () => {
+    const local = Project.create({ a: '' });
+    const { env } = await server.host(local);
+    const found = await diagnoseForge(
+      workspace(local.write(config({ forge: { kind: 'gitea' } })).commit('Set up'), env),
+    );
+    expect(found.map(({ name }) => name)).toContain('forge trunk');
+  });
+
   it('lets doctor check the token’s rights and the label', async () => {
     const levels = async (token, label) =>
       (await diagnoseForge(workspace(project, { GITEA_TOKEN: token }), label)).map(({ level }) => level).join();

@@ -194,7 +194,7 @@ const CHECKS: Readonly<Record<string, (ws: Workspace) => Diagnosis>> = {
   sandbox: (ws) => {
     const problem = sandboxProblem();
     if (!settingsOrDefaults(ws).sandbox)
-      return ok(`off${problem ? `, and ${problem}` : '; "sandbox": true would work here'}`);
+      return ok(`off in your own pi${problem ? `, and ${problem}` : '; "sandbox": true would work here'}`);
     const fix = `Install bubblewrap and allow user namespaces, or set "sandbox": false in ${CONFIG}.`;
     return problem ? error(`on, but ${problem}`, fix) : ok('on');
   },

@@ -2,8 +2,10 @@
 
 import { connectForge, type Forge, forgeAddress } from '../../src/flow/index.ts';
 import {
+  askGit,
   attempt,
   CONFIG,
+  findTrunk,
   isBadInput,
   messageOf,
   oneLine,
@@ -15,7 +17,8 @@ import { type Diagnosis, error, ok, warning } from './doctor.ts';
 type Named = Diagnosis & { name: string };
 
 const USUAL_LABEL = 'adlc';
-const RIGHTS = 'Give it the right to write contents, issues and pull requests, and to read checks and actions.';
+const RIGHTS =
+  'Give it the right to write contents, issues and pull requests, and to read checks and actions (on Gitea, write:repository and write:issue).';
 
 async function diagnoseToken(forge: Forge): Promise<Diagnosis> {
   const { mayPush, scopes } = await forge.access();
@@ -34,6 +37,13 @@ async function diagnoseLabel(forge: Forge, given: string | undefined): Promise<D
   return (given ? error : warning)(`there is no label "${oneLine(label)}"`, 'Create it, or name yours with --label.');
 }
 
+/** An issue's ticket starts from the remote's trunk. */
+function diagnoseTrunk(ws: Workspace): Named[] {
+  const trunk = `origin/${findTrunk(ws)?.name}`;
+  if (askGit(ws.root, ['cat-file', '-e', `${trunk}:${CONFIG}`]) !== undefined) return [];
+  return [{ name: 'forge trunk', ...warning(`${trunk} has no ${CONFIG}`, 'Commit .adlc/, and push or merge that.') }];
+}
+
 /** A forge that is only found from `origin` is not asked, unless a label is named. */
 export async function diagnoseForge(ws: Workspace, label?: string): Promise<Named[]> {
   const { value: address } = attempt(() => forgeAddress(ws));
@@ -45,6 +55,7 @@ export async function diagnoseForge(ws: Workspace, label?: string): Promise<Name
   try {
     const forge = await connectForge(ws);
     found.push({ name: 'forge token', ...(await diagnoseToken(forge)) });
+    found.push(...diagnoseTrunk(ws));
     found.push({ name: 'forge label', ...(await diagnoseLabel(forge, label)) });
   } catch (cause) {
     if (!isBadInput(cause)) throw cause;

@@ -155,7 +155,8 @@ function describeLimits(ws: Workspace, jobs: readonly Job[], limits: NightOption
     : ` (${tokenCount(DEFAULT_MAX_TOKENS)} tokens where pi knows no price)`;
   return joinLines(
     `Each may spend ${dollars(maxCost)}${tokens}, reviewers included.`,
-    `At pi's prices these cost at most ${dollars(costOf(ws, jobs, limits))}, plus the replies under way when a budget runs out.`,
+    jobs.some(isDue) &&
+      `At pi's prices these cost at most ${dollars(costOf(ws, jobs, limits))}, plus the replies under way when a budget runs out.`,
     until !== undefined && `The run ends at ${clockTime(until)}.`,
   );
 }
@@ -198,7 +199,7 @@ async function work(call: Call): Promise<Reply> {
   const taken = jobs.filter(isDue).length;
   const setup = setupCommandOf(ws);
   const terms = joinLines(
-    `Each gets a worktree and a branch, ${width} at a time${setup ? `, set up with \`${oneLine(setup)}\`` : ''}.`,
+    `Each ticket gets a worktree and a branch, ${width} at a time${setup ? `, set up with \`${oneLine(setup)}\`` : ''}.`,
     jobs.some(({ route }) => route === SHAPE) &&
       `${SHAPE}: the model chooses the scope, rails and route. You see them at acceptance.`,
     describeLimits(ws, jobs, limits),
@@ -209,7 +210,8 @@ async function work(call: Call): Promise<Reply> {
       !call.has('ticket') &&
       `Each ticket that you commit meanwhile${label ? ', and each issue that gets the label,' : ''} is taken too, on the same terms.`,
   );
-  const question = `Work on ${plural(taken, 'ticket')} by these routes?`;
+  const question =
+    taken > 0 ? `Work on ${plural(taken, 'ticket')} by these routes?` : 'Nothing is due yet. Watch for tickets?';
   if ((taken > 0 || watches) && !(await host.person?.confirm(question, joinBlocks(describePlan(jobs), terms))))
     throw new AdlcError(undecided(host, 'Nothing was started', 'work').text);
 

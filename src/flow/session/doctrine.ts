@@ -71,7 +71,7 @@ function ticketDoctrine(active: ActiveTicket): string {
       "Files outside the repository, temporary ones aside, are the person's. So are their stashes and ignored files, and only they push to the trunk.",
       `Outside the rails, add no marker that skips a test or silences a checker${markers.length > 0 ? `, except: ${markers.join(' ')}` : ''}.`,
       'adlc_gate with gate "tests" shows the tests as the gate would judge them, and takes no step.',
-      'If a rail or the spec is wrong, or you need a wider scope or a marker, call adlc_propose with the exact change. The person answers at once, and you go on.',
+      'If a rail or the spec is wrong, or you need a wider scope or a marker, call adlc_propose with the exact change. You go on once the person has answered.',
       'If the ticket cannot be done honestly at all, end your reply with the line "TICKET-BLOCKED: <reason>". That is a good outcome: the person decides.',
       'When you believe the work is complete, end your reply with the line "TICKET-DONE", and the current gate checks it.',
     ),

@@ -40,7 +40,7 @@ import { type Log, logTo, type RequestWanted, WorkerLost } from './worker.ts';
 import { Claim, commitWork, uncommittedWork } from './worktree.ts';
 
 const UNATTENDED =
-  'No person is here until the work is done, so ask no questions: decide, and say what you decided. A proposal stops the ticket until they are back. If you cannot go on, end your reply with "TICKET-BLOCKED: <reason>".';
+  'No person is here now, so settle small questions yourself, and say what you decided. A proposal stops the ticket until they have answered. So does ending your reply with "TICKET-BLOCKED: <reason or question>". Do that where you cannot go on, or where only they can choose between very different results.';
 const BEGIN = `Carry the active ticket on from its current phase. ${UNATTENDED}`;
 const GO_ON = `The ticket has not passed its current gate. Carry on. ${UNATTENDED}`;
 const BUILD = `Build the active ticket. Its rails are written and frozen: read them, then make them pass. ${UNATTENDED}`;
