@@ -80,8 +80,13 @@ export function registerTools(pi: ExtensionAPI, actions: () => Promise<ToolActio
           { description: 'In P3: which tests check which criterion' },
         ),
       ),
+      summary: Type.Optional(
+        text(
+          'In P4: a commit subject in the style of the git log, a blank line, and a few sentences for a teammate on what you changed and decided. Once the ticket was reopened, only on what you did about that',
+        ),
+      ),
     }),
-    (actions, { ties }, run) => actions.advance({ ties }, run),
+    (actions, { ties, summary }, run) => actions.advance({ ties, summary }, run),
   );
   register(
     'adlc_prosecute',

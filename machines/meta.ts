@@ -100,7 +100,7 @@ export const TICKET_META = {
     writes: 'scope',
     gate: 'build',
     doctrine:
-      'Make the frozen rails pass with a real implementation inside the scope. Do not special-case test inputs, silence checks or change how tests run. If a rail is wrong or the scope too narrow, call adlc_propose. Then call adlc_advance, which runs the tests.',
+      'Make the frozen rails pass with a real implementation inside the scope. Do not special-case test inputs, silence checks or change how tests run. If a rail is wrong or the scope too narrow, call adlc_propose. Then call adlc_advance with a summary; it runs the tests.',
     next: ['The model builds, then calls adlc_advance', '/adlc-next (or adlc-pi next) runs the gate now'],
   },
   prosecute: {

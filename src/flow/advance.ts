@@ -27,6 +27,7 @@ import { checkRed } from './gates/red.ts';
 import { reviewGate } from './gates/review.ts';
 import { specGate } from './gates/spec.ts';
 import { type GivenTie, keepTies } from './gates/ties.ts';
+import { keepSummary } from './summary.ts';
 
 const GATES: Readonly<Record<GateName, PhaseGate>> = {
   spec: specGate,
@@ -51,6 +52,8 @@ export interface AdvanceOptions {
   readonly isByModel?: boolean;
   /** For the P3 gate: which tests are whose. */
   readonly ties?: readonly GivenTie[];
+  /** For the P4 gate: the builder's words on its change. */
+  readonly summary?: string;
 }
 
 function waiverQuestion(phase: string | null, holds: readonly Pick<SoftHold, 'kind' | 'message'>[]): Question {
@@ -87,6 +90,7 @@ async function isWaived({ host, phase, holds }: GateRun, { mayWaive, waived }: A
 
 async function conclude(run: GateRun, gate: PhaseGate, options: AdvanceOptions): Promise<GateResult> {
   if (options.ties && run.active.snapshot.hasTag('writesRails')) keepTies(run.ws, run.active, options.ties);
+  if (options.summary && run.active.snapshot.hasTag('builds')) keepSummary(run.ws, run.active, options.summary);
   const step = await gate(run);
   const { ws, phase, holds } = run;
   const waivers = holds.map((hold) => ({ key: waiverKeyOf(hold) ?? '', text: holdFacts(hold), phase }));

@@ -45,6 +45,7 @@ import {
   writeLocal,
 } from '../repo/index.ts';
 import { type ActiveTicket, changeOf, idsWithSlices, storePaths } from '../ticket/index.ts';
+import { latestSummary } from './summary.ts';
 import { publish } from './work/branch.ts';
 
 /** git, or a hook, said no. */
@@ -87,7 +88,8 @@ function note(ws: Workspace, id: string, request: AskedCommit | undefined): void
 export const forgetCommit = (ws: Workspace, id: string): void => commitRequest(ws, id) && note(ws, id, undefined);
 
 export async function messageFor(ws: Workspace, active: ActiveTicket, message?: string): Promise<string> {
-  const { id, title } = active.ticket;
+  const { id } = active.ticket;
+  const title = latestSummary(active.steps)?.subject || active.ticket.title;
   return commitMessage(ws, { id, title, message, paths: (await changeOf(ws, active)).paths });
 }
 
@@ -186,6 +188,7 @@ async function describeCommit(ws: Workspace, pending: AskedCommit, commit: strin
 export async function commitTicket(host: Host, active: ActiveTicket): Promise<string> {
   const { ws } = host;
   const pending = await requestCommit(ws, active);
+  host.progress?.(['Committing, with the project’s hooks…']);
   const again = `\`adlc-pi accept --commit --ticket ${shellQuote(pending.ticket)}\``;
   let commit = commitMadeFor(ws, pending);
   const said = async (made: string): Promise<string> =>
@@ -200,6 +203,8 @@ export async function commitTicket(host: Host, active: ActiveTicket): Promise<st
     return error instanceof CommitRefusal
       ? `The commit was refused, so the files are left uncommitted.\n${fenced('What git said', error.message)}\nOnce that is mended, run ${again}. --message gives it another message.`
       : `Nothing was committed: ${messageOf(error)}\nTo commit, run ${again}.`;
+  } finally {
+    host.progress?.([]);
   }
   const record = ownWorkRecord(ws);
   if (record) await publish(ws, record, { message: () => pending.message, isSigned: true });

@@ -2,6 +2,7 @@
 
 import { phaseOf, rollbackTargets, ticketMeta } from '../../machines/snapshot.ts';
 import { type Checkpoint, PHASE_NAMES, PHASES, type Phase, type Wait } from '../../machines/vocabulary.ts';
+import { changedSince, lastDryReview, reviewedFiles } from '../proof/index.ts';
 import {
   AdlcError,
   at,
@@ -25,9 +26,12 @@ import {
 } from '../repo/index.ts';
 import {
   type ActiveTicket,
+  changeOf,
   changesSince,
   describeFinding,
+  entriesFor,
   findingLabel,
+  readLedger,
   recordSteps,
   requireTicket,
 } from '../ticket/index.ts';
@@ -107,6 +111,15 @@ export async function answerInWords(host: Host, id: string | undefined, given: W
   return takeAnswer(host, { ...question, step: given.step ?? question.step }, answerMeant(question, given));
 }
 
+/** The person has just asked for a change, and nothing has changed. The gate would pass, and close the model out. */
+async function awaitsRework(ws: Workspace, active: ActiveTicket): Promise<boolean> {
+  const { steps, snapshot, ticket } = active;
+  const wasSentBack = ['person.reopened', 'person.rejected'].includes(steps.at(-1)?.event.type ?? '');
+  if (!wasSentBack || snapshot.context.openComment === null) return false;
+  const reviewed = reviewedFiles(ws, lastDryReview(entriesFor(readLedger(ws), ticket.id), steps));
+  return (await changedSince(ws, reviewed, await changeOf(ws, active))).length === 0;
+}
+
 export async function next(host: Host, id?: string): Promise<Outcome> {
   requirePerson(host.ws, 'take the next step');
   const { active, setback } = await refreshAndRetest(host, id);
@@ -123,6 +136,7 @@ export async function next(host: Host, id?: string): Promise<Outcome> {
     const given = await ask(host, question);
     return given ? takeAnswer(host, question, given) : leftOpen(host, decision, question);
   }
+  if (host.models && (await awaitsRework(host.ws, active))) return passed('The model takes up your comment.');
   // With no model, exit 1 rather than 2.
   if (snapshot.hasTag('awaitsReview')) requireModels(host, active);
   return runGate(host, active, { mayWaive: () => true });

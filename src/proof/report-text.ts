@@ -157,6 +157,13 @@ function describeTokens({ tokens: { total, cost, byPhase } }: Report): string {
   return `Tokens: ${tokenCount(total)}${priced(cost)}, reviewers included: ${phases.join(', ')}.`;
 }
 
+/** The answers whose names say too little. */
+const ANSWERS: Readonly<Record<string, string>> = {
+  delegated: 'scope left to the model',
+  delivered: 'sent out as a pull request',
+  resumed: 'answered and resumed',
+};
+
 const SIGNATURES: Readonly<Record<Report['signature'], string>> = {
   valid: 'Its chain is whole and signed, and the signatures match the key.',
   unchecked: 'Its chain is whole and signed, but the signatures were not checked: ADLC_MANIFEST_KEY is not set.',
@@ -203,10 +210,13 @@ export function pageOf(report: Report): Page {
     { title: 'Found in review, and not found again', items: found('fixed'), isDetail: true },
     {
       title: 'Who answered',
-      items: report.answers.map(({ answer, who, via, at }) => `${at.slice(0, 10)}: ${answer}, by ${who} (${via})`),
+      items: report.answers.map(
+        ({ answer, who, via, at }) =>
+          `${at.slice(0, 10)}: ${ANSWERS[answer] ?? answer}, by ${who} (${via === 'plan' ? 'on starting the unattended run' : via})`,
+      ),
       isDetail: true,
     },
-    { title: 'Notes, which hold nothing', items: found('note'), isDetail: true },
+    { title: 'Minor notes of the review', items: found('note'), isDetail: true },
   ];
   const source = `From the ledger of ticket ${ticket.id}${route ? ` (${route} route)` : ''}.`;
   return {

@@ -22,7 +22,10 @@ const TYPE_BY_TITLE: readonly (readonly [string, RegExp])[] = [
   ['perf', /^(speed up|optimi[sz]e)\b/i],
   ['chore', /^(bump|upgrade|record the steps)\b/i],
   ['feat', /^(add|support|allow|implement|introduce)\b/i],
-  ['fix', /\b(fix(es)?|bug|crash(es)?|regression|wrong(ly)?|broken|incorrect(ly)?|fails?|leaks?|prevent|repair)\b/i],
+  [
+    'fix',
+    /\b(fix(es)?|bug|crash(es)?|regression|wrong(ly)?|broken|incorrect(ly)?|fails?|leaks?|prevent|repair|throws|does ?n.?t)\b/i,
+  ],
 ];
 
 export interface CommitFacts {

@@ -26,6 +26,7 @@ import {
 import {
   type ActiveTicket,
   type Change,
+  describeReplies,
   describeTicket,
   entriesFor,
   findingsOf,
@@ -68,7 +69,7 @@ const listed = (label: string, lines: readonly string[]): string =>
   lines.length > 0 ? fenced(label, lines.join('\n')) : '';
 
 function decisionsOf({ snapshot }: ActiveTicket): string {
-  const { dismissals, waivers, amendments, replies } = snapshot.context;
+  const { dismissals, waivers, amendments } = snapshot.context;
   const agreed = amendments.filter(({ underComment }) => !underComment);
   const unseen = amendments.filter(({ underComment }) => underComment);
   const amended = agreed.map(({ reason, scope, markers, files }) => {
@@ -76,10 +77,7 @@ function decisionsOf({ snapshot }: ActiveTicket): string {
     return `${reason} (${parts.map(([name, items]) => `${name}: ${items.join(', ')}`).join('; ')})`;
   });
   return joinBlocks(
-    listed(
-      'The builder’s questions, with the person’s answers',
-      replies.map(({ question, answer }) => `${question}\nAnswer: ${answer}`),
-    ),
+    describeReplies(snapshot.context),
     listed('Amendments that the person has accepted', amended),
     listed(
       'Changes to the frozen tests that no person has seen. Check that each does what the comment asks, and no more',

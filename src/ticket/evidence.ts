@@ -52,6 +52,8 @@ export interface StepEvidence {
   /** The run of the tests before the build. */
   readonly red?: { readonly command: string; readonly exitCode: number | null; readonly red: boolean };
   readonly build?: BuildEvidence;
+  /** The builder's own words on its change, which nothing has checked. */
+  readonly summary?: string;
   readonly review?: ReviewEvidence;
   readonly acceptance?: AcceptanceEvidence;
   readonly delivery?: AcceptanceEvidence;

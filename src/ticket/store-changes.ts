@@ -61,7 +61,7 @@ export function mintId(title: unknown): string {
   const slug = slugify(
     screen(String(title ?? ''))
       .normalize('NFKD')
-      .replace(/\p{M}|['’]s\b|\b(the|an?) /giu, ''),
+      .replace(/\p{M}|['’]s\b|['’](?=t\b)|\b(the|an?) /giu, ''),
     MAX_ID_WORDS_CHARS + 1,
   );
   const words = slug.length > MAX_ID_WORDS_CHARS ? slug.replace(/-[^-]*$|.$/, '') : slug;

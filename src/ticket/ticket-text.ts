@@ -1,11 +1,12 @@
 // A ticket in words, for the model, its reviewers and the person's dialogs.
 
 import { asksForTest } from '../../machines/findings.ts';
-import type { Amendment, Note, OpenFinding, Shape } from '../../machines/vocabulary.ts';
+import type { Amendment, Note, OpenFinding, Shape, TicketContext } from '../../machines/vocabulary.ts';
 import {
   AdlcError,
   canonical,
   escapeName,
+  fenced,
   folded,
   isStrings,
   joinLines,
@@ -129,3 +130,12 @@ export function readForm(ticket: Ticket, form: string): unknown {
     .filter(([, value, old]) => canonical(value) !== canonical(old));
   return { ...ticket, ...Object.fromEntries(edited) };
 }
+
+/** They change what the ticket asks for, so whoever judges the work against it must see them. */
+export const describeReplies = ({ replies }: TicketContext): string =>
+  replies.length === 0
+    ? ''
+    : fenced(
+        'The builder’s questions, with the person’s answers. Where an answer and the ticket differ, the answer holds',
+        replies.map(({ question, answer }) => `${question}\nAnswer: ${answer}`).join('\n\n'),
+      );

@@ -56,7 +56,8 @@ describe.skipIf(lacks('gitea'))('on a real Gitea', { timeout: 300_000 }, () => {
     const { backlog, project, clone, work, issue, say, comments, pulls, merge, call, git } = await team({
       '.gitea/PULL_REQUEST_TEMPLATE.md': '---\nname: x\n---\n- [ ] Docs\n',
     });
-    const told = [];
+    const [told, audits] = [[], []];
+    backlog.model.child = ({ charter, text }) => void (charter === 'adlc-gate-rail-audit' && audits.push(text));
     backlog.instead = ({ id, gate, request, worktree }) => {
       told.push(request.text);
       if (gate === 'rails' && !request.text.includes('Take the second.')) return 'TICKET-BLOCKED: Which one, @reader?';
@@ -78,6 +79,7 @@ describe.skipIf(lacks('gitea'))('on a real Gitea', { timeout: 300_000 }, () => {
       expect.anything(),
       expect.anything(),
     ]);
+    expect(audits).toEqual([expect.stringContaining('Answer: Take the second.')]);
     const [pull] = await pulls();
     expect(pull.body).toMatch(/Closes #1\n.*awaits the merge.*\n---\n\n- \[ \] Docs$/s);
     expect([project.git('rev-parse', 'HEAD'), project.git('status', '--porcelain')]).toEqual([head, '']);
@@ -308,7 +310,7 @@ describe.skipIf(lacks('gitea'))('on a real Gitea', { timeout: 300_000 }, () => {
     const replies = [
       ['adlc_ticket', { title: 'Mine', body: 'Mine.', scope: ['lib/**'], rails: [], route: 'trivial' }],
       ['write', { path: 'lib/a.js', content: 'export default 1;\n' }],
-      ['adlc_advance', {}],
+      ['adlc_advance', { summary: 'Export one, fixes #9\n\nIt is one, @reader.' }],
       ['adlc_prosecute', {}],
     ];
     pi.model.main = () => replies.shift() ?? 'That is all.';
@@ -319,11 +321,12 @@ describe.skipIf(lacks('gitea'))('on a real Gitea', { timeout: 300_000 }, () => {
     expect(ran(project, 'pr', 0, env)).toMatch(/^Updated http.*\nMerging it accepts/);
     expect(await pulls()).toMatchObject([
       {
-        title: 'From the tracker',
+        title: 'Export one, fixes ＃9',
         head: { ref: 'adlc/issue-1' },
-        body: expect.stringMatching(/Closes #1.*Its own words/s),
+        body: expect.stringMatching(/Closes #1.*> It is one, ＠reader.*Its own words/s),
       },
     ]);
+    expect(project.git('log', '-1', '--format=%s')).toBe('Export one, fixes ＃9');
     expect([project.git('rev-parse', 'main'), project.git('status', '--porcelain')]).toEqual([trunk, '']);
     expect(ran(project, 'ticket import #1 --json', 0, env).tickets).toMatchObject([{ id: 'issue-1', isNew: false }]);
   });

@@ -13,7 +13,7 @@ import { entriesFor, readLedger } from '../../src/ticket/ledger.ts';
 import { requireTicket } from '../../src/ticket/state.ts';
 import { applyChange } from '../../src/ticket/store-changes.ts';
 import { Engine } from '../engine.ts';
-import { BASE, RAIL, RAIL_TEXT, SHOUT, SPEC, TEST_COMMAND, TICKET, testFile } from '../support.ts';
+import { BASE, OLD_RAIL, RAIL, RAIL_TEXT, SHOUT, SPEC, TEST_COMMAND, TICKET, testFile } from '../support.ts';
 
 const INDEX = 'lib/index.js';
 const LINES = Array.from({ length: 12 }, (_, n) => `export const v${n} = ${n};\n`).join('');
@@ -146,6 +146,21 @@ describe('code that moves around a ticket', () => {
 });
 
 describe('reopening', () => {
+  it('asks nothing about a rail that only the trunk has changed, and the next step is then the model’s', async () => {
+    const lines = Array.from({ length: 6 }, (_, n) => `// ${n}\n`).join('');
+    const old = lines + BASE[OLD_RAIL];
+    const engine = await Engine.start({ ...BASE, [OLD_RAIL]: old }, TICKET, { settings: { test: TEST_COMMAND } });
+    await engine.passes({ [RAIL]: RAIL_TEXT, [OLD_RAIL]: `${old}// More.\n` });
+    expect(engine.prompts.at(-1)).toContain('+// More.');
+    await engine.passes({ 'lib/shout.js': SHOUT });
+    await finish(engine);
+    theirs(engine, { [OLD_RAIL]: HEADER + old });
+    engine.project.git('rebase', '--quiet', 'main');
+    engine.dialogs.length = 0;
+    await reopen(engine.host, { ticket: 'T1', comment: 'Say what it does.', isDecided: true });
+    expect([await engine.next(), engine.status.phase, engine.dialogs]).toEqual([true, 'P4', []]);
+  });
+
   it('reviews what changed in one round, and leaves one good report', async () => {
     const engine = await finish(await built());
     expect(await reopeningIn(engine.ws, 'Say what it does.')).toMatchObject({

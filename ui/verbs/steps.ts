@@ -191,7 +191,9 @@ export const verbs: Verbs = {
     run: async (call) => {
       const ticket = call.ticket();
       if (ticket === undefined) throw new AdlcError('Name the ticket to reopen with --ticket.');
-      return replyOf(await reopen(call.host, { ticket, comment: call.text('comment') }));
+      // Someone who types their comment has decided.
+      const isDecided = call.has('comment') && call.host.person?.via === 'terminal';
+      return replyOf(await reopen(call.host, { ticket, comment: call.text('comment'), isDecided }));
     },
   },
   rollback: {

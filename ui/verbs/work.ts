@@ -97,8 +97,13 @@ function liveLines(ws: Workspace, runs: readonly TicketRun[]): string[] {
       placeOf(run, row),
     ] as const;
   });
-  const queued = runs.length - begun.length;
-  const state = queued > 0 ? `${queued} more to start. ` : runs.every(isOver) ? 'Nothing is running. ' : '';
+  const queued = runs.flatMap((run) => (hasBegun(run) ? [] : run.job.ticket.id));
+  const state =
+    queued.length > 0
+      ? `Waiting for a turn, or for a ticket that shares a file: ${listFirst(queued, 2)}. `
+      : runs.every(isOver)
+        ? 'Nothing is running. '
+        : '';
   return [...table(cells).split('\n'), `${state}Ctrl-C stops, and loses nothing.`];
 }
 

@@ -148,14 +148,18 @@ export async function reopeningIn(ws: Workspace, words: string): Promise<Reopeni
   return ticket === undefined ? undefined : { ticket, comment: words, isDecided: true };
 }
 
-/** The files that were accepted, and those in the ticket's terms that the branch has changed with no ticket. */
-async function ownFilesOf(ws: Workspace, active: ActiveTicket): Promise<string[]> {
+/**
+ * The files that were accepted, and those in the ticket's terms that the branch has changed with no ticket.
+ * `edited` are those of them with a change that neither a ticket nor the trunk made.
+ */
+async function ownFilesOf(ws: Workspace, active: ActiveTicket): Promise<{ ownFiles: string[]; edited: string[] }> {
   const [{ id }, ledger, fork] = [active.ticket, readSoundLedger(ws), forkPointIfAny(ws)];
   const accepted = reviewedFiles(ws, lastDryReview(historyOf(ledger, id).entries, active.steps));
   const trunk = fork ? await commitTree(ws, fork) : undefined;
-  const { unticketed } = await driftOf(ws, await checkoutOnDisk(ws), ledger, [id], trunk);
+  const { unticketed, changed } = await driftOf(ws, await checkoutOnDisk(ws), ledger, [id], trunk);
   const ownership = ownershipOf(ws, active);
-  return [...accepted.map(({ path }) => path), ...unticketed.filter((path) => ownership.covers(path))];
+  const later = unticketed.filter((path) => ownership.covers(path));
+  return { ownFiles: [...accepted.map(({ path }) => path), ...later], edited: [...(changed.get(id) ?? []), ...later] };
 }
 
 /** Other work has gone on since the ticket was done, so its rails freeze again as they are now. */
@@ -198,10 +202,10 @@ export async function reopen(
   const wasFinished = byRecord.can({ type: 'person.reopened', comment });
   if (!wasFinished && !byRecord.hasTag('enforcing'))
     return held(`${escapeName(id)} was not worked in pi, so there is nothing to take up again. Draft a new ticket.`);
-  const ownFiles = await ownFilesOf(ws, active);
+  const { ownFiles, edited } = await ownFilesOf(ws, active);
   const freeze = wasFinished && frozen ? await freezeAgain(ws, ticket, frozen) : undefined;
   const changedRails = freeze && frozen ? differingKeys(frozen.rails, freeze.rails) : [];
-  const ownRails = changedRails.filter((path) => ownFiles.includes(path));
+  const ownRails = changedRails.filter((path) => edited.includes(path));
   const current = loadTicketState(ws);
   const putAside = isEnforced(current) && `${ticketLabel(current.ticket)} is put aside.`;
   const body = joinLines(
@@ -227,6 +231,7 @@ export async function reopen(
       `Reopened ${ticketLabel(ticket)}.`,
       putAside,
       ownWorkRecord(ws) ? 'The next `adlc-pi work` takes it up.' : describePosition(moved),
+      !host.models && !ownWorkRecord(ws) && comment && 'In pi, /adlc-next sets the model going.',
     ),
   );
 }

@@ -3,8 +3,9 @@
 import { clip, joinBlocks, joinLines, oneLine, printable, splitLines } from '../../repo/index.ts';
 import { excerptOf } from '../../tests/index.ts';
 import type { Step } from '../../ticket/index.ts';
+import { latestSummary } from '../summary.ts';
 import type { FailedCheck, Forge, Pull } from './forge.ts';
-import { type MayWrite, replyIn, type Thread } from './thread.ts';
+import { inModelsWords, type MayWrite, replyIn, type Thread } from './thread.ts';
 
 const MAX_COMMENT_CHARS = 20_000;
 const MAX_CHECKS = 5;
@@ -87,5 +88,5 @@ export function describeAnswer(steps: readonly Step[], commit: string): { key: s
     patchAt(index) === patchAt(steps.length)
       ? `The model looked at ${cause}, and changed nothing. The tests pass on ${commit}.`
       : `${commit} answers ${cause}. The tests and a review of what changed have passed, and the report above is up to date.`;
-  return { key: `answer:${step.id}`, text };
+  return { key: `answer:${step.id}`, text: joinBlocks(text, inModelsWords(latestSummary(steps))) };
 }

@@ -15,10 +15,12 @@ import {
   type Workspace,
 } from '../../repo/index.ts';
 import { type ActiveTicket, idsWithSlices, type Step } from '../../ticket/index.ts';
+import { firstSummary } from '../summary.ts';
 import { isMerged, readFooting } from '../work/branch.ts';
 import type { Forge, Pull } from './forge.ts';
 import { disarmed, issueOf } from './issues.ts';
 import type { Remote } from './remote.ts';
+import { inModelsWords } from './thread.ts';
 
 const TEMPLATE = /^((\.(github|gitea|forgejo)|docs)\/)?pull_request_template(\.md|\.txt)?$/i;
 const MAX_TEMPLATE_CHARS = 8000;
@@ -103,6 +105,7 @@ async function ourPart({ ws, active, ids, base }: Delivery, remote: Remote, rest
     `<!-- adlc-pi report ${active.steps.at(-1)?.id} -->`,
     issues.map((number) => `Closes #${number}`).join('\n'),
     base !== remote.trunk && `This is built on \`${base}\`. Merge that first: this then moves to \`${remote.trunk}\`.`,
+    inModelsWords(firstSummary(active.steps)),
   );
   const reports = await checkedReports(ws, ids);
   const [first] = reports;
@@ -110,7 +113,12 @@ async function ourPart({ ws, active, ids, base }: Delivery, remote: Remote, rest
     const report = disarmed(markdownOf(reports, bytes));
     // The title of a single report would only repeat that of the pull request.
     const text = first && reports.length === 1 ? report.replace(/^## .*\n+/, '') : report;
-    return joinBlocks(lead, text, '`adlc-pi verify` on this branch runs it all again.', '<!-- adlc-pi end -->');
+    return joinBlocks(
+      lead,
+      text,
+      'Written by adlc-pi. `adlc-pi verify` on this branch runs the tests and checks again.',
+      '<!-- adlc-pi end -->',
+    );
   };
   const room = MAX_BODY_BYTES - Buffer.byteLength(lead + rest) - 200;
   const text = textIn(room);
@@ -121,7 +129,7 @@ async function ourPart({ ws, active, ids, base }: Delivery, remote: Remote, rest
 /** Opens the pull request, or brings `known` up to date. What people wrote in its body and title stays. */
 export async function writePull(forge: Forge, remote: Remote, delivery: Delivery, known?: Pull): Promise<Pull> {
   const { home, active, branch, base } = delivery;
-  const { id, title } = active.ticket;
+  const [{ id }, title] = [active.ticket, firstSummary(active.steps)?.subject || active.ticket.title];
   if (known) {
     const ours = await ourPart(delivery, remote, known.body.replace(OURS, ''));
     const body = OURS.test(known.body) ? known.body.replace(OURS, () => ours) : joinBlocks(known.body, ours);

@@ -1,7 +1,9 @@
 // The conversation on an issue or a pull request: what we have posted, and the replies that count.
 // Each comment of ours opens with a hidden key, which is how a run that was killed knows not to post it again.
 
-import { clip, codeBlock, joinBlocks, printable, screen } from '../../repo/index.ts';
+import { inline } from '../../proof/index.ts';
+import { clip, codeBlock, joinBlocks, printable, screen, splitLines } from '../../repo/index.ts';
+import type { Summary } from '../summary.ts';
 import type { Forge, ForgeComment } from './forge.ts';
 import { disarmed } from './issues.ts';
 
@@ -29,6 +31,13 @@ export function replyIn({ id, author, body }: Pick<ForgeComment, 'id' | 'author'
 
 /** A model's words, or a command's, so that they can do nothing on the page. */
 export const quoted = (text: string): string => codeBlock(disarmed(clip(printable(screen(text)), MAX_QUOTED_CHARS)));
+
+export const inModelsWords = (summary: Summary | undefined): string =>
+  summary?.rest
+    ? `**In the model’s own words**\n\n${splitLines(summary.rest)
+        .map((line) => `> ${disarmed(inline(line.replace(/^\s*[-*] /, '• ')))}`)
+        .join('\n')}`
+    : '';
 
 export type MayWrite = (user: string) => Promise<boolean>;
 
@@ -79,6 +88,14 @@ export class Thread {
   }
 
   async post(kind: 'asks' | 'says', key: string, text: string): Promise<void> {
-    if (!this.has(key)) await this.#forge.comment(this.#number, joinBlocks(`<!-- adlc-pi ${kind} ${key} -->`, text));
+    if (!this.has(key))
+      await this.#forge.comment(
+        this.#number,
+        joinBlocks(
+          `<!-- adlc-pi ${kind} ${key} -->`,
+          text,
+          '<sub>Posted by adlc-pi. It reads only replies that begin with `/adlc`.</sub>',
+        ),
+      );
   }
 }

@@ -48,6 +48,7 @@ import {
   withSlices,
 } from '../../ticket/index.ts';
 import { amendedFiles } from '../decisions/amendment.ts';
+import { keptSummary } from '../summary.ts';
 import { checkCredentials } from './credentials.ts';
 import type { CheckHandle, GateRun, PhaseGate } from './gate-run.ts';
 import { checkGreen, checkPackages, type GreenCheck } from './green.ts';
@@ -248,7 +249,10 @@ export const buildGate: PhaseGate = async (run) => {
     },
     result: { gate: 'build', commands: suite && succeeded(suite) ? commands : [], tests, notChecked },
     refreeze: now,
-    evidence: { build: { commands, exitCode: suite?.code ?? null, tests, notChecked } },
+    evidence: {
+      build: { commands, exitCode: suite?.code ?? null, tests, notChecked },
+      summary: keptSummary(ws, active),
+    },
     afterwards: () => withinFence(run.ws, () => captureBehaviorFor(run.host, ticket, 'after')),
   };
 };

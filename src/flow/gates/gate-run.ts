@@ -195,7 +195,9 @@ export interface GateResult {
 export function describePosition({ snapshot, ticket }: ActiveTicket): string {
   const { pill, next } = ticketMeta(snapshot);
   const reason = pauseReason(snapshot);
-  return `${escapeName(ticket.id)}: ${reason ? `${pill} (${reason})` : pill}. Next: ${next[0]}.`;
+  // A commit that was asked for says by itself how it went.
+  const step = snapshot.context.commits && phaseOf(snapshot) === 'done' ? next.at(-1) : next[0];
+  return `${escapeName(ticket.id)}: ${reason ? `${pill} (${reason})` : pill}. Next: ${step}.`;
 }
 
 function describeFreeze({ rails, inline = {} }: Freeze): string {

@@ -2,6 +2,7 @@
 
 import type { RailMarker } from '../../../machines/vocabulary.ts';
 import {
+  clip,
   failedCleanly,
   fenced,
   isCredentialsName,
@@ -11,7 +12,7 @@ import {
   readFromDisk,
   readFromTree,
 } from '../../repo/index.ts';
-import { railAuditPrompt } from '../../review/index.ts';
+import { plainDiff, railAuditPrompt } from '../../review/index.ts';
 import {
   droppedTests,
   findWritten,
@@ -49,6 +50,8 @@ async function checkRailMarkers(
   return added.map(({ path, marker, line }) => ({ path, marker, line }));
 }
 
+const MAX_EDITS_CHARS = 20_000;
+
 async function auditPrompt(
   { ws, active }: GateRun,
   change: Change,
@@ -66,8 +69,13 @@ async function auditPrompt(
     droppedTests(red?.census, red?.run, path, String(before.get(path) ?? ''), text ?? ''),
   );
   const present = files.filter(({ path, text }) => text !== undefined || change.tree.has(path));
+  const edits = files.flatMap(({ path, text }) =>
+    text && before.has(path) ? plainDiff(path, String(before.get(path)), text) : [],
+  );
   return joinBlocks(
     railAuditPrompt(active.ticket, governingSpec(ws, active)?.text, present, dropped),
+    edits.length > 0 &&
+      fenced('What has changed in the test files that were there before', clip(edits.join(''), MAX_EDITS_CHARS)),
     ties.length > 0 && fenced('Each criterion, with the tests that are tied to it', ties.join('\n')),
   );
 }

@@ -84,7 +84,7 @@ function allowedRuns({ snapshot }: ActiveTicket): number {
 function describePassedOn({ notes }: Review): string {
   if (notes.length === 0) return '';
   return joinBlocks(
-    'These hold nothing and need no change. The person sees them at acceptance.',
+    'These hold nothing and need no change. They go into the report.',
     fenced('Follow-ups and notes', notes.map(describeNote).join('\n')),
   );
 }

@@ -2,7 +2,16 @@
 
 import { needsAlternatives } from '../../../machines/snapshot.ts';
 import type { Note } from '../../../machines/vocabulary.ts';
-import { fileNameOf, messageOf, plural, readLocal, sha256, specPathOf, writeLocal } from '../../repo/index.ts';
+import {
+  fileNameOf,
+  joinBlocks,
+  messageOf,
+  plural,
+  readLocal,
+  sha256,
+  specPathOf,
+  writeLocal,
+} from '../../repo/index.ts';
 import {
   describeGap,
   type Gap,
@@ -13,7 +22,7 @@ import {
   premortemPrompt,
 } from '../../review/index.ts';
 import { hasAlternatives, lintSpec } from '../../tests/index.ts';
-import { readSpec, trimSpec } from '../../ticket/index.ts';
+import { describeReplies, readSpec, trimSpec } from '../../ticket/index.ts';
 import type { CheckHandle, GateRun, PhaseGate } from './gate-run.ts';
 
 /**
@@ -24,9 +33,10 @@ export async function findGaps(
   run: GateRun,
   check: CheckHandle,
   gate: JudgedGate,
-  prompt: string,
+  subject: string,
 ): Promise<Gap[] | undefined> {
   const { ws, host, active } = run;
+  const prompt = joinBlocks(subject, describeReplies(active.snapshot.context));
   const file = `judged/${fileNameOf(active.ticket.id)}-${gate}.json`;
   const question = sha256(prompt);
   const kept = readLocal<{ question: string; gaps: Gap[] }>(ws, file);

@@ -58,6 +58,7 @@ import { commitRequest } from '../commit.ts';
 import { recordAnswer } from '../decision.ts';
 import { accept } from '../decisions/acceptance.ts';
 import { describePosition } from '../gates/gate-run.ts';
+import { firstSummary } from '../summary.ts';
 import {
   branchTip,
   checkedOutRef,
@@ -166,10 +167,10 @@ class Merge {
       throw new GateRefusal(
         `The merge would change ${listFirst(clashes)}, where you have uncommitted work. Commit or stash it.`,
       );
-    const [paths, { title }] = [changed.filter((path) => !isOurs(path)), requireTicket(this.#worktree, id).ticket];
+    const [paths, { ticket, steps }] = [changed.filter((path) => !isOurs(path)), requireTicket(this.#worktree, id)];
     const message = commitMessage(ws, {
       id,
-      title: paths.length > 0 ? title : `Record the steps of "${title}"`,
+      title: paths.length > 0 ? firstSummary(steps)?.subject || ticket.title : `Record the steps of "${ticket.title}"`,
       paths,
       message: this.#options.message ?? commitRequest(this.#worktree, id)?.message,
     });

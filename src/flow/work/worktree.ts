@@ -67,6 +67,7 @@ import { setupCommandOf } from '../../tests/index.ts';
 import { changeOf, liveSessions, loadTicketState, requireTicket, type Ticket } from '../../ticket/index.ts';
 import { findCredentials } from '../gates/credentials.ts';
 import { waiverKeyOf } from '../gates/holds.ts';
+import { firstSummary, latestSummary } from '../summary.ts';
 import {
   branchTip,
   checkedOutRef,
@@ -291,11 +292,16 @@ async function committable(worktree: Workspace, record: WorkRecord): Promise<str
 /** A commit that follows others on a pull request says what it answers. */
 function titleOfCommit(worktree: Workspace, { id, title }: WorkRecord, changed: readonly string[]): string {
   if (changed.length === 0) return `Record the steps of "${oneLine(title)}"`;
-  const { event } =
-    loadTicketState(worktree, id).steps.findLast(({ event: { type } }) => /^pull\.|reopened/.test(type)) ?? {};
-  if (event?.type === 'pull.checksFailed') return 'Fix the failing checks';
-  if (event?.type === 'pull.outdated') return 'Bring the branch up to date';
-  return event?.type === 'person.reopened' && event.heard ? 'Answer the review' : oneLine(title);
+  const { steps } = loadTicketState(worktree, id);
+  const back = steps.findLast(({ event }) => event.type.startsWith('pull.') || 'heard' in event)?.event.type;
+  if (!back) return firstSummary(steps)?.subject || oneLine(title);
+  const usual =
+    back === 'pull.checksFailed'
+      ? 'Fix the failing checks'
+      : back === 'pull.outdated'
+        ? 'Bring the branch up to date'
+        : 'Answer the review';
+  return latestSummary(steps)?.subject || usual;
 }
 
 /** Commits in the worker's repository, and brings the ticket's branch up to that. `place` describes its state. */
