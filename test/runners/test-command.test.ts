@@ -64,6 +64,19 @@ it.each([
     'meson setup .adlc/scratch/meson && meson test -C .adlc/scratch/meson --print-errorlogs',
     { 'meson.build': "subdir('tests')", 'tests/a.c': '' },
   ],
+  [
+    'cmake -S . -B .adlc/scratch/cmake -DENABLE_TESTS=ON && cmake --build .adlc/scratch/cmake -j 4 && ctest --test-dir .adlc/scratch/cmake --output-on-failure',
+    { 'CMakeLists.txt': 'if(ENABLE_TESTS)\nenable_testing()\nendif()\nif(TEST a)\nendif()', 'test.c': '' },
+  ],
+  [
+    'meson setup .adlc/scratch/meson -Dtests=true -Dunit-tests=enabled && meson test -C .adlc/scratch/meson --print-errorlogs',
+    {
+      'meson.build': "subdir('tests')",
+      'meson_options.txt':
+        "option('tests', type: 'boolean')\noption('unit-tests',\n  type : 'feature')\noption('only_test', type: 'string')",
+      'tests/a.c': '',
+    },
+  ],
   ['./gradlew cleanTest test', { 'settings.gradle.kts': '', gradlew: '' }],
 ])('finds %s in %j', (command, files) => {
   expect(findTestCommand(workspace(Project.create(files)))).toBe(command);

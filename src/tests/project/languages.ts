@@ -208,19 +208,32 @@ const php: Language = {
 
 const SLOW_TESTS = /FUZZ|BENCH|PERF|CUDA|VALGRIND|INSTALL|DISABLE|SKIP|(^|_)NO_/i;
 
+/** The flags that set, among the names that `pattern` finds, those that turn the tests on. */
+function testSwitches(text: string, pattern: RegExp, value: string): string {
+  const names = new Set(Array.from(text.matchAll(pattern), ([, name = '']) => name));
+  return [...names]
+    .filter((name) => /(^|[_-])(BUILD_?|ENABLE_|WITH_)?(UNIT_?)?TEST(S|ING)?$/i.test(name) && !SLOW_TESTS.test(name))
+    .map((name) => ` -D${name}=${value}`)
+    .join('');
+}
+
 function cmakeCommand(folder: Folder, build: string): string | undefined {
   const text = folder.text('CMakeLists.txt');
   if (!/\b(enable_testing|add_test|include *\( *CTest|add_subdirectory *\( *tests?)\b/i.test(text)) return undefined;
   const name = /^\s*project *\(\s*([\w-]+)/im.exec(text)?.[1] ?? '';
-  const options = text
-    .replaceAll(/\$\{PROJECT_NAME\}/g, name)
-    .matchAll(/^\s*(?:cmake_dependent_)?option *\(\s*([\w-]+)/gim);
-  const flags = Array.from(options, ([, option = '']) => option).flatMap((option) =>
-    /(^|_)(BUILD_?|ENABLE_|WITH_)?(UNIT_?)?TEST(S|ING)?$/i.test(option) && !SLOW_TESTS.test(option)
-      ? ` -D${option}=ON`
-      : [],
-  );
-  return `cmake -S . -B ${build}${flags.join('')} && cmake --build ${build} -j 4 && ctest --test-dir ${build} --output-on-failure`;
+  // A switch need not be declared: an `if` may be all that names it.
+  const switches = /^\s*(?:(?:cmake_dependent_)?option *\(|if *\((?=\s*[\w-]+\s*\)))\s*([\w-]+)/gim;
+  const flags = testSwitches(text.replaceAll(/\$\{PROJECT_NAME\}/g, name), switches, 'ON');
+  return `cmake -S . -B ${build}${flags} && cmake --build ${build} -j 4 && ctest --test-dir ${build} --output-on-failure`;
+}
+
+function mesonCommand(folder: Folder, build: string): string | undefined {
+  if (!/\b(test *\(|subdir *\( *'tests?')/.test(folder.text('meson.build'))) return undefined;
+  const options = folder.text('meson.options', 'meson_options.txt');
+  const ofType = (type: string): RegExp =>
+    new RegExp(`^\\s*option *\\(\\s*'([\\w-]+)'[^)]*?\\btype *: *'${type}'`, 'gm');
+  const flags = testSwitches(options, ofType('boolean'), 'true') + testSwitches(options, ofType('feature'), 'enabled');
+  return `meson setup ${build}${flags} && meson test -C ${build} --print-errorlogs`;
 }
 
 const c: Language = {
@@ -231,9 +244,10 @@ const c: Language = {
   suite(folder) {
     const build = (tool: string): string =>
       pathWord(posix.join(posix.relative(`/${folder.path}`, '/'), SCRATCH, folder.path, tool));
-    const hasMeson = /\b(test *\(|subdir *\( *'tests?')/.test(folder.text('meson.build'));
-    const meson = `meson setup ${build('meson')} && meson test -C ${build('meson')} --print-errorlogs`;
-    const [command, ...others] = [cmakeCommand(folder, build('cmake')) ?? [], hasMeson ? meson : []].flat();
+    const [command, ...others] = [
+      cmakeCommand(folder, build('cmake')) ?? [],
+      mesonCommand(folder, build('meson')) ?? [],
+    ].flat();
     return command ? { command, coversBelow: true, others } : undefined;
   },
 };
