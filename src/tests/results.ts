@@ -20,7 +20,7 @@ import {
 } from '../repo/index.ts';
 import type { OwnTest } from './evidence.ts';
 import { type TestRun, testId } from './run-tests.ts';
-import { shapeOf } from './runners/identity.ts';
+import { findsSuccessor } from './runners/identity.ts';
 import type { LoadFailure, TestResult, TestStatus } from './runners/runner.ts';
 
 export const filesOf = ({ file, blocks }: LoadFailure): string[] => [...(file === undefined ? [] : [file]), ...blocks];
@@ -68,17 +68,15 @@ export function lostTests(before: Results, now: Results, isUnchanged: (file: str
   const passing = (results: Results): Map<string | undefined, TestResult[]> =>
     Map.groupBy(results.withStatus('passed'), ({ file }) => file);
   const passingNow = passing(now);
-  const arrived = Map.groupBy(
+  const hasSuccessor = findsSuccessor(
     now.withStatus('passed').filter((test) => before.statusOf(test) === undefined),
-    ({ name }) => shapeOf(name),
+    before.tests,
   );
   return [...passing(before)].flatMap(([file, tests]) => {
     const keptCount = file !== undefined && isUnchanged(file) && (passingNow.get(file)?.length ?? 0) >= tests.length;
     return tests.filter((test) => {
       const status = now.statusOf(test);
-      return status === undefined
-        ? !keptCount && !arrived.get(shapeOf(test.name))?.pop()
-        : !['passed', 'failed'].includes(status);
+      return status === undefined ? !keptCount && !hasSuccessor(test) : !['passed', 'failed'].includes(status);
     });
   });
 }
@@ -130,10 +128,15 @@ export function droppedTests(
 ): string[] {
   const own = (run: TestRun | undefined): TestResult[] => run?.tests.filter((test) => test.file === file) ?? [];
   const names = new Set(own(red).map(({ name }) => name));
+  const oldNames = new Set(own(census).map(({ name }) => name));
+  const hasSuccessor = findsSuccessor(
+    own(red).filter(({ name }) => !oldNames.has(name)),
+    own(census),
+  );
   const leftText = (name: string): boolean =>
     name.split(/ > |::|\[/).some((part) => before.includes(part) && !after.includes(part));
   return own(census)
-    .filter(({ name }) => (names.size > 0 ? !names.has(name) : leftText(name)))
+    .filter((test) => (names.size > 0 ? !names.has(test.name) && !hasSuccessor(test) : leftText(test.name)))
     .map(testId);
 }
 

@@ -1,4 +1,5 @@
 import { expect, it } from 'vitest';
+import { droppedTests, lostTests, Results } from '../../src/tests/results.ts';
 import { withoutClock, withoutRetries, withoutTiming } from '../../src/tests/runners/identity.ts';
 import { lacks, modulesOf } from '../tools.ts';
 import { run, statuses } from './sample.ts';
@@ -49,4 +50,17 @@ it.skipIf(lacks('tape'))('names an assertion of tape after its test', async () =
     'multiplies > should be strictly equal': 'passed',
     'took > should be truthy': 'passed',
   });
+});
+
+it.each([
+  ['a row is inserted', 'items0-a items1-b', 'items0-new items1-a items2-b', []],
+  ['a row is removed', 'items0-a items1-b items2-c', 'items0-b items1-c', ['t[items0-a]']],
+  ['a row with no other name is removed', 'items0 items1', 'items0', ['t[items1]']],
+  ['a number is data', 'sha256-a', 'sha1-a', ['t[sha256-a]']],
+])('the cases that pytest numbers, where %s', (_, old, later, lost) => {
+  const [before, after] = [old, later].map((ids) => ({
+    tests: ids.split(' ').map((id) => ({ file: 't.py', name: `t[${id}]`, status: 'passed' })),
+  }));
+  expect(lostTests(new Results(before), new Results(after), () => false).map(({ name }) => name)).toEqual(lost);
+  expect(droppedTests(before, after, 't.py', '', '')).toEqual(lost.map((name) => `t.py > ${name}`));
 });

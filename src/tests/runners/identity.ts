@@ -24,8 +24,29 @@ export function withoutClock(test: TestResult): TestResult {
 
 const GENERATED = /[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}|0x[\da-f]{8,}|\d\d:\d\d:\d\d[\d.]*/gi;
 
-/** A name without what a run may have made up: times, UUIDs and addresses. Only for a test that is otherwise lost. */
-export const shapeOf = (name: string): string => name.replace(MOMENT, TIME).replace(GENERATED, TIME);
+/** pytest names a list or an object by its row in the table, from 0, as in `test_join[items3-a]`. */
+const ROW = /(?<=[[-])([A-Za-z_]+)(\d+)(?=[\]-])/g;
+const columnOf = (name: string, argument = ''): string => `${name.split('[', 1)[0]}[${argument}`;
+
+/**
+ * Says of a lost test whether one of `arrived` is the same, but for what a run made up: times, UUIDs, addresses and
+ * rows' numbers. Each of `arrived` answers for one test.
+ */
+export function findsSuccessor(
+  arrived: readonly TestResult[],
+  before: readonly TestResult[],
+): (lost: TestResult) => boolean {
+  const numbered = new Set<string>();
+  for (const { name } of before.filter((test) => test.name.endsWith(']')))
+    for (const [, argument, row] of name.matchAll(ROW)) if (row === '0') numbered.add(columnOf(name, argument));
+  const shapeOf = ({ name }: TestResult): string =>
+    name
+      .replace(MOMENT, TIME)
+      .replace(GENERATED, TIME)
+      .replace(ROW, (text, argument) => (numbered.has(columnOf(name, argument)) ? argument : text));
+  const byShape = Map.groupBy(arrived, shapeOf);
+  return (lost) => byShape.get(shapeOf(lost))?.pop() !== undefined;
+}
 
 /**
  * Joins a failure with the next result of the same name. Two tests may share a name too, so a pass is taken for a
