@@ -22,6 +22,7 @@ async function reachOf(command, before, after, limits = {}) {
 
 const NOT_RUN = 'Changed code that no test ran: ';
 const UNNOTICED = 'Changed code that can be broken while the ticket’s tests still pass: ';
+const UNDONE = 'Edits that can be undone while the ticket’s tests still pass (untested, or only tidying): ';
 const MODULE = { 'package.json': { type: 'module' } };
 const bin = (name) => packagePath('node_modules', '.bin', name);
 
@@ -136,9 +137,17 @@ it('finds a dropped statement and a change undone, and says how many it left', a
   const source = (cut) => `export const seen = [];\nexport function f(s) {\n  return s.${cut}();\n}\n`;
   const after = `export function g(s) {\n  seen.push(s);\n}\n${source('trim')}`;
   const { gaps } = await withNode(after, "assert.equal(a.f(' a'), a.g() ?? 'a')", { 'src/a.js': source('trimStart') });
-  expect(gaps).toEqual([`${UNNOTICED}src/a.js:2 (statement dropped), src/a.js:6 (change undone).`]);
+  expect(gaps).toEqual([`${UNNOTICED}src/a.js:2 (statement dropped).`, `${UNDONE}src/a.js:6.`]);
   const few = await withNode('export const f = (n) => n * 3;\n', 'assert.equal(a.f(2), 6)', {}, { mutants: 1 });
   expect(few).toEqual({ mutants: '1 mutant of the changed lines tried, 0 unnoticed; 1 more not tried.', gaps: [] });
+});
+
+it('does not undo the wording of an error or a log call, and names no comment', async () => {
+  const source = (word, start) =>
+    `export function f(n) {\n  if (n < 0)\n    throw new Error('${word}');\n\n  console.log('${word}');\n\n  // ${word}\n  return ${start}(n);\n}\n`;
+  const check = '{ assert.throws(() => a.f(-1)); assert.equal(a.f(1), 1); }';
+  const { gaps } = await withNode(source('new', 'Math.ceil'), check, { 'src/a.js': source('old', 'Math.floor') });
+  expect(gaps).toEqual([`${UNDONE}src/a.js:8.`]);
 });
 
 it('says "not measured" where it cannot know', async () => {

@@ -6,12 +6,13 @@ import { type ChangedFile, linesIn, walkChanged } from './changed-code.ts';
 import {
   childrenOf,
   isField,
+  isInert,
+  isPunctuation,
   languageOf,
   lineOf,
   type Splice,
   type SyntaxNode,
   spliced,
-  tokensOf,
   withSyntax,
 } from './syntax.ts';
 
@@ -52,6 +53,8 @@ const CLEARS = /^[\w.#]+(:[^=]*)?( = (undefined|null|nil|None|false|False|0|''|"
 /** Each hunk takes another parse of its file. */
 const MAX_REPARSED_CHARS = 2_000_000;
 
+const isAct = ({ type }: SyntaxNode): boolean => /_statement$|call|^new_expression$/.test(type);
+
 export const mutated = (mutant: Mutant): string => spliced(mutant.file.text, [mutant]);
 
 export function mutantsIn(file: ChangedFile, root: SyntaxNode): Mutant[] {
@@ -65,12 +68,11 @@ export function mutantsIn(file: ChangedFile, root: SyntaxNode): Mutant[] {
   walkChanged(root, file.lines, false, (node, isInReturn) => {
     if (!node.isNamed) return undefined;
     const { type, text } = node;
-    const isAct = /_statement$|call|^new_expression$/.test(type);
-    if (isAct && LOGGING.test(text)) return undefined;
+    if (isAct(node) && LOGGING.test(text)) return undefined;
     const isNested = node.parent?.id !== root.id && node.parent?.parent?.type !== 'class_definition';
     if (STATEMENT.test(type) && isNested && !CLEARS.test(text))
       add(node, 'statement', language === 'python' ? 'pass' : language === 'go' ? '' : '{}', 'statement dropped');
-    if (isAct && INCIDENTAL.test(text)) return undefined;
+    if (isAct(node) && INCIDENTAL.test(text)) return undefined;
     for (const sign of OPERATION.test(type) ? childrenOf(node).filter((child) => !child.isNamed) : []) {
       const swap = SWAPS.get(sign.type);
       if (swap) add(sign, 'operator', swap, `\`${sign.type}\` made \`${swap}\``);
@@ -87,7 +89,18 @@ export function mutantsIn(file: ChangedFile, root: SyntaxNode): Mutant[] {
   return mutants;
 }
 
-/** Each block of an old file, put back as it was. One that changed only comments, types or layout is left out. */
+/** What a test could notice between two offsets: no comments, types, layout, logging, or wording of an error. */
+function tokensOf(node: SyntaxNode, start: number, end: number, isIncidental = false): SyntaxNode[] {
+  if (node.endIndex <= start || node.startIndex >= end || isInert(node)) return [];
+  if ((isAct(node) && LOGGING.test(node.text)) || (isIncidental && /string/.test(node.type))) return [];
+  if (node.childCount === 0) return isPunctuation(node) ? [] : [node];
+  const isInside = isIncidental || (isAct(node) && INCIDENTAL.test(node.text));
+  return childrenOf(node).flatMap((child) => tokensOf(child, start, end, isInside));
+}
+
+const textOf = (tokens: readonly SyntaxNode[]): string => tokens.map(({ text }) => text).join(' ');
+
+/** Each block of an old file, put back as it was, if a test could notice that. */
 export async function revertedHunks(file: ChangedFile): Promise<Mutant[]> {
   if (file.before === '') return [];
   const starts = [0, ...Array.from(file.text.matchAll(/\n/g), ({ index }) => index + 1)];
@@ -99,13 +112,17 @@ export async function revertedHunks(file: ChangedFile): Promise<Mutant[]> {
   });
   const hunks = all.slice(0, Math.ceil(MAX_REPARSED_CHARS / file.text.length));
   const now = await withSyntax(file.path, file.text, (root) =>
-    hunks.map(({ start, end }) => tokensOf(root, start, end).join(' ')),
+    hunks.map(({ start, end }) => {
+      const tokens = tokensOf(root, start, end);
+      return { text: textOf(tokens), lines: new Set(tokens.map(lineOf)) };
+    }),
   );
   const mutants: Mutant[] = [];
   for (const [index, hunk] of hunks.entries()) {
     const differs = (root: SyntaxNode): boolean =>
-      !root.hasError && tokensOf(root, hunk.start, hunk.start + hunk.text.length).join(' ') !== now?.[index];
-    if (await withSyntax(file.path, mutated(hunk), differs)) mutants.push(hunk);
+      !root.hasError && textOf(tokensOf(root, hunk.start, hunk.start + hunk.text.length)) !== now?.[index]?.text;
+    const lines = hunk.lines.filter((line) => now?.[index]?.lines.has(line));
+    if (await withSyntax(file.path, mutated(hunk), differs)) mutants.push(lines.length > 0 ? { ...hunk, lines } : hunk);
   }
   return mutants;
 }

@@ -34,6 +34,8 @@ export function describeReach(reach: Reach): ReachEvidence {
   const survivors = tried
     .flatMap(({ mutant, survived }) => (survived ? mutant : []))
     .sort((a, b) => a.file.path.localeCompare(b.file.path, 'en') || a.start - b.start);
+  // An edit that only tidies does the same when it is undone, so nothing says that this broke it.
+  const { undone = [], broken = [] } = Object.groupBy(survivors, ({ kind }) => (kind === 'hunk' ? 'undone' : 'broken'));
   const untried = possible - tried.length;
   const gaps = [
     ...Object.entries(TELLS).map(([kind, title]) => {
@@ -66,7 +68,11 @@ export function describeReach(reach: Reach): ReachEvidence {
     ),
     listed(
       'Changed code that can be broken while the ticket’s tests still pass',
-      survivors.map(({ file, lines, what }) => `${placeOf(file.path, lines, () => true)} (${what})`),
+      broken.map(({ file, lines, what }) => `${placeOf(file.path, lines)} (${what})`),
+    ),
+    listed(
+      'Edits that can be undone while the ticket’s tests still pass (untested, or only tidying)',
+      undone.map(({ file, lines }) => placeOf(file.path, lines, () => true)),
     ),
     ranOutOfTime &&
       `Time ran out with ${untried} of ${plural(possible, 'mutant')} untried. \`adlc-pi hollow-test\` has no time limit.`,

@@ -98,13 +98,6 @@ export function isInert(node: SyntaxNode): boolean {
 export const isPunctuation = (node: SyntaxNode): boolean =>
   /^([()[\]{},;:'"`]|as|satisfies|string_(start|end))$/.test(node.type) || node.text.trim() === '';
 
-/** What runs between two offsets, without comments, types and layout. */
-export function tokensOf(node: SyntaxNode, start: number, end: number): string[] {
-  if (node.endIndex <= start || node.startIndex >= end || isInert(node)) return [];
-  if (node.childCount > 0) return childrenOf(node).flatMap((child) => tokensOf(child, start, end));
-  return isPunctuation(node) ? [] : [node.text];
-}
-
 export interface Splice {
   readonly start: number;
   readonly end: number;
