@@ -176,6 +176,7 @@ function notCheckedIn({ context, steps, build, review }: History, { hidden = [] 
   return [
     !build && 'No passing run of the tests is on the record.',
     build?.exitCode === null && 'No test was run, because the project has no test command.',
+    tests?.passed === 0 && tests.runners.length > 0 && 'The test command showed no passing test.',
     ...(tests?.reach?.gaps ?? []),
     ...(build?.notChecked ?? []),
     tests?.runners.length === 0 &&

@@ -114,6 +114,13 @@ describe('a report', () => {
     expect((await reportIn(engine.ws)).notChecked).toContain('`lint` cannot run here.');
   });
 
+  it('says that a command which found no test checked nothing', async () => {
+    const engine = await Engine.start(BASE, TICKET, { route: 'trivial', settings: { test: 'node --test none/*.js' } });
+    engine.project.write({ 'lib/shout.js': SHOUT });
+    await engine.passes();
+    expect((await reportIn(engine.ws)).notChecked).toContain('The test command showed no passing test.');
+  });
+
   it('says whether the signatures were checked', async () => {
     const project = Project.create({ '.adlc/tickets.json': { tickets: [TICKET] } });
     const keyed = (key) => openWorkspace(project.dir, { ADLC_MANIFEST_KEY: key });

@@ -23,6 +23,11 @@ it('counts the tests that it reads, and names one that failed', () => {
   ]);
 });
 
+it('quotes the last words of a command that fails, however they are padded', () => {
+  const { checks } = doctor(withSettings({ test: "printf '3 errors%400s' ''; exit 1" }), 2);
+  expect(checks.at(-2).detail).toMatch(/Its output ends: 3 errors$/);
+});
+
 it('gives no tick to a program that runs no test', () => {
   const { checks } = doctor(withSettings({ test: 'true' }), 0);
   expect(checks.filter(({ name }) => name.startsWith('test ')).map(({ level }) => level)).toEqual(

@@ -240,7 +240,7 @@ function diagnoseEnding(run: TestRun): Diagnosis {
   if (run.ending === 'exited' && run.code === 0)
     return hasRunTests(summarize(run)) ? ok(ending) : warning(`${ending} No test was seen to run.`, CHECK_COMMAND);
   const failed = run.tests.filter(({ status }) => status === 'failed').map((test) => oneLine(testId(test)));
-  const output = oneLine(run.output.slice(-QUOTED_OUTPUT), QUOTED_OUTPUT);
+  const output = oneLine(run.output.trimEnd().slice(-QUOTED_OUTPUT), QUOTED_OUTPUT);
   const cause = failed.length > 0 ? ` Failed: ${listFirst(failed, 3)}` : output && ` Its output ends: ${output}`;
   return error(ending + cause, `Make the command pass, or set "pi": {"test": "…"} in ${CONFIG}.`);
 }
