@@ -190,7 +190,8 @@ export function failsAsBefore(result: CommandResult, before: CommandResult | und
         .filter(isFailureLine)
         .map((line) => errorSignature(line.slice(0, 500))),
     );
-  return wasRed(before) && signatures(result).isSubsetOf(signatures(before));
+  // Where only the end of the old output was kept, a line that it lacks need not be new.
+  return wasRed(before) && (before.truncated || signatures(result).isSubsetOf(signatures(before)));
 }
 
 // A ticket's latest test runs, each under a key made from the content that it ran on, so that none is run twice.

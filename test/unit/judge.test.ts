@@ -56,6 +56,19 @@ describe('the judge of a build', () => {
     ['the new test never finished', { run: run({ old: 'passed', new: 'unfinished' }) }, ['rails-not-run']],
     ['the rail does not load', { run: unloaded('missing') }, ['tests-failed']],
     ['the tests pass and the command fails', { run: { ...GREEN, code: 1 } }, ['command-failed']],
+    [
+      'the command fails in a new way',
+      { run: { ...GREEN, code: 1, output: 'error: new' }, census: { ...CENSUS, code: 1, output: 'error: old' } },
+      ['command-failed'],
+    ],
+    [
+      'the command failed before with more output than was kept',
+      {
+        run: { ...GREEN, code: 1, output: 'error: early' },
+        census: { ...CENSUS, code: 1, output: 'error: late', truncated: true },
+      },
+      ['command-failed-before'],
+    ],
     ['the command timed out', { run: { ...GREEN, ending: 'timed out', code: null } }, ['command-failed']],
     ['the runner says nothing', { run: run({}, { runners: [] }) }, ['runner-silent', 'rails-not-run']],
     ['the report is stale', { run: { ...GREEN, faults: [{ kind: 'stale', report: 'a.xml' }] } }, ['bad-report']],
