@@ -75,7 +75,7 @@ export class Runs {
     const claim = outcome === 'completed' ? supervisor.takeClaim() : undefined;
     const verdict = claim === 'done' ? await withHost(session, (host) => supervisor.checkDone(host)) : undefined;
     if (typeof claim === 'object')
-      session.notify((await withHost(session, ({ ws }) => block(ws, claim.blocked))).text, 'warning');
+      session.notify((await withHost(session, (host) => block(host, claim.blocked))).text, 'warning');
     if (!verdict?.continues) for (const warning of await supervisor.warnings()) session.notify(warning, 'warning');
     if (!verdict) return undefined;
     const content = `TICKET-DONE was checked. ${verdict.text}`;

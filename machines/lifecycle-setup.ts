@@ -37,6 +37,7 @@ export const NO_TICKET: TicketContext = {
   openComment: null,
   waivers: [],
   holds: [],
+  objection: null,
   proposal: null,
   amendments: [],
   declined: [],
@@ -199,9 +200,17 @@ export const lifecycleSetup = setup({
     }),
     keepHolds: assign(({ event }) => {
       assertEvent(event, 'gate.held');
-      return { holds: event.holds };
+      return { holds: event.holds, objection: null };
     }),
-    forgetHolds: assign({ holds: [] }),
+    forgetHolds: assign({ holds: [], objection: null }),
+    keepObjection: assign(({ event }) => {
+      assertEvent(event, 'model.objected');
+      return { objection: event.reason };
+    }),
+    keepReply: assign(({ context, event }) => {
+      assertEvent(event, 'person.replied');
+      return { replies: [...context.replies, { question: event.question, answer: event.answer }] };
+    }),
     keepProposal: assign(({ event }) => {
       assertEvent(event, 'model.proposed');
       return { proposal: event.proposal };

@@ -85,7 +85,7 @@ const afterwards = {
     target: 'build',
     actions: ['keepFailedChecks', 'sendBack', 'dropStaleEvidence'],
   },
-  'pull.outdated': { guard: 'hasFreeze', ...codeChanged },
+  'pull.outdated': { guard: 'hasFreeze', target: 'build', actions: ['sendBack', 'dropStaleEvidence'] },
 } as const;
 
 const blocks = { guard: ticketIsIn(BLOCKABLE), target: 'blocked', actions: 'block' } as const;
@@ -314,6 +314,8 @@ export const lifecycleMachine = lifecycleSetup.createMachine({
           on: {
             'gate.held': { actions: 'keepHolds' },
             'gate.failed': { target: 'working' },
+            'model.objected': { actions: 'keepObjection' },
+            'person.replied': { target: 'working', actions: 'keepReply' },
             'model.blocked': blocks,
             'model.proposed': proposes,
           },

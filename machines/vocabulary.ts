@@ -287,6 +287,8 @@ export interface TicketContext {
   readonly waivers: readonly Waiver[];
   /** What held the latest gate, if all of it can be waived. */
   readonly holds: readonly SoftHold[];
+  /** Why the model leaves those to the person. */
+  readonly objection: string | null;
   /** It waits for the person. */
   readonly proposal: Proposal | null;
   readonly amendments: readonly Amendment[];
@@ -337,6 +339,10 @@ export type TicketEvent =
   | { type: 'gate.held'; holds: readonly SoftHold[] }
   /** A gate that was held for a waiver has failed in a way that no waiver lifts. */
   | { type: 'gate.failed' }
+  /** In an unattended run, the model will not mend a soft finding, and leaves it to the person. */
+  | { type: 'model.objected'; reason: string }
+  /** The person does not waive it, and tells the model why. */
+  | { type: 'person.replied'; question: string; answer: string }
   | { type: 'person.waived'; waivers: readonly Waiver[]; freeze?: Freeze }
   | { type: 'person.dismissed'; finding: string; reason: string }
   | { type: 'person.requestedChanges'; comment: string }

@@ -3,7 +3,17 @@
 import { phaseOf, ticketMeta } from '../../machines/snapshot.ts';
 import type { GateName, SoftHold, TicketEvent } from '../../machines/vocabulary.ts';
 import { awaitsAdoption } from '../guard/index.ts';
-import { AdlcError, bullets, type Host, held, joinLines, messageOf, type Outcome, plural } from '../repo/index.ts';
+import {
+  AdlcError,
+  bullets,
+  type Host,
+  held,
+  joinBlocks,
+  joinLines,
+  messageOf,
+  type Outcome,
+  plural,
+} from '../repo/index.ts';
 import {
   describeRed,
   describeTests,
@@ -69,7 +79,11 @@ function waiverQuestion(phase: string | null, holds: readonly Pick<SoftHold, 'ki
 export const waiver: Decision = {
   waitsFor: 'waiver',
   unanswered: ['Not waived', 'next'],
-  question: (_, { snapshot }) => waiverQuestion(phaseOf(snapshot), snapshot.context.holds),
+  question(_, { snapshot }) {
+    const { holds, objection } = snapshot.context;
+    const question = waiverQuestion(phaseOf(snapshot), holds);
+    return { ...question, body: joinBlocks(objection && `The model says: ${objection}`, question.body) };
+  },
   take: (host, active) => runGate(host, active, { waived: active.snapshot.context.holds.map(({ key }) => key) }),
 };
 

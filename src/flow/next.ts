@@ -101,14 +101,21 @@ function answerMeant({ waitsFor, answers }: PendingQuestion, { word, comment }: 
   const refusals = answers.filter(({ id }) => ['no', 'comment'].includes(id));
   const answer = word === 'yes' ? answers[0] : word === 'no' && (comment ? refusals.at(-1) : refusals[0]);
   if (answer) return { id: answer.id, comment };
-  throw new AdlcError(refusals.length > 0 ? 'The answer must begin with yes or no.' : 'Only a yes moves this on.');
+  throw new AdlcError(
+    refusals.length > 0 ? 'The answer must begin with yes or no.' : 'Say yes, or what the model should do instead.',
+  );
 }
 
 export async function answerInWords(host: Host, id: string | undefined, given: WordedAnswer): Promise<Outcome> {
   const active = requireTicket(host.ws, id);
   const question = await pendingQuestion(host, active);
   if (!question) return held(`No question waits. ${describePosition(active)}`);
-  return takeAnswer(host, { ...question, step: given.step ?? question.step }, answerMeant(question, given));
+  const step = given.step ?? question.step;
+  if (question.waitsFor !== 'waiver' || given.word === 'yes' || !given.comment || step !== question.step)
+    return takeAnswer(host, { ...question, step }, answerMeant(question, given));
+  const asked = oneLine(active.snapshot.context.holds.map(({ message }) => message).join(' '), 1000);
+  const event = { type: 'person.replied', question: asked, answer: given.comment } as const;
+  return passed(`Not waived.\n${describePosition(await recordAnswer(host, active, [event]))}`);
 }
 
 /** The person has just asked for a change, and nothing has changed. The gate would pass, and close the model out. */
@@ -142,9 +149,12 @@ export async function next(host: Host, id?: string): Promise<Outcome> {
   return runGate(host, active, { mayWaive: () => true });
 }
 
-export async function block(ws: Workspace, reason: string): Promise<Outcome> {
+export async function block({ ws, isDriven }: Host, given: string): Promise<Outcome> {
   const { active } = await refreshTicket(ws);
-  const event = { type: 'model.blocked', reason: oneLine(reason, 1000) || 'no reason given' } as const;
+  const reason = oneLine(given, 1000) || 'no reason given';
+  // A block would hide the soft finding, and a person who is away could then never waive it.
+  const objection = { type: 'model.objected', reason } as const;
+  const event = isDriven && active.snapshot.can(objection) ? objection : ({ type: 'model.blocked', reason } as const);
   return active.snapshot.can(event)
     ? passed(describePosition(await recordSteps(ws, active, [event])))
     : held(describePosition(active));

@@ -93,6 +93,8 @@ export interface ReportedTests {
   readonly flaky: readonly string[];
   readonly removed: readonly string[];
   readonly changed: readonly string[];
+  /** The files of old tests in which P3 did more than add lines. */
+  readonly rewritten: readonly string[];
   readonly markers: readonly string[];
   /** How the mutants of the changed lines fared, in a sentence. */
   readonly mutants?: string;
@@ -126,6 +128,7 @@ export interface Report {
   readonly exceptions: readonly Exception[];
   /** The person's steps. Those from before format 2 do not say who gave them, and are left out. */
   readonly answers: readonly (Answerer & { readonly answer: string; readonly at: string })[];
+  readonly replies: TicketContext['replies'];
   readonly notChecked: readonly string[];
   readonly behavior: string;
   readonly tokens: { readonly total: number; readonly cost: number | null; readonly byPhase: Spend };
@@ -239,6 +242,7 @@ export function reportOf(ws: Workspace, ticket: Ticket, history: History, draft?
       flaky: tests?.flaky ?? [],
       removed: tests?.removed ?? [],
       changed: tests?.changed ?? [],
+      rewritten: steps.findLast(({ event }) => event.type === 'gate.railsRed')?.evidence?.rewritten ?? [],
       mutants: tests?.reach?.mutants,
       markers: (context.freeze?.markers ?? []).map(({ path, line }) => `${path}: ${line.trim()}`),
     },
@@ -255,6 +259,7 @@ export function reportOf(ws: Workspace, ticket: Ticket, history: History, draft?
       ...steps.flatMap(({ event, ts, by }) => (by ? { answer: event.type.replace('person.', ''), at: ts, ...by } : [])),
       ...(merge ? [{ answer: 'merged', ...merge }] : []),
     ],
+    replies: context.replies,
     notChecked: [...notCheckedIn(history, packet), describeUnconfirmed(criteria)].filter(isText),
     behavior: packet.summary ?? '',
     tokens: { total: tokens, cost: cost ?? null, byPhase },
@@ -264,7 +269,8 @@ export function reportOf(ws: Workspace, ticket: Ticket, history: History, draft?
 // Reports that say whether they can be trusted: the chain is verified, and the ticket's changes are as they were reviewed.
 
 const MAX_NAMED_FILES = 30;
-const MOVED = 'The code around the ticket’s changes has moved since its tests ran. `adlc-pi verify` runs them again.';
+const MOVED =
+  'The code around the ticket’s changes has moved since its tests ran. `adlc-pi verify` runs them again; after a merge, give it `--base`.';
 
 /** How the code compares with what passed the tests. `moved`: it differs, but the ticket's own changes do not. */
 async function compareCode(
@@ -372,5 +378,11 @@ export async function ticketsOnBranch(ws: Workspace, base?: string): Promise<str
   const worked = ticketsIn(fork === undefined ? here() : (await entriesSince(ws, fork)).filter(isWork));
   if (worked.length > 0 || base !== undefined) return worked;
   const active = activePointer(ws)?.id;
-  return active === undefined ? ticketsIn(here()).slice(-1) : [active];
+  return active === undefined
+    ? ticketsIn(
+        here()
+          .sort((a, b) => Date.parse(a.ts) - Date.parse(b.ts))
+          .slice(-1),
+      )
+    : [active];
 }

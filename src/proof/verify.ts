@@ -370,7 +370,12 @@ async function judgeTickets(
       ...(reach.mutants ? [reach.mutants] : []),
       ...verdict.passedChecks.map((command) => `\`${command}\` passed.`),
     ],
-    notChecked: [...reach.gaps, ...verdict.notChecked, ...(run?.runners.length === 0 ? [EXIT_CODE_ONLY] : [])],
+    notChecked: [
+      ...(!run && testbed.runSuite ? ['No test was run, because a check failed first.'] : []),
+      ...reach.gaps,
+      ...verdict.notChecked,
+      ...(run?.runners.length === 0 ? [EXIT_CODE_ONLY] : []),
+    ],
   };
 }
 
@@ -414,7 +419,12 @@ export function judgeCommit(
       remarks: [...remarks, ...wanted.flatMap((active) => specFaultsOf(copy, active))],
     };
     if (wanted.length === 0) {
-      const notChecked = ids.length === 0 ? ['No ticket was worked on this branch, so no test was run.'] : skipped;
+      const notChecked =
+        ids.length === 0
+          ? [
+              'No ticket was worked on this branch, so no test was run. For one that is merged, name an earlier commit with --base.',
+            ]
+          : skipped;
       return { ...found, holds: [], waived: [], ran: [], notChecked };
     }
     return withCleanCopy(host.ws, fork, async (baseCopy) => {

@@ -20,7 +20,7 @@ const COMMITLINT_FILE = /^(\.commitlintrc|commitlint\.config\.)/;
 const TYPE_BY_TITLE: readonly (readonly [string, RegExp])[] = [
   ['refactor', /^(refactor|rename|extract|simplify|clean|tidy|move|split)\b/i],
   ['perf', /^(speed up|optimi[sz]e)\b/i],
-  ['chore', /^(bump|upgrade|record the steps)\b/i],
+  ['chore', /^(bump|upgrade|record the steps|bring the branch|answer the review)\b/i],
   ['feat', /^(add|support|allow|implement|introduce)\b/i],
   [
     'fix',

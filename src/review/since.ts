@@ -35,12 +35,17 @@ export async function sinceLastReview(
   ws: Workspace,
   active: ActiveTicket,
   change: Change,
+  reworked?: readonly string[],
   step: Step | undefined = lastReviewOf(active.steps),
 ): Promise<SinceLastReview | undefined> {
   const checkpoint = step?.checkpoint;
   const then = checkpoint && (await baselineFor(ws, active, checkpoint));
   if (!then?.complete) return undefined;
-  const paths = codeChanges(ws, then.tree, change.tree).filter((path) => !change.leftOut.includes(path));
+  // A file that the trunk has touched differs too, though the ticket's own change in it may be as it was reviewed.
+  const own = step?.event.type === 'review.dry' ? reworked : undefined;
+  const paths = codeChanges(ws, then.tree, change.tree).filter(
+    (path) => !change.leftOut.includes(path) && (!own || own.includes(path)),
+  );
   return { tree: then.tree, paths, patch: (await reviewPatches(ws, then.tree, change.tree, paths)).patches.join('') };
 }
 
@@ -92,7 +97,7 @@ export async function cheapestForm(
 ): Promise<Subject> {
   const shown = readLocal<Shown>(ws, shownFile(active));
   const step = shown?.subject.terms === fresh.terms && active.steps.find(({ id }) => id === shown.step);
-  const since = step && (await sinceLastReview(ws, active, change, step));
+  const since = step && (await sinceLastReview(ws, active, change, undefined, step));
   const room = Math.min(fresh.patches.join('').length / LEAST_RATIO, MAX_UPDATE_CHARS);
   if (!shown || !since || since.patch.length + fresh.history.length > room) return fresh;
   const update = joinBlocks(

@@ -51,6 +51,8 @@ export interface StepEvidence {
   readonly forecast?: { readonly certifiedWidth: number; readonly riskyPairs: number };
   /** The run of the tests before the build. */
   readonly red?: { readonly command: string; readonly exitCode: number | null; readonly red: boolean };
+  /** The files of old tests in which P3 changed or removed lines. */
+  readonly rewritten?: readonly string[];
   readonly build?: BuildEvidence;
   /** The builder's own words on its change, which nothing has checked. */
   readonly summary?: string;

@@ -72,7 +72,7 @@ export const describeNote = (note: Note): string =>
 export function describeAmendment({ scope, markers, files, hashes, underComment }: Amendment): string {
   const byVerb = Map.groupBy(files, (path) => (hashes[path] === null ? 'Deleted' : 'Changed'));
   const parts = [
-    underComment && `Applied with nobody asked, under the comment "${oneLine(underComment, 80)}".`,
+    underComment && `Applied with nobody asked, under the comment "${oneLine(underComment, 600)}".`,
     scope.length > 0 && `Added to the scope: ${scope.join(', ')}.`,
     markers.length > 0 && `Allowed: ${markers.join(', ')}.`,
     ...[...byVerb].map(([verb, paths]) => `${verb}: ${paths.join(', ')}.`),

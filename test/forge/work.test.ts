@@ -9,7 +9,7 @@ import { scratchFolder } from '../../scripts/harness/project.ts';
 import { Remote } from '../../src/flow/forge/remote.ts';
 import { Tracker } from '../../src/flow/forge/tracker.ts';
 import { forgeAddress } from '../../src/flow/index.ts';
-import { Pi, Project, ran, workspace } from '../support.ts';
+import { Pi, Project, ran, submits, workspace } from '../support.ts';
 import { lacks } from '../tools.ts';
 
 const SETTINGS = { forge: { kind: 'gitea' }, review: { dryRounds: 1 }, freshBuild: false };
@@ -214,6 +214,21 @@ describe.skipIf(lacks('gitea'))('on a real Gitea', { timeout: 300_000 }, () => {
     expect(await work()).toMatchObject([{ waiting: 'merge' }]);
     const asked = (await comments(1)).filter((body) => body.includes('Approve the spec'));
     expect(asked.map((body) => body.includes('could not be taken'))).toEqual([false, true, false]);
+  });
+
+  it('a soft finding that the model leaves to the person is refused with words, and then waived', async () => {
+    const { backlog, work, issue, say, comments } = await team();
+    const gaps = [{ what: 'It checks too little.', why_blocking: 'One case.' }];
+    backlog.model.child = ({ charter }) => (charter === 'adlc-gate-rail-audit' ? submits({ gaps }) : undefined);
+    backlog.instead = ({ id, worktree }) =>
+      worktree.status(id).waitsFor === 'waiver' ? 'TICKET-BLOCKED: One is enough.' : undefined;
+    await issue('One');
+    for (const reply of ['/adlc no Think again.', '/adlc Yes, waive it.']) {
+      await work();
+      expect((await comments(1)).at(-1)).toMatch(/Waive 1 finding.*The model says: One is enough.*checks too little/s);
+      await say('writer', 1, reply);
+    }
+    expect(await work()).toMatchObject([{ waiting: 'merge' }]);
   });
 
   it('slices go out in their parent’s pull request, in one run', async () => {

@@ -109,7 +109,7 @@ describe('an amendment', () => {
     const engine = await start('bounded', {}, { ...FILES, 'tests/new0.sh': 'true\n' });
     engine.project.commit('Ticket').git('branch', '-f', 'main');
     await engine.passes({ [RAIL]: RED });
-    await block(engine.ws, 'Stuck.');
+    await block(engine.host, 'Stuck.');
     const files = { [RAIL]: null, 'tests/renamed.sh': RED, 'tests/new0.sh': null, 'x.js': '// @ts-ignore\nx;\n' };
     expect(await amend(engine, { markers: ['@ts-ignore'], ...writes(files) })).not.toContain('no longer red');
     await engine.passes(BUILD);

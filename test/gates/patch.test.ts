@@ -145,6 +145,14 @@ describe('code that moves around a ticket', () => {
   });
 });
 
+it('the report names an old test whose expectation the rails changed', async () => {
+  const engine = await Engine.start({ ...BASE, [OLD_RAIL]: `${BASE[OLD_RAIL]}// One.\n` }, TICKET, {
+    settings: { test: TEST_COMMAND },
+  });
+  await engine.passes({ [RAIL]: RAIL_TEXT, [OLD_RAIL]: `${BASE[OLD_RAIL]}// Two.\n` });
+  expect((await reportOf(engine)).tests.rewritten).toEqual([OLD_RAIL]);
+});
+
 describe('reopening', () => {
   it('asks nothing about a rail that only the trunk has changed, and the next step is then the model’s', async () => {
     const lines = Array.from({ length: 6 }, (_, n) => `// ${n}\n`).join('');
@@ -159,6 +167,10 @@ describe('reopening', () => {
     engine.dialogs.length = 0;
     await reopen(engine.host, { ticket: 'T1', comment: 'Say what it does.', isDecided: true });
     expect([await engine.next(), engine.status.phase, engine.dialogs]).toEqual([true, 'P4', []]);
+    await engine.passes({ 'lib/shout.js': `// Shouts.\n${SHOUT}` });
+    await engine.passes();
+    expect(engine.prompts.at(-1)).toContain('+// Shouts.');
+    expect(engine.prompts.at(-1)).not.toContain('+// More.');
   });
 
   it('reviews what changed in one round, and leaves one good report', async () => {

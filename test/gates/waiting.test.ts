@@ -39,7 +39,7 @@ async function reviewed() {
 
 it('a block outlasts a refused proposal, and ends with one that is allowed', async () => {
   const engine = await building();
-  await block(engine.ws, 'Stuck.');
+  await block(engine.host, 'Stuck.');
   await proposes(engine, { scope: ['docs/**'] });
   await answerProposal(engine.host, { rejection: 'No.' });
   expect(engine.status).toMatchObject({ phase: 'P4', waitsFor: 'resume', waiting: 'blocked', cause: 'Stuck.' });

@@ -30,6 +30,11 @@ describe('finds', () => {
       ['pnpm run build', 'pnpm run lint'],
     ],
     [
+      'a build before what may read its output',
+      scripts({ lint: 'eslint .', build: 'tsup' }),
+      ['npm run build', 'npm run lint'],
+    ],
+    [
       'scripts, with their package manager',
       { ...scripts({ typecheck: 'tsc --noEmit', dev: 'vite' }), 'pnpm-lock.yaml': '' },
       ['pnpm run typecheck'],

@@ -52,6 +52,8 @@ const TICKET_EVENTS = [
   ),
   { type: 'review.found', findings: [{ id: 'F1' }], maxRounds: CAP },
   { type: 'pull.checksFailed', report: 'x' },
+  { type: 'model.objected', reason: 'x' },
+  { type: 'person.replied', question: 'x', answer: 'x' },
   { type: 'gate.held', holds: [{ key: 'k' }] },
   { type: 'rails.amended', amendment: { underComment: 'x' }, freeze },
   { type: 'person.waived', waivers: [{ key: 'k', text: '', phase: 'P4' }] },

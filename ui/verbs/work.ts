@@ -94,7 +94,7 @@ function liveLines(ws: Workspace, runs: readonly TicketRun[]): string[] {
     return [
       oneLine(row.id),
       (row.cost ? dollars(row.cost) : tokenCount(row.tokens)).padStart(6),
-      placeOf(run, row),
+      [placeOf(run, row), row.pull].filter(Boolean).join('  '),
     ] as const;
   });
   const queued = runs.flatMap((run) => (hasBegun(run) ? [] : run.job.ticket.id));

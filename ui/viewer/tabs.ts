@@ -88,6 +88,10 @@ function describeEvent(event: TicketEvent): readonly [text: string, tone: Tone] 
       return [`you refused the proposal. ${event.comment}`, 'bad'];
     case 'model.blocked':
       return [`blocked: ${event.reason}`, 'bad'];
+    case 'model.objected':
+      return [`left to you: ${event.reason}`, 'warn'];
+    case 'person.replied':
+      return [`you did not waive it: ${event.answer}`, 'warn'];
     case 'person.rolledBack':
       return [`you went back to ${event.to}`, 'warn'];
     default:

@@ -137,6 +137,7 @@ export async function describeResult(
   const files = paths.map((path, index) => `${escapeName(path)} ${countLines(patches[index] ?? '')}`);
   const body = joinLines(
     describeVerdict(report),
+    snapshot.context.openComment && `Your comment was: ${oneLine(snapshot.context.openComment, 2 * BRIEF.chars)}`,
     amendments.length > 0 && `Amendments:\n${bullets(amendments.map(briefAmendment), BRIEF.items)}`,
     ...sections.map(briefSection),
     `${plural(paths.length, 'file')} changed, ${countLines(patches.join(''))}:`,

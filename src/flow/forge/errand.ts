@@ -51,7 +51,7 @@ import {
   ticketInWorktree,
   waitsForBases,
 } from './standing.ts';
-import { type ForgeReply, quoted, Thread, writersOf } from './thread.ts';
+import { asQuote, type ForgeReply, quoted, Thread, writersOf } from './thread.ts';
 
 /** Runs an action again for as long as the forge is worth waiting for. The action must be safe to repeat. */
 export type Patience = <T>(action: () => Promise<T>) => Promise<T>;
@@ -60,7 +60,7 @@ const HOW_TO_REPLY: Readonly<Record<string, string>> = {
   approval: 'Reply `/adlc approve`, or `/adlc no <what must change>`.',
   proposal: 'Reply `/adlc yes`, or `/adlc no <what to do instead>`.',
   resume: 'Reply `/adlc <your answer>`, or `/adlc yes` to have it try again.',
-  waiver: 'Reply `/adlc yes` to allow it. Until then the ticket waits.',
+  waiver: 'Reply `/adlc yes` to waive it, or `/adlc no <what to do instead>`.',
 };
 
 export class ForgeErrand implements Errand {
@@ -179,7 +179,10 @@ export class ForgeErrand implements Errand {
     return joinBlocks(
       this.#refusal && `That reply could not be taken:\n${quoted(this.#refusal.trim())}`,
       isBlocked ? '**The model cannot go on without you.**' : `**${inline(question.title)}**`,
-      isBlocked ? `> ${inline(block?.reason ?? '')}` : quoted(question.body.trim()),
+      // A diff needs its code block, and prose reads badly in one.
+      question.waitsFor === 'proposal'
+        ? quoted(question.body.trim())
+        : asQuote(isBlocked ? (block?.reason ?? '') : question.body),
       spec && `<details><summary>The whole spec</summary>\n\n${quoted(spec.trim())}\n\n</details>`,
       HOW_TO_REPLY[question.waitsFor],
     );
@@ -210,20 +213,22 @@ export class ForgeErrand implements Errand {
   }
 
   async report(fault: string | undefined): Promise<void> {
-    const [{ home, remote, delivers }, id] = [this.#link, this.#id];
+    const [{ home, remote, delivers, watches }, id] = [this.#link, this.#id];
     if (!this.#renewal) return;
     const [worktree, active] = [worktreeOf(home, readWorkRecord(home, id)), ticketInWorktree(home, id)];
     const hasWork = worktree && active && active.steps.length > 0;
+    // What is pushed stays in the branch's history, so a driver that will go on itself keeps unfinished work here.
+    const pushes = delivers && (!watches || remote.tipOf(id) !== null || active?.snapshot.hasTag('finished'));
     try {
       await this.#patiently(async () => {
-        const pull = delivers && hasWork ? await this.#deliver(worktree, active) : undefined;
+        const pull = pushes && hasWork ? await this.#deliver(worktree, active) : undefined;
         await this.#say(worktree, pull, fault);
       });
     } finally {
       clearInterval(this.#renewal);
       this.#renewal = undefined;
       // If this fails, the claim runs out by itself.
-      await (hasWork && !delivers ? remote.claim(id, null) : remote.release(fileNameOf(id))).catch(() => {});
+      await (hasWork && !pushes ? remote.claim(id, null) : remote.release(fileNameOf(id))).catch(() => {});
     }
   }
 }

@@ -10,6 +10,7 @@ import {
   isAncestor,
   isOurs,
   joinBlocks,
+  listWorkRecords,
   notePull,
   pullNoteOf,
   type Workspace,
@@ -99,12 +100,15 @@ export interface Delivery {
 }
 
 /** `rest` is what the body holds beside our part. */
-async function ourPart({ ws, active, ids, base }: Delivery, remote: Remote, rest: string): Promise<string> {
+async function ourPart({ home, ws, active, ids, base }: Delivery, remote: Remote, rest: string): Promise<string> {
   const issues = active.store.tickets.flatMap((ticket) => (ids.includes(ticket.id) && issueOf(ticket)) || []);
+  const below = listWorkRecords(home).find(({ id }) => branchOf(id) === base);
+  const number = below && pullNoteOf(home, below.id)?.number;
   const lead = joinBlocks(
     `<!-- adlc-pi report ${active.steps.at(-1)?.id} -->`,
     issues.map((number) => `Closes #${number}`).join('\n'),
-    base !== remote.trunk && `This is built on \`${base}\`. Merge that first: this then moves to \`${remote.trunk}\`.`,
+    base !== remote.trunk &&
+      `This is built on ${number ? `#${number}` : `\`${base}\``}. Merge that first: this then moves to \`${remote.trunk}\`.`,
     inModelsWords(firstSummary(active.steps)),
   );
   const reports = await checkedReports(ws, ids);

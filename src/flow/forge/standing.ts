@@ -36,6 +36,8 @@ export interface ForgeLink {
   readonly remote: Remote;
   /** `--pr`: branches are pushed, and become pull requests. */
   readonly delivers: boolean;
+  /** `--watch`: this machine is there for the next step too. */
+  readonly watches: boolean;
 }
 
 export interface TrackedTicket {

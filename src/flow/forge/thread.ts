@@ -32,12 +32,15 @@ export function replyIn({ id, author, body }: Pick<ForgeComment, 'id' | 'author'
 /** A model's words, or a command's, so that they can do nothing on the page. */
 export const quoted = (text: string): string => codeBlock(disarmed(clip(printable(screen(text)), MAX_QUOTED_CHARS)));
 
+/** The same for prose, which a page can wrap. */
+export const asQuote = (text: string): string =>
+  splitLines(clip(screen(text.trim()), MAX_QUOTED_CHARS))
+    .filter((line) => !/^\s*`{3,}\s*$/.test(line))
+    .map((line) => `> ${disarmed(inline(line.replace(/^\s*[-*] /, '• ')))}`)
+    .join('  \n');
+
 export const inModelsWords = (summary: Summary | undefined): string =>
-  summary?.rest
-    ? `**In the model’s own words**\n\n${splitLines(summary.rest)
-        .map((line) => `> ${disarmed(inline(line.replace(/^\s*[-*] /, '• ')))}`)
-        .join('\n')}`
-    : '';
+  summary?.rest ? `**In the model’s own words**\n\n${asQuote(summary.rest)}` : '';
 
 export type MayWrite = (user: string) => Promise<boolean>;
 

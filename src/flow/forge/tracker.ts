@@ -64,7 +64,7 @@ export class Tracker implements Source {
 
   static async open(home: Workspace, options: TrackerOptions): Promise<Tracker> {
     const forge = await connectForge(home);
-    return new Tracker({ home, forge, remote: new Remote(home, forge.address), delivers: options.delivers }, options);
+    return new Tracker({ home, forge, remote: new Remote(home, forge.address), ...options }, options);
   }
 
   readonly #patiently: Patience = async (action) => {

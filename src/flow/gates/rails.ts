@@ -11,6 +11,7 @@ import {
   MIB,
   readFromDisk,
   readFromTree,
+  splitLines,
 } from '../../repo/index.ts';
 import { plainDiff, railAuditPrompt } from '../../review/index.ts';
 import {
@@ -80,6 +81,23 @@ async function auditPrompt(
   );
 }
 
+/** A new test often needs one more name in a line of imports, which changes no old one. */
+const IMPORT = /^\s*(import|from|use|using)\b|\brequire\b/;
+
+async function rewrittenTests(
+  { ws }: GateRun,
+  change: Change,
+  paths: readonly string[],
+): Promise<string[] | undefined> {
+  const linesOf = (bytes: Buffer | undefined): string[] =>
+    splitLines(String(bytes ?? '')).flatMap((line) => (IMPORT.test(line) ? [] : line.replace(/[\s,]/g, '') || []));
+  const rewritten = [...(await readFromTree(ws, change.baseline.tree, [...paths], MIB))].flatMap(([path, before]) => {
+    const now = new Set(linesOf(readFromDisk(ws, path, MIB)));
+    return linesOf(before).every((line) => now.has(line)) ? [] : path;
+  });
+  return rewritten.length > 0 ? rewritten : undefined;
+}
+
 export const railsGate: PhaseGate = async (run) => {
   const { ws, host, active } = run;
   const { ticket } = active;
@@ -116,8 +134,13 @@ export const railsGate: PhaseGate = async (run) => {
   return {
     event: { type: 'gate.railsRed', freeze, notes },
     result: { gate: 'rails', freeze, red, unformatted },
-    evidence: red && {
-      red: { command: red.run.command, exitCode: red.run.code, red: red.holds.length === 0 && failedCleanly(red.run) },
+    evidence: {
+      red: red && {
+        command: red.run.command,
+        exitCode: red.run.code,
+        red: red.holds.length === 0 && failedCleanly(red.run),
+      },
+      rewritten: await rewrittenTests(run, change, paths),
     },
   };
 };

@@ -127,7 +127,7 @@ export const reviewGate: PhaseGate = async (run) => {
   const kind = hasOwnDryRounds(ws) ? 'code' : kindOfChange(change);
   const lenses = LENSES_FOR[kind];
   const reworked = await reworkedPaths(run, change, lenses);
-  const since = await sinceLastReview(ws, active, change);
+  const since = await sinceLastReview(ws, active, change, reworked);
   const subject = await cheapestForm(ws, active, change, await subjectOf(ws, active, change, since, reworked));
   const journal = new Journal(ws, active.ticket.id, change.revision);
   const review = models

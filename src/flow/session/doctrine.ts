@@ -39,7 +39,7 @@ function describeWritten(freeze: Freeze | null): string | false {
 function phaseNotice(ws: Workspace, active: ActiveTicket): string {
   const { snapshot, ticket } = active;
   const { pill, writes, doctrine } = ticketMeta(snapshot);
-  const { findings, rejection, failedChecks, replies, freeze } = snapshot.context;
+  const { findings, rejection, openComment, failedChecks, replies, freeze } = snapshot.context;
   const lessons = writes === 'spec' ? bankedLessons(ws) : '';
   return joinBlocks(
     joinLines(
@@ -53,9 +53,12 @@ function phaseNotice(ws: Workspace, active: ActiveTicket): string {
     writes === 'scope' && describeWritten(freeze),
     findings.length > 0 && fenced('Open review findings, to fix in the code', findings.map(describeFinding).join('\n')),
     rejection !== null && `The person rejected the last result: ${rejection}`,
+    openComment !== null &&
+      writes === 'scope' &&
+      'If that needs a new or changed test in a rail of this ticket, give the edit to adlc_propose. It is applied at once, and nobody is asked.',
     failedChecks !== null &&
       `Checks fail on the pull request. Mend their cause. If it is not in this change, say so and pass the gate as it is.\n${fenced('What they reported', failedChecks)}`,
-    ...replies.map(({ question, answer }) => `You stopped with: ${question}\nThe person answered: ${answer}`),
+    ...replies.map(({ question, answer }) => `The work stopped at: ${question}\nThe person answered: ${answer}`),
     lessons && fenced('Lessons from earlier tickets; answer each that applies in the spec', lessons),
   );
 }

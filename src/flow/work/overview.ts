@@ -84,7 +84,7 @@ export interface WorkWait {
 /** Undefined where the run can go on. A soft finding that the model could mend is its turn until it `hasGivenUp`. */
 export function waitOf(ws: Workspace, state: TicketState, hasGivenUp = false): WorkWait | undefined {
   const { snapshot, ticket, store } = state;
-  const { cause, proposal, block, holds } = snapshot.context;
+  const { cause, proposal, block, holds, objection } = snapshot.context;
   const { waitsFor } = ticketMeta(snapshot);
   if (cause) return { for: 'repair', cause };
   if (snapshot.hasTag('finished')) return { for: 'merge' };
@@ -93,7 +93,8 @@ export function waitOf(ws: Workspace, state: TicketState, hasGivenUp = false): W
   if (waitsFor === 'approval' || waitsFor === 'acceptance') return { for: waitsFor };
   const slices = snapshot.hasTag('waitsForSlices') && ticket && store ? slicesOf(ticket, store.tickets) : [];
   if (slices.some((slice) => !isCompleted(slice) && !builtOn(ws).includes(slice.id))) return { for: 'slices' };
-  const canMend = !hasGivenUp && holds.some(({ waysOn }) => waysOn.includes('fix') || waysOn.includes('retry'));
+  const canMend =
+    !hasGivenUp && !objection && holds.some(({ waysOn }) => waysOn.includes('fix') || waysOn.includes('retry'));
   if (waitsFor !== 'waiver' || canMend) return undefined;
   return { for: waitsFor, cause: `A soft finding: ${oneLine(holds.map(({ message }) => message).join(' '), 400)}` };
 }

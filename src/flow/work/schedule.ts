@@ -23,7 +23,11 @@ export async function runAll(
       !running.values().some((other) => collides(job, other.job)));
   const awaitMore = (): Promise<void> | undefined =>
     arrivals?.next().then(({ value: more }) => {
-      for (const run of more ?? []) waiting.set(run.job.ticket.id, run);
+      for (const run of more ?? []) {
+        const entry = [run.job.ticket.id, run] as const;
+        // A pull request that has come back goes first, so that nothing is built on what was turned down.
+        waiting = run.job.errand?.standing.pull ? new Map([entry, ...waiting, entry]) : waiting.set(...entry);
+      }
       arrival = more && awaitMore();
     });
   let arrival = awaitMore();

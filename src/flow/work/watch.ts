@@ -151,6 +151,8 @@ export class Watch {
     const head = commitOf(this.#ws, 'HEAD');
     const open = new Set(jobs.map(({ ticket }) => ticket.id));
     const kept = this.runs.filter(({ job, snapshot }) => open.has(job.ticket.id) || snapshot.status === 'active');
+    for (const { job } of this.runs.filter((run) => !kept.includes(run) && !run.job.ticket.sliceOf))
+      report(`${job.ticket.id} is merged, or no longer wanted.`);
     this.runs.splice(0, this.runs.length, ...kept);
     this.plans++;
     return jobs.flatMap((job) => {

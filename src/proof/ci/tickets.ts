@@ -131,7 +131,9 @@ function checkWorkedTicket(pr: PullRequest, { id, steps, snapshot }: WorkedTicke
   return [
     ...(loosened.length > 0 ? [changeRemark(pr, ticket, loosened.join(', '))] : []),
     ...snapshot.context.amendments.map((amendment) =>
-      warning(`The person amended ${id}: ${amendment.reason} ${describeAmendment(amendment)}`),
+      warning(
+        `${amendment.underComment ? 'The model' : 'The person'} amended ${id}: ${amendment.reason} ${describeAmendment(amendment)}`,
+      ),
     ),
     ...snapshot.context.waivers.map(({ text, phase }) =>
       warning(`The person waived this in ${phase} of ${id}: ${text.split('\n', 1)[0]}`),

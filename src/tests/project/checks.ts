@@ -29,6 +29,8 @@ export interface ProjectCheck {
   readonly operands?: readonly string[];
 }
 
+/** In the order in which they run, where no CI gives one: a linter or a type checker may read what a build wrote. */
+const RUN_ORDER = ['build', 'quick', 'slow'] as const;
 const KINDS = ['quick', 'build', 'slow'] as const;
 type CheckKind = (typeof KINDS)[number];
 
@@ -261,8 +263,10 @@ export function findChecks(ws: Workspace): FoundCheck[] {
     .flatMap((folder) => usualCommands(folder).flatMap((command) => finder.checksIn(command, { folder, env: {} })))
     .filter(({ kind }) => !isChosen || kind === 'quick');
   add(usual, (old, job) => old.tool === job.tool && old.kind === job.kind && isWithin(job.folder, old.folder));
-  // CI's order stands, since a type checker or a linter may read what a build wrote.
-  const all = [...inCi, ...KINDS.flatMap((kind) => found.slice(inCi.length).filter((check) => check.kind === kind))];
+  const all = [
+    ...inCi,
+    ...RUN_ORDER.flatMap((kind) => found.slice(inCi.length).filter((check) => check.kind === kind)),
+  ];
   const kept = new Set(KINDS.flatMap((kind) => all.filter((check) => check.kind === kind).slice(0, MOST[kind])));
   return all.filter((check) => kept.has(check)).sort((a, b) => Number(a.kind === 'slow') - Number(b.kind === 'slow'));
 }
