@@ -143,7 +143,8 @@ export async function next(host: Host, id?: string): Promise<Outcome> {
     const given = await ask(host, question);
     return given ? takeAnswer(host, question, given) : leftOpen(host, decision, question);
   }
-  if (host.models && (await awaitsRework(host.ws, active))) return passed('The model takes up your comment.');
+  if (host.models && (await awaitsRework(host.ws, active)))
+    return passed('The comment is now for the model to act on.');
   // With no model, exit 1 rather than 2.
   if (snapshot.hasTag('awaitsReview')) requireModels(host, active);
   return runGate(host, active, { mayWaive: () => true });

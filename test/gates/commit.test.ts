@@ -2,6 +2,7 @@
 import { chmodSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { advance } from '../../src/flow/advance.ts';
+import { propose } from '../../src/flow/decisions/proposal.ts';
 import { commitMessage } from '../../src/repo/commit-message.ts';
 import { Engine } from '../engine.ts';
 import { BASE, Project, RAIL, RAIL_TEXT, ran, SHOUT, TICKET, workspace } from '../support.ts';
@@ -66,11 +67,14 @@ describe('before the tests', () => {
     expect(project.read('.git/runs')).toBe('ran\n');
   });
 
-  it('a hook mends the rails before they freeze, and its refusal holds nothing then', async () => {
+  it('a hook mends the rails before they freeze, proposed ones too, and its refusal holds nothing then', async () => {
     const engine = await Engine.start({ ...BASE, 'trim.sh': TRIM }, TICKET);
     hook(engine.project, 'pre-commit', `${MENDS_AND_FAILS} && test -f lib/shout.js`);
     await engine.passes({ [RAIL]: RAIL_TEXT.replace('\n', '  \n') });
     expect(engine.project.read(RAIL)).toBe(RAIL_TEXT);
+    const files = [{ path: RAIL, content: `${RAIL_TEXT}// More.  \n` }];
+    await propose(engine.host, { reason: 'More.', files }, engine.project.dir);
+    expect(engine.project.read(RAIL)).toBe(`${RAIL_TEXT}// More.\n`);
     await engine.passes({ 'lib/shout.js': SHOUT });
   });
 });

@@ -54,7 +54,7 @@ import {
   undoInterrupted,
 } from './amendment.ts';
 import { type ProposedChange, type ProposedFile, readProposed, readRequest } from './proposal-request.ts';
-import { onlyMendsOwnRails, type Refreeze, refreeze } from './refreeze.ts';
+import { onlyMendsOwnRails, type Refreeze, refreeze, withTidyRails } from './refreeze.ts';
 
 // A proposal as the person reads it: all that a yes would allow, and nothing hidden.
 
@@ -209,7 +209,8 @@ export const answerProposal = (
 export async function propose(host: Host, input: unknown, cwd: string, isInvited = false): Promise<Outcome> {
   const { ws } = host;
   const active = undoInterrupted(ws, (await refreshTicket(ws)).active);
-  const { reason, change } = readRequest(ws, active, input, cwd);
+  const { reason, change: asked } = readRequest(ws, active, input, cwd);
+  const change = await withTidyRails(host, active, asked);
   const digest = digestOf(change);
   const { context } = active.snapshot;
   if (context.declined.includes(digest) && !isInvited)

@@ -8,6 +8,7 @@ import {
   contentRevision,
   type Host,
   isOurs,
+  isSnapshot,
   isTestFile,
   isTestPath,
   overlaid,
@@ -29,6 +30,7 @@ import {
 } from '../../tests/index.ts';
 import { type ActiveTicket, type Change, changeOf, ownershipOf } from '../../ticket/index.ts';
 import { describeHold } from '../gates/holds.ts';
+import { prepareProposed } from '../gates/pre-commit.ts';
 import { runRed } from '../gates/red.ts';
 import { censusFor, withProgress } from '../gates/suite.ts';
 import { hashOfText, type ProposedChange, type ProposedFile, readProposed } from './proposal-request.ts';
@@ -84,6 +86,24 @@ async function freezeWith(
     inline,
     markers: [...(frozen.markers ?? []), ...markers.map(({ path, marker, line }) => ({ path, marker, line }))],
     commit: commitOf(ws, 'HEAD'),
+  };
+}
+
+/** A rail freezes byte for byte, so the project's formatter and hook have their turn before anyone is asked. */
+export async function withTidyRails(host: Host, active: ActiveTicket, change: ProposedChange): Promise<ProposedChange> {
+  const { freeze } = active.snapshot.context;
+  const isRail = (path: string): boolean =>
+    freeze !== null && railsOf(host.ws, active.ticket, freeze).has(path) && !isSnapshot(path);
+  const rails = new Map(
+    change.files.flatMap(({ path, content }) =>
+      content !== null && isRail(path) ? [[path, Buffer.from(content)]] : [],
+    ),
+  );
+  if (rails.size === 0) return change;
+  const tidied = await withProgress(host, active, 'format', (context) => prepareProposed(context, rails));
+  return {
+    ...change,
+    files: change.files.map((file) => ({ ...file, content: tidied.get(file.path)?.toString() ?? file.content })),
   };
 }
 

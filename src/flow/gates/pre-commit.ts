@@ -74,15 +74,18 @@ const runTool = (context: SuiteContext, command: string, copy?: ScratchCopy): Pr
     copy,
   );
 
+/** Whether the lines that an edit left alone are still there once the file is tidied. */
+function keepsOldLines(path: string, old: FileBytes, edited: FileBytes, tidied: FileBytes): boolean {
+  const linesOf = (files: FileBytes): Set<string> => new Set(splitLines(String(files.get(path))));
+  return linesOf(old).intersection(linesOf(edited)).isSubsetOf(linesOf(tidied));
+}
+
 /** The files that the formatter changed beyond the ticket's lines, because the project does not keep them formatted. */
 async function notKeptFormatted(context: SuiteContext, change: Change, before: FileBytes): Promise<string[]> {
   const { ws } = context.host;
   const formatted = rewrittenIn(ws.root, before);
   const base = await readFromTree(ws, change.baseline.tree, [...formatted.keys()], MAX_TEXT_BYTES);
-  const linesOf = (files: FileBytes, path: string): Set<string> => new Set(splitLines(String(files.get(path))));
-  const suspects = [...base.keys()].filter(
-    (path) => !linesOf(base, path).intersection(linesOf(before, path)).isSubsetOf(linesOf(formatted, path)),
-  );
+  const suspects = [...base.keys()].filter((path) => !keepsOldLines(path, base, before, formatted));
   if (suspects.length === 0) return [];
   // An old line may have been wrapped or indented for the ticket's sake. Only the old file itself can tell.
   return withCopy(ws, change.onDisk, change.baseline.tree, async (copy) => {
@@ -110,6 +113,27 @@ async function format(context: SuiteContext, change: Change, paths: readonly str
   return results.filter((result) => !succeeded(result));
 }
 
+async function runHookIn(
+  copy: ScratchCopy,
+  context: SuiteContext,
+  hook: string,
+  toStage: readonly string[],
+): Promise<CommandResult> {
+  const { ws } = context.host;
+  const base = commitOf(ws, context.active.snapshot.context.base?.commit ?? 'HEAD');
+  const command = shellQuote(await stageForHook(ws, copy.root, hook, base, toStage));
+  const env = { ...copy.env, GIT_INDEX_FILE: join(copy.root, '.git', 'index'), GIT_EDITOR: ':' };
+  const staged = readFiles(copy.root, toStage);
+  const note = (text: string): void => context.check.note(text.replace(command, 'pre-commit'));
+  const start = (): Promise<CommandResult> =>
+    runTool({ ...context, check: { ...context.check, note } }, command, { ...copy, env });
+  const result = await start();
+  if (succeeded(result) || rewrittenIn(copy.root, staged).size === 0) return result;
+  // Many hooks fail because they have mended a file, and pass once that is staged.
+  await stagePaths({ root: copy.root }, toStage);
+  return start();
+}
+
 /**
  * The hook runs in a copy of the candidate, which has a repository of its own: hooks stash, reset and stage, and must
  * not do that to the person's work. What it rewrites in `paths` is brought back. Returns its words, if it refuses.
@@ -126,19 +150,7 @@ async function runHook(context: SuiteContext, hook: string, paths: readonly stri
   );
   if (toStage.length === 0) return undefined;
   const run = async (copy: ScratchCopy): Promise<string | undefined> => {
-    const base = commitOf(ws, active.snapshot.context.base?.commit ?? 'HEAD');
-    const command = shellQuote(await stageForHook(ws, copy.root, hook, base, toStage));
-    const env = { ...copy.env, GIT_INDEX_FILE: join(copy.root, '.git', 'index'), GIT_EDITOR: ':' };
-    const staged = readFiles(copy.root, change.paths);
-    const note = (text: string): void => context.check.note(text.replace(command, 'pre-commit'));
-    const start = (): Promise<CommandResult> =>
-      runTool({ ...context, check: { ...context.check, note } }, command, { ...copy, env });
-    let result = await start();
-    // Many hooks fail because they have mended a file, and pass once that is staged.
-    if (!succeeded(result) && rewrittenIn(copy.root, staged).size > 0) {
-      await stagePaths({ root: copy.root }, toStage);
-      result = await start();
-    }
+    const result = await runHookIn(copy, context, hook, toStage);
     const editedMeanwhile = rewrittenIn(ws.root, before);
     if (result.ending === 'exited')
       for (const [path, bytes] of rewrittenIn(copy.root, before))
@@ -161,6 +173,24 @@ export async function prepareRails(
   const hook = preCommitHook(context.host.ws);
   if (hook) await runHook(context, hook, paths);
   return failures;
+}
+
+/** The same for rails that are only proposed. Returns those that the tools change, unless they change old lines too. */
+export async function prepareProposed(context: SuiteContext, proposed: FileBytes): Promise<FileBytes> {
+  const { ws } = context.host;
+  const [hook, paths] = [preCommitHook(ws), [...proposed.keys()]];
+  if (paths.length === 0 || (!hook && formatCommands(ws, paths).length === 0)) return new Map();
+  const [change, old] = [await changeOf(context.host.ws, context.active), readFiles(ws.root, paths)];
+  const tidy = async (copy: ScratchCopy): Promise<FileBytes> => {
+    for (const command of formatCommands(ws, paths, copy.root)) await runTool(context, command, copy);
+    const result = hook ? await runHookIn(copy, context, hook, paths) : undefined;
+    return result && result.ending !== 'exited' ? new Map() : rewrittenIn(copy.root, proposed);
+  };
+  const tidied = await withCopy(ws, change.onDisk, change.tree, tidy, proposed).catch((error): FileBytes => {
+    if (isBadInput(error)) return new Map();
+    throw error;
+  });
+  return new Map([...tidied].filter(([path]) => keepsOldLines(path, old, proposed, tidied)));
 }
 
 /** The ticket's files, less those that are frozen, that a test compares byte for byte, or that are partly the person's. */
