@@ -305,7 +305,12 @@ export const lifecycleMachine = lifecycleSetup.createMachine({
         working: {
           meta: WAITING_META.working,
           always: { guard: 'hasBlock', target: 'blocked' },
-          on: { 'gate.held': isHeld, 'model.blocked': blocks, 'model.proposed': proposes },
+          on: {
+            'person.replied': { guard: ticketIsIn(ACTIVE), actions: 'keepReply' },
+            'gate.held': isHeld,
+            'model.blocked': blocks,
+            'model.proposed': proposes,
+          },
         },
         held: {
           meta: WAITING_META.held,

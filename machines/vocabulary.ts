@@ -341,7 +341,7 @@ export type TicketEvent =
   | { type: 'gate.failed' }
   /** In an unattended run, the model will not mend a soft finding, and leaves it to the person. */
   | { type: 'model.objected'; reason: string }
-  /** The person does not waive it, and tells the model why. */
+  /** The person's words for the model, in place of a waiver or after a stop. */
   | { type: 'person.replied'; question: string; answer: string }
   | { type: 'person.waived'; waivers: readonly Waiver[]; freeze?: Freeze }
   | { type: 'person.dismissed'; finding: string; reason: string }

@@ -163,7 +163,7 @@ export const workMachine = setup({
     overBudget: { always: { target: 'committing' } },
     committing: {
       tags: 'endsInOrder',
-      on: { committed: { target: 'reporting' }, halted: { ...halted, target: 'stopped' } },
+      on: { committed: { target: 'reporting' }, halted: { ...halted, target: 'reporting' } },
     },
     reporting: {
       tags: 'endsInOrder',

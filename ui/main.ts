@@ -37,7 +37,7 @@ export const GROUPS: readonly VerbGroup[] = [
 ];
 
 /** What `help` lists without --all, in the order in which a ticket needs them. */
-const DAILY = 'init doctor ticket work status next accept pr rollback recover report verify reopen'.split(' ');
+const DAILY = 'init doctor ticket work status next accept pr recover report verify reopen'.split(' ');
 const NAMES = GROUPS.flatMap((group) => group.names);
 
 async function listVerbs(title: string, names: readonly string[]): Promise<string> {

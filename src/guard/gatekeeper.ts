@@ -111,6 +111,8 @@ const mayWrite = ({ tool, input, cwd }: ToolCall): boolean =>
   tool === 'bash' ? !readScript(String(input.command), cwd).onlyReads : tool !== 'codemode';
 
 export class Gatekeeper {
+  /** The model has been handed an issue's words, before any ticket is active. */
+  readsIssue = false;
   readonly #ws: Workspace;
   readonly #health: SessionHealth;
   readonly #notifyOnce: (text: string) => void;
@@ -235,7 +237,9 @@ export class Gatekeeper {
 
   #confined(command: string, script: Script, policy: Policy): string {
     const inner = policy.active && this.#wantsSandbox && !onlyMovesHistory(script) ? this.#guardedZones(policy) : [];
-    const tokens = policy.active ? FORGE_TOKENS.filter((name) => this.#ws.env[name]) : [];
+    const withholds =
+      policy.active || this.readsIssue || settingsOrDefaults(this.#ws).forge.kind || this.ticketState().ticket;
+    const tokens = withholds ? FORGE_TOKENS.filter((name) => this.#ws.env[name]) : [];
     const bare = tokens.length > 0 ? `unset ${tokens.join(' ')}; ${command}` : command;
     const fence = fenceOf(this.#ws);
     if (fence?.isEnforced) return fence.wrap(bare, inner);

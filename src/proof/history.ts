@@ -147,11 +147,18 @@ export const isHandover = (event: unknown): boolean =>
 export function mergeOf(ws: Workspace, { steps, context }: History): (Answerer & { at: string }) | undefined {
   const trunk = context.delivered === null ? undefined : trunkWith(ws, steps);
   if (!trunk) return undefined;
-  const flags = ['-1', '--first-parent', '--no-patch', '--no-show-signature', '--format=%ct%n%P%n%an <%ae>%n%cn <%ce>'];
+  const flags = [
+    '-1',
+    '--first-parent',
+    '--no-patch',
+    '--no-show-signature',
+    '--format=%ct%n%P%n%an <%ae>%n%cn <%ce>%n%at',
+  ];
   const log = askGit(ws.root, ['log', ...flags, `-S${steps.at(-1)?.id}`, trunk, '--', SEGMENTS]) ?? '';
-  const [time, parents = '', author = '', committer = ''] = log.split('\n');
+  const [time, parents = '', author = '', committer = '', written] = log.split('\n');
   // A forge may commit under its own name. It then makes the merger the author, but only of a merge commit.
-  const who = parents.includes(' ') ? author : committer;
+  const isUntouched = author === committer && time === written;
+  const who = parents.includes(' ') ? author : isUntouched ? 'someone whom git does not name' : committer;
   return { who, via: 'merge', at: new Date(Number(time) * 1000).toISOString() };
 }
 

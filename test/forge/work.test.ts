@@ -99,7 +99,11 @@ describe.skipIf(lacks('gitea'))('on a real Gitea', { timeout: 300_000 }, () => {
       body: 'Say-why',
       comments: onLine,
     });
-    expect(await work('--yes', clone())).toMatchObject([{ waiting: 'merge', cause: null }]);
+    await call('writer', 'POST', `/pulls/${pull.number}/reviews`, { event: 'REQUEST_CHANGES', body: 'Still so.' });
+    const other = clone();
+    other.git('switch', '--quiet', '--create', 'mine');
+    other.write({ 'private.txt': '' }).commit('Not for the pull request');
+    expect(await work('--yes', other)).toMatchObject([{ waiting: 'merge', cause: null }]);
 
     git(mate, 'pull', '--quiet');
     const failure = { state: 'failure', context: 'lint', description: 'Lint-says' };
@@ -112,6 +116,7 @@ describe.skipIf(lacks('gitea'))('on a real Gitea', { timeout: 300_000 }, () => {
       'Answer the review',
       'Add notes',
     ]);
+    expect(mate.read('private.txt')).toBeUndefined();
     expect(mate.read('lib/issue-1.js')).toMatch(/Say-why.*On-the-line.*Lint-says/s);
     expect(await comments(pull.number)).toEqual([
       expect.stringContaining('the review by `writer`'),
@@ -132,31 +137,38 @@ describe.skipIf(lacks('gitea'))('on a real Gitea', { timeout: 300_000 }, () => {
     ).toEqual(['resumed writer', 'reopened writer', 'merged writer']);
   });
 
-  it('a ticket that is built on another targets its branch, and moves to the trunk after a squash', async () => {
-    const { backlog, work, issue, pulls, merge, call } = await team();
-    backlog.instead = ({ id, shapes }) =>
-      shapes ? ['adlc_ticket', { rails: ticketFor(id).rails, scope: ['lib/**'], route: 'bounded' }] : undefined;
-    await issue('First');
-    await work();
-    await issue('Second');
-    await work();
-    const [first, second] = await pulls();
-    expect([first.base.ref, second.base.ref]).toEqual(['main', 'adlc/issue-1']);
-    await merge(first.number);
-    backlog.instead = () => 'TICKET-BLOCKED: no model is needed for this.';
-    expect(await work()).toMatchObject([{ id: 'issue-3', waiting: 'merge', cause: null }]);
-    await soon(async () => {
-      const files = (await call('owner', 'GET', `/pulls/${second.number}/files`)).map(({ filename }) => filename);
-      expect(files.filter((path) => !path.startsWith('.adlc'))).toEqual(['lib/issue-3.js', 'test/issue-3.test.js']);
-    });
-    expect((await pulls()).map(({ base }) => base.ref)).toEqual(['main']);
-  });
+  it.each([false, true])(
+    'a ticket that is built on another targets its branch, and reaches the trunk after a squash (merged too early: %s)',
+    async (isEarly) => {
+      const { backlog, work, issue, pulls, merge, call } = await team();
+      backlog.instead = ({ id, shapes }) =>
+        shapes ? ['adlc_ticket', { rails: ticketFor(id).rails, scope: ['lib/**'], route: 'bounded' }] : undefined;
+      await issue('First');
+      await work();
+      await issue('Second');
+      await work();
+      const [first, second] = await pulls();
+      expect([first.base.ref, second.base.ref]).toEqual(['main', 'adlc/issue-1']);
+      await merge(first.number);
+      if (isEarly) await merge(second.number, 'merge');
+      backlog.instead = () => 'TICKET-BLOCKED: no model is needed for this.';
+      expect(await work()).toMatchObject([{ id: 'issue-3', waiting: 'merge', cause: null }]);
+      await soon(async () => {
+        const files = (await call('owner', 'GET', `/pulls/${(await pulls())[0].number}/files`)).map(
+          ({ filename }) => filename,
+        );
+        expect(files.filter((path) => !path.startsWith('.adlc'))).toEqual(['lib/issue-3.js', 'test/issue-3.test.js']);
+      });
+      expect((await pulls()).map(({ base }) => base.ref)).toEqual(['main']);
+    },
+  );
 
   it('a refused push loses nothing, checks return three times, and closing stops the ticket', async () => {
     const { project, work, issue, pulls, call, comments, env } = await team();
     await issue('One');
     await call('owner', 'POST', '/branch_protections', { rule_name: 'adlc/*' });
     expect(await work()).toMatchObject([{ waiting: 'merge', cause: expect.stringContaining('protected branch') }]);
+    expect(await comments(1)).toEqual([expect.stringContaining('protected branch')]);
     await call('owner', 'DELETE', `/branch_protections/${encodeURIComponent('adlc/*')}`);
     expect(await work()).toMatchObject([{ cause: null }]);
     const [{ number }] = await pulls();
@@ -231,22 +243,31 @@ describe.skipIf(lacks('gitea'))('on a real Gitea', { timeout: 300_000 }, () => {
     expect(await work()).toMatchObject([{ waiting: 'merge' }]);
   });
 
-  it('slices go out in their parent’s pull request, in one run', async () => {
-    const { backlog, work, issue, say, pulls, merge, project } = await team();
+  it('slices go out in their parent’s pull request, with each run on a fresh machine, and a stop waits for its reply', async () => {
+    const { backlog, work: workIn, clone, issue, say, pulls, merge } = await team();
+    let project = clone();
+    const work = (flag = '--yes') => {
+      project = clone();
+      return workIn(flag, project);
+    };
     backlog.instead = ({ id, gate, shapes, request }) => {
       const { scope, rails } = ticketFor(id);
       if (shapes) return ['adlc_ticket', { scope, rails, route: 'substantial' }];
+      if (gate === 'slices' && !request.text.includes('Carry it out.')) return 'I will not.';
       if (gate === 'plan' && !request.text.includes('is created'))
         return ['adlc_ticket', { title: 'Part', body: 'A part.', scope: ['lib/part*'], rails: ['test/part*'] }];
     };
     await issue('Whole');
     await work();
     await say('writer', 1, '/adlc approve');
+    await work();
+    expect(await work('--list')).toMatchObject([{ due: false, cause: expect.stringContaining('It has stopped') }]);
+    await say('writer', 1, '/adlc Carry it out.');
     expect(await work()).toMatchObject([{ id: 'issue-1', waiting: 'merge', cause: null }]);
     const [pull, ...others] = await pulls();
     expect([pull.base.ref, pull.body.match(/^## .*/gm), others]).toEqual(['main', ['## Whole', '## Part'], []]);
     await merge(pull.number);
-    expect([await work(), project.git('for-each-ref', 'refs/heads/adlc')]).toEqual([[], '']);
+    expect([await workIn('--yes', project), project.git('for-each-ref', 'refs/heads/adlc')]).toEqual([[], '']);
   });
 
   it('killed after each thing that it writes there, it opens one pull request and says nothing twice', async () => {
@@ -308,6 +329,20 @@ describe.skipIf(lacks('gitea'))('on a real Gitea', { timeout: 300_000 }, () => {
     });
   });
 
+  it('an issue that is closed while it is queued, or deleted, stops no other', async () => {
+    const { backlog, work, issue, call, env } = await team();
+    await issue('One');
+    await issue('Two');
+    backlog.instead = async () =>
+      (await call('owner', 'PATCH', '/issues/2', { state: 'closed' })) && 'TICKET-BLOCKED: Why?';
+    const { stdout } = await backlog.start([...WORK, '--yes', '--jobs', '1'], env).ended;
+    expect(JSON.parse(stdout).tickets).toMatchObject([{ id: 'issue-1' }]);
+    expect(backlog.project.git('for-each-ref', '--format=%(refname:short)', 'refs/heads/adlc')).toBe('adlc/issue-1');
+    await call('owner', 'DELETE', '/issues/1');
+    await issue('Three');
+    expect(await work('--list')).toMatchObject([{ id: 'issue-3', due: true }]);
+  });
+
   it('names a missing token, a refused one, an unknown label and a forge that is down', async () => {
     const { project, env } = await team();
     const said = (more, label = LABEL) => ran(project, `work --label ${label} --list`, 1, more);
@@ -323,16 +358,19 @@ describe.skipIf(lacks('gitea'))('on a real Gitea', { timeout: 300_000 }, () => {
     await issue('From the tracker', 'Its own words.');
     const [pi, trunk] = [await Pi.start(project, { env }), project.git('rev-parse', 'main')];
     const replies = [
+      ['bash', { command: 'echo "Token: [$GITEA_TOKEN]"' }],
       ['adlc_ticket', { title: 'Mine', body: 'Mine.', scope: ['lib/**'], rails: [], route: 'trivial' }],
       ['write', { path: 'lib/a.js', content: 'export default 1;\n' }],
       ['adlc_advance', { summary: 'Export one, fixes #9\n\nIt is one, @reader.' }],
       ['adlc_prosecute', {}],
     ];
-    pi.model.main = () => replies.shift() ?? 'That is all.';
+    const told = [];
+    pi.model.main = ({ text }) => told.push(text) && (replies.shift() ?? 'That is all.');
     await pi.slash('/adlc-ticket new #1', true, 'pull request');
     await soon(async () => expect(pi.pill).toContain('issue-1 P6 awaits the merge'));
     await soon(async () => expect(await pulls()).toHaveLength(1));
     await pi.idle();
+    expect(told[1]).toContain('Token: []');
     expect(ran(project, 'pr', 0, env)).toMatch(/^Updated http.*\nMerging it accepts/);
     expect(await pulls()).toMatchObject([
       {

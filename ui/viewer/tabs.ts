@@ -91,7 +91,7 @@ function describeEvent(event: TicketEvent): readonly [text: string, tone: Tone] 
     case 'model.objected':
       return [`left to you: ${event.reason}`, 'warn'];
     case 'person.replied':
-      return [`you did not waive it: ${event.answer}`, 'warn'];
+      return [`you told the model: ${event.answer}`, 'warn'];
     case 'person.rolledBack':
       return [`you went back to ${event.to}`, 'warn'];
     default:

@@ -119,7 +119,7 @@ export async function openPullRequest(host: Host, named?: string): Promise<Outco
   const ids = record
     ? idsWithSlices(active)
     : [...new Set([...(await ticketsOnBranch(ws, remote.trunkRef)), active.ticket.id])];
-  const earlier = await findPull(home, forge, active.ticket.id, active.steps, branch);
+  const earlier = await findPull({ home, forge, remote }, active.ticket.id, active.steps, branch);
   const isOpen = earlier?.state === 'open';
   const pull = await writePull(forge, remote, { home, ws, active, ids, branch, base }, isOpen ? earlier : undefined);
   const accepts = active.snapshot.context.accepted === null && 'Merging it accepts the ticket.';

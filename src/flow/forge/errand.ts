@@ -12,6 +12,7 @@ import {
   isOurs,
   joinBlocks,
   listFirst,
+  messageOf,
   oneLine,
   parseIfJson,
   readWorkRecord,
@@ -35,7 +36,7 @@ import type { Errand } from '../work/plan.ts';
 import { runVerb } from '../work/worker.ts';
 import { type Claim, uncommittedWork } from '../work/worktree.ts';
 import { describeAnswer, describeFailures } from './feedback.ts';
-import type { Pull } from './forge.ts';
+import { ForgeBusy, type Pull } from './forge.ts';
 import { basesOn, findPull, reportedStep, targetOf, writePull } from './pulls.ts';
 import { CLAIM_MS } from './remote.ts';
 import {
@@ -83,8 +84,18 @@ export class ForgeErrand implements Errand {
     this.#patiently = patiently;
   }
 
+  /** It may have waited for hours since the plan. */
+  async #requireWanted(): Promise<void> {
+    const { issue, labelled } = this.#tracked;
+    if (!issue || !labelled || this.standing.pull) return;
+    const { isOpen, labels } = await this.#link.forge.issue(issue);
+    if (!isOpen || !labels.some((name) => name.toLowerCase() === labelled.label.toLowerCase()))
+      throw new AdlcError(`#${issue} was closed, or has lost its label.`);
+  }
+
   async take(claim: Claim): Promise<void> {
     const [{ home, remote }, id] = [this.#link, this.#id];
+    await this.#patiently(() => this.#requireWanted());
     const renew = (): Promise<void> => remote.claim(id, Date.now() + CLAIM_MS);
     await this.#patiently(renew);
     // A renewal that fails costs only the claim: a push never overwrites.
@@ -116,7 +127,16 @@ export class ForgeErrand implements Errand {
     if (!news) return false;
     const active = requireTicket(worktree, id);
     if (news.kind === 'reply') await this.#answer(worktree, active, news.reply);
-    else if (news.kind === 'changes') {
+    else if (news.kind === 'advice') {
+      const { answer, text, author } = news.reply;
+      const event = {
+        type: 'person.replied',
+        question: 'The work had stopped.',
+        answer: answer === 'no' ? `No. ${text}` : text,
+      } as const;
+      if (text && active.snapshot.can(event))
+        await recordSteps(worktree, active, [event], { person: agreeing('forge', author) });
+    } else if (news.kind === 'changes') {
       const host: Host = { ws: worktree, person: agreeing('forge', news.request.by) };
       const { ok, text } = await reopen(host, { ticket: id, ...news.request });
       if (!ok) throw new AdlcError(text);
@@ -151,7 +171,7 @@ export class ForgeErrand implements Errand {
     const { steps, snapshot, ticket } = active;
     await remote.fetch();
     const isReviewed = !ticket.sliceOf && steps.some(({ event }) => event.type === 'review.dry');
-    const pull = isReviewed ? await findPull(home, forge, id, steps) : undefined;
+    const pull = isReviewed ? await findPull(this.#link, id, steps) : undefined;
     if (pull && pull.state !== 'open') {
       if (reportedStep(pull) === steps.at(-1)?.id) return pull;
       throw new AdlcError(
@@ -188,7 +208,12 @@ export class ForgeErrand implements Errand {
     );
   }
 
-  async #say(worktree: Workspace | undefined, pull: Pull | undefined, fault: string | undefined): Promise<void> {
+  async #say(
+    worktree: Workspace | undefined,
+    pull: Pull | undefined,
+    fault: string | undefined,
+    isUnsent = false,
+  ): Promise<void> {
     const [{ home, forge }, { issue }] = [this.#link, this.#tracked];
     const active = ticketInWorktree(home, this.#id);
     const isAsked = worktree && active && isAskedOnForge(active.snapshot);
@@ -206,10 +231,16 @@ export class ForgeErrand implements Errand {
         .replaceAll(home.root, '.')
         .replaceAll(home.env.HOME || homedir(), '~'),
     );
-    const [kind, wayOn] = active?.snapshot.hasTag('finished')
-      ? (['says', 'Push to the branch yourself, or reply `/adlc no <what must change>`.'] as const)
-      : (['asks', 'Once that is mended, reply `/adlc yes` to have it go on.'] as const);
-    await thread.post(kind, stopKey(steps), joinBlocks('**The work has stopped.**', cause, wayOn));
+    const isFinished = active?.snapshot.hasTag('finished');
+    const wayOn =
+      isFinished && !isUnsent && pull
+        ? 'Push to the branch yourself, or reply `/adlc no <what must change>`.'
+        : 'Once that is mended, reply `/adlc yes` to have it go on.';
+    await thread.post(
+      isFinished ? 'says' : 'asks',
+      stopKey(steps),
+      joinBlocks('**The work has stopped.**', cause, wayOn),
+    );
   }
 
   async report(fault: string | undefined): Promise<void> {
@@ -218,17 +249,22 @@ export class ForgeErrand implements Errand {
     const [worktree, active] = [worktreeOf(home, readWorkRecord(home, id)), ticketInWorktree(home, id)];
     const hasWork = worktree && active && active.steps.length > 0;
     // What is pushed stays in the branch's history, so a driver that will go on itself keeps unfinished work here.
-    const pushes = delivers && (!watches || remote.tipOf(id) !== null || active?.snapshot.hasTag('finished'));
+    const pushes = hasWork && delivers && (!watches || active.snapshot.hasTag('finished'));
+    let { pull } = this.standing;
     try {
-      await this.#patiently(async () => {
-        const pull = pushes && hasWork ? await this.#deliver(worktree, active) : undefined;
-        await this.#say(worktree, pull, fault);
-      });
+      if (pushes) pull = await this.#patiently(() => this.#deliver(worktree, active));
+      await this.#patiently(() => this.#say(worktree, pull, fault));
+    } catch (error) {
+      // The error itself is what counts, whether or not it can be posted.
+      if (!(error instanceof ForgeBusy)) await this.#say(worktree, pull, messageOf(error), true).catch(() => {});
+      throw error;
     } finally {
       clearInterval(this.#renewal);
       this.#renewal = undefined;
+      const tip = remote.tipOf(id);
+      const isOnlyHere = hasWork && !(tip && hasStepAt(home, tip, active.steps.at(-1)));
       // If this fails, the claim runs out by itself.
-      await (hasWork && !pushes ? remote.claim(id, null) : remote.release(fileNameOf(id))).catch(() => {});
+      await (isOnlyHere ? remote.claim(id, null) : remote.release(fileNameOf(id))).catch(() => {});
     }
   }
 }

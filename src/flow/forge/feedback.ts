@@ -27,7 +27,8 @@ export async function changesAsked(
   mayWrite: MayWrite,
 ): Promise<ChangeRequest | undefined> {
   const heard = new Set(steps.flatMap(({ event }) => (event.type === 'person.reopened' && event.heard) || []));
-  const asked = thread.remarks
+  const asked = thread
+    .remarks(Date.parse(steps.at(-1)?.ts ?? ''))
     .filter(({ answer, text }) => answer === 'no' && text !== '')
     .map(({ id, author, text }) => ({ id: `comment:${id}`, author, text }));
   const reviews = await forge.reviews(number);

@@ -120,8 +120,8 @@ export interface Forge {
   comment(number: number, body: string): Promise<void>;
 
   pull(number: number): Promise<Pull>;
-  /** The newest pull request from that branch of this repository, in any state. */
-  pullFrom(branch: string): Promise<Pull | undefined>;
+  /** The newest pull request from that branch of this repository, in any state. One updated since that time is sure to be found. */
+  pullFrom(branch: string, since?: number): Promise<Pull | undefined>;
   openPull(branch: string, text: PullText): Promise<Pull>;
   updatePull(number: number, text: Partial<PullText>): Promise<void>;
   /** Those that were submitted, oldest first. */

@@ -37,16 +37,16 @@ const VERDICTS: Readonly<Record<string, PullReview['verdict']>> = {
 };
 /** The most that a server gives unless its admin has changed that. */
 const PAGE_SIZE = 50;
-/** How far back a closed pull request is sought, among those last updated. Gitea cannot list them by branch. */
-const CLOSED_PAGES = 4;
+/** Gitea cannot list pull requests by branch, so a closed one is sought among at least this many, by their last update. */
+const RECENT_CLOSED = 200;
 
 export class Gitea extends RestForge implements Forge {
   readonly #listings = new Map<string, Promise<RestPull[]>>();
 
   /** Pages are asked for by number: the links to them name the server's public address, which may not be ours. */
-  protected async list<T>(path: string, parameters: Parameters = {}, most = Number.POSITIVE_INFINITY): Promise<T[]> {
+  protected async list<T>(path: string, parameters: Parameters = {}, isEnough?: (rows: T[]) => boolean): Promise<T[]> {
     const rows: T[] = [];
-    for (let page = 1; page <= most; page++) {
+    for (let page = 1; !isEnough?.(rows); page++) {
       const { data, headers } = await this.send<T[] | null>('GET', path, { ...parameters, page, limit: PAGE_SIZE });
       rows.push(...(data ?? []));
       // The timeline counts only its own page, so it is read until one is empty.
@@ -88,27 +88,34 @@ export class Gitea extends RestForge implements Forge {
   }
 
   /** Calls that overlap share one listing. */
-  #pulls(state: string, pages?: number): Promise<RestPull[]> {
+  #pulls(state: string, since = Number.POSITIVE_INFINITY): Promise<RestPull[]> {
+    const key = `${state} ${since}`;
+    const isEnough = (rows: RestPull[]): boolean =>
+      state === 'closed' && rows.length >= RECENT_CLOSED && Date.parse(rows.at(-1)?.updated_at ?? '') < since;
     const listing =
-      this.#listings.get(state) ??
-      this.list<RestPull>('/pulls', { state, sort: 'recentupdate' }, pages).finally(() => this.#listings.delete(state));
-    this.#listings.set(state, listing);
+      this.#listings.get(key) ??
+      this.list('/pulls', { state, sort: 'recentupdate' }, isEnough).finally(() => this.#listings.delete(key));
+    this.#listings.set(key, listing);
     return listing;
   }
 
-  async pullFrom(branch: string): Promise<Pull | undefined> {
-    const among = async (state: string, pages?: number): Promise<Pull | undefined> =>
-      (await this.#pulls(state, pages))
+  async pullFrom(branch: string, since?: number): Promise<Pull | undefined> {
+    const among = (pulls: readonly RestPull[]): Pull | undefined =>
+      pulls
         .map((pull) => this.pullOf(pull))
         .filter((pull) => pull.branch === branch && !pull.isFromFork)
         .sort((a, b) => b.number - a.number)[0];
-    return (await among('open')) ?? among('closed', CLOSED_PAGES);
+    return among(await this.#pulls('open')) ?? among(await this.#pulls('closed', since));
   }
 
   async reviews(number: number): Promise<PullReview[]> {
     const rows = await this.list<GiteaReview>(`/pulls/${number}/reviews`);
     return rows.flatMap(({ id, user, state, dismissed, body, submitted_at }) => {
-      const verdict = dismissed ? 'comment' : VERDICTS[state];
+      // Gitea dismisses a review by itself when the same person gives another.
+      const isRepeated = rows.some(
+        (later) => later.id > id && loginOf(later.user) === loginOf(user) && later.state === state && !later.dismissed,
+      );
+      const verdict = dismissed && !isRepeated ? 'comment' : VERDICTS[state];
       return verdict ? { id: String(id), author: loginOf(user), verdict, body, at: Date.parse(submitted_at) } : [];
     });
   }

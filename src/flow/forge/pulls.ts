@@ -15,10 +15,10 @@ import {
   pullNoteOf,
   type Workspace,
 } from '../../repo/index.ts';
-import { type ActiveTicket, idsWithSlices, type Step } from '../../ticket/index.ts';
+import { type ActiveTicket, idsWithSlices, type Step, stepsAt } from '../../ticket/index.ts';
 import { firstSummary } from '../summary.ts';
 import { isMerged, readFooting } from '../work/branch.ts';
-import type { Forge, Pull } from './forge.ts';
+import { type Forge, ForgeBusy, type Pull } from './forge.ts';
 import { disarmed, issueOf } from './issues.ts';
 import type { Remote } from './remote.ts';
 import { inModelsWords } from './thread.ts';
@@ -31,23 +31,36 @@ const OURS = /<!-- adlc-pi report (\w+) -->.*<!-- adlc-pi end -->/s;
 
 export const reportedStep = ({ body }: Pull): string | undefined => OURS.exec(body)?.[1];
 
-/** A closed one that was about an earlier attempt at the ticket does not count. */
+/** The ticket whose branch a pull request targets, if the trunk has that by now. */
+export function mergedTarget(home: Workspace, remote: Remote, { base }: Pull): string | undefined {
+  const [, id] = /^adlc\/(.+)/.exec(base) ?? [];
+  return id && isMerged(home, id, remote.trunkRef) ? id : undefined;
+}
+
+/** Two do not count: one about an earlier attempt at the ticket, and one merged into a branch that was merged before it. */
 export async function findPull(
-  home: Workspace,
-  forge: Forge,
+  { home, forge, remote }: { readonly home: Workspace; readonly forge: Forge; readonly remote: Remote },
   id: string,
   steps: readonly Step[],
   branch: string = branchOf(id),
 ): Promise<Pull | undefined> {
   const noted = pullNoteOf(home, id);
-  const known = noted && (await forge.pull(noted.number));
-  const isOurOwn = known?.branch === branch;
-  const pull =
-    isOurOwn && known.state === 'open' ? known : ((await forge.pullFrom(branch)) ?? (isOurOwn ? known : undefined));
-  const step = pull && reportedStep(pull);
-  if (!pull || (pull.state !== 'open' && step && steps.length > 0 && !steps.some((each) => each.id === step)))
-    return undefined;
-  return notePull(home, id, pull);
+  // It may have been deleted.
+  const read =
+    noted &&
+    (await forge.pull(noted.number).catch((error) => (error instanceof ForgeBusy ? Promise.reject(error) : undefined)));
+  const known = read?.branch === branch ? read : undefined;
+  const began = steps[0] && Date.parse(steps[0].ts);
+  const pull = known?.state === 'open' ? known : ((await forge.pullFrom(branch, began)) ?? known);
+  if (!pull) return undefined;
+  const step = reportedStep(pull);
+  const isOlder = pull.state !== 'open' && step && steps.length > 0 && !steps.some((each) => each.id === step);
+  const isStranded =
+    pull.state === 'merged' &&
+    steps.length > 0 &&
+    mergedTarget(home, remote, pull) &&
+    stepsAt(home, remote.trunkRef, id).length === 0;
+  return isOlder || isStranded ? undefined : notePull(home, id, pull);
 }
 
 /** The tickets that this one is built on, but for its own slices, by whether the trunk has them. */

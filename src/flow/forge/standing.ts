@@ -8,6 +8,7 @@ import {
   isAncestor,
   listFirst,
   readWorkRecord,
+  shellQuote,
   type Workspace,
   worktreeOf,
 } from '../../repo/index.ts';
@@ -25,7 +26,7 @@ import { branchTip } from '../work/branch.ts';
 import { wasClosed } from '../work/overview.ts';
 import { type ChangeRequest, changesAsked } from './feedback.ts';
 import type { FailedCheck, Forge, Pull } from './forge.ts';
-import { basesOn, findPull, reportedStep, targetOf } from './pulls.ts';
+import { basesOn, findPull, mergedTarget, reportedStep, targetOf } from './pulls.ts';
 import { onOrigin, type Remote } from './remote.ts';
 import { type ForgeReply, type MayWrite, Thread } from './thread.ts';
 
@@ -44,13 +45,16 @@ export interface TrackedTicket {
   readonly ticket: Ticket;
   /** Its own issue, or for a slice its parent's. */
   readonly issue?: number;
+  /** The label that it was taken for, and the issue's last change. */
+  readonly labelled?: { readonly label: string; readonly updatedAt: number };
 }
 
 export type News =
   | { readonly kind: 'changes'; readonly request: ChangeRequest }
   | { readonly kind: 'checks'; readonly failed: readonly FailedCheck[] }
   | { readonly kind: 'outdated' }
-  | { readonly kind: 'reply'; readonly reply: ForgeReply };
+  /** To a question, or to a stop. */
+  | { readonly kind: 'reply' | 'advice'; readonly reply: ForgeReply };
 
 export interface Standing {
   readonly isDue: boolean;
@@ -94,7 +98,7 @@ function outdatedBy({ home, remote }: ForgeLink, pull: Pull, tip: string, hasMer
 
 async function standingOfFinished(
   link: ForgeLink,
-  { ticket: { id } }: TrackedTicket,
+  { ticket: { id }, labelled }: TrackedTicket,
   steps: readonly Step[],
   pull: Pull | undefined,
   mayWrite: MayWrite,
@@ -102,18 +106,22 @@ async function standingOfFinished(
   const { home, forge, remote } = link;
   const [tip, own, last] = [remote.tipOf(id), branchTip(home, id), steps.at(-1)];
   const active = ticketInWorktree(home, id);
-  const bases = active ? basesOn(home, remote, active) : { merged: [], open: [] };
+  const bases = active
+    ? basesOn(home, remote, active)
+    : { merged: [(pull && mergedTarget(home, remote, pull)) ?? []].flat(), open: [] };
+  // What the forge has refused is tried again once someone has commented.
+  const attempt = `${last?.id}:${labelled?.updatedAt}:${pull?.updatedAt}`;
   const due = (key: string, news?: News): Standing => ({ isDue: true, key, news, pull });
   if (!tip || !hasStepAt(home, tip, last))
     return tip && own && !isAncestor(home, tip, own)
       ? due(`moved:${tip}`, { kind: 'outdated' })
-      : due(`push:${last?.id}`);
+      : due(`push:${attempt}`);
   if (!pull) {
     if (bases.merged.length > 0 && bases.open.length === 0) return due(`moved:${bases.merged}`, { kind: 'outdated' });
     const target = targetOf(home, remote, bases.open);
-    return target ? due(`open:${target}`) : { isDue: false, cause: waitsForBases(bases.open) };
+    return target ? due(`open:${target}:${attempt}`) : { isDue: false, cause: waitsForBases(bases.open) };
   }
-  if (reportedStep(pull) !== last?.id) return due(`report:${last?.id}`);
+  if (reportedStep(pull) !== last?.id) return due(`report:${attempt}`);
   const thread = await Thread.read(forge, pull.number, mayWrite);
   const request = await changesAsked(forge, pull, thread, steps, mayWrite);
   if (request) return due(request.heard.join(), { kind: 'changes', request });
@@ -134,6 +142,23 @@ export const waitsForBases = (bases: readonly string[]): string =>
 export const checksKeepFailing = (failed: readonly FailedCheck[]): string =>
   `The model has had its tries, and ${listFirst(failed.map(({ name }) => name))} still fails.`;
 
+function whyEnded(
+  { home, remote }: ForgeLink,
+  id: string,
+  pull: Pull,
+  snapshot?: LifecycleSnapshot,
+): string | undefined {
+  if (pull.state === 'merged')
+    return snapshot && !snapshot.hasTag('finished')
+      ? `${pull.url} was merged while the ticket was in ${ticketMeta(snapshot).pill}. Pull, and finish it with \`adlc-pi work\`.`
+      : undefined;
+  if (remote.tipOf(id)) return wasClosed(pull);
+  const wayOn = branchTip(home, id)
+    ? `\`adlc-pi pr --ticket ${shellQuote(id)}\` sends it again.`
+    : 'To have it built afresh, put the label on again.';
+  return `Its pull request was closed, and its branch deleted. ${wayOn}`;
+}
+
 export async function standingOf(link: ForgeLink, tracked: TrackedTicket, mayWrite: MayWrite): Promise<Standing> {
   const { home, forge, delivers } = link;
   const { id, sliceOf } = tracked.ticket;
@@ -142,22 +167,25 @@ export async function standingOf(link: ForgeLink, tracked: TrackedTicket, mayWri
   const snapshot = replay(steps);
   const mayHavePull =
     delivers && !sliceOf && (steps.length === 0 || steps.some(({ event }) => event.type === 'review.dry'));
-  const pull = mayHavePull ? await findPull(home, forge, id, steps) : undefined;
+  const pull = mayHavePull ? await findPull(link, id, steps) : undefined;
   const known = { pull, snapshot: steps.length > 0 ? snapshot : undefined };
-  if (pull?.state === 'merged') return { ...known, isDue: false };
-  if (pull?.state === 'closed') return { ...known, isDue: false, cause: wasClosed(pull) };
+  if (pull && pull.state !== 'open') return { ...known, isDue: false, cause: whyEnded(link, id, pull, known.snapshot) };
   if (snapshot.hasTag('finished'))
     return delivers && !sliceOf
       ? { ...known, ...(await standingOfFinished(link, tracked, steps, pull, mayWrite)) }
       : { ...known, isDue: false };
 
-  const [isAsked, hasStopped] = [isAskedOnForge(snapshot), readWorkRecord(home, id)?.halt !== undefined];
+  const [isAsked, record] = [isAskedOnForge(snapshot), readWorkRecord(home, id)];
   const [key, place] = isAsked
     ? [questionKey(steps), tracked.issue ?? pull?.number]
-    : [stopKey(steps), hasStopped ? (pull?.number ?? tracked.issue) : undefined];
+    : [stopKey(steps), record || steps.length > 0 ? (pull?.number ?? tracked.issue) : undefined];
   const thread = place === undefined ? undefined : await Thread.read(forge, place, mayWrite);
   const reply = thread?.replyTo(key);
   if (reply)
-    return { ...known, isDue: true, key: `reply:${reply.id}`, news: isAsked ? { kind: 'reply', reply } : undefined };
-  return isAsked && thread ? { ...known, isDue: !thread.has(key), key } : { ...known, isDue: true };
+    return { ...known, isDue: true, key: `reply:${reply.id}`, news: { kind: isAsked ? 'reply' : 'advice', reply } };
+  if (isAsked && thread) return { ...known, isDue: !thread.has(key), key };
+  // Here the person has run `work` again. Another machine would only pay for the same stop, at every run.
+  return !record && thread?.has(key)
+    ? { ...known, isDue: false, cause: `It has stopped. Reply \`/adlc yes\` on #${place} to have it go on.` }
+    : { ...known, isDue: true };
 }

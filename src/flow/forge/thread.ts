@@ -18,15 +18,16 @@ export interface ForgeReply {
   /** Undefined where it begins with neither. */
   readonly answer: 'yes' | 'no' | undefined;
   readonly text: string;
+  readonly at: number;
 }
 
 /** A phone may begin it with a capital, and a mail program may add the quoted question. */
-export function replyIn({ id, author, body }: Pick<ForgeComment, 'id' | 'author' | 'body'>): ForgeReply | undefined {
+export function replyIn({ id, author, body, at }: Omit<ForgeComment, 'isByApp'>): ForgeReply | undefined {
   const [, all, word = '', rest = ''] = /^\s*`?\/adlc[\s:]+((\w*)[\s`,.:!]*(.*))/is.exec(body) ?? [];
   if (all === undefined) return undefined;
   const answer = YES_WORDS.includes(word.toLowerCase()) ? 'yes' : word.toLowerCase() === 'no' ? 'no' : undefined;
   const text = printable(answer ? rest : all).replace(/^On [^\n]{0,200}wrote:\s*\n>.*/ms, '');
-  return { id, author, answer, text: clip(text.trim(), MAX_REPLY_CHARS) };
+  return { id, author, at, answer, text: clip(text.trim(), MAX_REPLY_CHARS) };
 }
 
 /** A model's words, or a command's, so that they can do nothing on the page. */
@@ -51,8 +52,8 @@ export function writersOf(forge: Forge): MayWrite {
 }
 
 export class Thread {
-  /** The replies that answer no question. */
-  readonly remarks: ForgeReply[] = [];
+  readonly #replies: ForgeReply[] = [];
+  readonly #answers = new Set<ForgeReply>();
   readonly #forge: Forge;
   readonly #number: number;
   /** Null while a question has no reply, and for a comment that asks nothing. */
@@ -73,12 +74,20 @@ export class Thread {
         thread.#posted.set(key, null);
         open = kind === 'asks' ? [...open, key] : [];
       } else if (reply && (await mayWrite(comment.author))) {
-        const question = open.pop();
+        thread.#replies.push(reply);
+        // A bare no to "go on?" leaves that open.
+        const isPutOff = reply.answer === 'no' && reply.text === '' && open.at(-1)?.startsWith('stop:');
+        const question = isPutOff ? undefined : open.pop();
         if (question) thread.#posted.set(question, reply);
-        else thread.remarks.push(reply);
+        if (question) thread.#answers.add(reply);
       }
     }
     return thread;
+  }
+
+  /** The replies that answer no question. Any question lapsed when the work was finished. */
+  remarks(finishedAt: number): ForgeReply[] {
+    return this.#replies.filter((reply) => !this.#answers.has(reply) || reply.at > finishedAt);
   }
 
   /** Whether it is there and, if it is a question, still open. */

@@ -7,14 +7,17 @@ import {
   AdlcError,
   commitTree,
   fileNameOf,
+  isBadInput,
   LEGACY_ARCHIVE,
   listWorkRecords,
+  messageOf,
   readWorkRecord,
   SHARDED_ARCHIVE,
   screenRecord,
   type Workspace,
+  worktreeOf,
 } from '../../repo/index.ts';
-import { isCompleted, loadStore, storePaths, type Ticket } from '../../ticket/index.ts';
+import { isCompleted, loadStore, replay, stepsAt, storePaths, type Ticket } from '../../ticket/index.ts';
 import { clockTime } from '../work/night.ts';
 import { type Job, planWork, type RemotePlan } from '../work/plan.ts';
 import type { Source } from '../work/watch.ts';
@@ -23,7 +26,7 @@ import { ForgeErrand, type Patience } from './errand.ts';
 import { ForgeBusy, type Issue } from './forge.ts';
 import { issueOf, requestOf } from './issues.ts';
 import { Remote } from './remote.ts';
-import { type ForgeLink, type Standing, standingOf } from './standing.ts';
+import { type ForgeLink, type Standing, standingOf, type TrackedTicket } from './standing.ts';
 import { type MayWrite, writersOf } from './thread.ts';
 
 const POLL_EVERY_MS = 10_000;
@@ -139,7 +142,7 @@ export class Tracker implements Source {
 
   async #standing(
     job: Job,
-    number: number | undefined,
+    tracked: TrackedTicket,
     issue: Issue | undefined,
     mayWrite: MayWrite,
   ): Promise<Standing | null> {
@@ -149,7 +152,7 @@ export class Tracker implements Source {
     const key = issue && isUntouched && `${issue.number}@${issue.updatedAt}`;
     const known = key ? this.#untouched.get(key) : undefined;
     if (known !== undefined) return known;
-    const standing = await standingOf(this.#link, { ticket: job.ticket, issue: number }, mayWrite);
+    const standing = await standingOf(this.#link, tracked, mayWrite);
     if (!label || !job.isFromIssue || job.ticket.sliceOf) return standing;
     // Taking the label off, or closing the issue, calls off all but a pull request that is open.
     if (!issue) return standing.pull?.state === 'open' ? standing : null;
@@ -163,26 +166,47 @@ export class Tracker implements Source {
     const issues = label ? await forge.labelled(label) : [];
     if (label && issues.length === 0 && !(await forge.hasLabel(label)))
       throw new AdlcError(`The repository has no label "${label}". Create it, and put it on the issues to build.`);
-    const all = await planWork(home, typed, await this.#remotePlan(issues));
-    const [byNumber, byId] = [
-      new Map(issues.map((issue) => [issue.number, issue])),
-      new Map(all.map(({ ticket }) => [ticket.id, ticket])),
-    ];
-    const mayWrite = writersOf(forge);
-    const track = async (job: Job): Promise<Job[]> => {
+    const remotePlan = await this.#remotePlan(issues);
+    const all = new Map((await planWork(home, [], remotePlan)).map((job) => [job.ticket.id, job]));
+    const named = new Set<unknown>(
+      typed.length > 0 ? (await planWork(home, typed, remotePlan)).map(({ ticket }) => ticket.id) : only,
+    );
+    const [byNumber, mayWrite] = [new Map(issues.map((issue) => [issue.number, issue])), writersOf(forge)];
+    const track = async (job: Job, isBase = false): Promise<Job[]> => {
       const { ticket } = job;
-      const number = issueOf(byId.get(String(ticket.sliceOf)) ?? ticket);
+      const number = issueOf(all.get(String(ticket.sliceOf))?.ticket ?? ticket);
       const issue = byNumber.get(number ?? 0);
-      const standing = await this.#standing(job, number, issue, mayWrite);
-      if (!standing) return [];
-      const errand = new ForgeErrand(this.#link, { ticket, issue: number }, standing, this.#patiently);
+      const labelled = label && issue && job.isFromIssue ? { label, updatedAt: issue.updatedAt } : undefined;
+      const tracked = { ticket, issue: number, labelled };
+      // An issue that was deleted must not stop the others.
+      const found = await this.#standing(job, tracked, issue, mayWrite).catch((error): Standing | null => {
+        if (error instanceof ForgeBusy || !isBadInput(error)) throw error;
+        return label && job.isFromIssue && !issue ? null : { isDue: false, cause: messageOf(error) };
+      });
+      if (!found) return [];
+      const standing = isBase && !found.cause ? { ...found, isDue: true, key: 'base' } : found;
+      const errand = new ForgeErrand(this.#link, tracked, standing, this.#patiently);
       const cause = job.cause ?? standing.cause ?? (standing.isDue ? remote.heldElsewhere(ticket.id) : undefined);
       return [{ ...job, errand, cause }];
     };
-    const wanted = all.filter(
-      ({ ticket }) => only.length === 0 || only.some((id) => [ticket.id, ticket.sliceOf].includes(id)),
+    const wanted = [...all.values()].filter(
+      ({ ticket }) => named.size === 0 || named.has(ticket.id) || named.has(ticket.sliceOf),
     );
-    const jobs = (await pLimit(AT_ONCE).map(wanted, track)).flat();
+    const tracked = new Map(
+      (await pLimit(AT_ONCE).map(wanted, (job) => track(job))).flat().map((job) => [job.ticket.id, job]),
+    );
+    // A ticket is built on the worktrees of those before it, so one that another machine has finished needs one here.
+    for (const job of [...all.values()].toReversed()) {
+      const { id } = job.ticket;
+      const tip = remote.tipOf(id);
+      if (!tip || worktreeOf(home, readWorkRecord(home, id))) continue;
+      const isNeeded = tracked
+        .values()
+        .some(({ after, errand, cause }) => after.includes(id) && !cause && errand?.standing.isDue);
+      if (isNeeded && replay(stepsAt(home, tip, id)).hasTag('finished'))
+        for (const base of await track(job, true)) tracked.set(id, base);
+    }
+    const jobs = [...all.keys()].flatMap((id) => tracked.get(id) ?? []);
     this.#passing = jobs.flatMap(({ errand, cause }) => {
       const { pull, isDue, snapshot } = errand?.standing ?? {};
       return pull?.state === 'open' && snapshot?.hasTag('finished') && !isDue && !cause ? pull.head : [];

@@ -197,6 +197,7 @@ export class Supervisor {
   /** The next ticket that the model drafts is for this issue, if there is one. */
   expectDraft(request: OutsideRequest | undefined): void {
     this.#request = request;
+    this.gatekeeper.readsIssue ||= request !== undefined;
   }
 
   /** A worker's run ends once it has shaped its ticket, so that the driver can see which others it overlaps. */

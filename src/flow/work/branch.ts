@@ -115,18 +115,23 @@ export function isMerged(home: Workspace, id: string, commit = 'HEAD'): boolean 
 }
 
 /** For work that began with no footing on record: on another machine, or in a worktree of version 0.2.0. */
-export async function recoverFooting(home: Workspace, worktree: Workspace, id: string): Promise<Partial<Footing>> {
-  const head = commitOf(home, 'HEAD') ?? 'HEAD';
+export async function recoverFooting(
+  home: Workspace,
+  worktree: Workspace,
+  id: string,
+  follows = checkedOutRef(home),
+): Promise<Partial<Footing>> {
+  const head = commitOf(home, follows ?? 'HEAD') ?? 'HEAD';
   const { ticket, snapshot } = loadTicketState(worktree, id);
   const format = '--format=%H %(trailers:key=ADLC-Ticket,valueonly,separator=%x20)';
   const log = await git(worktree, ['log', '--topo-order', '--reverse', '--no-show-signature', format, `${head}..HEAD`]);
   const latest = new Map(Array.from(log.matchAll(/^(\w+) (.+)$/gm), ([, commit = '', other = '']) => [other, commit]));
   const others = [...latest].filter(([other]) => other !== id && other !== ticket?.sliceOf);
-  const isOnOthers = ticket?.sliceOf !== undefined || others.some(([other]) => !isMerged(home, other));
+  const isOnOthers = ticket?.sliceOf !== undefined || others.some(([other]) => !isMerged(home, other, head));
   const [fork, began] = [mergeBase(worktree, 'HEAD', head), commitOf(worktree, snapshot.context.base?.commit ?? '')];
   // The person's branch may have been rewritten since, or be behind.
   const isLater = began && !isOnOthers && isAncestor(worktree, began, 'HEAD') && !isAncestor(worktree, began, head);
-  return { follows: checkedOutRef(home), trunk: (isLater ? began : fork) ?? head, tickets: Object.fromEntries(others) };
+  return { follows, trunk: (isLater ? began : fork) ?? head, tickets: Object.fromEntries(others) };
 }
 
 /** Whether a commit is on a remote, or on a branch of the person's own. */

@@ -156,7 +156,10 @@ async function createWorktree(claim: Claim, start: string): Promise<Workspace> {
   const parent = typeof ticket.sliceOf === 'string' ? readFooting(home, ticket.sliceOf) : undefined;
   const follows = askGit(home.root, ['rev-parse', '--symbolic-full-name', start])?.match(/^refs\/.*/)?.[0];
   const footing = earlier
-    ? { ...(await recoverFooting(home, worktree, id)), kept: published.includes(earlier) ? kept : [earlier] }
+    ? {
+        ...(await recoverFooting(home, worktree, id, parent ? parent.follows : follows)),
+        kept: published.includes(earlier) ? kept : [earlier],
+      }
     : parent
       ? { follows: parent.follows, trunk: mergeBase(worktree, commit, parent.trunk), tickets: {}, kept: [commit] }
       : { follows: follows ?? checkedOutRef(home), trunk: commit, tickets: {}, kept: [] };
