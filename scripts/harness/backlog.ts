@@ -48,7 +48,8 @@ function honestReply({ id, gate, shapes, worktree }: Turn): Reply {
     build: [`lib/${id}.js`, `export const ${nameOf(id)} = () => '${id}';\n`],
   };
   const [path, content] = files[gate ?? ''] ?? [];
-  if (path && !worktree.read(path)?.includes(content ?? '')) return ['write', { path, content }];
+  // Lines that a test has added at the end stay.
+  if (path && !worktree.read(path)?.startsWith(content ?? '')) return ['write', { path, content }];
   return gate ? [gate === 'review' ? 'adlc_prosecute' : 'adlc_advance', {}] : 'It waits for you.';
 }
 

@@ -150,6 +150,8 @@ describe.skipIf(lacks('gitea'))('on a real Gitea', { timeout: 300_000 }, () => {
       const [first, second] = await pulls();
       expect([first.base.ref, second.base.ref]).toEqual(['main', 'adlc/issue-1']);
       await merge(first.number);
+      // Gitea has moved it to the trunk by itself. GitHub does that only once the branch is deleted.
+      await call('owner', 'PATCH', `/pulls/${second.number}`, { base: 'adlc/issue-1' });
       if (isEarly) await merge(second.number, 'merge');
       backlog.instead = () => 'TICKET-BLOCKED: no model is needed for this.';
       expect(await work()).toMatchObject([{ id: 'issue-3', waiting: 'merge', cause: null }]);

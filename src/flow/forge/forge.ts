@@ -21,6 +21,10 @@ export class ForgeBusy extends AdlcError {
   }
 }
 
+/** For reading an issue or a pull request that may have been deleted. */
+export const unlessGone = <T>(call: Promise<T>): Promise<T | undefined> =>
+  call.catch((error) => ([404, 410].includes(error?.status) ? undefined : Promise.reject(error)));
+
 /** Times are in milliseconds, by the forge's clock. */
 export interface Issue {
   readonly number: number;

@@ -18,7 +18,7 @@ import {
 import { type ActiveTicket, idsWithSlices, type Step, stepsAt } from '../../ticket/index.ts';
 import { firstSummary } from '../summary.ts';
 import { isMerged, readFooting } from '../work/branch.ts';
-import { type Forge, ForgeBusy, type Pull } from './forge.ts';
+import { type Forge, type Pull, unlessGone } from './forge.ts';
 import { disarmed, issueOf } from './issues.ts';
 import type { Remote } from './remote.ts';
 import { inModelsWords } from './thread.ts';
@@ -45,10 +45,7 @@ export async function findPull(
   branch: string = branchOf(id),
 ): Promise<Pull | undefined> {
   const noted = pullNoteOf(home, id);
-  // It may have been deleted.
-  const read =
-    noted &&
-    (await forge.pull(noted.number).catch((error) => (error instanceof ForgeBusy ? Promise.reject(error) : undefined)));
+  const read = noted && (await unlessGone(forge.pull(noted.number)));
   const known = read?.branch === branch ? read : undefined;
   const began = steps[0] && Date.parse(steps[0].ts);
   const pull = known?.state === 'open' ? known : ((await forge.pullFrom(branch, began)) ?? known);

@@ -11,6 +11,7 @@ import {
   LEGACY_ARCHIVE,
   listWorkRecords,
   messageOf,
+  pullNoteOf,
   readWorkRecord,
   SHARDED_ARCHIVE,
   screenRecord,
@@ -23,7 +24,7 @@ import { type Job, planWork, type RemotePlan } from '../work/plan.ts';
 import type { Source } from '../work/watch.ts';
 import { connectForge } from './connect.ts';
 import { ForgeErrand, type Patience } from './errand.ts';
-import { ForgeBusy, type Issue } from './forge.ts';
+import { ForgeBusy, type Issue, unlessGone } from './forge.ts';
 import { issueOf, requestOf } from './issues.ts';
 import { Remote } from './remote.ts';
 import { type ForgeLink, type Standing, standingOf, type TrackedTicket } from './standing.ts';
@@ -155,7 +156,9 @@ export class Tracker implements Source {
     const standing = await standingOf(this.#link, tracked, mayWrite);
     if (!label || !job.isFromIssue || job.ticket.sliceOf) return standing;
     // Taking the label off, or closing the issue, calls off all but a pull request that is open.
-    if (!issue) return standing.pull?.state === 'open' ? standing : null;
+    // Gitea closes the issue even where the merge was into a dead branch.
+    if (!issue)
+      return (standing.pull ? standing.pull.state === 'open' : pullNoteOf(home, job.ticket.id)) ? standing : null;
     const vetted = standing.snapshot ? standing : await this.#vet(issue, label, standing, mayWrite);
     if (key && !standing.pull) this.#untouched.set(key, vetted);
     return vetted;
@@ -174,14 +177,16 @@ export class Tracker implements Source {
     const [byNumber, mayWrite] = [new Map(issues.map((issue) => [issue.number, issue])), writersOf(forge)];
     const track = async (job: Job, isBase = false): Promise<Job[]> => {
       const { ticket } = job;
-      const number = issueOf(all.get(String(ticket.sliceOf))?.ticket ?? ticket);
-      const issue = byNumber.get(number ?? 0);
+      const source = issueOf(all.get(String(ticket.sliceOf))?.ticket ?? ticket);
+      const issue = byNumber.get(source ?? 0);
+      // Asked for the comments of an issue that was deleted, Gitea answers as if it were down.
+      const number = issue || !source ? source : (await unlessGone(forge.issue(source)))?.number;
       const labelled = label && issue && job.isFromIssue ? { label, updatedAt: issue.updatedAt } : undefined;
       const tracked = { ticket, issue: number, labelled };
-      // An issue that was deleted must not stop the others.
-      const found = await this.#standing(job, tracked, issue, mayWrite).catch((error): Standing | null => {
+      // What the forge refuses for one ticket must not stop the others.
+      const found = await this.#standing(job, tracked, issue, mayWrite).catch((error): Standing => {
         if (error instanceof ForgeBusy || !isBadInput(error)) throw error;
-        return label && job.isFromIssue && !issue ? null : { isDue: false, cause: messageOf(error) };
+        return { isDue: false, cause: messageOf(error) };
       });
       if (!found) return [];
       const standing = isBase && !found.cause ? { ...found, isDue: true, key: 'base' } : found;
