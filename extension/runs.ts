@@ -107,8 +107,10 @@ const COMMAND_POLL_MS = 50;
 const COMMAND_PATIENCE_MS = 30 * 60_000;
 
 /** Before 1.11, pi's file tools dropped a leading `@` from a path, and made its Unicode spaces plain. */
+const REWRITES_PATHS = isOlder(VERSION, '1.11.0');
+
 const asPiTakes = (input: JsonObject): JsonObject =>
-  isOlder(VERSION, '1.11.0') && typeof input.path === 'string'
+  REWRITES_PATHS && typeof input.path === 'string'
     ? { ...input, path: input.path.replace(/[\u00A0\u2000-\u200A\u202F\u205F\u3000]/g, ' ').replace(/^@/, '') }
     : input;
 

@@ -1,7 +1,8 @@
 // Reading Markdown, with the line on which each part begins.
 
+import { createRequire } from 'node:module';
 import { stripVTControlCharacters } from 'node:util';
-import { Lexer, type MarkedToken, type Token } from 'marked';
+import type { MarkedToken, Token } from 'marked';
 import { splitLines } from './text.ts';
 
 export type LineKind = 'text' | 'fence' | 'code';
@@ -61,8 +62,11 @@ function tidy(source: string): string[] {
   });
 }
 
-/** Only blocks are parsed: the text within them stays as it was written. */
-const lex = (text: string): Token[] => new Lexer().blockTokens(text);
+/** Only blocks are parsed: the text within them stays as it was written. Most runs never need the parser. */
+function lex(text: string): Token[] {
+  const { Lexer }: typeof import('marked') = createRequire(import.meta.url)('marked');
+  return new Lexer().blockTokens(text);
+}
 
 /** A document's top-level blocks, each with its source in `raw`. A line all in bold is a heading of depth 7. */
 export const readTokens = (source: string): MarkedToken[] =>
