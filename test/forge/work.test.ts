@@ -175,21 +175,19 @@ describe.skipIf(lacks('gitea'))('on a real Gitea', { timeout: 300_000 }, () => {
     expect(await work()).toMatchObject([{ cause: null }]);
     const [{ number }] = await pulls();
 
-    const tracker = await Tracker.open(workspace(project, env), {
-      label: LABEL,
-      delivers: true,
-      watches: true,
-      warn: () => {},
+    // The forge's clock has to pass the second of the last change first.
+    await soon(async () => {
+      const options = { label: LABEL, delivers: true, watches: true, warn: () => {} };
+      const tracker = await Tracker.open(workspace(project, env), options);
+      await tracker.fetch();
+      await tracker.plan([]);
+      const [requests, now] = [vi.spyOn(globalThis, 'fetch'), vi.spyOn(Date, 'now')];
+      const poll = (at) => now.mockReturnValue(at * 1e13) && tracker.stamp();
+      const stamps = [await poll(1), await poll(2), await poll(3), await poll(4)];
+      const sent = requests.mock.calls.length;
+      vi.restoreAllMocks();
+      expect([stamps[3], sent]).toEqual([stamps[1], 6]);
     });
-    await new Promise((resolve) => setTimeout(resolve, 2500));
-    await tracker.fetch();
-    await tracker.plan([]);
-    const [requests, now] = [vi.spyOn(globalThis, 'fetch'), vi.spyOn(Date, 'now')];
-    const poll = (at) => now.mockReturnValue(at * 1e13) && tracker.stamp();
-    const stamps = [await poll(1), await poll(2), await poll(3), await poll(4)];
-    const sent = requests.mock.calls.length;
-    vi.restoreAllMocks();
-    expect([stamps[3], sent]).toEqual([stamps[1], 6]);
 
     const fails = async () => {
       await call('owner', 'POST', `/statuses/${project.git('rev-parse', 'adlc/issue-1')}`, {
