@@ -2,7 +2,7 @@
 
 import { phaseOf, rollbackTargets, ticketMeta } from '../../machines/snapshot.ts';
 import { type Checkpoint, PHASE_NAMES, PHASES, type Phase, type Wait } from '../../machines/vocabulary.ts';
-import { changedSince, lastDryReview, reviewedFiles } from '../proof/index.ts';
+import { changedSince, lastReviewedFiles } from '../proof/index.ts';
 import {
   AdlcError,
   at,
@@ -29,9 +29,7 @@ import {
   changeOf,
   changesSince,
   describeFinding,
-  entriesFor,
   findingLabel,
-  readLedger,
   recordSteps,
   requireTicket,
 } from '../ticket/index.ts';
@@ -120,11 +118,10 @@ export async function answerInWords(host: Host, id: string | undefined, given: W
 
 /** The person has just asked for a change, and nothing has changed. The gate would pass, and close the model out. */
 async function awaitsRework(ws: Workspace, active: ActiveTicket): Promise<boolean> {
-  const { steps, snapshot, ticket } = active;
+  const { steps, snapshot } = active;
   const wasSentBack = ['person.reopened', 'person.rejected'].includes(steps.at(-1)?.event.type ?? '');
   if (!wasSentBack || snapshot.context.openComment === null) return false;
-  const reviewed = reviewedFiles(ws, lastDryReview(entriesFor(readLedger(ws), ticket.id), steps));
-  return (await changedSince(ws, reviewed, await changeOf(ws, active))).length === 0;
+  return (await changedSince(ws, lastReviewedFiles(ws, active), await changeOf(ws, active))).length === 0;
 }
 
 export async function next(host: Host, id?: string): Promise<Outcome> {

@@ -40,6 +40,7 @@ import {
   hiddenCode,
   type Ledger,
   type ReviewEvidence,
+  readLedger,
   replay,
   reviewInOldEntry,
   type Step,
@@ -177,6 +178,10 @@ export function filesIn(inputs: unknown): FilePatch[] {
 /** Empty where the review has no list of its files, as one that was handed in for a ticket with no steps. */
 export const reviewedFiles = (ws: Workspace, review: ReviewEvidence | undefined): FilePatch[] =>
   filesIn(recordedJson(ws, review?.inputs));
+
+/** The files of the ticket's latest dry review. */
+export const lastReviewedFiles = (ws: Workspace, { ticket, steps }: ActiveTicket): FilePatch[] =>
+  reviewedFiles(ws, lastDryReview(entriesFor(readLedger(ws), ticket.id), steps));
 
 // The acceptance packet: what the person sees before they accept.
 

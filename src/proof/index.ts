@@ -2,7 +2,15 @@
 
 export { annotation, backstop } from './ci/backstop.ts';
 export { error, type Remark, ticketsAt, warning } from './ci/pull-request.ts';
-export { buildPacket, historyOf, lastDryReview, type Packet, reviewedFiles, writePacket } from './history.ts';
+export {
+  buildPacket,
+  historyOf,
+  lastDryReview,
+  lastReviewedFiles,
+  type Packet,
+  reviewedFiles,
+  writePacket,
+} from './history.ts';
 export { changedSince, checkoutOnDisk, driftOf, patchOf } from './patch.ts';
 export { runPhase } from './phase-evidence.ts';
 export { checkedReports, type Report, reportOf, ticketsOnBranch } from './report.ts';

@@ -25,18 +25,16 @@ import {
 } from '../repo/index.ts';
 import {
   type ActiveTicket,
+  asOpen,
   type Change,
-  entriesFor,
   entriesOf,
   governingSpec,
   type Ledger,
   type ReviewEvidence,
-  readLedger,
   STEP,
-  type Ticket,
   ticketHash,
 } from '../ticket/index.ts';
-import { type FilePatch, filesIn, historyOf, isHandover, lastDryReview, reviewedFiles } from './history.ts';
+import { type FilePatch, filesIn, historyOf, isHandover, lastReviewedFiles, reviewedFiles } from './history.ts';
 
 /** Past these, a file's change is known only by its two versions. */
 const MAX_FILE_BYTES = 4 * MIB;
@@ -110,10 +108,9 @@ export async function changedSince(ws: Workspace, reviewed: readonly FilePatch[]
 
 /** An amendment that the person agreed to leaves the review standing, so it is counted back out of the ticket's hash. */
 function requestOf(ws: Workspace, active: ActiveTicket): string {
-  const { completed: _, ...open } = active.ticket;
   const ticket = active.snapshot.context.amendments.reduceRight(
     (hash, { ticket: [before, after] }) => (hash === after ? before : hash),
-    ticketHash(open as Ticket),
+    ticketHash(asOpen(active.ticket)),
   );
   return nameOf([ticket, catching(isBadInput, () => governingSpec(ws, active))?.hash ?? null]);
 }
@@ -124,8 +121,7 @@ function requestOf(ws: Workspace, active: ActiveTicket): string {
  */
 export async function patchOf(ws: Workspace, active: ActiveTicket, change: Change): Promise<string> {
   const [, reviewedName] = active.snapshot.context.reviewedPatch?.split('.') ?? [];
-  const review = reviewedName ? lastDryReview(entriesFor(readLedger(ws), active.ticket.id), active.steps) : undefined;
-  const reviewed = reviewedFiles(ws, review);
+  const reviewed = reviewedName ? lastReviewedFiles(ws, active) : [];
   const isAsReviewed = reviewed.length > 0 && (await changedSince(ws, reviewed, change)).length === 0;
   return `${requestOf(ws, active)}.${isAsReviewed ? reviewedName : nameOf(filesOf(change))}`;
 }

@@ -11,6 +11,9 @@ import { askGit, commitOf, type GitWrite, git, type Repo } from './git.ts';
 const LOCK_WAIT_MS = 2000;
 const RESET_PATHS = ['--literal-pathspecs', 'reset', '--quiet', '--pathspec-from-file=-', '--pathspec-file-nul'];
 
+/** For a commit that is no one's work, and that must not need the person's identity. */
+export const AS_NOBODY: readonly string[] = ['-c', 'user.name=adlc-pi', '-c', 'user.email=adlc-pi@localhost'];
+
 const nulList = (paths: readonly string[]): string => paths.map((path) => `${path}\0`).join('');
 
 export const gitPath = (repo: Repo, name: string): string =>
@@ -50,11 +53,10 @@ export async function stageForHook(
   if (own !== hook && !stat(own)) cpSync(dirname(hook), dirname(own), { recursive: true, verbatimSymlinks: true });
 
   const copy = { root };
-  const identity = ['-c', 'user.name=adlc-pi', '-c', 'user.email=adlc-pi@localhost'];
   await git(copy, ['add', '--all'], { write: {} });
   const unstage = base ? [...RESET_PATHS, base] : ['update-index', '--force-remove', '-z', '--stdin'];
   await git(copy, unstage, { input: nulList(paths), write: {} });
-  await git(copy, [...identity, 'commit', '--quiet', '--allow-empty', '--message=Base'], { write: {} });
+  await git(copy, [...AS_NOBODY, 'commit', '--quiet', '--allow-empty', '--message=Base'], { write: {} });
   await stagePaths(copy, paths);
   return stat(own) ? own : hook;
 }

@@ -79,6 +79,11 @@ export function notePull<T extends PullNote>(ws: Workspace, id: string, pull: T)
 export const ownWorkRecord = (ws: Workspace): WorkRecord | undefined =>
   sharedPath(ws) === ws.local ? undefined : listWorkRecords(ws).find(({ path }) => path === ws.root);
 
+/** The person's checkout: `ws` itself, unless `work` made it. */
+export function homeOf(ws: Workspace, record: WorkRecord | undefined = ownWorkRecord(ws)): Workspace {
+  return record ? workspaceAt(record.checkout, ws.env, ws.key) : ws;
+}
+
 const opened = new WeakMap<Workspace, Map<string, Workspace>>();
 
 /** Undefined until the worktree has its files, and once it is gone. The same object comes back, so its caches serve. */

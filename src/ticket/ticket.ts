@@ -173,10 +173,12 @@ export const withShape = (ticket: Ticket, { scope, rails, route, risk }: Shape):
 
 export const ticketHash = (ticket: Ticket): string => sha256(`adlc:ticket:v1\0${canonical(ticket, byBytes)}`);
 
+/** The ticket as it was before it was completed. */
+export const asOpen = ({ completed: _, ...open }: Ticket): Ticket => open as Ticket;
+
 /** Completing a ticket changes its hash, but not what its evidence was about. */
 export function isHashOf(ticket: Ticket, hash: unknown): boolean {
-  const { completed: _, ...open } = ticket;
-  return [ticket, open as Ticket, { ...ticket, completed: false }].some((form) => ticketHash(form) === hash);
+  return [ticket, asOpen(ticket), { ...ticket, completed: false }].some((form) => ticketHash(form) === hash);
 }
 
 export function storeHash(tickets: readonly Ticket[]): string {

@@ -22,11 +22,11 @@ import {
   escapeName,
   type Host,
   held,
+  homeOf,
   isTestPath,
   joinLines,
   listFirst,
   oneLine,
-  ownWorkRecord,
   passed,
   plural,
   requirePerson,
@@ -34,7 +34,6 @@ import {
   undecided,
   visible,
   type Workspace,
-  workspaceAt,
 } from '../../repo/index.ts';
 import { renderPatches } from '../../review/index.ts';
 import {
@@ -162,10 +161,7 @@ const PULL_REQUEST_HINT =
   'To open the pull request with its report, the person pushes the branch and runs:\n  adlc-pi report | gh pr create --fill --body-file -';
 
 /** A worker's repository has no remote, so the person's checkout is asked. */
-function hasForge(ws: Workspace): boolean {
-  const home = ownWorkRecord(ws)?.checkout;
-  return attempt(() => forgeAddress(home ? workspaceAt(home, ws.env, ws.key) : ws)).value !== undefined;
-}
+const hasForge = (ws: Workspace): boolean => attempt(() => forgeAddress(homeOf(ws))).value !== undefined;
 
 export interface AcceptOptions extends Partial<AcceptanceFiles>, CommitOptions {
   /** Another way to accept, offered first. Its `check` runs before anything is recorded, and may throw. */

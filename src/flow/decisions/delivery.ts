@@ -9,6 +9,7 @@ import {
   currentBranch,
   type Host,
   held,
+  homeOf,
   joinLines,
   type Outcome,
   ownWorkRecord,
@@ -17,7 +18,6 @@ import {
   requireCommit,
   requirePerson,
   type WorkRecord,
-  workspaceAt,
 } from '../../repo/index.ts';
 import { type ActiveTicket, activePointer, hasStepAt, idsWithSlices, requireTicket } from '../../ticket/index.ts';
 import { advance, refreshAndRetest } from '../advance.ts';
@@ -97,7 +97,7 @@ export async function openPullRequest(host: Host, named?: string): Promise<Outco
       `${setback ?? 'A pull request needs a ticket that has passed its review.'}\n${describePosition(found)}`,
     );
 
-  const home = record ? workspaceAt(record.checkout, ws.env, ws.key) : ws;
+  const home = homeOf(ws, record);
   const forge = await connectForge(home);
   await forge.access();
   const remote = new Remote(home, forge.address);
@@ -113,8 +113,8 @@ export async function openPullRequest(host: Host, named?: string): Promise<Outco
   if (!committed.ok)
     return held(joinLines(committed.text, 'No pull request yet. Once that is done, run `adlc-pi pr`.'));
   const active = requireTicket(ws, found.ticket.id);
-  const branch =
-    [record ? null : currentBranch(ws)].find((name) => name && name !== remote.trunk) ?? branchOf(active.ticket.id);
+  const own = record ? null : currentBranch(ws);
+  const branch = own && own !== remote.trunk ? own : branchOf(active.ticket.id);
   await remote.push(requireCommit(home, record ? `refs/heads/${branch}` : 'HEAD'), branch);
   const ids = record
     ? idsWithSlices(active)

@@ -2,15 +2,7 @@
 
 import { isDeepStrictEqual } from 'node:util';
 import type { Freeze } from '../../../machines/vocabulary.ts';
-import {
-  checkoutOnDisk,
-  driftOf,
-  historyOf,
-  lastDryReview,
-  reopenCommand,
-  reviewedFiles,
-  ticketsOnBranch,
-} from '../../proof/index.ts';
+import { checkoutOnDisk, driftOf, lastReviewedFiles, reopenCommand, ticketsOnBranch } from '../../proof/index.ts';
 import {
   AdlcError,
   attempt,
@@ -39,6 +31,7 @@ import {
   activePointer,
   appendStart,
   applyChange,
+  asOpen,
   findTicket,
   formOf,
   hasStore,
@@ -154,7 +147,7 @@ export async function reopeningIn(ws: Workspace, words: string): Promise<Reopeni
  */
 async function ownFilesOf(ws: Workspace, active: ActiveTicket): Promise<{ ownFiles: string[]; edited: string[] }> {
   const [{ id }, ledger, fork] = [active.ticket, readSoundLedger(ws), forkPointIfAny(ws)];
-  const accepted = reviewedFiles(ws, lastDryReview(historyOf(ledger, id).entries, active.steps));
+  const accepted = lastReviewedFiles(ws, active);
   const trunk = fork ? await commitTree(ws, fork) : undefined;
   const { unticketed, changed } = await driftOf(ws, await checkoutOnDisk(ws), ledger, [id], trunk);
   const ownership = ownershipOf(ws, active);
@@ -194,8 +187,7 @@ export async function reopen(
   const [active, comment] = [requireTicket(ws, id), given.trim()];
   if (!active.snapshot.hasTag('finished')) return goOnWith(host, active, comment);
 
-  const { completed: _, ...fields } = active.ticket;
-  const ticket = fields as Ticket;
+  const ticket = asOpen(active.ticket);
   // The store's word aside, this is where the steps have led.
   const byRecord = replay(active.steps);
   const { freeze: frozen } = byRecord.context;

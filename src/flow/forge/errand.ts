@@ -23,6 +23,7 @@ import {
 import {
   type ActiveTicket,
   applyChange,
+  asOpen,
   hasStepAt,
   idsWithSlices,
   readSpec,
@@ -145,9 +146,8 @@ export class ForgeErrand implements Errand {
       const event = report ? ({ type: 'pull.checksFailed', report } as const) : ({ type: 'pull.outdated' } as const);
       if (news.kind === 'checks' && !active.snapshot.can(event)) throw new AdlcError(checksKeepFailing(news.failed));
       if (news.kind === 'outdated') updateFooting(home, id, { follows: remote.trunkRef, tried: undefined });
-      const { completed: _, ...open } = active.ticket;
       // The step is recorded last, so that a run that was killed can be run again as it was.
-      applyChange(worktree, { operation: 'reopen', ticket: { ...open, id, title: active.ticket.title } });
+      applyChange(worktree, { operation: 'reopen', ticket: asOpen(active.ticket) });
       await recordSteps(worktree, requireTicket(worktree, id), [event]);
     }
     return true;

@@ -122,11 +122,10 @@ async function ourPart({ home, ws, active, ids, base }: Delivery, remote: Remote
     inModelsWords(firstSummary(active.steps)),
   );
   const reports = await checkedReports(ws, ids);
-  const [first] = reports;
   const textIn = (bytes: number): string => {
     const report = disarmed(markdownOf(reports, bytes));
     // The title of a single report would only repeat that of the pull request.
-    const text = first && reports.length === 1 ? report.replace(/^## .*\n+/, '') : report;
+    const text = reports.length === 1 ? report.replace(/^## .*\n+/, '') : report;
     return joinBlocks(
       lead,
       text,

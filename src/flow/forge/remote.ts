@@ -4,6 +4,7 @@ import { randomUUID } from 'node:crypto';
 import pLimit from 'p-limit';
 import {
   AdlcError,
+  AS_NOBODY,
   askGit,
   branchOf,
   fileNameOf,
@@ -60,6 +61,7 @@ export class Remote {
   readonly #inTurn = pLimit(1);
   #claims = new Map<string, RemoteClaim>();
   #tips = new Map<string, string>();
+  #ownName: string | undefined;
 
   constructor(ws: Workspace, address: ForgeAddress) {
     const trunk = findTrunk(ws)?.name;
@@ -85,6 +87,11 @@ export class Remote {
       const said = oneLine(screen(messageOf(error).replace(/^hint:.*/gm, '')), 600);
       throw UNREACHABLE.test(said) ? new ForgeBusy(said) : new AdlcError(said);
     });
+  }
+
+  get #name(): string {
+    this.#ownName ??= checkoutName(this.#ws);
+    return this.#ownName;
   }
 
   get trunkRef(): string {
@@ -134,7 +141,7 @@ export class Remote {
   /** Why this checkout may not take the ticket, if another has it. */
   heldElsewhere(id: string): string | undefined {
     const { checkout, until } = this.#claims.get(fileNameOf(id)) ?? {};
-    if (!checkout || checkout === checkoutName(this.#ws) || (until && until < Date.now())) return undefined;
+    if (!checkout || checkout === this.#name || (until && until < Date.now())) return undefined;
     return until
       ? 'Another driver is working on it.'
       : `Another checkout has built it, and not pushed. \`git push origin :${CLAIMS}${fileNameOf(id)}\` frees it.`;
@@ -142,7 +149,7 @@ export class Remote {
 
   /** The tickets that this checkout has claimed, by their file names. */
   ownClaims(): string[] {
-    return [...this.#claims].flatMap(([name, { checkout }]) => (checkout === checkoutName(this.#ws) ? name : []));
+    return [...this.#claims].flatMap(([name, { checkout }]) => (checkout === this.#name ? name : []));
   }
 
   /** The push goes through only while the claim is as we last saw it, so of two drivers one fails. */
@@ -166,10 +173,9 @@ export class Remote {
     };
     await this.fetch();
     requireFree();
-    const fields = { checkout: checkoutName(this.#ws), until };
+    const fields = { checkout: this.#name, until };
     const tree = (await git(this.#ws, ['mktree'], { write: {} })).trim();
-    const identity = ['-c', 'user.name=adlc-pi', '-c', 'user.email=adlc-pi@localhost'];
-    const made = await git(this.#ws, [...identity, 'commit-tree', tree], { input: JSON.stringify(fields), write: {} });
+    const made = await git(this.#ws, [...AS_NOBODY, 'commit-tree', tree], { input: JSON.stringify(fields), write: {} });
     const refusal = await this.#setClaim(fileNameOf(id), made.trim()).catch((error: Error) => error);
     // The driver that had it until a moment ago may have pushed its work since.
     await this.fetch();

@@ -4,12 +4,12 @@ import { ticketMeta } from '../../../machines/snapshot.ts';
 import {
   escapeName,
   type Host,
+  homeOf,
   ownWorkRecord,
   plural,
   readWorkRecord,
   takeCheckpoint,
   type Workspace,
-  workspaceAt,
   worktreeOf,
 } from '../../repo/index.ts';
 import { coldstartPrompt } from '../../review/index.ts';
@@ -44,7 +44,7 @@ export function unacceptedBases(ws: Workspace): string[] {
   return builtOn(ws).filter((id) => {
     const record = readWorkRecord(ws, id);
     if (!record) return false;
-    const home = workspaceAt(record.checkout, ws.env, ws.key);
+    const home = homeOf(ws, record);
     return !loadTicketState(worktreeOf(ws, record) ?? home, id).snapshot.context.accepted && !isMerged(home, id);
   });
 }

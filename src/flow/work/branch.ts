@@ -10,6 +10,7 @@ import {
   currentBranch,
   git,
   gitList,
+  homeOf,
   isAncestor,
   isOurs,
   isRecord,
@@ -23,11 +24,10 @@ import {
   type WorkRecord,
   type Workspace,
   workFile,
-  workspaceAt,
   worktreeOf,
   writeAtomic,
 } from '../../repo/index.ts';
-import { entriesAt, loadTicketState, stepsAt, type TicketState } from '../../ticket/index.ts';
+import { loadTicketState, stepsAt, type TicketState } from '../../ticket/index.ts';
 
 /** What a ticket's work stands on. It is kept in the person's git folder, out of the worker's reach. */
 export interface Footing {
@@ -111,7 +111,7 @@ export function isMerged(home: Workspace, id: string, commit = 'HEAD'): boolean 
   if (isDone && commitOf(home, commit) === commitOf(home, 'HEAD')) return true;
   const worktree = worktreeOf(home, readWorkRecord(home, id));
   if (worktree) return hasBuild(home, id, loadTicketState(worktree, id), commit);
-  return entriesAt(home, commit, id).some(({ event }) => isRecord(event) && event.type === 'review.dry');
+  return stepsAt(home, commit, id).some(({ event }) => isRecord(event) && event.type === 'review.dry');
 }
 
 /** For work that began with no footing on record: on another machine, or in a worktree of version 0.2.0. */
@@ -178,7 +178,7 @@ export interface Publication {
 export async function publish(worktree: Workspace, record: WorkRecord, publication: Publication): Promise<void> {
   const { id } = record;
   const footing = readFooting(worktree, id);
-  const home = footing && workspaceAt(record.checkout, worktree.env, worktree.key);
+  const home = footing && homeOf(worktree, record);
   if (!footing || !home || hasNewCommits(home, worktree, id)) return;
   const tip = branchTip(home, id);
   const isKept = tip !== null && (!footing.published.includes(tip) || isShared(home, tip));

@@ -159,13 +159,8 @@ export function workRow(ws: Workspace, record: WorkRecord): WorkRow {
   const working = [meta?.pill || 'preparing', doing].filter(Boolean).join(' ');
   const pull = pullNoteOf(ws, id);
   const isClosed = pull?.state === 'closed' && !isRunning;
-  const resting = isClosed
-    ? 'stopped'
-    : wait
-      ? PLACES[wait.for]
-      : halted
-        ? 'stopped'
-        : 'goes on at the next `adlc-pi work`';
+  const idle = halted || isClosed ? 'stopped' : 'goes on at the next `adlc-pi work`';
+  const resting = wait && !isClosed ? PLACES[wait.for] : idle;
   return {
     id,
     title,

@@ -20,6 +20,7 @@ import {
 import {
   ACTIVE_FORMAT,
   allSteps,
+  asOpen,
   describeCycle,
   entriesAt,
   idsBeginning,
@@ -139,9 +140,9 @@ export async function planWork(ws: Workspace, typed: readonly string[], remote?:
   const tickets = new Map(store.tickets.map((ticket) => [ticket.id, ticket]));
   const begun = new Map<string, { worktree: Workspace; state: TicketState; builtOn: readonly string[] }>();
   const fromIssues = new Set<string>();
-  const addIssue = ({ completed: _, ...ticket }: Ticket): void => {
+  const addIssue = (ticket: Ticket): void => {
     if (tickets.has(ticket.id)) return;
-    tickets.set(ticket.id, ticket as Ticket);
+    tickets.set(ticket.id, asOpen(ticket));
     fromIssues.add(ticket.id);
   };
   for (const record of listWorkRecords(ws)) {
