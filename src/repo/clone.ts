@@ -8,7 +8,7 @@ import { commonDirOf } from './commits.ts';
 import { changeRepo, gitPath } from './committing.ts';
 import { codeOf, isMissing } from './errors.ts';
 import { listDir, listNames, lstat, readText, remove, stat, tempNameFor, writeAtomic } from './files.ts';
-import { askGit, at, checkoutAt, commitOf, git, gitList, type Repo } from './git.ts';
+import { askGit, at, CLONE_SETTINGS, checkoutAt, commitOf, git, gitList, type Repo } from './git.ts';
 import { blobOf, commitTree, modeOf, SUBMODULE } from './tree.ts';
 import { type Workspace, workspaceAt } from './workspace.ts';
 
@@ -47,7 +47,7 @@ async function copySettings(from: Repo, clone: Repo): Promise<void> {
     const isOutside = key === 'core.hookspath' && (isAbsolute(value) || /^(~|\.\.)/.test(value));
     return INHERITED.test(key) ? [[key, isOutside ? '.git/hooks' : value]] : [];
   });
-  writeAtomic(join(commonDir(clone), 'inherited'), configText([...settings, ...OWN_SETTINGS]), { durable: false });
+  writeAtomic(join(commonDir(clone), CLONE_SETTINGS), configText([...settings, ...OWN_SETTINGS]), { durable: false });
   const hooks = gitPath(from, 'hooks');
   for (const name of listNames(hooks).filter((each) => !IDLE_HOOK.test(each) && stat(join(hooks, each)))) {
     const copy = join(commonDir(clone), 'hooks', name);
@@ -122,7 +122,7 @@ export async function createBareClone(from: Repo, root: string, commit: string, 
   const config = configText([
     ['core.repositoryformatversion', isUsual ? '0' : '1'],
     ...(isUsual ? [] : [['extensions.objectformat', format] as const]),
-    ['include.path', 'inherited'],
+    ['include.path', CLONE_SETTINGS],
   ]);
   const head = branch ? { [`refs/heads/${branch}`]: commit, HEAD: `ref: refs/heads/${branch}` } : { HEAD: commit };
   for (const name of ['refs/heads', 'objects/pack', 'hooks']) mkdirSync(join(gitDir, name), { recursive: true });

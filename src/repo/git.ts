@@ -20,6 +20,9 @@ export interface Repo {
 /** The absolute form of a repository path. */
 export const at = (repo: Repo, path: string): string => resolve(repo.root, path);
 
+/** In the git folder of a clone of ours, the file of the settings that it took from the person's. */
+export const CLONE_SETTINGS = 'inherited';
+
 const MAX_OUTPUT_BYTES = 1024 * MIB;
 const MAX_ERROR_CHARS = 2000;
 
@@ -65,7 +68,8 @@ function invocation({ root, gitDir, indexFile }: Place, args: readonly string[],
       ...process.env,
       // Hooks and filters are the project's code, which must not be able to sign the ledger.
       ADLC_MANIFEST_KEY: undefined,
-      ...(write?.runsHooks && WITHOUT_FORGE_TOKENS),
+      // In a clone of ours a model may have set the filters, and there is no remote that could need a token.
+      ...((write?.runsHooks || lstat(join(root, '.git', CLONE_SETTINGS))) && WITHOUT_FORGE_TOKENS),
       ...(!write && { GIT_OPTIONAL_LOCKS: '0', LC_ALL: 'C' }),
       ...(indexFile && { GIT_INDEX_FILE: indexFile }),
       ...env,

@@ -3,6 +3,7 @@
 
 import type { Checkpoint } from '../../machines/vocabulary.ts';
 import {
+  ancestorsOf,
   at,
   type Baseline,
   baselineOf,
@@ -27,6 +28,7 @@ import {
   overlaid,
   readLocal,
   readWorkLog,
+  SUBMODULE,
   type TicketWork,
   type Tree,
   takeCheckpoint,
@@ -277,3 +279,7 @@ export const hiddenCode = (ws: Workspace, ticketId: string): string[] =>
   existing(ws, ticketId)
     .map(({ path }) => path)
     .filter((path) => CODE.test(path) && !INSTALLED_PACKAGE.test(path));
+
+/** Such a file is not this repository's to commit. */
+export const isInSubmodule = ({ tree }: Pick<Change, 'tree'>, path: string): boolean =>
+  ancestorsOf(path).some((folder) => tree.get(folder)?.startsWith(SUBMODULE));

@@ -9,6 +9,7 @@ import { scratchFolder } from '../../scripts/harness/project.ts';
 import { Remote } from '../../src/flow/forge/remote.ts';
 import { Tracker } from '../../src/flow/forge/tracker.ts';
 import { forgeAddress } from '../../src/flow/index.ts';
+import { applyChange } from '../../src/ticket/store-changes.ts';
 import { Pi, Project, ran, submits, workspace } from '../support.ts';
 import { lacks } from '../tools.ts';
 
@@ -341,6 +342,17 @@ describe.skipIf(lacks('gitea'))('on a real Gitea', { timeout: 300_000 }, () => {
     await call('owner', 'DELETE', '/issues/1');
     await issue('Three');
     expect(await work('--list')).toMatchObject([{ id: 'issue-3', due: true }]);
+  });
+
+  it('a committed ticket goes out with its plan, but not with the person’s other unpushed commits', async () => {
+    const { project, work, pulls, git } = await team();
+    project.write({ 'private.txt': '' }).commit('Not yet for others');
+    applyChange(workspace(project), { operation: 'create', ticket: ticketFor('own') });
+    project.commit('Plan the work');
+    expect(await work()).toMatchObject([{ cause: expect.stringContaining('commits of yours that origin lacks') }]);
+    expect(git(project, 'ls-remote', '--heads', 'origin', 'adlc/*')).toBe('');
+    git(project, 'push', '--quiet', 'origin', 'main~1:main');
+    expect([await work(), await pulls()]).toMatchObject([[{ cause: null }], [{ head: { ref: 'adlc/own' } }]]);
   });
 
   it('names a missing token, a refused one, an unknown label and a forge that is down', async () => {

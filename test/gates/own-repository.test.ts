@@ -1,7 +1,7 @@
 // A worker's repository, and what reaches the person's from it.
 import { execFileSync } from 'node:child_process';
 import { chmodSync, statSync } from 'node:fs';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, vi } from 'vitest';
 import { ticketFor } from '../../scripts/harness/backlog.ts';
 import { Project, scratchFolder } from '../../scripts/harness/project.ts';
 import { triage } from '../../src/flow/decisions/triage.ts';
@@ -172,6 +172,29 @@ describe('a checkout', () => {
     checkout.project.commit('Add a submodule');
     await built(checkout, 'a');
     await merges(checkout, 'a');
+  });
+
+  it('with a submodule takes no ticket that changed files inside it', async () => {
+    const checkout = checkoutOf({ a: { scope: ['lib/**', 'vendor/**'] } });
+    const { dir } = Project.create({ 'file.txt': 'shared\n' });
+    checkout.project.git('-c', 'protocol.file.allow=always', 'submodule', 'add', '--quiet', dir, 'vendor/lib');
+    const head = checkout.project.commit('Add a submodule').git('rev-parse', 'HEAD');
+    const { project } = await built(checkout, 'a', { files: { 'vendor/lib/file.txt': 'changed\n' } });
+    expect((await acceptAndMerge(checkout.host, 'a')).text).toContain('vendor/lib/file.txt inside a submodule');
+    expect([checkout.project.git('rev-parse', 'HEAD'), project.read('vendor/lib/file.txt')]).toEqual([
+      head,
+      'changed\n',
+    ]);
+  });
+
+  it('keeps the forge’s token from a filter that a worker has set', async () => {
+    const worker = await begun(checkoutOf({ a: {} }), 'a');
+    const seen = worker.project.path('.git/seen');
+    worker.project.git('config', 'filter.own.clean', `echo "[$GITEA_TOKEN]" >> ${seen}; cat`);
+    worker.project.write({ '.git/info/attributes': 'lib/* filter=own\n', 'lib/a.js': 'a\n' });
+    vi.stubEnv('GITEA_TOKEN', 'made-up-token');
+    await worker.stop().finally(vi.unstubAllEnvs);
+    expect(worker.project.read('.git/seen')).toMatch(/^(\[\]\n)+$/);
   });
 
   it('that is shallow, partial and sparse has its ticket built and merged', async () => {

@@ -27,13 +27,14 @@ import { basesOn, findPull, targetOf, writePull } from '../forge/pulls.ts';
 import { Remote } from '../forge/remote.ts';
 import { waitsForBases } from '../forge/standing.ts';
 import { describePosition } from '../gates/gate-run.ts';
-import { Claim, commitWork } from '../work/worktree.ts';
+import { Claim, commitWork, requireWholeOnBranch } from '../work/worktree.ts';
 import { completeAndCommit, finishCommit } from './finish-commit.ts';
 
 const awaitsAcceptance = ({ snapshot }: ActiveTicket): boolean => ticketMeta(snapshot).waitsFor === 'acceptance';
 
 /** Takes the step. With `commit`, the P7 gate commits the ticket. */
 export async function deliver({ ws, person }: Host, active: ActiveTicket, commit?: true): Promise<ActiveTicket> {
+  if (ownWorkRecord(ws)) await requireWholeOnBranch(ws, active);
   const packet = await buildPacket(ws, active);
   if (packet.revision !== active.snapshot.context.reviewed)
     throw new AdlcError('The code has changed since its review, so it needs the gates again.');

@@ -3,10 +3,12 @@
 import { homedir } from 'node:os';
 import { inline } from '../../proof/index.ts';
 import {
+  ADLC,
   AdlcError,
   agreeing,
   branchOf,
   fileNameOf,
+  git,
   type Host,
   isAncestor,
   isOurs,
@@ -17,6 +19,7 @@ import {
   parseIfJson,
   readWorkRecord,
   remove,
+  shellQuote,
   type Workspace,
   worktreeOf,
 } from '../../repo/index.ts';
@@ -32,7 +35,7 @@ import {
 } from '../../ticket/index.ts';
 import type { PendingQuestion } from '../decision.ts';
 import { reopen } from '../decisions/tickets.ts';
-import { branchTip, updateFooting } from '../work/branch.ts';
+import { branchTip, readFooting, updateFooting } from '../work/branch.ts';
 import type { Errand } from '../work/plan.ts';
 import { runVerb } from '../work/worker.ts';
 import { type Claim, uncommittedWork } from '../work/worktree.ts';
@@ -153,6 +156,18 @@ export class ForgeErrand implements Errand {
     return true;
   }
 
+  /** A ticket of the person's own may stand on commits that they have not chosen to publish. Its plan may go out. */
+  async #requireNoPrivateCommits(): Promise<void> {
+    const [{ home }, id] = [this.#link, this.#id];
+    const base = readFooting(home, id)?.trunk;
+    if (!base) return;
+    const unpushed = await git(home, ['rev-list', base, '--not', '--remotes=origin', '--', '.', `:!${ADLC}`]);
+    if (unpushed !== '')
+      throw new AdlcError(
+        `It is built on commits of yours that origin lacks. Push them, or send them along with \`adlc-pi pr --ticket ${shellQuote(id)}\`.`,
+      );
+  }
+
   /** Returns false where the branch there has commits that the ticket must take in first. */
   async #push({ steps, snapshot }: ActiveTicket): Promise<boolean> {
     const [{ home, remote }, id] = [this.#link, this.#id];
@@ -161,6 +176,7 @@ export class ForgeErrand implements Errand {
     if (tip && (isAncestor(home, own, tip) || (snapshot.hasTag('finished') && hasStepAt(home, tip, steps.at(-1)))))
       return true;
     if (tip && !isAncestor(home, tip, own)) return false;
+    await this.#requireNoPrivateCommits();
     await remote.push(own, branchOf(id));
     return true;
   }

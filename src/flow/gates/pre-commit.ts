@@ -3,7 +3,6 @@
 
 import { join } from 'node:path';
 import {
-  ancestorsOf,
   at,
   type CommandResult,
   commitOf,
@@ -19,7 +18,6 @@ import {
   readFromTree,
   restoreFromTree,
   runCommand,
-  SUBMODULE,
   shellQuote,
   splitLines,
   stageForHook,
@@ -40,7 +38,14 @@ import {
   type ScratchCopy,
   withCopy,
 } from '../../tests/index.ts';
-import { type Change, changeOf, changesSince, ownershipOf, withSliceFreezes } from '../../ticket/index.ts';
+import {
+  type Change,
+  changeOf,
+  changesSince,
+  isInSubmodule,
+  ownershipOf,
+  withSliceFreezes,
+} from '../../ticket/index.ts';
 import type { GateRun } from './gate-run.ts';
 import { runWatched, type SuiteContext } from './suite.ts';
 
@@ -144,10 +149,7 @@ async function runHook(context: SuiteContext, hook: string, paths: readonly stri
   const change = await changeOf(ws, active);
   const before = readFiles(ws.root, paths);
   const record = readFiles(ws.root, [...change.onDisk.keys()].filter(isOurs));
-  // A file inside a submodule is not this repository's to stage.
-  const toStage = change.paths.filter(
-    (path) => !ancestorsOf(path).some((folder) => change.tree.get(folder)?.startsWith(SUBMODULE)),
-  );
+  const toStage = change.paths.filter((path) => !isInSubmodule(change, path));
   if (toStage.length === 0) return undefined;
   const run = async (copy: ScratchCopy): Promise<string | undefined> => {
     const result = await runHookIn(copy, context, hook, toStage);

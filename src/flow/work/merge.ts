@@ -80,6 +80,7 @@ import {
   isClaimed,
   openWorktree,
   requireVacant,
+  requireWholeOnBranch,
   uncommittedWork,
 } from './worktree.ts';
 
@@ -130,6 +131,7 @@ class Merge {
   /** The person's HEAD with the ticket's changes, as a commit in their repository. */
   async #mergedTree(): Promise<string> {
     const [{ ws }, worktree, id] = [this.#host, this.#worktree, this.#id];
+    await requireWholeOnBranch(worktree, requireTicket(worktree, id));
     await commitWork(worktree, this.#claim.record, ticketMeta(requireTicket(worktree, id).snapshot).pill);
     if (hasNewCommits(ws, worktree, id)) throw this.#handBack(`${branchOf(id)} has commits that were not checked.`);
     const footing = readFooting(ws, id) as Footing;

@@ -24,6 +24,7 @@ import {
   fileNameOf,
   fillSubmodules,
   findTrunk,
+  GateRefusal,
   git,
   gitDirAt,
   isAncestor,
@@ -34,6 +35,7 @@ import {
   isRunning,
   isSystemError,
   keepByDigest,
+  listFirst,
   listNames,
   loadSettings,
   lstat,
@@ -64,7 +66,15 @@ import {
   writeWorkRecord,
 } from '../../repo/index.ts';
 import { setupCommandOf } from '../../tests/index.ts';
-import { changeOf, liveSessions, loadTicketState, requireTicket, type Ticket } from '../../ticket/index.ts';
+import {
+  type ActiveTicket,
+  changeOf,
+  isInSubmodule,
+  liveSessions,
+  loadTicketState,
+  requireTicket,
+  type Ticket,
+} from '../../ticket/index.ts';
 import { findCredentials } from '../gates/credentials.ts';
 import { waiverKeyOf } from '../gates/holds.ts';
 import { firstSummary, latestSummary } from '../summary.ts';
@@ -290,6 +300,16 @@ async function committable(worktree: Workspace, record: WorkRecord): Promise<str
   );
   const held = await credentialsIn(worktree, record.id, await commitTree(worktree, 'HEAD'), present);
   return files.map(([path]) => path).filter((path) => !held.has(path));
+}
+
+/** What was tested and reviewed must be what goes out, and the ticket's branch cannot hold a submodule's files. */
+export async function requireWholeOnBranch(worktree: Workspace, active: ActiveTicket): Promise<void> {
+  const change = await changeOf(worktree, active);
+  const left = change.paths.filter((path) => isInSubmodule(change, path));
+  if (left.length > 0)
+    throw new GateRefusal(
+      `It changes ${listFirst(left)} inside a submodule, which its branch cannot hold. Take that from ${worktree.root} to the submodule's own repository, and send the ticket back to do without it.`,
+    );
 }
 
 /** A commit that follows others on a pull request says what it answers. */
